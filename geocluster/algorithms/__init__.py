@@ -1,0 +1,1 @@
+"""Estimators, the alternating loop, and what they are built from."""

@@ -1,0 +1,1 @@
+"""Coordinates, lengths and the spaces that say what distance is."""

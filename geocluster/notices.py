@@ -1,0 +1,21 @@
+"""What the user is told while a job runs. All of it goes to standard error."""
+
+import logging
+import sys
+
+from tqdm import tqdm
+
+_QUIET_SECONDS = 2.0
+
+
+def notice(message: str) -> None:
+    """Report something that was decided for the user. The ``geocluster`` logger can silence it."""
+    logging.getLogger("geocluster").warning(message)
+
+
+def progress_bar(description: str, total: int | None = None, unit: str = "step") -> tqdm:
+    """A bar that appears once a job has proved slow, and only where a person is watching."""
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return tqdm(
+        desc=description, total=total, unit=f" {unit}", delay=_QUIET_SECONDS, leave=False, disable=not watched
+    )

@@ -1,0 +1,1 @@
+"""Oracles and data that several test modules share."""
