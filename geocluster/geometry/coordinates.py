@@ -1,11 +1,16 @@
-"""The one gate for coordinates: whatever the user passes becomes checked longitudes and latitudes."""
+"""The one gate for coordinates: whatever the user passes becomes checked longitudes and latitudes.
 
+Arrays need numpy alone, so the modules for tables, shapes and CRSs are imported where they are used.
+"""
+
+import sys
 from typing import Any
 
 import numpy as np
 
 from geocluster.arrays import Floats
-from geocluster.errors import InputError, name_rows
+from geocluster.errors import InputError, option
+from geocluster.geometry.degrees import check_degrees, check_order, split_pairs
 
 
 def read_lonlat(
@@ -17,21 +22,74 @@ def read_lonlat(
     crs: Any = None,
     allow_missing: bool = False,
 ) -> tuple[Floats, Floats]:
-    """Return longitudes in -360..360 and latitudes in -90..90, in degrees. They may be views of `data`."""
-    if hasattr(data, "to_crs"):
-        points = data.geometry.to_crs(4326)
-        lon_deg, lat_deg = points.x.to_numpy(), points.y.to_numpy()
-    elif order is None:
-        raise InputError('An array needs order="latlon" or order="lonlat".')
+    """Return longitudes in -360..360 and latitudes in -90..90, in degrees. They may be views of `data`.
+
+    `data` is an array or one pair (with `order`), a DataFrame with coordinate columns, or a geo object.
+    `crs` says what CRS its coordinates are in, and overrides the one it carries. With `allow_missing`,
+    a row with no location is NaN in both arrays.
+
+    >>> read_lonlat([(35.7, 139.7), (-33.9, 151.2)], order="latlon")
+    (array([139.7, 151.2]), array([ 35.7, -33.9]))
+    """
+    check_order(order)
+    is_geo = is_geo_object(data)
+    if is_frame(data) and not (is_geo and lat is None and lon is None):
+        from geocluster.geometry.crs import read_crs
+        from geocluster.geometry.tables import FrameColumns, locate_in_table
+
+        crs = read_crs(crs)
+        found = locate_in_table(FrameColumns(data), order=order, lat=lat, lon=lon, crs=crs)
+        lon_deg, lat_deg = found.features.lonlat()
+    elif lat is not None or lon is not None:
+        raise InputError(f"{option('lat')} and {option('lon')} name columns, and this input has none.")
+    elif is_geo:
+        from geocluster.geometry.features import Features
+
+        lon_deg, lat_deg = Features.from_geo_object(data, crs).lonlat()
     else:
-        pairs = np.asarray(data, dtype=np.float64)
-        lon_deg, lat_deg = pairs.T if order == "lonlat" else pairs.T[::-1]
-    if not (lat_deg.min() >= -90 and lat_deg.max() <= 90 and lon_deg.min() >= -360 and lon_deg.max() <= 360):
-        bad = ~((np.abs(lat_deg) <= 90) & (np.abs(lon_deg) <= 360))
-        raise InputError(f"Bad coordinates in {name_rows(np.flatnonzero(bad))}.")
-    return lon_deg, lat_deg
+        lon_deg, lat_deg = split_pairs(as_rows(data), order)
+        if crs is not None:
+            from geocluster.geometry.crs import read_crs, to_lonlat
+
+            lon_deg, lat_deg = to_lonlat(lon_deg, lat_deg, read_crs(crs))
+    return check_degrees(lon_deg, lat_deg, allow_missing=allow_missing)
 
 
 def is_geo_object(data: Any) -> bool:
-    """Whether `data` is a GeoDataFrame, a GeoSeries or shapely geometry."""
-    return hasattr(data, "to_crs")
+    """Whether `data` is a GeoDataFrame, a GeoSeries or shapely geometry (one, or a sequence)."""
+    if hasattr(type(data), "to_crs"):
+        return getattr(data, "active_geometry_name", "") is not None
+    shapely = sys.modules.get("shapely")
+    if shapely is None or is_frame(data):
+        return False
+    if isinstance(data, list | tuple) or (getattr(data, "ndim", 0) == 1 and data.dtype.kind == "O"):
+        data = next((item for item in data if item is not None), None)
+    return isinstance(data, shapely.Geometry)
+
+
+def is_frame(data: Any) -> bool:
+    """Whether `data` is a pandas DataFrame, with or without geometry."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.DataFrame)
+
+
+def as_rows(data: Any) -> Floats:
+    """View an array, a list of rows or one bare pair as a float matrix. Masked values become NaN."""
+    if hasattr(data, "toarray"):
+        raise InputError("Coordinates can't be a sparse matrix. Pass a dense array.")
+    try:
+        rows = np.asanyarray(data.tolist() if getattr(data, "dtype", None) == np.object_ else data)
+        if rows.dtype.kind in "cmM":
+            raise TypeError(f"got {rows.dtype}")
+        rows = rows.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        cause = str(error).split(". ")[0]
+        raise InputError(f"Coordinates must be rows of numbers, all of one length ({cause}).") from None
+    rows = np.asarray(rows.filled(np.nan) if hasattr(rows, "filled") else rows)
+    if rows.ndim and len(rows) == 0:
+        raise InputError("The input has no rows.")
+    if rows.shape == (2,):
+        return rows[np.newaxis]
+    if rows.ndim != 2:
+        raise InputError(f"Coordinates must have one row per point, but their shape is {rows.shape}.")
+    return rows

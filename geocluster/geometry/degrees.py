@@ -1,0 +1,91 @@
+"""What counts as a longitude and a latitude, and which of a pair is which."""
+
+import numpy as np
+
+from geocluster.arrays import Floats
+from geocluster.errors import InputError, name_rows, option
+
+# Exports often overshoot a pole by rounding. This much is about 10 cm.
+_POLE_SLACK_DEG = 1e-6
+
+
+def check_order(order: str | None) -> None:
+    """Refuse anything but None, "latlon" and "lonlat"."""
+    if order not in (None, "latlon", "lonlat"):
+        raise InputError(f"{option('order')} must be 'latlon' or 'lonlat'. Got {order!r}.")
+
+
+def order_needed(first: float, second: float) -> InputError:
+    """The error for an unnamed pair, showing both readings of it."""
+    return InputError(
+        f"Nothing says which coordinate is which, so set {option('order')}: "
+        f"order='latlon' reads ({first:g}, {second:g}) as latitude {first:g}, longitude {second:g}; "
+        f"order='lonlat' as longitude {first:g}, latitude {second:g}."
+    )
+
+
+def split_pairs(rows: Floats, order: str | None) -> tuple[Floats, Floats]:
+    """Views of the x (longitude) and y (latitude) columns of an (n, 2) array."""
+    if rows.shape[1] != 2:
+        hint = "Transpose it." if len(rows) == 2 else "Pass those two, or use metric='euclidean'."
+        raise InputError(
+            f"Coordinates need two columns, latitude and longitude, but the shape is {rows.shape}. {hint}"
+        )
+    if order is None:
+        raise order_needed(*rows[0])
+    return (rows[:, 0], rows[:, 1]) if order == "lonlat" else (rows[:, 1], rows[:, 0])
+
+
+def check_degrees(lon: Floats, lat: Floats, *, allow_missing: bool = False) -> tuple[Floats, Floats]:
+    """Return the coordinates if they are degrees, untouched unless a row is missing."""
+    if len(lon) == 0:
+        raise InputError("The input has no rows.")
+    if lat.min() >= -90 and lat.max() <= 90 and lon.min() >= -360 and lon.max() <= 360:
+        return lon, lat
+    refuse_infinite(lon, lat)
+    refuse_out_of_range(lon, lat)
+    missing = np.isnan(lon) | np.isnan(lat)
+    if missing.any() and not allow_missing:
+        raise InputError(
+            f"Coordinates are missing (NaN or empty) in {name_rows(np.flatnonzero(missing))}. "
+            "Drop such rows, or use geocluster.cluster(), which keeps them with no cluster."
+        )
+    if missing.all():
+        raise InputError("No row has a location: all coordinates are missing or empty.")
+    return np.where(missing, np.nan, lon), np.where(missing, np.nan, np.clip(lat, -90, 90))
+
+
+def refuse_infinite(x: Floats, y: Floats, rows: np.ndarray | None = None) -> None:
+    """Raise for infinite coordinates. `rows` gives the row of each vertex, where rows have several."""
+    infinite = np.isinf(x) | np.isinf(y)
+    if infinite.any():
+        raise InputError(f"Coordinates are infinite in {name_flagged(infinite, rows)}.")
+
+
+def refuse_out_of_range(lon: Floats, lat: Floats, rows: np.ndarray | None = None) -> None:
+    """Raise for values that can't be degrees, naming the likely cause. NaN passes."""
+    past_pole = np.abs(lat) > 90 + _POLE_SLACK_DEG
+    bad = past_pole | (np.abs(lon) > 360)
+    if not bad.any():
+        return
+    first = bad.argmax()
+    where = f"{name_flagged(bad, rows)}, such as longitude {lon[first]:.10g}, latitude {lat[first]:.10g}"
+    if not ((np.abs(lon) > 90).any() or (np.abs(lat) > 360).any()):
+        raise InputError(
+            f"Latitude is past 90 in {where}. The axes look swapped: check {option('order')}, "
+            f"or {option('lat')} and {option('lon')}."
+        )
+    if 2 * bad.sum() > np.isfinite(lat).sum():
+        raise InputError(
+            f"The coordinates aren't degrees in {where}. If they are projected, name their CRS with "
+            f"{option('crs')}, such as EPSG:3857."
+        )
+    if past_pole[first]:
+        swapped = abs(lon[first]) <= 90 and abs(lat[first]) <= 360
+        raise InputError(f"Latitude is past 90 in {where}.{' The axes look swapped there.' * int(swapped)}")
+    raise InputError(f"Longitude is outside -360..360 in {where}.")
+
+
+def name_flagged(flags: np.ndarray, rows: np.ndarray | None = None) -> str:
+    """Name the rows where `flags` is set."""
+    return name_rows(np.flatnonzero(flags) if rows is None else np.unique(rows[flags]))

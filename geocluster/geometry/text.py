@@ -1,0 +1,163 @@
+"""Numbers and angles as people type them, parsed a whole column at a time."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geocluster.arrays import Bools, Floats
+from geocluster.errors import InputError, name_rows
+
+_MISSING = r"^(|-+|\.|\?|NA|N/A|N\.A\.|NAN|NULL|NONE|<NA>|\\N|#N/A|#(VALUE|REF|NUM|NULL|DIV/0)!|#NAME\?)$"
+_PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(E[+-]?\d+)?|INF|INFINITY)$"
+_WITH_POINT = r"^[+-]?(([1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|\d+)(\.\d*)?|\.\d+)(E[+-]?\d+)?$"
+_WITH_COMMA = r"^[+-]?([1-9]\d{0,2}([. ']\d{3})+|\d+)(,\d+)?(E[+-]?\d+)?$"
+_PART = r"\d+(?:\.\d*)?"
+_HEMISPHERE = "NORTH|SOUTH|EAST|WEST|[NSEW]|北緯|南緯|東経|西経"
+_ANGLE = (
+    rf"^(?P<before>{_HEMISPHERE})? ?(?P<sign>[+-])? ?(?P<degrees>{_PART})"
+    rf"(?: ?°|(?: ?[°:] ?| )(?P<minutes>{_PART})(?: ?'|(?: ?[':] ?| )(?P<seconds>{_PART})(?: ?\")?)?)?"
+    rf" ?(?P<after>{_HEMISPHERE})?$"
+)
+_LETTERS = {"lat": "^(N|S|北|南)", "lon": "^(E|W|東|西)"}
+_NAMES = {"lat": "a latitude", "lon": "a longitude"}
+_PAIR_FORMS = (
+    r"^(?P<first>[^;/|]+?) ?[;/|] ?(?P<second>[^;/|]+)$",
+    r"^(?P<first>[^,]+?) ?, ?(?P<second>[^,]+)$",
+    r"^(?P<first>[^ ]+?),? (?P<second>[^ ]+)$",
+    r"^(?P<first>\d.*[NSEW]),? ?(?P<second>\d.*[NSEW])$",
+    r"^(?P<first>[NSEW].*?),? (?P<second>[NSEW].*)$",
+)
+
+
+def is_text(values: pa.Array) -> bool:
+    """Whether a column holds strings."""
+    return pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
+
+
+def matches(text: pa.Array, pattern: str) -> Bools:
+    """Which cells match a regular expression. Nulls don't."""
+    return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False))
+
+
+def parse_numbers(values: pa.Array, column: str, decimal_mark: str | None = None) -> Floats:
+    """Read a column as floats, with NaN for missing values.
+
+    The column's own values settle what a comma means. `decimal_mark`, the table's, settles `1,234`.
+
+    >>> parse_numbers(pa.array(["1.234,5", "−2", "n/a"]), "sales").tolist()
+    [1234.5, -2.0, nan]
+    """
+    if (numbers := _cast(values, column)) is not None:
+        return numbers
+    text = _tidy(values)
+    point, comma = matches(text, _WITH_POINT), matches(text, _WITH_COMMA)
+    only_point, only_comma = point & ~comma, comma & ~point
+    if only_point.any() or only_comma.any():
+        decimal_mark = "," if only_comma.sum() > only_point.sum() else "."
+    elif decimal_mark is None and (unsure := point & matches(text, ",")).any():
+        raise InputError(
+            f"In column {column!r}, the comma in {text[unsure.argmax()].as_py()!r} could mark decimals or "
+            f"thousands, in {name_rows(np.flatnonzero(unsure))}. Save the numbers with a decimal point."
+        )
+    if decimal_mark == ",":
+        digits, readable = _replace(text, ("[. ']", ""), (",", ".")), comma
+    else:
+        digits, readable = _replace(text, ("[, ']", "")), point | matches(text, _PLAIN)
+    _refuse(values, ~readable & np.asarray(text.is_valid()), column, "a number")
+    return _floats(digits)
+
+
+def parse_angles(values: pa.Array, column: str, axis: str) -> Floats:
+    """Read a column of latitudes (`axis` "lat") or longitudes ("lon") as degrees, with NaN for missing.
+
+    >>> parse_angles(pa.array(["33.9 S", "35°40′12″N", "−0,5", ""]), "lat", "lat").round(6).tolist()
+    [-33.9, 35.67, -0.5, nan]
+    """
+    if (numbers := _cast(values, column)) is not None:
+        return numbers
+    text = _replace(_tidy(values), (",", "."))
+    plain = matches(text, _PLAIN)
+    degrees = _floats(pc.if_else(plain, text, None)).copy()
+    spelled = ~plain & np.asarray(text.is_valid())
+    degrees[spelled] = _sexagesimal(text.filter(spelled), axis)
+    _refuse(values, spelled & np.isnan(degrees), column, _NAMES[axis])
+    return degrees
+
+
+def split_pair_text(values: pa.Array) -> tuple[pa.Array, pa.Array, Bools]:
+    """Split cells like "35.7, 139.7" in two. Also returns which cells are filled but are no pair of angles."""
+    text = _tidy(_replace(values, (r"^\s*[(\[]|[)\]]\s*$", "")))
+    halves = [pa.nulls(len(text), text.type)] * 2
+    for form in _PAIR_FORMS:
+        found = pc.extract_regex(text, form)
+        parts = [pc.struct_field(found, index) for index in (0, 1)]
+        fits = np.logical_and(*(matches(_replace(part, (",", ".")), f"{_ANGLE}|{_PLAIN}") for part in parts))
+        halves = [pc.coalesce(h, pc.if_else(fits, p, None)) for h, p in zip(halves, parts, strict=True)]
+    return halves[0], halves[1], np.asarray(pc.and_(text.is_valid(), halves[0].is_null()))
+
+
+def with_decimal_points(text: pa.Array) -> pa.Array:
+    """Respell a column of a decimal-comma table with points, if all of it is numbers."""
+    trimmed = _replace(pc.utf8_trim_whitespace(text), (r"\pZ", " "), ("−", "-"))
+    if (matches(trimmed, f"(?i){_WITH_COMMA}|{_MISSING}") | np.asarray(text.is_null())).all():
+        return pc.if_else(matches(trimmed, r"\d[.,]\d"), _replace(trimmed, ("[. ']", ""), (",", ".")), text)
+    return text
+
+
+def _cast(values: pa.Array, column: str) -> Floats | None:
+    """The quick way, for numbers and for text that needs no tidying."""
+    try:
+        return _floats(values)
+    except pa.ArrowException:
+        if is_text(values):
+            return None
+        raise InputError(f"Column {column!r} holds {values.type}, not numbers.") from None
+
+
+def _floats(values: pa.Array) -> Floats:
+    return pc.cast(values, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+
+
+def _replace(text: pa.Array, *rules: tuple[str, str]) -> pa.Array:
+    for pattern, replacement in rules:
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
+def _tidy(values: pa.Array) -> pa.Array:
+    """One spelling for each symbol, in upper case, with null for the words that mean "missing"."""
+    text = _replace(values, ("[º˚度]", "°"), ("[′’‘´分]", "'"), ("[″”“秒]|''", '"'))
+    text = _replace(
+        pc.utf8_normalize(text, "NFKC"),
+        (r"[−‐‑‒–—]", "-"),
+        (r"[\s\p{Cf}]+", " "),
+        (r"^[ ']+| $", ""),
+        (r"(\d) ?d ?(\d+) ?m ?([\d.,]+) ?s", "\\1°\\2'\\3\""),
+        (r"^\((\d[\d., ]*)\)$|^(\d[\d., ]*)-$", r"-\1\2"),
+    )
+    text = pc.utf8_upper(text)
+    return pc.if_else(matches(text, _MISSING), None, text)
+
+
+def _sexagesimal(text: pa.Array, axis: str) -> Floats:
+    """Degrees, minutes, seconds and hemisphere. NaN where they make no angle on this axis."""
+    found = pc.extract_regex(text, _ANGLE)
+    before, sign, *parts, after = (pc.struct_field(found, index) for index in range(6))
+    degrees, minutes, seconds = (_floats(pc.if_else(pc.equal(part, ""), None, part)) for part in parts)
+    wrong = (minutes >= 60) | (seconds > 60) | (matches(before, ".") & matches(after, "."))
+    wrong |= ((degrees % 1 > 0) & (minutes >= 0)) | ((minutes % 1 > 0) & (seconds >= 0))
+    negative = matches(sign, "-")
+    for letter in (before, after):
+        wrong |= matches(letter, ".") & ~matches(letter, _LETTERS[axis])
+        negative = negative | matches(letter, "^(S|W|南|西)")
+    size = degrees + np.nan_to_num(minutes) / 60 + np.nan_to_num(seconds) / 3600
+    return np.where(wrong, np.nan, np.where(negative, -size, size))
+
+
+def _refuse(values: pa.Array, unreadable: Bools, column: str, expected: str) -> None:
+    if unreadable.any():
+        example = values[unreadable.argmax()].as_py()[:60]
+        raise InputError(
+            f"Column {column!r} has text that isn't {expected} in {name_rows(np.flatnonzero(unreadable))}, "
+            f"such as {example!r}."
+        )

@@ -1,0 +1,57 @@
+"""Well-known binary, read and written straight in Arrow's buffers: a million points need no objects."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geocluster.arrays import Floats, Ints
+
+TYPE_NAMES = {
+    1: "Point",
+    2: "LineString",
+    3: "Polygon",
+    4: "MultiPoint",
+    5: "MultiLineString",
+    6: "MultiPolygon",
+    7: "GeometryCollection",
+}
+_POINT = np.dtype([("little_endian", "u1"), ("code", "<u4"), ("x", "<f8"), ("y", "<f8")])
+_HEADER = np.dtype([("little_endian", "u1"), ("code", "<u4")])
+
+
+def point_coordinates(wkb: pa.Array) -> tuple[Floats, Floats] | None:
+    """x and y with NaN for nulls, or None unless all values are little-endian points."""
+    points = _leading(wkb, _POINT)
+    if points is None or not (points["little_endian"].all() and (points["code"] % 1000 == 1).all()):
+        return None
+    filled = np.asarray(wkb.is_valid())
+    x, y = np.full((2, len(wkb)), np.nan)
+    x[filled], y[filled] = points["x"], points["y"]
+    return x, y
+
+
+def from_points(x: Floats, y: Floats) -> pa.Array:
+    """Encode points, with null where a coordinate is NaN."""
+    points = np.empty(len(x), _POINT)
+    points["little_endian"], points["code"], points["x"], points["y"] = 1, 1, x, y
+    packed = pa.Array.from_buffers(pa.binary(_POINT.itemsize), len(x), [None, pa.py_buffer(points)])
+    return pc.if_else(np.isnan(x) | np.isnan(y), None, packed.cast(pa.large_binary()))
+
+
+def type_codes(wkb: pa.Array) -> Ints:
+    """The distinct ISO type codes: 1 to 7, plus 1000 for Z, 2000 for M or 3000 for both."""
+    headers = _leading(wkb, _HEADER)
+    if headers is None:
+        return np.empty(0, np.int64)
+    codes = np.where(headers["little_endian"], headers["code"], headers["code"].byteswap())
+    codes = np.asarray(pc.unique(codes), np.int64)
+    # PostGIS marks Z and M with the two highest bits instead.
+    return np.unique((codes & 0xFFFF) + 1000 * (codes >> 31) + 2000 * (codes >> 30 & 1))
+
+
+def _leading(wkb: pa.Array, layout: np.dtype) -> np.ndarray | None:
+    """The first bytes of each non-null value, or None if there is none or one is too short."""
+    filled = wkb.drop_null()
+    if len(filled) == 0 or pc.min(pc.binary_length(filled)).as_py() < layout.itemsize:
+        return None
+    return np.frombuffer(pc.binary_slice(filled, 0, layout.itemsize).buffers()[2], layout, len(filled))
