@@ -12,6 +12,7 @@ _HOMES = {
     "distance": "geometry.measures",
     "mean_center": "geometry.measures",
     "median_center": "geometry.measures",
+    "vectorized": "geometry.metrics",
     "KMeans": "algorithms.kmeans",
     "KMedians": "algorithms.kmeans",
     "KMedoids": "algorithms.kmedoids",

@@ -32,3 +32,10 @@ def option(keyword: str) -> str:
     'max_size= (--max-size)'
     """
     return f"{keyword}= (--{keyword.replace('_', '-')})"
+
+
+def missing_extra(extra: str, purpose: str) -> InputError:
+    """The error to raise when `purpose` needs an optional dependency."""
+    return InputError(
+        f'{purpose} needs the {extra} extra. In your clone of geocluster, run: pip install ".[{extra}]"'
+    )

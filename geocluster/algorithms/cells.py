@@ -1,0 +1,141 @@
+"""An adaptive summary of the points: the leaves of a k-d tree, each a run of consecutive points.
+
+Cuts depend only on where the weight lies, so row order and repeated rows don't change the cells.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from geocluster.arrays import Floats, Ints
+from geocluster.compiler import kernel, vector_kernel
+from geocluster.threads import CHUNK_ROWS, map_threads
+
+# The columns of the table of cells. The mean's axes follow them.
+_START, _STOP, _WEIGHT, _SCATTER, _RADIUS, _CUT_AXIS, _CUT, _MEAN = range(8)
+_SWAP_BLOCK = 512
+
+
+class Cells:
+    """Sorts `points` and their positive `weights` in place, cell by cell. `order` gives each one's old row."""
+
+    def __init__(self, points: Floats, weights: Floats, n_axes: int) -> None:
+        self.points, self.point_weights, self.n_axes = points, weights, n_axes
+        self.order = np.arange(len(weights), dtype=np.int32)
+        self._table = np.zeros((1, _MEAN + n_axes))
+        _describe(points, weights, 0, len(weights), self._table[0])
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    @property
+    def weights(self) -> Floats:
+        return self._table[:, _WEIGHT].copy()
+
+    @property
+    def means(self) -> Floats:
+        """Weighted means of the Cartesian axes, a column each."""
+        return self._table[:, _MEAN:].T.copy()
+
+    @property
+    def scatter(self) -> Floats:
+        """Σ w·|point − mean|². It is zero just where a cell holds one place."""
+        return self._table[:, _SCATTER].copy()
+
+    @property
+    def radius(self) -> Floats:
+        """Half the diagonal of the bounding box."""
+        return self._table[:, _RADIUS].copy()
+
+    def grow(self, n_cells: int, power: int) -> None:
+        """Split the cells that hide the most Σ w·d^power, until there are `n_cells` or none can be split."""
+        while len(self) < n_cells:
+            hidden = self.scatter if power == 2 else np.sqrt(self.scatter) * np.sqrt(self.weights)
+            if not hidden.any():
+                return
+            # On a surface, a cell's share of the final cells grows as a root of what it hides.
+            share = hidden ** (2 / (2 + power))
+            chosen = np.flatnonzero(share > min(share.sum() / n_cells, share.max() / 2))
+            if len(chosen) > n_cells - len(self):
+                # Cells of equal share go together, so that rounding can't choose between them.
+                least = np.sort(share[chosen])[len(self) - n_cells]
+                chosen = np.flatnonzero(share > least * (1 - 1e-9))
+            self.split(chosen)
+
+    def split(self, chosen: Ints) -> None:
+        """Halve each of the `chosen` cells (in rising order) across its longest side."""
+        copies = np.ones(len(self), dtype=np.intp)
+        copies[chosen] = 2
+        table = self._table.repeat(copies, axis=0)
+        parents = chosen + np.arange(len(chosen))
+        work = np.cumsum(table[parents, _STOP] - table[parents, _START] + 16) // CHUNK_ROWS
+        cuts = [0, *(np.flatnonzero(work[1:] != work[:-1]) + 1), len(chosen)]
+
+        def halve(ends: tuple[int, int]) -> None:
+            strays = np.empty((2, _SWAP_BLOCK), dtype=np.uint32)
+            _halve(self.points, self.point_weights, self.order, table, parents[ends[0] : ends[1]], strays)
+
+        map_threads(halve, pairwise(cuts))
+        self._table = table
+
+
+@vector_kernel
+def _describe(points: Floats, weights: Floats, start: int, stop: int, cell: Floats) -> None:
+    weight = weights[start:stop]
+    total = scatter = diagonal = widest = 0.0
+    for i in range(len(weight)):
+        total += weight[i]
+    for axis in range(len(cell) - _MEAN):
+        row = points[axis, start:stop]
+        origin = low = high = row[0]
+        moment = square = 0.0
+        for i in range(len(row)):
+            moment += weight[i] * (row[i] - origin)
+            square += weight[i] * (row[i] - origin) ** 2
+        for i in range(len(row)):
+            low = row[i] if row[i] < low else low
+            high = row[i] if row[i] > high else high
+        cell[_MEAN + axis] = origin + moment / total
+        scatter += max(square - moment * (moment / total), 1e-16 * square)
+        diagonal += (high - low) ** 2
+        if high - low > widest:
+            widest = high - low
+            middle = 0.5 * (low + high)
+            cell[_CUT_AXIS], cell[_CUT] = axis, middle if middle < high else low
+    cell[_START], cell[_STOP], cell[_WEIGHT] = start, stop, total
+    cell[_SCATTER], cell[_RADIUS] = scatter, 0.5 * np.sqrt(diagonal)
+
+
+@kernel
+def _swap(values: Floats, left: Ints, right: Ints) -> None:
+    for i in range(len(left)):
+        values[left[i]], values[right[i]] = values[right[i]], values[left[i]]
+
+
+@kernel
+def _halve(points: Floats, weights: Floats, order: Ints, table: Floats, parents: Ints, strays: Ints) -> None:
+    for parent in parents:
+        start, stop = int(table[parent, _START]), int(table[parent, _STOP])
+        keys, cut = points[int(table[parent, _CUT_AXIS])], table[parent, _CUT]
+        own, middle = keys[start:stop], start
+        for i in range(len(own)):
+            middle += own[i] <= cut
+        # List the points on the wrong side of the middle without branching, a block at a time.
+        left, right = start, middle
+        while left < middle:
+            n_left = n_right = 0
+            while left < middle and n_left < _SWAP_BLOCK:
+                strays[0, np.uint32(n_left)] = left
+                n_left += keys[np.uint32(left)] > cut
+                left += 1
+            while n_right < n_left:
+                strays[1, np.uint32(n_right)] = right
+                n_right += keys[np.uint32(right)] <= cut
+                right += 1
+            lefts, rights = strays[0, :n_left], strays[1, :n_left]
+            for row in range(len(points)):
+                _swap(points[row], lefts, rights)
+            _swap(weights, lefts, rights)
+            _swap(order, lefts, rights)
+        _describe(points, weights, start, middle, table[parent])
+        _describe(points, weights, middle, stop, table[parent + 1])

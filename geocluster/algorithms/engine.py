@@ -1,0 +1,52 @@
+"""A whole k-means or k-medians fit: summarise, seed, search, sharpen, and finish on all the points."""
+
+from operator import methodcaller
+
+import numpy as np
+
+from geocluster.algorithms.borders import sharpen
+from geocluster.algorithms.cells import Cells
+from geocluster.algorithms.job import Job
+from geocluster.algorithms.loop import Descent, alternate
+from geocluster.algorithms.partition import Partition, too_few_places
+from geocluster.algorithms.search import Chain, Sketch
+from geocluster.arrays import Floats, Ints
+from geocluster.geometry.space import SmoothSpace
+from geocluster.threads import map_threads
+
+
+def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Ints]:
+    """Return the best descent and its labels. `points` and their positive `weights` are used up."""
+    cells = Cells(points, weights, job.space.n_axes)
+    cells.grow(job.n_cells, job.power)
+    if len(cells) < job.k - job.n_fixed:
+        raise too_few_places(job.k, len(cells), len(weights))
+    if not job.effort.n_rounds or job.k == max(1, job.n_fixed):
+        starts = [centers for centers, _ in job.starts(points, weights)]
+    elif isinstance(job.space, SmoothSpace):
+        found = search_cells(job, job.space, cells.means, cells.weights, cells.scatter)
+        starts = [sharpen(job.space, cells, found, job.power, job.n_fixed, job.tick)]
+    else:
+        from geocluster.algorithms.metric_search import search_by_distances
+
+        starts = [search_by_distances(job, points, weights)]
+    descents = (job.descend(points, weights, centers) for centers in starts)
+    descent, sorted_labels = min(descents, key=lambda outcome: outcome[0].objective)
+    labels = np.empty_like(sorted_labels)
+    labels[cells.order] = sorted_labels
+    return descent, labels
+
+
+def search_cells(job: Job, space: SmoothSpace, means: Floats, weights: Floats, scatter: Floats) -> Floats:
+    """The best centres that the search finds for a summary, whose cells should be in spatial order."""
+    sketch = Sketch(space, space.from_axes(means), weights, scatter, job.power)
+    chains = [Chain(sketch, centers, job.n_fixed, rng) for centers, rng in job.starts(sketch.points, weights)]
+    for _ in range(job.effort.n_rounds):
+        map_threads(methodcaller("advance", max(job.effort.least_swaps, job.k)), chains)
+        job.tick()
+
+    def settle(chain: Chain) -> Descent:
+        steps = Partition(space.rough(), sketch.points, weights, job.power, job.n_fixed)
+        return alternate(steps, chain.centers, max_iter=5, tol=1e-3)
+
+    return min(map(settle, chains), key=lambda descent: descent.objective).centers

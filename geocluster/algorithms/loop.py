@@ -1,0 +1,88 @@
+"""The one alternating loop: assign points to centres, move the centres, repeat."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from geocluster.arrays import Bools, Floats
+from geocluster.geometry.space import Proposal, Space
+
+_WAIT_SHARE = 0.02  # Of the tolerance. While labels change, a smaller move isn't worth a pass.
+
+
+class Steps(Protocol):
+    """The two halves of an iteration, for one method on one data set."""
+
+    space: Space
+
+    def assign(self, centers: Floats) -> tuple[Floats, bool]:
+        """The E-step. Return the centres, with any that was empty put to use, and whether labels changed."""
+
+    def propose(self, centers: Floats, thorough: bool) -> Proposal:
+        """The M-step for the last assignment. A thorough one leaves no cluster ambiguous."""
+
+
+@dataclass
+class Descent:
+    """Where the loop ended. The steps hold the assignment to `centers`."""
+
+    path: list[Floats]  # The centres at the start and after each iteration.
+    history: Floats  # The objective after each iteration.
+    converged: bool
+
+    @property
+    def centers(self) -> Floats:
+        return self.path[-1]
+
+    @property
+    def objective(self) -> float:
+        return float(self.history[-1])
+
+
+def alternate(
+    steps: Steps, centers: Floats, *, max_iter: int, tol: float, tick: Callable[[], object] = lambda: None
+) -> Descent:
+    """Iterate from `centers`, calling `tick` each time.
+
+    While labels change, it stops when no centre would move by `tol` times its cluster's RMS radius.
+    Once they don't, it goes on until the centres have arrived.
+    """
+
+    def plan(changed: bool) -> tuple[Proposal, Bools]:
+        proposal = steps.propose(centers, thorough=False)
+        if proposal.ambiguous.any() and not (changed and (proposal.shift > tol * proposal.radius).any()):
+            proposal = steps.propose(centers, thorough=True)
+        moving = proposal.shift > steps.space.negligible_shift(proposal)
+        if changed:
+            unfinished = (proposal.shift > tol * proposal.radius).any()
+            moving &= unfinished & (proposal.shift > _WAIT_SHARE * tol * proposal.radius)
+        return proposal, moving
+
+    centers, _ = steps.assign(centers)
+    proposal, moving = plan(changed=False)
+    path, history = [centers], []
+    stalled = np.zeros_like(moving)
+    for _ in range(max_iter):
+        if moving.any():
+            earlier, moved = proposal, moving
+            centers, changed = steps.assign(np.where(moving, proposal.centers, centers))
+            proposal, moving = plan(changed)
+            # Where many centres are equally good (the median of two points), rounding alone moves one.
+            no_gain = proposal.objective >= earlier.objective * (1 - 1e-13)
+            stalled |= moved & no_gain & (proposal.shift >= 0.7 * earlier.shift)
+            stalled &= not changed
+            moving &= ~stalled
+        path.append(centers)
+        history.append(proposal.objective.sum())
+        tick()
+        if not moving.any():
+            break
+    return Descent(path, _without_rounding_rises(np.array(history)), converged=not moving.any())
+
+
+def _without_rounding_rises(history: Floats) -> Floats:
+    # No step raises the objective, but a level one can measure higher in its last digits.
+    ceiling = np.maximum.accumulate(history[::-1])[::-1]
+    return np.where(ceiling <= history * (1 + 1e-7), ceiling, history)

@@ -1,0 +1,92 @@
+"""The steps of k-means and k-medians: each point belongs to one centre."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from geocluster.arrays import Floats, Ints
+from geocluster.errors import InputError
+from geocluster.geometry.groups import Groups
+from geocluster.geometry.space import Proposal, Space
+
+
+def too_few_places(n_clusters: int, n_places: int, n_rows: int | None = None) -> InputError:
+    """The error for a k that the data can't fill."""
+    rows = "" if n_rows is None else f" (n_samples={n_rows})"
+    return InputError(
+        f"Can't make {n_clusters:,} clusters: the data has {n_places:,} distinct "
+        f"place{'' if n_places == 1 else 's'} with weight{rows}. Choose a smaller k."
+    )
+
+
+class Partition:
+    """Hard assignment of points with positive weights. Only clusters that changed are measured again.
+
+    The first `n_fixed` centres never move, and may stay empty.
+    """
+
+    def __init__(self, space: Space, points: Floats, weights: Floats, power: int, n_fixed: int = 0) -> None:
+        self.space, self.points, self.weights = space, points, weights
+        self.power, self.n_fixed = power, n_fixed
+        self.labels: Ints = np.empty(0, dtype=np.int32)
+
+    def label(self, centers: Floats) -> Ints:
+        """The assignment rule."""
+        return self.space.nearest(self.points, centers)
+
+    def assign(self, centers: Floats) -> tuple[Floats, bool]:
+        changed = self._relabel(centers)
+        while not self.sizes[self.n_fixed :].all():
+            centers = self._refill(centers)
+            changed |= self._relabel(centers)
+        return centers, changed
+
+    def propose(self, centers: Floats, thorough: bool) -> Proposal:
+        known = self._proposal
+        stale = self._stale | (centers != self._measured_at).any(axis=0) | (thorough & known.ambiguous)
+        empty = np.flatnonzero(stale & (self.sizes == 0))
+        known.update(empty, Proposal.blank(centers[:, empty]))
+        clusters = np.flatnonzero(stale & (self.sizes > 0))
+        if len(clusters):
+            groups = Groups.of_clusters(self.labels, self.sizes, clusters)
+            found = self.space.recenter(
+                self.points, self.weights, groups, centers[:, clusters], self.power, thorough
+            )
+            known.update(clusters, found)
+        known.shift[: self.n_fixed], known.ambiguous[: self.n_fixed] = 0, False
+        self._stale[:], self._measured_at = False, centers
+        return replace(known, **{name: array.copy() for name, array in vars(known).items()})
+
+    def _relabel(self, centers: Floats) -> bool:
+        k = centers.shape[1]
+        earlier, self.labels = self.labels, self.label(centers)
+        if len(earlier) == 0:
+            self.sizes = np.bincount(self.labels, minlength=k)
+            self._stale = np.ones(k, dtype=bool)
+            self._proposal, self._measured_at = Proposal.blank(centers), centers
+            return True
+        switched = np.flatnonzero(self.labels != earlier)
+        joined = np.bincount(self.labels[switched], minlength=k)
+        left = np.bincount(earlier[switched], minlength=k)
+        self.sizes += joined - left
+        self._stale |= (joined + left) > 0
+        return len(switched) > 0
+
+    def _refill(self, centers: Floats) -> Floats:
+        """Move empty centres onto the points farthest from their own, at most one from each cluster."""
+        empty = self.n_fixed + np.flatnonzero(self.sizes[self.n_fixed :] == 0)
+        lengths = self.space.lengths(self.points, centers, self.labels)
+        # A place that shares a centre's axes can't be told from it, whatever distance it measures.
+        lengths[
+            (self.points[: self.space.n_axes] == centers[: self.space.n_axes, self.labels]).all(axis=0)
+        ] = 0
+        reach = np.zeros(centers.shape[1])
+        np.maximum.at(reach, self.labels, lengths)
+        farthest = np.flatnonzero((lengths == reach[self.labels]) & (lengths > 0))
+        farthest = farthest[np.unique(self.labels[farthest], return_index=True)[1]]
+        if len(farthest) == 0:
+            raise too_few_places(centers.shape[1], np.count_nonzero(self.sizes))
+        chosen = farthest[np.argsort(-lengths[farthest], kind="stable")][: len(empty)]
+        centers = centers.copy()
+        centers[:, empty[: len(chosen)]] = self.points[:, chosen]
+        return centers

@@ -1,0 +1,121 @@
+"""Starting centres, drawn from the points."""
+
+import numpy as np
+
+from geocluster.arrays import Floats, Ints
+from geocluster.compiler import inline_kernel, vector_kernel
+from geocluster.geometry.space import SmoothSpace, Space
+
+_BLOCK = 128
+
+
+def draw_seeds(
+    space: Space, points: Floats, weights: Floats, fixed: Floats, k: int, power: int, rng: np.random.Generator
+) -> Floats:
+    """Return `k` centres: `fixed`, then distinct places drawn in proportion to w·d^power.
+
+    Here d is the distance to the nearest centre so far. That is k-means++ (Arthur and Vassilvitskii
+    2007) for power 2 or 1, and plain random rows for power 0. Once places run out, they repeat.
+    """
+    n_fixed = fixed.shape[1]
+    draws = rng.random(k - n_fixed)
+    if isinstance(space, SmoothSpace):
+        chosen = np.zeros(k - n_fixed, dtype=np.int64)
+        axes = points[: space.n_axes]
+        starts = np.arange(0, len(weights), _BLOCK)
+        boxes = np.array(
+            [np.minimum.reduceat(axes, starts, axis=1), np.maximum.reduceat(axes, starts, axis=1)]
+        )
+        seeds = np.zeros((k, space.n_axes))
+        seeds[:n_fixed] = fixed[: space.n_axes].T
+        per_point = np.array([np.full(len(weights), np.inf), weights])
+        per_block = np.array([np.full(len(starts), np.inf), np.add.reduceat(weights, starts)])
+        bend = float(space.inverse_semi_axes[0] ** 2)
+        _draw(axes, weights, boxes, power, bend, draws, seeds, per_point, per_block, np.empty(_BLOCK), chosen)
+    else:
+        chosen = _draw_by_distances(space, points, weights, fixed, power, draws)
+    return np.hstack([fixed, points.take(chosen, axis=1)])
+
+
+def _draw_by_distances(
+    space: Space, points: Floats, weights: Floats, fixed: Floats, power: int, draws: Floats
+) -> Ints:
+    lengths = np.full(len(weights), np.inf)
+    chosen: list[int] = []
+    newest, odds = fixed, weights
+    for draw in draws:
+        for center in newest.T:
+            lengths = np.minimum(lengths, space.distances(points, center[:, None]))
+            odds = weights * (lengths > 0) * lengths**power
+        totals = np.cumsum(odds)
+        chosen.append(min(int(np.searchsorted(totals, draw * totals[-1], side="right")), len(odds) - 1))
+        newest = points[:, chosen[-1:]]
+    return np.array(chosen, dtype=np.int64)
+
+
+@inline_kernel
+def _pick(odds: Floats, mark: float) -> tuple[int, float]:
+    """The entry in which the running total passes `mark`, and how far into it that is."""
+    picked = 0
+    for i in range(len(odds)):
+        if odds[i] > 0:
+            picked = i
+            if mark < odds[i]:
+                break
+            mark -= odds[i]
+    return picked, mark
+
+
+@vector_kernel
+def _draw(
+    axes: Floats,
+    weights: Floats,
+    boxes: Floats,
+    power: int,
+    bend: float,
+    draws: Floats,
+    seeds: Floats,
+    per_point: Floats,
+    per_block: Floats,
+    square: Floats,
+    chosen: Ints,
+) -> None:
+    block_reach, block_odds = per_block[0], per_block[1]
+    n_fixed = len(seeds) - len(draws)
+    for seed in range(len(seeds)):
+        if seed >= n_fixed:
+            total = 0.0
+            for block in range(len(block_odds)):
+                total += block_odds[block]
+            block, mark = _pick(block_odds, draws[seed - n_fixed] * total)
+            row = block * _BLOCK + _pick(per_point[1, block * _BLOCK : (block + 1) * _BLOCK], mark)[0]
+            chosen[seed - n_fixed] = row
+            for axis in range(len(axes)):
+                seeds[seed, axis] = axes[axis, row]
+        for block in range(len(block_odds)):
+            gap = 0.0
+            for axis in range(len(axes)):
+                at = seeds[seed, axis]
+                gap += max(boxes[0, axis, block] - at, at - boxes[1, axis, block], 0.0) ** 2
+            if gap >= block_reach[block]:
+                continue
+            start, stop = block * _BLOCK, (block + 1) * _BLOCK
+            least, odds, weight = per_point[0, start:stop], per_point[1, start:stop], weights[start:stop]
+            for i in range(len(least)):
+                square[i] = 0.0
+            for axis in range(len(axes)):
+                values, at = axes[axis, start:stop], seeds[seed, axis]
+                for i in range(len(least)):
+                    square[i] += (values[i] - at) ** 2
+            reach = total = 0.0
+            for i in range(len(least)):
+                if square[i] < least[i]:
+                    least[i] = square[i]
+                    sine = min(0.5 * np.sqrt(square[i] * bend), 1.0)
+                    arc = np.sqrt(square[i]) * (np.arcsin(sine) / sine if sine > 0.01 else 1.0)
+                    odds[i] = weight[i] * (
+                        arc * arc if power == 2 else arc if power == 1 else 1.0 * (arc > 0)
+                    )
+                reach = max(reach, least[i])
+                total += odds[i]
+            block_reach[block], block_odds[block] = reach, total

@@ -1,0 +1,223 @@
+"""Compiled trials of one move: take a centre away, put it elsewhere, and let its neighbours adjust.
+
+A trial involves only the clusters around the two ends of the move, so its cost doesn't grow with k.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.compiler import kernel, vector_kernel
+
+_MAX_STEPS = 40
+_PATIENCE = 3.0  # A trial is dropped when this many more steps like its last wouldn't break even.
+_SETTLED = 3e-5
+
+# The rows of a sketch. Its Cartesian axes follow, at least three of them.
+WEIGHT, BLUR, AXES = 0, 1, 2
+
+
+class Rules(NamedTuple):
+    """What is minimised."""
+
+    power: int
+    n_fixed: int
+    inverse_semi_axes: Floats
+
+
+def try_swaps(
+    sketch: Floats, labels: Ints, centers: Floats, neighbours: Ints, moves: Ints, draws: Floats, rules: Rules
+) -> None:
+    """Try each (centre, target cluster) in `moves`, and keep in `centers` (a row each) those that help.
+
+    A centre of -1 moves nothing, and only lets the target's neighbours adjust.
+    """
+    (k, n_axes), m, most = centers.shape, len(labels), 2 * neighbours.shape[1]
+    lists = (np.full(k, -1), np.empty(m, dtype=np.int64), np.empty(m, dtype=np.int64))
+    region = (np.empty(most, dtype=np.int64), np.empty((most, n_axes)), np.empty((most, n_axes + 2)))
+    local = (np.empty_like(sketch), np.empty((4, m)))
+    _try_each(
+        sketch, labels, centers, neighbours, moves, draws, *rules, *lists, *region, *local, np.zeros(k, bool)
+    )
+
+
+@vector_kernel
+def _assign(local: Floats, n: int, centers: Floats, work: Floats) -> None:
+    x, y, z = local[AXES], local[AXES + 1], local[AXES + 2]
+    least, label, more = work[0], work[1], work[2]
+    for i in range(n):
+        least[i], more[i] = np.inf, 0.0
+    for center in range(len(centers)):
+        for axis in range(3, centers.shape[1]):
+            row, at = local[AXES + axis], centers[center, axis]
+            for i in range(n):
+                more[i] = (row[i] - at) ** 2 + (more[i] if axis > 3 else 0.0)
+        cx, cy, cz, number = centers[center, 0], centers[center, 1], centers[center, 2], float(center)
+        for i in range(n):
+            square = more[i] + (x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2
+            best, owner = least[i], label[i]
+            # Arithmetic rather than a choice, which would compile to a slow masked store.
+            label[i] = owner + (number - owner) * (1.0 if square < best else 0.0)
+            least[i] = min(square, best)
+
+
+@vector_kernel
+def _price(local: Floats, n: int, power: int, bend: float, work: Floats) -> float:
+    """From the squared chords, find each cell's cost and its pull on its centre. Return the total cost."""
+    weight, blur, square, cost, pull = local[WEIGHT], local[BLUR], work[0], work[2], work[3]
+    total = 0.0
+    for i in range(n):
+        t = square[i] * bend  # The series for the squared arc, and its derivative.
+        cost[i] = square[i] * (1 + t * (1 / 12 + t * (1 / 90 + t * (1 / 560 + t * (1 / 1500)))))
+        pull[i] = weight[i] * (1 + t * (2 / 12 + t * (3 / 90 + t * (4 / 560 + t * (5 / 1500)))))
+    if power == 1:
+        for i in range(n):
+            cost[i] = np.sqrt(cost[i] + blur[i])
+            pull[i] = pull[i] / cost[i] if cost[i] > 0 else 0.0
+    for i in range(n):
+        cost[i] *= weight[i]
+        total += cost[i]
+    return total
+
+
+@vector_kernel
+def _recenter(
+    local: Floats,
+    n: int,
+    work: Floats,
+    members: Ints,
+    power: int,
+    n_fixed: int,
+    inverse_semi_axes: Floats,
+    centers: Floats,
+    sums: Floats,
+) -> None:
+    n_axes = centers.shape[1]
+    for center in range(len(centers)):
+        for column in range(n_axes + 2):
+            sums[center, column] = 0.0
+    x, y, z, label, pull = local[AXES], local[AXES + 1], local[AXES + 2], work[1], work[3]
+    for i in range(n):
+        center, share = np.uint32(label[i]), pull[i]
+        sums[center, 0] += share
+        sums[center, 2] += share * x[i]
+        sums[center, 3] += share * y[i]
+        sums[center, 4] += share * z[i]
+        if share == 0:
+            sums[center, 1] += local[WEIGHT, i]
+    for axis in range(3, n_axes):
+        for i in range(n):
+            sums[np.uint32(label[i]), 2 + axis] += pull[i] * local[AXES + axis, i]
+    for center in range(len(centers)):
+        stiffness, held = sums[center, 0], sums[center, 1]
+        if stiffness == 0 or members[center] < n_fixed:
+            continue
+        stride = 1.0
+        if power == 1:  # Weiszfeld's step, lengthened, and held back by any weight that the centre sits on.
+            force = 0.0
+            for axis in range(n_axes):
+                force += (sums[center, 2 + axis] - stiffness * centers[center, axis]) ** 2
+            stride = 1.7 * (1 - held / np.sqrt(force)) if force > held * held else 0.0
+        height = 0.0
+        for axis in range(n_axes):
+            centers[center, axis] += stride * (sums[center, 2 + axis] / stiffness - centers[center, axis])
+            height += (centers[center, axis] * inverse_semi_axes[axis]) ** 2
+        if height > 0 and stride > 0:
+            for axis in range(n_axes):
+                centers[center, axis] /= np.sqrt(height)
+
+
+@kernel
+def _try_each(
+    sketch: Floats,
+    labels: Ints,
+    centers: Floats,
+    neighbours: Ints,
+    moves: Ints,
+    draws: Floats,
+    power: int,
+    n_fixed: int,
+    inverse_semi_axes: Floats,
+    first_cell: Ints,
+    next_cell: Ints,
+    cells: Ints,
+    members: Ints,
+    region_centers: Floats,
+    sums: Floats,
+    local: Floats,
+    work: Floats,
+    relocated: Bools,
+) -> None:
+    n_axes, bend = centers.shape[1], inverse_semi_axes[0] ** 2
+    for cell in range(len(labels)):
+        next_cell[cell], first_cell[labels[cell]] = first_cell[labels[cell]], cell
+    for move in range(len(moves)):
+        mover, target = moves[move, 0], moves[move, 1]
+        if relocated[target] or (mover >= 0 and relocated[mover]):
+            continue
+
+        # The region: the target, the mover, and their neighbours.
+        size, width = 0, neighbours.shape[1]
+        for entry in range(2 * width if mover >= 0 else width):
+            cluster = (
+                neighbours[target if entry % 2 == 0 else mover, entry // 2]
+                if mover >= 0
+                else neighbours[target, entry]
+            )
+            seen = False
+            for slot in range(size):
+                seen |= members[slot] == cluster
+            if not seen:
+                members[size] = cluster
+                size += 1
+        own = region_centers[:size]
+        n = n_in_target = 0
+        for slot in range(size):
+            for axis in range(n_axes):
+                own[slot, axis] = centers[members[slot], axis]
+            cell = first_cell[members[slot]]
+            while cell >= 0:
+                cells[n], work[0, n], work[1, n] = cell, 0.0, slot
+                local[WEIGHT, n], local[BLUR, n] = sketch[WEIGHT, cell], sketch[BLUR, cell]
+                for axis in range(n_axes):
+                    local[AXES + axis, n] = sketch[AXES + axis, cell]
+                    work[0, n] += (sketch[AXES + axis, cell] - own[slot, axis]) ** 2
+                n, cell = n + 1, next_cell[cell]
+            if slot == 0:
+                n_in_target = n
+        before = _price(local, n, power, bend, work)
+
+        if mover >= 0:
+            if n_in_target == 0:
+                continue
+            mark = 0.0
+            for i in range(n_in_target):
+                mark += work[2, i] * draws[move]
+            landing = 0
+            while landing < n_in_target - 1 and mark >= work[2, landing]:
+                mark -= work[2, landing]
+                landing += 1
+            for axis in range(n_axes):
+                own[0 if mover == target else 1, axis] = local[AXES + axis, landing]
+
+        cost = np.inf
+        for step in range(_MAX_STEPS):
+            if step > 0:
+                _recenter(local, n, work, members, power, n_fixed, inverse_semi_axes, own, sums)
+            _assign(local, n, own, work)
+            previous, cost = cost, _price(local, n, power, bend, work)
+            if previous - cost <= max(_SETTLED * before, (cost - before) / _PATIENCE):
+                break
+        if cost >= before * (1 - 1e-9):
+            continue
+
+        for slot in range(size):
+            first_cell[members[slot]] = -1
+            for axis in range(n_axes):
+                centers[members[slot], axis] = own[slot, axis]
+        for i in range(n):
+            cluster = members[int(work[1, i])]
+            next_cell[cells[i]], first_cell[cluster] = first_cell[cluster], cells[i]
+        if mover >= 0 and mover != target:
+            relocated[mover] = True

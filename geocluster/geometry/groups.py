@@ -1,0 +1,58 @@
+"""The rows of each cluster, listed one cluster after another."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geocluster.arrays import Ints
+from geocluster.compiler import kernel
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Group `j` holds `rows[bounds[j]:bounds[j + 1]]`."""
+
+    rows: Ints  # int32
+    bounds: Ints  # int64
+
+    @classmethod
+    def whole(cls, n_rows: int) -> "Groups":
+        """One group of all the rows."""
+        return cls(np.arange(n_rows, dtype=np.int32), np.array([0, n_rows]))
+
+    @classmethod
+    def of_clusters(cls, labels: Ints, sizes: Ints, clusters: Ints) -> "Groups":
+        """A group for each of `clusters`. `sizes` counts the rows of every label."""
+        bounds = np.concatenate([[0], np.cumsum(sizes[clusters])])
+        cursors = np.full(len(sizes), -1)
+        cursors[clusters] = bounds[:-1]
+        rows = np.empty(bounds[-1], dtype=np.int32)
+        _deal_rows(labels, cursors, rows)
+        return cls(rows, bounds)
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def part(self, groups: slice) -> "Groups":
+        """A run of consecutive groups."""
+        bounds = self.bounds[groups.start : groups.stop + 1]
+        return Groups(self.rows[bounds[0] : bounds[-1]], bounds - bounds[0])
+
+    def owners(self) -> Ints:
+        """The group of each entry of `rows`."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.bounds[1:] - self.bounds[:-1])
+
+
+@kernel
+def _deal_rows(labels: Ints, cursors: Ints, rows: Ints) -> None:
+    # Points in spatial order give long runs of one label, so the cursor stays in a register.
+    label = labels[0]
+    cursor = cursors[label]
+    for row in range(len(labels)):
+        if labels[row] != label:
+            cursors[label] = cursor
+            label = labels[row]
+            cursor = cursors[label]
+        if cursor >= 0:
+            rows[cursor] = row
+            cursor += 1

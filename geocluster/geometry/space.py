@@ -1,0 +1,146 @@
+"""A space says what distance is, which centre is nearest and where a group's centre lies.
+
+Points and centres are float arrays with one *column* each. Their first `n_axes` rows are Cartesian
+coordinates for the kernels; a space may keep more rows for itself.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.geometry.groups import Groups
+from geocluster.geometry.tangent_steps import TangentSteps, tangent_steps
+from geocluster.threads import CHUNK_ROWS, chunks, map_threads
+
+
+@dataclass
+class Proposal:
+    """What an M-step finds. Each array has one entry, or column, per cluster."""
+
+    centers: Floats  # Where the centres should go.
+    shift: Floats  # How far that is; slightly more where one step may fall short.
+    objective: Floats  # Σ w·d^power at the present centres.
+    radius: Floats  # RMS distance of the members from the present centres.
+    ambiguous: Bools  # A better centre may lie elsewhere, which only a thorough step would find.
+
+    @classmethod
+    def blank(cls, centers: Floats) -> Self:
+        """A proposal to leave `centers` where they are."""
+        k = centers.shape[1]
+        return cls(centers.copy(), np.zeros(k), np.zeros(k), np.zeros(k), np.zeros(k, dtype=bool))
+
+    def update(self, clusters: Ints | slice, other: "Proposal") -> None:
+        """Take over `other`, which describes just `clusters`."""
+        for field in fields(self):
+            getattr(self, field.name)[..., clusters] = getattr(other, field.name)
+
+
+class Space(ABC):
+    """What the alternating loop needs to know about distance."""
+
+    n_axes: int
+    geographic = False
+
+    @abstractmethod
+    def embed(self, *columns: Floats) -> Floats:
+        """Make points from one array per coordinate; for a geographic space, longitude and latitude."""
+
+    @abstractmethod
+    def coordinates(self, points: Floats) -> Floats:
+        """Undo `embed`, giving one row per point."""
+
+    @abstractmethod
+    def from_axes(self, axes: Floats) -> Floats:
+        """Make the points of this space that are closest to the given Cartesian positions."""
+
+    @abstractmethod
+    def distances(self, first: Floats, second: Floats) -> Floats:
+        """The defining distance between matching columns. A single column is repeated."""
+
+    @abstractmethod
+    def nearest(self, points: Floats, centers: Floats) -> Ints:
+        """Label each point with its nearest centre, as int32."""
+
+    @abstractmethod
+    def recenter(
+        self, points: Floats, weights: Floats, groups: Groups, centers: Floats, power: int, thorough: bool
+    ) -> Proposal:
+        """Propose, for each group and its column of `centers`, a centre with no greater Σ w·d^power."""
+
+    def lengths(self, points: Floats, centers: Floats, labels: Ints) -> Floats:
+        """Each point's distance from its own centre."""
+        return self.distances(points, centers[:, labels])
+
+    def negligible_shift(self, proposal: Proposal) -> Floats:
+        """A centre whose proposed shift is no longer than this has arrived."""
+        return 1e-11 * proposal.radius + self.resolution(proposal.centers)
+
+    def resolution(self, centers: Floats) -> Floats | float:
+        """The shortest move of each centre that is more than rounding."""
+        return 1e-15 * np.abs(centers).max(axis=0)
+
+
+class SmoothSpace(Space):
+    """A space with tangent planes, whose distances follow straight lines between its Cartesian axes.
+
+    Its curvature is nowhere negative. Unrolling a cluster into its centre's tangent plane then never
+    shortens a distance, so the plane's mean or median is always a step downhill.
+    """
+
+    inverse_semi_axes: Floats  # Points satisfy |axes · inverse_semi_axes| = 1; all zero in flat space.
+
+    @abstractmethod
+    def offsets(self, points: Floats, rows: Ints, centers: Floats, owners: Ints) -> Floats:
+        """The vector from centre `owners[i]` to point `rows[i]` in that centre's tangent plane, a column each."""
+
+    @abstractmethod
+    def move(self, centers: Floats, steps: Floats) -> Floats:
+        """Follow a vector in each centre's tangent plane."""
+
+    def rough(self) -> "SmoothSpace":
+        """A quicker twin that makes no promise of accuracy, for work on summaries."""
+        return self
+
+    def lengths(self, points: Floats, centers: Floats, labels: Ints) -> Floats:
+        lengths = np.empty(len(labels))
+
+        def measure(chunk: slice) -> None:
+            rows = np.arange(chunk.start, chunk.stop, dtype=np.int32)
+            offsets = self.offsets(points, rows, centers, labels[chunk].astype(np.int32))
+            lengths[chunk] = np.sqrt(np.einsum("ij,ij->j", offsets, offsets))
+
+        map_threads(measure, chunks(len(labels)))
+        return lengths
+
+    def recenter(
+        self, points: Floats, weights: Floats, groups: Groups, centers: Floats, power: int, thorough: bool
+    ) -> Proposal:
+        proposal = Proposal.blank(centers)
+
+        def solve(batch: slice) -> None:
+            some_centers = np.ascontiguousarray(centers[:, batch])
+            found = self.recenter_batch(points, weights, groups.part(batch), some_centers, power, thorough)
+            proposal.update(batch, found)
+
+        cuts = np.flatnonzero(np.diff(groups.bounds[:-1] // CHUNK_ROWS)) + 1
+        map_threads(solve, [slice(*ends) for ends in pairwise([0, *cuts, len(groups)])])
+        return proposal
+
+    def recenter_batch(
+        self, points: Floats, weights: Floats, groups: Groups, centers: Floats, power: int, thorough: bool
+    ) -> Proposal:
+        """`recenter` for as many groups as one thread takes at a time."""
+        offsets = self.offsets(points, groups.rows, centers, groups.owners())
+        return self.follow(tangent_steps(offsets, weights, groups, power), points, centers)
+
+    def follow(self, steps: TangentSteps, points: Floats, centers: Floats) -> Proposal:
+        """Propose the centres that `steps` lead to. One that lands on a point takes its very coordinates."""
+        moved = self.move(centers, steps.vectors)
+        landed = steps.landing_row >= 0
+        moved[:, landed] = points[:, steps.landing_row[landed]]
+        shift = np.sqrt(np.einsum("ij,ij->j", steps.vectors, steps.vectors))
+        return Proposal(moved, shift, steps.objective, steps.radius, np.zeros(len(shift), dtype=bool))
