@@ -1,0 +1,108 @@
+"""Colours for clusters, chosen so that neighbours differ, for colour-blind readers too."""
+
+from functools import cache
+
+import numpy as np
+from matplotlib.colors import to_rgba_array
+from scipy import sparse
+from scipy.spatial import Delaunay
+
+from geocluster.arrays import Floats, Ints
+from geocluster.maps.scene import Scene
+from geocluster.maps.style import NOISE
+from geocluster.shapes.sphere import stereographic, to_vectors
+
+# Five of Okabe and Ito's colours and two of Tol's, then five that stay apart from those in simulation.
+PALETTE = (
+    *("#0072b2", "#e69f00", "#009e73", "#882255", "#56b4e9", "#d55e00", "#332288"),
+    *("#8877ee", "#665500", "#99dd99", "#aa4455", "#ddcc44"),
+)
+
+# Normal vision, then protanopia, deuteranopia and tritanopia (Machado, Oliveira and Fernandes 2009).
+_VISIONS = [
+    [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
+    [[0.1523, 1.0526, -0.2049], [0.1145, 0.7863, 0.0992], [-0.0039, -0.0481, 1.0520]],
+    [[0.3673, 0.8606, -0.2280], [0.2801, 0.6725, 0.0474], [-0.0118, 0.0429, 0.9689]],
+    [[1.2555, -0.0767, -0.1788], [-0.0784, 0.9308, 0.1476], [0.0047, 0.6914, 0.3039]],
+]
+# Linear RGB to cone responses, and their cube roots to Oklab (Ottosson 2020).
+_TO_CONES = [[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.6300]]
+_TO_OKLAB = [[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]]
+
+_SAMPLED_POINTS = 6_000
+
+
+def cluster_colors(scene: Scene) -> list[str]:
+    """A colour for each cluster, and last the grey of noise, so that the label -1 finds it."""
+    n_clusters = len(scene.centers)
+    if n_clusters < 3:
+        return [*PALETTE[:n_clusters], NOISE]
+    links = _neighbours(scene)
+    choice = _permute(links.toarray()) if n_clusters <= len(PALETTE) else _reuse(links)
+    return [*(PALETTE[index] for index in choice), NOISE]
+
+
+@cache
+def _likeness() -> Floats:
+    """How easily two colours are confused, by the reader to whom they look most alike."""
+    rgb = to_rgba_array(PALETTE)[:, :3]
+    linear = np.where(rgb < 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
+    seen = np.einsum("vij,cj->vci", _VISIONS, linear).clip(0, 1)
+    oklab = np.cbrt(seen @ np.transpose(_TO_CONES)) @ np.transpose(_TO_OKLAB)
+    gap = np.linalg.norm(oklab[:, :, None] - oklab[:, None], axis=3).min(axis=0)
+    return (gap + 0.003) ** -3
+
+
+def _neighbours(scene: Scene) -> sparse.csr_array:
+    """Link the clusters whose centres, or whose points, are next to each other. Longer borders weigh more."""
+    rows = scene.located[scene.labels[scene.located] >= 0]
+    rows = np.random.default_rng(0).choice(rows, min(len(rows), _SAMPLED_POINTS), replace=False)
+    centers = scene.centers[scene.centered]
+    of_centers = _adjacent(scene, centers, scene.centered)
+    of_points = _adjacent(
+        scene, np.vstack([scene.coordinates[rows], centers]), np.append(scene.labels[rows], scene.centered)
+    )
+    first, second = np.vstack([of_centers, of_points]).T
+    links = sparse.csr_array((np.ones(len(first)), (first, second)), shape=(len(scene.centers),) * 2)
+    return (links + links.T).sqrt()
+
+
+def _adjacent(scene: Scene, places: Floats, labels: Ints) -> Ints:
+    if len(places) < 4:
+        pairs = labels[np.transpose(np.triu_indices(len(places), 1))]
+    else:
+        plane = places if scene.planar else stereographic(to_vectors(*places.T))
+        plane = (plane - plane.mean(axis=0)) / (np.ptp(plane, axis=0).max() or 1)
+        # A little jitter lets repeated and collinear places be triangulated.
+        triangles = Delaunay(plane + np.random.default_rng(0).normal(0, 1e-7, plane.shape)).simplices
+        pairs = labels[triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)]
+    return pairs[pairs[:, 0] != pairs[:, 1]]
+
+
+def _permute(links: Floats) -> Ints:
+    """Give each cluster a colour of its own, swapping while that makes neighbours less alike."""
+    choice = np.arange(len(links))
+    while True:
+        trials = np.tile(choice, (len(choice) ** 2, 1))
+        trial, (first, second) = np.arange(len(trials)), np.divmod(np.arange(len(trials)), len(choice))
+        trials[trial, first], trials[trial, second] = choice[second], choice[first]
+        cost = (_likeness()[trials[:, :, None], trials[:, None]] * links).sum(axis=(1, 2))
+        if cost.min() > cost[0] * 0.999 - 1e-9:
+            return choice
+        choice = trials[cost.argmin()]
+
+
+def _reuse(links: sparse.csr_array) -> Ints:
+    """Give each cluster, the most crowded first, the colour least like its neighbours'."""
+    choice = np.full(links.shape[0], -1)
+    uses = np.zeros(len(PALETTE))
+    for cluster in np.tile(np.argsort(-np.diff(links.indptr), kind="stable"), 2):
+        span = slice(links.indptr[cluster], links.indptr[cluster + 1])
+        taken, weight = choice[links.indices[span]], links.data[span]
+        if choice[cluster] >= 0:
+            uses[choice[cluster]] -= 1
+        # The second term spreads the palette evenly over the map.
+        cost = weight[taken >= 0] @ _likeness()[taken[taken >= 0]] + 2_000 * (uses - uses.min()).clip(max=2)
+        choice[cluster] = cost.argmin()
+        uses[choice[cluster]] += 1
+    return choice

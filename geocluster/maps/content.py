@@ -1,0 +1,194 @@
+"""Everything that a map shows, in projected units, ready for matplotlib or the browser."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import geopandas
+import numpy as np
+import shapely
+
+from geocluster import shapes
+from geocluster.arrays import Floats, Ints
+from geocluster.errors import InputError, option
+from geocluster.maps.colors import cluster_colors
+from geocluster.maps.framing import choose_view, view_of_axes
+from geocluster.maps.options import MapOptions, is_set
+from geocluster.maps.scene import Scene
+from geocluster.maps.style import marker_diameter_pt
+from geocluster.maps.view import View, single_parts
+from geocluster.notices import notice
+from geocluster.shapes.clipping import layer_in_degrees
+from geocluster.shapes.curves import geodesics
+from geocluster.shapes.seams import Geometries, onto_globe, split_lines, true_edges, wrap_longitude
+
+MOST_LINKS = 20_000
+
+
+@dataclass(frozen=True)
+class Areas:
+    """Projected polygons, their outlines, and the cluster of each."""
+
+    fills: Geometries
+    edges: Geometries
+    cluster: Ints
+
+
+@dataclass(eq=False)
+class Content:
+    """A scene under its options. `framed_axes` are the user's own, if they have set an extent on them."""
+
+    scene: Scene
+    options: MapOptions
+    framed_axes: Any = None
+    extra_places: Floats | None = None
+    fixed_view: View | None = None
+
+    @cached_property
+    def view(self) -> View:
+        """The projection and extent, for a scene that isn't planar."""
+        if self.fixed_view is not None:
+            return self.fixed_view
+        scene = self.scene
+        places = [scene.coordinates[scene.located], scene.centers[scene.centered]]
+        places.append(shapely.get_coordinates(self._shapes_deg))
+        if self.extra_places is not None:
+            places.append(self.extra_places)
+        if self.framed_axes is not None:
+            return view_of_axes(self.framed_axes, np.vstack(places))
+        return choose_view(scene, self.options.projection, np.vstack(places))
+
+    @cached_property
+    def colors(self) -> list[str]:
+        """A colour for each cluster; the last is for noise."""
+        return cluster_colors(self.scene)
+
+    def to_xy(self, places: Floats) -> Floats:
+        """Where places are drawn."""
+        return places if self.scene.planar else self.view.to_xy(places)
+
+    @cached_property
+    def shape_rows(self) -> Ints:
+        """The rows that are drawn as lines or polygons."""
+        scene = self.scene
+        if scene.shapes is None or scene.planar:
+            return np.empty(0, dtype=np.intp)
+        return scene.located[shapely.length(scene.shapes[scene.located]) > 0]
+
+    @cached_property
+    def _shapes_deg(self) -> Geometries:
+        if self.scene.shapes is None:
+            return np.empty(0, dtype=object)
+        return onto_globe(self.scene.shapes[self.shape_rows], short_way=True)
+
+    @cached_property
+    def point_rows(self) -> Ints:
+        """The rows that are drawn as markers. Shapes get one too when it shows their weight."""
+        if self.options.size_by_weight or not len(self.shape_rows):
+            return self.scene.located
+        return np.setdiff1d(self.scene.located, self.shape_rows)
+
+    @cached_property
+    def points(self) -> Floats:
+        """Where the markers are."""
+        return self.to_xy(self.scene.coordinates[self.point_rows])
+
+    @cached_property
+    def centers(self) -> Floats:
+        """Where the centres of `scene.centered` are."""
+        return self.to_xy(self.scene.centers[self.scene.centered])
+
+    def diameters_pt(self, weights: Floats) -> Floats:
+        """Marker sizes whose areas are in proportion to the weights, but for the least, which stay visible."""
+        assert self.scene.weights is not None
+        shown = np.nan_to_num(self.scene.weights[self.point_rows])
+        usual_pt = marker_diameter_pt(len(shown))
+        # The heaviest is as large as it can be without the markers together using far more ink than usual.
+        largest_pt = min(22.0, 1.5 * usual_pt * np.sqrt(shown.max() / shown.mean())) if shown.any() else 0.0
+        return np.maximum(
+            largest_pt * np.sqrt(np.nan_to_num(weights) / (shown.max() or 1)), min(1.5, usual_pt / 2)
+        )
+
+    @cached_property
+    def polygon_shapes(self) -> tuple[Areas, Ints]:
+        """The polygons of a polygon layer, and the row of each."""
+        polygons, owner = single_parts(self._shapes_deg, 2)
+        rows = self.shape_rows[owner]
+        return self._areas(polygons, self.scene.labels[rows]), rows
+
+    def line_shapes(self) -> tuple[Geometries, Ints]:
+        """The lines of a line layer, and the row of each."""
+        lines, owner = single_parts(self._shapes_deg, 1)
+        return self.view.project(lines), self.shape_rows[owner]
+
+    def hulls(self) -> Areas:
+        """The hulls that the options ask for."""
+        scene, wanted = self.scene, self.options.hulls
+        if wanted is True or (isinstance(wanted, str) and wanted in ("convex", "concave")):
+            vertices, owner = shapely.get_coordinates(self._shapes_deg, return_index=True)
+            lon, lat = np.vstack([scene.coordinates, vertices]).T
+            labels = np.concatenate([scene.labels, scene.labels[self.shape_rows[owner]]])
+            wanted = shapes.hulls(lon, lat, labels, geod=scene.geod, concave=wanted == "concave")
+        return self._cluster_areas(wanted, "hulls", "True, 'concave'")
+
+    def territories(self) -> Areas:
+        """The territories that the options ask for."""
+        scene, wanted = self.scene, self.options.territories
+        if wanted is True or isinstance(wanted, str):
+            lon, lat = np.vstack([scene.coordinates, shapely.get_coordinates(self._shapes_deg)]).T
+            clip = None if wanted is True else wanted
+            wanted = shapes.territories(*scene.centers.T, geod=scene.geod, clip=clip, around=(lon, lat))
+        return self._cluster_areas(wanted, "territories", "True, 'land', 'data'")
+
+    def _cluster_areas(self, table: Any, keyword: str, choices: str) -> Areas:
+        is_table = isinstance(table, geopandas.GeoDataFrame) and "cluster" in table
+        if not is_table or not table["cluster"].isin(range(len(self.scene.centers))).all():
+            raise InputError(
+                f"{option(keyword)} must be {choices} or a GeoDataFrame of these clusters' polygons."
+            )
+        table = table[table.geometry.to_numpy().astype(bool)]
+        return self._areas(layer_in_degrees(table, keyword), table["cluster"].to_numpy(np.intp))
+
+    def _areas(self, polygons: Geometries, cluster: Ints) -> Areas:
+        # Parts are projected one by one, and a full-detail coast is thinned to what the view can show.
+        polygons, owner = single_parts(polygons, 2)
+        if shapely.get_num_coordinates(polygons).sum() > 50_000 and len(polygons) != len(cluster):
+            polygons = shapely.simplify(polygons, self.view.span_deg / 8_000)
+        return Areas(
+            self.view.project(polygons), self.view.project(true_edges(polygons)), cluster[owner].clip(-1)
+        )
+
+    def spokes(self) -> tuple[Geometries, Ints]:
+        """The geodesics from points to their centres, and the cluster of each."""
+        scene = self.scene
+        rows = scene.located[np.isin(scene.labels[scene.located], scene.centered)]
+        lines, link = self.links(scene.coordinates[rows], scene.centers[scene.labels[rows]], "spokes")
+        return lines, scene.labels[rows[link]]
+
+    def links(self, starts: Floats, ends: Floats, noun: str) -> tuple[Geometries, Ints]:
+        """The shortest lines between pairs of places, and the pair of each."""
+        pairs = np.flatnonzero((starts != ends).any(axis=1) & np.isfinite(starts + ends).all(axis=1))
+        if len(pairs) > MOST_LINKS:
+            notice(f"The map shows a sample of {MOST_LINKS:,} of the {len(pairs):,} {noun}.")
+            pairs = np.random.default_rng(0).choice(pairs, MOST_LINKS, replace=False)
+        if self.scene.planar or not len(pairs):
+            return shapely.linestrings(np.stack([starts[pairs], ends[pairs]], axis=1)), pairs
+        lonlat, pair = geodesics(starts[pairs], ends[pairs], self.scene.geod, self.view.span_deg / 3_000)
+        lonlat[:, 0] = wrap_longitude(lonlat[:, 0])
+        lines, pair = split_lines(lonlat, pair)
+        return self.view.project(lines), pairs[pair]
+
+    @property
+    def has_natural_earth(self) -> bool:
+        """Whether the bundled land is wanted, and right for this body."""
+        return self.options.basemap is True and not is_set(self.options.tiles) and self.scene.on_earth
+
+    @property
+    def is_round(self) -> bool:
+        """Whether the map is a polar view, with labels all round it."""
+        return not self.scene.planar and self.view.kind == "polar"
+
+    @property
+    def title_pad_pt(self) -> float:
+        """How far above the frame a title stands."""
+        return 20 if self.is_round else 9

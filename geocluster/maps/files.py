@@ -1,0 +1,108 @@
+"""Write maps and plots to files. Nothing here touches pyplot, so it needs no display."""
+
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from geocluster.errors import InputError, option
+from geocluster.maps.interactive import explore, require_bokeh
+from geocluster.maps.scene import Scene
+from geocluster.maps.static import Size, compose, new_axes, prepare
+from geocluster.staging import staged
+
+FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+MAP_SUFFIXES = (*FIGURE_SUFFIXES, ".html")
+
+_PNG_DPI = 200
+_VECTOR_DPI = 300  # For the layers that are too dense to keep as vectors.
+_NOTEBOOK_DPI = 100
+_MOST_PIXELS = 400_000_000
+# Without a date, the same map is the same file.
+_METADATA: dict[str, dict[str, Any]] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
+
+
+def check_map_path(path: str | PathLike[str]) -> Path:
+    """Refuse a path that `save_map` can't write, before any time is spent on the map."""
+    path = _check_path(path, MAP_SUFFIXES, "map")
+    if path.suffix.lower() == ".html":
+        require_bokeh()
+    return path
+
+
+def check_figure_path(path: str | PathLike[str]) -> Path:
+    """Refuse a path that `save_figure` can't write."""
+    return _check_path(path, FIGURE_SUFFIXES, "plot")
+
+
+def _check_path(given: str | PathLike[str], suffixes: tuple[str, ...], noun: str) -> Path:
+    path = Path(given).expanduser()
+    if path.suffix.lower() not in suffixes:
+        raise InputError(
+            f"Can't write a {noun} to {path}: its name must end in one of {', '.join(suffixes)}."
+        )
+    if not path.parent.is_dir():
+        raise InputError(f"Can't write a {noun} to {path}: there is no folder {path.parent}.")
+    if path.is_dir():
+        raise InputError(f"Can't write a {noun} to {path}: that is a folder.")
+    return path
+
+
+def save_map(
+    scene: Scene,
+    path: str | PathLike[str],
+    *,
+    dpi: float | None = None,
+    size: Size | None = None,
+    **options: Any,
+) -> None:
+    """Write the map as PNG, SVG, PDF or an interactive HTML page, by the path's extension.
+
+    `size` is (width, height) in inches; by default it suits the map. A page fills its window instead.
+    """
+    path = check_map_path(path)
+    if path.suffix.lower() == ".html":
+        explore(scene, **options).save(path)
+    else:
+        save_figure(_map_figure(scene, size, options), path, dpi=dpi)
+
+
+def map_png(scene: Scene, **options: Any) -> bytes:
+    """The map as a PNG image of a size that suits a notebook."""
+    image = BytesIO()
+    _map_figure(scene, None, options).savefig(image, format="png", dpi=_NOTEBOOK_DPI)
+    return image.getvalue()
+
+
+def save_figure(figure: Any, path: str | PathLike[str], *, dpi: float | None = None) -> None:
+    """Write a figure, or the figure that some axes are on, as PNG, SVG or PDF."""
+    path = check_figure_path(path)
+    suffix, figure = path.suffix.lower(), figure.get_figure(root=True)
+    if dpi is None:
+        dpi = _PNG_DPI if suffix == ".png" else _VECTOR_DPI
+    if not isinstance(dpi, int | float) or not dpi >= 10:
+        raise InputError(f"{option('dpi')} must be a number of dots per inch, from 10 up; got {dpi!r}.")
+    width, height = figure.get_size_inches() * dpi
+    if width * height > _MOST_PIXELS:
+        raise InputError(
+            f"The image would be {width:,.0f} by {height:,.0f} pixels. Lower {option('dpi')} or {option('size')}."
+        )
+    with staged(path) as draft:
+        figure.savefig(draft, dpi=dpi, metadata=_METADATA.get(suffix))
+
+
+def _map_figure(scene: Scene, size: Size | None, options: dict[str, Any]) -> Figure:
+    if size is not None:
+        try:
+            width_in, height_in = (float(side) for side in size)
+        except (TypeError, ValueError):
+            width_in = height_in = 0
+        if not (2 <= width_in <= 200 and 2 <= height_in <= 200):
+            raise InputError(
+                f"{option('size')} must be a width and a height of 2 to 200 inches; got {size!r}."
+            )
+        size = width_in, height_in
+    content, _ = prepare(scene, None, options)
+    return compose(content, new_axes(content, Figure, size)).figure

@@ -1,0 +1,170 @@
+"""Choose the projection and the extent from the data."""
+
+from typing import Any
+
+import cartopy.crs as ccrs
+import numpy as np
+import pyproj
+import shapely
+
+from geocluster.arrays import Floats
+from geocluster.errors import InputError, option
+from geocluster.maps.scene import Scene
+from geocluster.maps.view import View
+from geocluster.notices import notice
+from geocluster.shapes.curves import METRES_PER_DEGREE
+from geocluster.shapes.seams import wrap_longitude
+from geocluster.shapes.sphere import to_vectors
+
+_PACIFIC_LON = 150.0  # The map is then cut along 30°W, in the Atlantic.
+_WIDEST_LOCAL_RADIUS_DEG = 65.0
+_LOWEST_POLAR_LAT = 30.0
+_MARGIN_SHARE = 0.06
+_LONE_PLACE_RADIUS_DEG = 2.0
+_ASPECT_RANGE = (0.7, 2.2)
+_NAMED_VIEWS = ("world", "pacific", "arctic", "antarctic", "local")
+
+
+def choose_view(scene: Scene, projection: Any, places: Floats) -> View:
+    """A view that holds the `places`, which are rows of (lon, lat)."""
+    name = projection.lower() if isinstance(projection, str) else None
+    if projection is None or name == "auto":
+        name = _suitable_view(scene, places)
+    if name == "world" or name == "pacific":
+        return world_view(_PACIFIC_LON if name == "pacific" else 0.0)
+    if name == "arctic" or name == "antarctic":
+        side = 1 if name == "arctic" else -1
+        radius_deg = 90 - (side * places[:, 1]).min()
+        return _warn_of_hidden(
+            polar_view(side, min(radius_deg * 1.08, 90.0) or _LONE_PLACE_RADIUS_DEG), places
+        )
+    if name != "local":
+        return _warn_of_hidden(_custom_view(_read_projection(projection, places), scene, places), places)
+    center, radius_deg = _middle(places)
+    if radius_deg > _WIDEST_LOCAL_RADIUS_DEG:
+        raise InputError(f"The data is too widely spread for a local view. Leave out {option('projection')}.")
+    local = ccrs.LambertAzimuthalEqualArea(*center)
+    return View(local, _frame(View(local, local.domain, "local"), places), "local")
+
+
+def world_view(central_lon: float) -> View:
+    """The whole Earth, in the Equal Earth projection."""
+    projection = ccrs.EqualEarth(central_lon)
+    return View(projection, projection.domain, "world")
+
+
+def polar_view(side: int, radius_deg: float) -> View:
+    """A round, equal-area view of the north (1) or south (-1) pole."""
+    projection = ccrs.LambertAzimuthalEqualArea(0, 90 * side)
+    rim = View(projection, projection.domain, "polar").to_xy(np.array([[0, side * (90 - radius_deg)]]))
+    return View(projection, shapely.Point(0, 0).buffer(np.hypot(*rim[0]), quad_segs=90), "polar")
+
+
+def view_of_axes(ax: Any, places: Floats) -> View:
+    """The view that the user has already set on their own axes."""
+    (west, east), (south, north) = ax.get_xlim(), ax.get_ylim()
+    outline = shapely.box(west, south, east, north).intersection(ax.projection.domain).convex_hull
+    return _warn_of_hidden(View(ax.projection, outline, "custom"), places)
+
+
+def _longitude_range(lon: Floats) -> tuple[float, float]:
+    """The west end and the width of the shortest stretch of longitudes that holds them all."""
+    taken = np.flatnonzero(np.bincount((lon + 180).astype(np.intp), minlength=361))
+    gaps = np.diff(taken, append=taken[0] + 360)
+    cut = taken[gaps.argmax()] - 179.5 + gaps.max() / 2
+    east_of_cut = (lon - cut) % 360
+    return float(cut + east_of_cut.min()), float(np.ptp(east_of_cut))
+
+
+def _middle(places: Floats) -> tuple[tuple[float, float], float]:
+    """The middle of the places' ranges, and the degrees from it to the farthest."""
+    west, width = _longitude_range(places[:, 0])
+    center = float(wrap_longitude(west + width / 2)), float(places[:, 1].min() + places[:, 1].max()) / 2
+    nearness = (to_vectors(*places.T) @ to_vectors(*np.array(center))).min()
+    return center, float(np.degrees(np.arccos(nearness.clip(-1, 1))))
+
+
+def _suitable_view(scene: Scene, places: Floats) -> str:
+    _, width = _longitude_range(places[:, 0])
+    if width > 170 and places[:, 1].min() > _LOWEST_POLAR_LAT:
+        return "arctic"
+    if width > 170 and places[:, 1].max() < -_LOWEST_POLAR_LAT:
+        return "antarctic"
+    if width < 200 and _middle(places)[1] <= _WIDEST_LOCAL_RADIUS_DEG:
+        return "local"
+    # Readers expect Greenwich in the middle, so it stays there unless that is clearly worse.
+    harm_at_180, harm_in_atlantic = (_harm_of_cut(scene, lon) for lon in (180, _PACIFIC_LON - 180))
+    return "pacific" if harm_at_180 > 0.03 + 2 * harm_in_atlantic else "world"
+
+
+def _harm_of_cut(scene: Scene, cut_lon: float) -> float:
+    """The share of points that a cut along this meridian parts from their centre, or crowds to the edge."""
+    rows = scene.located[:: 1 + len(scene.located) // 20_000]
+    lon, labels = (scene.coordinates[rows, 0] - cut_lon) % 360, scene.labels[rows]
+    center_lon = np.append((scene.centers[:, 0] - cut_lon) % 360, np.nan)[labels.clip(-1)]
+    harmed = (np.abs(lon - center_lon) > 180) | (np.abs(lon - 180) > 175)
+    return float((harmed & (np.abs(scene.coordinates[rows, 1]) < 75)).mean())
+
+
+def _frame(view: View, places: Floats) -> shapely.Polygon:
+    """A rectangle around the places, with a margin and a shape that suits a page."""
+    xy = view.to_xy(places)
+    xy = xy[np.isfinite(xy[:, 0])]
+    if not len(xy):
+        raise InputError(f"The projection can't show any of the points. Leave out {option('projection')}.")
+    low, high = np.array([[column.min(), column.max()] for column in xy.T]).T
+    half = (high - low) / 2
+    metres_per_unit = METRES_PER_DEGREE if _is_in_degrees(view.projection) else 1.0
+    if half.max() * metres_per_unit < 1e-3:
+        half = np.full(2, _LONE_PLACE_RADIUS_DEG * METRES_PER_DEGREE / metres_per_unit)
+    half += 2 * _MARGIN_SHARE * half.max()
+    half = np.maximum(half, [half[1] * _ASPECT_RANGE[0], half[0] / _ASPECT_RANGE[1]])
+    return shapely.box(*((low + high) / 2 - half), *((low + high) / 2 + half))
+
+
+def _is_in_degrees(projection: ccrs.Projection) -> bool:
+    return projection.is_geographic or isinstance(projection, ccrs.PlateCarree)
+
+
+def _custom_view(projection: ccrs.Projection, scene: Scene, places: Floats) -> View:
+    whole = View(projection, projection.domain, "custom")
+    if _suitable_view(scene, places) in ("world", "pacific"):
+        return whole
+    outline = _frame(whole, places).intersection(projection.domain)
+    return whole if outline.is_empty else View(projection, outline.convex_hull, "custom")
+
+
+def _read_projection(projection: Any, places: Floats) -> ccrs.Projection:
+    if isinstance(projection, ccrs.Projection):
+        return projection
+    for name, kind in vars(ccrs).items():
+        if (
+            name.lower() == str(projection).lower()
+            and isinstance(kind, type)
+            and issubclass(kind, ccrs.Projection)
+        ):
+            try:
+                return kind()
+            except TypeError:
+                break
+    try:
+        crs = pyproj.CRS.from_user_input(projection)
+    except pyproj.exceptions.CRSError:
+        raise InputError(
+            f"{option('projection')} must be {', '.join(_NAMED_VIEWS)}, a cartopy projection such as Robinson, "
+            f"or a CRS such as EPSG:27700; got {projection!r}."
+        ) from None
+    if not crs.is_projected:
+        return ccrs.PlateCarree()
+    made = ccrs.Projection(crs)
+    # A CRS's own bounds are its official area of use, if it has any, and data often spills over them.
+    west, south, east, north = _frame(View(made, shapely.Polygon(), "custom"), places).bounds
+    room = max(east - west, north - south) / 10
+    made.bounds = (west - room, east + room, south - room, north + room)
+    return made
+
+
+def _warn_of_hidden(view: View, places: Floats) -> View:
+    if not view.holds(view.to_xy(places)).all():
+        notice("Some of the data lies outside the chosen view, and is not on the map.")
+    return view

@@ -1,0 +1,43 @@
+"""A pan-and-zoom map as one self-contained page."""
+
+from dataclasses import dataclass, field
+from html import escape
+from importlib.util import find_spec
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from geocluster.errors import missing_extra
+from geocluster.maps.options import read_options
+from geocluster.maps.scene import Scene
+from geocluster.staging import staged
+
+
+@dataclass(frozen=True)
+class InteractiveMap:
+    """A web page that holds its own scripts and basemap. As a notebook cell's value, it shows itself."""
+
+    html: str = field(repr=False)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the page."""
+        with staged(Path(path).expanduser()) as draft:
+            draft.write_text(self.html, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        look = "width:100%;height:600px;border:none"
+        return f'<div><iframe title="Map of clusters" style="{look}" srcdoc="{escape(self.html)}"></iframe></div>'
+
+
+def require_bokeh() -> None:
+    """Say how to get the `explore` extra, if it is missing."""
+    if find_spec("bokeh") is None:
+        raise missing_extra("explore", "An interactive map")
+
+
+def explore(scene: Scene, **options: Any) -> InteractiveMap:
+    """A map with tooltips and layer switches. It takes the same options as `draw_map`."""
+    require_bokeh()
+    from geocluster.maps.page import build_page
+
+    return InteractiveMap(build_page(scene, read_options(scene, options)))

@@ -1,0 +1,120 @@
+"""The key to a static map: clusters with their sizes while they fit, noise, centres and weights."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.transforms import offset_copy
+
+from geocluster.maps import style
+from geocluster.maps.content import Content
+from geocluster.maps.marks import CENTER_LOOK
+
+MOST_LISTED_CLUSTERS = 24
+
+_ROW_PT = 1.55 * style.TEXT_PT
+_GAP_BELOW_PT = 28
+
+
+@dataclass(frozen=True)
+class Key:
+    """The legend's entries, and whether they go below the map or beside it."""
+
+    title: str
+    entries: list[Line2D]
+    below: bool
+
+    @property
+    def _column_pt(self) -> float:
+        return style.TEXT_PT * (3.2 + 0.58 * max(len(str(entry.get_label())) for entry in self.entries))
+
+    def _n_columns(self, map_size_pt: Any) -> int:
+        if self.below:
+            n_rows = np.ceil(len(self.entries) / max(1, map_size_pt[0] // self._column_pt))
+            return int(np.ceil(len(self.entries) / n_rows))
+        return int(np.ceil(len(self.entries) / max(1, map_size_pt[1] // _ROW_PT - 1)))
+
+    def room_pt(self, map_size_pt: Any) -> tuple[float, float]:
+        """About how much width and height the legend adds to a map of this size."""
+        if not self.entries:
+            return 0, 0
+        n_columns = self._n_columns(map_size_pt)
+        if self.below:
+            return 0, _ROW_PT * (np.ceil(len(self.entries) / n_columns) + 1)
+        return max(n_columns * self._column_pt, 0.58 * style.TEXT_PT * len(self.title)) + 10, 0
+
+    def draw(self, ax: Axes, map_size_pt: Any, gap_beside_pt: float) -> None:
+        """Put the legend outside the axes."""
+        if not self.entries:
+            return
+        shift = (0, -_GAP_BELOW_PT) if self.below else (gap_beside_pt, 0)
+        n_columns = self._n_columns(map_size_pt)
+        # Matplotlib fills columns first; a wide, low legend is read along its rows.
+        order = sorted(range(len(self.entries)), key=lambda index: index % n_columns if self.below else 0)
+        legend = ax.legend(
+            [self.entries[index] for index in order],
+            [str(self.entries[index].get_label()) for index in order],
+            title=self.title,
+            loc="upper center" if self.below else "upper left",
+            bbox_to_anchor=(0.5, 0) if self.below else (1, 1),
+            bbox_transform=offset_copy(ax.transAxes, ax.get_figure(root=True), *shift, units="points"),
+            ncols=n_columns,
+            alignment="center" if self.below else "left",
+            fontsize=style.TEXT_PT,
+            title_fontsize=style.TEXT_PT,
+            labelcolor=style.INK,
+            frameon=False,
+            borderaxespad=0,
+            borderpad=0,
+            handlelength=1.6,
+            handletextpad=0.3,
+            columnspacing=1.1,
+        )
+        legend.get_title().set_color(style.MUTED)
+        for text in (legend.get_title(), *legend.get_texts()):
+            style.as_typed(text)
+
+
+def make_key(content: Content, *, below: bool) -> Key:
+    """The legend for a map. With too many clusters to list, their count stands in for them."""
+    scene = content.scene
+    if not content.options.legend:
+        return Key("", [], below)
+    look: dict[str, Any] = {
+        "marker": "s" if len(content.shape_rows) else "o",
+        "ms": 7,
+        "mew": 0,
+        "ls": "none",
+    }
+    clusters = np.flatnonzero(scene.sizes + np.isfinite(scene.centers[:, 0]))
+    noun = "features" if len(content.shape_rows) else "points"
+    title, entries = f"{len(clusters):,} clusters of {scene.sizes.sum():,} {noun}", []
+    if 0 < len(clusters) <= MOST_LISTED_CLUSTERS:
+        title = f"Cluster ({noun})"
+        for cluster in clusters:
+            label = f"{scene.name(cluster)} ({scene.sizes[cluster]:,})"
+            entries.append(Line2D([], [], color=content.colors[cluster], label=label, **look))
+    if scene.n_noise:
+        entries.append(
+            Line2D([], [], color=style.NOISE, label=f"Noise ({scene.n_noise:,})", **{**look, "ms": 5})
+        )
+    if len(scene.centered):
+        entries.append(Line2D([], [], ms=8, mew=0.6, label="Centre", **CENTER_LOOK))
+    return Key(title, entries + _weight_entries(content), below or len(clusters) > MOST_LISTED_CLUSTERS)
+
+
+def _weight_entries(content: Content) -> list[Line2D]:
+    """Circles for round weights, the largest of which fits in a row of the legend."""
+    scene = content.scene
+    if not content.options.size_by_weight or scene.weights is None or not np.nanmax(scene.weights) > 0:
+        return []
+    heaviest = np.nanmax(scene.weights)
+    rounds = np.outer(10 ** (np.floor(np.log10(heaviest)) - np.arange(3)), [5, 2, 1]).ravel()
+    rounds = rounds[(rounds <= heaviest) & (content.diameters_pt(rounds) <= _ROW_PT)][[0, 2]]
+    look: dict[str, Any] = {"marker": "o", "ls": "none", "mfc": "none", "mec": style.MUTED, "mew": 0.7}
+    return [
+        Line2D([], [], ms=diameter_pt, label=f"{scene.weight_name} {weight:,.12g}", **look)
+        for weight, diameter_pt in zip(rounds, content.diameters_pt(rounds), strict=True)
+    ]

@@ -1,0 +1,142 @@
+"""The data on a static map: areas, lines, points, and labelled centres."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+
+from geocluster.arrays import Floats, Ints
+from geocluster.maps import style
+from geocluster.maps.content import Areas, Content
+from geocluster.maps.furniture import note
+from geocluster.maps.options import is_set
+from geocluster.maps.painting import paint
+
+CENTER_LOOK: dict[str, Any] = {"marker": "X", "ls": "none", "mfc": style.INK, "mec": "white"}
+
+_MOST_LABELLED_CENTERS = 300
+_MOST_EDGED_POINTS = 3_000
+# Where a label may stand beside its centre, in the order that cartographers prefer.
+_LABEL_SIDES = np.array([(1, 0.6), (-1, 0.6), (1, -0.6), (-1, -0.6), (0, 1), (0, -1)])
+
+
+def draw_data(ax: Axes, content: Content) -> None:
+    """Draw everything that the scene and its options ask for, but the centres."""
+    options, colors = content.options, content.colors
+    if is_set(options.territories):
+        _draw_areas(ax, content.territories(), colors, "territories", 0.2, style.MUTED, 0.45)
+    if len(content.shape_rows):
+        polygons = content.polygon_shapes[0]
+        edge_pt = float(np.clip(6 / np.sqrt(1 + len(polygons.fills)), 0.03, 0.5))
+        _draw_areas(
+            ax, polygons, colors, "shapes", 0.45 if options.size_by_weight else 0.85, "white", edge_pt
+        )
+        lines, rows = content.line_shapes()
+        width_pt = style.marker_diameter_pt(1 + len(lines)) / 3.5
+        cluster = content.scene.labels[rows].clip(-1)
+        paint(
+            ax, lines, colors, cluster, filled=False, linewidths=width_pt, zorder=style.Z_LINES, gid="lines"
+        )
+    if is_set(options.hulls):
+        _draw_areas(ax, content.hulls(), colors, "hulls", 0.14, None, 0.8)
+    if options.spokes:
+        lines, cluster = content.spokes()
+        width_pt = style.marker_diameter_pt(1 + len(lines)) / 10
+        look = {"linewidths": width_pt, "alpha": 0.6, "zorder": style.Z_LINES, "gid": "spokes"}
+        paint(ax, lines, colors, cluster, filled=False, **look)
+    draw_points(ax, content)
+
+
+def _draw_areas(
+    ax: Axes, areas: Areas, colors: list[str], name: str, opacity: float, edge: str | None, edge_pt: float
+) -> None:
+    paint(ax, areas.fills, colors, areas.cluster, filled=True, alpha=opacity, zorder=style.Z_AREAS, gid=name)
+    look: dict[str, Any] = {
+        "filled": False,
+        "linewidths": edge_pt,
+        "zorder": style.Z_AREAS,
+        "gid": f"{name} edges",
+    }
+    paint(ax, areas.edges, [edge] if edge else colors, None if edge else areas.cluster, **look)
+
+
+def draw_points(ax: Axes, content: Content, *, opacity: float = 1.0) -> None:
+    """Draw a marker for each point, with noise underneath."""
+    xy, scene = content.points, content.scene
+    if not len(xy):
+        return
+    labels = scene.labels[content.point_rows].clip(-1)
+    look = {
+        "transform": ax.transData,
+        "zorder": style.Z_POINTS,
+        "in_layout": False,
+        "gid": "points",
+        "snap": False,
+    }
+    look["rasterized"] = len(xy) > style.MOST_VECTOR_MARKS
+    edge_pt = 0.35 if len(xy) <= _MOST_EDGED_POINTS else 0.0
+    if content.options.size_by_weight and scene.weights is not None:
+        diameters_pt = content.diameters_pt(scene.weights[content.point_rows])
+        order = np.lexsort((-diameters_pt, labels >= 0))
+        look.update(
+            edgecolors="white", linewidths=np.where(diameters_pt[order] > 3, 0.35, 0), alpha=0.85 * opacity
+        )
+        ax.scatter(
+            *xy[order].T, s=diameters_pt[order] ** 2, c=to_rgba_array(content.colors)[labels[order]], **look
+        )
+        return
+    # A line of markers in one colour is stamped from one image, several times faster than a scatter.
+    diameter_pt = style.marker_diameter_pt(len(xy)) * _shrinkage(ax)
+    for color in dict.fromkeys([style.NOISE, *content.colors]):
+        members = np.equal(content.colors, color)[labels]
+        size_pt = diameter_pt * (0.7 if color == style.NOISE else 1)
+        if members.any():
+            ax.plot(
+                *xy[members].T, "o", color=color, ms=size_pt, mec="white", mew=edge_pt, alpha=opacity, **look
+            )
+
+
+def _shrinkage(ax: Axes) -> float:
+    """Marks are smaller on a small panel."""
+    return float(np.clip(np.sqrt(ax.bbox.size.max() / ax.figure.dpi / 6), 0.7, 1))
+
+
+def center_size_pt(n_centers: int) -> float:
+    """The size of a centre's cross."""
+    return float(np.clip(15 * max(n_centers, 1) ** -0.22, 3.0, 9.0))
+
+
+def draw_centers(ax: Axes, content: Content) -> None:
+    """Mark each centre with a cross, and label those that have room. Call it once the layout is settled."""
+    scene = content.scene
+    shown = np.full(len(content.centers), True) if scene.planar else content.view.holds(content.centers)
+    xy, clusters = content.centers[shown], scene.centered[shown]
+    size_pt = center_size_pt(len(xy)) * _shrinkage(ax)
+    look = {"transform": ax.transData, "zorder": style.Z_CENTERS, "in_layout": False, "gid": "centers"}
+    # A centre on a pole or on the map's cut lies on the frame, and must not be clipped to half a cross.
+    on_frame = not scene.planar and content.view.kind in ("world", "custom")
+    ax.plot(*xy.T, ms=size_pt, mew=size_pt / 12, clip_on=not on_frame, **CENTER_LOOK, **look)
+    if 0 < len(xy) <= _MOST_LABELLED_CENTERS:
+        _label_centers(ax, content, xy, clusters, size_pt)
+
+
+def _label_centers(ax: Axes, content: Content, xy: Floats, clusters: Ints, cross_pt: float) -> None:
+    """Give each label, in cluster order, its best side that is clear of crosses, labels and the frame."""
+    size_pt = float(np.clip(cross_pt * 1.05, 5.5, 9.0))
+    to_points = 72 / ax.figure.dpi
+    at = ax.transData.transform(xy) * to_points
+    middles, halves = at, np.full_like(at, 0.38 * cross_pt)
+    low, high = ax.bbox.get_points() * to_points
+    for index, cluster in enumerate(clusters):
+        name = content.scene.name(cluster)
+        half = np.array([sum(0.35 if letter.isascii() else 0.5 for letter in name), 0.45]) * size_pt
+        reach = half + 0.45 * cross_pt
+        trials = at[index] + _LABEL_SIDES * reach
+        free = ~(np.abs(trials[:, np.newaxis] - middles) < half + halves).all(axis=2).any(axis=1)
+        free &= ((trials - half > low) & (trials + half < high)).all(axis=1)
+        if free.any():
+            middles, halves = np.vstack([middles, trials[free.argmax()]]), np.vstack([halves, half])
+            look = {"color": style.INK, "weight": "bold", "zorder": style.Z_LABELS, "in_layout": False}
+            look.update(path_effects=style.halo(size_pt / 4), gid="center label", clip_on=True)
+            note(ax, name, xy[index], middles[-1] - at[index], size_pt, **look)

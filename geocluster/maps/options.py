@@ -1,0 +1,59 @@
+"""The options that static and interactive maps share."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from geocluster.errors import InputError, option
+from geocluster.maps.scene import Scene
+
+
+@dataclass(frozen=True)
+class MapOptions:
+    """How to draw a scene.
+
+    Attributes:
+        projection: None to choose from the data; "world", "pacific", "arctic", "antarctic" or "local";
+            a cartopy projection or its name; or a CRS such as "EPSG:27700".
+        title: replaces the scene's title; "" leaves it out.
+        legend: whether to draw the legend.
+        hulls: True for convex hulls, "concave", or a GeoDataFrame of polygons with a `cluster` column.
+        territories: True, "land", "data", or a GeoDataFrame of polygons with a `cluster` column.
+        spokes: whether to join points to their centres by geodesics.
+        size_by_weight: whether a marker's area follows its row's weight.
+        basemap: True for Natural Earth, False for nothing, or the user's own GeoDataFrame.
+        tiles: True for OpenStreetMap, a URL with {z}, {x} and {y}, or an xyzservices provider.
+    """
+
+    projection: Any = None
+    title: str | None = None
+    legend: bool = True
+    hulls: Any = False
+    territories: Any = False
+    spokes: bool = False
+    size_by_weight: bool = False
+    basemap: Any = True
+    tiles: Any = False
+
+
+def is_set(value: Any) -> bool:
+    """Whether an option is switched on. A GeoDataFrame has no truth value of its own."""
+    return value is not None and value is not False
+
+
+def read_options(scene: Scene, given: dict[str, Any]) -> MapOptions:
+    """Check the options against the scene. None stands for the default."""
+    known = [field.name for field in fields(MapOptions)]
+    for name in given:
+        if name not in known:
+            raise InputError(f"A map has no option {name!r}. Its options are {', '.join(known)}.")
+    chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    options = MapOptions(**{"title": scene.title, **chosen})
+    if options.size_by_weight and scene.weights is None:
+        raise InputError(
+            f"{option('size_by_weight')} needs weights. Name their column with {option('weight')}."
+        )
+    if scene.planar:
+        for name in ("projection", "hulls", "territories", "tiles"):
+            if is_set(getattr(options, name)):
+                raise InputError(f"{option(name)} needs longitudes and latitudes, and this data is planar.")
+    return options

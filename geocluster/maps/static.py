@@ -1,0 +1,153 @@
+"""Draw a scene with cartopy, on a figure shaped to fit it or on the user's own axes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from cartopy.mpl.geoaxes import GeoAxes
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from geocluster.arrays import Floats
+from geocluster.errors import InputError, option
+from geocluster.maps import furniture, marks, style
+from geocluster.maps.content import Content
+from geocluster.maps.legend import Key, make_key
+from geocluster.maps.options import read_options
+from geocluster.maps.scene import Scene
+
+Size = tuple[float, float]
+
+_LARGEST_MAP_IN = (9.0, 6.0)
+_PLANAR_ASPECT = 1.3
+_WIDE_ASPECT = 1.5
+
+
+def draw_map(scene: Scene, ax: Any = None, **options: Any) -> GeoAxes:
+    """Draw the scene and return its axes. See `MapOptions` for the options.
+
+    With no `ax`, the map is on a new pyplot figure. Cartopy axes keep their projection, and their extent if
+    one was set. Empty ordinary axes are replaced by cartopy's, in the same place.
+    """
+    content, ax = prepare(scene, ax, options)
+    return compose(content, ax if ax is not None else new_axes(content, pyplot_figure))
+
+
+def pyplot_figure(**settings: Any) -> Figure:
+    """A figure that shows in a notebook, or on `plt.show()`."""
+    from matplotlib import pyplot
+
+    return pyplot.figure(**settings)
+
+
+def prepare(
+    scene: Scene, ax: Any, options: dict[str, Any], extra_places: Floats | None = None
+) -> tuple[Content, Any]:
+    """The content to draw, and the user's axes (if any) made fit for it."""
+    is_geo = isinstance(ax, GeoAxes)
+    if is_geo:
+        if scene.planar:
+            raise InputError("This data is planar, so it needs ordinary axes, not cartopy's.")
+        if options.get("projection") is not None:
+            raise InputError(
+                f"These axes already have a projection. Leave out {option('projection')}, or ax=."
+            )
+        options = {**options, "projection": ax.projection}
+    framed_axes = ax if is_geo and not ax.get_autoscale_on() else None
+    content = Content(scene, read_options(scene, options), framed_axes, extra_places)
+    if ax is None or is_geo or scene.planar:
+        return content, ax
+    if ax.has_data():
+        raise InputError(
+            "These axes hold a drawing but have no projection. Make them with projection=, from cartopy."
+        )
+    projection, figure, place = content.view.projection, ax.figure, ax.get_subplotspec()
+    made = (
+        figure.add_subplot(place, projection=projection)
+        if place
+        else figure.add_axes(ax.get_position(), projection=projection)
+    )
+    ax.remove()
+    return content, made
+
+
+def new_axes(content: Content, make_figure: Callable[..., Figure], size: Size | None = None) -> Any:
+    """Axes on a new figure of `size` inches, or of a size that suits the map and its legend."""
+    if size is None:
+        aspect = _aspect(content)
+        width_in = min(_LARGEST_MAP_IN[0], _LARGEST_MAP_IN[1] * aspect)
+        map_pt = np.array([width_in, width_in / aspect]) * 72
+        margins_pt = np.array([50, 42 + (24 if content.options.title else 0)])
+        size = tuple((map_pt + margins_pt + _key(content, None).room_pt(map_pt)) / 72)
+    figure = make_figure(figsize=size, layout="compressed", facecolor="white")
+    figure.get_layout_engine().set(w_pad=0.1, h_pad=0.1)  # type: ignore[union-attr, call-arg]
+    return add_axes(figure, content, 111)
+
+
+def add_axes(figure: Any, content: Content, place: Any) -> Any:
+    """Axes in the content's projection, at a place in the figure's grid."""
+    return figure.add_subplot(place, projection=None if content.scene.planar else content.view.projection)
+
+
+def compose(content: Content, ax: Any, overlay: Callable[[Axes, Content], None] = marks.draw_data) -> Any:
+    """Draw a whole map on prepared axes."""
+    draw_panel(content, ax, overlay, credited=True)
+    style.set_title(ax, content.options.title, pad_pt=content.title_pad_pt)
+    _key(content, ax).draw(ax, _size_pt(ax), gap_beside_pt=30 if content.is_round else 10)
+    settle(ax.get_figure(root=True))
+    marks.draw_centers(ax, content)
+    return ax
+
+
+def draw_panel(
+    content: Content, ax: Any, overlay: Callable[[Axes, Content], None], *, credited: bool
+) -> None:
+    """Draw a map but for its title, legend and centres."""
+    if content.scene.planar:
+        overlay(ax, content)
+        ax.update_datalim(content.centers)
+        # Distances only look true at equal scales, but a long thin cloud would then be a line.
+        spread = np.ptp(content.points, axis=0)
+        if spread.max() < 10 * spread.min():
+            ax.set_aspect("equal", adjustable="datalim")
+        ax.tick_params(labelsize=style.SMALL_PT, colors=style.MUTED)
+        return
+    view = content.view
+    limits = ax.get_xlim(), ax.get_ylim()
+    credit = furniture.draw_background(ax, content)
+    if content.framed_axes is None:
+        furniture.frame(ax, view)
+    else:
+        ax.set(xlim=limits[0], ylim=limits[1])
+    furniture.draw_graticule(ax, view, _size_pt(ax)[0])
+    overlay(ax, content)
+    furniture.draw_scale_bar(ax, content)
+    if credited:
+        furniture.draw_credit(ax, view, credit)
+
+
+def settle(figure: Any) -> None:
+    """Lay the figure out now, so that labels can be placed by where things really are."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    for ax in figure.axes:
+        ax.apply_aspect()
+
+
+def _aspect(content: Content) -> float:
+    return _PLANAR_ASPECT if content.scene.planar else float(np.divide(*content.view.extent))
+
+
+def _key(content: Content, ax: Any) -> Key:
+    # A legend beside one of several panels would run into the next.
+    return make_key(content, below=_aspect(content) > _WIDE_ASPECT or (ax is not None and _has_neighbour(ax)))
+
+
+def _has_neighbour(ax: Axes) -> bool:
+    place = ax.get_subplotspec()
+    return place is not None and place.get_gridspec().ncols > 1
+
+
+def _size_pt(ax: Axes) -> Floats:
+    ax.apply_aspect()
+    return np.asarray(ax.bbox.size) * 72 / ax.figure.dpi

@@ -1,0 +1,174 @@
+"""A projection and the part of it on show, and the way from degrees into it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import cartopy.crs as ccrs
+import numpy as np
+import shapely
+from pyproj import Transformer
+
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.shapes.seams import GLOBE, Geometries, onto_globe, wrap_longitude
+from geocluster.threads import chunks, map_threads
+
+_SEAM_GAP_DEG = 1e-7
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """`outline` is the frame in projected units. A "custom" view has a projection that the user chose."""
+
+    projection: ccrs.Projection
+    outline: shapely.Polygon
+    kind: Literal["world", "polar", "local", "custom"]
+
+    @cached_property
+    def _transformer(self) -> Transformer:
+        # A user's projection may be on another datum. Ours are on WGS84, and this is quicker to set up.
+        source = "EPSG:4326" if self.kind == "custom" else self.projection.geodetic_crs
+        return Transformer.from_crs(source, self.projection, always_xy=True)
+
+    def to_xy(self, lonlat: Floats) -> Floats:
+        """Project rows of (lon, lat). A place that the projection can't show is NaN."""
+        transformer = self._transformer
+        pieces = map_threads(
+            lambda rows: np.column_stack(transformer.transform(*lonlat[rows].T.copy())),
+            chunks(len(lonlat), 200_000),
+        )
+        xy = np.vstack(pieces) if pieces else np.empty((0, 2))
+        xy[~np.isfinite(xy)] = np.nan
+        return xy
+
+    def to_lonlat(self, xy: Floats) -> Floats:
+        """The places at rows of (x, y); not finite where that is off the globe."""
+        return np.column_stack(self._transformer.transform(*xy.T.copy(), direction="INVERSE"))
+
+    @property
+    def extent(self) -> Floats:
+        """The frame's width and height in projected units."""
+        west, south, east, north = self.outline.bounds
+        return np.array([east - west, north - south])
+
+    @property
+    def is_rectangle(self) -> bool:
+        """Whether the frame is a rectangle."""
+        return bool(self.outline.area > 0.9999 * self.extent.prod())
+
+    def holds(self, xy: Floats) -> Bools:
+        """Which rows of (x, y) are in the frame, or on it."""
+        frame = self.outline.buffer(self.extent.max() * 1e-3)
+        shapely.prepare(frame)
+        return shapely.intersects_xy(frame, *xy.T)
+
+    @cached_property
+    def bounds_deg(self) -> tuple[float, float, float, float]:
+        """West, south, east and north of what is on show. Across 180°, east is beyond 180."""
+        rim = shapely.get_coordinates(self.outline.exterior.segmentize(self.outline.length / 400))
+        lon, lat = self.to_lonlat(rim).T
+        if self.kind == "world" or not np.isfinite(lon + lat).all() or self._reaches_edge():
+            return -180, -90, 180, 90
+        lon = np.unwrap(lon, period=360)
+        if abs(lon[-1] - lon[0]) < 180:
+            return float(lon.min()), float(lat.min()), float(lon.max()), float(lat.max())
+        holds_north = self.holds(self.to_xy(np.array([[0.0, 90.0]])))[0]
+        return (-180, float(lat.min()), 180, 90) if holds_north else (-180, -90, 180, float(lat.max()))
+
+    def _reaches_edge(self) -> bool:
+        return self.kind == "custom" and not shapely.contains_properly(self.projection.domain, self.outline)
+
+    @cached_property
+    def span_deg(self) -> float:
+        """About how far the view stretches along its longer side, in degrees of arc."""
+        west, south, east, north = self.bounds_deg
+        if east - west < 360:
+            return max(north - south, (east - west) * float(np.cos(np.radians((north + south) / 2))))
+        return 2 * (north - south)
+
+    @cached_property
+    def window(self) -> shapely.Geometry:
+        """A region in degrees that covers the view, and over which the projection has no break."""
+        west, south, east, north = self.bounds_deg
+        pad_lon, pad_lat = (east - west) / 30, (north - south) / 30
+        window = shapely.box(
+            west - pad_lon, max(south - pad_lat, -90), east + pad_lon, min(north + pad_lat, 90)
+        )
+        parameters = self.projection.proj4_params
+        far_lon = wrap_longitude(float(parameters.get("lon_0", 0)) + 180)
+        if self.kind == "world":
+            gap = shapely.box(far_lon - _SEAM_GAP_DEG, -91, far_lon + _SEAM_GAP_DEG, 91)
+        elif self.kind == "local":  # The centre's antipode is smeared round the rim, and would flood the map.
+            gap = shapely.Point(far_lon, -float(parameters["lat_0"])).buffer(20)
+        else:
+            gap = shapely.Polygon()
+        window, gap = onto_globe(np.array([window, gap]), short_way=False)
+        window = GLOBE.intersection(window).difference(gap)
+        shapely.prepare(window)
+        return window
+
+    def project(self, geometries: Geometries) -> Geometries:
+        """Cut valid EPSG:4326 geometries to the window and project them. Those out of view become None."""
+        geometries = np.where(shapely.intersects(self.window, geometries), geometries, None)
+        crossing = ~shapely.covers(self.window, geometries)
+        geometries[crossing] = shapely.intersection(geometries[crossing], self.window)
+        step_deg = min(1.0, self.span_deg / 40) if self.bounds_deg[2] - self.bounds_deg[0] < 90 else 1.0
+        geometries = shapely.orient_polygons(shapely.segmentize(geometries, step_deg))
+        projected = shapely.transform(geometries, self._to_xy_or_far)
+        if self.kind == "custom":
+            for index in self._torn(projected):
+                projected[index] = self._project_in_pieces(geometries[index])
+        return projected
+
+    def _to_xy_or_far(self, lonlat: Floats) -> Floats:
+        return np.nan_to_num(self.to_xy(lonlat), nan=1e30)
+
+    def _torn(self, projected: Geometries) -> Ints:
+        """The geometries that leave the projection's domain, or jump across one of its cuts."""
+        pieces, owner = simple_lines(projected)
+        xy, piece = shapely.get_coordinates(pieces, return_index=True)
+        jumps = (np.hypot(*np.diff(xy, axis=0).T) > self.extent.max() / 25) & (np.diff(piece) == 0)
+        return np.unique(owner[np.concatenate([piece[1:][jumps], piece[xy[:, 0] == 1e30]])])
+
+    def _project_in_pieces(self, geometry: shapely.Geometry) -> shapely.Geometry:
+        """Let cartopy, which knows each projection's cuts, do the work; then undo its floods."""
+        pieces = []
+        for part in shapely.get_parts(shapely.get_parts(geometry)):
+            piece = self.projection.project_geometry(part, ccrs.PlateCarree())
+            if isinstance(part, shapely.Polygon) and not piece.is_empty:
+                piece = shapely.make_valid(piece, method="structure")
+                lonlat, xy = self._probes
+                if (shapely.contains_xy(piece, *xy.T) != shapely.contains_xy(part, *lonlat.T)).mean() > 0.5:
+                    piece = self.projection.domain.difference(piece)
+            pieces.extend(shapely.get_parts(piece))
+        return shapely.orient_polygons(shapely.GeometryCollection(pieces))
+
+    @cached_property
+    def _probes(self) -> tuple[Floats, Floats]:
+        xy = self.grid(15)
+        return self.to_lonlat(xy), xy
+
+    def grid(self, n_across: int) -> Floats:
+        """Rows of (x, y) spread evenly over the view."""
+        steps = (np.arange(n_across) + 0.5) / n_across
+        xy = (
+            self.outline.bounds[:2]
+            + np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * self.extent
+        )
+        return xy[shapely.contains_xy(self.outline, *xy.T)]
+
+
+def single_parts(geometries: Geometries, dimension: int) -> tuple[Geometries, Ints]:
+    """The single points (0), lines (1) or polygons (2) in the geometries, and whose each is."""
+    parts, owner = shapely.get_parts(geometries, return_index=True)
+    parts, inner = shapely.get_parts(parts, return_index=True)
+    keep = (shapely.get_dimensions(parts) == dimension) & ~shapely.is_empty(parts)
+    return parts[keep], owner[inner][keep]
+
+
+def simple_lines(geometries: Geometries) -> tuple[Geometries, Ints]:
+    """Every line and ring in the geometries, and whose each is."""
+    lines, line_owner = single_parts(geometries, 1)
+    polygons, polygon_owner = single_parts(geometries, 2)
+    rings, polygon = shapely.get_rings(polygons, return_index=True)
+    return np.concatenate([lines, rings]), np.concatenate([line_owner, polygon_owner[polygon]])

@@ -1,0 +1,77 @@
+"""Follow curves on the ellipsoid with enough vertices that straight lines in degrees stay on them."""
+
+from collections.abc import Callable
+
+import numpy as np
+from pyproj import Geod
+
+from geocluster.arrays import Floats, Ints
+from geocluster.shapes.seams import wrap_longitude
+
+METRES_PER_DEGREE = 111_320.0
+EDGE_TOLERANCE_DEG = 2e-4
+
+_FIRST_STEP_DEG = 3.0
+_WIDEST_STEP_DEG = 5.0
+_MAX_ROUNDS = 22  # Only a curve through a pole, where longitude jumps, gets this far.
+
+Locate = Callable[[Ints, Floats], Floats]
+
+
+def follow(
+    locate: Locate, length_deg: Floats, tolerance_deg: Callable[[Ints, Floats], Floats]
+) -> tuple[Floats, Ints]:
+    """Return vertices (lon, lat), in order, and the curve that each belongs to.
+
+    `locate(curve, share)` gives the places at shares 0..1 of the way along curves of about `length_deg`.
+    `tolerance_deg(curve, lonlat)` says how far a straight edge may stray near those places.
+    """
+    counts = np.ceil(length_deg / _FIRST_STEP_DEG).astype(int).clip(1) + 1
+    curve = np.repeat(np.arange(len(counts)), counts)
+    share = (np.arange(len(curve)) - (counts.cumsum() - counts)[curve]) / (counts - 1)[curve]
+    lonlat = locate(curve, share)
+    unsettled = share < 1
+    for _ in range(_MAX_ROUNDS):
+        start = np.flatnonzero(unsettled)
+        if not len(start):
+            break
+        # Two probes an edge: one in the middle would pass an S-bend.
+        probe_share = share[start, None] + (share[start + 1] - share[start])[:, None] * [1 / 3, 2 / 3]
+        probes = locate(np.repeat(curve[start], 2), probe_share.ravel()).reshape(-1, 2, 2)
+        edge, offsets = lonlat[start + 1] - lonlat[start], probes - lonlat[start, None]
+        edge[:, 0], offsets[..., 0] = wrap_longitude(edge[:, 0]), wrap_longitude(offsets[..., 0])
+        along = np.einsum("epc,ec->ep", offsets, edge) / (edge**2).sum(axis=1).clip(1e-300)[:, None]
+        stray = np.linalg.norm(offsets - along.clip(0, 1)[..., None] * edge[:, None], axis=2).max(axis=1)
+        split = (stray > tolerance_deg(curve[start], probes[:, 0])) | (np.abs(edge[:, 0]) > _WIDEST_STEP_DEG)
+        unsettled[start[~split]] = False
+        at = np.repeat(start[split] + 1, 2)
+        lonlat = np.insert(lonlat, at, probes[split].reshape(-1, 2), axis=0)
+        share = np.insert(share, at, probe_share[split].ravel())
+        curve, unsettled = np.insert(curve, at, curve[at]), np.insert(unsettled, at, True)
+    return lonlat, curve
+
+
+def geodesics(starts: Floats, ends: Floats, geod: Geod, tolerance_deg: float) -> tuple[Floats, Ints]:
+    """Vertices along the geodesic from each start to its end, and the pair that each belongs to."""
+    azimuth, _, length_m = geod_inverse(geod, starts, ends)
+
+    def locate(pair: Ints, share: Floats) -> Floats:
+        lonlat = geod_forward(geod, starts[pair], azimuth[pair], length_m[pair] * share)
+        lonlat[share == 0], lonlat[share == 1] = starts[pair[share == 0]], ends[pair[share == 1]]
+        return lonlat
+
+    return follow(locate, np.degrees(length_m / geod.a), lambda pair, _: np.full(len(pair), tolerance_deg))
+
+
+def geod_inverse(geod: Geod, starts: Floats, ends: Floats) -> tuple[Floats, Floats, Floats]:
+    """Azimuth, back azimuth and length in metres, between rows of (lon, lat)."""
+    return geod.inv(*_columns(starts[:, 0], starts[:, 1], ends[:, 0], ends[:, 1]))
+
+
+def geod_forward(geod: Geod, starts: Floats, azimuth: Floats, length_m: Floats) -> Floats:
+    """The rows of (lon, lat) that geodesics from `starts` reach."""
+    return np.column_stack(geod.fwd(*_columns(starts[:, 0], starts[:, 1], azimuth, length_m))[:2])
+
+
+def _columns(*columns: Floats) -> Floats:
+    return np.array(np.broadcast_arrays(*columns), dtype=np.float64)
