@@ -38,7 +38,9 @@ class Features:
             data = getattr(data, "geometry", data)
         shapes = np.atleast_1d(np.asarray(data, dtype=object))
         if not (valid := shapely.is_valid_input(shapes)).all():
-            raise InputError(f"There is something other than geometry in {name_rows(np.flatnonzero(~valid))}.")
+            raise InputError(
+                f"There is something other than geometry in {name_rows(np.flatnonzero(~valid))}."
+            )
         return cls(read_crs(crs), shapes=shapes)
 
     def with_crs(self, crs: CRS | None) -> "Features":

@@ -151,6 +151,8 @@ def _edges(paths: np.ndarray, crs: CRS | None, *, closed: bool) -> _Edges:
     step = np.column_stack(to_lonlat(end[:, 0], end[:, 1], crs)) - start
     short_way = step[:, 0] - 360 * np.round(step[:, 0] / 360)
     if closed:
+        along_pole = (np.abs(start[:, 1]) == 90) & (step[:, 1] == 0)
+        short_way = np.where(along_pole, step[:, 0], short_way)
         short_way = np.where(_runs_round_the_world(step[:, 0], short_way, path), step[:, 0], short_way)
     start, step = np.radians(start), np.radians(np.column_stack([short_way, step[:, 1]]))
     start, step, path = _subdivide(start, step, path, np.abs(step).max(axis=1) / _LONGEST_STEP_RAD)

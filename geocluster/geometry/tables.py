@@ -34,18 +34,30 @@ class Columns(Protocol):
 
 
 class FrameColumns:
-    """A DataFrame's columns as Arrow arrays."""
+    """A DataFrame's columns, but for its active geometry, as Arrow arrays."""
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame
-        self.names = [str(label) for label in frame.columns]
+        geometry = frame.active_geometry_name if hasattr(type(frame), "to_crs") else None
+        self._positions = [
+            at for at, label in enumerate(frame.columns) if geometry is None or label != geometry
+        ]
+        self.names = [str(frame.columns[at]) for at in self._positions]
 
     def __len__(self) -> int:
         return len(self.frame)
 
+    def series(self, position: int) -> Any:
+        """The pandas column at `position` in `names`."""
+        return self.frame.iloc[:, self._positions[position]]
+
     def column(self, name: str) -> pa.Array:
-        """The column called `name`. One of mixed or unusual types comes as text."""
-        series = self.frame.iloc[:, self.names.index(name)]
+        """The column called `name`."""
+        return self.column_at(self.names.index(name))
+
+    def column_at(self, position: int) -> pa.Array:
+        """The column at `position` in `names`. One of mixed or unusual types comes as text."""
+        series = self.series(position)
         try:
             values = pa.array(series, from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError):
@@ -60,6 +72,7 @@ class Located(NamedTuple):
 
     features: Features
     columns: tuple[str, ...]
+    is_wkt: bool = False
 
 
 class NoLocationsError(InputError):
@@ -202,7 +215,7 @@ def _from_wkt(table: Columns, name: str, crs: CRS | None) -> Located:
     unreadable = shapely.is_missing(shapes) & matches(text, ".")
     if unreadable.any():
         raise InputError(f"Column {name!r} isn't valid WKT in {name_rows(np.flatnonzero(unreadable))}.")
-    return Located(Features(crs, shapes=shapes), (name,))
+    return Located(Features(crs, shapes=shapes), (name,), is_wkt=True)
 
 
 def _sample(values: pa.Array) -> pa.Array:

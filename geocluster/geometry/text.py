@@ -85,7 +85,7 @@ def parse_angles(values: pa.Array, column: str, axis: str) -> Floats:
 
 
 def split_pair_text(values: pa.Array) -> tuple[pa.Array, pa.Array, Bools]:
-    """Split cells like "35.7, 139.7" in two. Also returns which cells are filled but are no pair of angles."""
+    """Split cells like "35.7, 139.7" in two. Also returns which filled cells are no pair of angles."""
     text = _tidy(_replace(values, (r"^\s*[(\[]|[)\]]\s*$", "")))
     halves = [pa.nulls(len(text), text.type)] * 2
     for form in _PAIR_FORMS:
@@ -94,6 +94,15 @@ def split_pair_text(values: pa.Array) -> tuple[pa.Array, pa.Array, Bools]:
         fits = np.logical_and(*(matches(_replace(part, (",", ".")), f"{_ANGLE}|{_PLAIN}") for part in parts))
         halves = [pc.coalesce(h, pc.if_else(fits, p, None)) for h, p in zip(halves, parts, strict=True)]
     return halves[0], halves[1], np.asarray(pc.and_(text.is_valid(), halves[0].is_null()))
+
+
+def is_number_or_coordinate(text: pa.Array) -> Bools:
+    """Which cells are a number, an angle with a degree sign or hemisphere, or a pair of coordinates."""
+    tidy = _tidy(text)
+    number = matches(tidy, f"{_WITH_POINT}|{_WITH_COMMA}")
+    angle = matches(_replace(tidy, (",", ".")), _ANGLE) & matches(tidy, "[°:NSEW]")
+    pair = ~split_pair_text(text)[2] & matches(tidy, "[.,°]")
+    return number | angle | pair
 
 
 def with_decimal_points(text: pa.Array) -> pa.Array:

@@ -1,0 +1,186 @@
+"""One attribute column, and the forms that it takes in formats with fewer types."""
+
+import json
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geocluster.errors import InputError
+from geocluster.geometry.text import is_text, matches
+
+MAX_NESTING = 64
+_INTEGER = r"^(0|-?[1-9]\d*)$"
+_DECIMAL = r"^-?(0|[1-9]\d{0,14})(\.\d+)?(e-?\d+|[eE][-+]\d+)?$"
+_TYPE_OF_TEXT = (
+    (_INTEGER, pa.int64()),
+    (_DECIMAL, pa.float64()),
+    (r"(?i)^(true|false)$", pa.bool_()),
+    (r"^[1-9]\d{3}-\d\d-\d\d$", pa.date32()),
+)
+
+
+class Kind(Enum):
+    """What a column of text stands for."""
+
+    PLAIN = auto()
+    UNTYPED = auto()  # From a file with no types. It stays as it was typed until a format wants a type.
+    DATETIME = auto()  # ISO 8601, so that each value keeps its own offset.
+    JSON = auto()  # Objects, and values of mixed types.
+
+
+@dataclass(frozen=True)
+class Column:
+    """Arrow values, and how to take them."""
+
+    values: pa.Array
+    kind: Kind = Kind.PLAIN
+
+    @classmethod
+    def from_arrow(cls, values: pa.Array | pa.ChunkedArray, kind: Kind = Kind.PLAIN) -> "Column":
+        """Wrap values from a library, without their chunks and encodings."""
+        if isinstance(values.type, pa.JsonType):
+            return cls.from_arrow(values.cast(values.type.storage_type), Kind.JSON)
+        if pa.types.is_dictionary(values.type):
+            values = values.cast(values.type.value_type)
+        if is_text(values) or pa.types.is_string_view(values.type) or pa.types.is_null(values.type):
+            values = values.cast(pa.large_string())
+        return cls(values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values, kind)
+
+    @classmethod
+    def from_objects(cls, objects: list[Any]) -> "Column":
+        """Give Python values their common type. Those with none are kept exactly, as JSON."""
+        types = set(map(type, objects)) - {type(None)}
+        if types & {list, dict}:
+            check_nesting(objects)
+        if types == {list}:
+            types = {type(item) for items in objects for item in items or ()} - {type(None)} or {dict}
+        if (len(types) <= 1 or types == {int, float}) and not types & {list, dict}:
+            try:
+                return cls.from_arrow(pa.array(objects))
+            except (pa.ArrowException, OverflowError):
+                pass  # Integers too large for the column's type.
+        return cls(_text_array([None if each is None else to_json(each) for each in objects]), Kind.JSON)
+
+    def typed(self) -> "Column":
+        """Give untyped text the type that holds all of it without loss. `01234` and `NA` stay text."""
+        if self.kind is not Kind.UNTYPED:
+            return self
+        trimmed = pc.utf8_trim_whitespace(self.values)
+        filled = trimmed.drop_null()
+        for pattern, arrow_type in _TYPE_OF_TEXT:
+            if len(filled) and matches(filled[:100], pattern).all() and matches(filled, pattern).all():
+                try:
+                    return Column(trimmed.cast(arrow_type))
+                except pa.ArrowInvalid:
+                    break
+        return Column(self.values)
+
+    def native(self) -> pa.Array:
+        """The values in Arrow's own types. Times with differing offsets have none, and stay text."""
+        if self.kind is Kind.DATETIME:
+            offsets = pc.extract_regex(self.values.drop_null(), r"(?P<offset>Z|[+-]\d\d:\d\d|)$")
+            if len(zones := pc.struct_field(offsets, 0).unique().to_pylist()) == 1:
+                try:
+                    return self.values.cast(pa.timestamp("us", zones[0].replace("Z", "UTC") or None))
+                except pa.ArrowInvalid:
+                    pass  # GDAL lets through days such as 30 February.
+        return self.text() if self.kind is Kind.JSON else self.typed().values
+
+    def scalars(self) -> "Column":
+        """The column as booleans, integers, floats, dates or text: what every typed format has."""
+        column = self.typed()
+        values, types = column.values, pa.types
+        if types.is_timestamp(values.type):
+            return Column(self.text(), Kind.DATETIME)
+        if types.is_integer(values.type):
+            fits = values.type != pa.uint64() or (pc.max(values).as_py() or 0) < 2**63
+            signed = values.type if types.is_signed_integer(values.type) else pa.int64()
+            return Column(values.cast(signed)) if fits else Column(self.text())
+        if types.is_decimal(values.type):
+            fits = not matches(
+                pc.replace_substring_regex(self.text(), r"^[-0.]+|\.|0+$", ""), r"\d{16}"
+            ).any()
+            return Column(self.text().cast(pa.float64()) if fits else self.text())
+        if types.is_date(values.type):
+            return Column(values.cast(pa.date32()))
+        if types.is_float16(values.type):
+            return Column(values.cast(pa.float32()))
+        if types.is_nested(values.type):
+            return Column(self.text(), Kind.JSON)
+        if types.is_floating(values.type) or types.is_boolean(values.type) or is_text(values):
+            return column
+        return Column(self.text())
+
+    def objects(self) -> list[Any]:
+        """The values as Python objects, with JSON decoded."""
+        objects = self.typed().values.to_pylist()
+        return [_from_json(each) for each in objects] if self.kind is Kind.JSON else objects
+
+    def text(self) -> pa.Array:
+        """The values as text that loses nothing: ISO dates, JSON lists, shortest exact floats, hex bytes."""
+        values, types = self.values, pa.types
+        if self.kind is Kind.JSON and matches(values, '^"').any():
+            return _text_array([_spelled(each) for each in self.objects()])
+        if types.is_timestamp(values.type):
+            stamps = pc.strftime(values, "%Y-%m-%dT%H:%M:%S" + ("%Ez" if values.type.tz else ""))
+            stamps = pc.replace_substring_regex(stamps, r"(?:\.0+|(\.(?:\d{3})+?)(?:000)*)($|[+-])", r"\1\2")
+            return stamps.cast(pa.large_string())
+        plain = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal, types.is_date)
+        if is_text(values) or any(test(values.type) for test in plain):
+            return values.cast(pa.large_string())
+        return _text_array([_spelled(each) for each in values.to_pylist()])
+
+
+def column_from_array(values: Any) -> Column:
+    """Wrap a numpy array. Masked values and NaN become null."""
+    mask = np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else None
+    return Column.from_arrow(pa.array(np.ma.getdata(values), mask=mask, from_pandas=True))
+
+
+def to_json(value: Any) -> str:
+    """JSON text, with dates and other values that JSON lacks as strings."""
+    return json.dumps(value, ensure_ascii=False, default=_spelled)
+
+
+def check_nesting(objects: list[Any]) -> None:
+    """Refuse lists and objects nested past the limit."""
+    for _ in range(MAX_NESTING + 1):
+        objects = [
+            inner
+            for each in objects
+            if isinstance(each, list | dict)
+            for inner in (each.values() if isinstance(each, dict) else each)
+        ]
+        if not objects:
+            return
+    raise nested_too_deeply()
+
+
+def nested_too_deeply() -> InputError:
+    """The error for input past the nesting limit."""
+    return InputError(f"The input is nested more than {MAX_NESTING} levels deep, which is the limit.")
+
+
+def _spelled(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.hex()
+    if isinstance(value, list | tuple | dict | bool):
+        return to_json(value)
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
+
+
+def _from_json(text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except (ValueError, RecursionError):
+        return text  # A GeoPackage may declare JSON and hold anything.
+
+
+def _text_array(texts: list[str | None]) -> pa.Array:
+    return pa.array(texts, pa.large_string())

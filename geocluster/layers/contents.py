@@ -1,0 +1,100 @@
+"""What a file holds: the form in which every format is read and written."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import pyarrow as pa
+
+from geocluster.errors import InputError, option
+from geocluster.geometry.columns import list_names, matching_columns
+from geocluster.geometry.features import Features
+from geocluster.layers.column import Column, Kind
+from geocluster.notices import notice
+
+SHAPEFILE_NAME_BYTES = 10
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user said about the file to read. `columns` are names that its header must hold."""
+
+    layer: str | None = None
+    encoding: str | None = None
+    columns: tuple[str, ...] = ()
+    crs_is_given: bool = False
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Attribute columns and geometry, with the facts that let a file be written back as it came."""
+
+    columns: dict[str, Column]
+    n_rows: int
+    features: Features | None = None
+    id_column: str | None = None  # Holds the features' own ids.
+    location_columns: tuple[str, ...] = ()  # A table's geometry was read from these.
+    wkt_column: str | None = None
+    decimal_mark: str | None = None
+    geometry_name: str | None = None
+    source: Path | None = None
+    layer_name: str | None = None
+    on_earth: bool = True  # False for planar data with no CRS.
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    @property
+    def names(self) -> list[str]:
+        """The names of the attribute columns."""
+        return list(self.columns)
+
+    def column(self, name: str) -> pa.Array:
+        """The values of one column."""
+        column = self.columns[name]
+        return column.text() if column.kind is Kind.JSON else column.values
+
+    def beside_geometry(self) -> dict[str, Column]:
+        """The columns for a format with geometry of its own, where a WKT column would only repeat it."""
+        return {name: column for name, column in self.columns.items() if name != self.wkt_column}
+
+
+def free_name(name: str, taken: Iterable[str], max_bytes: int | None = None) -> str:
+    """`name`, with a number added if it is taken in any letter case, and cut to `max_bytes` of UTF-8.
+
+    >>> free_name("cluster", ["Cluster", "cluster_1"]), free_name("都道府県", [], 10)
+    ('cluster_2', '都道府')
+    """
+    folded = {each.casefold() for each in taken}
+    suffixes = (f"_{number}" if number else "" for number in count())
+    candidates = (
+        name.encode()[: max_bytes and max_bytes - len(suffix)].decode(errors="ignore").rstrip() + suffix
+        for suffix in suffixes
+    )
+    return next(each for each in candidates if each.casefold() not in folded)
+
+
+def distinct_names(columns: dict[str, Column], max_bytes: int | None = None) -> dict[str, Column]:
+    """Rename columns for a format that ignores letter case or limits length. Names that fit come first."""
+    names: dict[str, str] = {}
+    for name in sorted(columns, key=lambda each: max_bytes is not None and len(each.encode()) > max_bytes):
+        names[name] = free_name(name or "column", names.values(), max_bytes)
+    if changed := [f"{name!r} to {names[name]!r}" for name in columns if names[name] != name]:
+        notice(f"Columns renamed to fit the format: {', '.join(changed)}.")
+    return {names[name]: column for name, column in columns.items()}
+
+
+def choose_layer(names: Sequence[str], likely: Sequence[str], wanted: str | None, noun: str = "layer") -> str:
+    """The layer that the user named, or else the only `likely` one."""
+    if wanted is not None:
+        if len(found := matching_columns(names, str(wanted))) != 1:
+            raise InputError(f"There is no {noun} {wanted!r}. The file has: {list_names(names)}.")
+        return found[0]
+    if not likely:
+        raise InputError("The input has no rows.")
+    if len(likely) > 1:
+        raise InputError(
+            f"The file has several {noun}s: {list_names(likely)}. Choose one with {option('layer')}."
+        )
+    return likely[0]

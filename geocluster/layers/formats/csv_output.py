@@ -1,0 +1,88 @@
+"""Write CSV and TSV in UTF-8, a column at a time."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geocluster.errors import option
+from geocluster.geometry.text import is_number_or_coordinate, is_text, matches
+from geocluster.layers.contents import Contents
+from geocluster.layers.formats.tabular import table_columns
+from geocluster.notices import notice
+from geocluster.staging import staged
+
+_ROWS_PER_BLOCK = 200_000
+# Other separators are quoted too: a spreadsheet set to split on them must not start a new cell there.
+_NEEDS_QUOTES = '",;\t\r\n'
+
+
+def write(contents: Contents, path: Path, *, verbatim: bool) -> None:
+    """Write a .csv or .tsv file."""
+    with staged(path) as draft, draft.open("wb") as file:
+        file.writelines(_blocks(contents, "\t" if path.suffix.lower() == ".tsv" else ",", verbatim))
+
+
+def write_to_standard_output(contents: Contents, *, verbatim: bool) -> None:
+    """Write CSV to standard output, in UTF-8 whatever the locale."""
+    sys.stdout.flush()
+    for block in _blocks(contents, ",", verbatim):
+        if hasattr(sys.stdout, "buffer"):
+            sys.stdout.buffer.write(block)
+        else:
+            sys.stdout.write(block.decode())
+    sys.stdout.flush()
+
+
+def _blocks(contents: Contents, separator: str, verbatim: bool) -> Iterator[bytes]:
+    columns = table_columns(contents)
+    texts = [pa.array(list(columns), pa.large_string()), *(column.text() for column in columns.values())]
+    free_text = [True, *(is_text(column.values) for column in columns.values())]
+    n_defused = 0
+    for position, text in enumerate(texts):
+        if free_text[position] and not verbatim and (formulas := _formulas(text)).any():
+            n_defused += formulas.sum()
+            texts[position] = pc.if_else(formulas, _join("'", text), text)
+    if n_defused:
+        notice(
+            f"Cells that a spreadsheet would run as formulas got a leading apostrophe: {n_defused:,}. "
+            f"To write them as they are, set {option('verbatim')}."
+        )
+    header, *cells = map(_quoted, texts)
+    yield (separator.join(header.to_pylist()) + "\n").encode()
+    for start in range(0, len(contents), _ROWS_PER_BLOCK):
+        *block, last = (each[start : start + _ROWS_PER_BLOCK] for each in cells)
+        yield _bytes(_join(*block, _join(last, "\n"), separator=separator))
+
+
+def _formulas(text: pa.Array) -> np.ndarray:
+    """Which cells a spreadsheet would run."""
+    risky = matches(text, r"^[\t\r]*[=+\-@].|^[\t\r]*[=+\-@]\n").copy()
+    risky[risky] = ~matches(text.filter(risky), r"^[+-]\d+(\.\d+)?$")
+    risky[risky] = ~is_number_or_coordinate(text.filter(risky))
+    return risky
+
+
+def _quoted(text: pa.Array) -> pa.Array:
+    everything = _bytes(text)
+    if not any(character.encode() in everything for character in _NEEDS_QUOTES):
+        return text
+    quoted = _join('"', pc.replace_substring(text, '"', '""'), '"')
+    return pc.if_else(matches(text, f"[{_NEEDS_QUOTES}]"), quoted, text)
+
+
+def _join(*parts: pa.Array | str, separator: str = "") -> pa.Array:
+    large = [
+        pa.scalar(part, pa.large_string()) if isinstance(part, str) else part for part in (*parts, separator)
+    ]
+    return pc.binary_join_element_wise(*large, null_handling="replace")
+
+
+def _bytes(text: pa.Array) -> bytes:
+    """All the cells of a large_string array, run together."""
+    _, offsets, data = text.buffers()
+    first, last = np.frombuffer(offsets, np.int64)[[text.offset, text.offset + len(text)]]
+    return data[first:last].to_pybytes() if data else b""

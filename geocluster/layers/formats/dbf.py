@@ -1,0 +1,97 @@
+"""A shapefile's attribute table. It is written here because GDAL rounds floats to 15 decimal places."""
+
+import re
+import struct
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geocluster.errors import InputError
+from geocluster.geometry.text import is_text
+from geocluster.layers.column import Column
+from geocluster.layers.formats.refusals import refuse_values
+
+_HEADER = struct.Struct("<4BIHH20x")
+_FIELD = struct.Struct("<11sc4xBB14x")
+_MAX_FIELDS, _MAX_TEXT_BYTES = 255, 254
+_MAX_FILE_BYTES = 2**31 - 1
+
+
+def inspect(path: Path) -> tuple[int, bytes]:
+    """The number of records, and the undecoded names and text without their padding."""
+    data = path.read_bytes()
+    *_, n_records, header_bytes, record_bytes = _HEADER.unpack(
+        data[: _HEADER.size].ljust(_HEADER.size, b"\xff")
+    )
+    if len(data) < header_bytes + n_records * record_bytes:
+        raise InputError(f"{path.name} is cut short.")
+    records = np.frombuffer(data, np.uint8, n_records * record_bytes, header_bytes).reshape(
+        n_records, record_bytes
+    )
+    names, holds_text = [], np.zeros(record_bytes, bool)
+    start = 1
+    for offset in range(_HEADER.size, header_bytes - _FIELD.size + 1, _FIELD.size):
+        if data[offset : offset + 1] == b"\r":
+            break
+        name, kind, width, _ = _FIELD.unpack_from(data, offset)
+        names.append(name.partition(b"\0")[0])
+        holds_text[start : start + width] = kind == b"C"
+        start += width
+    return n_records, re.sub(rb"[\0 ]+", b" ", b" ".join([*names, records[:, holds_text].tobytes(), b""]))
+
+
+def check(columns: dict[str, Column], n_rows: int) -> None:
+    """Refuse what the table would cut."""
+    if len(columns) > _MAX_FIELDS:
+        raise InputError(f"A shapefile holds {_MAX_FIELDS} columns, not {len(columns)}. Write .gpkg instead.")
+    record_bytes = 1
+    for name, column in columns.items():
+        values = column.scalars().values
+        if pa.types.is_floating(values.type):
+            refuse_values(pc.is_inf(values), name, "infinity", "a shapefile")
+        if is_text(values):
+            lengths = pc.binary_length(column.text())
+            too_long = pc.greater(lengths, _MAX_TEXT_BYTES)
+            refuse_values(too_long, name, f"text over {_MAX_TEXT_BYTES} bytes", "a shapefile")
+            record_bytes += pc.max(lengths).as_py() or 1
+        else:
+            record_bytes += 24
+    if record_bytes * n_rows > _MAX_FILE_BYTES:
+        raise InputError("A shapefile's attributes can't pass 2 GB. Write .gpkg instead.")
+
+
+def write(columns: dict[str, Column], n_rows: int, path: Path) -> None:
+    """Write UTF-8 columns whose names fit already."""
+    fields, cells = [], [np.full((n_rows, 1), ord(" "), np.uint8)]
+    for name, column in columns.items():
+        kind, least_width, decimals, text = _spelled(column.scalars())
+        text = text.fill_null("")
+        width = max(least_width, pc.max(pc.binary_length(text)).as_py())
+        padded = (pc.ascii_lpad if kind == b"N" else pc.ascii_rpad)(text, width)  # These count bytes.
+        cells.append(np.frombuffer(padded.buffers()[2], np.uint8, n_rows * width).reshape(n_rows, width))
+        fields.append(_FIELD.pack(name.encode(), kind, width, decimals))
+    records = np.hstack(cells)
+    today = date.today()
+    header_bytes = _HEADER.size + _FIELD.size * len(fields) + 1
+    with path.open("wb") as file:
+        file.write(
+            _HEADER.pack(3, today.year - 1900, today.month, today.day, n_rows, header_bytes, records.shape[1])
+        )
+        file.writelines([*fields, b"\r", records.data, b"\x1a"])
+
+
+def _spelled(column: Column) -> tuple[bytes, int, int, pa.Array]:
+    """A column's dBASE type, least width, decimal places and text."""
+    values = column.values
+    if pa.types.is_boolean(values.type):
+        return b"L", 1, 0, pc.if_else(values, "T", "F").fill_null("?")
+    if pa.types.is_integer(values.type):
+        return b"N", 9, 0, column.text()
+    if pa.types.is_floating(values.type):
+        return b"N", 24, 15, Column(pc.if_else(pc.is_nan(values), None, values).cast(pa.float64())).text()
+    if pa.types.is_date(values.type):
+        return b"D", 8, 0, pc.replace_substring(column.text(), "-", "").fill_null("00000000")
+    return b"C", 1, 0, column.text()

@@ -1,0 +1,66 @@
+"""FlatGeobuf. It is written with no spatial index, which would reorder the rows."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import shapely
+
+from geocluster.errors import InputError
+from geocluster.geometry.features import Features
+from geocluster.layers.column import Column
+from geocluster.layers.contents import Contents, Request, distinct_names, free_name
+from geocluster.layers.formats import gdal
+from geocluster.layers.formats.refusals import refuse_nul, require_geometry
+from geocluster.staging import staged
+
+_GENERAL_READER = "OGR_FLATGEOBUF_STREAM_BASE_IMPL"
+
+
+def read(path: Path, _: Request) -> Contents:
+    """Read the file's one layer."""
+    import pyogrio
+
+    gdal.require_signature(path, (b"fgb\x03fgb\x00", b"fgb\x03fgb\x01"), "FlatGeobuf")
+    with gdal.session(path) as readable:
+        expected = pyogrio.read_info(readable)["features"]
+        # The driver's own Arrow reader corrupts its buffers at a null geometry; GDAL's general one doesn't.
+        previous = pyogrio.get_gdal_config_option(_GENERAL_READER)
+        pyogrio.set_gdal_config_options({_GENERAL_READER: True})
+        try:
+            contents = gdal.read(readable)
+        finally:
+            pyogrio.set_gdal_config_options({_GENERAL_READER: previous})
+    if len(contents) < expected:
+        raise InputError(f"{path.name} is cut short: it has {len(contents):,} of its {expected:,} features.")
+    return contents
+
+
+def check(contents: Contents) -> None:
+    """Refuse what FlatGeobuf can't hold."""
+    codes = require_geometry(contents, "FlatGeobuf").type_codes
+    if len(codes) > 1 and (codes >= 1000).any():
+        raise InputError(
+            "FlatGeobuf can't be written with heights or measures on a mix of geometry types. "
+            "Write .gpkg or .parquet instead."
+        )
+    refuse_nul(contents, "FlatGeobuf")
+
+
+def write(contents: Contents, path: Path) -> None:
+    """Write the layer. Empty geometry becomes null, and dates ISO text: the format has neither."""
+    features = require_geometry(contents, "FlatGeobuf")
+    empty = shapely.is_empty(features.shapes) if features.xy is None else np.isnan(features.xy[0])
+    features = Features(features.crs, wkb=pc.if_else(empty, None, features.wkb))
+    columns = {name: column.typed() for name, column in distinct_names(contents.beside_geometry()).items()}
+    columns = {
+        name: Column(column.text()) if pa.types.is_date(column.values.type) else column
+        for name, column in columns.items()
+    }
+    with staged(path) as draft:
+        # GDAL makes a folder of any path that doesn't end in lower-case .fgb.
+        scratch = draft.with_suffix(".fgb")
+        options = {"driver": "FlatGeobuf", "layer": path.stem, "layer_options": {"SPATIAL_INDEX": "NO"}}
+        gdal.write(scratch, columns, features, free_name("geometry", columns), **options)
+        scratch.replace(draft)

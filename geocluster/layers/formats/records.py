@@ -1,0 +1,22 @@
+"""Columns from features that each list their own attributes, as in GeoJSON, KML and GPX."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from geocluster.memory import require_memory
+
+
+def lists_by_name(
+    records: list[dict[str, Any]], first: Iterable[str] = ()
+) -> Iterator[tuple[str, list[Any]]]:
+    """Each attribute's values, None where a feature lacks it: those in `first`, then as they appear."""
+    names = dict.fromkeys(first)
+    for record in records:
+        names.update(record)
+    require_memory(
+        8 * len(names) * len(records),
+        f"A table of {len(records):,} features with {len(names):,} different attributes",
+        "Keep only the attributes that you need.",
+    )
+    for name in names:
+        yield name, [record.get(name) for record in records]

@@ -1,0 +1,92 @@
+"""Write an xlsx workbook in which text is never a formula and numbers keep every digit."""
+
+import math
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geocluster.errors import InputError
+from geocluster.geometry.text import is_text
+from geocluster.layers.column import Column, Kind, to_json
+from geocluster.layers.contents import Contents
+from geocluster.layers.formats.refusals import refuse_values
+from geocluster.layers.formats.tabular import table_columns
+from geocluster.staging import staged
+
+_MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767
+_EXACT_INTEGERS = 10**15  # A spreadsheet keeps 15 digits.
+_FIRST_TRUE_DATE = date(1900, 3, 1)  # Its calendar has a 29 February 1900, and nothing before that year.
+
+
+class _AllDigits(float):
+    """XlsxWriter formats a float to 16 digits, and some need 17."""
+
+    def __format__(self, _: str) -> str:
+        return repr(float(self))
+
+
+def check(contents: Contents) -> None:
+    """Refuse a table or a text too large for a sheet."""
+    if len(contents) > _MAX_ROWS or len(contents.columns) > _MAX_COLUMNS - 4:
+        raise InputError(
+            f"A workbook holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns, and the layer has "
+            f"{len(contents):,} and {len(contents.columns):,}. Write .csv or .gpkg instead."
+        )
+    for name, column in table_columns(contents).items():
+        if is_text(values := column.scalars().values):
+            too_long = pc.greater(pc.utf8_length(values), _MAX_CHARACTERS)
+            refuse_values(too_long, name, f"text over {_MAX_CHARACTERS:,} characters", "a workbook")
+
+
+def write(contents: Contents, path: Path) -> None:
+    """Write one sheet with a header row."""
+    import xlsxwriter
+    from xlsxwriter.exceptions import FileCreateError
+
+    columns = table_columns(contents)
+    with staged(path) as draft:
+        options = {"constant_memory": True, "tmpdir": str(draft.parent), "use_zip64": True}
+        book = xlsxwriter.Workbook(draft, options)
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        styles = {
+            date: book.add_format({"num_format": "yyyy-mm-dd"}),
+            datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+        }
+        sheet.set_column(0, len(columns) - 1, 18)
+        cells = [[name, *_cells(column)] for name, column in columns.items()]
+        for row, values in enumerate(zip(*cells, strict=True)):
+            for position, value in enumerate(values):
+                if isinstance(value, bool):
+                    sheet.write_boolean(row, position, value)
+                elif isinstance(value, int) and abs(value) < _EXACT_INTEGERS:
+                    sheet.write_number(row, position, value)
+                elif isinstance(value, float) and math.isfinite(value):
+                    sheet.write_number(row, position, _AllDigits(value))
+                elif isinstance(value, date):
+                    sheet.write_datetime(row, position, value, styles[type(value)])
+                elif value is not None:
+                    sheet.write_string(row, position, value if isinstance(value, str) else to_json(value))
+        try:
+            book.close()
+        except FileCreateError as error:
+            raise OSError(error) from error
+
+
+def _cells(column: Column) -> list[Any]:
+    """Python values. Dates that a sheet can't hold (offsets, fractions of a second, too early) are text."""
+    column = column.scalars()
+    if column.kind is Kind.DATETIME:
+        stamps = column.native()
+        if not pa.types.is_timestamp(stamps.type) or stamps.type.tz or pc.max(pc.subsecond(stamps)).as_py():
+            return column.objects()
+        dates = stamps
+    elif pa.types.is_date(column.values.type):
+        dates = column.values
+    else:
+        return column.objects()
+    earliest = pc.min(dates.cast(pa.date32(), safe=False)).as_py() or _FIRST_TRUE_DATE
+    return (dates if earliest >= _FIRST_TRUE_DATE else column.text()).to_pylist()

@@ -1,0 +1,111 @@
+"""A layer: its rows as they came, where each one is, and the columns added since."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from pyproj import CRS
+
+from geocluster.arrays import Floats
+from geocluster.errors import InputError
+from geocluster.geometry.columns import find_column
+from geocluster.geometry.crs import to_lonlat
+from geocluster.geometry.cutting import shapes_on_world_map
+from geocluster.geometry.tables import Columns, FrameColumns
+from geocluster.geometry.text import parse_numbers
+from geocluster.layers import frames
+from geocluster.layers.column import column_from_array
+from geocluster.layers.contents import SHAPEFILE_NAME_BYTES, Contents, free_name
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Layer:
+    """What `open_layer` returns. It never changes.
+
+    `coordinates` is (n, 2) longitude and latitude in WGS84 degrees, or (n, p) numbers if `planar`, with
+    NaN where a row has no location. `crs` is the layer's own; it is None for planar coordinates that are
+    no place on the Earth.
+    """
+
+    coordinates: Floats
+    planar: bool
+    crs: CRS | None
+    _contents: Contents
+    _frame: FrameColumns | None = None  # A DataFrame's columns stay in it until they are written.
+    _added: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.coordinates)
+
+    def __repr__(self) -> str:
+        return f"<Layer of {len(self):,} rows and {len(self.column_names)} columns>"
+
+    @property
+    def column_names(self) -> list[str]:
+        """The attribute columns, in order. Geometry isn't one."""
+        return [*self._table.names, *self._added]
+
+    def numbers(self, column: str) -> Floats:
+        """A column as floats, NaN where it is empty. Text is read as the table spells its numbers."""
+        name = find_column(self.column_names, column)
+        values = column_from_array(self._added[name]).values if name in self._added else None
+        values = self._table.column(name) if values is None else values
+        return np.array(parse_numbers(values, name, self._contents.decimal_mark))
+
+    def values(self, column: str) -> np.ndarray:
+        """A column for grouping by. With missing values it is an object array, and they are None."""
+        name = find_column(self.column_names, column)
+        if name in self._added:
+            series = frames.series_values(self._added[name])
+        elif self._frame is not None:
+            series = self._frame.series(self._frame.names.index(name))
+        else:
+            series = frames.pandas_values(self._contents.columns[name])
+        return frames.plain_array(series)
+
+    def free_name(self, name: str) -> str:
+        """`name`, with a suffix if a column has it in any letter case. The suffix survives a shapefile."""
+        taken = [*self.column_names, self._contents.geometry_name or "geometry"]
+        if self._frame is not None:
+            taken += [str(level) for level in self._frame.frame.index.names]
+        fits = len(name.encode()) <= SHAPEFILE_NAME_BYTES
+        return free_name(name, taken, SHAPEFILE_NAME_BYTES if fits else None)
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "Layer":
+        """This layer plus new columns. A masked value is written as null."""
+        added = {name: np.asanyarray(values) for name, values in columns.items()}
+        for name, values in added.items():
+            if not name.strip() or self.free_name(name) != name.rstrip():
+                raise InputError(f"The layer has a column {name!r} already, or that name is blank.")
+            if values.shape != (len(self),):
+                raise InputError(f"Column {name!r} has shape {values.shape}, for {len(self):,} rows.")
+        return replace(self, _added={**self._added, **added})
+
+    def to_frame(self) -> Any:
+        """A GeoDataFrame with the input's index, columns and CRS; a DataFrame if there is no geometry."""
+        return frames.to_frame(self._contents, self._frame, self._added)
+
+    def shapes_lonlat(self) -> np.ndarray | None:
+        """The geometry in EPSG:4326 if any feature isn't a point, else None."""
+        features = self._contents.features
+        if features is None or features.xy is not None or not self._contents.on_earth:
+            return None
+        return shapes_on_world_map(features)
+
+    def to_lonlat(self, rows: Floats) -> Floats | None:
+        """Rows like `coordinates`, such as centres, as WGS84 (lon, lat). None if the layer has no `crs`."""
+        if self.crs is None:
+            return None
+        rows = np.asarray(rows, dtype=np.float64)
+        return np.column_stack(to_lonlat(rows[:, 0], rows[:, 1], self.crs)) if self.planar else rows
+
+    def contents(self) -> Contents:
+        """Everything that a file of this layer holds."""
+        columns = self._contents.columns if self._frame is None else frames.columns_of(self._frame)
+        added = {name: column_from_array(values) for name, values in self._added.items()}
+        return replace(self._contents, columns=columns | added)
+
+    @property
+    def _table(self) -> Columns:
+        return self._contents if self._frame is None else self._frame

@@ -1,0 +1,79 @@
+"""Pick the writer for a file by its extension, and refuse early what it couldn't write whole."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from geocluster.errors import InputError
+from geocluster.layers.contents import Contents
+from geocluster.layers.formats import (
+    csv_output,
+    flatgeobuf,
+    geojson_output,
+    geopackage,
+    kml_output,
+    parquet,
+    shapefile,
+    workbook_output,
+)
+from geocluster.layers.formats.geojson import LINE_DELIMITED
+from geocluster.layers.layer import Layer
+from geocluster.staging import check_target
+
+STANDARD_OUTPUT = "-"
+
+
+class _Format(NamedTuple):
+    check: Callable[[Contents], None]
+    write: Callable[[Contents, Path], None]
+
+
+_FORMATS = {
+    ".shp": _Format(shapefile.check, shapefile.write),
+    ".zip": _Format(shapefile.check, shapefile.write_zipped),
+    **dict.fromkeys(
+        (".geojson", ".json", *LINE_DELIMITED), _Format(geojson_output.check, geojson_output.write)
+    ),
+    ".gpkg": _Format(geopackage.check, geopackage.write),
+    ".fgb": _Format(flatgeobuf.check, flatgeobuf.write),
+    **dict.fromkeys((".parquet", ".geoparquet"), _Format(lambda _: None, parquet.write)),
+    ".kml": _Format(kml_output.check, kml_output.write),
+    ".xlsx": _Format(workbook_output.check, workbook_output.write),
+}
+_TEXT = (".csv", ".tsv")
+
+
+def check_output(path: str | os.PathLike[str], layer: Layer | None = None, *, overwrite: bool = True) -> None:
+    """Raise now whatever `write_layer` would refuse later: the path, or values that its format can't hold."""
+    if os.fspath(path) == STANDARD_OUTPUT:
+        return
+    path = Path(path).expanduser()
+    suffix = path.suffix.lower()
+    if suffix not in (*_FORMATS, *_TEXT):
+        known = ", ".join((*_FORMATS, *_TEXT))
+        raise InputError(f"{path.name or path} has no extension that geocluster writes layers to: {known}.")
+    for each in (path, *(shapefile.sidecars(path) if suffix == ".shp" else ())):
+        check_target(each, overwrite=overwrite)
+    if suffix == ".gpkg":
+        geopackage.check_not_in_use(path)
+    if layer is not None and suffix in _FORMATS:
+        _FORMATS[suffix].check(layer.contents())
+
+
+def write_layer(layer: Layer, path: str | os.PathLike[str], *, verbatim: bool = False) -> None:
+    """Write `layer` in the format that the extension names, or as CSV to standard output for "-".
+
+    A failed write leaves the previous file as it was. With `verbatim`, CSV text that a spreadsheet would
+    run as a formula gets no leading apostrophe.
+    """
+    check_output(path)
+    contents = layer.contents()
+    if os.fspath(path) == STANDARD_OUTPUT:
+        csv_output.write_to_standard_output(contents, verbatim=verbatim)
+    elif (path := Path(path).expanduser()).suffix.lower() in _TEXT:
+        csv_output.write(contents, path, verbatim=verbatim)
+    else:
+        file_format = _FORMATS[path.suffix.lower()]
+        file_format.check(contents)
+        file_format.write(contents, path)
