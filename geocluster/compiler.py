@@ -8,7 +8,9 @@ from functools import cache, partial
 from typing import Any
 
 import numba
+from llvmlite import ir
 from numba.core import event
+from numba.extending import intrinsic
 
 from geocluster.notices import notice
 
@@ -36,6 +38,23 @@ def vector_kernel(function: Kernel) -> Kernel:
 def inline_kernel(function: Kernel) -> Kernel:
     """A scalar function that is pasted into the kernels that call it."""
     return _compile_lazily(function, inline="always")
+
+
+def _extreme(instruction: str) -> Kernel:
+    def extreme(typing_context: Any, first: Any, second: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            double = ir.DoubleType()
+            shape = ir.FunctionType(double, [double, double])
+            function = builder.module.declare_intrinsic(instruction, [double], shape)
+            return builder.call(function, values, fastmath=("nnan", "nsz"))
+
+        return numba.float64(numba.float64, numba.float64), emit
+
+    return intrinsic(extreme)
+
+
+# For kernels, on floats that aren't NaN. A running min or max keeps a loop from using SIMD; these don't.
+lesser, greater = _extreme("llvm.minnum"), _extreme("llvm.maxnum")
 
 
 @cache

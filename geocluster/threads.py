@@ -34,7 +34,7 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def use_threads(n_jobs: int | None) -> Iterator[None]:
-    """Limit the enclosed work to `n_jobs` threads. None sets no new limit; -1 is all cores, -2 all but one."""
+    """Limit the enclosed work to `n_jobs` threads. None sets no new limit; -1 is all, -2 all but one."""
     if n_jobs is None:
         n_jobs = thread_count()
     if not isinstance(n_jobs, Integral) or n_jobs == 0:

@@ -15,10 +15,10 @@ from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import kernel
 from geocluster.geometry.space import SmoothSpace
 
-_N_NEIGHBOURS = 24
+_N_NEIGHBOURS = 48
 _MARGIN = 1.5  # In cell radii. Borders drift as they sharpen.
 _SPLITS_PER_STAGE = 3
-_MAX_STAGES = 12
+_MAX_STAGES = 16
 _MAX_ITER = 200
 _MEDIAN_CLEARANCE = 6.0  # In cell radii. A median feels the shape of the cells close to it.
 
@@ -42,10 +42,10 @@ def sharpen(
                 means, radius, rough.nearest(means, centers), center_rows, neighbours, clearance, coarse
             )
             cells.split(np.flatnonzero(coarse))
-        if len(cells) < 1.02 * n_before or len(cells) > len(cells.order) / 2:
+        if len(cells) == n_before or len(cells) > len(cells.order) / 2:
             break
         steps = Partition(rough, space.from_axes(cells.means), cells.weights, power, n_fixed)
-        centers = alternate(steps, centers, max_iter=_MAX_ITER, tol=3e-4, tick=tick).centers
+        centers = alternate(steps, centers, max_iter=_MAX_ITER, tol=1e-4, tick=tick).centers
     return centers
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import kernel, vector_kernel
+from geocluster.compiler import greater, kernel, lesser, vector_kernel
 from geocluster.threads import CHUNK_ROWS, map_threads
 
 # The columns of the table of cells. The mean's axes follow them.
@@ -17,7 +17,7 @@ _SWAP_BLOCK = 512
 
 
 class Cells:
-    """Sorts `points` and their positive `weights` in place, cell by cell. `order` gives each one's old row."""
+    """Sorts `points` and their positive `weights` in place, by cell. `order` gives each one's old row."""
 
     def __init__(self, points: Floats, weights: Floats, n_axes: int) -> None:
         self.points, self.point_weights, self.n_axes = points, weights, n_axes
@@ -92,9 +92,7 @@ def _describe(points: Floats, weights: Floats, start: int, stop: int, cell: Floa
         for i in range(len(row)):
             moment += weight[i] * (row[i] - origin)
             square += weight[i] * (row[i] - origin) ** 2
-        for i in range(len(row)):
-            low = row[i] if row[i] < low else low
-            high = row[i] if row[i] > high else high
+            low, high = lesser(low, row[i]), greater(high, row[i])
         cell[_MEAN + axis] = origin + moment / total
         scatter += max(square - moment * (moment / total), 1e-16 * square)
         diagonal += (high - low) ** 2

@@ -81,6 +81,7 @@ class CenterClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spatial
         fixed = self._read_centers(fixed_centers, "fixed_centers")
         if k is not None and fixed.shape[1] > k:
             raise InputError(
-                f"{option('fixed_centers')} has {fixed.shape[1]} sites, but k is {k}. k counts the fixed centres too."
+                f"{option('fixed_centers')} has {fixed.shape[1]} sites, but k is {k}. "
+                "k counts the fixed centres too."
             )
         return fixed

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import kernel, vector_kernel
+from geocluster.compiler import kernel, lesser, vector_kernel
 
 _MAX_STEPS = 40
 _PATIENCE = 3.0  # A trial is dropped when this many more steps like its last wouldn't break even.
@@ -59,7 +59,7 @@ def _assign(local: Floats, n: int, centers: Floats, work: Floats) -> None:
             best, owner = least[i], label[i]
             # Arithmetic rather than a choice, which would compile to a slow masked store.
             label[i] = owner + (number - owner) * (1.0 if square < best else 0.0)
-            least[i] = min(square, best)
+            least[i] = lesser(square, best)
 
 
 @vector_kernel

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import inline_kernel, kernel, vector_kernel
+from geocluster.compiler import greater, inline_kernel, kernel, lesser, vector_kernel
 from geocluster.threads import chunks, map_threads
 
 _BLOCK = 64
@@ -35,7 +35,7 @@ def nearest_by_chord(points: Floats, centers: Floats, n_axes: int, doubt: Doubt)
     def label(chunk: slice) -> None:
         boxes = np.empty((_BLOCKS_PER_GROUP + 1, 2, n_axes))
         shortlists = np.tile(np.arange(len(center_rows)), (3, 1))
-        scratch = np.empty((3, _BLOCK))
+        scratch = np.empty((4, _BLOCK))
         _label(points, chunk.start, chunk.stop, center_rows, *doubt, boxes, shortlists, scratch, labels)
 
     map_threads(label, chunks(len(labels)))
@@ -69,8 +69,9 @@ def _shortlist(
         lead = 0.0  # How much nearer `best` is, in the corner that most favours the candidate.
         for axis in range(n_axes):
             own, rival = centers[best, axis], centers[candidates[i], axis]
-            corner = box[1, axis] if rival > own else box[0, axis]
-            lead += (rival - own) * ((rival - corner) + (own - corner))
+            at_low = (rival - own) * ((rival - box[0, axis]) + (own - box[0, axis]))
+            at_high = (rival - own) * ((rival - box[1, axis]) + (own - box[1, axis]))
+            lead += lesser(at_low, at_high)
         kept[n_kept] = candidates[i]
         n_kept += lead <= allowance
     return n_kept
@@ -88,27 +89,27 @@ def _compare(
     labels: Ints,
 ) -> None:
     n = len(labels)
-    square, least, second = scratch[0], scratch[1], scratch[2]
+    square, least, second, winner = scratch[0], scratch[1], scratch[2], scratch[3]
     for i in range(n):
         least[i] = second[i] = np.inf
-        square[i] = 0.0
+        square[i] = winner[i] = 0.0
     for center in candidates:
+        number = float(center)
         for axis in range(centers.shape[1]):
             row, position = points[axis, start : start + n], centers[center, axis]
             for i in range(n):
                 square[i] += (row[i] - position) ** 2
         for i in range(n):
             found, best, runner_up = square[i], least[i], second[i]
-            labels[i] = center if found < best else labels[i]
-            loser = best if found < best else found
-            second[i] = loser if loser < runner_up else runner_up
-            least[i] = found if found < best else best
-            square[i] = 0.0
+            # Arithmetic rather than a choice, which would compile to a slow masked store.
+            winner[i] += (number - winner[i]) * (1.0 if found < best else 0.0)
+            second[i] = lesser(greater(found, best), runner_up)
+            least[i], square[i] = lesser(found, best), 0.0
     for i in range(n):
-        labels[i] = -1 if second[i] < least[i] + _allowance(least[i], growth, limit) else labels[i]
+        labels[i] = -1 if second[i] < least[i] + _allowance(least[i], growth, limit) else np.int32(winner[i])
 
 
-@kernel
+@vector_kernel
 def _label(
     points: Floats,
     start: int,
@@ -131,8 +132,7 @@ def _label(
                 row = points[axis, begin : min(begin + _BLOCK, stop)]
                 low = high = row[0]
                 for i in range(len(row)):
-                    low = row[i] if row[i] < low else low
-                    high = row[i] if row[i] > high else high
+                    low, high = lesser(low, row[i]), greater(high, row[i])
                 boxes[block, 0, axis], boxes[block, 1, axis] = low, high
                 outer[0, axis], outer[1, axis] = min(outer[0, axis], low), max(outer[1, axis], high)
         n_in_group = _shortlist(outer, centers, everyone, len(everyone), growth, limit, in_group)

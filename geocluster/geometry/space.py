@@ -95,7 +95,7 @@ class SmoothSpace(Space):
 
     @abstractmethod
     def offsets(self, points: Floats, rows: Ints, centers: Floats, owners: Ints) -> Floats:
-        """The vector from centre `owners[i]` to point `rows[i]` in that centre's tangent plane, a column each."""
+        """The vector from centre `owners[i]` to point `rows[i]` in its tangent plane, a column each."""
 
     @abstractmethod
     def move(self, centers: Floats, steps: Floats) -> Floats:
@@ -143,4 +143,9 @@ class SmoothSpace(Space):
         landed = steps.landing_row >= 0
         moved[:, landed] = points[:, steps.landing_row[landed]]
         shift = np.sqrt(np.einsum("ij,ij->j", steps.vectors, steps.vectors))
-        return Proposal(moved, shift, steps.objective, steps.radius, np.zeros(len(shift), dtype=bool))
+        proposal = Proposal(moved, shift, steps.objective, steps.radius, np.zeros(len(shift), dtype=bool))
+        # The objective has a kink there, so even the shortest move onto a point counts.
+        arriving = landed & (moved[: self.n_axes] != centers[: self.n_axes]).any(axis=0)
+        if arriving.any():
+            shift[arriving] = np.maximum(shift, 2 * self.negligible_shift(proposal))[arriving]
+        return proposal

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import vector_kernel
+from geocluster.compiler import greater, vector_kernel
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.weber import solve_medians
 
@@ -14,7 +14,7 @@ class TangentSteps(NamedTuple):
     """One entry, or column, per group. Lengths are from the present centre."""
 
     vectors: Floats
-    landing_row: Ints  # The point that a median sits on, or -1.
+    landing_row: Ints  # The point that the step ends on, or -1.
     objective: Floats
     radius: Floats  # Weighted RMS length.
     reach: Floats  # Greatest length.
@@ -26,11 +26,11 @@ def tangent_steps(offsets: Floats, weights: Floats, groups: Groups, power: int) 
     vectors = np.zeros((len(offsets), len(groups)))
     objective, radius, reach = np.zeros((3, len(groups)))
     squares = np.zeros(len(own_weights))
-    _measure(offsets, own_weights, groups.bounds, power, squares, vectors, objective, radius, reach)
-    landing_row = np.full(len(groups), -1)
+    landing = np.full(len(groups), -1)
+    _measure(offsets, own_weights, groups.bounds, power, squares, vectors, landing, objective, radius, reach)
     if power == 1:
         vectors, landing = solve_medians(offsets, own_weights, groups.bounds, radius)
-        landing_row[landing >= 0] = groups.rows[landing[landing >= 0]]
+    landing_row = np.where(landing >= 0, groups.rows[landing], -1)
     return TangentSteps(vectors, landing_row, objective, radius, reach)
 
 
@@ -42,6 +42,7 @@ def _measure(
     power: int,
     squares: Floats,
     means: Floats,
+    landing: Ints,
     objective: Floats,
     radius: Floats,
     reach: Floats,
@@ -54,8 +55,13 @@ def _measure(
             total += weight[i]
         if total == 0:
             continue
+        landing[group] = start
         for axis in range(len(offsets)):
             offset = offsets[axis, start:stop]
+            for i in range(len(weight)):
+                if offset[i] != offset[0]:
+                    landing[group] = -1
+                    break
             moment = 0.0
             for i in range(len(weight)):
                 moment += weight[i] * offset[i]
@@ -64,11 +70,10 @@ def _measure(
         sum_of_squares = sum_of_lengths = largest = 0.0
         for i in range(len(weight)):
             sum_of_squares += weight[i] * square[i]
+            largest = greater(largest, square[i])
         if power == 1:
             for i in range(len(weight)):
                 sum_of_lengths += weight[i] * np.sqrt(square[i])
-        for i in range(len(weight)):
-            largest = square[i] if square[i] > largest else largest
         objective[group] = sum_of_lengths if power == 1 else sum_of_squares
         radius[group] = np.sqrt(sum_of_squares / total)
         reach[group] = np.sqrt(largest)
