@@ -34,7 +34,7 @@ class SpatialClusterer(ClusterMixin, BaseEstimator):
         """Choose `space_` for `X`, and return its rows as a new array of points."""
         self._refuse_partitioned(X)
         if is_geographic(self.metric, X, self.order):
-            self.space_ = globe_space(self.metric, self.ellipsoid)
+            self.space_ = globe_space(self.metric, self.ellipsoid, self.order)
             self.n_features_in_ = 2
             return globe_points(self.space_, X, self.order)
         rows = validate_data(self, _plain(X), dtype=np.float64, ensure_all_finite=False)

@@ -1,0 +1,51 @@
+"""What `KMedoids` and `FuzzyCMeans` share: options into a job, and a descent into fitted attributes."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from geocluster.algorithms.center_based import CenterClusterer
+from geocluster.algorithms.estimator import check_choice, check_count, make_rng
+from geocluster.algorithms.job import EFFORTS, Job
+from geocluster.algorithms.loop import Descent
+from geocluster.arrays import Floats, Ints
+from geocluster.errors import InputError, option
+
+
+class IterativeClusterer(CenterClusterer):
+    """A clusterer that runs the alternating loop from `init`."""
+
+    n_clusters: int
+    init: Any
+    effort: str
+    max_iter: int
+    random_state: Any
+
+    def _job(self, tick: Callable[[], object], *, tol: float = 0, fixed_centers: Any = None) -> Job:
+        k = check_count(self.n_clusters, "n_clusters")
+        fixed = self._read_fixed_centers(fixed_centers, k)
+        effort = EFFORTS[check_choice(self.effort, "effort", EFFORTS)]
+        max_iter, rng = check_count(self.max_iter, "max_iter"), make_rng(self.random_state)
+        init = self._read_init(k - fixed.shape[1])
+        return Job(self.space_, k, self.power, fixed, init, effort, max_iter, tol, rng, tick)
+
+    def _read_init(self, n_free: int) -> Floats | str:
+        if isinstance(self.init, str):
+            return check_choice(self.init, "init", ["k-means++", "random"])
+        centers = self._read_centers(self.init, "init")
+        if centers.shape[1] != n_free:
+            raise InputError(f"init= has {centers.shape[1]} centres, but {n_free} are to be placed.")
+        return centers
+
+    def _record(self, descent: Descent, old_numbers: Ints) -> None:
+        self.center_path_ = np.array([self._in_order(centers[:, old_numbers]) for centers in descent.path])
+        self.cluster_centers_ = self.center_path_[-1].copy()
+        self.history_, self.inertia_, self.n_iter_ = descent.history, descent.objective, len(descent.history)
+        if not descent.converged:
+            message = (
+                f"The centres were still moving after {self.max_iter} iterations. Raise {option('max_iter')}."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
