@@ -1,0 +1,51 @@
+"""`geocluster choose-k`."""
+
+import re
+from typing import Any
+
+import click
+
+from geocluster.cli import flags as shared
+from geocluster.cli.flags import flag, flags, given, take
+from geocluster.cli.outputs import check_outputs, print_json
+
+
+def _read_range(text: str) -> range:
+    match = re.fullmatch(r"(\d+) ?(?::|-|\.\.) ?(\d+)(?::([1-9]\d*))?", text.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError(f"{text!r} isn't a first and a last k, such as 2:20, or with a step, 10:100:10.")
+    return range(int(match[1]), int(match[2]) + 1, int(match[3] or 1))
+
+
+@click.command("choose-k")
+@click.argument("source", metavar="INPUT")
+@flags(
+    [
+        flag(
+            "--range", "ks", type=_read_range, metavar="A:B[:STEP]", help="The k to try, ends included; 2:20."
+        ),
+        flag("--plot", metavar="FILE", help="Write the elbow and silhouette plots: .png, .svg or .pdf."),
+        shared.DPI,
+        shared.OVERWRITE,
+        shared.JSON,
+    ],
+    shared.FITTING,
+    shared.READING,
+)
+def choose_k(
+    source: str, ks: range | None, dpi: float | None, overwrite: bool, as_json: bool, **options: Any
+) -> None:
+    """Compare numbers of clusters, and recommend one."""
+    options = given(options)
+    outputs = take(options, ["plot"])
+    check_outputs(outputs, source, options, overwrite=overwrite)
+
+    from geocluster import clustering
+
+    comparison = clustering.choose_k(source, ks, **options)
+    if outputs:
+        comparison.save_plot(outputs["plot"], dpi=dpi)
+    if as_json:
+        print_json(comparison.summary())
+    else:
+        click.echo(repr(comparison))

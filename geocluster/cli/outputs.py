@@ -1,0 +1,53 @@
+"""The checks on a command's output paths, made before any work."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from geocluster.cli.flags import spelled
+from geocluster.errors import InputError
+from geocluster.staging import check_target
+
+STANDARD_OUTPUT = "-"
+_FILE_OPTIONS = ("fixed_centers", "init", "matrix", "clip", "basemap", "to", "centers")
+
+
+def check_outputs(
+    outputs: Mapping[str, str], source: str, options: Mapping[str, Any], *, overwrite: bool
+) -> None:
+    """Refuse a path that is taken, unwritable, given twice, or one of the files that the command reads."""
+    inputs = [source, *(options[name] for name in _FILE_OPTIONS if isinstance(options.get(name), str))]
+    claimed = {_identity(path): "an input" for path in inputs if Path(path).expanduser().exists()}
+    for name, path in outputs.items():
+        if (owner := claimed.setdefault(_identity(path), spelled(name))) != spelled(name):
+            raise InputError(f"{spelled(name)} can't be {path}: that is {owner} too. Choose another name.")
+        _check_format(name, path, overwrite)
+
+
+def print_json(summary: Mapping[str, Any]) -> None:
+    """Print a summary to standard output."""
+    click.echo(json.dumps(summary, indent=2))
+
+
+def _check_format(name: str, path: str, overwrite: bool) -> None:
+    if name in ("map", "plot"):
+        from geocluster.maps import check_figure_path, check_map_path
+
+        check_target((check_map_path if name == "map" else check_figure_path)(path), overwrite=overwrite)
+    else:
+        from geocluster.layers import check_output
+
+        check_output(path, overwrite=overwrite)
+
+
+def _identity(path: str) -> object:
+    """What two names for one file share, through links and on disks that ignore letter case."""
+    try:
+        status = Path(path).expanduser().stat()
+    except OSError:
+        return os.path.realpath(Path(path).expanduser()).casefold()
+    return status.st_dev, status.st_ino

@@ -1,0 +1,120 @@
+"""Compare several values of k for a layer."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from geocluster.clustering.display import html_report, records, text_table
+from geocluster.clustering.fit_plots import objective_name
+from geocluster.clustering.fitting import compare_part, describe_choice, whole_part
+from geocluster.clustering.methods import AUTO, read_method
+from geocluster.clustering.rows import Reading
+from geocluster.clustering.task import Task, prepare
+from geocluster.errors import InputError, option
+
+
+class KComparison:
+    """How well each k does.
+
+    Attributes:
+        best: the recommended k, and `reason`, a sentence on why.
+        elbow: the k where the objective's curve bends most, if it bends.
+        sample_size: how many rows the silhouettes are from; None if from all.
+    """
+
+    def __init__(self, task: Task, ks: Iterable[int] | None) -> None:
+        self._choice = choice = compare_part(task, whole_part(task), ks)
+        self._objective = objective_name(task)
+        self.best: int = choice.best
+        self.elbow: int | None = choice.elbow
+        self.reason: str = choice.reason
+        self.sample_size: int | None = choice.sample_size
+
+    @cached_property
+    def table(self) -> Any:
+        """A DataFrame with a row for each k: its objective, its mean silhouette, and which k were picked."""
+        import pandas as pd
+
+        ks = self._columns["k"]
+        return pd.DataFrame({**self._columns, "elbow": ks == self.elbow, "best": ks == self.best})
+
+    def plot(self, figure: Any = None) -> Any:
+        """The elbow plot beside the mean silhouettes. Returns the figure."""
+        from geocluster.maps import plot_k_choice
+
+        curves = self._columns.values()
+        return plot_k_choice(
+            *curves, best=self.best, elbow=self.elbow, objective=self._objective, figure=figure
+        )
+
+    def plot_silhouettes(self, ax: Any = None) -> Any:
+        """Each point's silhouette at the best k, by cluster."""
+        from geocluster.maps import plot_silhouettes
+
+        choice = self._choice
+        return plot_silhouettes(
+            choice.silhouette_values, choice.silhouette_labels, ax, title=f"k = {self.best}"
+        )
+
+    def save_plot(self, path: Any, *, dpi: float | None = None) -> None:
+        """Write `plot` as PNG, SVG or PDF."""
+        from matplotlib.figure import Figure
+
+        from geocluster.maps import save_figure
+
+        save_figure(self.plot(Figure(figsize=(9, 3.6), layout="constrained")), path, dpi=dpi)
+
+    def summary(self) -> dict[str, Any]:
+        """The comparison as plain values, ready for JSON."""
+        facts = {name: getattr(self, name) for name in ("best", "elbow", "reason", "sample_size")}
+        return facts | {"table": records(self._columns)}
+
+    def __repr__(self) -> str:
+        return f"{text_table(self._marked, None)}\n{self._headline}"
+
+    def _repr_html_(self) -> str:
+        return html_report(self._headline, self._marked, None)
+
+    @property
+    def _columns(self) -> dict[str, np.ndarray]:
+        choice = self._choice
+        columns = {"k": choice.ks, "objective": choice.objectives, "silhouette": choice.silhouettes}
+        return {name: np.asarray(values) for name, values in columns.items()}
+
+    @property
+    def _marked(self) -> dict[str, Any]:
+        picks = {"best": self.best, "elbow": self.elbow}
+        notes = [", ".join(name for name, pick in picks.items() if pick == k) for k in self._columns["k"]]
+        return {**self._columns, "": notes}
+
+    @property
+    def _headline(self) -> str:
+        return describe_choice(self._choice)
+
+
+def choose_k(
+    data: Any, k: Iterable[int] | None = None, *, method: str = "kmeans", **options: Any
+) -> KComparison:
+    """Fit each of `k`, and recommend one. By default they are 2 to 20, as far as the data allows.
+
+    The other arguments are those of `cluster`, but for `by`.
+
+    >>> import geocluster as geo
+    >>> choose_k(geo.datasets.sixteen_points(), k=range(2, 7)).best
+    4
+    """
+    return KComparison(prepare_choice(data, method, options), k)
+
+
+def prepare_choice(data: Any, method: str, options: dict[str, Any]) -> Task:
+    """`prepare`, for a method that takes a k."""
+    if read_method(method) in ("dbscan", "hdbscan"):
+        raise InputError(
+            f"Method {method!r} finds the number of clusters itself, so there is no k to choose."
+        )
+    if options.get("by") is not None:
+        raise InputError(f"With {option('by')} each group has its own best k. Cluster with k='auto' instead.")
+    reading, options = Reading.split(options)
+    return prepare(data, AUTO, reading, method=method, **options)
