@@ -25,12 +25,14 @@ from geocluster.geometry.weights import read_weights
 from geocluster.notices import progress_bar
 from geocluster.threads import use_threads
 
+_LIMITS = ("balanced", "min_size", "max_size", "max_weight", "max_radius")
 _OPTIONS = """
 
     Parameters
     ----------
-    n_clusters : int
-        How many clusters, including any fixed ones.
+    n_clusters : int or None
+        How many clusters, including any fixed ones. None finds as few as it can that keep to
+        `max_radius`, `max_size` and `max_weight`.
     metric : str or callable
         "geodesic", "haversine", "euclidean" or another of SciPy's names, or a function of two rows.
     order : {"latlon", "lonlat"}, optional
@@ -49,10 +51,21 @@ _OPTIONS = """
         While labels still change, stop once no centre would move by this share of its cluster's RMS radius.
     fixed_centers : array or geo object, optional
         Existing sites. They never move, and are the first clusters.
+    balanced : bool
+        Make sizes differ by at most one or, given weights, make loads as even as whole rows allow.
+    min_size, max_size : int, optional
+        The fewest and the most rows in a cluster.
+    max_weight : float, optional
+        The greatest total weight of a cluster.
+    max_radius : float or str, optional
+        The farthest that a row may lie from its centre: metres, or text such as "25km".
     random_state : int, generator or None
         The seed.
     n_jobs : int, optional
         How many threads; all cores by default. It never changes the result.
+
+    The limits hold for `labels_`, or fitting raises an error. `predict` and `score` ignore them: they give
+    each row its nearest centre.
 
     Attributes
     ----------
@@ -78,6 +91,11 @@ class _Alternating(CenterClusterer):
         max_iter: int = 1000,
         tol: float = 1e-4,
         fixed_centers: Any = None,
+        balanced: bool = False,
+        min_size: int | None = None,
+        max_size: int | None = None,
+        max_weight: float | None = None,
+        max_radius: float | str | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -91,13 +109,20 @@ class _Alternating(CenterClusterer):
         self.max_iter = max_iter
         self.tol = tol
         self.fixed_centers = fixed_centers
+        self.balanced = balanced
+        self.min_size = min_size
+        self.max_size = max_size
+        self.max_weight = max_weight
+        self.max_radius = max_radius
         self.random_state = random_state
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of `X`. An integer weight acts as that many copies of its row."""
+        """Cluster the rows of `X`. Limits aside, an integer weight acts as that many copies of its row."""
         with use_threads(self.n_jobs), progress_bar(type(self).__name__) as bar:
-            if is_partitioned(X):
+            if self._limits_given():
+                descent, self.labels_, old_numbers = self._fit_limited(X, sample_weight, bar.update)
+            elif is_partitioned(X):
                 from geocluster.algorithms.distributed import fit_partitioned
 
                 descent, self.labels_, old_numbers = fit_partitioned(self, X, sample_weight, bar.update)
@@ -131,10 +156,45 @@ class _Alternating(CenterClusterer):
         del points
         return descent, *by_falling_weight(labels, weights, job.k, job.n_fixed)
 
+    def _limits_given(self) -> dict[str, Any]:
+        limits = {name: getattr(self, name) for name in _LIMITS}
+        unset = (None, False, np.False_)
+        return {name: limit for name, limit in limits.items() if not any(limit is none for none in unset)}
+
+    def _fit_limited(
+        self, X: Any, sample_weight: Any, tick: Callable[[], object]
+    ) -> tuple[Descent, Ints, Ints]:
+        """`_fit_in_memory`, under limits."""
+        from geocluster.algorithms.limits.planner import fit_limited
+        from geocluster.algorithms.limits.rules import Limits
+
+        given = self._limits_given()
+        if is_partitioned(X):
+            raise InputError(
+                f"{option(next(iter(given)))} can't be used on a Dask collection. If the data fits in memory, "
+                "call .compute() on it first."
+            )
+        points = self._read_training_points(X)
+        limits, job = Limits.read(self.space_, **given), self._job(tick)
+        weights = read_weights(sample_weight, points.shape[1])
+        descent, labels = fit_limited(job, limits, points, weights, choose_k=self.n_clusters is None)
+        return descent, *by_falling_weight(labels, weights, descent.centers.shape[1], job.n_fixed)
+
     def _job(self, tick: Callable[[], object]) -> Job:
-        """Check the options."""
-        k = check_count(self.n_clusters, "n_clusters")
-        fixed = self._read_fixed_centers(self.fixed_centers, k)
+        """Check the options. Where the limits are to choose k, the job has the least."""
+        if self.n_clusters is not None:
+            k = check_count(self.n_clusters, "n_clusters")
+            fixed = self._read_fixed_centers(self.fixed_centers, k)
+        elif not self._limits_given().keys() & {"max_radius", "max_size", "max_weight"}:
+            raise InputError(
+                f"Give the number of clusters, k, or a limit that decides it: {option('max_radius')}, "
+                f"{option('max_size')} or {option('max_weight')}."
+            )
+        elif not isinstance(self.init, str):
+            raise InputError(f"Starting centres in {option('init')} need the number of clusters, k.")
+        else:
+            fixed = self._read_fixed_centers(self.fixed_centers, None)
+            k = max(1, fixed.shape[1])
         init: Floats | str
         if isinstance(self.init, str):
             init = check_choice(self.init, "init", ["k-means++", "random"])

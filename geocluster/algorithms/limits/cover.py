@@ -1,0 +1,158 @@
+"""As few centres as can be found that leave no row farther than a radius from one."""
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+from scipy.spatial import KDTree
+
+from geocluster.algorithms.center_based import label_points
+from geocluster.algorithms.limits.links import margin
+from geocluster.algorithms.limits.problem import Problem
+from geocluster.algorithms.limits.set_cover import fewest_sets
+from geocluster.algorithms.limits.summary import Summary
+from geocluster.algorithms.limits.tether import Tethered
+from geocluster.algorithms.loop import alternate
+from geocluster.algorithms.partition import Partition
+from geocluster.arrays import Bools, Floats
+from geocluster.geometry.space import SmoothSpace
+from geocluster.memory import require_memory
+from geocluster.threads import chunks, map_threads
+
+_PAIRS = 4_000_000  # Of a site and a place that it reaches. More make the search slow, not better.
+_PAIRS_PER_PLACE = 60
+_MOST_SITES_PER_PLACE = 12
+_FEW_CENTERS = 30
+
+
+def reach(problem: Problem, centers: Floats) -> Floats:
+    """Each row's distance from the nearest of `centers`, exact wherever it is close to the radius."""
+    space, points, radius = problem.space, problem.points, problem.limits.radius
+    if centers.shape[1] == 0:
+        return np.full(points.shape[1], np.inf)
+    labels = label_points(space, points, centers)
+    lengths = space.lengths(points, centers, labels)
+    close = np.flatnonzero(np.abs(lengths - radius) < margin(space, centers, radius))
+    lengths[close] = space.distances(points[:, close], centers[:, labels[close]])
+    return lengths
+
+
+def uncovered(problem: Problem, centers: Floats) -> Bools:
+    return reach(problem, centers) > problem.limits.radius
+
+
+def find_cover(problem: Problem) -> Floats:
+    """The fixed centres, and as few others as it takes."""
+    job, centers = problem.job, problem.job.fixed
+    # A second round is for rows that rounding left just outside.
+    for with_free_sites in (True, False):
+        if (left := uncovered(problem, centers)).any():
+            found = _cover_by_sets(problem, problem.points.compress(left, axis=1), with_free_sites)
+            centers = np.hstack([centers, found])
+    while 1 < centers.shape[1] - job.n_fixed <= _FEW_CENTERS:
+        sizes = np.bincount(label_points(problem.space, problem.points, centers), minlength=centers.shape[1])
+        smallest = job.n_fixed + np.argsort(sizes[job.n_fixed :], kind="stable")[: 2 * job.effort.n_starts]
+        trials = (pull_in(problem, np.delete(centers, dropped, axis=1)) for dropped in smallest)
+        fewer = next((trial for trial in trials if not uncovered(problem, trial).any()), None)
+        if fewer is None:
+            break
+        centers = fewer
+    return centers
+
+
+def pull_in(problem: Problem, centers: Floats, patience: float = 8) -> Floats:
+    """Shorten the longest distances, by moving each centre to the middle of its cluster's smallest circle."""
+    job = problem.job
+    steps = Partition(
+        Tethered(problem.space, 0), problem.points, np.ones(len(problem.weights)), 2, job.n_fixed
+    )
+    longest = np.inf
+    for _ in range(12):
+        centers = alternate(steps, centers, max_iter=4, tol=1e-4, tick=job.tick).centers
+        earlier, longest = longest, reach(problem, centers).max()
+        # Give up once `patience` more rounds like the last would not be enough.
+        if (
+            longest <= problem.limits.radius
+            or (longest - problem.limits.radius) / patience >= earlier - longest
+        ):
+            break
+    return centers
+
+
+def safe_chord(space: SmoothSpace, length: Floats | float) -> Floats:
+    """A chord so short that its ends are no more than `length` apart."""
+    inverse = space.inverse_semi_axes
+    bend = inverse.max() ** 2 / (inverse.min() or 1)
+    length = np.minimum(length, np.pi / bend if bend else np.inf)
+    return np.asarray(length * np.sinc(length * bend / (2 * np.pi)))
+
+
+def thin_out(space: SmoothSpace, points: Floats, radius: float) -> tuple[Floats, Floats, float]:
+    """The finest net of the points that is affordable, each place's slack, and the pairs within `radius`."""
+    summary, best = Summary(space, points), None
+    for share in 0.25 * 0.5 ** np.arange(8):
+        places, slack = summary.net(share * radius)
+        axes = places[: space.n_axes].T
+        sample = axes[:: 1 + len(axes) // 500]
+        n_pairs = (
+            len(axes)
+            * KDTree(axes).query_ball_point(sample, safe_chord(space, radius), return_length=True).mean()
+        )
+        if best is not None and n_pairs > (_PAIRS + _PAIRS_PER_PLACE * len(axes)) / 3:
+            break
+        best = places, slack, float(n_pairs)
+        if not slack.any():
+            break
+    assert best is not None
+    return best
+
+
+def _cover_by_sets(problem: Problem, points: Floats, with_free_sites: bool) -> Floats:
+    space, radius, job = problem.space, problem.limits.radius, problem.job
+    places, slack, n_pairs = thin_out(space, points, radius)
+    tree, sites = KDTree(places[: space.n_axes].T), places
+    n_tries = int(np.clip((_PAIRS + _PAIRS_PER_PLACE * tree.n) / n_pairs, 1, _MOST_SITES_PER_PLACE))
+    require_memory(40 * n_pairs * (1 + n_tries), "Covering these rows", "Use fewer rows, or fewer columns.")
+    if with_free_sites:
+        n_tries = max(n_tries, min(200, 2000 // tree.n))
+        sites = np.hstack([places, _sites_between(space, places, slack, tree, radius, n_tries, job.rng)])
+    chords = safe_chord(space, radius - slack) * (1 if with_free_sites else 1 - 1e-6)
+
+    def reached(chunk: slice) -> csr_array:
+        some = KDTree(sites[: space.n_axes, chunk].T)
+        pairs = some.sparse_distance_matrix(tree, float(chords.max()), output_type="ndarray")
+        pairs = pairs[(pairs["v"] <= chords[pairs["j"]]) | (pairs["i"] + chunk.start == pairs["j"])]
+        return csr_array((np.ones(len(pairs), dtype=bool), (pairs["i"], pairs["j"])), shape=(some.n, tree.n))
+
+    holds = vstack(map_threads(reached, chunks(sites.shape[1], 4096)), format="csr")
+    job.tick()
+    work = (1 + job.effort.n_rounds) * min(2000 * tree.n, 8_000_000 + 300 * tree.n)
+    return sites[:, fewest_sets(holds, work, job.rng)]
+
+
+def _sites_between(
+    space: SmoothSpace,
+    places: Floats,
+    slack: Floats,
+    tree: KDTree,
+    radius: float,
+    n_tries: int,
+    rng: np.random.Generator,
+) -> Floats:
+    """Centres of circles through two places. On a surface, some least cover is made of such circles."""
+    first = np.repeat(np.arange(tree.n, dtype=np.int32), n_tries)
+    probes = rng.normal(size=(len(first), space.n_axes))
+    probes *= (2 * radius * rng.random(len(first)) ** 0.5 / np.linalg.norm(probes, axis=1))[:, None]
+    second = tree.query(tree.data[first] + probes, k=2, distance_upper_bound=2 * radius)[1]
+    second = np.where(second[:, 0] == first, second[:, 1], second[:, 0]).astype(np.int32)
+    first, second = first[second < tree.n], second[second < tree.n]
+    across = space.offsets(places, second, places, first)
+    squares = (across**2).sum(axis=0)
+    # Short of the radius, so that both places pass the cautious test by chords.
+    shortfall = 1e-6 + 0.01 * (radius * space.inverse_semi_axes[0]) ** 2 / 4
+    heights = (
+        radius * (1 - min(shortfall, 0.01)) - np.maximum(slack[first], slack[second])
+    ) ** 2 - squares / 4
+    sideways = rng.normal(size=across.shape)
+    sideways -= across * (sideways * across).sum(axis=0) / np.maximum(squares, np.finfo(float).tiny)
+    sideways *= np.sqrt(np.maximum(heights, 0)) / np.maximum(np.linalg.norm(sideways, axis=0), 1e-6)
+    close = squares <= 4 * radius**2
+    return space.move(places[:, first[close]], (across / 2 + sideways)[:, close])

@@ -1,0 +1,221 @@
+"""The sparse set of (row, centre) pairs that an assignment may use, and what each costs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.compiler import inline_kernel, kernel
+from geocluster.geometry.space import SmoothSpace
+from geocluster.memory import require_memory
+from geocluster.threads import chunks, map_threads
+
+_BLOCK = 32
+_BYTES_PER_LINK = 150  # With the solver's heaps.
+
+
+class Demand(NamedTuple):
+    """What is to be assigned: rows or cells, in spatial order."""
+
+    points: Floats
+    weights: Floats  # Positive. They multiply costs.
+    amounts: Floats  # What each takes of a cluster's SIZE and LOAD; shape (2, n).
+
+
+class Tariff(NamedTuple):
+    """A link costs d^power, and `surcharge` times more for the part beyond `radius`; infinity forbids it."""
+
+    power: int
+    radius: float = np.inf
+    surcharge: float = np.inf
+
+
+@dataclass(frozen=True)
+class Links:
+    """Pairs in order of row. A forbidden one has infinite cost."""
+
+    rows: Ints  # int32
+    centers: Ints  # int32
+    costs: Floats
+    n_rows: int
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """Row i has the links `bounds[i]:bounds[i + 1]`."""
+        return np.concatenate([[0], np.cumsum(np.bincount(self.rows, minlength=self.n_rows))])
+
+    def take(self, chosen: Ints | Bools) -> "Links":
+        return Links(self.rows[chosen], self.centers[chosen], self.costs[chosen], self.n_rows)
+
+    def joined(self, other: "Links") -> "Links":
+        """These and `other`, which may be in any order."""
+        rows = np.concatenate([self.rows, other.rows])
+        centers, costs = (
+            np.concatenate([self.centers, other.centers]),
+            np.concatenate([self.costs, other.costs]),
+        )
+        return Links(rows, centers, costs, self.n_rows).take(np.argsort(rows, kind="stable"))
+
+    def priced(self, demand: Demand, prices: Floats) -> Floats:
+        """Each link's cost, with what its row pays for room at its centre."""
+        costs = self.costs.copy()
+        for kind in np.flatnonzero(prices.any(axis=1)):
+            costs += prices[kind].take(self.centers) * demand.amounts[kind].take(self.rows)
+        return costs
+
+
+@dataclass(frozen=True)
+class Market:
+    """The costs between some demand and some centres, measured as they are asked for."""
+
+    space: SmoothSpace
+    demand: Demand
+    centers: Floats
+    tariff: Tariff
+
+    def links(self, rows: Ints, centers: Ints) -> Links:
+        """Measure the given pairs."""
+        rows, centers = rows.astype(np.int32), centers.astype(np.int32)
+        points, (power, radius, surcharge) = self.demand.points, self.tariff
+        squares = np.empty(len(rows))
+
+        def measure(chunk: slice) -> None:
+            offsets = self.space.offsets(points, rows[chunk], self.centers, centers[chunk])
+            squares[chunk] = np.einsum("ij,ij->j", offsets, offsets)
+
+        map_threads(measure, chunks(len(rows)))
+        costs = squares if power == 2 else np.sqrt(squares)
+        if radius < np.inf:
+            lengths = np.sqrt(squares)
+            close = np.flatnonzero(np.abs(lengths - radius) < margin(self.space, self.centers, radius))
+            lengths[close] = self.space.distances(points[:, rows[close]], self.centers[:, centers[close]])
+            beyond = lengths > radius
+            costs[beyond] += surcharge * (lengths[beyond] ** power - radius**power)
+        return Links(rows, centers, costs * self.demand.weights.take(rows), points.shape[1])
+
+    def no_links(self) -> Links:
+        nothing = np.empty(0, dtype=np.int32)
+        return Links(nothing, nothing, np.empty(0), len(self.demand.weights))
+
+    def offers(self, known: Links, prices: Floats, width: int, ceilings: Floats | None = None) -> Links:
+        """For each row, up to `width` new links that seem cheapest at `prices`, in no order.
+
+        None is passed over that truly costs less than the row's ceiling, unless `width` are found.
+        """
+        points, weights, amounts = self.demand
+        n, n_axes = len(weights), self.space.n_axes
+        require_memory(
+            _BYTES_PER_LINK * (len(known.rows) + width * n),
+            "Meeting these limits",
+            "Loosen them, or use fewer rows.",
+        )
+        per_row = np.vstack([amounts, np.full(n, np.inf) if ceilings is None else ceilings]) / weights
+        centers = np.vstack([prices, self.centers[:n_axes]]).T.copy()
+        flattest = self.space.inverse_semi_axes.min() ** 2 / (self.space.inverse_semi_axes.max() or 1)
+        power, radius, surcharge = self.tariff
+        radius += margin(self.space, self.centers, radius)
+        terms = (float(power), float(radius**power), float(surcharge), float(flattest**2 / 4))
+        found = np.full((width, n), -1, dtype=np.int32)
+        listed = (known.bounds, known.centers)
+
+        def screen(chunk: slice) -> None:
+            scratch = (np.empty(width), np.empty((2, 2 + n_axes)), np.empty(len(centers)))
+            shortlist = np.empty(len(centers), dtype=np.int32)
+            _screen(
+                points, per_row, chunk.start, chunk.stop, centers, terms, listed, scratch, shortlist, found
+            )
+
+        map_threads(screen, chunks(n, 8192))
+        ranks, rows = np.nonzero(found >= 0)
+        return self.links(rows, found[ranks, rows])
+
+
+def margin(space: SmoothSpace, centers: Floats, radius: float) -> float:
+    """How far a quick measure of a length near `radius` may stray from the defining one."""
+    return 2e-9 * radius + 4 * float(np.max(space.resolution(centers)))
+
+
+@inline_kernel
+def _least_cost(square: float, terms: tuple) -> float:
+    """A lower bound from the squared chord: the arc on the flattest circle, by a series cut short."""
+    power, free, surcharge, bend = terms
+    x = square * bend
+    square *= 1 + x * (1 / 3 + x * (8 / 45 + x * (4 / 35 + x * (128 / 1575 + x * (128 / 2079)))))
+    cost = square if power == 2 else np.sqrt(square)
+    return cost + surcharge * (cost - free) if cost > free else cost
+
+
+@kernel
+def _screen(
+    points: Floats,
+    per_row: Floats,
+    start: int,
+    stop: int,
+    centers: Floats,
+    terms: tuple,
+    listed: tuple,
+    scratch: tuple,
+    shortlist: Ints,
+    found: Ints,
+) -> None:
+    (bounds, known), (best, box, floors) = listed, scratch
+    width, n_columns = len(best), centers.shape[1]
+    for first in range(start, stop, _BLOCK):
+        last = min(first + _BLOCK, stop)
+        # The block's box has the two rates at which rows pay prices, then the axes, as `centers` has.
+        ceiling = -np.inf
+        for column in range(n_columns):
+            values = per_row[column] if column < 2 else points[column - 2]
+            low = high = values[first]
+            for row in range(first, last):
+                low, high, ceiling = (
+                    min(low, values[row]),
+                    max(high, values[row]),
+                    max(ceiling, per_row[2, row]),
+                )
+            box[0, column], box[1, column] = low, high
+        for rank in range(width):
+            best[rank] = np.inf
+        for center in range(len(centers)):
+            near = far = least = most = 0.0
+            for column in range(n_columns):
+                at, low, high = centers[center, column], box[0, column], box[1, column]
+                if column < 2:
+                    least, most = least + min(at * low, at * high), most + max(at * low, at * high)
+                else:
+                    near, far = near + max(low - at, at - high, 0.0) ** 2, far + max(at - low, high - at) ** 2
+            floors[center] = least + _least_cost(near, terms)
+            most += _least_cost(far, terms)
+            if most < best[width - 1]:
+                for rank in range(width):
+                    best[rank], most = min(best[rank], most), max(best[rank], most)
+        if ceiling == np.inf:
+            ceiling = best[width - 1] + 1e-12 * abs(best[width - 1])
+        n_short = 0
+        for center in range(len(centers)):
+            shortlist[n_short] = center
+            n_short += floors[center] <= ceiling and floors[center] < np.inf
+        for row in range(first, last):
+            for rank in range(width):
+                best[rank] = per_row[2, row]
+            turn = row % max(n_short, 1)  # Rows take tied centres in turn, so that a crowd reaches them all.
+            for entry in range(turn, turn + n_short):
+                center = shortlist[entry if entry < n_short else entry - n_short]
+                square = 0.0
+                for column in range(2, n_columns):
+                    square += (points[column - 2, row] - centers[center, column]) ** 2
+                cost = _least_cost(square, terms)
+                cost += centers[center, 0] * per_row[0, row] + centers[center, 1] * per_row[1, row]
+                if not cost < best[width - 1]:
+                    continue
+                new = True
+                for link in range(bounds[row], bounds[row + 1]):
+                    new &= known[link] != center
+                if new:
+                    rank = width - 1
+                    while rank > 0 and cost < best[rank - 1]:
+                        best[rank], found[rank, row] = best[rank - 1], found[rank - 1, row]
+                        rank -= 1
+                    best[rank], found[rank, row] = cost, center

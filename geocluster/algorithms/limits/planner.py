@@ -1,0 +1,225 @@
+"""A whole k-means or k-medians fit under limits: choose k if need be, find starts, descend, and verify."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from geocluster.algorithms.cells import Cells
+from geocluster.algorithms.center_based import label_points
+from geocluster.algorithms.engine import fit_centers
+from geocluster.algorithms.job import Job
+from geocluster.algorithms.limits import proofs
+from geocluster.algorithms.limits.cover import find_cover, pull_in, reach, uncovered
+from geocluster.algorithms.limits.links import Tariff
+from geocluster.algorithms.limits.problem import Problem
+from geocluster.algorithms.limits.rules import LOAD, SIZE, Limits, NotFound, clusters, impossible
+from geocluster.algorithms.limits.starts import Start, divide_cover, draw_within_radius, search
+from geocluster.algorithms.limits.steps import OutOfReach, QuotaPartition, SplitSteps
+from geocluster.algorithms.loop import Descent, alternate
+from geocluster.algorithms.partition import Partition, too_few_places
+from geocluster.arrays import Floats, Ints
+from geocluster.errors import InputError, option
+from geocluster.geometry.space import SmoothSpace
+
+Outcome = tuple[Descent, Ints]
+
+_ROWS_PER_CELL = 16
+_FEW_ROWS = 2000  # Up to this many, rounding to whole rows can change which start is best.
+
+
+def fit_limited(job: Job, limits: Limits, points: Floats, weights: Floats, choose_k: bool) -> Outcome:
+    """Return the descent and its labels. With `choose_k`, `job.k` is only the least k. Uses up `points`."""
+    if not isinstance(job.space, SmoothSpace):
+        raise InputError(
+            f"Limits on size, weight and radius need {option('metric')} to be 'geodesic', 'haversine' or "
+            "'euclidean'. A function or another of SciPy's metrics can't be used with them."
+        )
+    k = max(job.k, limits.fewest_clusters(weights)) if choose_k else job.k
+    limits.check_possible(k, weights, job.n_fixed)
+    cells = Cells(points, np.ones(len(weights)), job.space.n_axes)
+    cells.grow(max(k, len(weights) // _ROWS_PER_CELL), power=2)
+    if len(cells) < k - job.n_fixed and not limits.caps_contents:
+        raise too_few_places(k, len(cells), len(weights))
+    problem = Problem(replace(job, k=k), job.space, limits, points, weights[cells.order], cells.order)
+    if problem.has_radius:
+        proofs.check_enough_neighbours(
+            problem, limits.min_size if choose_k else int(problem.quotas.low[SIZE].min())
+        )
+    descent, sorted_labels = _fit_fewest(problem) if choose_k else _fit_given_k(problem)
+    if shortfall := problem.broken(descent.centers, sorted_labels):
+        raise NotFound(shortfall)
+    labels = np.empty_like(sorted_labels)
+    labels[cells.order] = sorted_labels
+    return descent, labels
+
+
+def _fit_given_k(problem: Problem) -> Outcome:
+    job = problem.job
+    if job.k == job.n_fixed:
+        return _assign_to_fixed(problem)
+    free = _fit_free(problem, job)
+    if (
+        free
+        and problem.weights.all()
+        and not problem.even_load
+        and not problem.broken(free[0].centers, free[1])
+    ):
+        return free
+    guides = [free[0].centers] if free else []
+    if not problem.limits.limits_contents:
+        return _fit_radius(problem, guides)
+    return _best(problem, _starts(problem, guides))
+
+
+def _fit_free(problem: Problem, job: Job) -> Outcome | None:
+    """The fit with no limits, unless there are too few places for one and the limits may part them."""
+    try:
+        return fit_centers(job, problem.points.copy(), problem.demand.weights.copy())
+    except InputError:
+        if problem.limits.caps_contents:
+            return None
+        raise
+
+
+def _assign_to_fixed(problem: Problem) -> Outcome:
+    if problem.has_radius:
+        proofs.check_fixed_centers_reach(problem)
+    try:
+        return _descend(problem, Start.at(problem.job.fixed))
+    except OutOfReach:
+        if problem.even_load:
+            raise
+        raise impossible(
+            f"within {option('max_radius')}, {problem.limits.length(problem.limits.radius)}, some fixed centres "
+            f"reach too many rows or too few. With each row at its nearest, "
+            f"{problem.broken(problem.job.fixed, label_points(problem.space, problem.points, problem.job.fixed))}."
+        ) from None
+
+
+def _fit_radius(problem: Problem, guides: list[Floats]) -> Outcome:
+    """Under a radius alone, descend from the free fit's centres pulled in, and from a cover with more added."""
+    pulled = [pull_in(problem, centers) for centers in guides]
+    starts = [centers for centers in pulled if not uncovered(problem, centers).any()]
+    cover = find_cover(problem)
+    if cover.shape[1] <= problem.job.k:
+        added = _fit_free(problem, replace(problem.job, fixed=cover, init="k-means++"))
+        starts += [added[0].centers] if added else []
+    if not starts:
+        raise _too_few_clusters(problem, cover, pulled)
+    return min(
+        (_descend(problem, Start.at(centers)) for centers in starts), key=lambda found: found[0].objective
+    )
+
+
+def _too_few_clusters(problem: Problem, cover: Floats, tried: list[Floats]) -> NotFound:
+    proofs.check_enough_clusters(problem, cover.shape[1])
+    limits = problem.limits
+    reached = "".join(
+        f", and {problem.job.k:,} reached {limits.length(reach(problem, centers).max())}" for centers in tried
+    )
+    return NotFound(
+        f"it took {clusters(cover.shape[1])} to keep within {option('max_radius')}, {limits.length(limits.radius)}{reached}"
+    )
+
+
+def _starts(problem: Problem, guides: list[Floats]) -> Iterator[Start]:
+    job = problem.job
+    roam = job.effort.n_rounds > 0 or not guides
+    if not roam and not isinstance(job.init, str):
+        guides = [np.hstack([job.fixed, job.init])]
+    if not problem.has_radius:
+        yield from search(problem, guides, roam)
+        return
+    cover = find_cover(problem)
+    if cover.shape[1] > job.k:
+        pulled = [pull_in(problem, centers) for centers in guides]
+        if not pulled or uncovered(problem, pulled[0]).any():
+            raise _too_few_clusters(problem, cover, pulled)
+        cover = pulled[0]
+    yield next(search(problem, guides, roam))
+    for _ in range(1 + job.effort.n_starts):
+        yield divide_cover(problem, cover)
+
+
+def _best(problem: Problem, starts: Iterable[Start]) -> Outcome:
+    """Descend from the first starts that lead to a result."""
+    effort, lumpy = problem.job.effort, LOAD in problem.quotas.kinds and len(problem.weights) <= _FEW_ROWS
+    outcomes, failure = [], None
+    for start in islice(starts, 2 + effort.n_starts):
+        try:
+            outcomes.append(_descend(problem, start))
+        except NotFound as error:
+            failure = error
+        if len(outcomes) == (effort.n_starts if lumpy else 1):
+            break
+    if failure and not outcomes:
+        raise failure
+    return min(outcomes, key=lambda outcome: outcome[0].objective)
+
+
+def _descend(problem: Problem, start: Start) -> Outcome:
+    job, limits = problem.job, problem.limits
+    centers, prices, _ = start
+    if not limits.limits_contents:
+        steps = Partition(
+            problem.moving_space, problem.points, problem.moving_weights, job.power, job.n_fixed
+        )
+    else:
+        if problem.has_radius and job.k > job.n_fixed:
+            (centers, prices, _), longest = draw_within_radius(problem, start)
+            if longest > limits.radius * (1 + 1e-9):
+                raise NotFound(
+                    f"with {clusters(job.k)} that keep to the other limits, a row lies {limits.length(longest)} "
+                    f"from its centre, and {option('max_radius')} is {limits.length(limits.radius)}"
+                )
+        if LOAD in problem.quotas.kinds:
+            tariff = Tariff(job.power, limits.radius)
+            split = SplitSteps(
+                problem.moving_space, problem.demand, tariff, problem.split_quotas, job.n_fixed, prices
+            )
+            centers, prices = (
+                alternate(split, centers, max_iter=30, tol=2e-3, tick=job.tick).centers,
+                split.prices,
+            )
+        steps = QuotaPartition(problem, prices)
+    return alternate(steps, centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick), steps.labels
+
+
+def _fit_fewest(problem: Problem) -> Outcome:
+    job, limits, n = problem.job, problem.limits, len(problem.weights)
+    most = n // limits.min_size if limits.min_size else n + job.n_fixed
+    if not problem.has_radius:
+        return _least_k(job.k, most, lambda k: _fit_given_k(problem.with_k(k)))
+    cover = find_cover(problem)
+    if not limits.limits_contents:
+        return _descend(problem.with_k(cover.shape[1]), Start.at(cover))
+    if cover.shape[1] > most:
+        raise _too_few_clusters(problem.with_k(most), cover, [])
+
+    def attempt(k: int) -> Outcome:
+        sized = problem.with_k(k)
+        return _descend(sized, divide_cover(sized, cover))
+
+    return _least_k(max(job.k, cover.shape[1]), most, attempt)
+
+
+def _least_k(least: int, most: int, attempt: Callable[[int], Outcome]) -> Outcome:
+    """Raise k in growing strides until `attempt` succeeds, then bisect to within half a percent."""
+    failed, k, stride = least - 1, least, max(1, least // 50)
+    while True:
+        try:
+            outcome = attempt(k)
+            break
+        except NotFound:
+            if k == most:
+                raise
+            failed, k, stride = k, min(k + stride, most), 2 * stride
+    while k - failed > max(1, k // 200):
+        middle = (failed + k) // 2
+        try:
+            outcome, k = attempt(middle), middle
+        except NotFound:
+            failed = middle
+    return outcome

@@ -1,0 +1,74 @@
+"""Reasons why no clustering can keep to a radius. Each function raises if it finds one."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from geocluster.algorithms.limits.cover import pull_in, reach, uncovered
+from geocluster.algorithms.limits.problem import Problem
+from geocluster.algorithms.limits.rules import clusters, impossible
+from geocluster.algorithms.limits.summary import Summary
+from geocluster.errors import name_rows, option
+
+
+def check_fixed_centers_reach(problem: Problem) -> None:
+    """With no centre to place, every row must be within the radius of a fixed one."""
+    limits, lengths = problem.limits, reach(problem, problem.job.fixed)
+    if len(far := np.sort(problem.input_rows[lengths > limits.radius])):
+        raise impossible(
+            f"{option('max_radius')} is {limits.length(limits.radius)}, but the nearest fixed centre is up to "
+            f"{limits.length(lengths.max())} from {name_rows(far)}. Raise it, or raise k."
+        )
+
+
+def check_enough_clusters(problem: Problem, n_found: int) -> None:
+    """Rows that are more than two radii apart need a cluster each, and one circle must hold all the rest."""
+    job, space, limits = problem.job, problem.space, problem.limits
+    radius, n_free = limits.radius, job.k - job.n_fixed
+    left = uncovered(problem, job.fixed)
+    summary = Summary(space, problem.points.compress(left, axis=1))
+    summary.net(radius / 8)
+    tree = KDTree(summary.examples()[: space.n_axes].T)
+    apart = _two_radii(problem)
+    crowding = tree.query_ball_point(tree.data, apart, return_length=True)
+    n_apart = 0
+    while n_apart <= n_free and crowding.min() <= tree.n:
+        crowding[tree.query_ball_point(tree.data[crowding.argmin()], apart)] = tree.n + 1
+        n_apart += 1
+    start = f"{clusters(job.k)} can't keep every row within {option('max_radius')}, {limits.length(radius)}"
+    remedy = f"{clusters(n_found)} can."
+    if n_apart > n_free:
+        beyond = " beyond the fixed centres' reach" if job.n_fixed else ""
+        raise impossible(f"{start}, as at least {n_apart:,} rows{beyond} are over twice that apart. {remedy}")
+    if n_free == 1 and radius * space.inverse_semi_axes[0] < 1:
+        rest = problem.only(left)
+        needed = reach(rest, pull_in(rest, rest.points[:, :1].copy(), patience=np.inf)).max()
+        if needed > radius * (1 + 1e-4):
+            raise impossible(
+                f"{start}, as the smallest circle has a radius of {limits.length(needed)}. {remedy}"
+            )
+
+
+def check_enough_neighbours(problem: Problem, least: int) -> None:
+    """A row's cluster of `least` rows lies within two radii of it."""
+    if least < 2:
+        return
+    limits, tree = problem.limits, KDTree(problem.points[: problem.space.n_axes].T)
+    # A row in a small cell with enough others needs no search.
+    summary = Summary(problem.space, problem.points)
+    summary.net(limits.radius)
+    sizes = summary.cells.weights.astype(np.intp)
+    doubtful = summary.cells.order[np.repeat(sizes < least, sizes)]
+    counts = tree.query_ball_point(tree.data[doubtful], _two_radii(problem), return_length=True)
+    if len(lonely := np.sort(problem.input_rows[doubtful[counts < least]])):
+        cause = option("min_size" if least == limits.min_size else "balanced")
+        raise impossible(
+            f"{cause} asks for {least:,} rows in a cluster, but as few as {counts.min():,} lie within twice "
+            f"{option('max_radius')} of {name_rows(lonely)}."
+        )
+
+
+def _two_radii(problem: Problem) -> float:
+    """A chord so long that its ends are more than two radii apart."""
+    inverse, length = problem.space.inverse_semi_axes, 2 * problem.limits.radius * (1 + 1e-9)
+    bend = inverse.min() ** 2 / (inverse.max() or 1)
+    return np.inf if length * bend > 2.8 else float(length * np.sinc(length * bend / (2 * np.pi)))

@@ -1,0 +1,57 @@
+"""Cells that stand in for the rows."""
+
+import numpy as np
+
+from geocluster.algorithms.cells import Cells
+from geocluster.algorithms.limits.links import Demand
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.geometry.space import SmoothSpace
+
+
+class Summary:
+    """A k-d tree over a copy of `points`, which is refined on request."""
+
+    def __init__(self, space: SmoothSpace, points: Floats) -> None:
+        self.space = space
+        self.cells = Cells(points.copy(), np.ones(points.shape[1]), space.n_axes)
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def demand(self, rows: Demand, n_cells: int) -> Demand:
+        """Sum up `rows` in about `n_cells` cells, none of which holds much more than its share."""
+        self.cells.grow(n_cells // 2, power=2)
+        amounts = rows.amounts.take(self.cells.order, axis=1)
+        while True:
+            totals = np.add.reduceat(amounts, self._starts(), axis=1)
+            crowded = (totals > 2 * totals.sum(axis=1, keepdims=True) / n_cells).any(axis=0)
+            if not self._split(crowded & (self.cells.radius > 0)):
+                break
+        weights = rows.weights[self.cells.order]
+        moments = np.add.reduceat(self.cells.points[: self.space.n_axes] * weights, self._starts(), axis=1)
+        weights = np.add.reduceat(weights, self._starts())
+        return Demand(self.space.from_axes(moments / weights), weights, totals)
+
+    def net(self, spacing: float) -> tuple[Floats, Floats]:
+        """Places that leave no row much farther away than `spacing`, and how far each one's rows reach."""
+        while self._split(self.cells.radius > spacing):
+            pass
+        starts, sizes = self._starts(), self.cells.weights.astype(np.intp)
+        alone = self.cells.radius == 0
+        places = np.where(alone, self.examples(), self.space.from_axes(self.cells.means))
+        places = np.ascontiguousarray(places)
+        lengths = self.space.lengths(self.cells.points, places, np.repeat(np.arange(len(self)), sizes))
+        return places, np.where(alone, 0, np.maximum.reduceat(lengths, starts))
+
+    def examples(self) -> Floats:
+        """One row of each cell."""
+        return self.cells.points.take(self._starts(), axis=1)
+
+    def _starts(self) -> Ints:
+        sizes = self.cells.weights.astype(np.intp)
+        return np.cumsum(sizes) - sizes
+
+    def _split(self, chosen: Bools) -> bool:
+        if chosen.any():
+            self.cells.split(np.flatnonzero(chosen))
+        return bool(chosen.any())
