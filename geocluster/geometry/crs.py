@@ -73,6 +73,6 @@ def from_lonlat(lon: Floats, lat: Floats, crs: CRS | None) -> tuple[Floats, Floa
 
 def _transform(transformer: Transformer, x: Floats, y: Floats, direction: str) -> tuple[Floats, Floats]:
     # pyproj takes a one-element array for a scalar, which numpy deprecates; a list it leaves alone.
-    pair = (x.tolist(), y.tolist()) if len(x) == 1 else (x, y)
-    new_x, new_y = transformer.transform(*pair, direction=direction)
+    old_x, old_y = (x.tolist(), y.tolist()) if len(x) == 1 else (x, y)
+    new_x, new_y = transformer.transform(old_x, old_y, direction=direction)
     return np.asarray(new_x), np.asarray(new_y)

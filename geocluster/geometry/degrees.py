@@ -75,7 +75,7 @@ def refuse_out_of_range(lon: Floats, lat: Floats, rows: np.ndarray | None = None
             f"Latitude is past 90 in {where}. The axes look swapped: check {option('order')}, "
             f"or {option('lat')} and {option('lon')}."
         )
-    if 2 * bad.sum() > np.isfinite(lat).sum():
+    if 2 * bad.sum() > np.isfinite(lat).sum() or min(abs(lon[first]), abs(lat[first])) > 360:
         raise InputError(
             f"The coordinates aren't degrees in {where}. If they are projected, name their CRS with "
             f"{option('crs')}, such as EPSG:3857."

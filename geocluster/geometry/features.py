@@ -100,8 +100,9 @@ class Features:
 
     def in_wgs84(self) -> "Features":
         """The same features with their vertices in WGS84 degrees. Heights are kept."""
-        if self._xy is not None:
-            lon, lat = to_lonlat(*self._xy, self.crs)
+        flat_points = self._xy is not None or (self._wkb is not None and set(self.type_codes) == {1})
+        if flat_points and self.xy is not None:
+            lon, lat = to_lonlat(*self.xy, self.crs)
             refuse_out_of_range(lon, lat)
             return Features(None, xy=(lon, lat))
         vertices, rows = shapely.get_coordinates(self.shapes, include_z=True, return_index=True)

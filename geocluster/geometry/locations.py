@@ -16,7 +16,7 @@ from geocluster.geometry.crs import is_wgs84, to_lonlat
 from geocluster.geometry.degrees import refuse_infinite, refuse_out_of_range
 
 _LONGEST_STEP_RAD = np.radians(3)
-_LONGEST_PROJECTED_EDGE_M = 10_000
+_PROJECTED_STEP_M, _MOST_STEPS_PER_EDGE = 1000, 100
 _HALF_THE_WORLD_M = 2e7
 _VERTICES_PER_BATCH = 200_000
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
@@ -97,7 +97,7 @@ def _area_moments(shapes: np.ndarray, crs: CRS | None) -> tuple[Floats, Floats]:
     is_shell = np.diff(polygon, prepend=-1) > 0
     per_ring *= np.sign(per_ring[3]) * np.where(is_shell, 1, -1)
     extent = np.abs(edges.d_lon) * (np.abs(edges.lat - base) + np.abs(edges.d_lat)) * np.cos(edges.lat)
-    scale = np.bincount(rows[polygon][edges.path], extent, len(shapes))
+    (scale,) = _sum_by(rows[polygon][edges.path], extent[np.newaxis], len(shapes))
     return _sum_by(rows[polygon], per_ring[:3], len(shapes)), scale
 
 
@@ -144,7 +144,8 @@ def _edges(paths: np.ndarray, crs: CRS | None, *, closed: bool) -> _Edges:
     if crs is not None and crs.is_projected:
         # An edge is straight in its own projection, unless it leaps across the map's seam.
         length_m = np.hypot(*step.T) * crs.axis_info[0].unit_conversion_factor
-        pieces = np.where(length_m < _HALF_THE_WORLD_M, length_m / _LONGEST_PROJECTED_EDGE_M, 1)
+        pieces = np.minimum(length_m / _PROJECTED_STEP_M, _MOST_STEPS_PER_EDGE)
+        pieces[length_m >= _HALF_THE_WORLD_M] = 1
         start, step, path = _subdivide(start, step, path, pieces)
     end = start + step
     start = np.column_stack(to_lonlat(start[:, 0], start[:, 1], crs))

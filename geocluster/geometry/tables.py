@@ -14,11 +14,10 @@ from geocluster.geometry import columns as spellings
 from geocluster.geometry.crs import read_crs
 from geocluster.geometry.degrees import order_needed
 from geocluster.geometry.features import Features
-from geocluster.geometry.text import is_text, matches, parse_angles, parse_numbers, split_pair_text
+from geocluster.geometry.text import WKT_START, is_text, matches, parse_angles, parse_numbers, split_pair_text
 from geocluster.notices import notice
 
 _SAMPLE_ROWS = 50
-_WKT = r"(?i)^\s*(SRID=\d+;)?((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION)\s*[ZM]*\s*(\(|EMPTY)"
 _NAME_THEM = f"{option('lat')} and {option('lon')}"
 
 
@@ -150,7 +149,8 @@ def _locate_by_content(table: Columns, order: str | None, crs: CRS | None) -> Lo
         return _from_pair_text(table, whole[0], order, crs)
     two = table.names if len(table.names) == 2 and order is not None else numeric_columns(table)
     if len(two) == 2 and order is not None:
-        return _from_two(table, *(two if order == "lonlat" else two[::-1]), crs)
+        x, y = two if order == "lonlat" else two[::-1]
+        return _from_two(table, x, y, crs)
     if len(two) == len(table.names) == 2:
         first, second = (parse_angles(table.column(name)[:1], name, "lon")[0] for name in two)
         raise NoLocationsError(str(order_needed(first, second)))
@@ -230,7 +230,7 @@ def _mostly(values: pa.Array, pattern: str) -> bool:
 
 def _holds_wkt(table: Columns, name: str) -> bool:
     values = table.column(name)
-    return is_text(values) and _mostly(values, _WKT)
+    return is_text(values) and _mostly(values, WKT_START)
 
 
 def _holds_pairs(table: Columns, name: str) -> bool:

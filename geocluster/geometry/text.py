@@ -7,6 +7,9 @@ import pyarrow.compute as pc
 from geocluster.arrays import Bools, Floats
 from geocluster.errors import InputError, name_rows
 
+WKT_START = (
+    r"(?i)^\s*(SRID=\d+;)?((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION)\s*[ZM]*\s*(\(|EMPTY)"
+)
 _MISSING = r"^(|-+|\.|\?|NA|N/A|N\.A\.|NAN|NULL|NONE|<NA>|\\N|#N/A|#(VALUE|REF|NUM|NULL|DIV/0)!|#NAME\?)$"
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(E[+-]?\d+)?|INF|INFINITY)$"
 _WITH_POINT = r"^[+-]?(([1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|\d+)(\.\d*)?|\.\d+)(E[+-]?\d+)?$"
@@ -47,7 +50,7 @@ def parse_numbers(values: pa.Array, column: str, decimal_mark: str | None = None
     >>> parse_numbers(pa.array(["1.234,5", "−2", "n/a"]), "sales").tolist()
     [1234.5, -2.0, nan]
     """
-    if (numbers := _cast(values, column)) is not None:
+    if not (decimal_mark == "," and is_text(values)) and (numbers := _cast(values, column)) is not None:
         return numbers
     text = _tidy(values)
     point, comma = matches(text, _WITH_POINT), matches(text, _WITH_COMMA)

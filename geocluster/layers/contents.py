@@ -33,6 +33,7 @@ class Contents:
     columns: dict[str, Column]
     n_rows: int
     features: Features | None = None
+    curves: pa.Array | None = None  # The original WKB, if `features` has straightened it.
     id_column: str | None = None  # Holds the features' own ids.
     location_columns: tuple[str, ...] = ()  # A table's geometry was read from these.
     wkt_column: str | None = None

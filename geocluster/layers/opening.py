@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,12 @@ import shapely
 from pyproj import CRS
 
 from geocluster.arrays import Floats
-from geocluster.errors import InputError, option
+from geocluster.errors import InputError, name_rows, option
 from geocluster.geometry.columns import coordinate_pairs, find_column, list_names
 from geocluster.geometry.coordinates import as_rows, is_frame, is_geo_object
 from geocluster.geometry.crs import WGS84, is_wgs84, read_crs
 from geocluster.geometry.cutting import wrap_longitudes
-from geocluster.geometry.degrees import check_degrees, check_order, name_flagged, split_pairs
+from geocluster.geometry.degrees import check_degrees, check_order, split_pairs
 from geocluster.geometry.features import Features
 from geocluster.geometry.tables import (
     Columns,
@@ -64,26 +65,27 @@ def open_layer(
     contents, frame = _load(data, Request(layer, encoding, header, crs is not None), order, crs, planar)
     if len(contents) == 0:
         raise InputError("The input has no rows.")
-    if contents.features is not None and crs is not None:
-        contents = replace(contents, features=contents.features.with_crs(crs))
-
     table: Columns = contents if frame is None else frame
-    if named and contents.features is None and crs is not None and len(named) == 2:
-        lon, lat, named = named[0], named[1], []
-    if not named and (contents.features is None or lat is not None or lon is not None):
+    locate = partial(_located, contents, table, order=order, crs=crs, planar=planar)
+    if (own := contents.features) is not None:
+        if lat is not None or lon is not None:
+            # The columns place the rows, and the rows keep the geometry that they came with.
+            placed = _from_geometry(locate(lat, lon), frame, planar)
+            return replace(placed, _contents=replace(contents, on_earth=own.crs is not None))
+        contents = replace(contents, features=own.with_crs(crs or own.crs))
+        return _from_columns(contents, frame, named) if named else _from_geometry(contents, frame, planar)
+    if not named:
         try:
-            contents = _located(contents, table, order, lat, lon, crs, planar)
+            return _from_geometry(locate(lat, lon), frame, planar)
         except NoLocationsError:
             if not planar:
                 raise
-            named = numeric_columns(table)
-            if not named:
-                raise InputError(f"None of the columns holds numbers: {list_names(table.names)}.") from None
-            if crs is not None and len(named) == 2:
-                contents, named = _located(contents, table, order, named[1], named[0], crs, planar), []
-    if named:
-        return _from_columns(contents, frame, named)
-    return _from_geometry(contents, frame, planar)
+        named = numeric_columns(table)
+        if not named:
+            raise InputError(f"None of the columns holds numbers: {list_names(table.names)}.")
+    if crs is not None and len(named) == 2:
+        return _from_geometry(locate(named[1], named[0]), frame, planar)
+    return _from_columns(contents, frame, named)
 
 
 def _load(
@@ -113,9 +115,10 @@ def _load(
 def _located(
     contents: Contents,
     table: Columns,
-    order: str | None,
     lat: str | None,
     lon: str | None,
+    *,
+    order: str | None,
     crs: CRS | None,
     planar: bool,
 ) -> Contents:
@@ -129,11 +132,6 @@ def _located(
         if not planar and is_wgs84(features.crs):
             x, y = check_degrees(x, y, allow_missing=True)
             features = Features(features.crs, xy=(wrap_longitudes(x), y))
-    if contents.features is not None:
-        raise InputError(
-            f"This layer has geometry of its own, which {option('lat')} and {option('lon')} would replace. "
-            "Leave them out, or pass the table without its geometry."
-        )
     located = replace(contents, features=features, location_columns=names)
     return replace(located, wkt_column=names[0]) if is_wkt else settle_decimal_mark(located)
 
@@ -174,7 +172,7 @@ def _from_columns(contents: Contents, frame: FrameColumns | None, named: list[st
 def _planar_rows(axes: Sequence[Floats]) -> Floats:
     rows = np.column_stack(axes)
     if (infinite := np.isinf(rows).any(axis=1)).any():
-        raise InputError(f"Coordinates are infinite in {name_flagged(infinite)}.")
+        raise InputError(f"Coordinates are infinite in {name_rows(np.flatnonzero(infinite))}.")
     missing = np.isnan(rows).any(axis=1)
     if missing.all():
         raise InputError("No row has a location: all coordinates are missing or empty.")

@@ -57,6 +57,7 @@ def read_file(name: str, request: Request) -> Contents:
         RuntimeError,
         SyntaxError,
         EOFError,
+        IndexError,
         zipfile.BadZipFile,
         zlib.error,
     ) as error:

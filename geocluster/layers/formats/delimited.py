@@ -5,7 +5,7 @@ import io
 import re
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -67,7 +67,7 @@ def read(path: Path, request: Request) -> Contents:
     return tidy_table(header.names, [Column.from_arrow(each, Kind.UNTYPED) for each in cells])
 
 
-def _reader(lines: list[str] | io.StringIO, separator: str, *, strict: bool) -> "csv._reader":
+def _reader(lines: list[str] | io.StringIO, separator: str, *, strict: bool) -> Any:
     if separator == " ":
         spaced = (line.replace("\t", " ").strip() + "\n" for line in lines)
         return csv.reader(spaced, delimiter=" ", skipinitialspace=True, strict=strict)

@@ -25,7 +25,7 @@ from geocluster.layers.contents import Contents, free_name
 from geocluster.notices import notice
 
 _OGR_DATETIME = {b"GDAL:OGR:type": b"DateTime"}
-_HARMLESS = ("Measured (M)", "'crs' was not provided", "Non-conformant content")
+_HARMLESS = ("Measured (M)", "'crs' was not provided", "Non-conformant content", "Registering non-standard")
 
 
 def require_signature(path: Path, signatures: tuple[bytes, ...], file_format: str) -> None:
@@ -65,13 +65,14 @@ def read(path: Path, *, ids: bool = False, **options: Any) -> Contents:
 
     meta, table = pyogrio.read_arrow(path, datetime_as_string=True, return_fids=ids, **options)
     table.validate(full=True)
-    features = None
+    features = curves = None
     if meta["geometry_type"] is not None:
         geometry = Column.from_arrow(table.column(table.num_columns - 1)).values
         geometry = getattr(geometry, "storage", geometry)
         features = Features(read_crs(meta["crs"]), wkb=geometry)
         if not set(features.type_codes % 1000) <= wkb.TYPE_NAMES.keys():
-            notice(f"Curves in {path.name} are read as short straight segments.")
+            notice(f"{path.name} has curves. Any output but a GeoPackage gets straight segments for them.")
+            curves = geometry
             straight = pyogrio.raw.read(path, columns=[], layer=options.get("layer"))[2]
             features = Features(features.crs, shapes=shapely.from_wkb(straight))
     columns: dict[str, Column] = {}
@@ -80,7 +81,9 @@ def read(path: Path, *, ids: bool = False, **options: Any) -> Contents:
         name = free_name(field.name, columns) if field.name in columns else field.name
         columns[name] = Column.from_arrow(table.column(position), kind)
     id_column = meta["fid_column"] if ids else None
-    return Contents(columns, len(table), features, id_column, geometry_name=meta["geometry_name"] or None)
+    return Contents(
+        columns, len(table), features, curves, id_column, geometry_name=meta["geometry_name"] or None
+    )
 
 
 def write(
@@ -112,7 +115,7 @@ def write(
 
 def geometry_type(features: Features) -> str:
     """pyogrio's name for the one type of all the features, or "Unknown"."""
-    if len(features.type_codes) != 1:
+    if len(features.type_codes) != 1 or features.type_codes[0] % 1000 not in wkb.TYPE_NAMES:
         return "Unknown"
     dimensions, code = divmod(int(features.type_codes[0]), 1000)
     return type_name(code, has_z=dimensions in (1, 3), has_m=dimensions >= 2)

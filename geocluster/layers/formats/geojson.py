@@ -20,14 +20,18 @@ from geocluster.layers.formats.nested_geometry import features_from_nested
 from geocluster.layers.formats.records import lists_by_name
 
 LINE_DELIMITED = (".geojsonl", ".geojsons", ".geojsonseq", ".ndjson", ".jsonl")
-_BETWEEN_TEXTS = re.compile(r"[\s\x1e]*")
+_RECORD_SEPARATOR = b"\x1e"  # RFC 8142 puts one before each feature.
+_BETWEEN_TEXTS = re.compile(r"\s*")
 _CRS_CODE = re.compile(r"(?i)\b(EPSG|ESRI|OGC|IGNF)[:/]+(?:[\d.]*[:/])?(\w+)$")
 
 
 def read(path: Path, request: Request) -> Contents:
     """Read a FeatureCollection, a sequence or list of features, or bare geometry."""
     features, declared = [], []
-    for value in _json_values(read_text(path.read_bytes(), request.encoding, path.name), path.name):
+    data = path.read_bytes()
+    if data.startswith(_RECORD_SEPARATOR):
+        data = data.replace(_RECORD_SEPARATOR, b" ")
+    for value in _json_values(read_text(data, request.encoding, path.name), path.name):
         if isinstance(value, dict) and value.get("crs") and value["crs"] not in declared:
             declared.append(value["crs"])
         members = value.get("features", [value]) if isinstance(value, dict) else value

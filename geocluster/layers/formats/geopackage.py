@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from geocluster.errors import InputError
+from geocluster.geometry.features import Features
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request, choose_layer, distinct_names, free_name
 from geocluster.layers.formats import gdal
@@ -70,6 +71,9 @@ def write(contents: Contents, path: Path) -> None:
         if contents.source == path.resolve() and contents.layer_name
         else _layer_name(path)
     )
+    features = contents.features
+    if features is not None and contents.curves is not None:
+        features = Features(features.crs, wkb=contents.curves)
     with staged(path) as draft:
         if path.exists() and _is_geopackage(path):
             shutil.copyfile(path, draft)
@@ -83,9 +87,7 @@ def write(contents: Contents, path: Path) -> None:
             if others := len(set(existing) - {name}):
                 notice(f"Layer {name!r} is written to {path.name}, beside {others} that it has already.")
         options = {"FID": fid, "GEOMETRY_NAME": geometry_name, "OVERWRITE": "YES"}
-        gdal.write(
-            draft, columns, contents.features, geometry_name, driver="GPKG", layer=name, layer_options=options
-        )
+        gdal.write(draft, columns, features, geometry_name, driver="GPKG", layer=name, layer_options=options)
 
 
 def _layer_name(path: Path) -> str:

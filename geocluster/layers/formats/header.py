@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from geocluster.geometry.columns import coordinate_pairs, is_location_name, matching_columns
-from geocluster.geometry.text import is_text
+from geocluster.geometry.text import WKT_START, is_text
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
 from geocluster.notices import notice
@@ -18,7 +18,7 @@ from geocluster.notices import notice
 ROWS_SEARCHED = 200
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 _COORDINATE = re.compile(r"[-+−NSEW]? ?\d+([.,]\d+|°[\d.,'\"′″ ]*) ?°? ?[NSEW]?")
-_WHOLE_LOCATION = re.compile(r"[A-Z]{5,18} ?Z?M? ?\(+-?\d.*|\(?-?\d+\.\d+[,; ] ?-?\d+\.\d+\)?", re.DOTALL)
+_WHOLE_LOCATION = re.compile(WKT_START + r".*|\(?-?\d+\.\d+[,; ] ?-?\d+\.\d+\)?", re.DOTALL)
 
 
 class Evidence(IntEnum):
