@@ -1,0 +1,64 @@
+"""The distinct places among weighted points. Methods that work on these spend nothing on duplicates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from geocluster.arrays import Floats, Ints
+from geocluster.geometry.kdtree import KdTree, build_tree
+from geocluster.geometry.space import Space
+
+
+@dataclass
+class Places:
+    """Places with weight, in the order of `tree`. That order doesn't depend on the order of the rows."""
+
+    space: Space
+    points: Floats
+    weights: Floats  # The total of each place's rows.
+    tree: KdTree
+    first_rows: Ints  # The first row with weight at each place.
+    of_rows: Ints  # The place of each row; -1 for a row with no weight.
+
+    @classmethod
+    def gather(cls, space: Space, points: Floats, weights: Floats) -> Self:
+        """Merge the columns of `points` that are one place."""
+        rows = np.flatnonzero(weights)
+        rows = rows[_sorting_order(points[: space.n_axes].take(rows, axis=1))]
+        axes = points[: space.n_axes].take(rows, axis=1)
+        is_new = np.append(True, (axes[:, 1:] != axes[:, :-1]).any(axis=0))
+        tree, order = build_tree(axes.compress(is_new, axis=1).T)
+        numbers = np.empty_like(order)
+        numbers[order] = np.arange(len(order))
+        of_rows = np.full(len(weights), -1)
+        of_rows[rows] = numbers[np.cumsum(is_new) - 1]
+        runs = np.flatnonzero(is_new)
+        first_rows = np.minimum.reduceat(rows, runs)[order]
+        totals = np.add.reduceat(weights[rows], runs)[order]
+        return cls(space, points.take(first_rows, axis=1), totals, tree, first_rows, of_rows)
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    @cached_property
+    def index(self) -> KDTree:
+        """SciPy's tree over the same axes, for searches by chord."""
+        return KDTree(self.tree.axes, balanced_tree=False)
+
+    def lengths(self, queries: Floats, asking: Ints, places: Ints) -> Floats:
+        """The defining distance from each of the columns `asking` of `queries` to the matching place."""
+        if len(asking) == 0:
+            return np.empty(0)
+        return self.space.distances(queries.take(asking, axis=1), self.points.take(places, axis=1))
+
+
+def _sorting_order(axes: Floats) -> Ints:
+    """Sort columns by their first row, and turn to the slow sort on all rows only for the ties."""
+    order = np.argsort(axes[0])
+    repeats = np.diff(axes[0, order]) == 0
+    tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
+    order[tied] = order[tied][np.lexsort(axes[::-1, order[tied]])]
+    return order
