@@ -43,12 +43,13 @@ def assign(
     """
     check_outputs({"output": output}, source, {"to": to}, overwrite=overwrite)
 
-    from geocluster.clustering.rows import Reading, open_rows
+    from geocluster.clustering.opening import open_rows
+    from geocluster.clustering.rows import Reading
     from geocluster.clustering.saved import Centers, assign_to
     from geocluster.layers import check_output, write_layer
 
     reading, distance = Reading.split(given(options))
     model = Centers(**distance)
-    rows = open_rows(source, reading, "kmeans", model.metric)
+    rows = open_rows(source, reading, model.metric)
     check_output(output, rows.layer)
     write_layer(assign_to(rows, to, model, by=by, column=column or "cluster"), output, verbatim=verbatim)

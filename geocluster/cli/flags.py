@@ -1,5 +1,6 @@
 """The flags that commands share. Each has its keyword's name, and is passed on only if it was given."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -48,6 +49,11 @@ def _number_or_text(text: str) -> float | str:
 
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
+
+
+def _file_or_rows(text: str) -> str | list[int]:
+    """With a matrix, existing sites are row numbers."""
+    return [int(row) for row in text.split(",")] if re.fullmatch(r"\d+(, ?\d+)*", text) else text
 
 
 def _inches(text: str) -> tuple[float, float]:
@@ -103,7 +109,12 @@ FITTING = [
     flag(
         "--matrix", metavar="FILE", help="Distances (kmedoids) or similarities (spectral) between the rows."
     ),
-    flag("--fixed-centers", metavar="FILE", help="Existing sites, which stay put. k counts them."),
+    flag(
+        "--fixed-centers",
+        type=_file_or_rows,
+        metavar="FILE",
+        help="Existing sites, which stay put. k counts them.",
+    ),
     flag("--balanced", is_flag=True, help="Make sizes, or weights, as even as whole rows allow."),
     flag("--min-size", **_COUNT, help="The fewest rows in a cluster."),
     flag("--max-size", **_COUNT, help="The most rows in a cluster."),
@@ -115,15 +126,23 @@ FITTING = [
     flag("--max-iter", **_COUNT, help="The most iterations."),
     flag("--tol", **_NUMBER, help="Stop once centres move less than this share of their radius."),
     flag("--fuzziness", **_NUMBER, help="fuzzy: above 1; more is softer."),
-    flag("--graph", metavar="KIND", help="spectral: which rows are joined."),
+    flag("--graph", metavar="KIND", help="spectral: knn, mutual_knn or radius."),
     flag("--n-neighbors", **_COUNT, help="spectral: how many neighbours each row has."),
     flag("--radius", **_LENGTH, help="spectral: join rows that are this close."),
     flag("--kernel-scale", **_LENGTH, help="spectral: the distance at which similarity falls to 1/e."),
-    flag("--laplacian", metavar="KIND", help="spectral: which Laplacian."),
+    flag("--laplacian", metavar="KIND", help="spectral: random_walk, symmetric or unnormalized."),
     flag("--assign", metavar="HOW", help="spectral: kmeans or kmedoids, on the embedding."),
     flag("--eps", **_LENGTH, help="dbscan: the reach of a neighbourhood, such as 500m."),
-    flag("--min-samples", **_COUNT, help="dbscan, hdbscan: the rows that make a neighbourhood dense."),
-    flag("--min-cluster-size", **_COUNT, help="hdbscan: the fewest rows in a cluster."),
+    flag(
+        "--min-samples",
+        **_NUMBER,
+        help="dbscan, hdbscan: the rows, or weight, that make a neighbourhood dense.",
+    ),
+    flag("--min-cluster-size", **_NUMBER, help="hdbscan: the fewest rows, or least weight, in a cluster."),
+    flag(
+        "--cluster-selection-method", type=_choice("eom", "leaf"), help="hdbscan: lasting or small clusters."
+    ),
+    flag("--cluster-selection-epsilon", **_LENGTH, help="hdbscan: don't separate clusters nearer than this."),
     flag("--random-state", **_COUNT, help="The seed; 0 by default."),
     flag("--n-jobs", **_COUNT, help="How many threads; all cores by default."),
 ]

@@ -1,5 +1,6 @@
 """The `geocluster` program: its commands, and how failures become a line and an exit code."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -33,6 +34,8 @@ def program() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run the command line, and exit: 0 on success, 2 on bad input or usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A console may lack the letters of a group's name.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

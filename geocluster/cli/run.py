@@ -103,5 +103,11 @@ def run(source: str, overwrite: bool, as_json: bool, verbatim: bool, **options: 
 def _run_on_dask(source: str, options: dict[str, Any], *, overwrite: bool, as_json: bool) -> None:
     from geocluster.clustering.partitioned import run_partitioned
 
-    summary = run_partitioned(source, map_path=options.pop("map", None), overwrite=overwrite, **options)
+    summary = run_partitioned(
+        source,
+        output=options.pop("output", None),
+        map_path=options.pop("map", None),
+        overwrite=overwrite,
+        **options,
+    )
     print_json(summary)

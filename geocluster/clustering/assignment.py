@@ -9,8 +9,8 @@ from geocluster.algorithms.center_based import label_points
 from geocluster.arrays import Floats, Ints
 from geocluster.clustering.fitting import Part, in_model_order
 from geocluster.clustering.grouping import read_grouping
-from geocluster.clustering.outcome import Outcome, center_rows, measure
-from geocluster.clustering.rows import Kind, Rows
+from geocluster.clustering.outcome import METRES, OWN_UNITS, Outcome, center_rows, measure
+from geocluster.clustering.rows import Rows
 from geocluster.clustering.stored import add_columns
 from geocluster.clustering.task import notice_unlocated
 from geocluster.errors import name_rows
@@ -43,7 +43,7 @@ def assign_rows(
         members = located if grouping is None else grouping.members_of(part.key)
         if len(members) and part.n_clusters:
             own, found = _nearest(rows, replace(part, members=members))
-            lengths = found.get("dist", found.get("dist_m", 0))
+            lengths = found[OWN_UNITS if OWN_UNITS in found else METRES]
             nearer = lengths < shortest[members]
             won = members[nearer]
             labels[won], shortest[won] = own[nearer] + first, lengths[nearer]
@@ -62,9 +62,6 @@ def _nearest(rows: Rows, part: Part) -> tuple[Ints, dict[str, Any]]:
     model, values, membership = part.model, rows.take(part.members), None
     if hasattr(model, "membership_"):
         membership = model.predict_proba(in_model_order(values, model))
-    if rows.kind is Kind.CATEGORIES:
-        labels = model.predict(values)
-    else:
-        space = model.space_
-        labels = label_points(space, space.embed(*values.T), space.embed(*center_rows(rows, model).T))
+    space = model.space_
+    labels = label_points(space, space.embed(*values.T), space.embed(*center_rows(rows, model).T))
     return labels, measure(rows, part, labels, membership)

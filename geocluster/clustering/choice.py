@@ -8,7 +8,7 @@ import numpy as np
 
 from geocluster.clustering.display import html_report, records, text_table
 from geocluster.clustering.fit_plots import objective_name
-from geocluster.clustering.fitting import compare_part, describe_choice, whole_part
+from geocluster.clustering.fitting import compare_part, whole_part
 from geocluster.clustering.methods import AUTO, read_method
 from geocluster.clustering.rows import Reading
 from geocluster.clustering.task import Task, prepare
@@ -44,9 +44,9 @@ class KComparison:
         """The elbow plot beside the mean silhouettes. Returns the figure."""
         from geocluster.maps import plot_k_choice
 
-        curves = self._columns.values()
+        ks, objectives, silhouettes = self._columns.values()
         return plot_k_choice(
-            *curves, best=self.best, elbow=self.elbow, objective=self._objective, figure=figure
+            ks, objectives, silhouettes, self.best, self.elbow, objective=self._objective, figure=figure
         )
 
     def plot_silhouettes(self, ax: Any = None) -> Any:
@@ -72,10 +72,10 @@ class KComparison:
         return facts | {"table": records(self._columns)}
 
     def __repr__(self) -> str:
-        return f"{text_table(self._marked, None)}\n{self._headline}"
+        return f"{text_table(self._marked, None)}\n{self.reason}"
 
     def _repr_html_(self) -> str:
-        return html_report(self._headline, self._marked, None)
+        return html_report(self.reason, self._marked, None)
 
     @property
     def _columns(self) -> dict[str, np.ndarray]:
@@ -88,10 +88,6 @@ class KComparison:
         picks = {"best": self.best, "elbow": self.elbow}
         notes = [", ".join(name for name, pick in picks.items() if pick == k) for k in self._columns["k"]]
         return {**self._columns, "": notes}
-
-    @property
-    def _headline(self) -> str:
-        return describe_choice(self._choice)
 
 
 def choose_k(

@@ -98,7 +98,7 @@ def require_drawable(rows: Rows) -> None:
 
 
 def require_lonlat(rows: Rows, purpose: str) -> Floats:
-    """The rows' places, which the option `purpose` can't do without."""
+    """The rows' places, which `purpose` can't do without."""
     if rows.lonlat is None:
         raise InputError(
             f"{purpose.capitalize()} need places on the Earth, and these rows have none. "

@@ -42,7 +42,7 @@ class FitPlots:
         """The smallest eigenvalues of a spectral fit's Laplacian."""
         from geocluster.maps import plot_eigenvalues
 
-        return plot_eigenvalues(self._fitted("eigenvalues_"), self._parts[0].n_clusters, ax, title=title)
+        return plot_eigenvalues(self._fitted("spectrum_"), self._parts[0].n_clusters, ax, title=title)
 
     def plot_graph(self, ax: Any = None, **options: Any) -> Any:
         """A spectral fit's similarity graph, on the map."""

@@ -91,16 +91,10 @@ def compare_part(task: Task, part: Part, ks: Any = None) -> Any:
         return compare_k(part.model, rows, ks, sample_weight=weights)
 
 
-def describe_choice(choice: Any) -> str:
-    """The recommended k, and why."""
-    sampled = f" Silhouettes are from a sample of {choice.sample_size:,} rows." if choice.sample_size else ""
-    return f"Best k: {choice.best}. {choice.reason}{sampled}"
-
-
 def _fit(task: Task, part: Part) -> Part:
     if getattr(part.model, "n_clusters", None) == AUTO and task.method != "spectral":
         choice = compare_part(task, part)
-        notice(("" if task.grouping is None else f"For {part.key!r}: ") + describe_choice(choice))
+        notice(("" if task.grouping is None else f"For {part.key!r}: ") + choice.reason)
         part.model.set_params(n_clusters=choice.best)
     rows, weights = training_data(task, part)
     with _input_row_numbers(part.members):

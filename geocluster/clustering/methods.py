@@ -32,7 +32,7 @@ def read_method(method: Any) -> str:
 
 
 def make_estimator(method: str, k: Any, options: Mapping[str, Any]) -> Any:
-    """The estimator, unfitted. An option that it doesn't take, or lacks, is refused by name."""
+    """The estimator, unfitted. An option that it doesn't take is refused by name."""
     parameters = _parameters(method)
     for keyword in options:
         if keyword == "n_clusters":
@@ -43,9 +43,6 @@ def make_estimator(method: str, k: Any, options: Mapping[str, Any]) -> Any:
         options = {**options, "n_clusters": _read_k(method, k, options)}
     elif k is not None:
         raise InputError(f"Method {method!r} finds the number of clusters itself, so it takes no k (-k).")
-    for keyword, parameter in parameters.items():
-        if parameter.default is parameter.empty and keyword not in options:
-            raise InputError(f"Method {method!r} needs {option(keyword)}.")
     return getattr(geocluster, METHODS[method])(**options)
 
 

@@ -73,13 +73,13 @@ def measure(rows: Rows, part: Part, labels: Ints, membership: Floats | None) -> 
     model, values = part.model, rows.take(part.members)
     if rows.kind is Kind.MATRIX:
         medoids = getattr(model, "medoid_indices_", None)
-        return {} if medoids is None else {OWN_UNITS: values[np.arange(len(labels)), medoids[labels]]}
+        if medoids is None:
+            return {}
+        return {OWN_UNITS: np.asarray(values)[np.arange(len(labels)), medoids[labels]]}
     centers, measures = center_rows(rows, model), {}
-    if rows.kind is Kind.CATEGORIES:
-        return {OWN_UNITS: (values != centers[labels]).mean(axis=1)}
     if rows.kind is Kind.PLACE:
         measures[METRES] = lengths(earth_space(model), values, centers, labels)
-    if rows.kind is Kind.NUMBERS or callable(model.metric):
+    if rows.kind is not Kind.PLACE or callable(model.metric):
         measures[OWN_UNITS] = lengths(model.space_, values, centers, labels)
     if membership is not None:
         measures["membership"] = membership[np.arange(len(labels)), labels]

@@ -12,12 +12,15 @@ from geocluster.clustering.cluster_map import ClusterMap, is_drawable
 from geocluster.clustering.display import count, html_report, records, text_table
 from geocluster.clustering.fit_plots import FitPlots
 from geocluster.clustering.fitting import Part
+from geocluster.clustering.opening import open_alike
 from geocluster.clustering.outcome import earth_space, gather, mean_places
 from geocluster.clustering.rows import Kind, Reading
 from geocluster.clustering.stored import add_columns
 from geocluster.clustering.table import Table, cluster_table, table_frame
 from geocluster.clustering.task import Task
 from geocluster.layers import write_layer
+
+_AT_POLE_DEG = 1e-11  # A micrometre from a pole, longitude is only rounding.
 
 
 class ClusterResult(FitPlots):
@@ -99,7 +102,7 @@ class ClusterResult(FitPlots):
         to its own group. `reading` is `order`, `lat`, `lon`, `crs`, `layer`, `encoding` or `columns`.
         """
         task = self._task
-        rows = task.rows.open_more(data, Reading(**{"order": task.rows.reading.order, **reading}))
+        rows = open_alike(task.rows, data, Reading(**{"order": task.rows.reading.order, **reading}))
         by = None if task.grouping is None else task.grouping.name
         return assign_rows(rows, self._parts, by, column or task.column).to_frame()
 
@@ -151,8 +154,13 @@ class ClusterResult(FitPlots):
         if rows.lonlat is None:
             return None
         if rows.layer.crs is not None and outcome.centers is not None:
-            return rows.layer.to_lonlat(outcome.centers)
-        return mean_places(self._earth, rows.lonlat, outcome.labels, self.n_clusters, self._task.weights)
+            places = np.array(rows.layer.to_lonlat(outcome.centers))
+        else:
+            places = mean_places(
+                self._earth, rows.lonlat, outcome.labels, self.n_clusters, self._task.weights
+            )
+        places[np.abs(places[:, 1]) > 90 - _AT_POLE_DEG, 0] = 0
+        return places
 
     @cached_property
     def _earth(self) -> Any:

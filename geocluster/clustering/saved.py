@@ -10,8 +10,9 @@ from geocluster.clustering.assignment import assign_rows
 from geocluster.clustering.cluster_map import ClusterMap
 from geocluster.clustering.fitting import Part
 from geocluster.clustering.grouping import read_grouping
+from geocluster.clustering.opening import leave_out, open_rows
 from geocluster.clustering.outcome import earth_space, mean_places
-from geocluster.clustering.rows import Kind, Reading, Rows, open_rows
+from geocluster.clustering.rows import Kind, Reading, Rows
 from geocluster.clustering.stored import Stored, find_stored, read_labels, require_stored
 from geocluster.clustering.task import open_sites, read_weight
 from geocluster.clustering.trilateration import recover_centers
@@ -55,7 +56,7 @@ def assign_to(rows: Rows, path: Any, model: Centers, *, by: str | None, column: 
         notice(f"That is a clustered layer, so rows go to the centres of its {len(numbers):,} clusters.")
     centers = _centers_of(sites, labels, len(numbers), stored, model, None)
     if (by := by or _group_column(sites.layer)) is None:
-        groups = [(None, np.arange(len(numbers)))]
+        groups: list[tuple[Any, Ints]] = [(None, np.arange(len(numbers)))]
     else:
         grouping = read_grouping(sites, by)
         groups = [
@@ -76,8 +77,10 @@ def read_cluster_map(
     weight: str | None = None,
 ) -> ClusterMap:
     """The map of a saved layer. `centers` is the file of its centres, if there is one."""
-    rows = open_rows(path, reading, "kmeans", model.metric)
-    stored, weights = require_stored(rows.layer, column), read_weight(rows, weight)
+    rows = open_rows(path, reading, model.metric)
+    stored = require_stored(rows.layer, column)
+    rows = leave_out(rows, path, [name for name in (*stored, "membership", weight) if name is not None])
+    weights = read_weight(rows, weight)
     labels = np.where(rows.located, read_labels(rows.layer, stored.cluster), -1)
     model = replace(model, cluster_centers_=rows.values)
     if centers is None:

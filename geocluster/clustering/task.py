@@ -8,7 +8,8 @@ import numpy as np
 from geocluster.arrays import Floats
 from geocluster.clustering.grouping import Grouping, read_grouping
 from geocluster.clustering.methods import make_estimator, read_method
-from geocluster.clustering.rows import Kind, Reading, Rows, is_path, open_rows
+from geocluster.clustering.opening import leave_out, open_alike, open_rows
+from geocluster.clustering.rows import Kind, Reading, Rows, is_path
 from geocluster.errors import InputError, name_rows, option
 from geocluster.geometry.coordinates import is_frame, is_geo_object
 from geocluster.geometry.weights import read_weights
@@ -44,12 +45,15 @@ def prepare(
 ) -> Task:
     """Check the options, then read the input and whatever the options name."""
     method = read_method(method)
+    if not (isinstance(metric := options.get("metric", "geodesic"), str) or callable(metric)):
+        raise InputError(f"{option('metric')} is a name or a function. A matrix goes in {option('matrix')}.")
     if matrix is not None and options.setdefault("metric", "precomputed") != "precomputed":
         raise InputError(f"{option('matrix')} takes the place of {option('metric')}. Give one of them.")
     estimator = make_estimator(method, k, options)
     if estimator.metric == "precomputed" and method not in ("kmedoids", "spectral"):
         raise InputError(f"Method {method!r} can't work from a matrix. Methods kmedoids and spectral can.")
-    rows = open_rows(data, reading, method, estimator.metric, matrix)
+    rows = open_rows(data, reading, estimator.metric, method=method, matrix=matrix)
+    rows = leave_out(rows, data, [name for name in (weight, by) if name is not None and np.ndim(name) == 0])
     notice_unlocated(rows)
     if rows.kind is Kind.PLACE:
         estimator.set_params(order=reading.order or "lonlat")
@@ -84,7 +88,8 @@ def read_weight(rows: Rows, weight: Any) -> Floats | None:
     values = rows.layer.numbers(weight) if is_name else weight
     try:
         if np.shape(values) == (len(rows),) and not rows.located.all():
-            values = np.ma.where(rows.located, getattr(values, "array", values), 0)
+            is_series = hasattr(values, "where")
+            values = values.where(rows.located, 0) if is_series else np.ma.where(rows.located, values, 0)
         return read_weights(values, len(rows))
     except InputError as error:
         raise InputError(f"In column {weight!r}: {error}" if is_name else str(error)) from None
@@ -104,7 +109,7 @@ def open_sites(rows: Rows, sites: Any, keyword: str, *, allow_missing: bool = Fa
         if is_path(sites) or is_frame(sites) or is_geo_object(sites):
             found = _open_site_layer(rows, sites, like_input)
         else:
-            found = rows.open_more(sites, Reading(like_input.order, crs=like_input.crs))
+            found = open_alike(rows, sites, Reading(like_input.order, crs=like_input.crs))
     except InputError as error:
         raise InputError(f"In {option(keyword)}: {error}") from None
     if not (allow_missing or found.located.all()):
@@ -116,6 +121,6 @@ def open_sites(rows: Rows, sites: Any, keyword: str, *, allow_missing: bool = Fa
 def _open_site_layer(rows: Rows, sites: Any, like_input: Reading) -> Rows:
     """A layer that can speak for itself does. Only one that can't is read with the input's options."""
     try:
-        return rows.open_more(sites, Reading(like_input.order))
+        return open_alike(rows, sites, Reading(like_input.order))
     except InputError:
-        return rows.open_more(sites, like_input)
+        return open_alike(rows, sites, like_input)
