@@ -1,5 +1,6 @@
 """Between a layer's coordinate reference system and WGS84 degrees. x is always east, as in GIS files."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ def is_wgs84(crs: CRS | None) -> bool:
     return crs is None or crs.to_2d().equals(WGS84, ignore_axis_order=True)
 
 
+@lru_cache(maxsize=16)
 def transformer_to_wgs84(crs: CRS) -> Transformer:
     """The conversion from `crs`, which must lie on the Earth."""
     try:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
 from pyproj import CRS
 
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Bools, Floats, Ints
 from geocluster.errors import InputError, name_rows
 from geocluster.geometry import wkb as binary
 from geocluster.geometry.crs import is_wgs84, read_crs, to_lonlat, transformer_to_wgs84
@@ -46,6 +47,14 @@ class Features:
     def with_crs(self, crs: CRS | None) -> "Features":
         """The same coordinates, declared to be in `crs`."""
         return Features(crs, xy=self._xy, wkb=self._wkb, shapes=self._shapes)
+
+    def without_blanks(self) -> "Features":
+        """The same features, with no geometry in place of one that is empty or has a NaN coordinate."""
+        if self.xy is not None:
+            blank = np.isnan(self.xy[0]) | np.isnan(self.xy[1])
+        else:
+            blank = shapely.is_empty(self.shapes) | has_nan(self.shapes)
+        return Features(self.crs, wkb=pc.if_else(blank, None, self.wkb)) if blank.any() else self
 
     @cached_property
     def xy(self) -> tuple[Floats, Floats] | None:
@@ -116,3 +125,9 @@ class Features:
         else:
             vertices = np.column_stack([*to_lonlat(x, y, self.crs, rows), z])
         return Features(None, shapes=shapely.set_coordinates(self.shapes.copy(), vertices))
+
+
+def has_nan(shapes: np.ndarray) -> Bools:
+    """Which shapes have a NaN for an x or a y, and so no location."""
+    vertices, rows = shapely.get_coordinates(shapes, return_index=True)
+    return np.bincount(rows, np.isnan(vertices).any(axis=1), len(shapes)) > 0

@@ -60,7 +60,11 @@ class FrameColumns:
         try:
             values = pa.array(series, from_pandas=True)
         except (pa.ArrowException, OverflowError, TypeError):
-            values = pa.array(series.astype(object).map(str), pa.string(), mask=series.isna().to_numpy())
+            values = None
+        # Periods and intervals would otherwise be written as the numbers that pandas stores them as.
+        if values is None or "extension<pandas." in str(values.type):
+            texts = np.array(list(map(str, series)), dtype=object)
+            values = pa.array(texts, pa.string(), mask=np.asarray(series.isna()))
         if isinstance(values, pa.ChunkedArray):
             values = values.combine_chunks()
         return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values

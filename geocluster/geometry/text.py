@@ -8,7 +8,8 @@ from geocluster.arrays import Bools, Floats
 from geocluster.errors import InputError, name_rows
 
 WKT_START = (
-    r"(?i)^\s*(SRID=\d+;)?((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION)\s*[ZM]*\s*(\(|EMPTY)"
+    r"(?i)^\s*(SRID=\d+;)?((MULTI)?(POINT|LINE(STRING|ARRING)|POLYGON)|GEOMETRYCOLLECTION)"
+    r"\s*[ZM]*\s*(\(|EMPTY)"
 )
 _MISSING = r"^(|-+|\.|\?|NA|N/A|N\.A\.|NAN|NULL|NONE|<NA>|\\N|#N/A|#(VALUE|REF|NUM|NULL|DIV/0)!|#NAME\?)$"
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(E[+-]?\d+)?|INF|INFINITY)$"
@@ -110,10 +111,11 @@ def is_number_or_coordinate(text: pa.Array) -> Bools:
 
 def with_decimal_points(text: pa.Array) -> pa.Array:
     """Respell a column of a decimal-comma table with points, if all of it is numbers."""
-    trimmed = _replace(pc.utf8_trim_whitespace(text), (r"\pZ", " "), ("−", "-"))
-    if (matches(trimmed, f"(?i){_WITH_COMMA}|{_MISSING}") | np.asarray(text.is_null())).all():
-        return pc.if_else(matches(trimmed, r"\d[.,]\d"), _replace(trimmed, ("[. ']", ""), (",", ".")), text)
-    return text
+    for cells in (text[:100], text):
+        tidy = _tidy(cells)
+        if not matches(tidy.drop_null(), _WITH_COMMA).all():
+            return text
+    return pc.if_else(matches(tidy, "[.,]"), _replace(tidy, ("[. ']", ""), (",", ".")), text)
 
 
 def _cast(values: pa.Array, column: str) -> Floats | None:

@@ -10,6 +10,7 @@ from geocluster.errors import InputError
 from geocluster.geometry.text import is_text, matches, with_decimal_points
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents
+from geocluster.notices import notice
 
 _TOTAL = re.compile(r"(?i)\W*((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|итого|合計|総計|計)\W*")
 
@@ -28,6 +29,8 @@ def settle_decimal_mark(contents: Contents) -> Contents:
         else column
         for name, column in contents.columns.items()
     }
+    if any(not columns[name].values.equals(column.values) for name, column in contents.columns.items()):
+        notice("The table has decimal commas. Its numbers are read that way, and written with points.")
     respelled = all(column is not None and column.kind is Kind.UNTYPED for column in located)
     return replace(contents, columns=columns, decimal_mark="." if respelled else ",")
 

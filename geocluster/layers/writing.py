@@ -56,7 +56,7 @@ def check_output(path: str | os.PathLike[str], layer: Layer | None = None, *, ov
     for each in (path, *(shapefile.sidecars(path) if suffix == ".shp" else ())):
         check_target(each, overwrite=overwrite)
     if suffix == ".gpkg":
-        geopackage.check_not_in_use(path)
+        geopackage.check_existing(path)
     if layer is not None and suffix in _FORMATS:
         _FORMATS[suffix].check(layer.contents())
 

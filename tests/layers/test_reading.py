@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 import struct
 import threading
@@ -307,3 +308,20 @@ def test_links_inside_files_are_not_followed(tmp_path, url, caplog):
         database.execute("INSERT INTO sqlite_master VALUES ('table', 'v', 'v', 0, ?)", [definition])
     with pytest.raises(InputError, match="other data sources"):
         open_layer(tmp_path / "a.gpkg")
+
+
+@pytest.mark.parametrize("extension", ["fgb", "gpkg", "parquet"])
+def test_a_url_in_place_of_a_crs_is_not_fetched(tmp_path, url, extension):
+    crs = "+proj=laea +lat_0=50 +lon_0=9 +datum=WGS84"
+    write_layer(open_layer(towns(crs=crs)), path := tmp_path / f"a.{extension}")
+    pattern = rb'\{"\$schema.*?\}\]\}\}' if extension == "parquet" else rb"PROJC[RS]+\[[ -~]+\]"
+    quote = b'"' * (extension == "parquet")
+
+    def link(match):
+        return (quote + url.encode() + b"?").ljust(len(match[0]) - len(quote), b"a") + quote
+
+    changed, n_changes = re.subn(pattern, link, path.read_bytes())
+    assert n_changes
+    path.write_bytes(changed)
+    with suppress(InputError):
+        open_layer(path)

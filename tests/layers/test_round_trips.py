@@ -161,3 +161,19 @@ def test_geopandas_reads_the_geoparquet(tmp_path):
     write_layer(awkward_layer(), tmp_path / "a.parquet")
     frame = geopandas.read_parquet(tmp_path / "a.parquet")
     assert (frame.crs.to_epsg(), frame.geometry[0].coords[0]) == (4326, POINTS[0])
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_nan_points_and_columns_that_only_pandas_has(tmp_path, extension):
+    columns = {
+        "month": pd.PeriodIndex(["2020-01", None], freq="M"),
+        "band": pd.cut([1, 5], [0, 2, 9]),
+        "depot": geopandas.points_from_xy([0.1 + 0.2, 1], [3, 4]),
+    }
+    points = geopandas.points_from_xy([1, np.nan], [2, np.nan], crs=4326)
+    write_layer(open_layer(geopandas.GeoDataFrame(columns, geometry=points)), tmp_path / f"a.{extension}")
+    layer = open_layer(tmp_path / f"a.{extension}")
+    np.testing.assert_array_equal(layer.coordinates, [[1, 2], [np.nan, np.nan]])
+    assert layer.values("month").tolist() == ["2020-01", None]
+    assert layer.values("band").tolist() == ["(0, 2]", "(2, 9]"]
+    assert shapely.from_wkt(layer.values("depot")[0]).x == pytest.approx(0.3)

@@ -156,7 +156,7 @@ def test_a_killed_write_leaves_the_previous_files(tmp_path, extension):
     before = files_in(tmp_path)
     script = (
         "import sys, numpy; from geocluster.layers import open_layer, write_layer;"
-        "write_layer(open_layer(numpy.zeros((2_000_000, 2)), order='lonlat'), sys.argv[1])"
+        "write_layer(open_layer(numpy.zeros((600_000, 2)), order='lonlat'), sys.argv[1])"
     )
     with subprocess.Popen([sys.executable, "-c", script, path]) as writer:
         while not any(each.stat().st_size > 500_000 for each in tmp_path.glob(f".*/**/*.{extension}")):

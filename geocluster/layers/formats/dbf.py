@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geocluster.errors import InputError
-from geocluster.geometry.text import is_text
+from geocluster.geometry.text import is_text, matches
 from geocluster.layers.column import Column
 from geocluster.layers.formats.refusals import refuse_values
+from geocluster.notices import notice
 
 _HEADER = struct.Struct("<4BIHH20x")
 _FIELD = struct.Struct("<11sc4xBB14x")
@@ -69,6 +70,8 @@ def write(columns: dict[str, Column], n_rows: int, path: Path) -> None:
     for name, column in columns.items():
         kind, least_width, decimals, text = _spelled(column.scalars())
         text = text.fill_null("")
+        if kind == b"C" and matches(text, "^ | $").any():
+            notice(f"A shapefile doesn't keep the spaces around the text in column {name!r}.")
         width = max(least_width, pc.max(pc.binary_length(text)).as_py())
         padded = (pc.ascii_lpad if kind == b"N" else pc.ascii_rpad)(text, width)  # These count bytes.
         cells.append(np.frombuffer(padded.buffers()[2], np.uint8, n_rows * width).reshape(n_rows, width))

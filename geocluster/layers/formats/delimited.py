@@ -52,11 +52,15 @@ def read(path: Path, request: Request) -> Contents:
         raise InputError(f"{path.name} is empty.")
     separator, rows, lines_read, header = min(layouts, key=_misfit)
 
+    header_lines = lines[lines_read[header.row] : lines_read[header.row + 1]]
+    if len(header_lines) > 1 and "".join(header_lines).count('"') % 2:
+        raise _bad_quote(first_line + lines_read[header.row], path.name)
     skipped = lines_read[rows_around_header(rows, header, path.name)]
     body = text[sum(map(len, lines[:skipped])) :]
     width = len(rows[header.row])
-    header_line = lines[lines_read[header.row]]
-    padded = separator == " " or 0 < header_line.count(separator) == header_line.count(separator + " ")
+    padded = separator == " " or 0 < header_lines[0].count(separator) == header_lines[0].count(
+        separator + " "
+    )
     cells = None if padded else _parse_regular(body, separator, width)
     if cells is None:
         cells = _parse_irregular(body, separator, width, first_line + skipped, path.name)
@@ -144,9 +148,7 @@ def _parse_irregular(
                 short_lines.append(line)
             line = first_line + reader.line_num
     except csv.Error:
-        raise InputError(
-            f"Line {line:,} of {file_name} has a quote that isn't closed, or text after a closing quote."
-        ) from None
+        raise _bad_quote(line, file_name) from None
     if rows and 1 < len(rows[-1]) < width and len(short_lines) == 1 and not body.endswith(("\n", "\r")):
         raise InputError(f"{file_name} is cut short: it ends in the middle of line {short_lines[0]:,}.")
     if short_lines:
@@ -156,3 +158,9 @@ def _parse_irregular(
         )
     columns = [pa.array(cells[1:], pa.large_string()) for cells in zip_longest([""] * width, *rows)]
     return [pc.if_else(pc.equal(cells, ""), None, cells) for cells in columns]
+
+
+def _bad_quote(line: int, file_name: str) -> InputError:
+    return InputError(
+        f"Line {line:,} of {file_name} has a quote that isn't closed, or text after a closing quote."
+    )

@@ -2,13 +2,9 @@
 
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import shapely
 
 from geocluster.errors import InputError
-from geocluster.geometry.features import Features
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request, distinct_names, free_name
 from geocluster.layers.formats import gdal
@@ -39,7 +35,7 @@ def read(path: Path, _: Request) -> Contents:
 
 def check(contents: Contents) -> None:
     """Refuse what FlatGeobuf can't hold."""
-    codes = require_geometry(contents, "FlatGeobuf").type_codes
+    codes = require_geometry(contents, "FlatGeobuf").without_blanks().type_codes
     if len(codes) > 1 and (codes >= 1000).any():
         raise InputError(
             "FlatGeobuf can't be written with heights or measures on a mix of geometry types. "
@@ -50,9 +46,7 @@ def check(contents: Contents) -> None:
 
 def write(contents: Contents, path: Path) -> None:
     """Write the layer. Empty geometry becomes null, and dates ISO text: the format has neither."""
-    features = require_geometry(contents, "FlatGeobuf")
-    empty = shapely.is_empty(features.shapes) if features.xy is None else np.isnan(features.xy[0])
-    features = Features(features.crs, wkb=pc.if_else(empty, None, features.wkb))
+    features = require_geometry(contents, "FlatGeobuf").without_blanks()
     columns = {name: column.typed() for name, column in distinct_names(contents.beside_geometry()).items()}
     columns = {
         name: Column(column.text()) if pa.types.is_date(column.values.type) else column

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 import shapely
 
 from geocluster.geometry.cutting import shapes_on_world_map
+from geocluster.geometry.features import has_nan
 from geocluster.layers.column import Column, Kind, to_json
 from geocluster.layers.contents import Contents
 from geocluster.layers.formats.geojson import LINE_DELIMITED
@@ -28,6 +29,7 @@ def check(contents: Contents) -> None:
 def write(contents: Contents, path: Path) -> None:
     """Write a FeatureCollection, or one feature a line if the extension asks for that."""
     shapes = shapely.orient_polygons(shapes_on_world_map(require_geometry(contents, "GeoJSON")))
+    shapes[has_nan(shapes)] = None
     columns = {name: column.scalars() for name, column in contents.beside_geometry().items()}
     suffix = path.suffix.lower()
     whole = suffix not in LINE_DELIMITED
@@ -38,7 +40,7 @@ def write(contents: Contents, path: Path) -> None:
             block = slice(start, start + _ROWS_PER_BLOCK)
             values = {name: _objects(Column(each.values[block], each.kind)) for name, each in columns.items()}
             ids = values.pop(contents.id_column) if contents.id_column in values else None
-            for row, geometry in enumerate(_geometries(shapes[block])):
+            for row, geometry in enumerate(shapely.to_geojson(shapes[block])):
                 own_id = "" if ids is None or ids[row] is None else f'"id": {to_json(ids[row])}, '
                 properties = to_json({name: each[row] for name, each in values.items()})
                 comma = "," * (whole and start + row + 1 < len(shapes))
@@ -47,13 +49,6 @@ def write(contents: Contents, path: Path) -> None:
                     f'"geometry": {geometry or "null"}}}{comma}\n'
                 )
         file.write("]}\n" * whole)
-
-
-def _geometries(shapes: np.ndarray) -> np.ndarray:
-    """GeoJSON text. A shape with a NaN for a coordinate has no location, and JSON no NaN."""
-    vertices, rows = shapely.get_coordinates(shapes, return_index=True)
-    unplaced = np.bincount(rows, np.isnan(vertices).any(axis=1), len(shapes)) > 0
-    return shapely.to_geojson(np.where(unplaced, np.array(None), shapes))
 
 
 def _objects(column: Column) -> list[object]:

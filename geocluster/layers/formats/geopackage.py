@@ -49,8 +49,10 @@ def check(contents: Contents) -> None:
     refuse_nul(contents, "a GeoPackage")
 
 
-def check_not_in_use(path: Path) -> None:
-    """Refuse to replace a database with a journal, which would then be applied to the wrong file."""
+def check_existing(path: Path) -> None:
+    """Refuse to replace another kind of database, or one whose journal would be applied to the new file."""
+    if path.exists() and _header(path).startswith(_SQLITE) and not _is_geopackage(path):
+        raise InputError(f"{path.name} is a database but no GeoPackage, so its tables would be lost.")
     for ending in ("-wal", "-journal"):
         if (journal := Path(f"{path.resolve()}{ending}")).exists():
             raise InputError(
@@ -103,9 +105,13 @@ def _can_be_fids(column: Column) -> bool:
     return bool(ids[0] >= 0 and (ids[1:] > ids[:-1]).all())
 
 
-def _is_geopackage(path: Path) -> bool:
+def _header(path: Path) -> bytes:
     with path.open("rb") as file:
-        header = file.read(100)
+        return file.read(100)
+
+
+def _is_geopackage(path: Path) -> bool:
+    header = _header(path)
     return header.startswith(_SQLITE) and header[68:72] in _APPLICATION_IDS
 
 

@@ -26,7 +26,7 @@ def check(contents: Contents) -> None:
 
 def write(contents: Contents, path: Path) -> None:
     """Write the layer. A `name` column also labels the placemarks."""
-    shapes = shapely.orient_polygons(shapes_on_world_map(require_geometry(contents, "KML")))
+    shapes = shapely.orient_polygons(shapes_on_world_map(require_geometry(contents, "KML").without_blanks()))
     columns = {name: column.scalars() for name, column in contents.beside_geometry().items()}
     texts = {name: column.text() for name, column in columns.items()}
     elements = dict(zip(["name"], matching_columns(list(columns), "name"), strict=False))

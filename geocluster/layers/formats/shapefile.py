@@ -19,7 +19,7 @@ from geocluster.layers.column import Column
 from geocluster.layers.contents import SHAPEFILE_NAME_BYTES, Contents, Request, distinct_names
 from geocluster.layers.formats import dbf, gdal
 from geocluster.layers.formats.decoding import choose_encoding, decode
-from geocluster.layers.formats.refusals import refuse_nul, require_geometry
+from geocluster.layers.formats.refusals import refuse_nul, refuse_values, require_geometry
 from geocluster.staging import staged
 
 _WRITTEN = (".shx", ".dbf", ".prj", ".cpg")
@@ -75,12 +75,17 @@ def sidecars(path: Path) -> list[Path]:
 
 def check(contents: Contents) -> None:
     """Refuse what a shapefile would cut or lose."""
-    codes = set(require_geometry(contents, "a shapefile").type_codes % 1000)
+    features = require_geometry(contents, "a shapefile").without_blanks()
+    codes = set(features.type_codes % 1000)
     if len({(code - 1) % 3 for code in codes}) > 1 or max(codes, default=0) == max(TYPE_NAMES):
         raise InputError(
             f"A shapefile holds only points, only lines or only polygons, and this layer has "
             f"{', '.join(TYPE_NAMES[code] for code in sorted(codes))}. Write .gpkg or .geojson instead."
         )
+    if (features.type_codes // 1000 % 2).any():
+        vertices, rows = shapely.get_coordinates(features.shapes, include_z=True, return_index=True)
+        unknown = np.bincount(rows, np.isnan(vertices[:, 2]), len(contents)) > 0
+        refuse_values(unknown, "geometry", "a missing height", "a shapefile with heights")
     refuse_nul(contents, "a shapefile")
     dbf.check(contents.beside_geometry(), len(contents))
 
@@ -105,7 +110,7 @@ def write_zipped(contents: Contents, path: Path) -> None:
 def _write_parts(contents: Contents, scratch: Path) -> dict[str, Path]:
     (folder := scratch / "parts").mkdir()
     path = folder / "layer.shp"
-    features = require_geometry(contents, "a shapefile")
+    features = require_geometry(contents, "a shapefile").without_blanks()
     dimensions, codes = np.divmod(features.type_codes, 1000)
     if {_POINT, _MULTIPOINT} <= set(codes):
         shapes = features.shapes.copy()
