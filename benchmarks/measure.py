@@ -1,5 +1,7 @@
 """Time and peak memory of a job, and a way to print them."""
 
+import ctypes
+import platform
 import statistics
 import threading
 import time
@@ -19,6 +21,8 @@ def timed(job, repeats=1):
 
 def peak_bytes(job):
     """Return how far `job()` raises this process's resident memory, sampled every millisecond."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)  # Else the job reuses freed pages unseen.
     process = psutil.Process()
     before = peak = process.memory_info().rss
     done = threading.Event()

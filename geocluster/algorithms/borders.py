@@ -13,40 +13,70 @@ from geocluster.algorithms.loop import alternate
 from geocluster.algorithms.partition import Partition
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import kernel
-from geocluster.geometry.space import SmoothSpace
+from geocluster.geometry.space import Proposal, SmoothSpace
 
 _N_NEIGHBOURS = 48
 _MARGIN = 1.5  # In cell radii. Borders drift as they sharpen.
-_SPLITS_PER_STAGE = 3
-_MAX_STAGES = 16
+_SPLITS_PER_STAGE = 5
 _MAX_ITER = 200
+_MOMENTUM = 0.8
+_TOLERANCES = (5e-3, 1e-3, 3e-4, *[1e-4] * 17)  # One for each stage.
 _MEDIAN_CLEARANCE = 6.0  # In cell radii. A median feels the shape of the cells close to it.
+
+
+class _Hasty(Partition):
+    """Iteration with momentum, which halts at the tolerance. The objective may rise on the way."""
+
+    space: SmoothSpace
+    _last_aim: Floats | None = None
+
+    def assign(self, centers: Floats) -> tuple[Floats, bool]:
+        return super().assign(centers)[0], True
+
+    def propose(self, centers: Floats, thorough: bool) -> Proposal:
+        proposal = super().propose(centers, thorough)
+        aim = proposal.centers[: self.space.n_axes]
+        if self._last_aim is not None:
+            drift = aim - self._last_aim
+            onward = (drift * (aim - centers[: self.space.n_axes])).sum(axis=0) > 0
+            proposal.centers = self.space.from_axes(aim + _MOMENTUM * onward * drift)
+        self._last_aim = aim
+        return proposal
 
 
 def sharpen(
     space: SmoothSpace, cells: Cells, centers: Floats, power: int, n_fixed: int, tick: Callable[[], object]
 ) -> Floats:
     """Return `centers`, converged on ever finer `cells`."""
-    rough = space.rough()
-    for _ in range(_MAX_STAGES):
-        n_before = len(cells)
-        center_rows = np.ascontiguousarray(centers[: space.n_axes].T)
-        neighbours = KDTree(center_rows).query(
-            center_rows, range(1, min(_N_NEIGHBOURS, len(center_rows)) + 1)
-        )[1]
-        for _ in range(_SPLITS_PER_STAGE):
-            means, radius = cells.means, cells.radius * (cells.scatter > 0)
-            coarse = np.zeros(len(cells), dtype=bool)
-            clearance = _MEDIAN_CLEARANCE if power == 1 else 0.0
-            _mark_coarse(
-                means, radius, rough.nearest(means, centers), center_rows, neighbours, clearance, coarse
-            )
-            cells.split(np.flatnonzero(coarse))
-        if len(cells) == n_before or len(cells) > len(cells.order) / 2:
+    for tol in _TOLERANCES:
+        if not split_borders(space, cells, centers, power):
             break
-        steps = Partition(rough, space.from_axes(cells.means), cells.weights, power, n_fixed)
-        centers = alternate(steps, centers, max_iter=_MAX_ITER, tol=1e-4, tick=tick).centers
+        steps = _Hasty(space.rough(), space.from_axes(cells.means), cells.weights, power, n_fixed)
+        descent = alternate(steps, centers, max_iter=_MAX_ITER, tol=tol, tick=tick)
+        centers = descent.centers
+        if tol == _TOLERANCES[-1] and len(descent.history) == 1:
+            break
     return centers
+
+
+def split_borders(space: SmoothSpace, cells: Cells, centers: Floats, power: int) -> bool:
+    """Split the cells that are too coarse for `centers`, a few times over. Return whether there were any."""
+    rough, n_before = space.rough(), len(cells)
+    center_rows = np.ascontiguousarray(centers[: space.n_axes].T)
+    ranks = range(1, min(_N_NEIGHBOURS, len(center_rows)) + 1)
+    neighbours = KDTree(center_rows).query(center_rows, ranks)[1]
+    clearance = _MEDIAN_CLEARANCE if power == 1 else 0.0
+
+    def too_coarse(candidates: Ints) -> Ints:
+        means, radius = cells.outline(candidates)
+        coarse = np.zeros(len(candidates), dtype=bool)
+        _mark_coarse(means, radius, rough.nearest(means, centers), center_rows, neighbours, clearance, coarse)
+        return candidates[coarse]
+
+    candidates = np.flatnonzero(cells.scatter)
+    for _ in range(_SPLITS_PER_STAGE):
+        candidates = cells.split(too_coarse(candidates))
+    return len(cells) > n_before
 
 
 @kernel
@@ -60,8 +90,6 @@ def _mark_coarse(
     coarse: Bools,
 ) -> None:
     for cell in range(len(labels)):
-        if radius[cell] == 0:
-            continue
         own, margin = labels[cell], _MARGIN * radius[cell]
         square = 0.0
         for axis in range(len(means)):

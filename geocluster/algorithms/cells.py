@@ -47,6 +47,11 @@ class Cells:
         """Half the diagonal of the bounding box."""
         return self._table[:, _RADIUS].copy()
 
+    def outline(self, chosen: Ints) -> tuple[Floats, Floats]:
+        """`means` and `radius` of just the `chosen` cells."""
+        table = self._table.take(chosen, axis=0)
+        return table[:, _MEAN:].T.copy(), table[:, _RADIUS].copy()
+
     def grow(self, n_cells: int, power: int) -> None:
         """Split the cells that hide the most Σ w·d^power, until there are `n_cells` or none can be split."""
         while len(self) < n_cells:
@@ -62,8 +67,10 @@ class Cells:
                 chosen = np.flatnonzero(share > least * (1 - 1e-9))
             self.split(chosen)
 
-    def split(self, chosen: Ints) -> None:
-        """Halve each of the `chosen` cells (in rising order) across its longest side."""
+    def split(self, chosen: Ints) -> Ints:
+        """Halve the `chosen` cells (in rising order). Return the halves that could be split again."""
+        if len(chosen) == 0:
+            return chosen
         copies = np.ones(len(self), dtype=np.intp)
         copies[chosen] = 2
         table = self._table.repeat(copies, axis=0)
@@ -77,6 +84,8 @@ class Cells:
 
         map_threads(halve, pairwise(cuts))
         self._table = table
+        halves = (parents[:, None] + [0, 1]).ravel()
+        return halves[table[halves, _SCATTER] > 0]
 
 
 @vector_kernel

@@ -14,6 +14,8 @@ from geocluster.arrays import Floats, Ints
 from geocluster.geometry.space import SmoothSpace
 from geocluster.threads import map_threads
 
+_MOST_THRIFT = 4
+
 
 def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Ints]:
     """Return the best descent and its labels. `points` and their positive `weights` are used up."""
@@ -21,7 +23,9 @@ def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Int
     cells.grow(job.n_cells, job.power)
     if len(cells) < job.k - job.n_fixed:
         raise too_few_places(job.k, len(cells), len(weights))
-    if not job.effort.n_rounds or job.k == max(1, job.n_fixed):
+    if job.k == max(1, job.n_fixed):  # Nothing to search: a thorough M-step finds a lone centre's best place.
+        starts = [job.starts(points, weights)[0][0]]
+    elif not job.effort.n_rounds:
         starts = [centers for centers, _ in job.starts(points, weights)]
     elif isinstance(job.space, SmoothSpace):
         found = search_cells(job, job.space, cells.means, cells.weights, cells.scatter)
@@ -41,8 +45,11 @@ def search_cells(job: Job, space: SmoothSpace, means: Floats, weights: Floats, s
     """The best centres that the search finds for a summary, whose cells should be in spatial order."""
     sketch = Sketch(space, space.from_axes(means), weights, scatter, job.power)
     chains = [Chain(sketch, centers, job.n_fixed, rng) for centers, rng in job.starts(sketch.points, weights)]
+    # A trial costs as much as its region has cells, so small data can afford more of them.
+    thrift = min(job.effort.cells_per_cluster * job.k / len(weights), _MOST_THRIFT)
+    n_swaps = int(max(job.effort.least_swaps, job.k) * max(thrift, 1))
     for _ in range(job.effort.n_rounds):
-        map_threads(methodcaller("advance", max(job.effort.least_swaps, job.k)), chains)
+        map_threads(methodcaller("advance", n_swaps), chains)
         job.tick()
 
     def settle(chain: Chain) -> Descent:

@@ -27,7 +27,7 @@ class Effort(NamedTuple):
 EFFORTS = {
     "none": Effort(n_starts=1, cells_per_cluster=16, least_cells=4096, n_rounds=0, least_swaps=0),
     "normal": Effort(n_starts=2, cells_per_cluster=30, least_cells=2048, n_rounds=12, least_swaps=20),
-    "high": Effort(n_starts=4, cells_per_cluster=80, least_cells=8192, n_rounds=60, least_swaps=60),
+    "high": Effort(n_starts=16, cells_per_cluster=60, least_cells=6144, n_rounds=24, least_swaps=30),
 }
 
 

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from geocluster.algorithms.swaps import AXES, BLUR, WEIGHT, Rules, try_swaps
+from geocluster.algorithms.swaps import AXES, BLUR, JUMP, SETTLE, SHAKE, WEIGHT, Rules, try_swaps
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.nearest import Doubt, nearest_by_chord
 from geocluster.geometry.space import SmoothSpace
 
-_REGION = 7
-_LOCAL = 0.4
-_BIAS = 2.0
+_REGION = 7  # Clusters at each end of a move.
+_NEARBY_SHARE = 0.35  # Of the moves: jumps into a neighbouring cluster.
+_SHAKE_SHARE = 0.2
+_N_SHAKEN = 5
+_BIAS = 2.0  # How strongly the ranking guides the choice of movers and targets.
 
 
 class Sketch:
@@ -58,12 +60,13 @@ class Chain:
         settling = self.rng.permutation(k)[: 1 + k // 4]
         moves = np.vstack(
             [
-                np.column_stack([np.full_like(settling, -1), settling]),
+                np.column_stack([np.full_like(settling, SETTLE), settling, settling]),
                 self._choose_moves(n_swaps, error, weight, gaps, neighbours),
             ]
         )
+        draws = self.rng.random((len(moves), 1 + _N_SHAKEN))
         rules = Rules(sketch.power, self.n_fixed, inverse_semi_axes)
-        try_swaps(sketch.table, labels, centers, neighbours, moves, self.rng.random(len(moves)), rules)
+        try_swaps(sketch.table, labels, centers, neighbours, moves, draws, rules)
         self.centers[:, self.n_fixed :] = space.from_axes(centers[self.n_fixed :, : space.n_axes].T)
 
     def _choose_moves(self, n: int, error: Floats, weight: Floats, gaps: Floats, neighbours: Ints) -> Ints:
@@ -79,5 +82,7 @@ class Chain:
 
         movers = self.n_fixed + favouring_low(usefulness[self.n_fixed :])
         nearby = neighbours[movers, self.rng.integers(min(4, neighbours.shape[1]), size=n)]
-        targets = np.where(self.rng.random(n) < _LOCAL, nearby, favouring_low(-error))
-        return np.column_stack([movers, targets])
+        lot = self.rng.random(n)
+        targets = np.where(lot < _NEARBY_SHARE, nearby, favouring_low(-error))
+        shaking = lot > 1 - _SHAKE_SHARE
+        return np.column_stack([np.where(shaking, SHAKE, JUMP), np.where(shaking, targets, movers), targets])

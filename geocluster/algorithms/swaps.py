@@ -1,4 +1,4 @@
-"""Compiled trials of one move: take a centre away, put it elsewhere, and let its neighbours adjust.
+"""Compiled trials of moves: disturb some centres, let their neighbours adjust, and keep what helps.
 
 A trial involves only the clusters around the two ends of the move, so its cost doesn't grow with k.
 """
@@ -15,7 +15,9 @@ _PATIENCE = 3.0  # A trial is dropped when this many more steps like its last wo
 _SETTLED = 3e-5
 
 # The rows of a sketch. Its Cartesian axes follow, at least three of them.
-WEIGHT, BLUR, AXES = 0, 1, 2
+WEIGHT, BLUR, AXES = range(3)
+_SQUARE, _LABEL, _COST, _PULL = range(4)  # The rows of the workspace.
+SETTLE, SHAKE, JUMP = range(3)  # The kinds of move.
 
 
 class Rules(NamedTuple):
@@ -29,9 +31,9 @@ class Rules(NamedTuple):
 def try_swaps(
     sketch: Floats, labels: Ints, centers: Floats, neighbours: Ints, moves: Ints, draws: Floats, rules: Rules
 ) -> None:
-    """Try each (centre, target cluster) in `moves`, and keep in `centers` (a row each) those that help.
+    """Try each (kind, mover, target) in `moves`, and keep in `centers` (a row each) those that help.
 
-    A centre of -1 moves nothing, and only lets the target's neighbours adjust.
+    In a jump, the mover goes into the target cluster. Each move has a row of random `draws`.
     """
     (k, n_axes), m, most = centers.shape, len(labels), 2 * neighbours.shape[1]
     lists = (np.full(k, -1), np.empty(m, dtype=np.int64), np.empty(m, dtype=np.int64))
@@ -45,7 +47,7 @@ def try_swaps(
 @vector_kernel
 def _assign(local: Floats, n: int, centers: Floats, work: Floats) -> None:
     x, y, z = local[AXES], local[AXES + 1], local[AXES + 2]
-    least, label, more = work[0], work[1], work[2]
+    least, label, more = work[_SQUARE], work[_LABEL], work[_COST]
     for i in range(n):
         least[i], more[i] = np.inf, 0.0
     for center in range(len(centers)):
@@ -65,7 +67,7 @@ def _assign(local: Floats, n: int, centers: Floats, work: Floats) -> None:
 @vector_kernel
 def _price(local: Floats, n: int, power: int, bend: float, work: Floats) -> float:
     """From the squared chords, find each cell's cost and its pull on its centre. Return the total cost."""
-    weight, blur, square, cost, pull = local[WEIGHT], local[BLUR], work[0], work[2], work[3]
+    weight, blur, square, cost, pull = local[WEIGHT], local[BLUR], work[_SQUARE], work[_COST], work[_PULL]
     total = 0.0
     for i in range(n):
         t = square[i] * bend  # The series for the squared arc, and its derivative.
@@ -97,7 +99,7 @@ def _recenter(
     for center in range(len(centers)):
         for column in range(n_axes + 2):
             sums[center, column] = 0.0
-    x, y, z, label, pull = local[AXES], local[AXES + 1], local[AXES + 2], work[1], work[3]
+    x, y, z, label, pull = local[AXES], local[AXES + 1], local[AXES + 2], work[_LABEL], work[_PULL]
     for i in range(n):
         center, share = np.uint32(label[i]), pull[i]
         sums[center, 0] += share
@@ -129,6 +131,34 @@ def _recenter(
 
 
 @kernel
+def _gather(
+    sketch: Floats,
+    first_cell: Ints,
+    next_cell: Ints,
+    members: Ints,
+    centers: Floats,
+    cells: Ints,
+    local: Floats,
+    work: Floats,
+) -> tuple[int, int]:
+    """Copy out the cells of the clusters in `members`. Count them all, and those of the first cluster."""
+    n = n_in_first = 0
+    for slot in range(len(members)):
+        cell = first_cell[members[slot]]
+        while cell >= 0:
+            cells[n], square = cell, 0.0
+            local[WEIGHT, n], local[BLUR, n] = sketch[WEIGHT, cell], sketch[BLUR, cell]
+            for axis in range(centers.shape[1]):
+                local[AXES + axis, n] = sketch[AXES + axis, cell]
+                square += (sketch[AXES + axis, cell] - centers[slot, axis]) ** 2
+            work[_SQUARE, n], work[_LABEL, n] = square, slot
+            n, cell = n + 1, next_cell[cell]
+        if slot == 0:
+            n_in_first = n
+    return n, n_in_first
+
+
+@kernel
 def _try_each(
     sketch: Floats,
     labels: Ints,
@@ -153,53 +183,42 @@ def _try_each(
     for cell in range(len(labels)):
         next_cell[cell], first_cell[labels[cell]] = first_cell[labels[cell]], cell
     for move in range(len(moves)):
-        mover, target = moves[move, 0], moves[move, 1]
-        if relocated[target] or (mover >= 0 and relocated[mover]):
+        kind, mover, target = moves[move, 0], moves[move, 1], moves[move, 2]
+        if relocated[target] or relocated[mover] or first_cell[target] < 0:
             continue
 
-        # The region: the target, the mover, and their neighbours.
-        size, width = 0, neighbours.shape[1]
-        for entry in range(2 * width if mover >= 0 else width):
-            cluster = (
-                neighbours[target if entry % 2 == 0 else mover, entry // 2]
-                if mover >= 0
-                else neighbours[target, entry]
-            )
+        # The region: the target, the mover, then their neighbours.
+        size = 0
+        for entry in range(2 * neighbours.shape[1]):
+            cluster = neighbours[mover if entry % 2 else target, entry // 2]
             seen = False
             for slot in range(size):
                 seen |= members[slot] == cluster
             if not seen:
                 members[size] = cluster
+                for axis in range(n_axes):
+                    region_centers[size, axis] = centers[cluster, axis]
                 size += 1
         own = region_centers[:size]
-        n = n_in_target = 0
-        for slot in range(size):
-            for axis in range(n_axes):
-                own[slot, axis] = centers[members[slot], axis]
-            cell = first_cell[members[slot]]
-            while cell >= 0:
-                cells[n], work[0, n], work[1, n] = cell, 0.0, slot
-                local[WEIGHT, n], local[BLUR, n] = sketch[WEIGHT, cell], sketch[BLUR, cell]
-                for axis in range(n_axes):
-                    local[AXES + axis, n] = sketch[AXES + axis, cell]
-                    work[0, n] += (sketch[AXES + axis, cell] - own[slot, axis]) ** 2
-                n, cell = n + 1, next_cell[cell]
-            if slot == 0:
-                n_in_target = n
+        n, n_in_target = _gather(sketch, first_cell, next_cell, members[:size], own, cells, local, work)
         before = _price(local, n, power, bend, work)
 
-        if mover >= 0:
-            if n_in_target == 0:
-                continue
+        if kind == JUMP:  # To one of the target's cells, drawn by its cost.
             mark = 0.0
             for i in range(n_in_target):
-                mark += work[2, i] * draws[move]
+                mark += work[_COST, i] * draws[move, 0]
             landing = 0
-            while landing < n_in_target - 1 and mark >= work[2, landing]:
-                mark -= work[2, landing]
+            while landing < n_in_target - 1 and mark >= work[_COST, landing]:
+                mark -= work[_COST, landing]
                 landing += 1
             for axis in range(n_axes):
                 own[0 if mover == target else 1, axis] = local[AXES + axis, landing]
+        elif kind == SHAKE:  # Some centres go part of the way to one of their cells.
+            for shake in range(1, draws.shape[1]):
+                landing = int(draws[move, shake] * n)
+                slot = int(work[_LABEL, landing])
+                for axis in range(n_axes if members[slot] >= n_fixed else 0):
+                    own[slot, axis] += draws[move, 0] * (local[AXES + axis, landing] - own[slot, axis])
 
         cost = np.inf
         for step in range(_MAX_STEPS):
@@ -217,7 +236,6 @@ def _try_each(
             for axis in range(n_axes):
                 centers[members[slot], axis] = own[slot, axis]
         for i in range(n):
-            cluster = members[int(work[1, i])]
+            cluster = members[int(work[_LABEL, i])]
             next_cell[cells[i]], first_cell[cluster] = first_cell[cluster], cells[i]
-        if mover >= 0 and mover != target:
-            relocated[mover] = True
+        relocated[mover] = mover != target
