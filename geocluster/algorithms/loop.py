@@ -15,7 +15,8 @@ _WAIT_SHARE = 0.02  # Of the tolerance. While labels change, a smaller move isn'
 class Steps(Protocol):
     """The two halves of an iteration, for one method on one data set."""
 
-    space: Space
+    @property
+    def space(self) -> Space: ...
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
         """The E-step. Return the centres, with any that was empty put to use, and whether labels changed."""

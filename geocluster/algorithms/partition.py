@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Bools, Floats, Ints
 from geocluster.errors import InputError
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.space import Proposal, Space
@@ -24,6 +24,12 @@ class Partition:
 
     The first `n_fixed` centres never move, and may stay empty.
     """
+
+    # Set by the first assignment.
+    sizes: Ints
+    _stale: Bools
+    _proposal: Proposal
+    _measured_at: Floats
 
     def __init__(self, space: Space, points: Floats, weights: Floats, power: int, n_fixed: int = 0) -> None:
         self.space, self.points, self.weights = space, points, weights
@@ -85,7 +91,7 @@ class Partition:
         farthest = np.flatnonzero((lengths == reach[self.labels]) & (lengths > 0))
         farthest = farthest[np.unique(self.labels[farthest], return_index=True)[1]]
         if len(farthest) == 0:
-            raise too_few_places(centers.shape[1], np.count_nonzero(self.sizes))
+            raise too_few_places(centers.shape[1], int(np.count_nonzero(self.sizes)))
         chosen = farthest[np.argsort(-lengths[farthest], kind="stable")][: len(empty)]
         centers = centers.copy()
         centers[:, empty[: len(chosen)]] = self.points[:, chosen]

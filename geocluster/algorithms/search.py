@@ -55,8 +55,8 @@ class Chain:
         gaps, neighbours = KDTree(centers).query(centers, range(1, min(_REGION, k) + 1))
         neighbours[:, 0] = np.arange(k)
         squares = ((axes - centers.T.take(labels, axis=1)) ** 2).sum(axis=0)
-        error = np.bincount(labels, sketch.weights * squares ** (sketch.power / 2), k)
-        weight = np.bincount(labels, sketch.weights, k)
+        error = np.bincount(labels, sketch.weights * squares ** (sketch.power / 2), k).astype(np.float64)
+        weight = np.bincount(labels, sketch.weights, k).astype(np.float64)
         settling = self.rng.permutation(k)[: 1 + k // 4]
         moves = np.vstack(
             [

@@ -101,13 +101,13 @@ def _recenter(
             sums[center, column] = 0.0
     x, y, z, label, pull = local[AXES], local[AXES + 1], local[AXES + 2], work[_LABEL], work[_PULL]
     for i in range(n):
-        center, share = np.uint32(label[i]), pull[i]
-        sums[center, 0] += share
-        sums[center, 2] += share * x[i]
-        sums[center, 3] += share * y[i]
-        sums[center, 4] += share * z[i]
+        owner, share = np.uint32(label[i]), pull[i]
+        sums[owner, 0] += share
+        sums[owner, 2] += share * x[i]
+        sums[owner, 3] += share * y[i]
+        sums[owner, 4] += share * z[i]
         if share == 0:
-            sums[center, 1] += local[WEIGHT, i]
+            sums[owner, 1] += local[WEIGHT, i]
     for axis in range(3, n_axes):
         for i in range(n):
             sums[np.uint32(label[i]), 2 + axis] += pull[i] * local[AXES + axis, i]
