@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from geocluster.algorithms.center_based import label_points
 from geocluster.algorithms.estimator import by_falling_weight, check_number
 from geocluster.algorithms.iterative import IterativeClusterer
 from geocluster.algorithms.soft_partition import fit_fuzzy, memberships
@@ -17,7 +18,7 @@ from geocluster.notices import notice, progress_bar
 from geocluster.threads import chunks, use_threads
 
 _MOST_FUZZINESS = 50  # Not far beyond, uᵐ underflows.
-_SHARES_AT_ONCE = 2**16
+_ROWS_AT_ONCE = 8192
 
 
 class FuzzyCMeans(IterativeClusterer):
@@ -89,7 +90,8 @@ class FuzzyCMeans(IterativeClusterer):
             counted = weights > 0
             descent = fit_fuzzy(job, points.compress(counted, axis=1), weights[counted], self.fuzziness)
             self.membership_, _ = self._share(points, descent.centers)
-        self.labels_, old_numbers = by_falling_weight(self.membership_.argmax(axis=1), weights, job.k)
+            labels = label_points(job.space, points, descent.centers)
+        self.labels_, old_numbers = by_falling_weight(labels, weights, job.k)
         for chunk in chunks(len(weights)):
             self.membership_[chunk] = self.membership_[chunk, old_numbers]
         self._record(descent, old_numbers)
@@ -119,11 +121,12 @@ class FuzzyCMeans(IterativeClusterer):
 
         def share(chunk: slice) -> None:
             some = np.ascontiguousarray(points[:, chunk])
-            lengths = np.column_stack([self.space_.distances(some, center[:, None]) for center in centers.T])
+            sole = np.zeros(some.shape[1], dtype=np.int32)
+            lengths = np.column_stack([self.space_.lengths(some, centers[:, [j]], sole) for j in range(k)])
             shares[chunk] = memberships(lengths, self.fuzziness)
             costs[chunk] = (shares[chunk] ** self.fuzziness * lengths**2).sum(axis=1)
 
-        map_measuring(self.space_, share, chunks(n, max(1024, _SHARES_AT_ONCE // k)))
+        map_measuring(self.space_, share, chunks(n, _ROWS_AT_ONCE))
         return shares, costs
 
 

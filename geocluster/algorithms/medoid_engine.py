@@ -14,7 +14,7 @@ from geocluster.algorithms.medoid_swaps import BATCH, Medoids
 from geocluster.algorithms.partition import too_few_places
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.metric_space import FunctionSpace, ground_of
-from geocluster.geometry.pairwise import all_pairs_rows
+from geocluster.geometry.pairwise import all_pairs_rows, distance_table
 from geocluster.geometry.plane import Plane
 from geocluster.geometry.row_spaces import MatrixSpace
 from geocluster.geometry.space import Proposal, SmoothSpace, Space
@@ -38,6 +38,8 @@ def fit_medoids(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Int
     sweeps = _Sweeps(job, Medoids(space, stand_ins, weights, start, job.n_fixed))
     descent = alternate(sweeps, start[None].astype(np.float64), max_iter=job.max_iter, tol=0, tick=job.tick)
     path = [numbers[0].astype(np.intp) for numbers in descent.path]
+    if isinstance(job.space, MatrixSpace) and descent.objective == 0:
+        _refuse_twins(job, places[:, path[-1]])
     return replace(descent, path=[places[:, medoids] for medoids in path]), rows[path[-1]]
 
 
@@ -52,7 +54,11 @@ def _claim_fixed_sites(job: Job, points: Floats, weights: Floats) -> tuple[Ints,
     claimed, first = np.unique(sites[on_site], return_index=True)
     site_rows[claimed] = np.flatnonzero(on_site)[first]
     site_rows = site_rows[ground_of(job.space).nearest(job.fixed, job.fixed)]  # A site may be listed twice.
-    return site_rows, np.bincount(sites, weights * on_site, job.n_fixed), weights * ~on_site
+    return (
+        site_rows,
+        np.bincount(sites, weights * on_site, job.n_fixed).astype(np.float64),
+        weights * ~on_site,
+    )
 
 
 def _distinct_places(job: Job, points: Floats, weights: Floats) -> tuple[Ints, Floats]:
@@ -65,6 +71,14 @@ def _distinct_places(job: Job, points: Floats, weights: Floats) -> tuple[Ints, F
         cells.grow(4 * len(rows) // BATCH, power=1)
         rows = rows[cells.order]
     return rows, merged
+
+
+def _refuse_twins(job: Job, medoids: Floats) -> None:
+    """In a matrix, two rows at no distance either way are one place."""
+    table = distance_table(job.space, medoids, medoids)
+    n_twins = np.count_nonzero(np.tril(table + table.T == 0, -1)[job.n_fixed :].any(axis=1))
+    if n_twins:
+        raise too_few_places(job.k, job.k - int(n_twins))
 
 
 def _find_start(job: Job, space: Space, points: Floats, weights: Floats, places: Floats) -> Ints:

@@ -26,7 +26,7 @@ def summarise(space: Space, points: Floats, weights: Floats, size: int, power: i
     # Numbering by cell, not by row, keeps the summary the same however the rows are ordered.
     _, first, codes = np.unique(central, return_index=True, return_inverse=True)
     order = np.argsort(first)
-    return cells.order[central[first[order]]], np.bincount(codes, cells.weights)[order]
+    return cells.order[central[first[order]]], np.bincount(codes, cells.weights)[order].astype(np.float64)
 
 
 def tabulate(space: Space, points: Floats, power: int = 1) -> MatrixSpace:

@@ -142,7 +142,7 @@ class Medoids:
         if len(self.rows) == 1:
             return np.zeros(1)
         detours = self.weights[rows] * (self.lengths[1, rows] - self.lengths[0, rows])
-        return np.bincount(self.owners[0, rows], detours, len(self.rows))
+        return np.bincount(self.owners[0, rows], detours, len(self.rows)).astype(np.float64)
 
 
 @kernel

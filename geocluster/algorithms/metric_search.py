@@ -2,7 +2,7 @@
 
 Calls are dear, so it gathers starts that need few or none: the best centres under the ground space's own
 distance, and the best medoids of a summary whose pairs are measured once. Short descents on the summary
-then choose among those and the job's own seeds.
+then choose among those, the job's own seeds, and random kicks to the best.
 """
 
 from dataclasses import replace
@@ -15,13 +15,14 @@ from geocluster.algorithms.loop import Descent, alternate
 from geocluster.algorithms.medoid_search import draw_rows, search_medoids, summarise, tabulate
 from geocluster.algorithms.partition import Partition
 from geocluster.arrays import Floats
-from geocluster.errors import InputError
 from geocluster.geometry.metric_space import MetricSpace
 from geocluster.geometry.pairwise import all_pairs_rows
 from geocluster.threads import use_threads
 
 _ROWS_PER_CLUSTER = 6
 _MOST_SUMMARY_ROWS = 1000
+_N_FINALISTS = 3
+_FULL_EFFORT_PAIRS = 100  # Of a row and a centre. Beyond, there are fewer kicks.
 
 
 def search_by_distances(job: Job, points: Floats, weights: Floats) -> Floats:
@@ -30,26 +31,36 @@ def search_by_distances(job: Job, points: Floats, weights: Floats) -> Floats:
     assert isinstance(space, MetricSpace)
     size = max(int(min(all_pairs_rows(space) // 4, _MOST_SUMMARY_ROWS)), _ROWS_PER_CLUSTER * job.k)
     rows, summary_weights = summarise(space, points, weights, size, job.power)
+    if len(rows) < job.k:  # Too few to refill empty clusters from.
+        rows, summary_weights = np.arange(len(weights)), weights
     summary = points[:, rows]
     with use_threads(1):  # The user's function may not be thread-safe.
         starts = [centers for centers, _ in job.starts(summary, summary_weights)]
     if len(rows) > job.k:
         starts += _medoid_starts(job, summary, summary_weights)
+    usual = []
     if space.continuous:
-        ground_job = replace(job, space=space.ground, max_iter=10)
-        starts.append(fit_centers(ground_job, points.copy(), weights.copy())[0].centers)
+        descent, _ = fit_centers(replace(job, space=space.ground, max_iter=50), points.copy(), weights.copy())
+        usual.append(descent.centers)
 
     def settle(centers: Floats) -> Descent:
         steps = Partition(space.rough(), summary, summary_weights, job.power, job.n_fixed)
         return alternate(steps, centers, max_iter=8, tol=1e-2, tick=job.tick)
 
-    descents = []
-    for centers in starts:
-        try:
-            descents.append(settle(centers))
-        except InputError:  # The summary may hold too few places for f. The full data has the last word.
-            return centers
-    return min(descents, key=lambda descent: descent.objective).centers
+    def objective(centers: Floats) -> float:
+        lengths = space.lengths(points, centers, space.nearest(points, centers))
+        return float((weights * lengths**job.power).sum())
+
+    descents = sorted(map(settle, usual + starts), key=lambda descent: descent.objective)
+    # With few rows to a cluster, medoids say little about centres, but descents are cheap.
+    for _ in range(int(2 * job.effort.n_rounds * min(1, _FULL_EFFORT_PAIRS / (len(rows) * job.k)))):
+        kicked = descents[0].centers.copy()
+        slots = job.rng.integers(job.n_fixed, job.k, size=2)
+        kicked[:, slots] = summary[:, job.rng.integers(len(rows), size=2)]
+        if (trial := settle(kicked)).objective < descents[0].objective:
+            descents[0] = trial
+    # A summary can't rank close rivals, and a descent on it may spoil centres that suit the full data.
+    return min(usual + [descent.centers for descent in descents[:_N_FINALISTS]], key=objective)
 
 
 def _medoid_starts(job: Job, summary: Floats, weights: Floats) -> list[Floats]:

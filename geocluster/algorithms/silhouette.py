@@ -68,7 +68,7 @@ def silhouette_score(
     with use_threads(n_jobs):
         space, points, codes = _read_labelled(X, labels, metric, order, ellipsoid)
         most = all_pairs_rows(space) if sample_size is None else check_count(sample_size, "sample_size", 2)
-        rows, weights = draw_sample(1.0 * (codes >= 0), most, make_rng(random_state))
+        rows, weights = draw_sample(np.where(codes >= 0, 1.0, 0.0), most, make_rng(random_state))
         if np.ptp(codes[rows]) == 0:
             raise InputError(
                 f"A sample of {most:,} rows holds just one cluster. Raise {option('sample_size')}."

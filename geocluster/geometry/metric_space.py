@@ -75,6 +75,12 @@ class MetricSpace(Space):
         runs = chunks(first.shape[1], 32)
         return np.concatenate([self.table(first[:, run], second[:, run]).diagonal() for run in runs])
 
+    def lengths(self, points: Floats, centers: Floats, labels: Ints) -> Floats:
+        """Never quite zero off the centre, so that any distinct place can refill an empty cluster."""
+        own = centers[:, labels]
+        apart = (points[: self.n_axes] != own[: self.n_axes]).any(axis=0)
+        return np.maximum(self.distances(points, own), apart * np.finfo(float).tiny)
+
     def trial_distances(self, points: Floats, center: Floats) -> Floats:
         """`distances` to a place that a search has made up."""
         return self.distances(points, center)

@@ -97,7 +97,8 @@ def flat_points(space: Space, rows: Floats) -> Floats:
     if not (rows.min() >= -_LARGEST_VALUE and rows.max() <= _LARGEST_VALUE):
         faulty = np.flatnonzero(~(np.abs(rows) <= _LARGEST_VALUE).all(axis=1))
         raise InputError(
-            f"A value is NaN, infinity or beyond {_LARGEST_VALUE:g} in {name_rows(faulty)}. Drop or mend such rows."
+            f"A value is NaN, infinity or beyond {_LARGEST_VALUE:g} in {name_rows(faulty)}. "
+            "Drop or mend such rows."
         )
     if isinstance(space, ScipySpace):
         space.calibrate(rows)
