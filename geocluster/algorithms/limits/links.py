@@ -14,6 +14,10 @@ from geocluster.threads import chunks, map_threads
 
 _BLOCK = 32
 _BYTES_PER_LINK = 150  # With the solver's heaps.
+_ALWAYS_FITS = 500_000  # Links. Asking how much memory is free takes longer than a small solve.
+
+
+Pairs = tuple[Ints, Ints]  # Rows, and a centre for each.
 
 
 class Demand(NamedTuple):
@@ -57,6 +61,13 @@ class Links:
             np.concatenate([self.costs, other.costs]),
         )
         return Links(rows, centers, costs, self.n_rows).take(np.argsort(rows, kind="stable"))
+
+    def lacking(self, rows: Ints, centers: Ints) -> Pairs:
+        """Those of the given pairs that aren't among these."""
+        new, first, stop = np.ones(len(rows), dtype=bool), self.bounds[rows], self.bounds[rows + 1]
+        for rank in range(int((stop - first).max())):
+            new &= (self.centers.take(first + rank, mode="clip") != centers) | (first + rank >= stop)
+        return rows[new], centers[new]
 
     def priced(self, demand: Demand, prices: Floats) -> Floats:
         """Each link's cost, with what its row pays for room at its centre."""
@@ -106,11 +117,10 @@ class Market:
         """
         points, weights, amounts = self.demand
         n, n_axes = len(weights), self.space.n_axes
-        require_memory(
-            _BYTES_PER_LINK * (len(known.rows) + width * n),
-            "Meeting these limits",
-            "Loosen them, or use fewer rows.",
-        )
+        if (n_links := len(known.rows) + width * n) > _ALWAYS_FITS:
+            require_memory(
+                _BYTES_PER_LINK * n_links, "Meeting these limits", "Loosen them, or use fewer rows."
+            )
         per_row = np.vstack([amounts, np.full(n, np.inf) if ceilings is None else ceilings]) / weights
         centers = np.vstack([prices, self.centers[:n_axes]]).T.copy()
         flattest = self.space.inverse_semi_axes.min() ** 2 / (self.space.inverse_semi_axes.max() or 1)
@@ -179,18 +189,21 @@ def _screen(
         for rank in range(width):
             best[rank] = np.inf
         for center in range(len(centers)):
-            near = far = least = most = 0.0
-            for column in range(n_columns):
-                at, low, high = centers[center, column], box[0, column], box[1, column]
-                if column < 2:
-                    least, most = least + min(at * low, at * high), most + max(at * low, at * high)
-                else:
-                    near, far = near + max(low - at, at - high, 0.0) ** 2, far + max(at - low, high - at) ** 2
+            size_price, load_price, near, far = centers[center, 0], centers[center, 1], 0.0, 0.0
+            least = size_price * box[int(size_price < 0), 0] + load_price * box[int(load_price < 0), 1]
+            for column in range(2, n_columns):
+                at = centers[center, column]
+                near += max(box[0, column] - at, at - box[1, column], 0.0) ** 2
             floors[center] = least + _least_cost(near, terms)
+            if ceiling < np.inf or floors[center] >= best[width - 1]:
+                continue
+            most = size_price * box[int(size_price > 0), 0] + load_price * box[int(load_price > 0), 1]
+            for column in range(2, n_columns):
+                at = centers[center, column]
+                far += max(at - box[0, column], box[1, column] - at) ** 2
             most += _least_cost(far, terms)
-            if most < best[width - 1]:
-                for rank in range(width):
-                    best[rank], most = min(best[rank], most), max(best[rank], most)
+            for rank in range(width):
+                best[rank], most = min(best[rank], most), max(best[rank], most)
         if ceiling == np.inf:
             ceiling = best[width - 1] + 1e-12 * abs(best[width - 1])
         n_short = 0

@@ -11,11 +11,12 @@ from geocluster.algorithms.center_based import label_points
 from geocluster.algorithms.engine import fit_centers
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.limits import proofs
+from geocluster.algorithms.limits.carving import Start
 from geocluster.algorithms.limits.cover import find_cover, pull_in, reach, uncovered
 from geocluster.algorithms.limits.links import Tariff
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.rules import LOAD, SIZE, Limits, NotFound, clusters, impossible
-from geocluster.algorithms.limits.starts import Start, divide_cover, draw_within_radius, search
+from geocluster.algorithms.limits.starts import divide_cover, draw_within_radius, search
 from geocluster.algorithms.limits.steps import OutOfReach, QuotaPartition, SplitSteps
 from geocluster.algorithms.loop import Descent, alternate
 from geocluster.algorithms.partition import Partition, too_few_places
@@ -161,14 +162,13 @@ def _best(problem: Problem, starts: Iterable[Start]) -> Outcome:
 
 def _descend(problem: Problem, start: Start) -> Outcome:
     job, limits = problem.job, problem.limits
-    centers, prices, _ = start
     if not limits.limits_contents:
         steps = Partition(
             problem.moving_space, problem.points, problem.moving_weights, job.power, job.n_fixed
         )
     else:
         if problem.has_radius and job.k > job.n_fixed:
-            (centers, prices, _), longest = draw_within_radius(problem, start)
+            start, longest = draw_within_radius(problem, start)
             if longest > limits.radius * (1 + 1e-9):
                 raise NotFound(
                     f"with {clusters(job.k)} that keep to the other limits, a row lies {limits.length(longest)} "
@@ -177,14 +177,12 @@ def _descend(problem: Problem, start: Start) -> Outcome:
         if LOAD in problem.quotas.kinds:
             tariff = Tariff(job.power, limits.radius)
             split = SplitSteps(
-                problem.moving_space, problem.demand, tariff, problem.split_quotas, job.n_fixed, prices
+                problem.moving_space, problem.demand, tariff, problem.split_quotas, job.n_fixed, start
             )
-            centers, prices = (
-                alternate(split, centers, max_iter=30, tol=2e-3, tick=job.tick).centers,
-                split.prices,
-            )
-        steps = QuotaPartition(problem, prices)
-    return alternate(steps, centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick), steps.labels
+            centers = alternate(split, start.centers, max_iter=30, tol=2e-3, tick=job.tick).centers
+            start = Start(centers, split.prices, split.hints)
+        steps = QuotaPartition(problem, start)
+    return alternate(steps, start.centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick), steps.labels
 
 
 def _fit_fewest(problem: Problem) -> Outcome:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from geocluster.algorithms.limits.links import Demand, Market, Tariff
+from geocluster.algorithms.limits.carving import Start
+from geocluster.algorithms.limits.links import Demand, Market, Pairs, Tariff
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.rules import LOAD, NotFound, Quotas
 from geocluster.algorithms.limits.transport import Shipment, transport
@@ -14,12 +15,16 @@ from geocluster.geometry.groups import Groups
 from geocluster.geometry.space import Proposal, SmoothSpace, Space
 
 
+# With more, the optimum for centres that are about to move is slow to find, and no better a guide.
+_EXACT_CLUSTERS = 30
+
+
 class OutOfReach(NotFound):
     """For the centres at hand, not even split rows can meet the quotas within the radius."""
 
 
-def ship(market: Market, quotas: Quotas, prices: Floats) -> Shipment:
-    shipment = transport(market, quotas, prices)
+def ship(market: Market, quotas: Quotas, prices: Floats, hints: Pairs | None, exact: bool = True) -> Shipment:
+    shipment = transport(market, quotas, prices, hints, exact)
     if shipment is None:
         raise OutOfReach(f"within {option('max_radius')}, some centres reach too many rows or too few")
     return shipment
@@ -29,11 +34,11 @@ class SplitSteps:
     """Rows or cells may be split between clusters. The loop then runs smoothly, which suits a search."""
 
     def __init__(
-        self, space: SmoothSpace, demand: Demand, tariff: Tariff, quotas: Quotas, n_fixed: int, prices: Floats
+        self, space: SmoothSpace, demand: Demand, tariff: Tariff, quotas: Quotas, n_fixed: int, start: Start
     ) -> None:
         self.space: Space = space
         self._space, self._demand, self._tariff, self._quotas = space, demand, tariff, quotas
-        self._n_fixed, self.prices = n_fixed, prices.copy()
+        self._n_fixed, self.prices, self.hints = n_fixed, start.prices.copy(), start.hints
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
         links = self._ship(centers).links
@@ -62,9 +67,11 @@ class SplitSteps:
         return proposal
 
     def _ship(self, centers: Floats) -> Shipment:
+        market = Market(self._space, self._demand, centers, self._tariff)
         self.shipment = ship(
-            Market(self._space, self._demand, centers, self._tariff), self._quotas, self.prices
+            market, self._quotas, self.prices, self.hints, exact=centers.shape[1] <= _EXACT_CLUSTERS
         )
+        self.hints = self.shipment.links.rows, self.shipment.links.centers
         return self.shipment
 
 
@@ -75,15 +82,19 @@ class QuotaPartition(Partition):
     assignment is rounded from the optimum for split rows, and later ones improve on it by exchanges.
     """
 
-    def __init__(self, problem: Problem, prices: Floats) -> None:
+    def __init__(self, problem: Problem, start: Start) -> None:
         job = problem.job
         super().__init__(problem.moving_space, problem.points, problem.moving_weights, job.power, job.n_fixed)
-        self._problem, self._prices, self._whole_rows = problem, prices.copy(), WholeRows(problem)
+        self._problem, self._prices, self._whole_rows = problem, start.prices.copy(), WholeRows(problem)
+        self._hints = start.hints
 
     def label(self, centers: Floats) -> Ints:
         market, quotas = self._problem.market(centers), self._problem.split_quotas
         if LOAD not in quotas.kinds:
-            return ship(market, quotas, self._prices).labels()
+            hints = (np.arange(len(self.labels)), self.labels) if len(self.labels) else self._hints
+            return ship(market, quotas, self._prices, hints).labels()
         if len(self.labels):
             return self._whole_rows.improve(market, self._prices, self.labels)
-        return self._whole_rows.round(market, self._prices, ship(market, quotas, self._prices).labels())
+        return self._whole_rows.round(
+            market, self._prices, ship(market, quotas, self._prices, self._hints).labels()
+        )

@@ -1,11 +1,28 @@
 """Cells that stand in for the rows."""
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.sparse import csr_array
 
 from geocluster.algorithms.cells import Cells
-from geocluster.algorithms.limits.links import Demand
+from geocluster.algorithms.limits.links import Demand, Pairs
+from geocluster.algorithms.limits.rules import SIZE
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.space import SmoothSpace
+
+
+class Level(NamedTuple):
+    """The rows at some coarseness."""
+
+    demand: Demand
+    cell_of_row: Ints
+
+    def inherit(self, coarser: "Level", pairs: Pairs) -> Pairs:
+        """Give each cell the centres that `pairs` give to the cell that it lies in."""
+        parents = np.empty(len(self.demand.weights), dtype=np.intp)
+        parents[self.cell_of_row] = coarser.cell_of_row
+        return csr_array((np.ones(len(pairs[0]), dtype=bool), pairs))[parents].nonzero()
 
 
 class Summary:
@@ -18,7 +35,7 @@ class Summary:
     def __len__(self) -> int:
         return len(self.cells)
 
-    def demand(self, rows: Demand, n_cells: int) -> Demand:
+    def level(self, rows: Demand, n_cells: int) -> Level:
         """Sum up `rows` in about `n_cells` cells, none of which holds much more than its share."""
         self.cells.grow(n_cells // 2, power=2)
         amounts = rows.amounts.take(self.cells.order, axis=1)
@@ -30,7 +47,9 @@ class Summary:
         weights = rows.weights[self.cells.order]
         moments = np.add.reduceat(self.cells.points[: self.space.n_axes] * weights, self._starts(), axis=1)
         weights = np.add.reduceat(weights, self._starts())
-        return Demand(self.space.from_axes(moments / weights), weights, totals)
+        cell_of_row = np.empty_like(self.cells.order)
+        cell_of_row[self.cells.order] = np.repeat(np.arange(len(self)), totals[SIZE].astype(np.intp))
+        return Level(Demand(self.space.from_axes(moments / weights), weights, totals), cell_of_row)
 
     def net(self, spacing: float) -> tuple[Floats, Floats]:
         """Places that leave no row much farther away than `spacing`, and how far each one's rows reach."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.algorithms.limits.flow import cheapest_flow
-from geocluster.algorithms.limits.links import Links, Market
+from geocluster.algorithms.limits.links import Links, Market, Pairs
 from geocluster.algorithms.limits.rules import Quotas
 from geocluster.arrays import Floats, Ints
 
@@ -31,14 +31,19 @@ class Shipment(NamedTuple):
         return links.centers[np.lexsort((-self.shares, links.rows))[links.bounds[:-1]]]
 
 
-def transport(market: Market, quotas: Quotas, prices: Floats) -> Shipment | None:
+def transport(
+    market: Market, quotas: Quotas, prices: Floats, hints: Pairs | None = None, exact: bool = True
+) -> Shipment | None:
     """Meet the quotas at least cost, or return None if the radius rules that out. Updates `prices`.
 
     With limits of both kinds, each is solved in turn at the other's prices. Only the last is then sure to
-    be met, and the first is approached over repeated calls.
+    be met, and the first is approached over repeated calls. `hints` are links to try, such as the last
+    answer's. Unless `exact`, the first links that can meet the quotas will do.
     """
     links = market.no_links()
     links = links.joined(market.offers(links, prices, _WIDTH))
+    if hints is not None:
+        links = links.joined(market.links(*links.lacking(*hints)))
     while len(stranded := _stranded_rows(links)):
         ceilings = np.full(links.n_rows, -np.inf)
         ceilings[stranded] = np.finfo(float).max ** 0.5
@@ -48,7 +53,7 @@ def transport(market: Market, quotas: Quotas, prices: Floats) -> Shipment | None
         links = links.joined(more)
     shipment = None
     for kind in quotas.kinds:
-        shipment, links = _solve_kind(market, links, quotas, prices, kind)
+        shipment, links = _solve_kind(market, links, quotas, prices, kind, exact)
         if shipment is None:
             break
     return shipment
@@ -59,7 +64,7 @@ def _stranded_rows(links: Links) -> Ints:
 
 
 def _solve_kind(
-    market: Market, links: Links, quotas: Quotas, prices: Floats, kind: int
+    market: Market, links: Links, quotas: Quotas, prices: Floats, kind: int, exact: bool
 ) -> tuple[Shipment | None, Links]:
     demand, low, high = market.demand, quotas.low[kind], quotas.high[kind]
     others = prices.copy()
@@ -78,6 +83,8 @@ def _solve_kind(
             asked[kind, trapped] = _SHUT
             inside = used.rows[trapped[used.centers] & (amounts[used.rows] > 0)]
             ceilings[inside] = 1e-3 * _SHUT * amounts[inside]
+        elif not exact:
+            return Shipment(used, shares[carrying]), links
         else:
             paid = used.priced(demand, prices)
             ceilings[used.rows] = paid - 1e-12 * (used.costs + np.abs(paid))
