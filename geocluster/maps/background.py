@@ -8,13 +8,12 @@ import shapely
 from geocluster.maps.content import Content
 from geocluster.maps.options import is_set
 from geocluster.maps.style import BORDER, COAST, LAND, SEA
-from geocluster.maps.view import View, single_parts
+from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View, single_parts
 from geocluster.shapes.clipping import layer_in_degrees
-from geocluster.shapes.natural_earth import Detail, natural_earth
+from geocluster.shapes.natural_earth import natural_earth
 from geocluster.shapes.seams import Geometries, true_edges
 
-# Natural Earth's finest coast is off by a kilometre or two, which shows in any view smaller than this.
-_LEAST_SPAN_DEG = 0.8
+_NEUTRAL_SEA = "#eef0f1"  # Under territories, a blue sea would pass for one of them.
 _OWN_FILL, _OWN_LINE = "#f1eee6", "#bdb7aa"
 
 
@@ -38,28 +37,28 @@ class Background:
     credit: str = ""
 
 
-def choose_background(content: Content, *, zoomable: bool = False) -> Background:
-    """The background for a scene that isn't planar. A map that can be zoomed gets more detail."""
-    basemap, view = content.options.basemap, content.view
-    if is_set(basemap) and basemap is not True:
-        return _own_layer(layer_in_degrees(basemap, "basemap"), view)
-    if not content.has_natural_earth:
+def choose_background(content: Content) -> Background:
+    """The background for a scene that isn't planar."""
+    options, view = content.options, content.view
+    if is_set(options.basemap) and options.basemap is not True:
+        return _own_layer(layer_in_degrees(options.basemap, "basemap"), view)
+    if not is_set(options.basemap) or is_set(options.tiles) or not content.scene.on_earth:
         return Background("white")
-    if view.span_deg < _LEAST_SPAN_DEG:
+    if view.span_deg < LEAST_COAST_SPAN_DEG:
         return Background(LAND)
-    span_deg = view.span_deg / (4 if zoomable else 1)
-    detail: Detail = "fine" if span_deg < 20 else "medium" if span_deg < 110 else "coarse"
+    detail = view.detail
+    sea = _NEUTRAL_SEA if is_set(options.territories) else SEA
     land, lakes = natural_earth("land", detail), natural_earth("lakes", detail)
     land, lakes = (polygons[shapely.intersects(view.window, polygons)] for polygons in (land, lakes))
     width_pt = {"fine": 0.5, "medium": 0.4, "coarse": 0.3}[detail]
     strokes = [
         Stroke("land", view.project(land), 2, LAND),
         Stroke("borders", view.project(natural_earth("borders", detail)), 1, BORDER, 1.3 * width_pt),
-        Stroke("lakes", view.project(lakes), 2, SEA),
+        Stroke("lakes", view.project(lakes), 2, sea),
         Stroke("shores", view.project(true_edges(lakes)), 1, COAST, 0.6 * width_pt),
         Stroke("coast", view.project(true_edges(land)), 1, COAST, width_pt),
     ]
-    return Background(SEA, strokes, "Natural Earth")
+    return Background(sea, strokes, "Natural Earth")
 
 
 def _own_layer(geometries: Geometries, view: View) -> Background:

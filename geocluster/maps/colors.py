@@ -5,12 +5,12 @@ from functools import cache
 import numpy as np
 from matplotlib.colors import to_rgba_array
 from scipy import sparse
-from scipy.spatial import Delaunay
+from scipy.spatial import ConvexHull, Delaunay
 
 from geocluster.arrays import Floats, Ints
 from geocluster.maps.scene import Scene
 from geocluster.maps.style import NOISE
-from geocluster.shapes.sphere import stereographic, to_vectors
+from geocluster.shapes.sphere import cap_center, normalized, stereographic, to_vectors
 
 # Five of Okabe and Ito's colours and two of Tol's, then five that stay apart from those in simulation.
 PALETTE = (
@@ -71,12 +71,21 @@ def _adjacent(scene: Scene, places: Floats, labels: Ints) -> Ints:
     if len(places) < 4:
         pairs = labels[np.transpose(np.triu_indices(len(places), 1))]
     else:
-        plane = places if scene.planar else stereographic(to_vectors(*places.T))
-        plane = (plane - plane.mean(axis=0)) / (np.ptp(plane, axis=0).max() or 1)
-        # A little jitter lets repeated and collinear places be triangulated.
-        triangles = Delaunay(plane + np.random.default_rng(0).normal(0, 1e-7, plane.shape)).simplices
-        pairs = labels[triangles[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)]
+        pairs = labels[_triangles(scene, places)[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)]
     return pairs[pairs[:, 0] != pairs[:, 1]]
+
+
+def _triangles(scene: Scene, places: Floats) -> Ints:
+    """Delaunay triangles. A little jitter lets repeated and collinear places have them too."""
+    jitter = np.random.default_rng(0).normal(0, 1e-7, (len(places), 3))
+    if not scene.planar:
+        vectors = to_vectors(*places.T)
+        if cap_center(vectors, 89.0) is None:
+            return ConvexHull(normalized(vectors + jitter), qhull_options="QJ").simplices
+        places = stereographic(vectors)
+    return Delaunay(
+        (places - places.mean(axis=0)) / (np.ptp(places, axis=0).max() or 1) + jitter[:, :2]
+    ).simplices
 
 
 def _permute(links: Floats) -> Ints:

@@ -1,6 +1,6 @@
 """Everything that a map shows, in projected units, ready for matplotlib or the browser."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,17 +12,21 @@ from geocluster import shapes
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.maps.colors import cluster_colors
-from geocluster.maps.framing import choose_view, view_of_axes
+from geocluster.maps.framing import choose_view, polar_view, view_of_axes
 from geocluster.maps.options import MapOptions, is_set
 from geocluster.maps.scene import Scene
 from geocluster.maps.style import marker_diameter_pt
-from geocluster.maps.view import View, single_parts
+from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View, single_parts
 from geocluster.notices import notice
-from geocluster.shapes.clipping import layer_in_degrees
+from geocluster.shapes.clipping import clip_polygons, layer_in_degrees
 from geocluster.shapes.curves import geodesics
+from geocluster.shapes.natural_earth import natural_earth
 from geocluster.shapes.seams import Geometries, onto_globe, split_lines, true_edges, wrap_longitude
 
 MOST_LINKS = 20_000
+
+_INSET_LAT = 84.0
+_POLAR_RADIUS_DEG = 27.0
 
 
 @dataclass(frozen=True)
@@ -49,14 +53,23 @@ class Content:
         """The projection and extent, for a scene that isn't planar."""
         if self.fixed_view is not None:
             return self.fixed_view
+        if self.framed_axes is not None:
+            return view_of_axes(self.framed_axes, self.places)
+        return choose_view(self.scene, self.options.projection, self.places)
+
+    @cached_property
+    def places(self) -> Floats:
+        """The rows of (lon, lat) that the view must hold."""
         scene = self.scene
         places = [scene.coordinates[scene.located], scene.centers[scene.centered]]
         places.append(shapely.get_coordinates(self._shapes_deg))
         if self.extra_places is not None:
             places.append(self.extra_places)
-        if self.framed_axes is not None:
-            return view_of_axes(self.framed_axes, np.vstack(places))
-        return choose_view(scene, self.options.projection, np.vstack(places))
+        if is_set(self.options.hulls):
+            places.append(shapely.get_coordinates(true_edges(self._hulls_deg[0])))
+        if self._clips_to("data"):
+            places.append(shapely.get_coordinates(true_edges(self._territories_deg[0])))
+        return np.vstack(places)
 
     @cached_property
     def colors(self) -> list[str]:
@@ -121,39 +134,55 @@ class Content:
         lines, owner = single_parts(self._shapes_deg, 1)
         return self.view.project(lines), self.shape_rows[owner]
 
-    def hulls(self) -> Areas:
-        """The hulls that the options ask for."""
+    @cached_property
+    def _hulls_deg(self) -> tuple[Geometries, Ints]:
         scene, wanted = self.scene, self.options.hulls
-        if wanted is True or (isinstance(wanted, str) and wanted in ("convex", "concave")):
+        if wanted is True or (isinstance(wanted, str) and wanted.lower() in ("convex", "concave")):
             vertices, owner = shapely.get_coordinates(self._shapes_deg, return_index=True)
             lon, lat = np.vstack([scene.coordinates, vertices]).T
             labels = np.concatenate([scene.labels, scene.labels[self.shape_rows[owner]]])
-            wanted = shapes.hulls(lon, lat, labels, geod=scene.geod, concave=wanted == "concave")
-        return self._cluster_areas(wanted, "hulls", "True, 'concave'")
+            wanted = shapes.hulls(lon, lat, labels, geod=scene.geod, concave=str(wanted).lower() == "concave")
+        return self._read_table(wanted, "hulls", "True, 'concave'")
 
+    @cached_property
+    def _territories_deg(self) -> tuple[Geometries, Ints]:
+        scene, wanted = self.scene, self.options.territories
+        if wanted is True or (isinstance(wanted, str) and wanted.lower() in ("land", "data")):
+            around = np.vstack([scene.coordinates, shapely.get_coordinates(self._shapes_deg)]).T
+            clip = (
+                "data" if self._clips_to("data") else None if self.view.kind == "world" else self.view.window
+            )
+            wanted = shapes.territories(*scene.centers.T, geod=scene.geod, clip=clip, around=tuple(around))
+            if self._clips_to("land") and self.view.span_deg >= LEAST_COAST_SPAN_DEG:
+                # The basemap's own land, so that the two coasts agree.
+                land = natural_earth("land", self.view.detail)
+                return clip_polygons(wanted.geometry.to_numpy(), land), wanted["cluster"].to_numpy()
+        return self._read_table(wanted, "territories", "True, 'land', 'data'")
+
+    def _clips_to(self, name: str) -> bool:
+        return isinstance(self.options.territories, str) and self.options.territories.lower() == name
+
+    @property
+    def hulls(self) -> Areas:
+        """The hulls that the options ask for."""
+        return self._areas(*self._hulls_deg)
+
+    @property
     def territories(self) -> Areas:
         """The territories that the options ask for."""
-        scene, wanted = self.scene, self.options.territories
-        if wanted is True or isinstance(wanted, str):
-            lon, lat = np.vstack([scene.coordinates, shapely.get_coordinates(self._shapes_deg)]).T
-            clip = None if wanted is True else wanted
-            wanted = shapes.territories(*scene.centers.T, geod=scene.geod, clip=clip, around=(lon, lat))
-        return self._cluster_areas(wanted, "territories", "True, 'land', 'data'")
+        return self._areas(*self._territories_deg)
 
-    def _cluster_areas(self, table: Any, keyword: str, choices: str) -> Areas:
+    def _read_table(self, table: Any, keyword: str, choices: str) -> tuple[Geometries, Ints]:
         is_table = isinstance(table, geopandas.GeoDataFrame) and "cluster" in table
         if not is_table or not table["cluster"].isin(range(len(self.scene.centers))).all():
             raise InputError(
                 f"{option(keyword)} must be {choices} or a GeoDataFrame of these clusters' polygons."
             )
         table = table[table.geometry.to_numpy().astype(bool)]
-        return self._areas(layer_in_degrees(table, keyword), table["cluster"].to_numpy(np.intp))
+        return layer_in_degrees(table, keyword), table["cluster"].to_numpy(np.intp)
 
     def _areas(self, polygons: Geometries, cluster: Ints) -> Areas:
-        # Parts are projected one by one, and a full-detail coast is thinned to what the view can show.
         polygons, owner = single_parts(polygons, 2)
-        if shapely.get_num_coordinates(polygons).sum() > 50_000 and len(polygons) != len(cluster):
-            polygons = shapely.simplify(polygons, self.view.span_deg / 8_000)
         return Areas(
             self.view.project(polygons), self.view.project(true_edges(polygons)), cluster[owner].clip(-1)
         )
@@ -178,10 +207,19 @@ class Content:
         lines, pair = split_lines(lonlat, pair)
         return self.view.project(lines), pairs[pair]
 
-    @property
-    def has_natural_earth(self) -> bool:
-        """Whether the bundled land is wanted, and right for this body."""
-        return self.options.basemap is True and not is_set(self.options.tiles) and self.scene.on_earth
+    @cached_property
+    def insets(self) -> list["Content"]:
+        """Views of the poles that have a centre near them, since a world map smears those into lines."""
+        if self.scene.planar or self.options.projection is not None or self.view.kind != "world":
+            return []
+        lat = self.scene.centers[:, 1]
+        return [self.at_pole(side) for side in (1, -1) if (side * lat > _INSET_LAT).any()]
+
+    def at_pole(self, side: int) -> "Content":
+        """The same map, seen from over the north (1) or south (-1) pole."""
+        polar = replace(self, fixed_view=polar_view(side, _POLAR_RADIUS_DEG))
+        polar.colors = self.colors
+        return polar
 
     @property
     def is_round(self) -> bool:

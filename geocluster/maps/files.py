@@ -87,7 +87,8 @@ def save_figure(figure: Any, path: str | PathLike[str], *, dpi: float | None = N
     width, height = figure.get_size_inches() * dpi
     if width * height > _MOST_PIXELS:
         raise InputError(
-            f"The image would be {width:,.0f} by {height:,.0f} pixels. Lower {option('dpi')} or {option('size')}."
+            f"The image would be {width:,.0f} by {height:,.0f} pixels. "
+            f"Lower {option('dpi')} or {option('size')}."
         )
     with staged(path) as draft:
         figure.savefig(draft, dpi=dpi, metadata=_METADATA.get(suffix))

@@ -14,13 +14,11 @@ from geocluster.arrays import Floats
 from geocluster.errors import InputError
 from geocluster.maps import marks, style
 from geocluster.maps.content import Content
-from geocluster.maps.framing import polar_view
 from geocluster.maps.options import read_options
 from geocluster.maps.painting import paint
 from geocluster.maps.scene import Scene
-from geocluster.maps.static import add_axes, compose, draw_panel, new_axes, prepare, pyplot_figure, settle
+from geocluster.maps.static import add_axes, compose, draw_panel, finish, new_axes, prepare, pyplot_figure
 
-_POLAR_RADIUS_DEG = 28.0
 _MOST_PANELS = 24
 _STRENGTHS = 4
 
@@ -105,13 +103,7 @@ def _small_multiples(content: Content, walks: list[Floats]) -> Figure:
         panels.append((ax, then))
     if content.options.title:
         style.as_typed(figure.suptitle(content.options.title, fontsize=style.TITLE_PT, color=style.INK))
-    return _finish(figure, panels)
-
-
-def _finish(figure: Figure, panels: list[tuple[Axes, Content]]) -> Figure:
-    settle(figure)
-    for ax, content in panels:
-        marks.draw_centers(ax, content)
+    finish(panels)
     return figure
 
 
@@ -150,7 +142,7 @@ def plot_comparison(scenes: Mapping[str, Scene], *, figure: Figure | None = None
     panels = []
     for row, (title, scene) in enumerate(scenes.items()):
         world = Content(scene, read_options(scene, {"projection": "world", **options}))
-        north, south = (replace(world, fixed_view=polar_view(side, _POLAR_RADIUS_DEG)) for side in (1, -1))
+        north, south = world.at_pole(1), world.at_pole(-1)
         for column, (content, name) in enumerate(
             [(world, title), (north, "North Pole"), (south, "South Pole")]
         ):
@@ -158,4 +150,5 @@ def plot_comparison(scenes: Mapping[str, Scene], *, figure: Figure | None = None
             draw_panel(content, ax, marks.draw_data, credited=False)
             style.set_title(ax, name, 9 if column else style.TITLE_PT, content.title_pad_pt)
             panels.append((ax, content))
-    return _finish(figure, panels)
+    finish(panels)
+    return figure

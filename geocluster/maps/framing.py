@@ -39,7 +39,7 @@ def choose_view(scene: Scene, projection: Any, places: Floats) -> View:
             polar_view(side, min(radius_deg * 1.08, 90.0) or _LONE_PLACE_RADIUS_DEG), places
         )
     if name != "local":
-        return _warn_of_hidden(_custom_view(_read_projection(projection, places), scene, places), places)
+        return custom_view(_read_projection(projection, places), scene, places)
     center, radius_deg = _middle(places)
     if radius_deg > _WIDEST_LOCAL_RADIUS_DEG:
         raise InputError(f"The data is too widely spread for a local view. Leave out {option('projection')}.")
@@ -126,12 +126,15 @@ def _is_in_degrees(projection: ccrs.Projection) -> bool:
     return projection.is_geographic or isinstance(projection, ccrs.PlateCarree)
 
 
-def _custom_view(projection: ccrs.Projection, scene: Scene, places: Floats) -> View:
+def custom_view(projection: ccrs.Projection, scene: Scene, places: Floats) -> View:
+    """The part of a given projection that holds the places."""
     whole = View(projection, projection.domain, "custom")
     if _suitable_view(scene, places) in ("world", "pacific"):
-        return whole
+        return _warn_of_hidden(whole, places)
     outline = _frame(whole, places).intersection(projection.domain)
-    return whole if outline.is_empty else View(projection, outline.convex_hull, "custom")
+    return _warn_of_hidden(
+        whole if outline.is_empty else View(projection, outline.convex_hull, "custom"), places
+    )
 
 
 def _read_projection(projection: Any, places: Floats) -> ccrs.Projection:
@@ -151,8 +154,8 @@ def _read_projection(projection: Any, places: Floats) -> ccrs.Projection:
         crs = pyproj.CRS.from_user_input(projection)
     except pyproj.exceptions.CRSError:
         raise InputError(
-            f"{option('projection')} must be {', '.join(_NAMED_VIEWS)}, a cartopy projection such as Robinson, "
-            f"or a CRS such as EPSG:27700; got {projection!r}."
+            f"{option('projection')} must be {', '.join(_NAMED_VIEWS)}, a cartopy projection "
+            f"such as Robinson, or a CRS such as EPSG:27700; got {projection!r}."
         ) from None
     if not crs.is_projected:
         return ccrs.PlateCarree()

@@ -20,7 +20,7 @@ from geocluster.maps.view import View, single_parts
 from geocluster.shapes.curves import geod_inverse
 
 _WORST_SCALE_ERROR = 0.05
-_POINTS_PER_GRID_LINE = 70
+_POINTS_PER_GRID_LINE = 80
 
 
 def frame(ax: Any, view: View) -> None:

@@ -26,7 +26,7 @@ def graticule(view: View, n_across: float) -> tuple[Geometries, list[GridLabel]]
     west, south, east, north = view.bounds_deg
     is_round, is_whole = east - west >= 360, north - south >= 180
     n_lon, n_lat = np.maximum(n_across * view.extent / view.extent.max(), 3)
-    lon_step = 60 if is_whole else 30 if is_round else _step(east - west, n_lon)
+    lon_step = 60 if is_whole else (30 if n_across > 2 else 90) if is_round else _step(east - west, n_lon)
     lat_step = 30 if is_whole else _step(north - south, n_lat / 1.5 if is_round else n_lat)
     lons = _multiples(west, east, lon_step)[: -1 if is_round else None]
     lats = _multiples(south, north, lat_step)
@@ -39,19 +39,19 @@ def graticule(view: View, n_across: float) -> tuple[Geometries, list[GridLabel]]
 
     lon_texts = [_degrees(lon, lon_step, "EW") for lon in wrap_longitude(lons)]
     lat_texts = [_degrees(lat, lat_step, "NS") for lat in lats]
-    around = view.kind == "polar"
+    around = is_round and not is_whole
     labels = _rim_labels(view, lines[: len(lons)], lon_texts, None if around else 1)
     if not around:
         return lines, labels + _rim_labels(view, lines[len(lons) :], lat_texts, 0)
-    inside = view.to_xy(np.column_stack([np.full(len(lats), 165.0 if north == 90 else -15.0), lats]))
-    clear_of_rim = np.hypot(*inside.T) < 0.47 * view.extent[0]
+    inside = view.to_xy(np.column_stack([np.full(len(lats), 165.0 if north == 90 else 75.0), lats]))
+    clear_of_rim = shapely.contains_xy(view.outline.buffer(-0.03 * view.extent.max()), *inside.T)
     return lines, labels + [
         GridLabel(lat_texts[i], inside[i], np.zeros(2)) for i in np.flatnonzero(clear_of_rim)
     ]
 
 
 def _step(span_deg: float, n_lines: float) -> float:
-    return next((step for step in _STEPS_DEG if step * n_lines >= span_deg), _STEPS_DEG[-1])
+    return min(_STEPS_DEG, key=lambda step: abs(np.log(step * n_lines / span_deg)))
 
 
 def _multiples(low: float, high: float, step: float) -> Floats:
@@ -79,6 +79,6 @@ def _rim_labels(view: View, lines: Geometries, texts: list[str], axis: int | Non
     outward /= np.hypot(*outward.T)[:, np.newaxis]
     xy = shapely.get_coordinates(meetings)
     # On an oval, meridians that meet in a point, or run along the frame, have no room for labels.
-    crowded = (np.abs(xy[:, np.newaxis] - xy).max(axis=2) < size / 60).sum(axis=1) > 1
+    crowded = (np.abs(xy[:, np.newaxis] - xy).max(axis=2) < size / 25).sum(axis=1) > 1
     on_side = True if axis is None else outward[:, axis] < (-0.3, -0.9)[axis]
     return [GridLabel(texts[line[i]], xy[i], outward[i]) for i in np.flatnonzero(on_side & ~crowded)]

@@ -25,8 +25,8 @@ class InteractiveMap:
             draft.write_text(self.html, encoding="utf-8")
 
     def _repr_html_(self) -> str:
-        look = "width:100%;height:600px;border:none"
-        return f'<div><iframe title="Map of clusters" style="{look}" srcdoc="{escape(self.html)}"></iframe></div>'
+        look = 'title="Map of clusters" style="width:100%;height:600px;border:none"'
+        return f'<div><iframe {look} srcdoc="{escape(self.html)}"></iframe></div>'
 
 
 def require_bokeh() -> None:

@@ -77,8 +77,8 @@ class Key:
             style.as_typed(text)
 
 
-def make_key(content: Content, *, below: bool) -> Key:
-    """The legend for a map. With too many clusters to list, their count stands in for them."""
+def make_key(content: Content, others: list[Any], *, below: bool) -> Key:
+    """The legend, ending in the `others` labelled on the axes. Many clusters are counted, not listed."""
     scene = content.scene
     if not content.options.legend:
         return Key("", [], below)
@@ -102,7 +102,9 @@ def make_key(content: Content, *, below: bool) -> Key:
         )
     if len(scene.centered):
         entries.append(Line2D([], [], ms=8, mew=0.6, label="Centre", **CENTER_LOOK))
-    return Key(title, entries + _weight_entries(content), below or len(clusters) > MOST_LISTED_CLUSTERS)
+    return Key(
+        title, entries + _weight_entries(content) + others, below or len(clusters) > MOST_LISTED_CLUSTERS
+    )
 
 
 def _weight_entries(content: Content) -> list[Line2D]:
@@ -115,6 +117,6 @@ def _weight_entries(content: Content) -> list[Line2D]:
     rounds = rounds[(rounds <= heaviest) & (content.diameters_pt(rounds) <= _ROW_PT)][[0, 2]]
     look: dict[str, Any] = {"marker": "o", "ls": "none", "mfc": "none", "mec": style.MUTED, "mew": 0.7}
     return [
-        Line2D([], [], ms=diameter_pt, label=f"{scene.weight_name} {weight:,.12g}", **look)
+        Line2D([], [], ms=diameter_pt, label=f"{scene.weight_name}: {weight:,.12g}", **look)
         for weight, diameter_pt in zip(rounds, content.diameters_pt(rounds), strict=True)
     ]

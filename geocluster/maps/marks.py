@@ -25,7 +25,7 @@ def draw_data(ax: Axes, content: Content) -> None:
     """Draw everything that the scene and its options ask for, but the centres."""
     options, colors = content.options, content.colors
     if is_set(options.territories):
-        _draw_areas(ax, content.territories(), colors, "territories", 0.2, style.MUTED, 0.45)
+        _draw_areas(ax, content.territories, colors, "territories", 0.22, style.MUTED, 0.45)
     if len(content.shape_rows):
         polygons = content.polygon_shapes[0]
         edge_pt = float(np.clip(6 / np.sqrt(1 + len(polygons.fills)), 0.03, 0.5))
@@ -39,7 +39,7 @@ def draw_data(ax: Axes, content: Content) -> None:
             ax, lines, colors, cluster, filled=False, linewidths=width_pt, zorder=style.Z_LINES, gid="lines"
         )
     if is_set(options.hulls):
-        _draw_areas(ax, content.hulls(), colors, "hulls", 0.14, None, 0.8)
+        _draw_areas(ax, content.hulls, colors, "hulls", 0.14, None, 0.8)
     if options.spokes:
         lines, cluster = content.spokes()
         width_pt = style.marker_diameter_pt(1 + len(lines)) / 10
@@ -74,7 +74,7 @@ def draw_points(ax: Axes, content: Content, *, opacity: float = 1.0) -> None:
         "gid": "points",
         "snap": False,
     }
-    look["rasterized"] = len(xy) > style.MOST_VECTOR_MARKS
+    look.update(rasterized=len(xy) > style.MOST_VECTOR_MARKS, clip_on=not _shows_everything(content))
     edge_pt = 0.35 if len(xy) <= _MOST_EDGED_POINTS else 0.0
     if content.options.size_by_weight and scene.weights is not None:
         diameters_pt = content.diameters_pt(scene.weights[content.point_rows])
@@ -113,12 +113,39 @@ def draw_centers(ax: Axes, content: Content) -> None:
     shown = np.full(len(content.centers), True) if scene.planar else content.view.holds(content.centers)
     xy, clusters = content.centers[shown], scene.centered[shown]
     size_pt = center_size_pt(len(xy)) * _shrinkage(ax)
-    look = {"transform": ax.transData, "zorder": style.Z_CENTERS, "in_layout": False, "gid": "centers"}
-    # A centre on a pole or on the map's cut lies on the frame, and must not be clipped to half a cross.
-    on_frame = not scene.planar and content.view.kind in ("world", "custom")
-    ax.plot(*xy.T, ms=size_pt, mew=size_pt / 12, clip_on=not on_frame, **CENTER_LOOK, **look)
+    look: dict[str, Any] = {
+        "transform": ax.transData,
+        "zorder": style.Z_CENTERS,
+        "in_layout": False,
+        "gid": "centers",
+    }
+    look.update(CENTER_LOOK, ms=size_pt, mew=size_pt / 12, clip_on=not _shows_everything(content))
+    ax.plot(*xy.T, **look)
+    # A cross that hides its whole cluster takes the cluster's colour.
+    covering = np.flatnonzero(_reach_pt(ax, content)[clusters] < size_pt / 2)
+    colors = np.array(content.colors)[clusters[covering]]
+    for color in np.unique(colors):
+        tinted = {**look, "mfc": color, "mec": style.INK, "gid": "tinted centers"}
+        ax.plot(*xy[covering[colors == color]].T, **tinted)
     if 0 < len(xy) <= _MOST_LABELLED_CENTERS:
         _label_centers(ax, content, xy, clusters, size_pt)
+
+
+def _shows_everything(content: Content) -> bool:
+    """On a whole-world map, marks at the poles and the cut lie on the frame, and must not be cut in half."""
+    return not content.scene.planar and content.view.kind == "world"
+
+
+def _reach_pt(ax: Axes, content: Content) -> Floats:
+    """How far each cluster's markers lie from its centre; infinite if it has none."""
+    scene = content.scene
+    sample = slice(None, None, 1 + len(content.points) // 50_000)
+    labels = scene.labels[content.point_rows[sample]].clip(-1)
+    centers = np.full((len(scene.centers) + 1, 2), np.nan)
+    centers[scene.centered] = ax.transData.transform(content.centers)
+    reach = np.full(len(centers), -1.0)
+    np.fmax.at(reach, labels, np.hypot(*(ax.transData.transform(content.points[sample]) - centers[labels]).T))
+    return np.where(reach < 0, np.inf, reach * 72 / ax.figure.dpi)
 
 
 def _label_centers(ax: Axes, content: Content, xy: Floats, clusters: Ints, cross_pt: float) -> None:
@@ -127,16 +154,18 @@ def _label_centers(ax: Axes, content: Content, xy: Floats, clusters: Ints, cross
     to_points = 72 / ax.figure.dpi
     at = ax.transData.transform(xy) * to_points
     middles, halves = at, np.full_like(at, 0.38 * cross_pt)
+    clearance_pt = 0.0 if len(xy) < 60 else 5.0  # Where many clusters crowd, labels would bury the points.
     low, high = ax.bbox.get_points() * to_points
     for index, cluster in enumerate(clusters):
         name = content.scene.name(cluster)
         half = np.array([sum(0.35 if letter.isascii() else 0.5 for letter in name), 0.45]) * size_pt
         reach = half + 0.45 * cross_pt
         trials = at[index] + _LABEL_SIDES * reach
-        free = ~(np.abs(trials[:, np.newaxis] - middles) < half + halves).all(axis=2).any(axis=1)
+        clashes = (np.abs(trials[:, np.newaxis] - middles) < half + halves + clearance_pt).all(axis=2)
+        free = ~np.delete(clashes, index, axis=1).any(axis=1)
         free &= ((trials - half > low) & (trials + half < high)).all(axis=1)
         if free.any():
             middles, halves = np.vstack([middles, trials[free.argmax()]]), np.vstack([halves, half])
             look = {"color": style.INK, "weight": "bold", "zorder": style.Z_LABELS, "in_layout": False}
-            look.update(path_effects=style.halo(size_pt / 4), gid="center label", clip_on=True)
+            look.update(path_effects=style.halo(size_pt / 3.2), gid="center label")
             note(ax, name, xy[index], middles[-1] - at[index], size_pt, **look)

@@ -21,6 +21,7 @@ Size = tuple[float, float]
 _LARGEST_MAP_IN = (9.0, 6.0)
 _PLANAR_ASPECT = 1.3
 _WIDE_ASPECT = 1.5
+_LEAST_WIDTH_FOR_SCALE_PT = 140
 
 
 def draw_map(scene: Scene, ax: Any = None, **options: Any) -> GeoAxes:
@@ -77,7 +78,9 @@ def new_axes(content: Content, make_figure: Callable[..., Figure], size: Size | 
         aspect = _aspect(content)
         width_in = min(_LARGEST_MAP_IN[0], _LARGEST_MAP_IN[1] * aspect)
         map_pt = np.array([width_in, width_in / aspect]) * 72
-        margins_pt = np.array([50, 42 + (24 if content.options.title else 0)])
+        margins_pt = np.array(
+            [50 + (0.55 * map_pt[1] if content.insets else 0), 42 + (24 if content.options.title else 0)]
+        )
         size = tuple((map_pt + margins_pt + _key(content, None).room_pt(map_pt)) / 72)
     figure = make_figure(figsize=size, layout="compressed", facecolor="white")
     figure.get_layout_engine().set(w_pad=0.1, h_pad=0.1)  # type: ignore[union-attr, call-arg]
@@ -94,8 +97,13 @@ def compose(content: Content, ax: Any, overlay: Callable[[Axes, Content], None] 
     draw_panel(content, ax, overlay, credited=True)
     style.set_title(ax, content.options.title, pad_pt=content.title_pad_pt)
     _key(content, ax).draw(ax, _size_pt(ax), gap_beside_pt=30 if content.is_round else 10)
-    settle(ax.get_figure(root=True))
-    marks.draw_centers(ax, content)
+    panels = [(ax, content)]
+    for index, inset in enumerate([] if _has_neighbour(ax) else content.insets):
+        bottom = 0.3 if len(content.insets) == 1 else (0.57, 0.03)[index]
+        panel = ax.inset_axes((1.05, bottom, 0.4 / _aspect(content), 0.4), projection=inset.view.projection)
+        draw_panel(inset, panel, overlay, credited=False)
+        panels.append((panel, inset))
+    finish(panels)
     return ax
 
 
@@ -121,17 +129,20 @@ def draw_panel(
         ax.set(xlim=limits[0], ylim=limits[1])
     furniture.draw_graticule(ax, view, _size_pt(ax)[0])
     overlay(ax, content)
-    furniture.draw_scale_bar(ax, content)
+    if _size_pt(ax)[0] > _LEAST_WIDTH_FOR_SCALE_PT:
+        furniture.draw_scale_bar(ax, content)
     if credited:
         furniture.draw_credit(ax, view, credit)
 
 
-def settle(figure: Any) -> None:
-    """Lay the figure out now, so that labels can be placed by where things really are."""
+def finish(panels: list[tuple[Any, Content]]) -> None:
+    """Lay the figure out, and then add the centres, whose labels are placed by where things really are."""
+    figure = panels[0][0].get_figure(root=True)
     if engine := figure.get_layout_engine():
         engine.execute(figure)
-    for ax in figure.axes:
-        ax.apply_aspect()
+    for ax, content in panels:
+        _size_pt(ax)
+        marks.draw_centers(ax, content)
 
 
 def _aspect(content: Content) -> float:
@@ -140,7 +151,8 @@ def _aspect(content: Content) -> float:
 
 def _key(content: Content, ax: Any) -> Key:
     # A legend beside one of several panels would run into the next.
-    return make_key(content, below=_aspect(content) > _WIDE_ASPECT or (ax is not None and _has_neighbour(ax)))
+    below = _aspect(content) > _WIDE_ASPECT or (ax is not None and _has_neighbour(ax))
+    return make_key(content, [] if ax is None else ax.get_legend_handles_labels()[0], below=below)
 
 
 def _has_neighbour(ax: Axes) -> bool:
@@ -149,5 +161,6 @@ def _has_neighbour(ax: Axes) -> bool:
 
 
 def _size_pt(ax: Axes) -> Floats:
-    ax.apply_aspect()
+    locate = ax.get_axes_locator()
+    ax.apply_aspect(locate and locate(ax, None))
     return np.asarray(ax.bbox.size) * 72 / ax.figure.dpi

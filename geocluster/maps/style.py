@@ -27,8 +27,8 @@ TITLE_PT = 12.0
 MOST_VECTOR_MARKS = 5_000
 MOST_VECTOR_VERTICES = 100_000
 
-# Bottom to top. All are under 2.5, where matplotlib draws the frame, but for the last two.
-Z_BASEMAP, Z_GRID, Z_AREAS, Z_LINES, Z_POINTS, Z_CENTERS, Z_LABELS = 0.5, 0.8, 1.0, 1.5, 2.0, 4.0, 5.0
+# Bottom to top. Matplotlib draws the frame at 2.5.
+Z_BASEMAP, Z_GRID, Z_AREAS, Z_LINES, Z_POINTS, Z_CENTERS, Z_LABELS = 0.5, 0.8, 1.0, 1.5, 3.0, 4.0, 5.0
 
 
 def marker_diameter_pt(n_points: int) -> float:

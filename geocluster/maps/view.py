@@ -10,8 +10,12 @@ import shapely
 from pyproj import Transformer
 
 from geocluster.arrays import Bools, Floats, Ints
+from geocluster.shapes.natural_earth import Detail
 from geocluster.shapes.seams import GLOBE, Geometries, onto_globe, wrap_longitude
 from geocluster.threads import chunks, map_threads
+
+# Natural Earth's finest coast is off by a kilometre or two, which shows in any view smaller than this.
+LEAST_COAST_SPAN_DEG = 0.8
 
 _SEAM_GAP_DEG = 1e-7
 
@@ -23,6 +27,7 @@ class View:
     projection: ccrs.Projection
     outline: shapely.Polygon
     kind: Literal["world", "polar", "local", "custom"]
+    surroundings: "View | None" = None  # What a map that pans and zooms draws beyond its first frame.
 
     @cached_property
     def _transformer(self) -> Transformer:
@@ -86,9 +91,22 @@ class View:
             return max(north - south, (east - west) * float(np.cos(np.radians((north + south) / 2))))
         return 2 * (north - south)
 
+    @property
+    def detail(self) -> Detail:
+        """The scale of Natural Earth that suits the view."""
+        return (
+            "fine"
+            if self.span_deg < 20
+            else "medium"
+            if self.span_deg < 110 or self.surroundings
+            else "coarse"
+        )
+
     @cached_property
     def window(self) -> shapely.Geometry:
         """A region in degrees that covers the view, and over which the projection has no break."""
+        if self.surroundings:
+            return self.surroundings.window
         west, south, east, north = self.bounds_deg
         pad_lon, pad_lat = (east - west) / 30, (north - south) / 30
         window = shapely.box(

@@ -14,6 +14,7 @@ from geocluster.shapes.sphere import normalized, stereographic, tangent_axes, to
 
 _TOLERANCE_PER_DISTANCE = 1e-4
 _FEWEST_FOR_TRIANGLES = 5
+_LONGEST_EDGE_RAD = 0.06
 
 
 def edge_tolerance_deg(distance_rad: Floats) -> Floats:
@@ -36,15 +37,19 @@ class Bisectors:
         """The angle of one vector for each pair."""
         return np.arctan2((vectors * self._axes[1]).sum(axis=1), (vectors * self._axes[0]).sum(axis=1))
 
-    def lines(self, start_rad: Floats, sweep_rad: Floats) -> Geometries:
-        """An arc of each bisector, cut at 180°. A sweep of 2π gives the closed curve."""
+    def lines(self, start_rad: Floats, sweep_rad: Floats, reach: float) -> Geometries:
+        """An arc of each bisector, cut at 180°. A sweep of 2π gives the closed curve.
+
+        Beyond the chord `reach` from its centres, on a unit sphere, an arc is only sketched.
+        """
 
         def locate(pair: Ints, share: Floats) -> Floats:
             # The remainder makes a closed curve end on its very first vertex.
             return self._locate(pair, start_rad[pair] + (sweep_rad[pair] * share) % (2 * np.pi))
 
         def tolerance_deg(pair: Ints, lonlat: Floats) -> Floats:
-            return edge_tolerance_deg(np.linalg.norm(to_vectors(*lonlat.T) - self._first[pair], axis=1))
+            distance = np.linalg.norm(to_vectors(*lonlat.T) - self._first[pair], axis=1)
+            return np.where(distance > reach + _LONGEST_EDGE_RAD, np.inf, edge_tolerance_deg(distance))
 
         return split_lines(*follow(locate, np.degrees(sweep_rad), tolerance_deg))[0]
 
@@ -67,19 +72,21 @@ class Bisectors:
             )
 
         rows = np.arange(len(pair))
-        root = find_root(lead_m, (-1.0, 1.0), args=(rows,), tolerances={"xatol": 1e-6, "fatol": 1e-9})
+        root = find_root(lead_m, (-1.0, 1.0), args=(rows,), tolerances={"xatol": 2e-6, "fatol": 1e-9})
         return place(np.nan_to_num(root.x), rows)
 
 
-def whole_bisectors(centers: Floats, pairs: Ints, geod: Geod) -> Geometries:
+def whole_bisectors(centers: Floats, pairs: Ints, geod: Geod, reach: float) -> Geometries:
     """The closed bisector of each pair."""
-    return Bisectors(centers, pairs, geod).lines(np.full(len(pairs), 0.1), np.full(len(pairs), 2 * np.pi))
+    return Bisectors(centers, pairs, geod).lines(
+        np.full(len(pairs), 0.1), np.full(len(pairs), 2 * np.pi), reach
+    )
 
 
-def likely_borders(centers: Floats, geod: Geod) -> Geometries:
+def likely_borders(centers: Floats, geod: Geod, reach: float) -> Geometries:
     """The bisectors that are borders on a sphere, each a little longer than it is there."""
     if len(centers) < _FEWEST_FOR_TRIANGLES:
-        return whole_bisectors(centers, np.array(list(combinations(range(len(centers)), 2))), geod)
+        return whole_bisectors(centers, np.array(list(combinations(range(len(centers)), 2))), geod, reach)
     vectors = to_vectors(*centers.T)
     triangles, neighbours, inward = _delaunay(vectors)
     a, b, c = vectors[triangles].transpose(1, 0, 2)
@@ -96,11 +103,13 @@ def likely_borders(centers: Floats, geod: Geod) -> Geometries:
     # Rounding can put the two ends of a border of no length in the wrong order.
     sweep_rad = (bisectors.angles(stop) - start_rad + 0.5) % (2 * np.pi) - 0.5
     before, after = ((20 * geod.f + 0.01) * np.linalg.norm(end - first, axis=1) for end in (start, stop))
-    return bisectors.lines(start_rad - before + sweep_rad.clip(max=0), np.abs(sweep_rad) + before + after)
+    return bisectors.lines(
+        start_rad - before + sweep_rad.clip(max=0), np.abs(sweep_rad) + before + after, reach
+    )
 
 
 def _delaunay(vectors: Floats) -> tuple[Ints, Ints, Floats]:
-    """The sphere's Delaunay triangles, the neighbour opposite each corner, and which of them run clockwise."""
+    """The sphere's Delaunay triangles, the neighbour opposite each corner, and which run clockwise."""
     # Spreading the centres over the sphere by a map that keeps circles leaves the triangles as they were,
     # and saves a town's centres from looking flat to Qhull.
     plane = stereographic(vectors)

@@ -27,5 +27,6 @@ def natural_earth(theme: Literal["land", "lakes", "borders"], detail: Detail) ->
     )
     with np.load(ARCHIVE) as archive:
         coordinates = archive[f"{theme}_{detail}_steps"].cumsum(axis=1).T / STEPS_PER_DEGREE
+        coordinates[coordinates[:, 1] < -89.99, 1] = -90  # The source stops just short, leaving a pinhole.
         offsets = tuple(archive[f"{theme}_{detail}_offsets{level}"] for level in range(depth))
     return shapely.from_ragged_array(kind, np.ascontiguousarray(coordinates), offsets)

@@ -1,0 +1,243 @@
+"""Build the interactive page with Bokeh, whose scripts ship with it and so can be inlined.
+
+Users' text reaches the page only as data: never through a template, and never as a field name.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from bokeh import models
+from bokeh.core.properties import value
+from bokeh.embed import file_html
+from bokeh.plotting import figure
+from bokeh.resources import INLINE
+
+from geocluster.arrays import Floats, Ints
+from geocluster.errors import InputError
+from geocluster.maps import style
+from geocluster.maps.content import Areas, Content
+from geocluster.maps.legend import MOST_LISTED_CLUSTERS
+from geocluster.maps.marks import center_size_pt
+from geocluster.maps.options import MapOptions, is_set
+from geocluster.maps.page_ground import PIXELS_PER_POINT, add_ground, broken_line, page_view, polygon_columns
+from geocluster.maps.scene import Scene
+from geocluster.notices import notice
+from geocluster.shapes.seams import Geometries
+
+MOST_ROWS = 1_000_000
+MOST_TOOLTIP_COLUMNS = 15
+
+# Of a larger layer, one point in ten is drawn while the map moves. WebGL is no use on a machine with no GPU.
+_MOST_POINTS_IN_MOTION = 5_000
+
+_TEMPLATE = """
+{% block postamble %}<style>html, body {height: 100%; margin: 0; overflow: hidden}</style>{% endblock %}
+"""
+
+
+def build_page(scene: Scene, options: MapOptions) -> str:
+    """The whole page, as HTML."""
+    if len(scene.located) > MOST_ROWS:
+        raise InputError(
+            f"An interactive map holds up to {MOST_ROWS:,} points, and there are {len(scene.located):,}. "
+            "Save a PNG, SVG or PDF instead."
+        )
+    content = Content(scene, options)
+    if not scene.planar:
+        content = Content(scene, options, fixed_view=page_view(content))
+    page = _Page(content)
+    return file_html(page.build(), INLINE, title=options.title or "Map of clusters", template=_TEMPLATE)
+
+
+class _Page:
+    """A Bokeh plot, and the switches for its layers."""
+
+    def __init__(self, content: Content) -> None:
+        self.content, self.scene = content, content.scene
+        self.plot: Any = figure(
+            sizing_mode="stretch_both",
+            match_aspect=True,
+            tools="pan,wheel_zoom,zoom_in,zoom_out,reset,save",
+            active_scroll="wheel_zoom",
+            lod_threshold=_MOST_POINTS_IN_MOTION,
+        )
+        self.switches: dict[str, list[Any]] = {}
+        self.columns = _tooltip_columns(self.scene)
+
+    def build(self) -> Any:
+        plot, content, options = self.plot, self.content, self.content.options
+        plot.toolbar.logo = None
+        plot.select_one(models.WheelZoomTool).update(zoom_on_axis=False, maintain_focus=False)
+        if options.title:
+            plot.title = models.Title(text=models.PlainText(str(options.title)), text_font_size="16px")
+        ground = [] if self.scene.planar else add_ground(plot, content)
+        if is_set(options.territories):
+            self._add_areas("Territories", content.territories, 0.25)
+        if is_set(options.hulls):
+            self._add_areas("Hulls", content.hulls, 0.15)
+        if options.spokes:
+            self._add_lines("Spokes", *content.spokes(), width=0.6)
+        lower_switches, self.switches = {**self.switches, "Basemap": ground}, {}
+        self._add_rows()
+        self._add_centers()
+        if options.legend:
+            switches = {**self.switches, **lower_switches}.items()
+            items = [
+                models.LegendItem(label=value(name), renderers=layers) for name, layers in switches if layers
+            ]
+            look = {
+                "label_text_font_size": "12px",
+                "spacing": 0,
+                "border_line_color": None,
+                "location": "top",
+            }
+            plot.add_layout(
+                models.Legend(items=items, click_policy="hide", title="Click to show or hide", **look),
+                "right",
+            )
+        return plot
+
+    def _switch(self, name: str, renderer: Any) -> Any:
+        self.switches.setdefault(name, []).append(renderer)
+        return renderer
+
+    def _add_areas(self, name: str, areas: Areas, opacity: float) -> None:
+        columns, owner = polygon_columns(areas.fills)
+        colors = np.array(self.content.colors)[areas.cluster[owner]].tolist()
+        self._switch(
+            name, self.plot.multi_polygons(**columns, fill_color=colors, fill_alpha=opacity, line_color=None)
+        )
+        self._add_lines(name, areas.edges, areas.cluster, width=1.0)
+
+    def _add_lines(self, name: str, lines: Geometries, cluster: Ints, width: float) -> None:
+        colors = np.array(self.content.colors)[cluster]
+        for color in np.unique(colors):
+            self._switch(
+                name, self.plot.line(*broken_line(lines[colors == color]), color=str(color), line_width=width)
+            )
+
+    def _groups(self, rows: Ints) -> list[tuple[str, Ints]]:
+        """The positions in `rows` that each switch controls, and its name."""
+        scene, labels = self.scene, self.scene.labels[rows]
+        groups = [(f"Noise ({scene.n_noise:,})", labels < 0)]
+        if np.count_nonzero(scene.sizes) > MOST_LISTED_CLUSTERS:
+            groups.append(
+                (f"{np.count_nonzero(scene.sizes):,} clusters ({scene.sizes.sum():,})", labels >= 0)
+            )
+        else:
+            groups += [
+                (f"{scene.name(c)} ({scene.sizes[c]:,})", labels == c) for c in np.flatnonzero(scene.sizes)
+            ]
+        return [(name, np.flatnonzero(members)) for name, members in groups if members.any()]
+
+    def _add_rows(self) -> None:
+        """Draw each row as its polygon, line or marker, with a tooltip."""
+        content, plot, renderers = self.content, self.plot, []
+        palette = models.LinearColorMapper(
+            content.colors[-1:] + content.colors[:-1], low=-1.5, high=len(content.colors) - 1.5
+        )
+        color = {"field": "label", "transform": palette}
+        if len(content.shape_rows):
+            areas, rows = content.polygon_shapes
+            for name, chosen in self._groups(rows):
+                columns, owner = polygon_columns(areas.fills[chosen])
+                source = self._source(rows[chosen][owner], **columns)
+                look = {"fill_color": color, "fill_alpha": 0.8, "line_color": "white", "line_width": 0.5}
+                renderers.append(self._switch(name, plot.multi_polygons("xs", "ys", source=source, **look)))
+            lines, rows = content.line_shapes()
+            for name, chosen in self._groups(rows):
+                pieces, owner = shapely.get_parts(lines[chosen], return_index=True)
+                xy = [shapely.get_coordinates(piece).T.tolist() for piece in pieces]
+                source = self._source(rows[chosen][owner], xs=[x for x, _ in xy], ys=[y for _, y in xy])
+                renderers.append(
+                    self._switch(
+                        name, plot.multi_line("xs", "ys", source=source, line_color=color, line_width=2)
+                    )
+                )
+        for name, chosen in self._groups(content.point_rows):
+            sizes = self._diameters_px(content.point_rows[chosen])
+            order = np.argsort(-sizes, kind="stable")
+            x, y = content.points[chosen[order]].T.copy()
+            source = self._source(content.point_rows[chosen[order]], x=x, y=y, size=sizes[order])
+            look = {
+                "size": "size",
+                "fill_color": color,
+                "line_color": None,
+                "hit_dilation": 1.5,
+                "name": "points",
+            }
+            renderers.append(self._switch(name, plot.scatter("x", "y", source=source, **look)))
+        tooltips = [(title, f"@column{index}") for index, (title, _) in enumerate(self.columns)]
+        plot.add_tools(models.HoverTool(renderers=renderers, tooltips=tooltips, limit=1, visible=False))
+
+    def _diameters_px(self, rows: Ints) -> Floats:
+        if self.content.options.size_by_weight and self.scene.weights is not None:
+            return (1.3 * PIXELS_PER_POINT * self.content.diameters_pt(self.scene.weights[rows])).clip(3)
+        return np.full(
+            len(rows), 2 + PIXELS_PER_POINT * style.marker_diameter_pt(len(self.content.point_rows))
+        )
+
+    def _source(self, rows: Ints, **geometry: Any) -> models.ColumnDataSource:
+        texts = {f"column{index}": column[rows].tolist() for index, (_, column) in enumerate(self.columns)}
+        return models.ColumnDataSource(
+            {**geometry, **texts, "label": self.scene.labels[rows].clip(-1).astype(np.int32)}
+        )
+
+    def _add_centers(self) -> None:
+        scene = self.scene
+        if not len(scene.centered):
+            return
+        x, y = self.content.centers.T.copy()
+        columns = {"x": x, "y": y, "name": [scene.name(cluster) for cluster in scene.centered]}
+        columns.update(rows=scene.sizes[scene.centered], place=_places(scene, scene.centers[scene.centered]))
+        source, size = models.ColumnDataSource(columns), 1.5 * center_size_pt(len(x))
+        for color, width, extra in (("white", 5, 2), (style.INK, 2.2, 0)):
+            look = {"marker": "x", "size": size + extra, "line_color": color, "line_width": width}
+            crosses = self._switch("Centres", self.plot.scatter("x", "y", source=source, **look))
+        tooltips = [("Centre of cluster", "@name"), ("Rows", "@rows{0,0}"), ("Place", "@place")]
+        self.plot.add_tools(
+            models.HoverTool(
+                renderers=[crosses], tooltips=tooltips, limit=1, attachment="above", visible=False
+            )
+        )
+        if len(x) <= 4 * MOST_LISTED_CLUSTERS:
+            look = {
+                "text_font_size": "12px",
+                "text_font_style": "bold",
+                "text_color": style.INK,
+                "padding": 1,
+            }
+            look.update(background_fill_color="white", background_fill_alpha=0.8, x_offset=8, y_offset=-4)
+            self._switch("Centres", self.plot.text("x", "y", text="name", source=source, **look))
+
+
+def _places(scene: Scene, coordinates: Floats) -> Any:
+    x, y = (pd.Series(column.round(6)).astype(str) for column in coordinates.T)
+    return (x + ", " + y if scene.planar else "lat " + y + ", lon " + x).tolist()
+
+
+def _tooltip_columns(scene: Scene) -> list[tuple[str, Any]]:
+    """Each line of a tooltip: its title, and its text for every row."""
+    names = np.array([*map(scene.name, range(len(scene.centers))), "noise"], dtype=object)
+    columns = [("Cluster", names[scene.labels.clip(-1)])]
+    table = pd.DataFrame() if scene.attributes is None else scene.attributes
+    shown = [
+        index
+        for index, (name, kind) in enumerate(table.dtypes.items())
+        if kind.name != "geometry" and name != "cluster"
+    ]
+    if len(shown) > MOST_TOOLTIP_COLUMNS:
+        notice(f"Tooltips show the first {MOST_TOOLTIP_COLUMNS} of the {len(shown)} columns.")
+    for index in shown[:MOST_TOOLTIP_COLUMNS]:
+        column = table.iloc[:, index]
+        columns.append(
+            (
+                str(column.name),
+                np.where(column.isna(), "", column.astype(object).map(str, na_action="ignore")),
+            )
+        )
+    if not shown:
+        columns.append(("Place", np.array(_places(scene, scene.coordinates), dtype=object)))
+    return columns

@@ -1,0 +1,129 @@
+"""What lies under the data on the interactive page, and geometries in the forms that Bokeh draws."""
+
+from dataclasses import replace
+from html import escape
+from typing import Any
+
+import cartopy.crs as ccrs
+import numpy as np
+import shapely
+import shapely.affinity
+from bokeh import models
+
+from geocluster.arrays import Floats, Ints
+from geocluster.errors import InputError, option
+from geocluster.maps import style
+from geocluster.maps.background import choose_background
+from geocluster.maps.content import Content
+from geocluster.maps.framing import custom_view
+from geocluster.maps.furniture import true_scale
+from geocluster.maps.graticule import graticule
+from geocluster.maps.options import is_set
+from geocluster.maps.tiles import read_tiles
+from geocluster.maps.view import View, simple_lines, single_parts
+from geocluster.shapes.seams import Geometries
+
+PIXELS_PER_POINT = 4 / 3
+
+_HALF_MERCATOR_M = 20_037_508.342789244
+_SURROUNDINGS = 3.0
+_FARTHEST_GROUND_M = 1.15e7  # About 130° from the centre of an azimuthal view.
+
+
+def page_view(content: Content) -> View:
+    """The static map's view, with ground around it to pan over."""
+    view = _tile_view(content) if is_set(content.options.tiles) else content.view
+    limit = (
+        shapely.Point(0, 0).buffer(_FARTHEST_GROUND_M, 90)
+        if view.kind in ("local", "polar")
+        else view.projection.domain
+    )
+    outline = shapely.affinity.scale(view.outline, _SURROUNDINGS, _SURROUNDINGS).intersection(limit)
+    return replace(view, surroundings=replace(view, outline=outline))
+
+
+def _tile_view(content: Content) -> View:
+    """Web Mercator, which tiles need, but centred like the usual view so that the data stays in one piece."""
+    if content.options.projection is not None:
+        raise InputError(
+            f"An interactive map with tiles is in Web Mercator. Leave out {option('projection')}."
+        )
+    lon = float(content.view.projection.proj4_params["lon_0"])
+    mercator = ccrs.Projection(f"+proj=webmerc +lon_0={lon} +datum=WGS84 +type=crs")
+    mercator.bounds = (-_HALF_MERCATOR_M, _HALF_MERCATOR_M) * 2
+    return custom_view(mercator, content.scene, content.places)
+
+
+def add_ground(plot: Any, content: Content) -> list[Any]:
+    """Frame the view and draw its background. Return the renderers that the basemap's switch controls."""
+    view = content.view
+    plot.axis.visible = plot.grid.visible = False
+    west, south, east, north = view.outline.bounds
+    frame = plot.scatter([west, east], [south, north], size=0, color=None)
+    for axis_range in (plot.x_range, plot.y_range):
+        axis_range.update(renderers=[frame], range_padding=0.02)
+    renderers = []
+    if is_set(content.options.tiles):
+        tiles = read_tiles(content.options.tiles)
+        shift_m = view.to_lonlat(np.zeros((1, 2)))[0, 0] / 180 * _HALF_MERCATOR_M
+        source = models.WMTSTileSource(
+            url=tiles.url, attribution=escape(tiles.credit), max_zoom=tiles.max_zoom
+        )
+        source.x_origin_offset = _HALF_MERCATOR_M + shift_m
+        # Only glyphs can have a switch, so an empty one stands in for the tiles.
+        renderers.append(plot.scatter([], [], marker="square", color=style.COAST))
+        renderers[0].js_link("visible", plot.add_tile(source), "visible")
+    wide = view.surroundings or view
+    background = choose_background(content)
+    if not is_set(content.options.tiles):
+        plot.patch(*shapely.get_coordinates(wide.outline).T.copy(), color=background.color, level="image")
+    for stroke in background.strokes:
+        look = {"level": "underlay", "name": stroke.name}
+        if stroke.dimension == 2:
+            columns, _ = polygon_columns(stroke.geometries, as_one=True)
+            renderers.append(plot.multi_polygons(**columns, fill_color=stroke.color, line_color=None, **look))
+        elif stroke.dimension == 1:
+            renderers.append(
+                plot.line(*broken_line(stroke.geometries), color=stroke.color, line_width=0.8, **look)
+            )
+        else:
+            xy = shapely.get_coordinates(stroke.geometries).T.copy()
+            renderers.append(plot.scatter(*xy, marker="square", color=stroke.color, **look))
+    if background.strokes:
+        lines, _ = graticule(wide, 8 * wide.extent.max() / view.extent.max())
+        renderers.append(
+            plot.line(*broken_line(lines), color=style.GRID, alpha=0.3, line_width=0.6, level="underlay")
+        )
+    if background.credit:
+        credit = models.Title(text=f"Basemap: {background.credit}", align="right", text_font_size="10px")
+        credit.update(text_font_style="normal", text_color=style.MUTED)
+        plot.add_layout(credit, "below")
+    if view.kind != "custom" and true_scale(view, content.scene.geod) and content.scene.on_earth:
+        units = models.MetricLength(include=["m", "km"])
+        plot.add_layout(
+            models.ScaleBar(
+                range=plot.x_range, unit="m", dimensional=units, location="bottom_left", bar_length=0.15
+            )
+        )
+    return renderers
+
+
+def broken_line(geometries: Geometries) -> Floats:
+    """The x and y of all the lines, with a NaN between one and the next."""
+    xy, line = shapely.get_coordinates(simple_lines(geometries)[0], return_index=True)
+    return np.insert(xy, np.flatnonzero(np.diff(line)) + 1, np.nan, axis=0).T.astype(np.float32, order="C")
+
+
+def polygon_columns(geometries: Geometries, *, as_one: bool = False) -> tuple[dict[str, Any], Ints]:
+    """The `xs` and `ys` of Bokeh's multi-polygons, and the geometry that each came from."""
+    polygons, owner = single_parts(geometries, 2)
+    rings, polygon = shapely.get_rings(polygons, return_index=True)
+    xy = shapely.get_coordinates(rings).T.astype(np.float32, order="C")
+    ring_ends = shapely.get_num_coordinates(rings).cumsum()
+    polygon_ends = np.bincount(polygon).cumsum()
+    columns = {}
+    for name, values in zip(("xs", "ys"), xy, strict=True):
+        by_ring = np.split(values, ring_ends)
+        nested = [by_ring[start:end] for start, end in zip([0, *polygon_ends], polygon_ends, strict=False)]
+        columns[name] = [nested] if as_one else [[rings_of_one] for rings_of_one in nested]
+    return columns, owner

@@ -1,0 +1,76 @@
+import warnings
+from io import BytesIO
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib import font_manager, pyplot
+from matplotlib.ft2font import FT2Font
+from PIL import Image
+from support.scenes import scatter, scene_of
+
+from geocluster.errors import InputError
+from geocluster.maps import check_map_path, interactive, map_png, save_map
+
+TOWN = scene_of(scatter((10, 50), 3e3, 30))
+
+
+def test_formats_sizes_and_no_global_state(tmp_path):
+    settings = dict(matplotlib.rcParams)
+    save_map(TOWN, tmp_path / "map.PNG", dpi=50, size=(8, 5))
+    save_map(TOWN, tmp_path / "map.pdf", size=(8, 5))
+    with Image.open(tmp_path / "map.PNG") as image:
+        assert image.size == (400, 250)
+    assert b"/MediaBox [ 0 0 576 360 ]" in (tmp_path / "map.pdf").read_bytes()
+    assert dict(matplotlib.rcParams) == settings and not pyplot.get_fignums()
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_dense_points_keep_a_vector_file_small(tmp_path):
+    save_map(scene_of(scatter((10, 50), 3e3, 20_000), 2), tmp_path / "map.svg", dpi=100)
+    assert (tmp_path / "map.svg").stat().st_size < 600_000
+
+
+def test_text_stays_text(tmp_path):
+    title, name = r"$5 to $\oops{ <b>{{ 1+1 }}</b>", "_$a^$"
+    with matplotlib.rc_context({"svg.fonttype": "none"}):
+        save_map(scene_of(scatter((0, 0), 1e3, 9), 1, names=[name]), tmp_path / "map.svg", title=title)
+    svg = (tmp_path / "map.svg").read_text(encoding="utf-8")
+    assert r">$5 to $\oops{ &lt;b&gt;{{ 1+1 }}&lt;/b&gt;<" in svg and f">{name} (9)<" in svg
+
+
+def test_japanese_is_drawn_with_an_installed_font():
+    def has_kanji(path):
+        return "emoji" not in path.lower() and FT2Font(path).get_char_index(ord("避"))
+
+    if not any(map(has_kanji, font_manager.findSystemFonts())):
+        pytest.skip("No font with Japanese letters is installed.")
+    with warnings.catch_warnings(action="error"):  # Matplotlib warns of each glyph that it lacks.
+        first, second = (
+            np.asarray(Image.open(BytesIO(map_png(TOWN, title=title)))) for title in ("避難所", "七尾市")
+        )
+    assert (first != second).any()
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("map.jpg", {}, r"\.png, \.svg, \.pdf, \.html"),
+        ("nowhere/map.png", {}, "no folder"),
+        ("map.png", {"dpi": 0}, "dpi"),
+        ("map.png", {"dpi": 1e5}, "pixels"),
+        ("map.png", {"size": (800, 600)}, "inches"),
+        ("map.png", {"size": 5}, "inches"),
+    ],
+)
+def test_a_refusal_leaves_the_old_file(tmp_path, name, options, message):
+    (tmp_path / "map.png").write_text("old")
+    with pytest.raises(InputError, match=message):
+        save_map(TOWN, tmp_path / name, **options)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_page_without_the_extra_is_refused_up_front(monkeypatch):
+    monkeypatch.setattr(interactive, "find_spec", lambda _: None)
+    with pytest.raises(InputError, match=r'pip install "\.\[explore\]"'):
+        check_map_path("map.html")
