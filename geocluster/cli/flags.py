@@ -47,6 +47,14 @@ def _number_or_text(text: str) -> float | str:
         return text
 
 
+def _word(text: str) -> str:
+    return text.lower().replace("-", "_").replace("normalised", "normalized")
+
+
+def _word_or_file(text: str) -> str:
+    return text if "." in text else text.lower()
+
+
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",")]
 
@@ -94,7 +102,12 @@ READING = [
     flag("--columns", type=_names, metavar="A,B,...", help="The columns that a planar metric compares."),
 ]
 DISTANCE = [
-    flag("--metric", metavar="NAME", help="geodesic (default), haversine, euclidean, or a SciPy name."),
+    flag(
+        "--metric",
+        type=_word,
+        metavar="NAME",
+        help="geodesic (default), haversine, euclidean, or a SciPy name.",
+    ),
     flag("--ellipsoid", metavar="NAME", help="WGS84 (default), or another that pyproj knows."),
 ]
 WEIGHT = flag("--weight", metavar="COL", help="The column that says what each row counts for.")
@@ -120,18 +133,20 @@ FITTING = [
     flag("--max-size", **_COUNT, help="The most rows in a cluster."),
     flag("--max-weight", **_NUMBER, help="The most weight in a cluster."),
     flag("--max-radius", **_LENGTH, help="The farthest that a row may be from its centre, such as 25km."),
-    flag("--init", metavar="HOW", help="k-means++, random, or a file of starting centres."),
+    flag(
+        "--init", type=_word_or_file, metavar="HOW", help="k-means++, random, or a file of starting centres."
+    ),
     flag("--n-init", **_COUNT, help="How many independent starts."),
     flag("--effort", type=_choice("none", "normal", "high"), help="How hard to search."),
     flag("--max-iter", **_COUNT, help="The most iterations."),
     flag("--tol", **_NUMBER, help="Stop once centres move less than this share of their radius."),
     flag("--fuzziness", **_NUMBER, help="fuzzy: above 1; more is softer."),
-    flag("--graph", metavar="KIND", help="spectral: knn, mutual_knn or radius."),
+    flag("--graph", type=_word, metavar="KIND", help="spectral: knn, mutual_knn or radius."),
     flag("--n-neighbors", **_COUNT, help="spectral: how many neighbours each row has."),
     flag("--radius", **_LENGTH, help="spectral: join rows that are this close."),
     flag("--kernel-scale", **_LENGTH, help="spectral: the distance at which similarity falls to 1/e."),
-    flag("--laplacian", metavar="KIND", help="spectral: random_walk, symmetric or unnormalized."),
-    flag("--assign", metavar="HOW", help="spectral: kmeans or kmedoids, on the embedding."),
+    flag("--laplacian", type=_word, metavar="KIND", help="spectral: random_walk, symmetric or unnormalized."),
+    flag("--assign", type=_word, metavar="HOW", help="spectral: kmeans or kmedoids, on the embedding."),
     flag("--eps", **_LENGTH, help="dbscan: the reach of a neighbourhood, such as 500m."),
     flag(
         "--min-samples",

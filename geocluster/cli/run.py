@@ -1,5 +1,6 @@
 """`geocluster run`."""
 
+import math
 from typing import Any
 
 import click
@@ -101,6 +102,7 @@ def run(source: str, overwrite: bool, as_json: bool, verbatim: bool, **options: 
 
 
 def _run_on_dask(source: str, options: dict[str, Any], *, overwrite: bool, as_json: bool) -> None:
+    from geocluster.clustering.display import headline, text_table
     from geocluster.clustering.partitioned import run_partitioned
 
     summary = run_partitioned(
@@ -110,4 +112,16 @@ def _run_on_dask(source: str, options: dict[str, Any], *, overwrite: bool, as_js
         overwrite=overwrite,
         **options,
     )
-    print_json(summary)
+    if as_json:
+        print_json(summary)
+    else:
+        clusters = summary["clusters"]
+        click.echo(headline(summary["method"], summary["rows"], summary["k"], summary["unlocated"]))
+        click.echo(
+            text_table(
+                {
+                    name: [math.nan if each[name] is None else each[name] for each in clusters]
+                    for name in clusters[0]
+                }
+            )
+        )

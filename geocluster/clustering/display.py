@@ -22,6 +22,17 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def headline(method: str, n_rows: int, k: int, n_unlocated: int, n_noise: int = 0) -> str:
+    """A fit in one line.
+
+    >>> headline("dbscan", 1200, 1, 0, 30)
+    '1,200 rows in 1 cluster, by dbscan; noise: 30.'
+    """
+    others = {"noise": n_noise, "no location": n_unlocated}
+    notes = "".join(f"; {name}: {number:,}" for name, number in others.items() if number)
+    return f"{count(n_rows, 'row')} in {count(k, 'cluster')}, by {method}{notes}."
+
+
 def text_table(table: Mapping[str, Any], most_rows: int | None = MOST_ROWS_SHOWN) -> str:
     """Columns aligned to the right.
 
@@ -41,14 +52,14 @@ def text_table(table: Mapping[str, Any], most_rows: int | None = MOST_ROWS_SHOWN
     return "\n".join([*lines, *more])
 
 
-def html_report(headline: str, table: Mapping[str, Any], png: bytes | None) -> str:
+def html_report(caption: str, table: Mapping[str, Any], png: bytes | None) -> str:
     """A picture, a line and a table. The classes stop Jupyter from reading `$` as mathematics."""
     (header, *rows), more = _cells(table, MOST_ROWS_SHOWN)
     head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
     body = "".join("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in rows)
     image = "" if png is None else f'<img alt="Map" src="data:image/png;base64,{b64encode(png).decode()}">'
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore">{image}<p>{escape(headline)}</p>'
+        f'<div class="tex2jax_ignore mathjax_ignore">{image}<p>{escape(caption)}</p>'
         f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{''.join(more)}</div>"
     )
 

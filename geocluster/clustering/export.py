@@ -8,6 +8,7 @@ import numpy as np
 from geocluster.clustering.cluster_map import read_clip, read_frame, require_drawable, require_lonlat
 from geocluster.clustering.result import ClusterResult
 from geocluster.clustering.rows import is_path
+from geocluster.clustering.table import table_frame
 from geocluster.clustering.task import Task
 from geocluster.geometry.coordinates import is_geo_object
 from geocluster.geometry.features import Features
@@ -31,6 +32,11 @@ class Export:
         """Refuse what couldn't be written for these rows, and open the files that options name."""
         if "output" in self.paths:
             check_output(self.paths["output"], task.rows.layer)
+        if "centers" in self.paths and task.rows.lonlat is None:
+            places = np.zeros((1, 2)) if task.rows.on_local_grid else None
+            check_output(
+                self.paths["centers"], frame_layer(table_frame({"cluster": np.zeros(1)}, places, None))
+            )
         if "map" in self.paths:
             require_drawable(task.rows)
         for name in ("hulls", "territories"):
@@ -67,12 +73,13 @@ class Export:
 def frame_layer(frame: Any) -> Layer:
     """One of our own tables as a layer to write. It may have no rows, or no geometry."""
     features = Features.from_geo_object(frame) if is_geo_object(frame) else None
-    coordinates = {"lat", "lon"} <= set(frame)
+    on_earth = features is not None and features.crs is not None
+    axes = ("lon", "lat") if on_earth else ("x", "y")
     contents = Contents(
         columns_of(FrameColumns(frame)),
         len(frame),
         features,
-        location_columns=("lon", "lat") if coordinates else (),
-        on_earth=features is not None,
+        location_columns=axes if set(axes) <= set(frame) else (),
+        on_earth=on_earth,
     )
     return Layer(np.zeros((len(frame), 1)), True, None, contents)

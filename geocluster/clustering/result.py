@@ -9,7 +9,7 @@ import numpy as np
 from geocluster.arrays import Floats, Ints
 from geocluster.clustering.assignment import assign_rows
 from geocluster.clustering.cluster_map import ClusterMap, is_drawable
-from geocluster.clustering.display import count, html_report, records, text_table
+from geocluster.clustering.display import headline, html_report, records, text_table
 from geocluster.clustering.fit_plots import FitPlots
 from geocluster.clustering.fitting import Part
 from geocluster.clustering.opening import open_alike
@@ -20,7 +20,7 @@ from geocluster.clustering.table import Table, cluster_table, table_frame
 from geocluster.clustering.task import Task
 from geocluster.layers import write_layer
 
-_AT_POLE_DEG = 1e-11  # A micrometre from a pole, longitude is only rounding.
+_AT_POLE_DEG = 1e-10  # Ten micrometres from a pole, longitude is only rounding.
 
 
 class ClusterResult(FitPlots):
@@ -60,6 +60,8 @@ class ClusterResult(FitPlots):
     @cached_property
     def centers(self) -> Any:
         """A GeoDataFrame in EPSG:4326 with a row for each cluster: its size, weight, spread and centre."""
+        if self._task.rows.on_local_grid:
+            return table_frame(self._table, self._outcome.centers, None)
         return table_frame(self._table, self._center_places)
 
     @property
@@ -139,9 +141,7 @@ class ClusterResult(FitPlots):
 
     @property
     def _headline(self) -> str:
-        facts = [f"{count(len(self.labels), 'row')} in {count(self.n_clusters, 'cluster')}, by {self.method}"]
-        others = {"noise": self._n_noise, "no location": self._n_unlocated}
-        return "; ".join(facts + [f"{name}: {number:,}" for name, number in others.items() if number]) + "."
+        return headline(self.method, len(self.labels), self.n_clusters, self._n_unlocated, self._n_noise)
 
     @cached_property
     def _table(self) -> Table:

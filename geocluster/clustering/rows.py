@@ -85,6 +85,12 @@ class Rows:
             return None
         return np.column_stack(contents.features.lonlat())
 
+    @property
+    def on_local_grid(self) -> bool:
+        """Whether the values are the x and y of geometry that is nowhere on the Earth."""
+        is_geometry = self.kind is Kind.NUMBERS and not self.reading.columns and self.lonlat is None
+        return is_geometry and self.layer.contents().features is not None
+
     def take(self, members: Ints | slice) -> Any:
         """The values of some rows."""
         return self.values if isinstance(members, slice) else self.values[members]

@@ -46,14 +46,14 @@ def cluster_table(task: Task, parts: list[Part], outcome: Outcome, places: Float
     return {"cluster": table["cluster"], free_name(task.grouping.name, [*table, "geometry"]): keys, **table}
 
 
-def table_frame(table: Table, places: Floats | None) -> Any:
-    """The table as a GeoDataFrame in EPSG:4326, or as a DataFrame if the centres are nowhere on Earth."""
+def table_frame(table: Table, places: Floats | None, crs: int | None = 4326) -> Any:
+    """The table as a GeoDataFrame of points at `places`, or as a DataFrame if there are none."""
     import geopandas
     import pandas as pd
 
     frame = pd.DataFrame(table).infer_objects()
     if places is None:
         return frame
-    points = geopandas.points_from_xy(*places.T, crs=4326)
+    points = geopandas.points_from_xy(*places.T, crs=crs)
     points[np.isnan(places[:, 0])] = None
     return geopandas.GeoDataFrame(frame, geometry=points)

@@ -53,7 +53,7 @@ def test_standard_output_holds_only_the_csv():
         "-k auto",
         "-k 3 --method K-Medians --effort high --tol 0 --n-init 2",
         "-k 3 --method fuzzy --fuzziness 1.5",
-        "-k 3 --method spectral --radius 70km --kernel-scale 30000 --laplacian symmetric",
+        "-k 3 --method spectral --radius 70km --kernel-scale 30000 --laplacian Random-Walk",
         "--method dbscan --eps '40 mi' --min-samples 3",
         "--method hdbscan --min-cluster-size 7",
         "--max-radius 40km",
@@ -100,6 +100,7 @@ def test_each_keyword_has_a_flag():
         ("-k 3 --territories t.gpkg --clip missing.shp", "--clip"),
         ("-k 3 --map m.png --basemap missing.shp", "--basemap"),
         ("-k 3 --metric euclidean --columns sales --hulls h.gpkg", "places on the Earth"),
+        ("-k 3 --metric euclidean --columns sales --centers c.geojson", "no geometry"),
         ("-k 3 --eps 5km", "doesn't take eps"),
         ("-k three", "whole number"),
         ("-k 3 --wieght sales", "--weight"),
@@ -130,6 +131,20 @@ def test_overwrite_replaces():
     Path("a.csv").write_text("old")
     succeed("run shops.csv -k 3 -o a.csv --overwrite")
     assert len(pd.read_csv("a.csv")) == 30
+
+
+def test_a_scheduler_gets_the_flags_and_its_summary_is_printed(monkeypatch):
+    expected, calls = geo.cluster(shops(), k=3), []
+
+    def run_partitioned(source, **options):
+        calls.append((source, options))
+        return expected.summary()
+
+    monkeypatch.setattr("geocluster.clustering.partitioned.run_partitioned", run_partitioned)
+    finished = succeed("run pings -k 3 -o out --scheduler local --workers 2 --map m.png")
+    passed = {"k": 3, "output": "out", "scheduler": "local", "workers": 2, "map_path": "m.png"}
+    assert calls == [("pings", {**passed, "overwrite": False})]
+    assert finished.out == f"{expected!r}\n"
 
 
 def test_choose_k():

@@ -93,6 +93,13 @@ def test_planar_layers(scene_of):
     )
 
 
+@pytest.mark.parametrize("suffix", ["csv", "shp", "gpkg"])
+def test_centres_on_a_local_grid(suffix):
+    pd.DataFrame({"x": [900, 910, 50, 70], "y": 500}).to_csv("grid.csv", index=False)
+    succeed(f"run grid.csv -k 2 --metric euclidean --centers c.{suffix}")
+    assert printed(f"assign grid.csv --to c.{suffix} --metric euclidean").dist.tolist() == [5, 5, 10, 10]
+
+
 def test_map_draws_any_column_of_numbers_but_wants_one():
     refused = geocluster("map shops.csv -o m.svg")
     assert refused.code == 2

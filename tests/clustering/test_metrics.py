@@ -20,7 +20,7 @@ def test_planar_distances_are_not_called_metres(n_axes):
     rows, truth = make_blobs(60, n_axes, centers=np.outer([0, 9, 20], np.ones(n_axes)), random_state=0)
     result = geo.cluster(rows, k=3, metric="euclidean")
     assert adjusted_rand_score(truth, result.labels) == 1
-    centers = result.centers.iloc[:, -n_axes:].to_numpy()
+    centers = result.centers.filter(regex="^[xy]").to_numpy()
     np.testing.assert_allclose(result.layer.dist, np.linalg.norm(rows - centers[result.labels], axis=1))
     assert "dist_m" not in result.layer
     assert result.assign(rows).cluster.tolist() == result.labels.tolist()
