@@ -1,0 +1,44 @@
+"""The first pass: a bounded number of weighted cells that stand in for all the points in the search."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from geocluster.algorithms.cells import Cells
+from geocluster.algorithms.distributed.passes import Partitions, run_pass
+from geocluster.algorithms.job import Job
+from geocluster.algorithms.partition import too_few_places
+from geocluster.arrays import Floats
+from geocluster.errors import InputError
+from geocluster.threads import use_threads
+
+_CELLS_PER_SEARCH_CELL = 4
+
+
+class _Outline(NamedTuple):
+    means: Floats
+    weights: Floats
+
+
+def outline_points(job: Job, partitions: Partitions) -> tuple[Floats, Floats]:
+    """Return the cells' points and weights. With few distinct places, each is a cell."""
+    condense = partial(_condense, job.space.n_axes, job.power, _CELLS_PER_SEARCH_CELL * job.n_cells)
+    outline = run_pass(partitions, condense, partial(_merge, condense))
+    if outline is None:
+        raise InputError("There is nothing to cluster: no row has both a location and a weight above zero.")
+    if len(outline.weights) < job.k - job.n_fixed:
+        raise too_few_places(job.k, len(outline.weights))
+    return job.space.from_axes(outline.means), outline.weights
+
+
+def _condense(n_axes: int, power: int, n_cells: int, points: Floats, weights: Floats) -> _Outline:
+    cells = Cells(points[:n_axes], weights, n_axes)
+    cells.grow(n_cells, power)
+    return _Outline(cells.means, cells.weights)
+
+
+def _merge(condense: partial[_Outline], outlines: Sequence[_Outline]) -> _Outline:
+    with use_threads(1):
+        return condense(*map(np.hstack, zip(*outlines, strict=True)))

@@ -1,0 +1,140 @@
+"""The steps of k-means and k-medians over partitions. An assignment is a pass; a proposal needs none.
+
+Passes are the cost. So a proposal runs the loop to its end on the last pass's cells, and leaps there.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from geocluster.algorithms.distributed.passes import Partitions, run_pass
+from geocluster.algorithms.distributed.tally import Tally, merge_tallies, neighbouring_centers, tally_points
+from geocluster.algorithms.job import Job
+from geocluster.algorithms.loop import alternate
+from geocluster.algorithms.partition import Partition, too_few_places
+from geocluster.arrays import Floats, Ints
+from geocluster.errors import InputError
+from geocluster.geometry.groups import Groups
+from geocluster.geometry.space import Proposal, SmoothSpace
+
+_LEAP_ITERATIONS = 400
+_LEAP_TOL_SHARE = 0.3
+_ROUNDING = 1e-10  # Of the objective.
+_N_RETREATS = 4
+_COARSE_PASSES = 4
+
+
+class PartitionedSteps:
+    """`Partition`, for points that stay where they are stored. `tally` describes the last assignment."""
+
+    tally: Tally
+
+    def __init__(self, job: Job, space: SmoothSpace, partitions: Partitions) -> None:
+        self.job, self.space, self.partitions = job, space, partitions
+        self._n_passes = 0
+
+    def assign(self, centers: Floats) -> tuple[Floats, bool]:
+        earlier = self.tally if self._n_passes else None
+        ceiling = np.inf if earlier is None else earlier.objective(self.job.power).sum() * (1 + _ROUNDING)
+        for trial in self._retreats(centers):
+            trial, tally = self._fill(trial)
+            if tally.objective(self.job.power).sum() <= ceiling:
+                self._centers, self.tally = trial, tally
+                self._changed = earlier is not None and tally.fingerprint != earlier.fingerprint
+                return trial, self._changed
+        self._changed = False
+        return self._centers, False
+
+    def propose(self, centers: Floats, thorough: bool) -> Proposal:
+        job, tally = self.job, self.tally
+        points, weights, labels = self._stand_ins()
+        step = self._step(points, weights, labels, thorough)
+        finished = self._changed and not (step.shift > job.tol * step.radius).any()
+        arrived = not (step.shift > self.space.negligible_shift(step)).any()
+        if finished or arrived or not job.effort.n_rounds:
+            return step
+        cells = Partition(self.space, points, weights, job.power, job.n_fixed)
+        tol = _LEAP_TOL_SHARE * job.tol
+        leap = alternate(cells, centers, max_iter=_LEAP_ITERATIONS, tol=tol).centers
+        shift = np.maximum(step.shift, self.space.distances(centers, leap))
+        return Proposal(leap, shift, tally.objective(job.power), tally.radius, np.zeros(job.k, dtype=bool))
+
+    @property
+    def _fineness(self) -> float:
+        """Few clusters get finer cells, and so does a fit that is slow to settle, as on evenly spread points."""
+        growth = np.clip(1.25 ** min(self._n_passes - _COARSE_PASSES, 9), 1, 3)
+        return float(min(growth * max(np.sqrt(200 / self.job.k), 0.4), 8))
+
+    def _retreats(self, centers: Floats) -> Iterator[Floats]:
+        """`centers`; then, as cells can mislead, the plain step and ever less of it."""
+        yield centers
+        plain = self._step(*self._stand_ins(), thorough=False).centers
+        axes = slice(self.space.n_axes)
+        moving = (plain != self._centers).any(axis=0)
+        for _ in range(_N_RETREATS):
+            yield np.where(moving, plain, self._centers)
+            plain = self.space.from_axes(0.75 * self._centers[axes] + 0.25 * plain[axes])
+
+    def _fill(self, centers: Floats) -> tuple[Floats, Tally]:
+        """Take a pass. Empty centres move to the members farthest from their own, and that takes another."""
+        while True:
+            summarise = partial(tally_points, self.space, centers, self.job.power, self._fineness)
+            self._n_passes += 1
+            tally = run_pass(self.partitions, summarise, merge_tallies)
+            if tally is None:
+                raise InputError("The partitions changed during the fit, and now hold no row with weight.")
+            empty = self.job.n_fixed + np.flatnonzero(tally.weights[self.job.n_fixed :] == 0)
+            if not len(empty):
+                return centers, tally
+            places, reach = tally.farthest
+            spare = np.flatnonzero((reach > 0) & (places != centers)[: self.space.n_axes].any(axis=0))
+            if not len(spare):
+                raise too_few_places(self.job.k, np.count_nonzero(tally.weights))
+            chosen = spare[np.argsort(-reach[spare], kind="stable")][: len(empty)]
+            centers = centers.copy()
+            centers[:, empty[: len(chosen)]] = places[:, chosen]
+
+    def _step(self, points: Floats, weights: Floats, labels: Ints, thorough: bool) -> Proposal:
+        """The M-step with the labels held."""
+        job, tally, centers = self.job, self.tally, self._centers
+        free = job.n_fixed + np.arange(job.k - job.n_fixed)
+        step = Proposal.blank(centers)
+        if len(free):
+            groups = Groups.of_clusters(labels, np.bincount(labels, minlength=job.k), free)
+            step.update(
+                free, self.space.recenter(points, weights, groups, centers[:, free], job.power, thorough)
+            )
+        if job.power == 1:
+            # Nearby, no more than this is left to gain, and each further digit would cost a pass.
+            gain = np.linalg.norm(tally.pulls, axis=0) * step.shift
+            step.shift[(gain < _ROUNDING * tally.objective(1)) & (step.shift < 1e-3 * tally.radius)] = 0
+        return replace(step, objective=tally.objective(job.power), radius=tally.radius)
+
+    def _stand_ins(self) -> tuple[Floats, Floats, Ints]:
+        """Weighted points that pull on each centre just as its members do, and their labels."""
+        tally, centers = self.tally, self._centers
+        labels, weights = tally.cell_labels, tally.cell_sums[0]
+        offsets = tally.cell_sums[1:] / weights
+        lengths = np.linalg.norm(offsets, axis=0)
+        points = self.space.move(centers[:, labels], offsets)
+        # A centre that belongs on a member must get that member's very coordinates.
+        closest = np.where(np.isnan(tally.closest.points), centers, tally.closest.points)[:, labels]
+        gaps = np.linalg.norm((points - closest)[: self.space.n_axes], axis=0)
+        resolution = np.broadcast_to(self.space.resolution(centers), self.job.k)[labels]
+        points = np.ascontiguousarray(np.where(gaps <= 2 * resolution + 1e-9 * lengths, closest, points))
+        if self.job.power == 2:
+            return points, weights, labels
+
+        # A cell pulls on a median a little differently from its members. One more point makes up the gap.
+        units = offsets / np.where(lengths > 0, lengths, 1)
+        gap = tally.pulls - [np.bincount(labels, weights * unit, self.job.k) for unit in units]
+        strength = np.linalg.norm(gap, axis=0)
+        short = np.flatnonzero(strength > 1e-12 * tally.weights).astype(np.int32)
+        if not len(short):
+            return points, weights, labels
+        elbow_room = neighbouring_centers(self.space, centers)[0][:, 1:].min(axis=1, initial=np.inf)
+        reach = np.minimum(0.4 * elbow_room, tally.radius)[short]
+        extra = self.space.move(centers[:, short], gap[:, short] / strength[short] * reach)
+        return np.hstack([points, extra]), np.hstack([weights, strength[short]]), np.hstack([labels, short])

@@ -1,0 +1,83 @@
+"""Connect to the user's Dask scheduler, or start a private one on this machine."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from dask.utils import parse_bytes
+from distributed import Client, KilledWorker, LocalCluster
+from joblib import cpu_count
+
+from geocluster.algorithms.estimator import check_count
+from geocluster.errors import InputError, option
+from geocluster.notices import notice
+
+_LOOPBACK = "127.0.0.1"
+_LEAST_WORKER_BYTES = 600_000_000
+
+
+@contextmanager
+def connect(
+    scheduler: str, *, workers: int | None = None, memory_limit: str | None = None, dashboard: bool = False
+) -> Iterator[Client]:
+    """Make `scheduler`, which is "local" or an address, the one that Dask uses within the block."""
+    with ExitStack() as stack:
+        if scheduler.lower() == "local":
+            target = stack.enter_context(_local_cluster(workers, memory_limit, dashboard))
+            if dashboard:
+                notice(f"The dashboard is at {target.dashboard_link}")
+        else:
+            target = scheduler
+            for keyword, value in {
+                "workers": workers,
+                "memory_limit": memory_limit,
+                "dashboard": dashboard,
+            }.items():
+                if value:
+                    raise InputError(
+                        f"{option(keyword)} is for a local cluster, not for the one at {scheduler}."
+                    )
+            if ":" not in scheduler:
+                raise InputError(
+                    f"{option('scheduler')} must be 'local' or an address such as tcp://host:8786; got {scheduler!r}."
+                )
+        try:
+            client = stack.enter_context(Client(target))
+        except (OSError, ValueError) as error:
+            raise InputError(f"Can't reach a Dask scheduler at {scheduler}: {error}") from None
+        if not client.nthreads():
+            notice(f"The scheduler at {scheduler} has no workers yet. The run waits for one.")
+        try:
+            yield client
+        except KilledWorker:
+            raise InputError(
+                "Workers died again and again on the same task, most likely for lack of memory. "
+                f"Raise {option('memory_limit')}, or use fewer workers."
+            ) from None
+
+
+def _local_cluster(workers: int | None, memory_limit: str | None, dashboard: bool) -> LocalCluster:
+    n_workers = cpu_count() if workers is None else check_count(workers, "workers")
+    return LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=1,
+        memory_limit="auto" if memory_limit is None else _read_memory_limit(memory_limit),
+        host=_LOOPBACK,
+        # Even with no dashboard the scheduler serves HTTP, by default on every interface.
+        dashboard_address=f"{_LOOPBACK}:0",
+        scheduler_kwargs={"dashboard": dashboard},
+        silence_logs=logging.CRITICAL,  # A task's error reaches the user anyway, without the traceback.
+    )
+
+
+def _read_memory_limit(text: str) -> int:
+    try:
+        n_bytes = parse_bytes(text)
+    except ValueError:
+        n_bytes = 0
+    if n_bytes < _LEAST_WORKER_BYTES:
+        raise InputError(
+            f"{option('memory_limit')} must be a size of at least {_LEAST_WORKER_BYTES // 10**6}MB, such as 2GB; "
+            f"got {text!r}."
+        )
+    return n_bytes
