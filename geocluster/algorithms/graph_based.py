@@ -8,9 +8,9 @@ import numpy as np
 from geocluster.algorithms.estimator import SpatialClusterer, by_falling_weight
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
+from geocluster.geometry.ellipsoid import Ellipsoid
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.measures import group_centers
-from geocluster.geometry.neighbours import follows_chords
 from geocluster.geometry.places import Places
 from geocluster.geometry.units import to_metres
 from geocluster.geometry.weights import read_weights
@@ -27,7 +27,7 @@ class GraphClusterer(SpatialClusterer):
 
     def _read_length(self, length: Any, keyword: str) -> float:
         """Read the option `keyword`. A unit is taken only where distances are known to be metres."""
-        if self.space_.geographic and follows_chords(self.space_):
+        if isinstance(self.space_, Ellipsoid):
             return to_metres(length, keyword)
         with suppress(TypeError, ValueError):
             if 0 < float(length) < np.inf:
@@ -38,7 +38,7 @@ class GraphClusterer(SpatialClusterer):
         )
 
     def _set_clusters(self, places: Places, labels: Ints, weightless_labels: Ints) -> None:
-        """Set `labels_` and `cluster_centers_`, from clusters numbered from 0 in any order and noise at -1."""
+        """Set `labels_` and `cluster_centers_`, from clusters numbered in any order and noise at -1."""
         k = int(labels.max()) + 1
         # Noise is shifted to 0, where it stays put as a fixed centre would.
         shifted, old_numbers = by_falling_weight(labels + 1, places.weights, k + 1, n_fixed=1)

@@ -20,7 +20,7 @@ class HDBSCAN(GraphClusterer):
     It follows DBSCAN's clusters through every radius, and keeps those that last. On the ellipsoid,
     pairs are ranked by their straight chords.
 
-    >>> rows = [(0, 179.9), (0, 180), (0, -179.9), (50, 8), (50, 9), (51, 8), (-60, 90)]
+    >>> rows = [(0, 179.9), (0, 180), (0, -179.9), (5, 178), (5, 179), (6, 178), (-60, 90)]
     >>> HDBSCAN(3, order="latlon").fit_predict(rows, sample_weight=[2, 1, 1, 1, 1, 1, 1]).tolist()
     [0, 0, 0, 1, 1, 1, -1]
 

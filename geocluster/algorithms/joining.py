@@ -29,9 +29,9 @@ def join_most_similar(similarities: csr_array, parts: Ints, k: int) -> Ints:
     groups = _close_gaps(parts, first[strongest], second[strongest], k)
     if groups.max() >= k:
         raise InputError(
-            f"The similarity matrix falls into {groups.max() + 1:,} groups with no similarity between them, so "
-            f"nothing says which to join for k = {k:,}. Raise k, keep more of the weak similarities, or pass "
-            "the places themselves."
+            f"The similarity matrix falls into {groups.max() + 1:,} groups with no similarity between them, "
+            f"so nothing says which to join for k = {k:,}. Raise k, keep more of the weak similarities, or "
+            "pass the places themselves."
         )
     return groups
 

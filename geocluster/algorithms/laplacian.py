@@ -38,17 +38,15 @@ class Spectrum(NamedTuple):
 
 def smallest_eigenpairs(graph: csr_array, masses: Floats, parts: Ints, count: int) -> Spectrum:
     """The `count` smallest. `parts` numbers the connected components, of which there are no more."""
-    require_memory(40 * count * len(masses), f"Finding {count:,} eigenvectors", _SMALLER_JOB)
     null = indicators(parts, masses)
     n_wanted, found = count - null.shape[1], []
     for part in range(null.shape[1] if n_wanted else 0):
         nodes = np.flatnonzero(parts == part)
         if len(nodes) > 1:
+            own = graph if len(nodes) == len(parts) else graph[nodes][:, nodes]
             # BLAS threads only spin between the solver's short calls, and their number sways rounding.
             with _thread_pools().limit(limits=1, user_api="blas"):
-                values, vectors = _solve_connected(
-                    graph[nodes][:, nodes], masses[nodes], min(n_wanted, len(nodes) - 1)
-                )
+                values, vectors = _solve_connected(own, masses[nodes], min(n_wanted, len(nodes) - 1))
             found += [(value, nodes, vector) for value, vector in zip(values, vectors.T, strict=True)]
     spectrum = Spectrum(np.zeros(count), np.pad(null, ((0, 0), (0, n_wanted))))
     found.sort(key=lambda pair: pair[0])
@@ -57,18 +55,24 @@ def smallest_eigenpairs(graph: csr_array, masses: Floats, parts: Ints, count: in
     return spectrum
 
 
+def require_room(n_rows: int, count: int) -> None:
+    """Refuse if `count` eigenvectors over `n_rows`, with the solver's working copies, would not fit."""
+    require_memory(48 * count * n_rows, f"Finding {count:,} eigenvectors of {n_rows:,} rows", _SMALLER_JOB)
+
+
 def indicators(parts: Ints, masses: Floats) -> Floats:
     """For each union of components, the eigenvector of 0 that is constant on it and 0 elsewhere."""
-    return np.diag(np.bincount(parts, masses) ** -0.5)[parts]
+    totals = np.bincount(parts, masses)
+    return (np.eye(len(totals)) / np.sqrt(totals))[parts]
 
 
-def _solve_connected(graph: csr_array, masses: Floats, count: int) -> Spectrum:
+def _solve_connected(links: csr_array, masses: Floats, count: int) -> Spectrum:
     """The `count` smallest eigenpairs after the zero."""
     n, roots = len(masses), np.sqrt(masses)
-    links = graph - diags_array(graph.diagonal())  # A loop adds to a node's mass, but is never cut.
-    degrees, scaling = links.sum(axis=1), diags_array(1 / roots)
+    degrees = links.sum(axis=1)
     size = (degrees / masses).max()
-    laplacian = (scaling @ (diags_array(degrees) - links) @ scaling / size).tocsr()
+    laplacian = diags_array(degrees, format="csr") - links
+    laplacian.data /= (size * roots).repeat(np.diff(laplacian.indptr)) * roots[laplacian.indices]
     null = roots / np.linalg.norm(roots)
     if n <= max(_DENSE_NODES, 5 * count):
         require_memory(24 * n * n, f"Finding {count:,} eigenvectors", _SMALLER_JOB)
@@ -90,7 +94,7 @@ def _solve_connected(graph: csr_array, masses: Floats, count: int) -> Spectrum:
 
 
 def _iterate(laplacian: csr_array, null: Floats, count: int) -> Floats:
-    """Lanczos's iteration: on the inverse where factoring is cheap, as on a map; else on the matrix itself."""
+    """Lanczos's iteration: on the inverse where factoring is cheap, as on a map; else on the matrix."""
     n = len(null)
 
     def deflate(vector: Floats) -> Floats:
@@ -108,18 +112,23 @@ def _iterate(laplacian: csr_array, null: Floats, count: int) -> Floats:
         # Well-knit graphs fill their factors in, but their eigenvalues tend to be far enough apart.
         with suppress(ArpackNoConvergence):
             return largest(lambda vector: 2 * vector - laplacian @ vector, 1e-12)
-    shifted = laplacian + _SHIFT * eye_array(n)
+    shifted = laplacian + _SHIFT * eye_array(n, format="csr")
     try:
         if laplacian.nnz > n * n / 10:
-            require_memory(16 * n * n, f"Factoring a graph of {n:,} nodes", _SMALLER_JOB)
-            return largest(partial(lu_solve, lu_factor(shifted.toarray(), True), check_finite=False), 1e-10)
+            require_memory(8 * n * n, f"Factoring a graph of {n:,} nodes", _SMALLER_JOB)
+            return largest(
+                partial(
+                    lu_solve, lu_factor(shifted.toarray(order="F"), overwrite_a=True), check_finite=False
+                ),
+                1e-10,
+            )
         require_memory(24 * (band**2 + 10 * laplacian.nnz), f"Factoring a graph of {n:,} nodes", _SMALLER_JOB)
         factors = splu(shifted.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         return largest(factors.solve, 1e-10)
     except ArpackNoConvergence:
         raise InputError(
             "The graph's smallest eigenvalues are too close together to tell apart, as it has many parts "
-            f"that are barely linked. Raise {option('kernel_scale')}, or use laplacian='random_walk'."
+            f"that are barely linked. Raise {option('kernel_scale')}, or even out the weights."
         ) from None
 
 

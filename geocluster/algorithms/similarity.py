@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array, diags_array, issparse
 from scipy.sparse.csgraph import connected_components
 
 from geocluster.arrays import Floats, Ints
@@ -92,7 +92,7 @@ def read_similarities(matrix: Any) -> csr_array:
         raise InputError(
             f"A similarity matrix must be square; this one is {matrix.shape[0]:,} by {matrix.shape[1]:,}."
         )
-    n_links = matrix.nnz if issparse(matrix) else np.count_nonzero(matrix)
+    n_links = matrix.nnz if issparse(matrix) else int(np.count_nonzero(matrix))
     require_memory(
         BYTES_PER_LINK * n_links,
         f"A similarity matrix with {n_links:,} entries above 0",
@@ -115,8 +115,8 @@ def read_similarities(matrix: Any) -> csr_array:
 
 
 def firm_links(graph: csr_array) -> csr_array:
-    """Drop the links that are lost in rounding at both ends, as no eigensolver could tell them from none."""
-    firm = graph.copy()
+    """Drop the diagonal, and the links lost in rounding at both ends, which no eigensolver could see."""
+    firm = graph - diags_array(graph.diagonal())
     degrees = firm.sum(axis=1)
     least = _NEGLIGIBLE * np.minimum(degrees[_rows(firm)], degrees[firm.indices])
     firm.data[firm.data < np.maximum(least, _UNDERFLOW * firm.data.max(initial=0))] = 0

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
@@ -14,7 +14,7 @@ from geocluster.algorithms.estimator import by_falling_weight, check_choice, che
 from geocluster.algorithms.graph_based import GraphClusterer, to_rows
 from geocluster.algorithms.joining import join_most_similar, join_nearest
 from geocluster.algorithms.kmeans import KMeans
-from geocluster.algorithms.laplacian import indicators, smallest_eigenpairs
+from geocluster.algorithms.laplacian import indicators, require_room, smallest_eigenpairs
 from geocluster.algorithms.partition import too_few_places
 from geocluster.algorithms.similarity import (
     firm_links,
@@ -32,6 +32,7 @@ from geocluster.threads import use_threads
 
 _MOST_BY_EIGENGAP = 20
 _SPARE_EIGENVALUES = 5
+_LEAST_SHARE = 1e-30
 
 
 class SpectralClustering(GraphClusterer):
@@ -155,13 +156,15 @@ class SpectralClustering(GraphClusterer):
         counted = np.flatnonzero(weights)
         if k and k > len(counted):
             raise too_few_places(k, len(counted), len(weights))
-        to_counted = self.affinity_matrix_[:, counted]
+        similarities, weightless = self.affinity_matrix_, np.flatnonzero(weights == 0)
+        likenesses = similarities[weightless][:, counted]
         # A row with no weight follows the row that it is most like, if there is one.
-        nodes = np.where(weights > 0, np.cumsum(weights > 0) - 1, to_counted.argmax(axis=1))
-        similarities = to_counted[counted]
+        nodes = np.cumsum(weights > 0) - 1
+        if len(weightless):
+            similarities, nodes[weightless] = similarities[counted][:, counted], likenesses.argmax(axis=1)
         labels = self._cut(similarities, weights[counted], k, nodes, partial(join_most_similar, similarities))
-        labels = by_falling_weight(labels, weights[counted], self.n_clusters_)[0]
-        self.labels_ = np.where((weights > 0) | (to_counted.sum(axis=1) > 0), labels[nodes], -1)
+        self.labels_ = by_falling_weight(labels, weights[counted], self.n_clusters_)[0][nodes]
+        self.labels_[weightless[likenesses.sum(axis=1) == 0]] = -1
 
     def _refuse_options(self, keywords: list[str], setting: str) -> None:
         for keyword in keywords:
@@ -177,32 +180,34 @@ class SpectralClustering(GraphClusterer):
         join: Callable[[Ints, int], Ints],
     ) -> Ints:
         """Label the graph's nodes, and set the spectral attributes. `nodes` gives each row's node."""
-        links = firm_links(similarities - diags_array(similarities.diagonal()))
+        links = firm_links(similarities)
         n_parts, parts = connected_components(links, directed=False)
         self.n_connected_components_ = n_parts
+        shares = np.maximum(weights / weights.max(), _LEAST_SHARE)  # Products of these stay in range.
         # Each copy of a row is linked to every copy of its neighbours, and to its own by the diagonal.
-        loops = diags_array(similarities.diagonal() * weights * np.maximum(weights - 1, 0))
-        graph = (diags_array(weights) @ links @ diags_array(weights) + loops).tocsr()
-        degrees = graph.sum(axis=1)
-        masses = weights if self.laplacian == "unnormalized" else np.where(degrees > 0, degrees, weights)
+        links.data *= shares.repeat(np.diff(links.indptr)) * shares[links.indices]
+        degrees = links.sum(axis=1) + similarities.diagonal() * shares**2 * (1 - 1 / np.maximum(weights, 1))
+        masses = shares if self.laplacian == "unnormalized" else np.where(degrees > 0, degrees, shares)
         if k is None and n_parts > 1:
             k = n_parts
         count = min(k + _SPARE_EIGENVALUES if k else _MOST_BY_EIGENGAP + 1, len(weights))
+        require_room(len(nodes), count)
         if k and n_parts > k:
             notice(f"The graph is in {n_parts:,} pieces. The nearest were joined to make {k:,} clusters.")
             self.spectrum_ = np.zeros(min(count, n_parts))
             parts = join(parts, k)
             vectors = indicators(parts, masses)
         else:
-            self.spectrum_, vectors = smallest_eigenpairs(graph, masses, parts, count)
+            self.spectrum_, vectors = smallest_eigenpairs(links, masses, parts, count)
+            self.spectrum_ *= weights.max() if self.laplacian == "unnormalized" else 1
         self.n_clusters_ = k = k or _widest_gap(self.spectrum_)
         embedding = vectors = vectors[:, :k]
         if self.laplacian == "symmetric":
             embedding = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-            vectors = vectors * np.sqrt(masses / weights)[:, None]
+            vectors = vectors * np.sqrt(masses / shares)[:, None]
         self.eigenvalues_ = self.spectrum_[:k].copy()
         self.eigenvectors_, self.embedding_ = vectors[nodes], embedding[nodes]
-        return parts if n_parts >= k else self._label_embedding(embedding, weights)
+        return parts if n_parts >= k else self._label_embedding(embedding, shares)
 
     def _label_embedding(self, embedding: Floats, weights: Floats) -> Ints:
         estimator: Any = KMeans

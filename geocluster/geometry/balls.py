@@ -10,8 +10,10 @@ from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import inline_kernel, kernel
 from geocluster.geometry.kdtree import KdTree
 from geocluster.geometry.neighbours import chord_bracket
+from geocluster.geometry.pairwise import map_measuring
+from geocluster.geometry.places import pair_lengths
 from geocluster.geometry.space import Space
-from geocluster.threads import chunks, map_threads
+from geocluster.threads import chunks
 
 _QUERIES_PER_TASK = 8192
 _BATCH_PAIRS = 32_768
@@ -53,12 +55,7 @@ class Balls:
         return np.empty((_BATCH_PAIRS + self.points.shape[1], 2), dtype=np.intp)
 
     def _settle(self, queries: Floats, pairs: Ints) -> Ints:
-        if len(pairs) == 0:
-            return pairs
-        lengths = self.space.distances(
-            queries.take(pairs[:, 0], axis=1), self.points.take(pairs[:, 1], axis=1)
-        )
-        return pairs[lengths <= self.radius]
+        return pairs[pair_lengths(self.space, queries, pairs[:, 0], self.points, pairs[:, 1]) <= self.radius]
 
     def _tally(self, queries: Floats, combine: np.ufunc, values: Floats, enough: float) -> Floats:
         axes = np.ascontiguousarray(queries[: self.space.n_axes].T)
@@ -74,7 +71,7 @@ class Balls:
                 asking, near = self._settle(queries, pairs[:n_pairs]).T
                 combine.at(totals, asking, values[near])
 
-        map_threads(sweep, chunks(len(axes), _QUERIES_PER_TASK))
+        map_measuring(self.space, sweep, chunks(len(axes), _QUERIES_PER_TASK))
         return totals
 
 
@@ -117,7 +114,7 @@ def _sweep(
     totals: Floats,
     pairs: Ints,
 ) -> tuple[int, int]:
-    """Sum the values surely in each ball, or take their greatest. Return the next query and the pairs' count."""
+    """Sum the values surely in each ball, or take their greatest. Return the next query and `n_pairs`."""
     n_pairs = 0
     while query < len(queries) and n_pairs < _BATCH_PAIRS:
         total, doubtful, node, n_listed = 0.0, 0.0, 0, n_pairs

@@ -11,6 +11,7 @@ import numpy as np
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import option
 from geocluster.geometry.ellipsoid import Ellipsoid
+from geocluster.geometry.pairwise import map_measuring
 from geocluster.geometry.places import Places
 from geocluster.geometry.space import SmoothSpace, Space
 from geocluster.memory import require_memory
@@ -45,7 +46,7 @@ def chord_bracket(space: Space, length: Floats | float) -> tuple[Floats, Floats]
 
 def chord_to_length(space: Space, chords: Floats) -> Floats:
     """An estimate of distance that keeps the order of the chords."""
-    if not (follows_chords(space) and isinstance(space, Ellipsoid)):
+    if not isinstance(space, Ellipsoid):
         return chords
     diameter_m = 2 * max(space.geod.a, space.geod.b)
     return diameter_m * np.arcsin(np.minimum(chords / diameter_m, 1))
@@ -115,10 +116,12 @@ def pairs_within(places: Places, radius: float) -> tuple[Ints, Ints, Floats]:
     else:
 
         def measure_earlier(part: slice) -> tuple[Ints, Ints, Floats]:
-            earlier, later = np.nonzero(everyone[:, None] < everyone[part])
-            return measure(earlier, later + part.start)
+            later, earlier = np.nonzero(everyone[part, None] > everyone)
+            return measure(later + part.start, earlier)
 
-        parts = map_threads(measure_earlier, chunks(len(places), 1 + _PAIRS_PER_TASK // len(places)))
+        parts = map_measuring(
+            places.space, measure_earlier, chunks(len(places), 1 + _PAIRS_PER_TASK // len(places))
+        )
     first, second, lengths = (np.concatenate(column) for column in zip(*parts, strict=True))
     return first, second, lengths
 
@@ -138,7 +141,7 @@ def _widen(places: Places, n_queries: int, width: int, settle: Callable[[int, In
     while len(asking):
         width = min(width, len(places)) if follows_chords(places.space) else len(places)
         tasks = [asking[part] for part in chunks(len(asking), 1 + _PAIRS_PER_TASK // width)]
-        asking = np.concatenate(map_threads(partial(settle, width), tasks))
+        asking = np.concatenate(map_measuring(places.space, partial(settle, width), tasks))
         if width == len(places):
             return
         width *= 2

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.spatial import KDTree
 
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.kdtree import KdTree, build_tree
+from geocluster.geometry.metric_space import ScipySpace
 from geocluster.geometry.space import Space
 
 
@@ -50,9 +52,19 @@ class Places:
 
     def lengths(self, queries: Floats, asking: Ints, places: Ints) -> Floats:
         """The defining distance from each of the columns `asking` of `queries` to the matching place."""
-        if len(asking) == 0:
-            return np.empty(0)
-        return self.space.distances(queries.take(asking, axis=1), self.points.take(places, axis=1))
+        return pair_lengths(self.space, queries, asking, self.points, places)
+
+
+def pair_lengths(space: Space, queries: Floats, asking: Ints, points: Floats, asked: Ints) -> Floats:
+    """The defining distance between the columns `asking` of `queries` and `asked` of `points`."""
+    if len(asking) == 0:
+        return np.empty(0)
+    if not isinstance(space, ScipySpace):
+        return space.distances(queries.take(asking, axis=1), points.take(asked, axis=1))
+    # SciPy is quick only from one point to many, and the pairs come in such runs.
+    cuts = [0, *(np.flatnonzero(np.diff(asking)) + 1), len(asking)]
+    runs = ((asking[start : start + 1], asked[start:stop]) for start, stop in pairwise(cuts))
+    return np.concatenate([space.distances(queries[:, one], points.take(many, axis=1)) for one, many in runs])
 
 
 def _sorting_order(axes: Floats) -> Ints:
