@@ -39,7 +39,7 @@ def connect(
                     )
             if ":" not in scheduler:
                 raise InputError(
-                    f"{option('scheduler')} must be 'local' or an address such as tcp://host:8786; got {scheduler!r}."
+                    f"{option('scheduler')} must be 'local' or like tcp://host:8786; got {scheduler!r}."
                 )
         try:
             client = stack.enter_context(Client(target))
@@ -77,7 +77,7 @@ def _read_memory_limit(text: str) -> int:
         n_bytes = 0
     if n_bytes < _LEAST_WORKER_BYTES:
         raise InputError(
-            f"{option('memory_limit')} must be a size of at least {_LEAST_WORKER_BYTES // 10**6}MB, such as 2GB; "
+            f"{option('memory_limit')} must be a size from {_LEAST_WORKER_BYTES // 10**6}MB up, such as 2GB; "
             f"got {text!r}."
         )
     return n_bytes

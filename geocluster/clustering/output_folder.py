@@ -25,7 +25,7 @@ def check_folder(folder: Path, *, overwrite: bool) -> None:
             return
         if not folder.is_dir():
             raise InputError(
-                f"Can't write {folder}: with {option('scheduler')} the output is a folder, and that is a file."
+                f"Can't write {folder}: with {option('scheduler')} it must be a folder, and it is a file."
             )
         try:
             ours = {MANIFEST, *json.loads((folder / MANIFEST).read_bytes())["files"]}
@@ -33,8 +33,8 @@ def check_folder(folder: Path, *, overwrite: bool) -> None:
             ours = set()
         if others := [name for name in _files(folder) if name not in ours]:
             raise InputError(
-                f"{folder} holds files that geocluster didn't write there ({list_names(others)}), so it is never "
-                "replaced. Choose another name, or move them."
+                f"{folder} holds files that geocluster didn't write there ({list_names(others)}), so it is "
+                "never replaced. Choose another name, or move them."
             )
         if not overwrite:
             raise InputError(f"{folder} exists already. Choose another name, or set {option('overwrite')}.")

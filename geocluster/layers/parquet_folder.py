@@ -89,9 +89,7 @@ class Locator:
             names = self._in_columns(sample).columns
             return replace(self, lon=names[0], lat=names[-1])
         if self.crs is None and details.get("crs", WGS84) is None:
-            notice(
-                f"The files have no CRS, so they are read as WGS84 degrees. If they aren't, set {option('crs')}."
-            )
+            notice(f"The layer has no CRS, so it is read as WGS84 degrees. If it isn't, set {option('crs')}.")
         return self
 
     def columns(self, schema: pa.Schema) -> list[str]:

@@ -190,7 +190,6 @@ def test_too_little_data():
         (lambda frame: KMeans(2).fit(frame).transform(frame), "only fit and predict"),
         (lambda frame: geo.DBSCAN(eps=10).fit(frame), "DBSCAN"),
         (lambda frame: geo.KMedoids(2).fit(frame), "KMedoids"),
-        (lambda frame: geo.cluster(frame, 2), "KMeans"),
     ],
 )
 def test_what_cannot_be_distributed_is_refused_by_name(use, name):

@@ -38,7 +38,7 @@ def check_distributable(estimator: Any) -> None:
         )
     if estimator.n_clusters is None or isinstance(estimator.n_clusters, str):
         raise InputError(
-            f"k={estimator.n_clusters!r} can't be distributed. Give the number of clusters, or choose it on a sample."
+            f"k={estimator.n_clusters!r} can't be distributed. Give a number, chosen on a sample if need be."
         )
 
 

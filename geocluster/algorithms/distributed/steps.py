@@ -63,9 +63,9 @@ class PartitionedSteps:
 
     @property
     def _fineness(self) -> float:
-        """Few clusters get finer cells, and so does a fit that is slow to settle, as on evenly spread points."""
+        """Few clusters get finer cells. So does a fit that is slow to settle, as on evenly spread points."""
         growth = np.clip(1.25 ** min(self._n_passes - _COARSE_PASSES, 9), 1, 3)
-        return float(min(growth * max(np.sqrt(200 / self.job.k), 0.4), 8))
+        return float(np.clip(growth * np.sqrt(200 / self.job.k), 0.4, 8))
 
     def _retreats(self, centers: Floats) -> Iterator[Floats]:
         """`centers`; then, as cells can mislead, the plain step and ever less of it."""
