@@ -20,6 +20,12 @@ _XY_QUALIFIERS = {"point", "coord", "coordinate", "座標"}
 _GLUED = re.compile("(緯度|纬度|위도|経度|经度|經度|경도|座標|latitude|longitude)")
 _WKT_NAMES = {"wkt", "geometry", "geom", "the geom", "wkt geom", "geom wkt", "geometry wkt", "shape"}
 _PAIR_WORDS = {"location", "coordinates", "coords", "position", "point", "gps", "geolocation", "位置", "座標"}
+_PARTS = {
+    **dict.fromkeys(("min", "mins", "minute", "minutes"), "minutes"),
+    **dict.fromkeys(("sec", "secs", "second", "seconds"), "seconds"),
+    **dict.fromkeys(("dir", "direction", "ref", "hem", "hemi", "hemisphere", "ns", "ew"), "hemisphere"),
+}
+_HEMISPHERE_NAMES = {"lat": ("ns", "n s"), "lon": ("ew", "e w")}
 _COLUMNS_NAMED = 12
 
 
@@ -53,6 +59,22 @@ def coordinate_pairs(names: Sequence[str]) -> list[ColumnPair]:
         for x in xs
         for y in found.get(({"lon": "lat", "x": "y"}.get(axis, ""), rest), [])
     ]
+
+
+def companions(names: Sequence[str], name: str, axis: str) -> dict[str, str]:
+    """The columns named as the minutes, seconds or hemisphere of the column `name`.
+
+    >>> companions(["GPSLatitude", "GPSLatitudeRef"], "GPSLatitude", "lat")
+    {'hemisphere': 'GPSLatitudeRef'}
+    """
+    found, stem = {}, _words(name)
+    for other in names:
+        words = _words(other)
+        if words and words[:-1] == stem and words[-1] in _PARTS:
+            found[_PARTS[words[-1]]] = other
+        elif " ".join(words) in _HEMISPHERE_NAMES[axis]:
+            found.setdefault("hemisphere", other)
+    return found
 
 
 def order_in_name(name: str) -> str | None:

@@ -14,10 +14,12 @@ from geocluster.geometry import columns as spellings
 from geocluster.geometry.crs import read_crs
 from geocluster.geometry.degrees import order_needed
 from geocluster.geometry.features import Features
+from geocluster.geometry.split_angles import read_angles
 from geocluster.geometry.text import WKT_START, is_text, matches, parse_angles, parse_numbers, split_pair_text
 from geocluster.notices import notice
 
 _SAMPLE_ROWS = 50
+_PAIRS_NAMED = 6
 _NAME_THEM = f"{option('lat')} and {option('lon')}"
 
 
@@ -132,10 +134,13 @@ def _named_columns(names: Sequence[str], lat: str | None, lon: str | None) -> tu
 
 
 def _best_pair(pairs: list[spellings.ColumnPair], crs: CRS | None) -> spellings.ColumnPair:
+    latitudes = [pair.y for pair in pairs[:_PAIRS_NAMED]]
+    hemispheres = {spellings.companions(latitudes, name, "lat").get("hemisphere") for name in latitudes}
+    pairs = [pair for pair in pairs if pair.y not in hemispheres]
     plainly_meant = "xy" if crs is not None and crs.is_projected else "lonlat"
     best = [pair for pair in pairs if pair.kind == plainly_meant] or pairs
     if len(best) > 1:
-        readings = "; ".join(f"{pair.y!r} and {pair.x!r}" for pair in best[:6])
+        readings = "; ".join(f"{pair.y!r} and {pair.x!r}" for pair in best[:_PAIRS_NAMED])
         raise InputError(f"Several pairs of columns could be the location: {readings}. Set {_NAME_THEM}.")
     if len(pairs) > 1:
         notice(f"Locations come from {best[0].y!r} and {best[0].x!r}. To use others, set {_NAME_THEM}.")
@@ -167,7 +172,10 @@ def _locate_by_content(table: Columns, order: str | None, crs: CRS | None) -> Lo
 def _from_two(table: Columns, x: str, y: str, crs: CRS | None) -> Located:
     for name in (x, y):
         spellings.find_column(table.names, name)  # Refuses a name that two columns share.
-    return Located(_points(table.column(x), table.column(y), x, y, crs), (x, y))
+    if crs is not None and not crs.is_geographic:
+        return Located(_points(table.column(x), table.column(y), x, y, crs), (x, y))
+    lat = read_angles(table.names, table.column, y, "lat")
+    return Located(Features(crs, xy=(read_angles(table.names, table.column, x, "lon"), lat)), (x, y))
 
 
 def _points(x: pa.Array, y: pa.Array, x_name: str, y_name: str, crs: CRS | None) -> Features:

@@ -34,6 +34,20 @@ def test_usual_spellings(names):
     assert place({"flat": 1, "how long": 2, lat: 35, "salon": 3, lon: 39}) == (39, 35)
 
 
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"GPSLatitude": 33.5, "GPSLatitudeRef": "South", "GPSLongitude": 70.25, "GPSLongitudeRef": "West"},
+        {"lat": 33.5, "N/S": "S", "lon": -70.25, "E/W": "W"},
+        {"Latitude (S)": 33.5, "Longitude (°W)": 70.25},
+        {"lat_deg": -33, "lat_min": 30, "lon_deg": 70, "lon_min": 14, "lon_sec": 60, "lon_dir": "w"},
+        {"lat": -33.5, "lat_min": 30, "lon": -70.25, "lon_min": 14},
+    ],
+)
+def test_angles_spread_over_columns_or_signed_by_their_name(columns):
+    assert place(columns) == pytest.approx((-70.25, -33.5))
+
+
 def test_two_possible_pairs_are_listed_and_settled_by_name():
     trips = {"pickup_lat": 1, "pickup_lon": 2, "dropoff_lat": 3, "dropoff_lon": 4}
     with pytest.raises(InputError, match=r"'pickup_lat'.*'dropoff_lat'.*--lat"):

@@ -101,6 +101,8 @@ def test_bare_numbers_need_an_order_or_a_plane(tmp_path, text):
         ("id;geom\n1;POINT(10.7 59.9)\n2;POINT(12.5 41.9)\n", {}),
         ("WKT\nPOINT (10.7 59.9)\nMULTIPOINT (12.5 41.9, 12.5 41.9)\n", {}),
         ("a,b,wkt\nx,y,point (10.7 59.9)\nx,y,point (12.5 41.9)\n", {}),
+        ("0,1\n59.9,10.7\n41.9,12.5\n", {"order": "latlon"}),
+        ("Bounds,1.5,2.5\n\nlat,lon,0.5,0.75\n59.9,10.7,1,1\n41.9,12.5,1,1\n", {}),
         ("name,lat,lon\n#one,59.9,10.7\n#two,41.9,12.5\n", {}),
         ("name,lat,lon,a,b,c,d\nOslo,59.9,10.7\nRome,41.9,12.5\n", {}),
     ],

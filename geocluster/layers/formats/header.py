@@ -47,13 +47,19 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header 
     above = {at: cells for at, cells in filled.items() if first_data is None or at < first_data}
     width = median_low([len(cells) for at, cells in filled.items() if at >= (first_data or 0)])
 
-    for at, cells in above.items():
-        if all(matching_columns(cells, name) for name in wanted) if wanted else coordinate_pairs(cells):
+    for at, cells in filled.items():
+        if wanted:
+            is_header = all(matching_columns(cells, name) for name in wanted)
+        else:  # Below a row of numbers, "x" and "y" are more likely values than names.
+            is_header = any(at in above or pair.kind != "xy" for pair in coordinate_pairs(cells))
+        if is_header:
             return Header(Evidence.COORDINATE_NAMES, at, list(rows[at]))
     wide = [at for at, cells in above.items() if len(cells) >= width - (not rows[at][0].strip())]
     for at in wide:
         if any(map(is_location_name, filled[at])):
             return Header(Evidence.LOCATION_NAME, at, list(rows[at]))
+    if first_data is not None and _numbers_its_columns(list(filled.values())):
+        return Header(Evidence.ALL_NUMBERS, first_data, list(rows[first_data]))
     if first_data is not None:
         # A comment or a sentence above bare numbers is no header.
         wide = [at for at in wide if len(rows[at]) <= len(rows[first_data]) + (not rows[at][-1].strip())]
@@ -100,6 +106,13 @@ def _blank(column: Column) -> np.ndarray:
     if not is_text(values):
         return np.asarray(values.is_null())
     return np.asarray(pc.or_(pc.utf8_is_space(values), pc.equal(values, "")).fill_null(True))
+
+
+def _numbers_its_columns(rows: list[list[str]]) -> bool:
+    """Whether the first row is the `0,1` that pandas writes for unnamed columns, above rows of decimals."""
+    first, *below = rows
+    decimals = (all(map(_COORDINATE.fullmatch, row[-len(first) :])) for row in below)
+    return len(first) > 1 and first == list(map(str, range(len(first)))) and bool(below) and all(decimals)
 
 
 def _is_data(cells: Sequence[str]) -> bool:
