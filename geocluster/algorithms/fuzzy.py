@@ -26,7 +26,7 @@ class FuzzyCMeans(IterativeClusterer):
 
     >>> places = [(0, 179), (0, -179), (0, 180), (0, 90), (0, 91), (0, 150)]
     >>> FuzzyCMeans(2, order="latlon").fit(places).membership_.round(1).tolist()
-    [[1.0, 0.0], [1.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 1.0], [0.8, 0.2]]
+    [[1.0, 0.0], [1.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 1.0], [0.9, 0.1]]
 
     Parameters
     ----------

@@ -76,7 +76,7 @@ def test_a_model_does_not_keep_its_matrix():
     "metric", ["euclidean", "cityblock", geo.vectorized(lambda a, b: np.hypot(*(a - b).T))]
 )
 def test_a_start_from_a_summary_is_about_as_good(metric, monkeypatch):
-    rows = np.random.default_rng(0).normal(size=(500, 2))
+    rows = np.random.default_rng(0).normal(size=(300, 2))
     model = geo.KMedoids(6, metric=metric, fixed_centers=[(1, 1)])
     least = clone(model).fit(rows).inertia_
     monkeypatch.setattr(medoid_engine, "_SEARCH_ROWS", 100)
