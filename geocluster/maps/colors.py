@@ -47,7 +47,7 @@ def _likeness() -> Floats:
     """How easily two colours are confused, by the reader to whom they look most alike."""
     rgb = to_rgba_array(PALETTE)[:, :3]
     linear = np.where(rgb < 0.04045, rgb / 12.92, ((rgb + 0.055) / 1.055) ** 2.4)
-    seen = np.einsum("vij,cj->vci", _VISIONS, linear).clip(0, 1)
+    seen = np.einsum("vij,cj->vci", np.array(_VISIONS), linear).clip(0, 1)
     oklab = np.cbrt(seen @ np.transpose(_TO_CONES)) @ np.transpose(_TO_OKLAB)
     gap = np.linalg.norm(oklab[:, :, None] - oklab[:, None], axis=3).min(axis=0)
     return (gap + 0.003) ** -3

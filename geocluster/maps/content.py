@@ -12,7 +12,7 @@ from geocluster import shapes
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.maps.colors import cluster_colors
-from geocluster.maps.framing import choose_view, polar_view, view_of_axes
+from geocluster.maps.framing import choose_view, is_close_around, polar_view, view_of_axes
 from geocluster.maps.options import MapOptions, is_set
 from geocluster.maps.scene import Scene
 from geocluster.maps.style import marker_diameter_pt
@@ -67,9 +67,11 @@ class Content:
             places.append(self.extra_places)
         if is_set(self.options.hulls):
             places.append(shapely.get_coordinates(true_edges(self._hulls_deg[0])))
-        if self._clips_to("data"):
-            places.append(shapely.get_coordinates(true_edges(self._territories_deg[0])))
-        return np.vstack(places)
+        data = np.vstack(places)
+        if not (self._clips_to("data") or isinstance(self.options.territories, geopandas.GeoDataFrame)):
+            return data
+        borders = shapely.get_coordinates(self._territories_deg[0])
+        return np.vstack([data, borders]) if is_close_around(borders, data) else data
 
     @cached_property
     def colors(self) -> list[str]:
@@ -112,7 +114,7 @@ class Content:
         return self.to_xy(self.scene.centers[self.scene.centered])
 
     def diameters_pt(self, weights: Floats) -> Floats:
-        """Marker sizes whose areas are in proportion to the weights, but for the least, which stay visible."""
+        """Marker sizes with areas in proportion to the weights, but for the least, which stay visible."""
         assert self.scene.weights is not None
         shown = np.nan_to_num(self.scene.weights[self.point_rows])
         usual_pt = marker_diameter_pt(len(shown))
@@ -149,9 +151,7 @@ class Content:
         scene, wanted = self.scene, self.options.territories
         if wanted is True or (isinstance(wanted, str) and wanted.lower() in ("land", "data")):
             around = np.vstack([scene.coordinates, shapely.get_coordinates(self._shapes_deg)]).T
-            clip = (
-                "data" if self._clips_to("data") else None if self.view.kind == "world" else self.view.window
-            )
+            clip = "data" if self._clips_to("data") else self.view.cut_out
             wanted = shapes.territories(*scene.centers.T, geod=scene.geod, clip=clip, around=tuple(around))
             if self._clips_to("land") and self.view.span_deg >= LEAST_COAST_SPAN_DEG:
                 # The basemap's own land, so that the two coasts agree.

@@ -122,7 +122,11 @@ def plot_graph(scene: Scene, affinity: Any, ax: Any = None, **options: Any) -> A
         strength = np.ceil(_STRENGTHS * edges.data[edge] / edges.data.max(initial=0)).clip(1)
         width_pt = style.marker_diameter_pt(n_points) / 9
         for level in range(1, _STRENGTHS + 1):
-            look = {"linewidths": width_pt, "alpha": 0.1 + 0.6 * level / _STRENGTHS, "zorder": style.Z_LINES}
+            look: dict[str, Any] = {
+                "linewidths": width_pt,
+                "alpha": 0.1 + 0.6 * level / _STRENGTHS,
+                "zorder": style.Z_LINES,
+            }
             paint(ax, lines[strength == level], [style.INK], filled=False, gid="graph", **look)
         marks.draw_data(ax, content)
 

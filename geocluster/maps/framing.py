@@ -16,8 +16,10 @@ from geocluster.shapes.curves import METRES_PER_DEGREE
 from geocluster.shapes.seams import wrap_longitude
 from geocluster.shapes.sphere import to_vectors
 
+FARTHEST_CORNER_M = 1.15e7  # About 130° from the centre of an azimuthal view.
+
 _PACIFIC_LON = 150.0  # The map is then cut along 30°W, in the Atlantic.
-_WIDEST_LOCAL_RADIUS_DEG = 65.0
+_WIDEST_LOCAL_RADIUS_DEG = 75.0
 _LOWEST_POLAR_LAT = 30.0
 _MARGIN_SHARE = 0.06
 _LONE_PLACE_RADIUS_DEG = 2.0
@@ -40,11 +42,20 @@ def choose_view(scene: Scene, projection: Any, places: Floats) -> View:
         )
     if name != "local":
         return custom_view(_read_projection(projection, places), scene, places)
+    if (local := _local_view(places)) is None:
+        raise InputError(f"The data is too widely spread for a local view. Leave out {option('projection')}.")
+    return local
+
+
+def _local_view(places: Floats) -> View | None:
+    """An azimuthal view centred on the places, unless they or the frame's corners are too far out."""
     center, radius_deg = _middle(places)
     if radius_deg > _WIDEST_LOCAL_RADIUS_DEG:
-        raise InputError(f"The data is too widely spread for a local view. Leave out {option('projection')}.")
-    local = ccrs.LambertAzimuthalEqualArea(*center)
-    return View(local, _frame(View(local, local.domain, "local"), places), "local")
+        return None
+    projection = ccrs.LambertAzimuthalEqualArea(*center)
+    outline = _frame(View(projection, projection.domain, "local"), places)
+    fits = np.hypot(*shapely.get_coordinates(outline).T).max() < FARTHEST_CORNER_M
+    return View(projection, outline, "local") if fits else None
 
 
 def world_view(central_lon: float) -> View:
@@ -65,6 +76,13 @@ def view_of_axes(ax: Any, places: Floats) -> View:
     (west, east), (south, north) = ax.get_xlim(), ax.get_ylim()
     outline = shapely.box(west, south, east, north).intersection(ax.projection.domain).convex_hull
     return _warn_of_hidden(View(ax.projection, outline, "custom"), places)
+
+
+def is_close_around(border: Floats, places: Floats) -> bool:
+    """Whether a view of the places need grow only a little to hold the border too."""
+    center, radius_deg = _middle(places)
+    nearness = (to_vectors(*border.T) @ to_vectors(*np.array(center))).min(initial=1)
+    return bool(nearness > np.cos(np.radians(min(1.6 * radius_deg + 0.001, _WIDEST_LOCAL_RADIUS_DEG))))
 
 
 def _longitude_range(lon: Floats) -> tuple[float, float]:
@@ -90,7 +108,7 @@ def _suitable_view(scene: Scene, places: Floats) -> str:
         return "arctic"
     if width > 170 and places[:, 1].max() < -_LOWEST_POLAR_LAT:
         return "antarctic"
-    if width < 200 and _middle(places)[1] <= _WIDEST_LOCAL_RADIUS_DEG:
+    if width < 200 and (_middle(places)[1] < 60 or _local_view(places)):
         return "local"
     # Readers expect Greenwich in the middle, so it stays there unless that is clearly worse.
     harm_at_180, harm_in_atlantic = (_harm_of_cut(scene, lon) for lon in (180, _PACIFIC_LON - 180))

@@ -59,7 +59,9 @@ class Key:
             title=self.title,
             loc="upper center" if self.below else "upper left",
             bbox_to_anchor=(0.5, 0) if self.below else (1, 1),
-            bbox_transform=offset_copy(ax.transAxes, ax.get_figure(root=True), *shift, units="points"),
+            bbox_transform=offset_copy(
+                ax.transAxes, ax.get_figure(root=True), shift[0], shift[1], units="points"
+            ),
             ncols=n_columns,
             alignment="center" if self.below else "left",
             fontsize=style.TEXT_PT,
@@ -102,12 +104,15 @@ def make_key(content: Content, others: list[Any], *, below: bool) -> Key:
         )
     if len(scene.centered):
         entries.append(Line2D([], [], ms=8, mew=0.6, label="Centre", **CENTER_LOOK))
-    return Key(
-        title, entries + _weight_entries(content) + others, below or len(clusters) > MOST_LISTED_CLUSTERS
-    )
+    below = below or len(clusters) > MOST_LISTED_CLUSTERS
+    # Below the map, one long entry would widen its whole column, so the title names the weight.
+    weights = _weight_entries(content, "" if below else f"{scene.weight_name}: ")
+    if weights and below:
+        title += f" · circle size: {scene.weight_name}"
+    return Key(title, entries + weights + others, below)
 
 
-def _weight_entries(content: Content) -> list[Line2D]:
+def _weight_entries(content: Content, prefix: str) -> list[Line2D]:
     """Circles for round weights, the largest of which fits in a row of the legend."""
     scene = content.scene
     if not content.options.size_by_weight or scene.weights is None or not np.nanmax(scene.weights) > 0:
@@ -117,6 +122,6 @@ def _weight_entries(content: Content) -> list[Line2D]:
     rounds = rounds[(rounds <= heaviest) & (content.diameters_pt(rounds) <= _ROW_PT)][[0, 2]]
     look: dict[str, Any] = {"marker": "o", "ls": "none", "mfc": "none", "mec": style.MUTED, "mew": 0.7}
     return [
-        Line2D([], [], ms=diameter_pt, label=f"{scene.weight_name}: {weight:,.12g}", **look)
+        Line2D([], [], ms=diameter_pt, label=f"{prefix}{weight:,.12g}", **look)
         for weight, diameter_pt in zip(rounds, content.diameters_pt(rounds), strict=True)
     ]

@@ -67,7 +67,7 @@ def draw_points(ax: Axes, content: Content, *, opacity: float = 1.0) -> None:
     if not len(xy):
         return
     labels = scene.labels[content.point_rows].clip(-1)
-    look = {
+    look: dict[str, Any] = {
         "transform": ax.transData,
         "zorder": style.Z_POINTS,
         "in_layout": False,
@@ -83,7 +83,11 @@ def draw_points(ax: Axes, content: Content, *, opacity: float = 1.0) -> None:
             edgecolors="white", linewidths=np.where(diameters_pt[order] > 3, 0.35, 0), alpha=0.85 * opacity
         )
         ax.scatter(
-            *xy[order].T, s=diameters_pt[order] ** 2, c=to_rgba_array(content.colors)[labels[order]], **look
+            xy[order, 0],
+            xy[order, 1],
+            s=diameters_pt[order] ** 2,
+            c=to_rgba_array(content.colors)[labels[order]],
+            **look,
         )
         return
     # A line of markers in one colour is stamped from one image, several times faster than a scatter.
@@ -99,7 +103,7 @@ def draw_points(ax: Axes, content: Content, *, opacity: float = 1.0) -> None:
 
 def _shrinkage(ax: Axes) -> float:
     """Marks are smaller on a small panel."""
-    return float(np.clip(np.sqrt(ax.bbox.size.max() / ax.figure.dpi / 6), 0.7, 1))
+    return float(np.clip(np.sqrt(max(ax.bbox.size) / ax.figure.dpi / 6), 0.7, 1))
 
 
 def center_size_pt(n_centers: int) -> float:

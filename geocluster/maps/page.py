@@ -11,6 +11,8 @@ import shapely
 from bokeh import models
 from bokeh.core.properties import value
 from bokeh.embed import file_html
+from bokeh.models.annotations.labels import Title
+from bokeh.models.annotations.legends import Legend, LegendItem
 from bokeh.plotting import figure
 from bokeh.resources import INLINE
 
@@ -71,7 +73,7 @@ class _Page:
         plot.toolbar.logo = None
         plot.select_one(models.WheelZoomTool).update(zoom_on_axis=False, maintain_focus=False)
         if options.title:
-            plot.title = models.Title(text=models.PlainText(str(options.title)), text_font_size="16px")
+            plot.title = Title(text=models.PlainText(text=str(options.title)), text_font_size="16px")
         ground = [] if self.scene.planar else add_ground(plot, content)
         if is_set(options.territories):
             self._add_areas("Territories", content.territories, 0.25)
@@ -84,9 +86,7 @@ class _Page:
         self._add_centers()
         if options.legend:
             switches = {**self.switches, **lower_switches}.items()
-            items = [
-                models.LegendItem(label=value(name), renderers=layers) for name, layers in switches if layers
-            ]
+            items = [LegendItem(label=value(name), renderers=layers) for name, layers in switches if layers]
             look = {
                 "label_text_font_size": "12px",
                 "spacing": 0,
@@ -94,7 +94,7 @@ class _Page:
                 "location": "top",
             }
             plot.add_layout(
-                models.Legend(items=items, click_policy="hide", title="Click to show or hide", **look),
+                Legend(items=items, click_policy="hide", title="Click to show or hide", **look),
                 "right",
             )
         return plot
@@ -136,7 +136,7 @@ class _Page:
         """Draw each row as its polygon, line or marker, with a tooltip."""
         content, plot, renderers = self.content, self.plot, []
         palette = models.LinearColorMapper(
-            content.colors[-1:] + content.colors[:-1], low=-1.5, high=len(content.colors) - 1.5
+            palette=content.colors[-1:] + content.colors[:-1], low=-1.5, high=len(content.colors) - 1.5
         )
         color = {"field": "label", "transform": palette}
         if len(content.shape_rows):

@@ -9,13 +9,16 @@ import numpy as np
 import shapely
 import shapely.affinity
 from bokeh import models
+from bokeh.models.annotations.dimensional import MetricLength
+from bokeh.models.annotations.labels import Title
+from bokeh.models.annotations.legends import ScaleBar
 
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.maps import style
 from geocluster.maps.background import choose_background
 from geocluster.maps.content import Content
-from geocluster.maps.framing import custom_view
+from geocluster.maps.framing import FARTHEST_CORNER_M, custom_view
 from geocluster.maps.furniture import true_scale
 from geocluster.maps.graticule import graticule
 from geocluster.maps.options import is_set
@@ -27,14 +30,13 @@ PIXELS_PER_POINT = 4 / 3
 
 _HALF_MERCATOR_M = 20_037_508.342789244
 _SURROUNDINGS = 3.0
-_FARTHEST_GROUND_M = 1.15e7  # About 130° from the centre of an azimuthal view.
 
 
 def page_view(content: Content) -> View:
     """The static map's view, with ground around it to pan over."""
     view = _tile_view(content) if is_set(content.options.tiles) else content.view
     limit = (
-        shapely.Point(0, 0).buffer(_FARTHEST_GROUND_M, 90)
+        shapely.Point(0, 0).buffer(FARTHEST_CORNER_M, 90)
         if view.kind in ("local", "polar")
         else view.projection.domain
     )
@@ -95,15 +97,13 @@ def add_ground(plot: Any, content: Content) -> list[Any]:
             plot.line(*broken_line(lines), color=style.GRID, alpha=0.3, line_width=0.6, level="underlay")
         )
     if background.credit:
-        credit = models.Title(text=f"Basemap: {background.credit}", align="right", text_font_size="10px")
+        credit = Title(text=f"Basemap: {background.credit}", align="right", text_font_size="10px")
         credit.update(text_font_style="normal", text_color=style.MUTED)
         plot.add_layout(credit, "below")
     if view.kind != "custom" and true_scale(view, content.scene.geod) and content.scene.on_earth:
-        units = models.MetricLength(include=["m", "km"])
+        units = MetricLength(include=["m", "km"])
         plot.add_layout(
-            models.ScaleBar(
-                range=plot.x_range, unit="m", dimensional=units, location="bottom_left", bar_length=0.15
-            )
+            ScaleBar(range=plot.x_range, unit="m", dimensional=units, location="bottom_left", bar_length=0.15)
         )
     return renderers
 

@@ -97,6 +97,6 @@ class Scene:
         """Whether the Earth's coasts belong under these points."""
         return not self.planar and abs(self.geod.a / _EARTH_RADIUS_M - 1) < 0.01
 
-    def name(self, cluster: int) -> str:
+    def name(self, cluster: int | np.integer) -> str:
         """What the map calls a cluster."""
-        return str(cluster if self.names is None else self.names[cluster])
+        return str(cluster if self.names is None else self.names[int(cluster)])

@@ -160,7 +160,7 @@ def _has_neighbour(ax: Axes) -> bool:
     return place is not None and place.get_gridspec().ncols > 1
 
 
-def _size_pt(ax: Axes) -> Floats:
+def _size_pt(ax: Any) -> Floats:
     locate = ax.get_axes_locator()
     ax.apply_aspect(locate and locate(ax, None))
     return np.asarray(ax.bbox.size) * 72 / ax.figure.dpi

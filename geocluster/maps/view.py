@@ -48,7 +48,7 @@ class View:
 
     def to_lonlat(self, xy: Floats) -> Floats:
         """The places at rows of (x, y); not finite where that is off the globe."""
-        return np.column_stack(self._transformer.transform(*xy.T.copy(), direction="INVERSE"))
+        return np.column_stack(self._transformer.transform(xy[:, 0], xy[:, 1], direction="INVERSE"))
 
     @property
     def extent(self) -> Floats:
@@ -125,9 +125,15 @@ class View:
         shapely.prepare(window)
         return window
 
+    @property
+    def cut_out(self) -> shapely.Geometry | None:
+        """The region that is worth computing polygons for; None for the whole globe."""
+        return None if self.kind == "world" else self.window
+
     def project(self, geometries: Geometries) -> Geometries:
         """Cut valid EPSG:4326 geometries to the window and project them. Those out of view become None."""
-        geometries = np.where(shapely.intersects(self.window, geometries), geometries, None)
+        geometries = geometries.copy()
+        geometries[~shapely.intersects(self.window, geometries)] = None
         crossing = ~shapely.covers(self.window, geometries)
         geometries[crossing] = shapely.intersection(geometries[crossing], self.window)
         step_deg = min(1.0, self.span_deg / 40) if self.bounds_deg[2] - self.bounds_deg[0] < 90 else 1.0

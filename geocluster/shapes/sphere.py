@@ -45,7 +45,7 @@ def stereographic(vectors: Floats) -> Floats:
     """Flatten the sphere from its emptiest side. Circles stay circles, so neighbours stay neighbours."""
     center = cap_center(vectors, 89.0)
     if center is None:
-        turns = np.arange(200)
+        turns = np.arange(200, dtype=np.float64)
         trials = to_vectors(turns * 137.508, np.degrees(np.arcsin((turns + 0.5) / 100 - 1)))
         center = -min(trials, key=lambda trial: (vectors @ trial).max())
     return vectors @ np.column_stack(tangent_axes(center)) / (1 + vectors @ center)[:, np.newaxis]
