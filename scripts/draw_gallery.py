@@ -38,7 +38,11 @@ class Gallery:
 
     def world_cities(self):
         result = geo.cluster(self._cities, 12, weight="population")
-        return result, {"title": "The world's cities in 12 clusters", "size_by_weight": True}
+        return result, {
+            "title": "The world's cities in 12 clusters",
+            "size_by_weight": True,
+            "territories": "land",
+        }
 
     def world_cities_200(self):
         return geo.cluster(self._cities, 200), {"title": "The world's cities in 200 clusters"}

@@ -65,9 +65,11 @@ class Content:
         places.append(shapely.get_coordinates(self._shapes_deg))
         if self.extra_places is not None:
             places.append(self.extra_places)
-        if is_set(self.options.hulls):
-            places.append(shapely.get_coordinates(true_edges(self._hulls_deg[0])))
         data = np.vstack(places)
+        if (data[-1] == data[0]).all() and (data == data[0]).all():
+            return data  # A lone place is shown in its region, not filled by its own small hull.
+        if is_set(self.options.hulls):
+            data = np.vstack([data, shapely.get_coordinates(true_edges(self._hulls_deg[0]))])
         if not (self._clips_to("data") or isinstance(self.options.territories, geopandas.GeoDataFrame)):
             return data
         borders = shapely.get_coordinates(self._territories_deg[0])

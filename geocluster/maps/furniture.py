@@ -94,12 +94,12 @@ def note(ax: Axes, text: str, xy: Any, offset_pt: Any, size_pt: float, **look: A
     return style.as_typed(ax.annotate(text, tuple(xy), xytext=tuple(offset_pt), **look))
 
 
-def draw_credit(ax: Axes, view: View, credit: str) -> None:
-    """Name the projection and the basemap's source, under the map's right-hand corner."""
+def draw_credit(ax: Axes, view: View, credit: str, width_pt: float) -> None:
+    """Name the basemap's source and, if there is room, the projection, under the right-hand corner."""
     names = {"world": "Equal Earth projection", "custom": ""}
     words = [names.get(view.kind, "Lambert azimuthal equal-area projection"), credit and f"Basemap: {credit}"]
     drop_pt = {"polar": 20}.get(view.kind, 17)
-    text = " · ".join(filter(None, words))
+    text = " · ".join(filter(None, words if width_pt > 230 else words[1:]))
     note(ax, text, (1, 0), (0, -drop_pt), 6.0, xycoords=ax.transAxes, ha="right", va="top", gid="credit")
 
 

@@ -79,7 +79,7 @@ class Key:
             style.as_typed(text)
 
 
-def make_key(content: Content, others: list[Any], *, below: bool) -> Key:
+def make_key(content: Content, others: list[Any], *, below: bool, listed: bool = True) -> Key:
     """The legend, ending in the `others` labelled on the axes. Many clusters are counted, not listed."""
     scene = content.scene
     if not content.options.legend:
@@ -93,8 +93,9 @@ def make_key(content: Content, others: list[Any], *, below: bool) -> Key:
     clusters = np.flatnonzero(scene.sizes + np.isfinite(scene.centers[:, 0]))
     noun = "features" if len(content.shape_rows) else "points"
     title, entries = f"{len(clusters):,} clusters of {scene.sizes.sum():,} {noun}", []
-    if 0 < len(clusters) <= MOST_LISTED_CLUSTERS:
-        title = f"Cluster ({noun})"
+    listed = listed and len(clusters) <= MOST_LISTED_CLUSTERS
+    if listed:
+        title = f"Cluster ({noun})" if len(clusters) else "No clusters"
         for cluster in clusters:
             label = f"{scene.name(cluster)} ({scene.sizes[cluster]:,})"
             entries.append(Line2D([], [], color=content.colors[cluster], label=label, **look))
@@ -104,7 +105,7 @@ def make_key(content: Content, others: list[Any], *, below: bool) -> Key:
         )
     if len(scene.centered):
         entries.append(Line2D([], [], ms=8, mew=0.6, label="Centre", **CENTER_LOOK))
-    below = below or len(clusters) > MOST_LISTED_CLUSTERS
+    below = below or not listed
     # Below the map, one long entry would widen its whole column, so the title names the weight.
     weights = _weight_entries(content, "" if below else f"{scene.weight_name}: ")
     if weights and below:

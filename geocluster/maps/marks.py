@@ -25,7 +25,10 @@ def draw_data(ax: Axes, content: Content) -> None:
     """Draw everything that the scene and its options ask for, but the centres."""
     options, colors = content.options, content.colors
     if is_set(options.territories):
-        _draw_areas(ax, content.territories, colors, "territories", 0.22, style.MUTED, 0.45)
+        areas = content.territories
+        # Where the edges are mostly coast, a full line would turn fjords and islands into blots.
+        edge_pt = 0.22 if len(areas.fills) > 3 * len(colors) + 30 else 0.45
+        _draw_areas(ax, areas, colors, "territories", 0.22, style.MUTED, edge_pt)
     if len(content.shape_rows):
         polygons = content.polygon_shapes[0]
         edge_pt = float(np.clip(6 / np.sqrt(1 + len(polygons.fills)), 0.03, 0.5))

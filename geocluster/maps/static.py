@@ -21,6 +21,7 @@ Size = tuple[float, float]
 _LARGEST_MAP_IN = (9.0, 6.0)
 _PLANAR_ASPECT = 1.3
 _WIDE_ASPECT = 1.5
+_MOST_LEGEND_SHARES = (0.5, 0.33)  # Of the width and the height that the map has on its figure.
 _LEAST_WIDTH_FOR_SCALE_PT = 140
 
 
@@ -132,7 +133,7 @@ def draw_panel(
     if _size_pt(ax)[0] > _LEAST_WIDTH_FOR_SCALE_PT:
         furniture.draw_scale_bar(ax, content)
     if credited:
-        furniture.draw_credit(ax, view, credit)
+        furniture.draw_credit(ax, view, credit, _size_pt(ax)[0])
 
 
 def finish(panels: list[tuple[Any, Content]]) -> None:
@@ -152,7 +153,15 @@ def _aspect(content: Content) -> float:
 def _key(content: Content, ax: Any) -> Key:
     # A legend beside one of several panels would run into the next.
     below = _aspect(content) > _WIDE_ASPECT or (ax is not None and _has_neighbour(ax))
-    return make_key(content, [] if ax is None else ax.get_legend_handles_labels()[0], below=below)
+    if ax is None:
+        return make_key(content, [], below=below)
+    others = ax.get_legend_handles_labels()[0]
+    key = make_key(content, others, below=below)
+    place = ax.get_subplotspec()
+    n_cells = place.get_gridspec().get_geometry()[::-1] if place else (1, 1)
+    cell_pt = np.divide(ax.figure.bbox.size, n_cells) * 72 / ax.figure.dpi
+    fits = (key.room_pt(_size_pt(ax)) <= cell_pt * _MOST_LEGEND_SHARES).all()
+    return key if fits else make_key(content, others, below=True, listed=False)
 
 
 def _has_neighbour(ax: Axes) -> bool:

@@ -44,7 +44,7 @@ def halo(width_pt: float = 2.0) -> list[patheffects.AbstractPathEffect]:
 def set_title(ax: Axes, title: str | None, size_pt: float = TITLE_PT, pad_pt: float = 9.0) -> None:
     """Title the axes with the user's words."""
     if title:
-        as_typed(ax.set_title(str(title), fontsize=size_pt, color=INK, pad=pad_pt))
+        as_typed(ax.set_title(str(title), fontsize=size_pt, color=INK, pad=pad_pt, wrap=True))
 
 
 def as_typed(text: Text) -> Text:

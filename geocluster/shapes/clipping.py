@@ -11,7 +11,7 @@ from geocluster.arrays import Floats
 from geocluster.errors import InputError, option
 from geocluster.shapes.hull import convex_hull
 from geocluster.shapes.natural_earth import natural_earth
-from geocluster.shapes.seams import Geometries, onto_globe, polygonal
+from geocluster.shapes.seams import Geometries, onto_globe, polygonal, repaired
 
 _SURROUNDINGS_SHARE = 0.05
 _LEAST_SURROUNDINGS_M = 50.0
@@ -61,8 +61,11 @@ def read_clip(clip: Any, data: Floats, geod: Geod) -> Geometries | None:
 def clip_polygons(polygons: Geometries, mask: Geometries) -> Geometries:
     """The part of each polygon that lies in the mask."""
     tree = shapely.STRtree(mask)
-    clipped = [
-        shapely.intersection(polygon, shapely.multipolygons(mask[tree.query(polygon)]))
-        for polygon in polygons
-    ]
-    return np.array([polygonal(geometry) for geometry in clipped], dtype=object)
+    clipped = np.empty(len(polygons), dtype=object)
+    for index, polygon in enumerate(polygons):
+        pieces = mask[tree.query(polygon, predicate="intersects")]
+        shapely.prepare(polygon)
+        crossing = ~shapely.covers(polygon, pieces)
+        pieces[crossing] = shapely.intersection(pieces[crossing], polygon)
+        clipped[index] = polygonal(shapely.GeometryCollection(list(pieces)))
+    return repaired(clipped)  # Simplified islands can touch or overlap.

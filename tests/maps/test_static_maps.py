@@ -136,6 +136,22 @@ def test_many_clusters_are_counted_and_everything_fits_the_figure():
     assert ax.figure.bbox.contains(box.x0, box.y0) and ax.figure.bbox.contains(box.x1, box.y1)
 
 
+def test_a_small_figure_wraps_its_title_and_gives_its_room_to_the_map():
+    figure = pyplot.figure(figsize=(3.5, 3), layout="constrained")
+    scene = scene_of(
+        scatter((0, 0), 1e4, 60, layout="line") * [1, 0.1], 20, title="A long title, for $5 or $6. " * 3
+    )
+    ax = draw_map(scene, figure.add_subplot())
+    figure.canvas.draw()
+    assert legend_texts(ax) == {"Centre"}
+    assert ax.title.get_window_extent().width <= figure.bbox.width
+
+
+def test_territories_on_the_whole_worlds_land():
+    ax = draw_map(scene_of(WORLD, 2), territories="land", basemap=False)
+    assert [color == "#ffffff" for color in colors_at(ax, [(10, 23), (-35, 30)])] == [False, True]
+
+
 def test_marker_area_follows_weight():
     scene = scene_of(scatter((0, 0), 1e3, 3), weights=[1, 4, 2], weight_name="Sales")
     ax = draw_map(scene, size_by_weight=True)
