@@ -171,8 +171,8 @@ class _Alternating(CenterClusterer):
         given = self._limits_given()
         if is_partitioned(X):
             raise InputError(
-                f"{option(next(iter(given)))} can't be used on a Dask collection. If the data fits in memory, "
-                "call .compute() on it first."
+                f"{option(next(iter(given)))} can't be used on a Dask collection. "
+                "If the data fits in memory, call .compute() on it first."
             )
         points = self._read_training_points(X)
         limits, job = Limits.read(self.space_, **given), self._job(tick)
@@ -228,7 +228,8 @@ class KMedians(_Alternating):
     __doc__ = (
         """Clusters with the least weighted sum of distances, in metres on the ellipsoid.
 
-    >>> KMedians(1, order="latlon").fit([(90, 0), (80, 0), (80, 120), (80, -120)]).cluster_centers_[0, 0].item()
+    >>> around_pole = [(90, 0), (80, 0), (80, 120), (80, -120)]
+    >>> KMedians(1, order="latlon").fit(around_pole).cluster_centers_[0, 0].item()
     90.0"""
         + _OPTIONS
     )

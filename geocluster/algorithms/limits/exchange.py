@@ -1,8 +1,11 @@
 """Move and swap whole rows between pairs of clusters, to meet quotas or to lower the cost within them.
 
 A cluster outside its quota pays a fine, which grows for as long as it stays outside. The cheapest
-exchanges are therefore tried first, and an excess that no neighbour can hold is passed along.
+exchanges are therefore tried first, and an excess that no neighbour can hold is passed along. Whenever all
+quotas are met the fines fall, so the search swings in and out of them, and keeps the cheapest way in.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +14,21 @@ from geocluster.arrays import Floats, Ints
 from geocluster.compiler import kernel
 
 _PARTNERS = 24  # Rows on each side of a border that are tried in swaps at one time.
-_GROWTH, _DECAY = 1.25, 0.99
-_PROHIBITIVE = 1e40
+# What a sweep multiplies fines by: outside the quota; inside it, before and after all were first met.
+_GROWTH, _CREEP, _DECAY = 1.25, 1.04, 0.97
+_RELIEF = 0.3
+_FIRST_FINE, _PROHIBITIVE = 1e-3, 1e40
+_SEEKING_SWEEPS, _MOST_SWINGING_SWEEPS = 300, 1000
+_SWINGING_WORK = 1_000_000  # Links, summed over sweeps.
+_SIZE_FINE, _LOAD_FINE, _SIZE, _LOAD, _LOW_SIZE, _LOW_LOAD, _HIGH_SIZE, _HIGH_LOAD = range(8)
+
+
+class Bounds(NamedTuple):
+    """What each row takes of SIZE and LOAD, and the least and most of those for each cluster."""
+
+    amounts: Floats
+    low: Floats
+    high: Floats
 
 
 class Exchange:
@@ -34,71 +50,52 @@ class Exchange:
             np.where(here < there, extra, -extra)[order],
         )
         self._typical_cost = float(np.abs(extra).mean()) if extra.any() else 1.0
-        self._k = k
+        self._links, self._k = links, k
 
-    def repair(
-        self, labels: Ints, amounts: Floats, low: Floats, high: Floats, n_sweeps: int
-    ) -> tuple[Ints, bool]:
-        """Seek labels that give each cluster from `low` to `high` of both amounts. Say whether they do."""
-        return self._run(labels, amounts, low, high, 1e-3, n_sweeps, False)
+    def cost(self, labels: Ints) -> float:
+        """What the links of `labels` cost, without prices."""
+        return float(self._links.costs[self._links.centers == labels[self._links.rows]].sum())
 
-    def improve(self, labels: Ints, amounts: Floats, low: Floats, high: Floats) -> Ints:
-        """Labels that cost no more, and are still within the quotas."""
-        found, met = self._run(labels, amounts, low, high, _PROHIBITIVE, 8, True)
+    def repair(self, labels: Ints, bounds: Bounds) -> tuple[Ints, bool]:
+        """Seek cheap labels within the bounds, and say whether they are."""
+        n_links = len(self._links.rows)
+        n_swinging = min(_MOST_SWINGING_SWEEPS, n_links, _SWINGING_WORK // n_links)
+        return self._run(labels, bounds, _FIRST_FINE, _SEEKING_SWEEPS + n_swinging, n_swinging)
+
+    def improve(self, labels: Ints, bounds: Bounds) -> Ints:
+        """Labels that cost no more, and are still within the bounds."""
+        found, met = self._run(labels, bounds, _PROHIBITIVE, 1, 3)
         return found if met else labels
 
     def _run(
-        self,
-        labels: Ints,
-        amounts: Floats,
-        low: Floats,
-        high: Floats,
-        fine: float,
-        n_sweeps: int,
-        thrifty: bool,
+        self, labels: Ints, bounds: Bounds, fine: float, n_seeking: int, n_swinging: int
     ) -> tuple[Ints, bool]:
-        labels = labels.copy()
-        totals = np.array([np.bincount(labels, amount, self._k) for amount in amounts])
+        amounts, low, high = bounds
         fines = np.outer(fine * self._typical_cost / amounts.mean(axis=1), np.ones(self._k))
-        partners = np.empty((2, _PARTNERS + 1), dtype=np.int64)
-        limits, least_gain = np.array([low[0], high[0], low[1], high[1]]), 1e-12 * self._typical_cost
-        met = _sweep(
-            self._borders, amounts, limits, totals, fines, labels, partners, n_sweeps, thrifty, least_gain
-        )
-        return labels, met
+        totals = [np.bincount(labels, amount, self._k) for amount in amounts]
+        clusters = np.vstack([fines, totals, low, high]).T.copy()
+        state = (amounts, clusters, labels.copy(), np.empty((2, _PARTNERS), dtype=np.int64))
+        best = labels.copy()
+        met = _sweep(self._borders, state, n_seeking, n_swinging, 1e-12 * self._typical_cost, best)
+        return best if met else state[2], met
 
 
 @kernel
-def _fine(size: float, load: float, terms: tuple) -> float:
-    size_fine, load_fine, least_size, most_size, least_load, most_load = terms
-    return size_fine * max(size - most_size, least_size - size, 0.0) + load_fine * max(
-        load - most_load, least_load - load, 0.0
-    )
+def _fine(clusters: Floats, at: int, more_size: float, more_load: float) -> float:
+    size, load = clusters[at, _SIZE] + more_size, clusters[at, _LOAD] + more_load
+    size_off = max(size - clusters[at, _HIGH_SIZE], clusters[at, _LOW_SIZE] - size, 0.0)
+    load_off = max(load - clusters[at, _HIGH_LOAD], clusters[at, _LOW_LOAD] - load, 0.0)
+    return clusters[at, _SIZE_FINE] * size_off + clusters[at, _LOAD_FINE] * load_off
 
 
 @kernel
-def _trade(
-    borders: tuple,
-    border: int,
-    amounts: Floats,
-    limits: Floats,
-    totals: Floats,
-    fines: Floats,
-    labels: Ints,
-    partners: Ints,
-    sweep: int,
-    thrifty: bool,
-    least_gain: float,
-) -> bool:
-    """Make the best move or swap across one border, if any gains."""
-    clusters, starts, rows, extras = borders
-    a, b, start, stop = clusters[border, 0], clusters[border, 1], starts[border], starts[border + 1]
-    size_a, load_a, size_b, load_b = totals[0, a], totals[1, a], totals[0, b], totals[1, b]
-    terms_a = (fines[0, a], fines[1, a], limits[0, a], limits[1, a], limits[2, a], limits[3, a])
-    terms_b = (fines[0, b], fines[1, b], limits[0, b], limits[1, b], limits[2, b], limits[3, b])
-    now = _fine(size_a, load_a, terms_a) + _fine(size_b, load_b, terms_b)
+def _trade(borders: tuple, border: int, state: tuple, sweep: int, thrifty: bool, least_gain: float) -> float:
+    """Make the best move or swap across one border and return what it costs, or NaN if none gains."""
+    (sides, starts, rows, extras), (amounts, clusters, labels, partners) = borders, state
+    a, b, start, stop = sides[border, 0], sides[border, 1], starts[border], starts[border + 1]
+    now = _fine(clusters, a, 0.0, 0.0) + _fine(clusters, b, 0.0, 0.0)
     if now == 0 and not thrifty:
-        return False
+        return np.nan
     # Half of the partners are the readiest rows. The others change from sweep to sweep.
     n_out = n_in = 0
     window = start + (sweep * sweep * 7919) % max(stop - start - _PARTNERS, 1)
@@ -115,68 +112,63 @@ def _trade(
             partners[1, n_in], n_in = entry, n_in + 1
         cost = sign * extras[entry]
         if cost < least:
-            size, load = sign * amounts[0, row], sign * amounts[1, row]
-            cost += _fine(size_a - size, load_a - load, terms_a)
-            cost += _fine(size_b + size, load_b + load, terms_b)
+            load = sign * amounts[1, row]
+            cost += _fine(clusters, a, -sign, -load) + _fine(clusters, b, sign, load)
             if cost < least:
                 least, leaving, entering = cost, entry if sign > 0 else -1, entry if sign < 0 else -1
-    for out in partners[0, :n_out]:
-        for back in partners[1, :n_in]:
+    for i in range(n_out):
+        for j in range(n_in):
+            out, back = partners[0, i], partners[1, j]
             cost = extras[out] - extras[back]
             if cost < least:
                 load = amounts[1, rows[out]] - amounts[1, rows[back]]
-                cost += _fine(size_a, load_a - load, terms_a)
-                cost += _fine(size_b, load_b + load, terms_b)
+                cost += _fine(clusters, a, 0.0, -load) + _fine(clusters, b, 0.0, load)
                 if cost < least:
                     least, leaving, entering = cost, out, back
+    cost = np.nan if max(leaving, entering) < 0 else 0.0
     for entry, source, target in ((leaving, a, b), (entering, b, a)):
         if entry >= 0:
             labels[rows[entry]] = target
+            cost += extras[entry] if source == a else -extras[entry]
             for kind in range(2):
-                totals[kind, source] -= amounts[kind, rows[entry]]
-                totals[kind, target] += amounts[kind, rows[entry]]
-    return max(leaving, entering) >= 0
+                clusters[source, _SIZE + kind] -= amounts[kind, rows[entry]]
+                clusters[target, _SIZE + kind] += amounts[kind, rows[entry]]
+    return cost
 
 
 @kernel
 def _sweep(
-    borders: tuple,
-    amounts: Floats,
-    limits: Floats,
-    totals: Floats,
-    fines: Floats,
-    labels: Ints,
-    partners: Ints,
-    n_sweeps: int,
-    thrifty: bool,
-    least_gain: float,
+    borders: tuple, state: tuple, n_seeking: int, n_swinging: int, least_gain: float, best: Ints
 ) -> bool:
-    met = False
-    for sweep in range(n_sweeps):
-        traded = False
+    clusters, labels = state[1], state[2]
+    cost, least, last = 0.0, np.inf, n_seeking - 1
+    for sweep in range(n_seeking + n_swinging):
         for border in range(len(borders[0])):
             for _ in range(200):
-                if not _trade(
-                    borders,
-                    border,
-                    amounts,
-                    limits,
-                    totals,
-                    fines,
-                    labels,
-                    partners,
-                    sweep,
-                    thrifty,
-                    least_gain,
-                ):
+                change = _trade(borders, border, state, sweep, least < np.inf, least_gain)
+                if np.isnan(change):
                     break
-                traded = True
+                cost += change
         met = True
-        for cluster in range(totals.shape[1]):
+        for at in range(len(clusters)):
             for kind in range(2):
-                within = limits[2 * kind, cluster] <= totals[kind, cluster] <= limits[2 * kind + 1, cluster]
-                fines[kind, cluster] *= _DECAY if within else _GROWTH
+                within = (
+                    clusters[at, _LOW_SIZE + kind]
+                    <= clusters[at, _SIZE + kind]
+                    <= clusters[at, _HIGH_SIZE + kind]
+                )
+                clusters[at, kind] *= (_DECAY if least < np.inf else _CREEP) if within else _GROWTH
                 met &= within
-        if met and not (thrifty and traded):
+        if met:
+            for at in range(len(clusters)):
+                clusters[at, _SIZE_FINE] *= _RELIEF
+                clusters[at, _LOAD_FINE] *= _RELIEF
+            if least == np.inf:
+                last = sweep + n_swinging
+            if cost < least:
+                least = cost
+                for row in range(len(labels)):
+                    best[row] = labels[row]
+        if sweep == last:
             break
-    return met
+    return least < np.inf

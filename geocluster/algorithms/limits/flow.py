@@ -6,6 +6,8 @@ cross, so a path costs little however many rows there are. One more node, the hu
 cluster whatever its limits allow.
 """
 
+from typing import Any
+
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
@@ -17,6 +19,7 @@ _CHILD, _SIBLING, _FROM, _TO = range(4)
 _FIRST_ARC, _SEEN, _PARENT, _LEAVING, _ENTERING, _SETTLED = range(6)
 _PRICE, _EXCESS, _TAKEN, _LOW, _HIGH, _DISTANCE = range(6)
 _ROUNDING = 1e-12
+_index: Any = np.int64  # Kernels pass one type of integer, so that each is compiled once.
 
 
 def cheapest_flow(
@@ -65,15 +68,15 @@ def _meld(keys: Floats, pool: Ints, first: int, second: int) -> int:
 
 @kernel
 def _pop(keys: Floats, pool: Ints, root: int) -> int:
-    child, pairs = np.int64(pool[root, _CHILD]), np.int64(-1)
+    child, pairs = _index(pool[root, _CHILD]), _index(-1)
     while child >= 0:
-        partner = np.int64(pool[child, _SIBLING])
-        following = np.int64(pool[partner, _SIBLING]) if partner >= 0 else partner
+        partner = _index(pool[child, _SIBLING])
+        following = _index(pool[partner, _SIBLING]) if partner >= 0 else partner
         pair = _meld(keys, pool, child, partner)
         pool[pair, _SIBLING], pairs, child = pairs, pair, following
     heap = child
     while pairs >= 0:
-        following = np.int64(pool[pairs, _SIBLING])
+        following = _index(pool[pairs, _SIBLING])
         heap, pairs = _meld(keys, pool, heap, pairs), following
     return heap
 
@@ -88,16 +91,16 @@ def _offer(links: tuple, link: int, nodes: Ints, keys: Floats, pool: Ints, used:
             continue
         if used + 2 > len(keys):
             return len(keys)
-        arc = np.int64(nodes[_FIRST_ARC, home])
+        arc = _index(nodes[_FIRST_ARC, home])
         while arc >= 0 and pool[arc, _TO] != centers[other]:
-            arc = np.int64(pool[arc, _SIBLING])
+            arc = _index(pool[arc, _SIBLING])
         if arc < 0:
             arc, used = used, used + 1
             pool[arc, _CHILD], pool[arc, _SIBLING] = -1, nodes[_FIRST_ARC, home]
             pool[arc, _TO], nodes[_FIRST_ARC, home] = centers[other], arc
         keys[used] = (costs[other] - costs[link]) / amounts[row]
         pool[used, _CHILD], pool[used, _FROM], pool[used, _TO] = -1, link, other
-        pool[arc, _CHILD] = _meld(keys, pool, np.int64(pool[arc, _CHILD]), used)
+        pool[arc, _CHILD] = _meld(keys, pool, _index(pool[arc, _CHILD]), used)
         used += 1
     return used
 
@@ -116,7 +119,7 @@ def _search(
     nodes[_SEEN, source], state[_DISTANCE, source] = stamp, 0.0
     queue, keys[used], pool[used, _CHILD], pool[used, _TO] = used, 0.0, -1, source
     while queue >= 0:
-        node, distance = np.int64(pool[queue, _TO]), keys[queue]
+        node, distance = _index(pool[queue, _TO]), keys[queue]
         queue = _pop(keys, pool, queue)
         if distance > state[_DISTANCE, node]:
             continue
@@ -124,15 +127,15 @@ def _search(
         n_settled += 1
         if state[_EXCESS, node] < 0:
             return node, n_settled
-        arc, spoke = np.int64(nodes[_FIRST_ARC, node]), 0
+        arc, spoke = _index(nodes[_FIRST_ARC, node]), 0
         while arc >= 0 or spoke < (hub if node == hub else 1):
             leaving, entering, step = -1, -1, 0.0
             if arc >= 0:
-                top = np.int64(pool[arc, _CHILD])
+                top = _index(pool[arc, _CHILD])
                 while top >= 0 and shares[pool[top, _FROM]] <= 0:
                     top = _pop(keys, pool, top)
                 pool[arc, _CHILD] = top
-                target, arc = np.int64(pool[arc, _TO]), np.int64(pool[arc, _SIBLING])
+                target, arc = _index(pool[arc, _TO]), _index(pool[arc, _SIBLING])
                 if top < 0:
                     continue
                 leaving, entering, step = pool[top, _FROM], pool[top, _TO], keys[top]
@@ -168,7 +171,7 @@ def _solve(
     """Return False if the pool ran out."""
     bounds, rows, centers, costs, amounts, shares = links
     price, excess, taken, low, high = state[_PRICE], state[_EXCESS], state[_TAKEN], state[_LOW], state[_HIGH]
-    hub, used, stamp = len(price) - 1, np.int64(0), np.int64(0)
+    hub, used, stamp = len(price) - 1, _index(0), _index(0)
     for row in range(len(amounts)):
         best, least = bounds[row], np.inf
         for link in range(bounds[row], bounds[row + 1]):
@@ -198,7 +201,7 @@ def _solve(
                 break
             amount, node = min(excess[source], -excess[end]), end
             while node != source:
-                parent, link = np.int64(nodes[_PARENT, node]), nodes[_LEAVING, node]
+                parent, link = _index(nodes[_PARENT, node]), nodes[_LEAVING, node]
                 if link < 0:
                     amount = min(
                         amount, high[parent] - taken[parent] if node == hub else taken[node] - low[node]
@@ -212,13 +215,13 @@ def _solve(
             excess[end] += amount
             node = end
             while node != source:
-                parent, link = np.int64(nodes[_PARENT, node]), nodes[_LEAVING, node]
+                parent, link = _index(nodes[_PARENT, node]), nodes[_LEAVING, node]
                 if node == hub:
                     taken[parent] = min(taken[parent] + amount, high[parent])
                 elif parent == hub:
                     taken[node] = max(taken[node] - amount, low[node])
                 else:
-                    share, entering = amount / amounts[rows[link]], np.int64(nodes[_ENTERING, node])
+                    share, entering = amount / amounts[rows[link]], _index(nodes[_ENTERING, node])
                     if shares[entering] <= 0:
                         used = _offer(links, entering, nodes, keys, pool, used)
                     shares[entering] += share

@@ -15,7 +15,7 @@ from geocluster.algorithms.limits.carving import Start
 from geocluster.algorithms.limits.cover import find_cover, pull_in, reach, uncovered
 from geocluster.algorithms.limits.links import Tariff
 from geocluster.algorithms.limits.problem import Problem
-from geocluster.algorithms.limits.rules import LOAD, SIZE, Limits, NotFound, clusters, impossible
+from geocluster.algorithms.limits.rules import LOAD, SIZE, Impossible, Limits, NotFound, clusters
 from geocluster.algorithms.limits.starts import divide_cover, draw_within_radius, search
 from geocluster.algorithms.limits.steps import OutOfReach, QuotaPartition, SplitSteps
 from geocluster.algorithms.loop import Descent, alternate
@@ -85,22 +85,23 @@ def _fit_free(problem: Problem, job: Job) -> Outcome | None:
 
 
 def _assign_to_fixed(problem: Problem) -> Outcome:
+    fixed = problem.job.fixed
     if problem.has_radius:
         proofs.check_fixed_centers_reach(problem)
     try:
-        return _descend(problem, Start.at(problem.job.fixed))
+        return _descend(problem, Start.at(fixed))
     except OutOfReach:
         if problem.even_load:
             raise
-        raise impossible(
-            f"within {option('max_radius')}, {problem.limits.length(problem.limits.radius)}, some fixed centres "
-            f"reach too many rows or too few. With each row at its nearest, "
-            f"{problem.broken(problem.job.fixed, label_points(problem.space, problem.points, problem.job.fixed))}."
+        shortfall = problem.broken(fixed, label_points(problem.space, problem.points, fixed))
+        raise Impossible(
+            f"within the {problem.limits.radius_option}, some fixed centres reach too many rows or too few. "
+            f"With each row at its nearest, {shortfall}."
         ) from None
 
 
 def _fit_radius(problem: Problem, guides: list[Floats]) -> Outcome:
-    """Under a radius alone, descend from the free fit's centres pulled in, and from a cover with more added."""
+    """Under a radius alone, start from the free fit's centres pulled in, and from a cover with more."""
     pulled = [pull_in(problem, centers) for centers in guides]
     starts = [centers for centers in pulled if not uncovered(problem, centers).any()]
     cover = find_cover(problem)
@@ -116,13 +117,10 @@ def _fit_radius(problem: Problem, guides: list[Floats]) -> Outcome:
 
 def _too_few_clusters(problem: Problem, cover: Floats, tried: list[Floats]) -> NotFound:
     proofs.check_enough_clusters(problem, cover.shape[1])
-    limits = problem.limits
-    reached = "".join(
-        f", and {problem.job.k:,} reached {limits.length(reach(problem, centers).max())}" for centers in tried
-    )
-    return NotFound(
-        f"it took {clusters(cover.shape[1])} to keep within {option('max_radius')}, {limits.length(limits.radius)}{reached}"
-    )
+    shortfall = f"it took {clusters(cover.shape[1])} to keep within the {problem.limits.radius_option}"
+    for centers in tried:
+        shortfall += f", and {problem.job.k:,} reached {problem.limits.length(reach(problem, centers).max())}"
+    return NotFound(shortfall)
 
 
 def _starts(problem: Problem, guides: list[Floats]) -> Iterator[Start]:
@@ -161,6 +159,16 @@ def _best(problem: Problem, starts: Iterable[Start]) -> Outcome:
 
 
 def _descend(problem: Problem, start: Start) -> Outcome:
+    try:
+        return _descend_once(problem, start)
+    except NotFound:
+        if not (problem.has_radius and problem.even_load):
+            raise
+    # Exactly even loads may take a sliver of a row that is out of reach, where whole rows would not.
+    return _descend_once(replace(problem, leeway=problem.weights.max() / 2), start)
+
+
+def _descend_once(problem: Problem, start: Start) -> Outcome:
     job, limits = problem.job, problem.limits
     if not limits.limits_contents:
         steps = Partition(
@@ -171,8 +179,7 @@ def _descend(problem: Problem, start: Start) -> Outcome:
             start, longest = draw_within_radius(problem, start)
             if longest > limits.radius * (1 + 1e-9):
                 raise NotFound(
-                    f"with {clusters(job.k)} that keep to the other limits, a row lies {limits.length(longest)} "
-                    f"from its centre, and {option('max_radius')} is {limits.length(limits.radius)}"
+                    f"with {clusters(job.k)} that keep to the other limits, {limits.too_far(longest)}"
                 )
         if LOAD in problem.quotas.kinds:
             tariff = Tariff(job.power, limits.radius)
@@ -210,7 +217,7 @@ def _least_k(least: int, most: int, attempt: Callable[[int], Outcome]) -> Outcom
         try:
             outcome = attempt(k)
             break
-        except NotFound:
+        except (NotFound, Impossible):
             if k == most:
                 raise
             failed, k, stride = k, min(k + stride, most), 2 * stride
@@ -218,6 +225,6 @@ def _least_k(least: int, most: int, attempt: Callable[[int], Outcome]) -> Outcom
         middle = (failed + k) // 2
         try:
             outcome, k = attempt(middle), middle
-        except NotFound:
+        except (NotFound, Impossible):
             failed = middle
     return outcome

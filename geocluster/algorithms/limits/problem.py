@@ -12,6 +12,8 @@ from geocluster.algorithms.limits.tether import Tethered
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.space import SmoothSpace
 
+_HEADROOM = 0.1  # Of a typical row's weight.
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -23,6 +25,7 @@ class Problem:
     points: Floats
     weights: Floats
     input_rows: Ints
+    leeway: float = 0.0  # How far split rows may leave a load from the even one.
 
     def with_k(self, k: int) -> "Problem":
         return replace(self, job=replace(self.job, k=k))
@@ -67,9 +70,13 @@ class Problem:
         """The quotas where rows may be split, so that loads can be exactly even."""
         low, high = self.quotas.low.copy(), self.quotas.high.copy()
         mean_load = self.demand.amounts[LOAD].sum() / self.job.k
+        if not self.has_radius:
+            # Whole rows leave gaps. Spare room is of use in every cluster, not far away in a few.
+            high[LOAD] -= _HEADROOM * np.average(self.weights, weights=self.weights)
         high[LOAD] = np.maximum(high[LOAD], mean_load)
         if self.even_load is not None:
-            low[LOAD] = high[LOAD] = mean_load
+            low[LOAD] = max(mean_load - self.leeway, 0)
+            high[LOAD] = min(mean_load + self.leeway, high[LOAD, 0])
         return Quotas(low, high, self.quotas.kinds)
 
     def market(self, centers: Floats) -> Market:

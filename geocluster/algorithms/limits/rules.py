@@ -16,9 +16,11 @@ SIZE, LOAD = 0, 1  # The two things that a cluster holds: rows, and weight.
 _SUM_ROUNDING = 1e-12  # Ten weights of 0.1 fit a limit of 1, in whatever order they are added.
 
 
-def impossible(reason: str) -> InputError:
-    """The error for limits that no clustering can meet."""
-    return InputError(f"The limits are impossible: {reason}")
+class Impossible(InputError):
+    """No clustering can meet the limits. It is made from the reason."""
+
+    def __str__(self) -> str:
+        return f"The limits are impossible: {self.args[0]}"
 
 
 class NotFound(InputError):
@@ -85,7 +87,7 @@ class Limits:
         least = 0 if min_size is None else check_count(min_size, "min_size", least=0)
         most = math.inf if max_size is None else check_count(max_size, "max_size")
         if least > most:
-            raise impossible(f"{option('min_size')} is {least:,}, above {option('max_size')}, {most:,}.")
+            raise Impossible(f"{option('min_size')} is {least:,}, above {option('max_size')}, {most:,}.")
         heaviest = math.inf if max_weight is None else check_number(max_weight, "max_weight")
         if max_radius is None:
             radius = math.inf
@@ -108,14 +110,22 @@ class Limits:
     def capacity(self) -> float:
         return self.max_weight * (1 + _SUM_ROUNDING)
 
+    @property
+    def radius_option(self) -> str:
+        """The radius, for a message."""
+        return f"{option('max_radius')} of {self.length(self.radius)}"
+
     def length(self, length: float) -> str:
         """A length, for a message."""
         return amount(float(f"{length:.7g}")) + self.unit
 
+    def too_far(self, length: float) -> str:
+        return f"a row lies {self.length(length)} from its centre, beyond the {self.radius_option}"
+
     def fewest_clusters(self, weights: Floats) -> int:
         """A lower bound on k, from sizes and weights alone."""
         if len(too_heavy := np.flatnonzero(weights > self.capacity)):
-            raise impossible(
+            raise Impossible(
                 f"{option('max_weight')} is {amount(self.max_weight)}, but the weight is up to "
                 f"{amount(weights.max())} in {name_rows(too_heavy)}, and a row can't be split."
             )
@@ -131,27 +141,25 @@ class Limits:
         """Refuse a k that counting rules out."""
         n, fewest = len(weights), self.fewest_clusters(weights)
         if k * self.max_size < n:
-            raise impossible(
+            raise Impossible(
                 f"{clusters(k)} of at most {self.max_size:,} can't hold {n:,} rows. "
                 f"Raise {option('max_size')} to {math.ceil(n / k):,}, or k to {fewest:,}."
             )
         if k < fewest:
-            raise impossible(
+            raise Impossible(
                 f"{clusters(k)} of weight at most {amount(self.max_weight)} can't hold whole rows that weigh "
                 f"{amount(weights.sum())} in all. Raise {option('max_weight')}, or k to at least {fewest:,}."
             )
         if k * self.min_size > n:
-            raise impossible(
-                f"{clusters(k)} of at least {self.min_size:,} would need {k * self.min_size:,} rows, and there "
-                f"are {n:,}. Lower {option('min_size')} to {n // k:,}."
+            raise Impossible(
+                f"{clusters(k)} of at least {self.min_size:,} would need {k * self.min_size:,} rows, "
+                f"and there are {n:,}. Lower {option('min_size')} to {n // k:,}."
             )
         if k - n_fixed > n:
-            raise impossible(f"{clusters(k - n_fixed)} can't be made from {n:,} rows. Choose a smaller k.")
-        if (
-            self.min_size
-            and (lightest := weights.max() + np.sort(weights)[: self.min_size - 1].sum()) > self.capacity
-        ):
-            raise impossible(
+            raise Impossible(f"{clusters(k - n_fixed)} can't be made from {n:,} rows. Choose a smaller k.")
+        lightest = weights.max() + np.sort(weights)[: max(self.min_size - 1, 0)].sum()
+        if lightest > self.capacity:
+            raise Impossible(
                 f"with {option('min_size')} at {self.min_size:,}, the cluster of the heaviest row weighs at "
                 f"least {amount(lightest)}, above {option('max_weight')}, {amount(self.max_weight)}."
             )
@@ -180,19 +188,18 @@ class Limits:
         """Say which limit these clusters break, and by how much. `lengths` lead to each row's centre."""
         sizes, loads = np.bincount(labels, minlength=k), np.bincount(labels, weights, k)
         if lengths is not None and lengths.max() > self.radius:
-            return (
-                f"a row lies {self.length(lengths.max())} from its centre, and {option('max_radius')} is "
-                f"{self.length(self.radius)}"
-            )
+            return self.too_far(lengths.max())
         if sizes.max() > self.max_size:
             return f"a cluster has {sizes.max():,} rows, and {option('max_size')} is {self.max_size:,}"
         if sizes.min() < self.min_size:
             return f"a cluster has {sizes.min():,} rows, and {option('min_size')} is {self.min_size:,}"
         if loads.max() > self.capacity:
-            return f"a cluster weighs {amount(loads.max())}, and {option('max_weight')} is {amount(self.max_weight)}"
+            limit = f"{option('max_weight')} is {amount(self.max_weight)}"
+            return f"a cluster weighs {amount(loads.max())}, and {limit}"
         if self.evens_loads(weights):
             if np.ptp(loads) > weights.max() * (1 + 1e-9):
-                return f"loads run from {amount(loads.min())} to {amount(loads.max())}, despite {option('balanced')}"
+                spread = f"{amount(loads.min())} to {amount(loads.max())}"
+                return f"loads run from {spread}, despite {option('balanced')}"
         elif self.balanced and np.ptp(sizes) > 1:
             return f"sizes run from {sizes.min():,} to {sizes.max():,}, despite {option('balanced')}"
         return None

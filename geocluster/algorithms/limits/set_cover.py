@@ -119,7 +119,7 @@ def _search(
             turn += 1
             element, newest = elements[_MISSED, int(draws[turn % len(draws)] * tally[_N_MISSED])], -1
             for j in range(element_starts[element], element_starts[element + 1]):
-                candidate = np.int64(holders[j])
+                candidate = holders[j]
                 if candidate != dropped and (
                     newest < 0 or (worth[candidate], changed[newest]) > (worth[newest], changed[candidate])
                 ):

@@ -14,7 +14,6 @@ from geocluster.errors import option
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.space import Proposal, SmoothSpace, Space
 
-
 # With more, the optimum for centres that are about to move is slow to find, and no better a guide.
 _EXACT_CLUSTERS = 30
 
@@ -94,7 +93,7 @@ class QuotaPartition(Partition):
             hints = (np.arange(len(self.labels)), self.labels) if len(self.labels) else self._hints
             return ship(market, quotas, self._prices, hints).labels()
         if len(self.labels):
-            return self._whole_rows.improve(market, self._prices, self.labels)
+            return self._whole_rows.improve(market, self.labels)
         return self._whole_rows.round(
             market, self._prices, ship(market, quotas, self._prices, self._hints).labels()
         )

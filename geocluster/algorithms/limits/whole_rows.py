@@ -2,94 +2,139 @@
 
 import numpy as np
 
-from geocluster.algorithms.limits.exchange import Exchange
+from geocluster.algorithms.limits.exchange import Bounds, Exchange
 from geocluster.algorithms.limits.links import Links, Market
 from geocluster.algorithms.limits.problem import Problem
-from geocluster.algorithms.limits.rules import LOAD, NotFound
+from geocluster.algorithms.limits.rules import LOAD, Impossible, NotFound
 from geocluster.arrays import Floats, Ints
 
-_WIDTH = 4
-_FEW_LINKS = 20_000  # A problem may always have this many.
-_SWEEPS = 300
-_EVEN_SHARE = 1e-4
+_WIDTH = 3
+_FEW_ASSIGNMENTS = 70_000  # Up to this many, all are tried.
+# Loads are brought within _FAIR of the even load at any cost, as far as rows allow. The last digits are
+# only had by scattering territories, so they are sought, down to _EVEN, while that adds under _THRIFT.
+_FAIR, _EVEN, _THRIFT = 0.005, 5e-5, 0.05
 
 
 class WholeRows:
     """Rounds once, and from then on keeps loads within the range that rounding reached."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem = problem
+        self._problem, self._k = problem, problem.job.k
         self._bottom, self._top = 0.0, float(problem.quotas.high[LOAD, 0])
 
     def round(self, market: Market, prices: Floats, labels: Ints) -> Ints:
         """Bring `labels`, which nearly meet the limits, within them."""
         problem = self._problem
-        width = max(_WIDTH, _FEW_LINKS // len(labels))
+        if len(labels) * np.log(self._k) <= np.log(_FEW_ASSIGNMENTS) and self._k > 1:
+            labels = self._try_all(market, labels)
+            if shortfall := self._shortfall(labels):
+                if problem.has_radius:
+                    raise NotFound(shortfall)
+                raise Impossible(
+                    f"no way to share these whole rows among {self._k} clusters meets them. "
+                    f"In a near miss, {shortfall}."
+                )
+            self._note_range(labels)
+            return labels
         for attempt in range(2 + problem.job.effort.n_starts):
-            links = _links_around(market, prices, labels, width * (1 if attempt == 0 else 3))
+            links = _links_around(market, prices, labels, _WIDTH * (1 + 2 * min(attempt, 2)))
             # At these prices the split optimum costs nothing, so the least costly repairs stay close to it.
             exchange = self._exchange(links, links.priced(problem.demand, prices), labels)
-            found, met = exchange.repair(
-                labels, *self._bounds(self._bottom, self._top), _SWEEPS * (1 + attempt)
-            )
-            if met:
-                found = self._even_out(exchange, found) if problem.even_load else found
-                if not problem.limits.broken(found, problem.job.k, problem.weights):
-                    return self.improve(market, prices, found)
-            labels = found
-        raise NotFound(problem.limits.broken(labels, problem.job.k, problem.weights) or "a cluster is empty")
+            self._bottom, self._top = 0.0, float(problem.quotas.high[LOAD, 0])
+            labels, met = exchange.repair(labels, self._bounds(self._bottom, self._top))
+            if met and problem.even_load:
+                labels = self._even_out(exchange, labels, problem.even_load)
+            if not (shortfall := self._shortfall(labels)):
+                return self.improve(market, labels)
+        raise NotFound(shortfall)
 
-    def improve(self, market: Market, prices: Floats, labels: Ints) -> Ints:
+    def improve(self, market: Market, labels: Ints) -> Ints:
         """Make the moves and swaps that lower the cost and keep to the limits."""
-        links = _links_around(market, np.zeros_like(prices), labels, _WIDTH)
-        exchange = self._exchange(links, links.costs, labels)
-        found = exchange.improve(labels, *self._bounds(self._bottom, self._top))
+        links = _links_around(market, np.zeros((2, self._k)), labels, _WIDTH)
+        found = self._exchange(links, links.costs, labels).improve(
+            labels, self._bounds(self._bottom, self._top)
+        )
+        return labels if self._shortfall(found) else found
+
+    def _shortfall(self, labels: Ints) -> str | None:
         problem = self._problem
-        return labels if problem.limits.broken(found, problem.job.k, problem.weights) else found
+        filled = np.bincount(labels, minlength=self._k)[problem.job.n_fixed :].all()
+        return problem.limits.broken(labels, self._k, problem.weights) or (
+            None if filled else "a cluster is empty"
+        )
 
     def _exchange(self, links: Links, costs: Floats, labels: Ints) -> Exchange:
-        return Exchange(links, costs, self._problem.demand.weights, labels, self._problem.job.k)
+        return Exchange(links, costs, self._problem.demand.weights, labels, self._k)
 
-    def _bounds(self, bottom: float, top: float) -> tuple[Floats, Floats, Floats]:
-        """Amounts and quotas for loads in a range. A row that is heavier just fills a cluster."""
+    def _bounds(self, bottom: float, top: float) -> Bounds:
+        """The quotas, with loads in a range. A row that is heavier just fills a cluster."""
         weights, (low, high, _) = self._problem.weights, self._problem.quotas
         low, high = low.copy(), high.copy()
         low[LOAD], high[LOAD] = bottom * (1 - 1e-13), min(top * (1 + 1e-13), high[LOAD, 0])
-        return np.array([np.ones(len(weights)), np.minimum(weights, top)]), low, high
+        return Bounds(np.array([np.ones(len(weights)), np.minimum(weights, top)]), low, high)
 
-    def _even_out(self, exchange: Exchange, labels: Ints) -> Ints:
-        """Narrow the range of loads: at once if that works, else from both ends, then from each."""
-        weights, level = self._problem.weights, self._problem.even_load or 0.0
-        close_enough = min(_EVEN_SHARE * level, np.quantile(weights[weights > 0], 0.1))
-        whole_numbers = (weights == np.round(weights)).all()
+    def _even_out(self, exchange: Exchange, labels: Ints, level: float) -> Ints:
+        """Narrow the range of loads: at once if that is cheap, else from both ends, then from each."""
+        weights = self._problem.weights
+        finest = min(_EVEN * level, np.quantile(weights[weights > 0], 0.1) / 2)
+        fair = min(_FAIR * level, weights.max() / 2)
+        whole_numbers, affordable = (
+            (weights == np.round(weights)).all(),
+            (1 + _THRIFT) * exchange.cost(labels),
+        )
 
-        def narrow(below: float, above: float) -> bool:
+        def narrow(below: float, above: float, most_cost: float) -> bool:
             nonlocal labels
-            bottom, top = level - max(below, close_enough / 2), level + max(above, close_enough / 2)
+            bottom, top = level - below, level + above
             if whole_numbers:
                 bottom, top = min(np.ceil(bottom), np.floor(level)), max(np.floor(top), np.ceil(level))
             bottom, top = max(bottom, self._bottom), min(top, self._top)
-            if (bottom, top) == (self._bottom, self._top):
+            if bottom - self._bottom + self._top - top <= 1e-12 * level:
                 return False
-            found, met = exchange.repair(labels, *self._bounds(bottom, top), _SWEEPS)
-            if met:
-                labels = found
-                self._note_range(labels, level)
-            return met
+            found, met = exchange.repair(labels, self._bounds(bottom, top))
+            if not met or exchange.cost(found) > most_cost:
+                return False
+            labels = found
+            self._note_range(labels)
+            return True
 
-        self._note_range(labels, level)
-        if not narrow(0, 0):
-            for below, above in ((0.5, 0.5), (1, 0.9), (0.9, 1)):
-                for _ in range(60):
-                    if not narrow(below * (level - self._bottom), above * (self._top - level)):
-                        break
+        def close_in(floor: float, most_cost: float, shares: list[tuple[float, float]]) -> None:
+            for below, above in shares:
+                while narrow(
+                    max(floor, below * (level - self._bottom)),
+                    max(floor, above * (self._top - level)),
+                    most_cost,
+                ):
+                    pass
+
+        self._note_range(labels)
+        if not narrow(finest, finest, affordable):
+            close_in(fair, np.inf, [(0, 0), (0.5, 0.5), (1, 0.8), (0.8, 1)])
+            close_in(finest, (1 + _THRIFT) * exchange.cost(labels), [(0.4, 0.4)])
         return labels
 
-    def _note_range(self, labels: Ints, level: float) -> None:
-        weights, k = self._problem.weights, self._problem.job.k
-        loads = np.bincount(labels, weights, k)
-        shared = np.bincount(labels[weights > 0], minlength=k) > 1
-        self._bottom, self._top = min(loads.min(), level), loads.max(where=shared, initial=level)
+    def _note_range(self, labels: Ints) -> None:
+        weights, level = self._problem.weights, self._problem.even_load
+        if level:
+            loads = np.bincount(labels, weights, self._k)
+            shared = np.bincount(labels[weights > 0], minlength=self._k) > 1
+            self._bottom, self._top = min(loads.min(), level), loads.max(where=shared, initial=level)
+
+    def _try_all(self, market: Market, fallback: Ints) -> Ints:
+        """The cheapest assignment within the limits, of the most even ones if loads are to be even."""
+        problem, n, k = self._problem, len(fallback), self._k
+        table = market.links(*np.divmod(np.arange(n * k), k)).costs.reshape(n, k)
+        choices = np.array(np.unravel_index(np.arange(k**n), (k,) * n), dtype=np.int32).T
+        amounts, (low, high, _) = np.array([np.ones(n), problem.weights]), problem.quotas
+        held = np.stack([amounts @ (choices == cluster).T for cluster in range(k)], axis=-1)
+        costs = table[np.arange(n), choices].sum(axis=1)
+        allowed = (costs < np.inf) & ((low[:, None] <= held) & (held <= high[:, None])).all(axis=(0, 2))
+        if not allowed.any():
+            return fallback
+        if problem.even_load:
+            for unevenness in (np.ptp(held[LOAD], axis=1), held[LOAD].std(axis=1)):
+                allowed &= unevenness <= unevenness[allowed].min() + 1e-12 * problem.even_load
+        return choices[np.where(allowed, costs, np.inf).argmin()].copy()
 
 
 def _links_around(market: Market, prices: Floats, labels: Ints, width: int) -> Links:
