@@ -77,9 +77,9 @@ def measure(client, source, method):
         check_output(output, summary)
     after = client.run(worker_facts)
     assert after.keys() == before.keys(), "A worker was restarted."
-    summaries = [task for task in stream.data if task["typename"].endswith(("Tally", "_Outline"))]
-    n_read = sum(not str(task["key"]).startswith("merge") for task in summaries)
-    n_passes = n_read / len(list(source.iterdir())) + 1
+    of_pieces = [task for task in stream.data if isinstance(task["key"], tuple)]
+    summaries = of_pieces + [task for task in stream.data if str(task["key"]).startswith("merge-summaries")]
+    n_passes = len(of_pieces) / len(list(source.iterdir())) + 1
     ratio = ""
     if summary["rows"] <= MOST_IN_MEMORY:
         in_memory = cluster(pd.read_parquet(source), K, method=method).model.inertia_

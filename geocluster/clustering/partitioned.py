@@ -76,8 +76,8 @@ def run_partitioned(
     model = _estimator(method, k, options, locator)
     source, folder = _full(source), _output_folder(output)
     files = [_full(centers or folder / _CENTERS_FILE), _full(map_path or folder / _MAP_FILE)]
-    sites = [options.get(name) for name in ("fixed_centers", "init")]
-    _keep_apart(source, folder, files, [_full(path) for path in sites if is_path(path)])
+    sites = [options[name] for name in ("fixed_centers", "init") if is_path(options.get(name))]
+    _keep_apart(source, folder, files, [_full(path) for path in sites])
     check_folder(folder, overwrite=overwrite)
 
     pieces = list_pieces(source)

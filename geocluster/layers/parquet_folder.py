@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -84,7 +85,7 @@ class Locator:
 
     def settled(self, sample: pa.Table) -> "Locator":
         """With the coordinate columns named, so that they are chosen once for the whole folder."""
-        name, details = _geometry_column(sample)
+        name, details = _declared_geometry(sample)
         if name is None or self.lat is not None or self.lon is not None:
             names = self._in_columns(sample).columns
             return replace(self, lon=names[0], lat=names[-1])
@@ -96,7 +97,7 @@ class Locator:
         """The columns that `lonlat` needs."""
         if self.lat is not None:
             return list({find_column(schema.names, name): None for name in (self.lon, self.lat)})
-        if (name := _geometry_column(schema.empty_table())[0]) is None:
+        if (name := _declared_geometry(schema.empty_table())[0]) is None:
             raise InputError("This file has no geometry, unlike the first in its folder.")
         return [name]
 
@@ -114,7 +115,7 @@ class Locator:
         return locate_in_table(table, order=self.order, lat=self.lat, lon=self.lon, crs=self.crs)
 
     def _geometry(self, batch: pa.Table) -> Features:
-        name, details = _geometry_column(batch)
+        name, details = _declared_geometry(batch)
         values, crs = batch[name].combine_chunks(), self.crs or read_crs(details.get("crs", WGS84))
         if details.get("encoding", "WKB").upper() == "WKB":
             return Features(crs, wkb=getattr(values, "storage", values).cast(pa.large_binary()))
@@ -162,6 +163,14 @@ def write_batches(path: Path, schema: pa.Schema, batches: Iterable[pa.Table]) ->
     with pa.OSFile(str(path), "wb") as file, pq.ParquetWriter(file, schema) as writer:
         for batch in batches:
             writer.write_table(batch)
+
+
+def _declared_geometry(table: pa.Table) -> tuple[str | None, dict[str, Any]]:
+    try:
+        name, details = _geometry_column(table)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"The geometry metadata is malformed ({error}).") from None
+    return name and find_column(table.column_names, name), details
 
 
 def _visible_files(folder: Path) -> Iterator[Path]:

@@ -139,18 +139,18 @@ def test_a_tally_is_the_same_in_parts_and_stops_growing():
     from geocluster.algorithms.distributed.tally import merge_tallies, tally_points
 
     space = KMeans(1, order="lonlat").fit([(0, 0)]).space_
-    lonlat = whole_globe(np.random.default_rng(0), 120_000)
-    centers = space.embed(*lonlat[:5].T)
+    lonlat = whole_globe(np.random.default_rng(0), 800_000)
+    centers = space.embed(*lonlat[:2].T)
 
     def tally(rows):
-        return tally_points(space, centers, 2, 0.5, space.embed(*rows.T), np.ones(len(rows)))
+        return tally_points(space, centers, 2, space.embed(*rows.T), np.ones(len(rows)))
 
     parts = [tally(rows) for rows in np.split(lonlat, 4)]
     whole, merged = tally(lonlat), merge_tallies(parts)
     assert merged.keys.tolist() == whole.keys.tolist()
     assert merged.fingerprint == whole.fingerprint
     np.testing.assert_allclose(merged.objective(2), whole.objective(2), rtol=1e-9)
-    assert len(merged.keys) < 1.5 * len(parts[0].keys)
+    assert len(merged.keys) < 2 * len(parts[0].keys)
 
 
 @pytest.mark.parametrize(

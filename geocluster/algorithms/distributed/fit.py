@@ -24,6 +24,7 @@ from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.geometry.coordinates import is_geo_object
 from geocluster.geometry.metrics import flat_space, globe_space
+from geocluster.geometry.space import SmoothSpace
 
 _SEARCH_FACTOR = 3
 _METRICS = ("geodesic", "haversine", "euclidean")
@@ -56,6 +57,7 @@ def fit_partitioned(
         if geographic
         else flat_space(estimator.metric, estimator.n_features_in_)
     )
+    assert isinstance(space, SmoothSpace)
     job = estimator._job(tick)
     reader = Reader(space, estimator.order, estimator.n_jobs)
     partitions = FramePartitions(frame, weights, reader)

@@ -121,8 +121,10 @@ def label_columns(space: SmoothSpace, centers: Floats, columns: tuple[Floats, ..
 
 
 def _label(partition: Any, reader: Reader, centers: Floats, partition_info: Any = None) -> Any:
-    with reader.task(partition_info):
-        labels = label_columns(reader.space, centers, reader.columns(partition))[0] if len(partition) else []
+    labels = np.empty(0, dtype=np.intp)
+    if len(partition):
+        with reader.task(partition_info):
+            labels, _ = label_columns(reader.space, centers, reader.columns(partition))
     return pd.Series(labels, partition.index, np.intp, "cluster")
 
 

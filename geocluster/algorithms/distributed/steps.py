@@ -23,7 +23,6 @@ _LEAP_ITERATIONS = 400
 _LEAP_TOL_SHARE = 0.3
 _ROUNDING = 1e-10  # Of the objective.
 _N_RETREATS = 4
-_COARSE_PASSES = 4
 
 
 class PartitionedSteps:
@@ -33,10 +32,9 @@ class PartitionedSteps:
 
     def __init__(self, job: Job, space: SmoothSpace, partitions: Partitions) -> None:
         self.job, self.space, self.partitions = job, space, partitions
-        self._n_passes = 0
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
-        earlier = self.tally if self._n_passes else None
+        earlier = getattr(self, "tally", None)
         ceiling = np.inf if earlier is None else earlier.objective(self.job.power).sum() * (1 + _ROUNDING)
         for trial in self._retreats(centers):
             trial, tally = self._fill(trial)
@@ -61,12 +59,6 @@ class PartitionedSteps:
         shift = np.maximum(step.shift, self.space.distances(centers, leap))
         return Proposal(leap, shift, tally.objective(job.power), tally.radius, np.zeros(job.k, dtype=bool))
 
-    @property
-    def _fineness(self) -> float:
-        """Few clusters get finer cells. So does a fit that is slow to settle, as on evenly spread points."""
-        growth = np.clip(1.25 ** min(self._n_passes - _COARSE_PASSES, 9), 1, 3)
-        return float(np.clip(growth * np.sqrt(200 / self.job.k), 0.4, 8))
-
     def _retreats(self, centers: Floats) -> Iterator[Floats]:
         """`centers`; then, as cells can mislead, the plain step and ever less of it."""
         yield centers
@@ -80,8 +72,7 @@ class PartitionedSteps:
     def _fill(self, centers: Floats) -> tuple[Floats, Tally]:
         """Take a pass. Empty centres move to the members farthest from their own, and that takes another."""
         while True:
-            summarise = partial(tally_points, self.space, centers, self.job.power, self._fineness)
-            self._n_passes += 1
+            summarise = partial(tally_points, self.space, centers, self.job.power)
             tally = run_pass(self.partitions, summarise, merge_tallies)
             if tally is None:
                 raise InputError("The partitions changed during the fit, and now hold no row with weight.")
@@ -91,7 +82,7 @@ class PartitionedSteps:
             places, reach = tally.farthest
             spare = np.flatnonzero((reach > 0) & (places != centers)[: self.space.n_axes].any(axis=0))
             if not len(spare):
-                raise too_few_places(self.job.k, np.count_nonzero(tally.weights))
+                raise too_few_places(self.job.k, int(np.count_nonzero(tally.weights)))
             chosen = spare[np.argsort(-reach[spare], kind="stable")][: len(empty)]
             centers = centers.copy()
             centers[:, empty[: len(chosen)]] = places[:, chosen]

@@ -19,7 +19,7 @@ from geocluster.geometry.space import SmoothSpace
 
 _LABEL_SHIFT, _SECTOR_SHIFT, _RIVAL_SHIFT = 32, 22, 16  # A key's last 16 bits are its slice or ring.
 _N_RIVALS = 48
-_N_SECTORS, _LAYERS_PER_HALVING = 16, 2  # At a fineness of 1.
+_SECTORS_PER_LAYER = 8
 # A member's margin is its distance from the nearest border, as a share of its distance from the centre.
 _WIDEST_MARGIN, _THINNEST_MARGIN = 0.5, 2.0**-12
 _FLAT_RADIANS = 0.05  # Closer in than this, a mean doesn't feel how the members are spread.
@@ -74,10 +74,8 @@ def label_and_sort(space: SmoothSpace, centers: Floats, points: Floats, weights:
     return space.nearest(points, centers), cells.order
 
 
-def tally_points(
-    space: SmoothSpace, centers: Floats, power: int, fineness: float, points: Floats, weights: Floats
-) -> Tally:
-    """Assign `points` to `centers`, and sum them up. The number of cells grows as `fineness` squared."""
+def tally_points(space: SmoothSpace, centers: Floats, power: int, points: Floats, weights: Floats) -> Tally:
+    """Assign `points` to `centers`, and sum them up."""
     k = centers.shape[1]
     labels, _ = label_and_sort(space, centers, points, weights)
     offsets = space.offsets(points, np.arange(len(labels), dtype=np.int32), centers, labels)
@@ -92,7 +90,7 @@ def tally_points(
         squares = np.bincount(labels, weights * lengths**2, k)
     moments = offsets * weights
     pulls = [np.bincount(labels, moment / np.where(lengths > 0, lengths, 1), k) for moment in moments]
-    keys = _cell_keys(space, centers, power, fineness, points, labels, offsets)
+    keys = _cell_keys(space, centers, power, points, labels, offsets)
     places = np.bitwise_xor.reduce(points[: space.n_axes].view(np.uint64))
     return Tally(
         *_sum_by_key(keys, [weights, *moments]),
@@ -147,12 +145,13 @@ def _cell_keys(
     space: SmoothSpace,
     centers: Floats,
     power: int,
-    fineness: float,
     points: Floats,
     labels: Ints,
     offsets: Floats,
 ) -> Ints:
-    n_sectors, per_halving = round(_N_SECTORS * fineness), _LAYERS_PER_HALVING * fineness
+    # Finer cells save passes. Fewer clusters get finer ones, so that a tally's size changes little with k.
+    per_halving = float(np.clip(85 / np.sqrt(centers.shape[1]), 1, 16))
+    n_sectors = round(_SECTORS_PER_LAYER * per_halving)
     curvature = max(float(space.inverse_semi_axes[0]), 1e-300)
     innermost = 1e-300 if power == 1 else _FLAT_RADIANS / curvature
     keys = np.empty(len(labels), dtype=np.int64)
