@@ -65,7 +65,8 @@ class ClusterMap:
         if concave is not False:
             options["hulls"] = self.hulls(concave)
         if clip is not None:
-            options["territories"] = self.territories(clip)
+            # Given "land", the map clips to the very coast that it draws.
+            options["territories"] = clip if _is_word(clip) else self.territories(clip)
         if is_path(options.get("basemap")):
             options["basemap"] = read_frame(options["basemap"], "basemap")
         return options
@@ -109,8 +110,11 @@ def require_lonlat(rows: Rows, purpose: str) -> Floats:
 
 def read_clip(clip: Any) -> Any:
     """`clip`, opened if it names a file."""
-    is_word = isinstance(clip, str) and clip.lower() in ("land", "data")
-    return read_frame(clip, "clip") if is_path(clip) and not is_word else clip
+    return read_frame(clip, "clip") if is_path(clip) and not _is_word(clip) else clip
+
+
+def _is_word(clip: Any) -> bool:
+    return isinstance(clip, str) and clip.lower() in ("land", "data")
 
 
 def read_frame(path: Any, keyword: str) -> Any:

@@ -40,7 +40,7 @@ class Export:
         if "map" in self.paths:
             require_drawable(task.rows)
         for name in ("hulls", "territories"):
-            if self._wants(name):
+            if name in self.paths or f"draw_{name}" in self.drawing:
                 require_lonlat(task.rows, name)
         drawing = dict(self.drawing)
         if is_path(drawing.get("basemap")):
@@ -50,24 +50,24 @@ class Export:
     def write(self, result: ClusterResult) -> None:
         """Write the files. The map goes first, as drawing it is what tests its options."""
         frames = {"centers": result.centers} if "centers" in self.paths else {}
-        if self._wants("hulls"):
+        if "hulls" in self.paths:
             frames["hulls"] = result.hulls(self.concave)
-        if self._wants("territories"):
+        if "territories" in self.paths:
             frames["territories"] = result.territories(self.clip)
         layers = {path: frame_layer(frames[name]) for name, path in self.paths.items() if name in frames}
         for path, layer in layers.items():
             check_output(path, layer)
         if "map" in self.paths:
             drawing = dict(self.drawing)
-            shown = {name: frames[name] for name in frames if drawing.pop(f"draw_{name}", False)}
-            result.save_map(self.paths["map"], **drawing, **shown)
+            if drawing.pop("draw_hulls", False):
+                drawing |= {"hulls": True, "concave": self.concave}
+            if drawing.pop("draw_territories", False):
+                drawing |= {"territories": True, "clip": self.clip}
+            result.save_map(self.paths["map"], **drawing)
         for path, layer in layers.items():
             write_layer(layer, path, verbatim=self.verbatim)
         if "output" in self.paths:
             result.save(self.paths["output"], verbatim=self.verbatim)
-
-    def _wants(self, polygons: str) -> bool:
-        return polygons in self.paths or f"draw_{polygons}" in self.drawing
 
 
 def frame_layer(frame: Any) -> Layer:

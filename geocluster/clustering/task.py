@@ -85,7 +85,7 @@ def read_weight(rows: Rows, weight: Any) -> Floats | None:
     if weight is None:
         return None
     is_name = np.ndim(weight) == 0
-    values = rows.layer.numbers(weight) if is_name else weight
+    values: Any = rows.layer.numbers(weight) if is_name else weight
     try:
         if np.shape(values) == (len(rows),) and not rows.located.all():
             is_series = hasattr(values, "where")

@@ -26,7 +26,8 @@ def files(folder):
 def test_run_writes_everything():
     finished = succeed(
         "run shops.csv -k 3 --weight sales -o out.gpkg --centers c.geojson --hulls h.shp --concave "
-        "--territories t.gpkg --clip data --map m.png --draw-hulls --dpi 40 --size 5x4 --basemap none --json"
+        "--territories t.gpkg --clip data --map m.png --draw-hulls --draw-territories "
+        "--dpi 40 --size 5x4 --basemap none --json"
     )
     expected = geo.cluster(shops(), k=3, weight="sales")
     assert geopandas.read_file("out.gpkg").cluster.tolist() == expected.labels.tolist()
