@@ -36,13 +36,13 @@ def radians(lonlat):
 
 def dbscan():
     model = geo.DBSCAN("25km", 10, order="lonlat")
-    peer = cluster.DBSCAN(25_000 / MEAN_RADIUS_M, min_samples=10, metric="haversine", n_jobs=-1)
+    peer = cluster.DBSCAN(25_000 / MEAN_RADIUS_M, min_samples=10, metric="haversine")
     compare("DBSCAN, all places, 25 km", model, places(), "scikit-learn", peer, radians(places()), "10x")
 
 
 def hdbscan():
     model, lonlat = geo.HDBSCAN(MIN_CLUSTER_SIZE, order="lonlat"), places(20_000)
-    peer = cluster.HDBSCAN(MIN_CLUSTER_SIZE, metric="haversine", n_jobs=-1, copy=True)
+    peer = cluster.HDBSCAN(MIN_CLUSTER_SIZE, metric="haversine", copy=True)
     compare("HDBSCAN, 20,000 places", model, lonlat, "scikit-learn", peer, radians(lonlat), "10x")
 
 

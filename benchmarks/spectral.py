@@ -28,7 +28,7 @@ def main():
     model = geo.SpectralClustering(options.k, order="lonlat")
     peak = peak_bytes(lambda: model.fit(lonlat))
     seconds, _ = timed(lambda: model.fit(lonlat), repeats=3)
-    peer = cluster.SpectralClustering(options.k, affinity="nearest_neighbors", random_state=0, n_jobs=-1)
+    peer = cluster.SpectralClustering(options.k, affinity="nearest_neighbors", random_state=0)
     with warnings.catch_warnings(action="ignore"):  # It warns that islands leave the graph in pieces.
         peer_seconds, _ = timed(lambda: peer.fit(unit_vectors(lonlat)))
 

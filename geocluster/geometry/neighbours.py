@@ -17,7 +17,7 @@ from geocluster.geometry.space import SmoothSpace, Space
 from geocluster.memory import require_memory
 from geocluster.threads import chunks, map_threads
 
-BYTES_PER_LINK = 120  # At the peak of building a graph and its Laplacian.
+BYTES_PER_LINK = 90  # At the peak of building a graph and its Laplacian.
 ROUNDED_DOWN = 1 - 1e-12  # Ten weights of 0.1 must count as 1.
 
 _PAIRS_PER_TASK = 65_536
