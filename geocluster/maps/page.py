@@ -31,7 +31,7 @@ from geocluster.shapes.seams import Geometries
 MOST_ROWS = 1_000_000
 MOST_TOOLTIP_COLUMNS = 15
 
-# Of a larger layer, one point in ten is drawn while the map moves. WebGL is no use on a machine with no GPU.
+# Of a larger layer, a sample is drawn while the map moves. Unlike WebGL, that needs no GPU.
 _MOST_POINTS_IN_MOTION = 5_000
 
 _TEMPLATE = """
@@ -64,6 +64,9 @@ class _Page:
             tools="pan,wheel_zoom,zoom_in,zoom_out,reset,save",
             active_scroll="wheel_zoom",
             lod_threshold=_MOST_POINTS_IN_MOTION,
+            lod_factor=2 + len(self.scene.located) // _MOST_POINTS_IN_MOTION,
+            lod_timeout=800,
+            lod_interval=3_000,  # Bokeh's 300 ms lets a slow machine fall back to full redraws in mid-drag.
         )
         self.switches: dict[str, list[Any]] = {}
         self.columns = _tooltip_columns(self.scene)
@@ -87,7 +90,7 @@ class _Page:
         if options.legend:
             switches = {**self.switches, **lower_switches}.items()
             items = [LegendItem(label=value(name), renderers=layers) for name, layers in switches if layers]
-            look = {
+            look: dict[str, Any] = {
                 "label_text_font_size": "12px",
                 "spacing": 0,
                 "border_line_color": None,
@@ -115,7 +118,10 @@ class _Page:
         colors = np.array(self.content.colors)[cluster]
         for color in np.unique(colors):
             self._switch(
-                name, self.plot.line(*broken_line(lines[colors == color]), color=str(color), line_width=width)
+                name,
+                self.plot.multi_line(
+                    *broken_line(lines[colors == color]), color=str(color), line_width=width
+                ),
             )
 
     def _groups(self, rows: Ints) -> list[tuple[str, Ints]]:

@@ -86,7 +86,7 @@ def add_ground(plot: Any, content: Content) -> list[Any]:
             renderers.append(plot.multi_polygons(**columns, fill_color=stroke.color, line_color=None, **look))
         elif stroke.dimension == 1:
             renderers.append(
-                plot.line(*broken_line(stroke.geometries), color=stroke.color, line_width=0.8, **look)
+                plot.multi_line(*broken_line(stroke.geometries), color=stroke.color, line_width=0.8, **look)
             )
         else:
             xy = shapely.get_coordinates(stroke.geometries).T.copy()
@@ -94,7 +94,9 @@ def add_ground(plot: Any, content: Content) -> list[Any]:
     if background.strokes:
         lines, _ = graticule(wide, 8 * wide.extent.max() / view.extent.max())
         renderers.append(
-            plot.line(*broken_line(lines), color=style.GRID, alpha=0.3, line_width=0.6, level="underlay")
+            plot.multi_line(
+                *broken_line(lines), color=style.GRID, alpha=0.3, line_width=0.6, level="underlay"
+            )
         )
     if background.credit:
         credit = Title(text=f"Basemap: {background.credit}", align="right", text_font_size="10px")
@@ -108,10 +110,14 @@ def add_ground(plot: Any, content: Content) -> list[Any]:
     return renderers
 
 
-def broken_line(geometries: Geometries) -> Floats:
-    """The x and y of all the lines, with a NaN between one and the next."""
+def broken_line(geometries: Geometries) -> tuple[list[Floats], list[Floats]]:
+    """All the lines as one row of a multi-line, with a NaN between one and the next.
+
+    A plain line would lose vertices, and so its breaks, while the map moves.
+    """
     xy, line = shapely.get_coordinates(simple_lines(geometries)[0], return_index=True)
-    return np.insert(xy, np.flatnonzero(np.diff(line)) + 1, np.nan, axis=0).T.astype(np.float32, order="C")
+    x, y = np.insert(xy, np.flatnonzero(np.diff(line)) + 1, np.nan, axis=0).T.astype(np.float32, order="C")
+    return [x], [y]
 
 
 def polygon_columns(geometries: Geometries, *, as_one: bool = False) -> tuple[dict[str, Any], Ints]:

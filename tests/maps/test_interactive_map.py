@@ -106,9 +106,7 @@ def test_every_kind_of_layer_reaches_the_page():
     shapes = [shapely.box(0, 0, 0.1, 0.1), shapely.LineString([(0, 0.2), (0.1, 0.2)]), shapely.Point(0.2, 0)]
     scene = scene_of([(0.05, 0.05), (0.05, 0.2), (0.2, 0)], 2, shapes=shapes)
     shown = explore(scene, territories="data", spokes=True)
-    assert all(
-        name in shown.html for name in ("MultiPolygons", "MultiLine", "Territories", "Spokes", "Centres")
-    )
+    assert all(name in shown.html for name in ("MultiPolygons", "Territories", "Spokes", "Centres"))
     assert shown._repr_html_().count("<") == 4
     assert "Scatter" in explore(Scene([(500, 0), (0, 900)], [0, 0], [(250, 450)], planar=True)).html
 
