@@ -72,7 +72,7 @@ def write(columns: dict[str, Column], n_rows: int, path: Path) -> None:
         text = text.fill_null("")
         if kind == b"C" and matches(text, "^ | $").any():
             notice(f"A shapefile doesn't keep the spaces around the text in column {name!r}.")
-        width = max(least_width, pc.max(pc.binary_length(text)).as_py())
+        width = max(least_width, pc.max(pc.binary_length(text)).as_py() or 0)
         padded = (pc.ascii_lpad if kind == b"N" else pc.ascii_rpad)(text, width)  # These count bytes.
         cells.append(np.frombuffer(padded.buffers()[2], np.uint8, n_rows * width).reshape(n_rows, width))
         fields.append(_FIELD.pack(name.encode(), kind, width, decimals))
