@@ -104,7 +104,7 @@ def _search(
         if least <= 1 or tally[_WORK] > work:
             return
         turn += 1
-        dropped, whole = -1, tally[_N_MISSED] == 0
+        dropped, whole = np.int64(-1), tally[_N_MISSED] == 0
         first = int(draws[turn % len(draws)] * n_chosen)
         for i in range(n_chosen if whole else min(n_chosen, _SAMPLE)):
             candidate = sets[_CHOSEN, (first + i) % n_chosen]
