@@ -14,6 +14,7 @@ from geocluster.memory import require_memory
 
 _GROWTH = 1.5
 _MOST_RAISES = 4
+_ISLANDS_SHARE = 0.01  # A few remote islands don't make a graph shattered.
 _UNDERFLOW = 1e-200  # A similarity below this share of the greatest is 0.
 _NEGLIGIBLE = 1e-12
 
@@ -58,15 +59,16 @@ def neighbour_graph(
 ) -> tuple[csr_array, int, Floats]:
     """Return the similarities of nearest neighbours, how many each place has, and each place's scale.
 
-    The usual number is raised while it leaves strays, or more components than `k`. With no `k`, it is
-    raised while that changes the number of components.
+    The usual number is raised while it leaves strays, or much outside the `k` largest components.
+    With no `k`, it is raised while that changes the number of components.
     """
     usual = usual_neighbours(len(places))
     neighbours = Neighbours.find(places, n_neighbors or usual)
     for _ in range(0 if n_neighbors else _MOST_RAISES):
         sizes = neighbours.component_sizes(mutual)
         has_strays = sizes.min() < usual
-        if not has_strays and len(sizes) <= (k or 1):
+        spare = np.sort(sizes)[: -(k or 1)].sum()
+        if not has_strays and spare <= (_ISLANDS_SHARE * len(places) if k else 0):
             break
         more = Neighbours.find(places, int(np.ceil(_GROWTH * neighbours.places.shape[1])))
         if k is None and not has_strays and len(more.component_sizes(mutual)) == len(sizes):

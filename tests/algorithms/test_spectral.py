@@ -148,6 +148,13 @@ def test_neighbours_are_raised_where_the_graph_would_shatter():
     assert model.n_neighbors_ > 5 and same_partition(model.labels_, sixes // 10)
 
 
+def test_a_small_island_is_joined_without_raising_the_neighbours():
+    rows, truth = groups([(0, 0), (20, 0)], size=600)
+    model = flat(2).fit([*rows, *groups([(26, 0)], size=10, spread=0.1)[0]])
+    assert (model.n_neighbors_, model.n_connected_components_) == (8, 3)
+    assert same_partition(model.labels_, np.append(truth, [1] * 10))
+
+
 @pytest.mark.parametrize("options", [{}, {"n_neighbors": 4}, {"radius": "20km"}, {"kernel_scale": "1mm"}])
 def test_spare_components_join_their_nearest(options):
     rows, truth = groups([(178, 0), (-178, 0), (170, 0), (0, 0), (5, 0), (90, 0)], size=30, spread=0.02)
