@@ -4,6 +4,8 @@ The search follows the row-weighting idea of Gao, Yao, Weise and Li (2015). It d
 cover is whole, then trades one set for another, while elements left out grow heavier.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -16,6 +18,7 @@ _WORTH, _CHANGED, _SET_SLOT, _CHOSEN = range(4)
 _WEIGHT, _COUNT, _HOLDERS, _ELEMENT_SLOT, _MISSED = range(5)
 _N_CHOSEN, _N_MISSED, _WORK, _STEP = range(4)
 _SAMPLE = 50
+_index: Any = np.int64  # A bare literal would give the kernel that it is passed to a second signature.
 
 
 def fewest_sets(holds: csr_array, work: int, rng: np.random.Generator) -> Ints:
@@ -104,7 +107,7 @@ def _search(
         if least <= 1 or tally[_WORK] > work:
             return
         turn += 1
-        dropped, whole = np.int64(-1), tally[_N_MISSED] == 0
+        dropped, whole = _index(-1), tally[_N_MISSED] == 0
         first = int(draws[turn % len(draws)] * n_chosen)
         for i in range(n_chosen if whole else min(n_chosen, _SAMPLE)):
             candidate = sets[_CHOSEN, (first + i) % n_chosen]
