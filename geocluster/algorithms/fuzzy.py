@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from geocluster.algorithms.center_based import label_points
-from geocluster.algorithms.estimator import by_falling_weight, check_number
+from geocluster.algorithms.estimator import by_falling_weight
 from geocluster.algorithms.iterative import IterativeClusterer
 from geocluster.algorithms.soft_partition import fit_fuzzy, memberships
 from geocluster.arrays import Floats
@@ -84,7 +84,7 @@ class FuzzyCMeans(IterativeClusterer):
             )
         with use_threads(self.n_jobs), progress_bar(type(self).__name__) as bar:
             points = self._read_training_points(X)
-            job = self._job(bar.update, tol=check_number(self.tol, "tol"))
+            job = self._job(bar.update)
             weights = read_weights(sample_weight, points.shape[1])
             _require_table(len(weights), job.k)
             counted = weights > 0

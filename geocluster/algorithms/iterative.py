@@ -1,4 +1,4 @@
-"""What `KMedoids` and `FuzzyCMeans` share: options into a job, and a descent into fitted attributes."""
+"""Options into a job, and a descent into fitted attributes, for estimators that run the alternating loop."""
 
 import warnings
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from geocluster.algorithms.center_based import CenterClusterer
-from geocluster.algorithms.estimator import check_choice, check_count, make_rng
+from geocluster.algorithms.estimator import check_choice, check_count, check_number, make_rng
 from geocluster.algorithms.job import EFFORTS, Job
 from geocluster.algorithms.loop import Descent
 from geocluster.arrays import Floats, Ints
@@ -18,19 +18,27 @@ from geocluster.errors import InputError, option
 class IterativeClusterer(CenterClusterer):
     """A clusterer that runs the alternating loop from `init`."""
 
-    n_clusters: int
+    n_clusters: int | None
     init: Any
     effort: str
     max_iter: int
     random_state: Any
 
-    def _job(self, tick: Callable[[], object], *, tol: float = 0, fixed_centers: Any = None) -> Job:
-        k = check_count(self.n_clusters, "n_clusters")
-        fixed = self._read_fixed_centers(fixed_centers, k)
-        effort = EFFORTS[check_choice(self.effort, "effort", EFFORTS)]
-        max_iter, rng = check_count(self.max_iter, "max_iter"), make_rng(self.random_state)
+    def _job(self, tick: Callable[[], object]) -> Job:
+        """Check the options. Not every estimator has `fixed_centers`, `n_init` and `tol`."""
+        k, fixed = self._read_k_and_fixed_centers()
         init = self._read_init(k - fixed.shape[1])
-        return Job(self.space_, k, self.power, fixed, init, effort, max_iter, tol, rng, tick)
+        effort = EFFORTS[check_choice(self.effort, "effort", EFFORTS)]
+        if (n_init := getattr(self, "n_init", None)) is not None:
+            effort = effort._replace(n_starts=check_count(n_init, "n_init"))
+        max_iter, tol = check_count(self.max_iter, "max_iter"), check_number(getattr(self, "tol", 0), "tol")
+        return Job(
+            self.space_, k, self.power, fixed, init, effort, max_iter, tol, make_rng(self.random_state), tick
+        )
+
+    def _read_k_and_fixed_centers(self) -> tuple[int, Floats]:
+        k = check_count(self.n_clusters, "n_clusters")
+        return k, self._read_fixed_centers(getattr(self, "fixed_centers", None), k)
 
     def _read_init(self, n_free: int) -> Floats | str:
         if isinstance(self.init, str):

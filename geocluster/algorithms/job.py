@@ -10,8 +10,8 @@ from geocluster.algorithms.loop import Descent, alternate
 from geocluster.algorithms.partition import Partition
 from geocluster.algorithms.seeding import draw_seeds
 from geocluster.arrays import Floats, Ints
-from geocluster.geometry.space import Space
-from geocluster.threads import map_threads
+from geocluster.geometry.space import SmoothSpace, Space
+from geocluster.threads import map_threads, use_threads
 
 
 class Effort(NamedTuple):
@@ -63,7 +63,9 @@ class Job:
             power = 0 if self.init == "random" else self.power
             return draw_seeds(self.space, points, weights, self.fixed, self.k, power, rng), rng
 
-        return map_threads(start, self.rng.spawn(self.effort.n_starts))
+        # A user's distance function may not be safe to call from several threads.
+        with use_threads(None if isinstance(self.space, SmoothSpace) else 1):
+            return map_threads(start, self.rng.spawn(self.effort.n_starts))
 
     def descend(self, points: Floats, weights: Floats, centers: Floats) -> tuple[Descent, Ints]:
         """Run the alternating loop to the accuracy contract, and give its labels too."""

@@ -1,23 +1,17 @@
 """The estimators `KMeans` and `KMedians`."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
-from geocluster.algorithms.center_based import CenterClusterer, label_points
+from geocluster.algorithms.center_based import label_points
 from geocluster.algorithms.engine import fit_centers
 from geocluster.algorithms.estimator import (
     by_falling_weight,
-    check_choice,
-    check_count,
-    check_number,
     is_partitioned,
-    make_rng,
 )
-from geocluster.algorithms.job import EFFORTS, Job
+from geocluster.algorithms.iterative import IterativeClusterer
 from geocluster.algorithms.loop import Descent
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
@@ -42,7 +36,7 @@ _OPTIONS = """
     init : {"k-means++", "random"} or array
         How to seed, or the starting centres of the clusters that aren't fixed.
     n_init : int, optional
-        How many independent starts. By default 1, 2 or 4, as `effort` rises.
+        How many independent starts. By default 1, 2 or 16, as `effort` rises.
     effort : {"none", "normal", "high"}
         How hard to search beyond the first local minimum. "none" is the textbook iteration.
     max_iter : int
@@ -77,7 +71,7 @@ _OPTIONS = """
     """
 
 
-class _Alternating(CenterClusterer):
+class _Alternating(IterativeClusterer):
     def __init__(
         self,
         n_clusters: int | None = 8,
@@ -128,14 +122,7 @@ class _Alternating(CenterClusterer):
                 descent, self.labels_, old_numbers = fit_partitioned(self, X, sample_weight, bar.update)
             else:
                 descent, self.labels_, old_numbers = self._fit_in_memory(X, sample_weight, bar.update)
-        self.center_path_ = np.array([self._in_order(centers[:, old_numbers]) for centers in descent.path])
-        self.cluster_centers_ = self.center_path_[-1].copy()
-        self.history_, self.inertia_, self.n_iter_ = descent.history, descent.objective, len(descent.history)
-        if not descent.converged:
-            message = (
-                f"The centres were still moving after {self.max_iter} iterations. Raise {option('max_iter')}."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self._record(descent, old_numbers)
         return self
 
     def _fit_in_memory(
@@ -180,37 +167,19 @@ class _Alternating(CenterClusterer):
         descent, labels = fit_limited(job, limits, points, weights, choose_k=self.n_clusters is None)
         return descent, *by_falling_weight(labels, weights, descent.centers.shape[1], job.n_fixed)
 
-    def _job(self, tick: Callable[[], object]) -> Job:
-        """Check the options. Where the limits are to choose k, the job has the least."""
+    def _read_k_and_fixed_centers(self) -> tuple[int, Floats]:
+        """Where the limits are to choose k, give the least."""
         if self.n_clusters is not None:
-            k = check_count(self.n_clusters, "n_clusters")
-            fixed = self._read_fixed_centers(self.fixed_centers, k)
-        elif not self._limits_given().keys() & {"max_radius", "max_size", "max_weight"}:
+            return super()._read_k_and_fixed_centers()
+        if not self._limits_given().keys() & {"max_radius", "max_size", "max_weight"}:
             raise InputError(
                 f"Give the number of clusters, k, or a limit that decides it: {option('max_radius')}, "
                 f"{option('max_size')} or {option('max_weight')}."
             )
-        elif not isinstance(self.init, str):
+        if not isinstance(self.init, str):
             raise InputError(f"Starting centres in {option('init')} need the number of clusters, k.")
-        else:
-            fixed = self._read_fixed_centers(self.fixed_centers, None)
-            k = max(1, fixed.shape[1])
-        init: Floats | str
-        if isinstance(self.init, str):
-            init = check_choice(self.init, "init", ["k-means++", "random"])
-        else:
-            init = self._read_centers(self.init, "init")
-            if init.shape[1] != k - fixed.shape[1]:
-                raise InputError(
-                    f"init= has {init.shape[1]} centres, but {k - fixed.shape[1]} are to be placed."
-                )
-        effort = EFFORTS[check_choice(self.effort, "effort", EFFORTS)]
-        if self.n_init is not None:
-            effort = effort._replace(n_starts=check_count(self.n_init, "n_init"))
-        max_iter, tol = check_count(self.max_iter, "max_iter"), check_number(self.tol, "tol")
-        return Job(
-            self.space_, k, self.power, fixed, init, effort, max_iter, tol, make_rng(self.random_state), tick
-        )
+        fixed = self._read_fixed_centers(self.fixed_centers, None)
+        return max(1, fixed.shape[1]), fixed
 
 
 class KMeans(_Alternating):

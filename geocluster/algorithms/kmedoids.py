@@ -81,7 +81,7 @@ class KMedoids(AnyRowsClusterer, IterativeClusterer):
         """Cluster the rows of `X`. An integer weight acts as that many copies; weight 0 is never a centre."""
         with use_threads(self.n_jobs), progress_bar(type(self).__name__) as bar:
             points = self._read_training_points(X)
-            job = self._job(bar.update, fixed_centers=self.fixed_centers)
+            job = self._job(bar.update)
             weights = read_weights(sample_weight, points.shape[1])
             descent, rows = fit_medoids(job, points, weights)
             labels = label_points(job.space, points, descent.centers)
