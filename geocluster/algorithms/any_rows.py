@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from geocluster.algorithms.estimator import SpatialClusterer
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Floats
 from geocluster.errors import InputError, option
 from geocluster.geometry.row_spaces import CategorySpace, MatrixSpace, read_matrix_space
 from geocluster.geometry.space import Space
@@ -68,12 +68,3 @@ def read_rows(X: Any, metric: Any, order: str | None, ellipsoid: Any) -> tuple[S
     reader.metric, reader.order, reader.ellipsoid = metric, order, ellipsoid
     points = reader._read_training_points(X)
     return reader.space_, points
-
-
-def merge_places(space: Space, points: Floats, weights: Floats) -> tuple[Ints, Floats]:
-    """The first row at each distinct place with weight, and the weight there, sorted by place."""
-    counted = np.flatnonzero(weights)
-    rows = counted[np.lexsort(points[: space.n_axes, counted])]
-    axes = points[: space.n_axes, rows]
-    starts = np.flatnonzero(np.diff(axes, prepend=np.inf).any(axis=0))
-    return rows[starts], np.add.reduceat(weights[rows], starts)

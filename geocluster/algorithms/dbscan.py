@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from geocluster.algorithms.estimator import check_number
-from geocluster.algorithms.graph_based import GraphClusterer, to_rows
+from geocluster.algorithms.graphs.estimator import GraphClusterer, to_rows
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.geometry.balls import Balls

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 
 from geocluster.algorithms.estimator import check_choice, check_number
-from geocluster.algorithms.graph_based import GraphClusterer, to_rows
-from geocluster.algorithms.hierarchy import Hierarchy, build_hierarchy, choose_regions
+from geocluster.algorithms.graphs.estimator import GraphClusterer, to_rows
+from geocluster.algorithms.graphs.hierarchy import Hierarchy, build_hierarchy, choose_regions
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.neighbours import ROUNDED_DOWN, chord_to_length, core_chords, nearest_places
 from geocluster.geometry.places import Places

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from geocluster.algorithms.any_rows import AnyRowsClusterer, merge_places, read_rows
+from geocluster.algorithms.any_rows import AnyRowsClusterer, read_rows
 from geocluster.algorithms.estimator import check_count, make_rng
 from geocluster.algorithms.partition import too_few_places
 from geocluster.algorithms.silhouette import draw_sample, refuse_partitioned, silhouettes
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
 from geocluster.geometry.pairwise import all_pairs_rows
+from geocluster.geometry.places import merge_places
 from geocluster.geometry.weights import read_weights
 from geocluster.notices import notice, progress_bar
 from geocluster.threads import use_threads

@@ -10,7 +10,7 @@ from geocluster.algorithms.any_rows import AnyRowsClusterer
 from geocluster.algorithms.center_based import label_points
 from geocluster.algorithms.estimator import by_falling_weight
 from geocluster.algorithms.iterative import IterativeClusterer
-from geocluster.algorithms.medoid_engine import fit_medoids
+from geocluster.algorithms.medoids.engine import fit_medoids
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
 from geocluster.geometry.row_spaces import MatrixSpace, read_distances

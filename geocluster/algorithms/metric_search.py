@@ -12,7 +12,7 @@ import numpy as np
 from geocluster.algorithms.engine import fit_centers
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.loop import Descent, alternate
-from geocluster.algorithms.medoid_search import draw_rows, search_medoids, summarise, tabulate
+from geocluster.algorithms.medoids.search import draw_rows, search_medoids, summarise, tabulate
 from geocluster.algorithms.partition import Partition
 from geocluster.arrays import Floats
 from geocluster.geometry.metric_space import MetricSpace

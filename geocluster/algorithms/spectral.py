@@ -11,17 +11,17 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from geocluster.algorithms.estimator import by_falling_weight, check_choice, check_count
-from geocluster.algorithms.graph_based import GraphClusterer, to_rows
-from geocluster.algorithms.joining import join_most_similar, join_nearest
-from geocluster.algorithms.kmeans import KMeans
-from geocluster.algorithms.laplacian import indicators, require_room, smallest_eigenpairs
-from geocluster.algorithms.partition import too_few_places
-from geocluster.algorithms.similarity import (
+from geocluster.algorithms.graphs.estimator import GraphClusterer, to_rows
+from geocluster.algorithms.graphs.joining import join_most_similar, join_nearest
+from geocluster.algorithms.graphs.laplacian import indicators, require_room, smallest_eigenpairs
+from geocluster.algorithms.graphs.similarity import (
     firm_links,
     neighbour_graph,
     radius_graph,
     read_similarities,
 )
+from geocluster.algorithms.kmeans import KMeans
+from geocluster.algorithms.partition import too_few_places
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.geometry.neighbours import nearest_places

@@ -28,16 +28,12 @@ class Places:
     @classmethod
     def gather(cls, space: Space, points: Floats, weights: Floats) -> Self:
         """Merge the columns of `points` that are one place."""
-        rows = np.flatnonzero(weights)
-        rows = rows[_sorting_order(points[: space.n_axes].take(rows, axis=1))]
-        axes = points[: space.n_axes].take(rows, axis=1)
-        is_new = np.append(True, (axes[:, 1:] != axes[:, :-1]).any(axis=0))
-        tree, order = build_tree(axes.compress(is_new, axis=1).T)
+        rows, runs = _rows_by_place(space, points, weights)
+        tree, order = build_tree(points[: space.n_axes].take(rows[runs], axis=1).T)
         numbers = np.empty_like(order)
         numbers[order] = np.arange(len(order))
         of_rows = np.full(len(weights), -1)
-        of_rows[rows] = numbers[np.cumsum(is_new) - 1]
-        runs = np.flatnonzero(is_new)
+        of_rows[rows] = numbers.repeat(np.diff(runs, append=len(rows)))
         first_rows = np.minimum.reduceat(rows, runs)[order]
         totals = np.add.reduceat(weights[rows], runs)[order]
         return cls(space, points.take(first_rows, axis=1), totals, tree, first_rows, of_rows)
@@ -65,6 +61,20 @@ def pair_lengths(space: Space, queries: Floats, asking: Ints, points: Floats, as
     cuts = [0, *(np.flatnonzero(np.diff(asking)) + 1), len(asking)]
     runs = ((asking[start : start + 1], asked[start:stop]) for start, stop in pairwise(cuts))
     return np.concatenate([space.distances(queries[:, one], points.take(many, axis=1)) for one, many in runs])
+
+
+def merge_places(space: Space, points: Floats, weights: Floats) -> tuple[Ints, Floats]:
+    """The first row at each distinct place with weight, and the weight there, sorted by place."""
+    rows, runs = _rows_by_place(space, points, weights)
+    return np.minimum.reduceat(rows, runs), np.add.reduceat(weights[rows], runs)
+
+
+def _rows_by_place(space: Space, points: Floats, weights: Floats) -> tuple[Ints, Ints]:
+    """The rows with weight, sorted by place, and where each place's run of them starts."""
+    rows = np.flatnonzero(weights)
+    rows = rows[_sorting_order(points[: space.n_axes].take(rows, axis=1))]
+    axes = points[: space.n_axes].take(rows, axis=1)
+    return rows, np.flatnonzero(np.append(True, (axes[:, 1:] != axes[:, :-1]).any(axis=0)))
 
 
 def _sorting_order(axes: Floats) -> Ints:

@@ -14,7 +14,7 @@ from support.contract import WGS84, awkward_jobs, distance_table, scatter, whole
 from support.estimators import failed_checks
 
 import geocluster as geo
-from geocluster.algorithms import medoid_engine
+from geocluster.algorithms.medoids import engine
 from geocluster.geometry import pairwise
 
 
@@ -79,8 +79,8 @@ def test_a_start_from_a_summary_is_about_as_good(metric, monkeypatch):
     rows = np.random.default_rng(0).normal(size=(300, 2))
     model = geo.KMedoids(6, metric=metric, fixed_centers=[(1, 1)])
     least = clone(model).fit(rows).inertia_
-    monkeypatch.setattr(medoid_engine, "_SEARCH_ROWS", 100)
-    monkeypatch.setattr(medoid_engine, "all_pairs_rows", lambda space: 100)
+    monkeypatch.setattr(engine, "_SEARCH_ROWS", 100)
+    monkeypatch.setattr(engine, "all_pairs_rows", lambda space: 100)
     assert model.fit(rows).inertia_ < 1.02 * least
 
 

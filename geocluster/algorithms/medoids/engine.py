@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from geocluster.algorithms.any_rows import merge_places
 from geocluster.algorithms.cells import Cells
 from geocluster.algorithms.engine import fit_centers
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.loop import Descent, alternate
-from geocluster.algorithms.medoid_search import draw_rows, search_medoids, snap, summarise, tabulate
-from geocluster.algorithms.medoid_swaps import BATCH, Medoids
+from geocluster.algorithms.medoids.search import draw_rows, search_medoids, snap, summarise, tabulate
+from geocluster.algorithms.medoids.swaps import BATCH, Medoids
 from geocluster.algorithms.partition import too_few_places
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.metric_space import FunctionSpace, ground_of
 from geocluster.geometry.pairwise import all_pairs_rows, distance_table
+from geocluster.geometry.places import merge_places
 from geocluster.geometry.plane import Plane
 from geocluster.geometry.row_spaces import MatrixSpace
 from geocluster.geometry.space import Proposal, SmoothSpace, Space

@@ -4,7 +4,7 @@ import numpy as np
 
 from geocluster.algorithms.cells import Cells
 from geocluster.algorithms.job import Job
-from geocluster.algorithms.medoid_swaps import Medoids
+from geocluster.algorithms.medoids.swaps import Medoids
 from geocluster.algorithms.seeding import draw_seeds
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.metric_space import ground_of

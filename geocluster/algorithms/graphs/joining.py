@@ -4,7 +4,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import csr_array
 
-from geocluster.algorithms.similarity import usual_neighbours
+from geocluster.algorithms.graphs.similarity import usual_neighbours
 from geocluster.arrays import Ints
 from geocluster.errors import InputError
 from geocluster.geometry.places import Places
