@@ -2,11 +2,14 @@
 
     python -m benchmarks.scale [--millions 5 50] [--method kmedians] [--folder DIR]
 
-The inputs take 20 MB for each million rows, and an output 30 MB. `--folder` keeps the inputs for reuse.
+The inputs take 20 MB for each million rows, and an output somewhat more. `--folder` keeps the inputs for reuse.
 """
 
 import argparse
+import resource
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -44,14 +47,11 @@ def write_pings(folder, n_rows):
 
 
 def worker_facts(dask_worker):
-    """The bytes that a worker has sent, and the most memory that its process has ever held."""
-    import resource
-    import sys
-
-    unit = 1 if sys.platform == "darwin" else 1024
-    return dask_worker.transfer_outgoing_bytes_total, unit * resource.getrusage(
-        resource.RUSAGE_SELF
-    ).ru_maxrss
+    """The bytes that a worker has sent, its processor time, and the most memory that it has ever held."""
+    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
+    return dask_worker.transfer_outgoing_bytes_total, time.process_time(), peak_bytes
 
 
 def check_output(folder, summary):
@@ -77,6 +77,7 @@ def measure(client, source, method):
         check_output(output, summary)
     after = client.run(worker_facts)
     assert after.keys() == before.keys(), "A worker was restarted."
+    sent_bytes, cpu_seconds, _ = np.sum([*after.values()], axis=0) - np.sum([*before.values()], axis=0)
     of_pieces = [task for task in stream.data if isinstance(task["key"], tuple)]
     summaries = of_pieces + [task for task in stream.data if str(task["key"]).startswith("merge-summaries")]
     n_passes = len(of_pieces) / len(list(source.iterdir())) + 1
@@ -88,11 +89,12 @@ def measure(client, source, method):
         f"{summary['rows']:,}",
         f"{seconds:.1f}",
         f"{seconds / summary['rows'] * 1e6:.2f}",
+        f"{cpu_seconds:.0f}",
         f"{n_passes:g}",
         f"{sum(task['nbytes'] for task in summaries) / 1e6:,.0f}",
         f"{max(task['nbytes'] for task in summaries) / 1e6:.1f}",
-        f"{sum(after[worker][0] - before[worker][0] for worker in after) / 1e6:,.0f}",
-        f"{max(peak for _, peak in after.values()) / 1e6:,.0f}",
+        f"{sent_bytes / 1e6:,.0f}",
+        f"{max(peak for *_, peak in after.values()) / 1e6:,.0f}",
         ratio,
     )
 
@@ -115,7 +117,14 @@ def main():
             warm_up, output=Path(scratch) / "out", scheduler=address, k=5, method=arguments.method
         )
         print_header(
-            *("Rows", "Seconds", "Seconds per million", "Passes, with writing", "Summaries made, MB"),
+            *(
+                "Rows",
+                "Seconds",
+                "Seconds per million",
+                "Workers' CPU seconds",
+                "Passes, with writing",
+                "Summaries made, MB",
+            ),
             *("Largest, MB", "Sent by workers, MB", "Worker's peak, MB", "Error ÷ in-memory"),
         )
         for millions in arguments.millions:

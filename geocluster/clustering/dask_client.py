@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+import dask
 from dask.utils import parse_bytes
 from distributed import Client, KilledWorker, LocalCluster
 from joblib import cpu_count
@@ -13,7 +14,9 @@ from geocluster.errors import InputError, option
 from geocluster.notices import notice
 
 _LOOPBACK = "127.0.0.1"
-_LEAST_WORKER_BYTES = 600_000_000
+# Dask has glibc give freed memory back at once. Faulting it in again would take a third of a pass.
+_MALLOC = {"MALLOC_TRIM_THRESHOLD_": 2**26, "MALLOC_MMAP_THRESHOLD_": 2**25}
+_LEAST_WORKER_BYTES = 10**9  # A worker peaks near 700 MB, and Dask pauses it at 80% of its limit.
 
 
 @contextmanager
@@ -58,16 +61,17 @@ def connect(
 
 def _local_cluster(workers: int | None, memory_limit: str | None, dashboard: bool) -> LocalCluster:
     n_workers = cpu_count() if workers is None else check_count(workers, "workers")
-    return LocalCluster(
-        n_workers=n_workers,
-        threads_per_worker=1,
-        memory_limit="auto" if memory_limit is None else _read_memory_limit(memory_limit),
-        host=_LOOPBACK,
-        # Even with no dashboard the scheduler serves HTTP, by default on every interface.
-        dashboard_address=f"{_LOOPBACK}:0",
-        scheduler_kwargs={"dashboard": dashboard},
-        silence_logs=logging.CRITICAL,  # A task's error reaches the user anyway, without the traceback.
-    )
+    with dask.config.set({f"distributed.nanny.pre-spawn-environ.{name}": n for name, n in _MALLOC.items()}):
+        return LocalCluster(
+            n_workers=n_workers,
+            threads_per_worker=1,
+            memory_limit="auto" if memory_limit is None else _read_memory_limit(memory_limit),
+            host=_LOOPBACK,
+            # Even with no dashboard the scheduler serves HTTP, by default on every interface.
+            dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": dashboard},
+            silence_logs=logging.CRITICAL,  # A task's error reaches the user anyway, without the traceback.
+        )
 
 
 def _read_memory_limit(text: str) -> int:
@@ -77,7 +81,7 @@ def _read_memory_limit(text: str) -> int:
         n_bytes = 0
     if n_bytes < _LEAST_WORKER_BYTES:
         raise InputError(
-            f"{option('memory_limit')} must be a size from {_LEAST_WORKER_BYTES // 10**6}MB up, such as 2GB; "
+            f"{option('memory_limit')} must be a size from {_LEAST_WORKER_BYTES // 10**9}GB up, such as 2GB; "
             f"got {text!r}."
         )
     return n_bytes

@@ -135,6 +135,22 @@ def test_plain_columns(estimator, n_axes):
     assert model.inertia_ == pytest.approx(2 * estimator(3, metric="euclidean").fit(rows).inertia_, rel=1e-8)
 
 
+@BOTH
+def test_a_leap_that_raises_the_objective_gives_way_to_the_plain_step(estimator):
+    from geocluster.algorithms.distributed.frames import FramePartitions, Reader
+    from geocluster.algorithms.distributed.steps import PartitionedSteps
+
+    lonlat = clumps(500)
+    model = estimator(3, order="lonlat", init=lonlat[:3], effort="none").fit(lonlat)
+    space, job = model.space_, model._job(lambda: None)
+    steps = PartitionedSteps(
+        job, space, FramePartitions(partitioned(lonlat, [9]), None, Reader(space, None, 1))
+    )
+    steps.assign(job.init)
+    steps.assign(space.embed(*(lonlat[:3] - 20).T * [[1], [0.9]]))
+    assert steps.tally.objective(model.power).sum() == pytest.approx(model.history_[0], rel=1e-3)
+
+
 def test_a_tally_is_the_same_in_parts_and_stops_growing():
     from geocluster.algorithms.distributed.tally import merge_tallies, tally_points
 
