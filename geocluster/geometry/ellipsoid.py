@@ -86,8 +86,8 @@ class Ellipsoid(SmoothSpace):
 
     def move(self, centers: Floats, steps: Floats) -> Floats:
         azimuth, length_m = np.degrees(np.arctan2(*steps)), np.hypot(*steps)
-        lon, lat, _ = self.geod.fwd(*_for_pyproj(centers[LON], centers[LAT], azimuth, length_m))
-        return self.embed(np.asarray(lon), np.asarray(lat))
+        lon, lat, _ = self.geod.fwd(centers[LON], centers[LAT], azimuth, length_m)
+        return self.embed(np.atleast_1d(lon), np.atleast_1d(lat))
 
     def nearest(self, points: Floats, centers: Floats) -> Ints:
         labels = nearest_by_chord(points, centers, self.n_axes, self.doubt)
@@ -147,18 +147,13 @@ class Ellipsoid(SmoothSpace):
         return proposal
 
     def _inverse(self, origins: Floats, targets: Floats) -> tuple[Floats, Floats]:
-        azimuth, _, length_m = self.geod.inv(*_for_pyproj(*origins, *targets))
-        return np.asarray(azimuth), np.asarray(length_m)
+        azimuth, _, length_m = self.geod.inv(*origins, *targets)
+        return np.atleast_1d(azimuth), np.atleast_1d(length_m)
 
     def _pyproj_offsets(self, points: Floats, rows: Ints, centers: Floats, owners: Ints) -> Floats:
         azimuth, length_m = self._inverse(centers[LON:, owners], points[LON:, rows])
         azimuth = np.radians(azimuth)
         return np.array([length_m * np.sin(azimuth), length_m * np.cos(azimuth)])
-
-
-def _for_pyproj(*arrays: Floats) -> list[Any]:
-    # pyproj first tries its arguments as scalars, which NumPy deprecates for arrays of one.
-    return [array.tolist() if len(array) == 1 else array for array in arrays]
 
 
 class _RoughEllipsoid(Ellipsoid):

@@ -1,6 +1,7 @@
 import _thread
 import io
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -44,7 +45,10 @@ raise SystemExit(os.wait()[1] != 0)
     assert subprocess.run([sys.executable, "-c", script], timeout=300).returncode == 0
 
 
-def test_ctrl_c_stops_a_fit(monkeypatch):
+def test_ctrl_c_stops_a_fit(monkeypatch, request):
+    # A process started in the background ignores Ctrl-C.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     advance, calls = Chain.advance, []
 
     def interrupt_once(chain, n_swaps):
