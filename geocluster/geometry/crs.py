@@ -74,7 +74,5 @@ def from_lonlat(lon: Floats, lat: Floats, crs: CRS | None) -> tuple[Floats, Floa
 
 
 def _transform(transformer: Transformer, x: Floats, y: Floats, direction: str) -> tuple[Floats, Floats]:
-    # pyproj takes a one-element array for a scalar, which numpy deprecates; a list it leaves alone.
-    old_x, old_y = (x.tolist(), y.tolist()) if len(x) == 1 else (x, y)
-    new_x, new_y = transformer.transform(old_x, old_y, direction=direction)
-    return np.asarray(new_x), np.asarray(new_y)
+    new_x, new_y = transformer.transform(x, y, direction=direction)
+    return np.atleast_1d(new_x), np.atleast_1d(new_y)  # pyproj may take an array of one for a scalar.

@@ -41,7 +41,7 @@ def columns_of(source: FrameColumns) -> dict[str, Column]:
     frame = source.frame
     columns: dict[str, Column] = {}
     if frame.index.names != [None] or frame.index.dtype.kind not in "iu":
-        index = FrameColumns(frame.index.to_frame(index=False, name=list(range(frame.index.nlevels))))
+        index = FrameColumns(frame.index.set_names(list(range(frame.index.nlevels))).to_frame(index=False))
         for position, label in enumerate(frame.index.names):
             name = free_name("index" if label is None else str(label), [*source.names, *columns])
             columns[name] = _column_at(index, position)
