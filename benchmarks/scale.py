@@ -2,7 +2,7 @@
 
     python -m benchmarks.scale [--millions 5 50] [--method kmedians] [--folder DIR]
 
-The inputs take 20 MB for each million rows, and an output somewhat more. `--folder` keeps the inputs for reuse.
+The inputs take 20 MB for each million rows, and an output more. `--folder` keeps the inputs for reuse.
 """
 
 import argparse
