@@ -14,7 +14,7 @@ from geocluster.errors import InputError, option
 
 def check_target(path: Path, *, overwrite: bool = True) -> None:
     """Refuse a path that can't be written, or that is taken and may not be replaced."""
-    with _plain_errors(path):
+    with plain_errors(path):
         target = _followed(path)
         if not target.parent.is_dir():
             raise InputError(f"Can't write {path}: the folder {target.parent} doesn't exist.")
@@ -40,7 +40,7 @@ def staged(path: Path, sidecars: Sequence[Path] = ()) -> Iterator[Path]:
     for each in (path, *sidecars):
         check_target(each)
     with (
-        _plain_errors(path),
+        plain_errors(path),
         tempfile.TemporaryDirectory(prefix=".geocluster-", dir=_followed(path).parent) as folder,
     ):
         draft = Path(folder) / path.name
@@ -50,12 +50,12 @@ def staged(path: Path, sidecars: Sequence[Path] = ()) -> Iterator[Path]:
             if new.exists() and target.exists():
                 shutil.copymode(target, new)
         if sidecars:
-            _replace_together(moves, Path(tempfile.mkdtemp(dir=folder)))
+            replace_together(moves, Path(tempfile.mkdtemp(dir=folder)))
         else:
             draft.replace(_followed(path))
 
 
-def _replace_together(moves: list[tuple[Path, Path]], previous: Path) -> None:
+def replace_together(moves: list[tuple[Path, Path]], previous: Path) -> None:
     """Swap a set of files, putting the old ones back on failure. Old and new never stand side by side."""
     done: list[tuple[Path, Path]] = []
     with _signals_deferred():
@@ -89,7 +89,7 @@ def _signals_deferred() -> Iterator[None]:
 
 
 @contextmanager
-def _plain_errors(path: Path) -> Iterator[None]:
+def plain_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

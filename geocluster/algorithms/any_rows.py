@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from geocluster.algorithms.estimator import SpatialClusterer
 from geocluster.arrays import Floats
 from geocluster.errors import InputError, option
+from geocluster.geometry.coordinates import refuse_partitioned
 from geocluster.geometry.row_spaces import CategorySpace, MatrixSpace, read_matrix_space
 from geocluster.geometry.space import Space
 
@@ -16,7 +17,7 @@ class AnyRowsClusterer(SpatialClusterer):
     """Also reads a matrix for `metric="precomputed"`, and values of any type for `metric="hamming"`."""
 
     def _read_training_points(self, X: Any) -> Floats:
-        self._refuse_partitioned(X)
+        refuse_partitioned(X, type(self).__name__)
         if self.metric == "precomputed":
             self.space_ = read_matrix_space(X)
             self.n_features_in_ = len(self.space_.matrix)

@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from geocluster.algorithms.cells import Cells
-from geocluster.algorithms.estimator import SpatialClusterer, is_partitioned
+from geocluster.algorithms.estimator import SpatialClusterer
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
+from geocluster.geometry.coordinates import is_partitioned
 from geocluster.geometry.space import Space
 from geocluster.geometry.weights import read_weights
 from geocluster.memory import require_memory

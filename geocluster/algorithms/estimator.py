@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
-from geocluster.geometry.coordinates import is_geo_object
+from geocluster.geometry.coordinates import is_geo_object, refuse_partitioned
 from geocluster.geometry.metrics import (
     flat_points,
     flat_space,
@@ -32,22 +32,22 @@ class SpatialClusterer(ClusterMixin, BaseEstimator):
 
     def _read_training_points(self, X: Any) -> Floats:
         """Choose `space_` for `X`, and return its rows as a new array of points."""
-        self._refuse_partitioned(X)
+        refuse_partitioned(X, type(self).__name__)
         if is_geographic(self.metric, X, self.order):
             self.space_ = globe_space(self.metric, self.ellipsoid, self.order)
             self.n_features_in_ = 2
             return globe_points(self.space_, X, self.order)
-        rows = validate_data(self, _plain(X), dtype=np.float64, ensure_all_finite=False)
+        rows = validate_data(self, planar_rows(X), dtype=np.float64, ensure_all_finite=False)
         self.space_ = flat_space(self.metric, rows.shape[1])
         return flat_points(self.space_, rows)
 
     def _read_points(self, X: Any) -> Floats:
         """Read more rows like those that were fitted."""
         check_is_fitted(self, "labels_")
-        self._refuse_partitioned(X)
+        refuse_partitioned(X, type(self).__name__)
         if self.space_.geographic:
             return globe_points(self.space_, X, self.order)
-        rows = validate_data(self, _plain(X), dtype=np.float64, ensure_all_finite=False, reset=False)
+        rows = validate_data(self, planar_rows(X), dtype=np.float64, ensure_all_finite=False, reset=False)
         return flat_points(self.space_, rows)
 
     def _read_centers(self, centers: Any, keyword: str) -> Floats:
@@ -57,30 +57,18 @@ class SpatialClusterer(ClusterMixin, BaseEstimator):
                 return globe_points(self.space_, centers, self.order)
             except InputError as error:
                 raise InputError(f"In {option(keyword)}: {error}") from None
-        rows = check_array(_plain(centers), dtype=np.float64, input_name=keyword)
+        rows = check_array(planar_rows(centers), dtype=np.float64, input_name=keyword)
         if rows.shape[1] != self.n_features_in_:
             raise InputError(
                 f"{option(keyword)} has {rows.shape[1]} columns, but the data has {self.n_features_in_}."
             )
         return flat_points(self.space_, rows)
 
-    def _refuse_partitioned(self, X: Any) -> None:
-        if is_partitioned(X):
-            raise InputError(
-                f"{type(self).__name__} can't do this on a Dask collection: only fit and predict of KMeans and "
-                "KMedians are distributed. If the data fits in memory, call .compute() on it first."
-            )
-
     def _in_order(self, points: Floats) -> Floats:
         return in_order(self.space_, points, self.order)
 
 
-def is_partitioned(X: Any) -> bool:
-    """Whether `X` is a Dask collection."""
-    return hasattr(type(X), "__dask_graph__")
-
-
-def _plain(X: Any) -> Any:
+def planar_rows(X: Any) -> Any:
     """A geo object's x and y in its own CRS; anything else as it is."""
     if not is_geo_object(X):
         return X

@@ -10,9 +10,10 @@ from sklearn.base import clone
 from geocluster.algorithms.any_rows import AnyRowsClusterer, read_rows
 from geocluster.algorithms.estimator import check_count, make_rng
 from geocluster.algorithms.partition import too_few_places
-from geocluster.algorithms.silhouette import draw_sample, refuse_partitioned, silhouettes
+from geocluster.algorithms.silhouette import draw_sample, silhouettes
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
+from geocluster.geometry.coordinates import refuse_partitioned
 from geocluster.geometry.pairwise import all_pairs_rows
 from geocluster.geometry.places import merge_places
 from geocluster.geometry.weights import read_weights
@@ -48,7 +49,7 @@ def compare_k(estimator: Any, X: Any, ks: Iterable[int], sample_weight: Any = No
     >>> compare_k(KMeans(order="latlon"), places, range(2, 6)).best
     3
     """
-    refuse_partitioned(X)
+    refuse_partitioned(X, "choose_k")
     options = estimator.get_params()
     if "n_clusters" not in options:
         raise InputError(

@@ -9,12 +9,12 @@ from geocluster.algorithms.center_based import label_points
 from geocluster.algorithms.engine import fit_centers
 from geocluster.algorithms.estimator import (
     by_falling_weight,
-    is_partitioned,
 )
 from geocluster.algorithms.iterative import IterativeClusterer
 from geocluster.algorithms.loop import Descent
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
+from geocluster.geometry.coordinates import is_partitioned
 from geocluster.geometry.weights import read_weights
 from geocluster.notices import progress_bar
 from geocluster.threads import use_threads

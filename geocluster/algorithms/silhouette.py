@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.sparse import csc_array
 
 from geocluster.algorithms.any_rows import read_rows
-from geocluster.algorithms.estimator import check_count, is_partitioned, make_rng
+from geocluster.algorithms.estimator import check_count, make_rng
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
-from geocluster.geometry.coordinates import read_lonlat
+from geocluster.geometry.coordinates import read_lonlat, refuse_partitioned
 from geocluster.geometry.metric_space import FunctionSpace
 from geocluster.geometry.metrics import is_geographic
 from geocluster.geometry.pairwise import all_pairs_rows, distance_table, map_measuring
@@ -147,19 +147,11 @@ class _Tally:
         return np.where(codes >= 0, values, np.nan)
 
 
-def refuse_partitioned(X: Any) -> None:
-    """Silhouettes compare rows across partitions."""
-    if is_partitioned(X):
-        raise InputError(
-            "Silhouettes need the rows in memory. Pass a sample, as in .sample(frac=0.01).compute()."
-        )
-
-
 def _read_labelled(
     X: Any, labels: Any, metric: Any, order: str | None, ellipsoid: Any
 ) -> tuple[Space, Floats, Ints]:
     """The space, the points, and labels as codes, with -1 for the rows that are left out."""
-    refuse_partitioned(X)
+    refuse_partitioned(X, "The silhouette")
     if np.ndim(labels) != 1:
         raise InputError(f"Expected a list of labels, one for each row; got shape {np.shape(labels)}.")
     codes, names = pd.factorize(pd.Series(labels))

@@ -24,6 +24,7 @@ from geocluster.algorithms.kmeans import KMeans
 from geocluster.algorithms.partition import too_few_places
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
+from geocluster.geometry.coordinates import refuse_partitioned
 from geocluster.geometry.neighbours import nearest_places
 from geocluster.geometry.places import Places
 from geocluster.geometry.weights import read_weights
@@ -147,7 +148,7 @@ class SpectralClustering(GraphClusterer):
         return similarities, scales
 
     def _fit_matrix(self, X: Any, sample_weight: Any, k: int | None) -> None:
-        self._refuse_partitioned(X)
+        refuse_partitioned(X, type(self).__name__)
         self._refuse_options(["graph", "n_neighbors", "radius", "kernel_scale"], "metric='precomputed'")
         self.affinity_matrix_ = read_similarities(
             validate_data(self, X, accept_sparse=["csr", "csc", "coo"], ensure_all_finite=False)

@@ -71,8 +71,9 @@ def run(source: str, overwrite: bool, as_json: bool, verbatim: bool, **options: 
     Each file's extension picks its format. A table of the clusters is printed too.
     """
     options = given(options)
+    present = {*options, "map"} if "scheduler" in options else {*options}  # A run on Dask always draws a map.
     for name in options:
-        if name in _NEEDS and not any(partner in options for partner in _NEEDS[name]):
+        if name in _NEEDS and not any(partner in present for partner in _NEEDS[name]):
             raise InputError(f"{spelled(name)} needs {' or '.join(map(spelled, _NEEDS[name]))}.")
     if "scheduler" in options:
         _run_on_dask(source, options, overwrite=overwrite, as_json=as_json)

@@ -87,7 +87,7 @@ def compare_part(task: Task, part: Part, ks: Any = None) -> Any:
         if not ks:
             raise InputError("There are too few distinct places to choose k from. Give k as a number.")
     rows, weights = training_data(task, part)
-    with _input_row_numbers(part.members):
+    with input_row_numbers(part.members):
         return compare_k(part.model, rows, ks, sample_weight=weights)
 
 
@@ -97,7 +97,7 @@ def _fit(task: Task, part: Part) -> Part:
         notice(("" if task.grouping is None else f"For {part.key!r}: ") + choice.reason)
         part.model.set_params(n_clusters=choice.best)
     rows, weights = training_data(task, part)
-    with _input_row_numbers(part.members):
+    with input_row_numbers(part.members):
         part.model.fit(rows, sample_weight=weights)
     return part
 
@@ -164,7 +164,7 @@ def _count_places(task: Task, part: Part, enough: int) -> int:
 
 
 @contextmanager
-def _input_row_numbers(members: Ints | slice) -> Iterator[None]:
+def input_row_numbers(members: Ints | slice) -> Iterator[None]:
     """An estimator counts the rows that it was given. Restate them as positions in the user's input."""
     try:
         yield

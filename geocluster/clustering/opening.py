@@ -11,7 +11,7 @@ from geocluster.clustering.matrices import is_array_file, read_matrix
 from geocluster.clustering.rows import Kind, Reading, Rows, is_path, named_columns
 from geocluster.errors import InputError, option
 from geocluster.geometry.columns import list_names, matching_columns
-from geocluster.geometry.coordinates import is_frame, is_geo_object
+from geocluster.geometry.coordinates import is_frame, is_geo_object, refuse_partitioned
 from geocluster.geometry.crs import from_lonlat
 from geocluster.geometry.metrics import is_geographic
 from geocluster.geometry.tables import FrameColumns, NoLocationsError
@@ -25,6 +25,7 @@ def open_rows(
     data: Any, reading: Reading, metric: Any, *, method: str | None = None, matrix: Any = None
 ) -> Rows:
     """Open the input. A function as `metric` gets places if the input has them, else plain numbers."""
+    refuse_partitioned(data, "cluster()")
     if metric == "precomputed":
         return _open_with_matrix(data, reading, matrix)
     if metric == "hamming" and method == "kmedoids":

@@ -9,14 +9,14 @@ from typing import Any
 
 from geocluster.errors import InputError, option
 from geocluster.geometry.columns import list_names
-from geocluster.staging import _plain_errors, _replace_together
+from geocluster.staging import plain_errors, replace_together
 
 MANIFEST = "_geocluster.json"
 
 
 def check_folder(folder: Path, *, overwrite: bool) -> None:
     """Refuse a place that can't take the folder, or that holds anything we can't safely replace."""
-    with _plain_errors(folder):
+    with plain_errors(folder):
         if not folder.parent.is_dir():
             raise InputError(f"Can't write {folder}: the folder {folder.parent} doesn't exist.")
         if folder.is_dir() and not any(folder.iterdir()):
@@ -45,7 +45,7 @@ def staged_folder(folder: Path, *, overwrite: bool) -> Iterator[Path]:
     """Yield an empty draft, which takes the folder's place on success. Its parent is for scratch files."""
     check_folder(folder, overwrite=overwrite)
     with (
-        _plain_errors(folder),
+        plain_errors(folder),
         tempfile.TemporaryDirectory(
             prefix=".geocluster-", dir=folder.parent, ignore_cleanup_errors=True
         ) as name,
@@ -58,7 +58,7 @@ def staged_folder(folder: Path, *, overwrite: bool) -> Iterator[Path]:
         check_folder(folder, overwrite=overwrite)  # A long run gives time for files to be put there.
         if folder.exists():
             draft.chmod(folder.stat().st_mode)
-        _replace_together([(draft, folder)], previous)
+        replace_together([(draft, folder)], previous)
 
 
 def write_manifest(draft: Path, summary: dict[str, Any]) -> None:

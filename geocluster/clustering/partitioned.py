@@ -16,6 +16,7 @@ from geocluster.clustering.methods import make_estimator, read_method
 from geocluster.clustering.outcome import METRES
 from geocluster.clustering.output_folder import check_folder, staged_folder, write_manifest
 from geocluster.clustering.rows import is_path
+from geocluster.clustering.stored import name_columns
 from geocluster.clustering.table import Table, table_frame
 from geocluster.errors import InputError, missing_extra, option
 from geocluster.geometry.crs import read_crs
@@ -180,15 +181,9 @@ def _keep_apart(source: Path, folder: Path, files: list[Path], sites: list[Path]
 
 def _column_names(pieces: Sequence[Piece], column: str) -> tuple[str, str]:
     """Names for the cluster and the distance that no file has, nor any `key=value` subfolder."""
-    if not isinstance(column, str) or not column.strip():
-        raise InputError(f"{option('column')} must be a name for the column of clusters; got {column!r}.")
     taken = {name for piece in pieces if piece.rows.start == 0 for name in piece.schema().names}
     taken |= {part.partition("=")[0] for piece in pieces for part in piece.name.parent.parts if "=" in part}
-    names: list[str] = []
-    for wanted in (column.strip(), METRES):
-        names.append(free_name(wanted, [*taken, *names]))
-        if names[-1] != wanted:
-            notice(f"The layer has its own {wanted!r}, which is kept. The new column is {names[-1]!r}.")
+    names = name_columns(lambda name, ours: free_name(name, [*taken, *ours]), column, [METRES])
     return names[0], names[1]
 
 

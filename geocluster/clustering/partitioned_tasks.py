@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from geocluster.algorithms.distributed.frames import label_columns
 from geocluster.arrays import Floats
-from geocluster.clustering.fitting import _input_row_numbers
+from geocluster.clustering.fitting import input_row_numbers
 from geocluster.errors import InputError
 from geocluster.geometry.columns import find_column
 from geocluster.geometry.space import SmoothSpace
@@ -62,7 +62,7 @@ class PieceReader:
 
     def read_batch(self, piece: Piece, rows: range, batch: pa.Table) -> tuple[np.ndarray, Floats]:
         """Which rows have a location, and an array of their `_PLACE_COLUMNS`."""
-        with _naming_file(piece), _input_row_numbers(np.arange(rows.start, rows.stop)):
+        with _naming_file(piece), input_row_numbers(np.arange(rows.start, rows.stop)):
             lon, lat = self.locator.lonlat(batch)
             located = ~np.isnan(lon)
             weights = np.where(located, 1.0 if self.weight is None else read_numbers(batch, self.weight), 0)

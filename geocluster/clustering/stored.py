@@ -1,7 +1,7 @@
 """The columns that clustering adds to a layer: naming them, and finding them again in a saved one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -27,15 +27,20 @@ class Stored(NamedTuple):
 
 def add_columns(layer: Layer, column: str, columns: Mapping[str, np.ndarray]) -> tuple[Layer, list[str]]:
     """Append `columns`, the first one as `column`, under names that are free. Return those names too."""
+    names = name_columns(layer.free_name, column, list(columns)[1:])
+    return layer.with_columns(dict(zip(names, columns.values(), strict=True))), names
+
+
+def name_columns(free_name: Callable[[str, list[str]], str], column: str, others: Iterable[str]) -> list[str]:
+    """Free names for the column of clusters and the `others`. A notice tells of any that had to change."""
     if not isinstance(column, str) or not column.strip():
         raise InputError(f"{option('column')} must be a name for the column of clusters; got {column!r}.")
-    names = []
-    for wanted, values in zip([column.strip(), *list(columns)[1:]], columns.values(), strict=True):
-        names.append(layer.free_name(wanted))
-        layer = layer.with_columns({names[-1]: values})
+    names: list[str] = []
+    for wanted in (column.strip(), *others):
+        names.append(free_name(wanted, names))
         if names[-1] != wanted:
             notice(f"The layer has its own {wanted!r}, which is kept. The new column is {names[-1]!r}.")
-    return layer, names
+    return names
 
 
 def find_stored(layer: Layer, column: str | None = None) -> Stored | None:

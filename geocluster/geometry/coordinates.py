@@ -32,6 +32,7 @@ def read_lonlat(
     (array([139.7, 151.2]), array([ 35.7, -33.9]))
     """
     check_order(order)
+    refuse_partitioned(data, "This function")
     is_geo = is_geo_object(data)
     if is_frame(data) and not (is_geo and lat is None and lon is None):
         from geocluster.geometry.crs import read_crs
@@ -71,6 +72,20 @@ def is_frame(data: Any) -> bool:
     """Whether `data` is a pandas DataFrame, with or without geometry."""
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(data, pandas.DataFrame)
+
+
+def is_partitioned(data: Any) -> bool:
+    """Whether `data` is a Dask collection."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def refuse_partitioned(data: Any, who: str) -> None:
+    """Raise for a Dask collection, which reading as an array would silently load whole."""
+    if is_partitioned(data):
+        raise InputError(
+            f"{who} can't take a Dask collection here: only fit and predict of KMeans and KMedians are "
+            "distributed. If the data fits in memory, call .compute() on it first."
+        )
 
 
 def as_rows(data: Any) -> Floats:

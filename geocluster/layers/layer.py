@@ -1,6 +1,6 @@
 """A layer: its rows as they came, where each one is, and the columns added since."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -64,9 +64,9 @@ class Layer:
             series = frames.pandas_values(self._contents.columns[name])
         return frames.plain_array(series)
 
-    def free_name(self, name: str) -> str:
+    def free_name(self, name: str, also_taken: Sequence[str] = ()) -> str:
         """`name`, with a suffix if a column has it in any letter case. The suffix survives a shapefile."""
-        taken = [*self.column_names, self._contents.geometry_name or "geometry"]
+        taken = [*self.column_names, *also_taken, self._contents.geometry_name or "geometry"]
         if self._frame is not None:
             taken += [str(level) for level in self._frame.frame.index.names]
         fits = len(name.encode()) <= SHAPEFILE_NAME_BYTES

@@ -13,7 +13,7 @@ from pyproj import CRS
 from geocluster.arrays import Floats
 from geocluster.errors import InputError, name_rows, option
 from geocluster.geometry.columns import coordinate_pairs, find_column, list_names
-from geocluster.geometry.coordinates import as_rows, is_frame, is_geo_object
+from geocluster.geometry.coordinates import as_rows, is_frame, is_geo_object, refuse_partitioned
 from geocluster.geometry.crs import WGS84, is_wgs84, read_crs
 from geocluster.geometry.cutting import wrap_longitudes
 from geocluster.geometry.degrees import check_degrees, check_order, split_pairs
@@ -55,6 +55,7 @@ def open_layer(
     [[139.7, 35.7], [-179.0, -17.7]]
     """
     check_order(order)
+    refuse_partitioned(data, "A layer")
     crs = read_crs(crs)
     named = [columns] if isinstance(columns, str) else [str(name) for name in columns or ()]
     if named and not planar:

@@ -24,7 +24,7 @@ from geocluster.geometry.tables import Located, locate_in_table
 from geocluster.geometry.text import parse_numbers
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
-from geocluster.layers.formats.parquet import _from_geoarrow, _geometry_column
+from geocluster.layers.formats.parquet import find_geometry_column, from_geoarrow
 from geocluster.notices import notice
 
 PIECE_ROWS = 2**21
@@ -119,7 +119,7 @@ class Locator:
         values, crs = batch[name].combine_chunks(), self.crs or read_crs(details.get("crs", WGS84))
         if details.get("encoding", "WKB").upper() == "WKB":
             return Features(crs, wkb=getattr(values, "storage", values).cast(pa.large_binary()))
-        return Features(crs, shapes=_from_geoarrow(values, details["encoding"]))
+        return Features(crs, shapes=from_geoarrow(values, details["encoding"]))
 
 
 def list_pieces(source: Path) -> list[Piece]:
@@ -167,7 +167,7 @@ def write_batches(path: Path, schema: pa.Schema, batches: Iterable[pa.Table]) ->
 
 def _declared_geometry(table: pa.Table) -> tuple[str | None, dict[str, Any]]:
     try:
-        name, details = _geometry_column(table)
+        name, details = find_geometry_column(table)
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"The geometry metadata is malformed ({error}).") from None
     return name and find_column(table.column_names, name), details

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.contract import assert_contract, awkward_jobs, distance_table, scatter, whole_globe
 
+import geocluster
 import geocluster as geo
 from geocluster import KMeans, KMedians
 from geocluster.errors import InputError
@@ -211,3 +212,20 @@ def test_too_little_data():
 def test_what_cannot_be_distributed_is_refused_by_name(use, name):
     with pytest.raises(InputError, match=name):
         use(partitioned(clumps(9), [4]))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda frame: geocluster.cluster(frame, k=2),
+        lambda frame: geocluster.cluster(frame, k=2, order="lonlat"),
+        lambda frame: geocluster.cluster(frame, k=2, metric="euclidean"),
+        lambda frame: geocluster.cluster(frame.compute(), k=2).assign(frame),
+        lambda frame: geocluster.choose_k(frame),
+        lambda frame: geocluster.mean_center(frame, order="lonlat"),
+    ],
+)
+def test_nothing_collects_a_frame_silently(call):
+    frame = dd.from_pandas(pd.DataFrame({"lon": np.arange(9.0), "lat": 5.0}), npartitions=2)
+    with pytest.raises(InputError, match="Dask collection"):
+        call(frame)

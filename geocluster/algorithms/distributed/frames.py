@@ -12,7 +12,7 @@ import pandas as pd
 
 from geocluster.algorithms.distributed.passes import Chunks
 from geocluster.algorithms.distributed.tally import label_and_sort
-from geocluster.algorithms.estimator import _plain
+from geocluster.algorithms.estimator import planar_rows
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
 from geocluster.geometry.columns import coordinate_pairs, find_column, is_wkt_name
@@ -46,7 +46,7 @@ class Reader:
         """The checked coordinates, for `space.embed`."""
         if self.space.geographic:
             return read_lonlat(partition, order=self.order)
-        return tuple(flat_points(self.space, as_rows(_plain(partition))))
+        return tuple(flat_points(self.space, as_rows(planar_rows(partition))))
 
 
 @dataclass(frozen=True)

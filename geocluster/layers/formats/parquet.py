@@ -30,7 +30,7 @@ def read(path: Path, _: Request) -> Contents:
     for name, values in zip(table.column_names, table.columns, strict=True):
         columns[free_name(name, table.column_names) if name in columns else name] = Column.from_arrow(values)
     try:
-        name, details = _geometry_column(table)
+        name, details = find_geometry_column(table)
         if name is None:
             return Contents(columns, len(table))
         values, crs = columns.pop(name).values, details.get("crs", WGS84)
@@ -38,7 +38,7 @@ def read(path: Path, _: Request) -> Contents:
         if details.get("encoding", "WKB").upper() == "WKB":
             features = Features(crs, wkb=getattr(values, "storage", values).cast(pa.large_binary()))
         else:
-            features = Features(crs, shapes=_from_geoarrow(values, details["encoding"]))
+            features = Features(crs, shapes=from_geoarrow(values, details["encoding"]))
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"its geometry metadata is malformed ({error})") from error
     if (features.type_codes % 1000 > max(TYPE_NAMES)).any():
@@ -70,7 +70,7 @@ def write(contents: Contents, path: Path) -> None:
         pq.write_table(pa.table(columns, metadata=metadata), file)
 
 
-def _geometry_column(table: pa.Table) -> tuple[str | None, dict[str, Any]]:
+def find_geometry_column(table: pa.Table) -> tuple[str | None, dict[str, Any]]:
     if b"geo" in (table.schema.metadata or {}):
         geo = json.loads(table.schema.metadata[b"geo"])
         return geo["primary_column"], geo["columns"][geo["primary_column"]]
@@ -83,7 +83,7 @@ def _geometry_column(table: pa.Table) -> tuple[str | None, dict[str, Any]]:
     return None, {}
 
 
-def _from_geoarrow(values: pa.Array, encoding: str) -> Any:
+def from_geoarrow(values: pa.Array, encoding: str) -> Any:
     import geopandas
 
     field = pa.field("geometry", values.type, metadata={"ARROW:extension:name": f"geoarrow.{encoding}"})
