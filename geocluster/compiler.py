@@ -16,6 +16,8 @@ from geocluster.notices import notice
 
 Kernel = Callable[..., Any]
 
+_REORDER = {"reassoc", "contract", "nsz"}
+
 
 def _compile_lazily(function: Kernel, **options: Any) -> Kernel:
     jit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
@@ -32,7 +34,12 @@ def kernel(function: Kernel) -> Kernel:
 
 def vector_kernel(function: Kernel) -> Kernel:
     """A kernel whose sums may be reordered and fused, which lets its loops use SIMD. NaN stays NaN."""
-    return _compile_lazily(function, fastmath={"reassoc", "contract", "nsz"})
+    return _compile_lazily(function, fastmath=_REORDER)
+
+
+def inner_kernel(function: Kernel) -> Kernel:
+    """A vector kernel that only other kernels call. Having no entry from Python, it compiles sooner."""
+    return _compile_lazily(function, fastmath=_REORDER, no_cpython_wrapper=True)
 
 
 def inline_kernel(function: Kernel) -> Kernel:

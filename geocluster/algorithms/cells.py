@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import greater, kernel, lesser, vector_kernel
+from geocluster.compiler import greater, inner_kernel, kernel, lesser, vector_kernel
 from geocluster.threads import CHUNK_ROWS, map_threads
 
 # The columns of the table of cells. The mean's axes follow them.
@@ -113,7 +113,7 @@ def _describe(points: Floats, weights: Floats, start: int, stop: int, cell: Floa
     cell[_SCATTER], cell[_RADIUS] = scatter, 0.5 * np.sqrt(diagonal)
 
 
-@kernel
+@inner_kernel
 def _swap(values: Floats, left: Ints, right: Ints) -> None:
     for i in range(len(left)):
         values[left[i]], values[right[i]] = values[right[i]], values[left[i]]

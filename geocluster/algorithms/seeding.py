@@ -3,7 +3,7 @@
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import inline_kernel, vector_kernel
+from geocluster.compiler import inner_kernel, vector_kernel
 from geocluster.geometry.space import SmoothSpace, Space
 
 _BLOCK = 128
@@ -53,7 +53,7 @@ def _draw_by_distances(
     return np.array(chosen, dtype=np.int64)
 
 
-@inline_kernel
+@inner_kernel
 def _pick(odds: Floats, mark: float) -> tuple[int, float]:
     """The entry in which the running total passes `mark`, and how far into it that is."""
     picked = 0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import kernel, lesser, vector_kernel
+from geocluster.compiler import inner_kernel, kernel, lesser
 
 _MAX_STEPS = 40
 _PATIENCE = 3.0  # A trial is dropped when this many more steps like its last wouldn't break even.
@@ -44,7 +44,7 @@ def try_swaps(
     )
 
 
-@vector_kernel
+@inner_kernel
 def _assign(local: Floats, n: int, centers: Floats, work: Floats) -> None:
     x, y, z = local[AXES], local[AXES + 1], local[AXES + 2]
     least, label, more = work[_SQUARE], work[_LABEL], work[_COST]
@@ -64,7 +64,7 @@ def _assign(local: Floats, n: int, centers: Floats, work: Floats) -> None:
             least[i] = lesser(square, best)
 
 
-@vector_kernel
+@inner_kernel
 def _price(local: Floats, n: int, power: int, bend: float, work: Floats) -> float:
     """From the squared chords, find each cell's cost and its pull on its centre. Return the total cost."""
     weight, blur, square, cost, pull = local[WEIGHT], local[BLUR], work[_SQUARE], work[_COST], work[_PULL]
@@ -83,7 +83,7 @@ def _price(local: Floats, n: int, power: int, bend: float, work: Floats) -> floa
     return total
 
 
-@vector_kernel
+@inner_kernel
 def _recenter(
     local: Floats,
     n: int,
@@ -130,7 +130,7 @@ def _recenter(
                 centers[center, axis] /= np.sqrt(height)
 
 
-@kernel
+@inner_kernel
 def _gather(
     sketch: Floats,
     first_cell: Ints,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import greater, inline_kernel, kernel, lesser, vector_kernel
+from geocluster.compiler import greater, inline_kernel, inner_kernel, kernel, lesser, vector_kernel
 from geocluster.threads import chunks, map_threads
 
 _BLOCK = 64
@@ -77,7 +77,7 @@ def _shortlist(
     return n_kept
 
 
-@vector_kernel
+@inner_kernel
 def _compare(
     points: Floats,
     start: int,

@@ -8,7 +8,7 @@ import numpy as np
 from pyproj import Geod
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import inline_kernel, vector_kernel
+from geocluster.compiler import inline_kernel, inner_kernel, vector_kernel
 from geocluster.geometry.earth_centred import LON
 
 MAX_FLATTENING = 1 / 280  # Every ellipsoid of the Earth is rounder than this.
@@ -70,7 +70,7 @@ def _longitude_excess(
     return (1 - c * tilt) * f * sin_node * (arc + wave), tilt, middle
 
 
-@vector_kernel
+@inner_kernel
 def _guess_excess(scratch: Floats, n: int, f: float) -> None:
     """Take one Newton step for the longitude excess, from zero."""
     for i in range(n):
@@ -91,7 +91,7 @@ def _guess_excess(scratch: Floats, n: int, f: float) -> None:
         scratch[5, i] = excess * (1 + slope * (1 + slope))
 
 
-@vector_kernel
+@inner_kernel
 def _finish(scratch: Floats, a_m: float, f: float, east_m: Floats, north_m: Floats) -> None:
     """Measure the geodesic at the guessed excess, and correct linearly for the longitude it misses by."""
     b_m, second_eccentricity = a_m * (1 - f), f * (2 - f) / (1 - f) ** 2

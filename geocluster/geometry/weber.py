@@ -7,7 +7,7 @@ kink at every point, so a failed step tries the nearest point, by Vardi and Zhan
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import kernel, vector_kernel
+from geocluster.compiler import inner_kernel, kernel
 
 _MAX_STEPS = 300
 _MAX_NEWTON_AXES = 16  # Beyond this the Hessian costs more than it saves.
@@ -26,7 +26,7 @@ def solve_medians(offsets: Floats, weights: Floats, bounds: Ints, radius: Floats
     return np.ascontiguousarray(medians.T), landing
 
 
-@vector_kernel
+@inner_kernel
 def _evaluate(
     offsets: Floats,
     weight: Floats,
@@ -75,7 +75,7 @@ def _evaluate(
     return objective, stiffness, slope
 
 
-@kernel
+@inner_kernel
 def _damped_step(hessian: Floats, damping: float, pull: Floats, lower: Floats, step: Floats) -> None:
     """Solve (hessian + damping·I)·step = pull by Cholesky, reading the lower triangle."""
     n = len(hessian)
@@ -99,7 +99,7 @@ def _damped_step(hessian: Floats, damping: float, pull: Floats, lower: Floats, s
         step[row] /= lower[row, row]
 
 
-@kernel
+@inner_kernel
 def _closest(offsets: Floats, start: int, stop: int, at: Floats) -> tuple[int, float]:
     closest, least = start, np.inf
     for column in range(start, stop):
