@@ -107,8 +107,8 @@ def plot_silhouettes(
         middles.append(top + len(bars) / 2)
     listed = slice(None, None, 1 + (len(names) - 1) // MOST_LISTED_CLUSTERS)
     ax.set_yticks(middles[listed], [str(name) for name in names[listed]])
-    ax.axvline(scores.mean(), color=style.INK, ls="--", lw=0.9, label=f"Mean {scores.mean():.2f}")
-    ax.legend(frameon=False, fontsize=style.TEXT_PT, loc="lower right")
+    ax.axvline(scores.mean(), color=style.INK, ls="--", lw=0.9)
+    ax.set_xlabel(f"Silhouette (dashed: the mean, {scores.mean():.2f})")
     ax.set(xlim=(min(scores.min(), 0) - 0.02, 1), ylim=(len(scores) + len(names) * gap, -gap))
     return ax
 
