@@ -94,7 +94,9 @@ def plot_silhouettes(
     order = np.lexsort((-scores[keep], clusters[keep]))
     scores, clusters = scores[keep][order], clusters[keep][order]
     names, starts = np.unique(clusters, return_index=True)
-    ax = _chart(ax, "Silhouette", "Cluster", title, counts_across=False)
+    ax = _chart(
+        ax, f"Silhouette (dashed: the mean, {scores.mean():.2f})", "Cluster", title, counts_across=False
+    )
     gap = len(scores) / (8 * len(names) + 30)
     middles = []
     for index, bars in enumerate(np.split(scores, starts[1:])):
@@ -108,7 +110,6 @@ def plot_silhouettes(
     listed = slice(None, None, 1 + (len(names) - 1) // MOST_LISTED_CLUSTERS)
     ax.set_yticks(middles[listed], [str(name) for name in names[listed]])
     ax.axvline(scores.mean(), color=style.INK, ls="--", lw=0.9)
-    ax.set_xlabel(f"Silhouette (dashed: the mean, {scores.mean():.2f})")
     ax.set(xlim=(min(scores.min(), 0) - 0.02, 1), ylim=(len(scores) + len(names) * gap, -gap))
     return ax
 
