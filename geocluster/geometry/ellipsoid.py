@@ -10,14 +10,13 @@ from geocluster.errors import InputError, option
 from geocluster.geometry.earth_centred import LAT, LON, to_lonlat, to_points
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.nearest import Doubt, nearest_by_chord
-from geocluster.geometry.series import MAX_FLATTENING, correct_runs, series_offsets
+from geocluster.geometry.series import MAX_FLATTENING, PROBES, series_offsets
 from geocluster.geometry.space import Proposal, SmoothSpace
 from geocluster.geometry.tangent_steps import tangent_steps
 from geocluster.geometry.wide_groups import COMPACT_RADIANS, ONE_STEP_SHORTFALL, settle_wide_group
 from geocluster.threads import CHUNK_ROWS, chunks, map_threads
 
 _ALL_PYPROJ_ROWS = 2048  # Up to this many, pyproj measures every member in an M-step.
-_RUN_ROWS = 256  # Beyond, it measures one member in each run of this many.
 _TINY_RADIUS_M = 20.0  # In a smaller cluster, nanometres of rounding are a billionth of the objective.
 
 
@@ -108,16 +107,18 @@ class Ellipsoid(SmoothSpace):
         """Metres east and north: pyproj's own, or the series' with pyproj's correction for each run."""
         if len(rows) <= _ALL_PYPROJ_ROWS or abs(self.geod.f) > MAX_FLATTENING:
             return self._pyproj_offsets(points, rows, centers, owners)
-        offsets = self.estimate_offsets(points, rows, centers, owners)
         # The gap is smooth, and neighbouring rows are neighbouring places, so one member speaks for a run.
-        probes = slice(_RUN_ROWS // 2, None, _RUN_ROWS)
-        measured = self._pyproj_offsets(points, rows[probes], centers, owners[probes])
-        correct_runs(offsets, measured, _RUN_ROWS)
-        return offsets
+        measured = self._pyproj_offsets(points, rows[PROBES], centers, owners[PROBES])
+        return self._series_offsets(points, rows, centers, owners, measured)
 
     def estimate_offsets(self, points: Floats, rows: Ints, centers: Floats, owners: Ints) -> Floats:
         """`offsets` by the series alone, wherever they converge."""
-        offsets, declined = series_offsets(points, rows, centers, owners, self.geod)
+        return self._series_offsets(points, rows, centers, owners, np.empty((2, 0)))
+
+    def _series_offsets(
+        self, points: Floats, rows: Ints, centers: Floats, owners: Ints, measured: Floats
+    ) -> Floats:
+        offsets, declined = series_offsets(points, rows, centers, owners, self.geod, measured)
         if len(declined):
             offsets[:, declined] = self._pyproj_offsets(points, rows[declined], centers, owners[declined])
         return offsets

@@ -14,36 +14,37 @@ from geocluster.geometry.earth_centred import LON
 MAX_FLATTENING = 1 / 280  # Every ellipsoid of the Earth is rounder than this.
 _MIN_COSINE = -0.7  # Pairs more than 134° apart are declined.
 _BLOCK = 256
+PROBES = slice(_BLOCK // 2, None, _BLOCK)  # The middle row of each run.
 _ARCTANGENT = tuple((-1) ** n / (2 * n + 1) for n in range(10, -1, -1))
 
 
 def series_offsets(
-    points: Floats, rows: Ints, centers: Floats, owners: Ints, geod: Geod
+    points: Floats, rows: Ints, centers: Floats, owners: Ints, geod: Geod, measured: Floats
 ) -> tuple[Floats, Ints]:
-    """Return metres east and north from centre `owners[i]` to point `rows[i]`, and the i declined."""
+    """Return metres east and north from centre `owners[i]` to point `rows[i]`, and the i declined.
+
+    `measured` has the true offsets at `PROBES`, by which their runs are corrected, or else no columns.
+    """
     offsets = np.empty((2, len(rows)))
     declined = np.empty(len(rows), dtype=np.int32)
     points, centers = np.ascontiguousarray(points), np.ascontiguousarray(centers)
     scratch = np.empty((6, _BLOCK))
-    n_declined = _offsets(points, rows, centers, owners, geod.a, geod.f, scratch, offsets, declined)
+    n_declined = _offsets(points, rows, centers, owners, geod.a, geod.f, measured, scratch, offsets, declined)
     return offsets, declined[:n_declined]
 
 
-@vector_kernel
-def correct_runs(offsets: Floats, measured: Floats, run_rows: int) -> None:
-    """Turn and stretch each run of `offsets` as much as brings its middle one to the `measured` value."""
-    for run in range(measured.shape[1]):
-        start = run * run_rows
-        east, north = offsets[0, start : start + run_rows], offsets[1, start : start + run_rows]
-        probe_east, probe_north = east[run_rows // 2], north[run_rows // 2]
-        gap_east, gap_north = measured[0, run] - probe_east, measured[1, run] - probe_north
-        # Within a kilometre the gap is only rounding, which must not be scaled up for the rest of the run.
-        square = probe_east**2 + probe_north**2 + 1000.0**2
-        stretch = (gap_east * probe_east + gap_north * probe_north) / square
-        turn = (gap_north * probe_east - gap_east * probe_north) / square
-        for i in range(len(east)):
-            e, n = east[i], north[i]
-            east[i], north[i] = e + stretch * e - turn * n, n + stretch * n + turn * e
+@inner_kernel
+def _correct(east: Floats, north: Floats, true_east: float, true_north: float) -> None:
+    """Turn and stretch a run of offsets as much as brings its middle one to the true value."""
+    probe_east, probe_north = east[_BLOCK // 2], north[_BLOCK // 2]
+    gap_east, gap_north = true_east - probe_east, true_north - probe_north
+    # Within a kilometre the gap is only rounding, which must not be scaled up for the rest of the run.
+    square = probe_east**2 + probe_north**2 + 1000.0**2
+    stretch = (gap_east * probe_east + gap_north * probe_north) / square
+    turn = (gap_north * probe_east - gap_east * probe_north) / square
+    for i in range(len(east)):
+        e, n = east[i], north[i]
+        east[i], north[i] = e + stretch * e - turn * n, n + stretch * n + turn * e
 
 
 @inline_kernel
@@ -138,6 +139,7 @@ def _offsets(
     owners: Ints,
     a_m: float,
     f: float,
+    measured: Floats,
     scratch: Floats,
     offsets: Floats,
     declined: Ints,
@@ -148,6 +150,8 @@ def _offsets(
     for start in range(0, len(rows), _BLOCK):
         stop = min(start + _BLOCK, len(rows))
         block_rows, block_owners = rows[start:stop], owners[start:stop]
+        run = start // _BLOCK
+        probed = run < measured.shape[1]
         for i in range(stop - start):
             if block_owners[i] != owner:
                 owner = block_owners[i]
@@ -165,6 +169,10 @@ def _offsets(
             if 1 + sin_lat * dz + cos_lat * dx < _MIN_COSINE:
                 declined[n_declined] = start + i
                 n_declined += 1
+                probed &= i != _BLOCK // 2
         _guess_excess(scratch, stop - start, f)
-        _finish(scratch, a_m, f, offsets[0, start:stop], offsets[1, start:stop])
+        east, north = offsets[0, start:stop], offsets[1, start:stop]
+        _finish(scratch, a_m, f, east, north)
+        if probed:
+            _correct(east, north, measured[0, run], measured[1, run])
     return n_declined

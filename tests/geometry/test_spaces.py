@@ -12,6 +12,7 @@ from geocluster.geometry.ellipsoid import Ellipsoid
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.measures import group_centers
 from geocluster.geometry.plane import Plane
+from geocluster.geometry.series import PROBES
 from geocluster.geometry.units import to_metres
 
 LENGTHS_M = [1, 1e3, 1e5, 1e6, 5e6, 1e7, 1.4e7, 1.7e7, 1.99e7]
@@ -123,3 +124,12 @@ def test_lengths(text, metres):
 def test_bad_lengths_are_named(text):
     with pytest.raises(geo.InputError, match=r"eps= \(--eps\) must be a positive length"):
         to_metres(text, "eps")
+
+
+def test_pyproj_corrects_each_run_whatever_lies_beside_its_probe():
+    space, lonlat = Ellipsoid(WGS84), whole_globe(np.random.default_rng(3), 5000)
+    rows, owners = np.arange(5000, dtype=np.int32), np.zeros(5000, dtype=np.int32)
+    offsets = space.offsets(space.embed(*lonlat.T), rows, space.embed(*lonlat[:1].T), owners)
+    errors_m = np.abs(np.hypot(*offsets) - distance_table(lonlat, lonlat[:1])[:, 0])
+    assert errors_m.max() < 3e-4
+    assert errors_m[PROBES].max() < 1e-7
