@@ -21,6 +21,8 @@ from geocluster.geometry.metrics import (
 )
 from geocluster.geometry.space import Space
 
+LIMITS_THAT_SET_K = ("max_radius", "max_size", "max_weight")
+
 
 class SpatialClusterer(ClusterMixin, BaseEstimator):
     """A clusterer with the options `metric`, `order` and `ellipsoid`. Fitting sets `space_`."""

@@ -7,9 +7,7 @@ import numpy as np
 
 from geocluster.algorithms.center_based import label_points
 from geocluster.algorithms.engine import fit_centers
-from geocluster.algorithms.estimator import (
-    by_falling_weight,
-)
+from geocluster.algorithms.estimator import LIMITS_THAT_SET_K, by_falling_weight
 from geocluster.algorithms.iterative import IterativeClusterer
 from geocluster.algorithms.loop import Descent
 from geocluster.arrays import Floats, Ints
@@ -171,7 +169,7 @@ class _Alternating(IterativeClusterer):
         """Where the limits are to choose k, give the least."""
         if self.n_clusters is not None:
             return super()._read_k_and_fixed_centers()
-        if not self._limits_given().keys() & {"max_radius", "max_size", "max_weight"}:
+        if not self._limits_given().keys() & LIMITS_THAT_SET_K:
             raise InputError(
                 f"Give the number of clusters, k, or a limit that decides it: {option('max_radius')}, "
                 f"{option('max_size')} or {option('max_weight')}."

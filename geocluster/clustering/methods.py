@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 import geocluster
-from geocluster.algorithms.estimator import check_choice, check_count
+from geocluster.algorithms.estimator import LIMITS_THAT_SET_K, check_choice, check_count
 from geocluster.errors import InputError, option
 
 METHODS = {
@@ -19,7 +19,6 @@ METHODS = {
     "hdbscan": "HDBSCAN",
 }
 AUTO = "auto"
-_LIMITS_THAT_SET_K = ("max_radius", "max_size", "max_weight")
 
 
 def read_method(method: Any) -> str:
@@ -48,7 +47,7 @@ def make_estimator(method: str, k: Any, options: Mapping[str, Any]) -> Any:
 
 def has_limit_that_sets_k(options: Mapping[str, Any]) -> bool:
     """Whether, with no k, the options ask for as few clusters as will do."""
-    return any(options.get(keyword) is not None for keyword in _LIMITS_THAT_SET_K)
+    return any(options.get(keyword) is not None for keyword in LIMITS_THAT_SET_K)
 
 
 def _read_k(method: str, k: Any, options: Mapping[str, Any]) -> int | str | None:
