@@ -8,6 +8,7 @@ from geocluster.algorithms.borders import sharpen
 from geocluster.algorithms.cells import Cells
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.loop import Descent, alternate
+from geocluster.algorithms.metric_search import search_by_distances
 from geocluster.algorithms.partition import Partition, too_few_places
 from geocluster.algorithms.search import Chain, Sketch
 from geocluster.arrays import Floats, Ints
@@ -31,9 +32,7 @@ def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Int
         found = search_cells(job, job.space, cells.means, cells.weights, cells.scatter)
         starts = [sharpen(job.space, cells, found, job.power, job.n_fixed, job.tick)]
     else:
-        from geocluster.algorithms.metric_search import search_by_distances
-
-        starts = [search_by_distances(job, points, weights)]
+        starts = [search_by_distances(job, points, weights, fit_centers)]
     descents = (job.descend(points, weights, centers) for centers in starts)
     descent, sorted_labels = min(descents, key=lambda outcome: outcome[0].objective)
     labels = np.empty_like(sorted_labels)

@@ -5,19 +5,18 @@ distance, and the best medoids of a summary whose pairs are measured once. Short
 then choose among those, the job's own seeds, and random kicks to the best.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from geocluster.algorithms.engine import fit_centers
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.loop import Descent, alternate
 from geocluster.algorithms.medoids.search import draw_rows, search_medoids, summarise, tabulate
 from geocluster.algorithms.partition import Partition
-from geocluster.arrays import Floats
+from geocluster.arrays import Floats, Ints
 from geocluster.geometry.metric_space import MetricSpace
 from geocluster.geometry.pairwise import all_pairs_rows
-from geocluster.threads import use_threads
 
 _ROWS_PER_CLUSTER = 6
 _MOST_SUMMARY_ROWS = 1000
@@ -25,8 +24,16 @@ _N_FINALISTS = 3
 _FULL_EFFORT_PAIRS = 100  # Of a row and a centre. Beyond, there are fewer kicks.
 
 
-def search_by_distances(job: Job, points: Floats, weights: Floats) -> Floats:
-    """The best centres that the search finds, for the loop to finish on all the points."""
+def search_by_distances(
+    job: Job,
+    points: Floats,
+    weights: Floats,
+    fit_centers: Callable[[Job, Floats, Floats], tuple[Descent, Ints]],
+) -> Floats:
+    """The best centres that the search finds, for the loop to finish on all the points.
+
+    `fit_centers` gives one of the starts: the usual fit, by the distance of the space's ground.
+    """
     space = job.space
     assert isinstance(space, MetricSpace)
     size = max(int(min(all_pairs_rows(space) // 4, _MOST_SUMMARY_ROWS)), _ROWS_PER_CLUSTER * job.k)
@@ -34,8 +41,7 @@ def search_by_distances(job: Job, points: Floats, weights: Floats) -> Floats:
     if len(rows) < job.k:  # Too few to refill empty clusters from.
         rows, summary_weights = np.arange(len(weights)), weights
     summary = points[:, rows]
-    with use_threads(1):  # The user's function may not be thread-safe.
-        starts = [centers for centers, _ in job.starts(summary, summary_weights)]
+    starts = [centers for centers, _ in job.starts(summary, summary_weights)]
     if len(rows) > job.k:
         starts += _medoid_starts(job, summary, summary_weights)
     usual = []
