@@ -27,8 +27,9 @@ class Features:
         xy: tuple[Floats, Floats] | None = None,
         wkb: pa.Array | None = None,
         shapes: np.ndarray | None = None,
+        spherical_edges: bool = False,
     ) -> None:
-        self.crs = crs
+        self.crs, self.spherical_edges = crs, spherical_edges
         self._xy, self._wkb, self._shapes = xy, wkb, shapes
 
     @classmethod
@@ -46,7 +47,9 @@ class Features:
 
     def with_crs(self, crs: CRS | None) -> "Features":
         """The same coordinates, declared to be in `crs`."""
-        return Features(crs, xy=self._xy, wkb=self._wkb, shapes=self._shapes)
+        return Features(
+            crs, xy=self._xy, wkb=self._wkb, shapes=self._shapes, spherical_edges=self.spherical_edges
+        )
 
     def without_blanks(self) -> "Features":
         """The same features, with no geometry in place of one that is empty or has a NaN coordinate."""

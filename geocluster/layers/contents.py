@@ -38,6 +38,7 @@ class Contents:
     location_columns: tuple[str, ...] = ()  # A table's geometry was read from these.
     wkt_column: str | None = None
     decimal_mark: str | None = None
+    byte_order_mark: bool = False  # The table's text began with one, which Excel needs to read UTF-8.
     geometry_name: str | None = None
     source: Path | None = None
     layer_name: str | None = None

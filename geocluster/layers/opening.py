@@ -1,6 +1,5 @@
 """Turn whatever the user passes into a `Layer`, and find where its rows are."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,10 +12,10 @@ from pyproj import CRS
 from geocluster.arrays import Floats
 from geocluster.errors import InputError, name_rows, option
 from geocluster.geometry.columns import coordinate_pairs, find_column, list_names
-from geocluster.geometry.coordinates import as_rows, is_frame, is_geo_object, refuse_partitioned
+from geocluster.geometry.coordinates import refuse_partitioned
 from geocluster.geometry.crs import WGS84, is_wgs84, read_crs
 from geocluster.geometry.cutting import wrap_longitudes
-from geocluster.geometry.degrees import check_degrees, check_order, split_pairs
+from geocluster.geometry.degrees import check_degrees, check_order
 from geocluster.geometry.features import Features
 from geocluster.geometry.tables import (
     Columns,
@@ -26,11 +25,10 @@ from geocluster.geometry.tables import (
     numeric_columns,
 )
 from geocluster.geometry.text import parse_numbers
-from geocluster.layers.column import column_from_array
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.habits import refuse_totals_row, settle_decimal_mark
 from geocluster.layers.layer import Layer
-from geocluster.layers.reading import read_file
+from geocluster.layers.loading import load
 from geocluster.notices import notice
 
 
@@ -63,7 +61,7 @@ def open_layer(
             f"{option('columns')} is for planar metrics. Set {option('lat')} and {option('lon')}."
         )
     header = tuple(str(name) for name in (lat, lon, *named) if name is not None)
-    contents, frame = _load(data, Request(layer, encoding, header, crs is not None), order, crs, planar)
+    contents, frame = load(data, Request(layer, encoding, header, crs is not None), order, crs, planar)
     if len(contents) == 0:
         raise InputError("The input has no rows.")
     table: Columns = contents if frame is None else frame
@@ -87,30 +85,6 @@ def open_layer(
     if crs is not None and len(named) == 2:
         return _from_geometry(locate(named[1], named[0]), frame, planar)
     return _from_columns(contents, frame, named)
-
-
-def _load(
-    data: Any, request: Request, order: str | None, crs: CRS | None, planar: bool
-) -> tuple[Contents, FrameColumns | None]:
-    if isinstance(data, str | os.PathLike):
-        return read_file(os.fspath(data), request), None
-    if is_geo_object(data):
-        features = Features.from_geo_object(data)
-        if not is_frame(data) and not hasattr(data, "to_frame"):
-            return Contents({}, len(features.shapes), features), None
-        frame = data.copy(deep=False) if is_frame(data) else data.to_frame("geometry")
-        return Contents({}, len(frame), features, geometry_name=frame.geometry.name), FrameColumns(frame)
-    if is_frame(data):
-        return Contents({}, len(data)), FrameColumns(data.copy(deep=False))
-    rows = as_rows(data)
-    if planar and order is None:
-        names = ["x", "y"] if rows.shape[1] == 2 else [f"x{axis}" for axis in range(rows.shape[1])]
-    else:
-        split_pairs(rows, order)
-        names = ["x", "y"] if crs is not None and crs.is_projected else ["lon", "lat"]
-        names = names if order == "lonlat" else names[::-1]
-    columns = {name: column_from_array(values.copy()) for name, values in zip(names, rows.T, strict=True)}
-    return Contents(columns, len(rows)), None
 
 
 def _located(

@@ -24,7 +24,7 @@ from geocluster.geometry.tables import Located, locate_in_table
 from geocluster.geometry.text import parse_numbers
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
-from geocluster.layers.formats.parquet import find_geometry_column, from_geoarrow
+from geocluster.layers.readers.parquet import find_geometry_column, from_geoarrow
 from geocluster.notices import notice
 
 PIECE_ROWS = 2**21

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from geocluster.errors import InputError
 from geocluster.layers.column import nested_too_deeply
 from geocluster.layers.contents import Contents, Request, choose_layer
-from geocluster.layers.formats import (
+from geocluster.layers.readers import (
     archives,
     delimited,
     flatgeobuf,

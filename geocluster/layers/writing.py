@@ -7,18 +7,9 @@ from typing import NamedTuple
 
 from geocluster.errors import InputError
 from geocluster.layers.contents import Contents
-from geocluster.layers.formats import (
-    csv_output,
-    flatgeobuf,
-    geojson_output,
-    geopackage,
-    kml_output,
-    parquet,
-    shapefile,
-    workbook_output,
-)
-from geocluster.layers.formats.geojson import LINE_DELIMITED
 from geocluster.layers.layer import Layer
+from geocluster.layers.readers.geojson import LINE_DELIMITED
+from geocluster.layers.writers import csv, flatgeobuf, geojson, geopackage, kml, parquet, shapefile, workbook
 from geocluster.staging import check_target
 
 STANDARD_OUTPUT = "-"
@@ -32,14 +23,12 @@ class _Format(NamedTuple):
 _FORMATS = {
     ".shp": _Format(shapefile.check, shapefile.write),
     ".zip": _Format(shapefile.check, shapefile.write_zipped),
-    **dict.fromkeys(
-        (".geojson", ".json", *LINE_DELIMITED), _Format(geojson_output.check, geojson_output.write)
-    ),
+    **dict.fromkeys((".geojson", ".json", *LINE_DELIMITED), _Format(geojson.check, geojson.write)),
     ".gpkg": _Format(geopackage.check, geopackage.write),
     ".fgb": _Format(flatgeobuf.check, flatgeobuf.write),
     **dict.fromkeys((".parquet", ".geoparquet"), _Format(lambda _: None, parquet.write)),
-    ".kml": _Format(kml_output.check, kml_output.write),
-    ".xlsx": _Format(workbook_output.check, workbook_output.write),
+    ".kml": _Format(kml.check, kml.write),
+    ".xlsx": _Format(workbook.check, workbook.write),
 }
 _TEXT = (".csv", ".tsv")
 
@@ -70,9 +59,9 @@ def write_layer(layer: Layer, path: str | os.PathLike[str], *, verbatim: bool = 
     check_output(path)
     contents = layer.contents()
     if os.fspath(path) == STANDARD_OUTPUT:
-        csv_output.write_to_standard_output(contents, verbatim=verbatim)
+        csv.write_to_standard_output(contents, verbatim=verbatim)
     elif (path := Path(path).expanduser()).suffix.lower() in _TEXT:
-        csv_output.write(contents, path, verbatim=verbatim)
+        csv.write(contents, path, verbatim=verbatim)
     else:
         file_format = _FORMATS[path.suffix.lower()]
         file_format.check(contents)

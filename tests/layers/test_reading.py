@@ -17,7 +17,7 @@ import shapely
 
 from geocluster.errors import InputError
 from geocluster.layers import open_layer, write_layer
-from geocluster.layers.formats import archives
+from geocluster.layers.readers import archives
 
 POINT = {"type": "Point", "coordinates": [1, 2]}
 FEATURE = {"type": "Feature", "properties": {"a": 1}, "geometry": POINT}

@@ -15,8 +15,8 @@ from geocluster.errors import InputError
 from geocluster.geometry.text import matches
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, Request
-from geocluster.layers.formats.decoding import read_text
-from geocluster.layers.formats.header import (
+from geocluster.layers.readers.decoding import read_text
+from geocluster.layers.readers.header import (
     ROWS_SEARCHED,
     Header,
     find_header,

@@ -10,8 +10,8 @@ from typing import Any
 from geocluster.errors import InputError
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request, choose_layer
-from geocluster.layers.formats import archives
-from geocluster.layers.formats.header import (
+from geocluster.layers.readers import archives
+from geocluster.layers.readers.header import (
     ROWS_SEARCHED,
     Evidence,
     find_header,

@@ -15,9 +15,9 @@ from geocluster.errors import InputError, name_rows, option
 from geocluster.geometry.crs import WGS84, read_crs
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request, free_name
-from geocluster.layers.formats.decoding import read_text
-from geocluster.layers.formats.nested_geometry import features_from_nested
-from geocluster.layers.formats.records import lists_by_name
+from geocluster.layers.readers.decoding import read_text
+from geocluster.layers.readers.nested_geometry import features_from_nested
+from geocluster.layers.readers.records import lists_by_name
 
 LINE_DELIMITED = (".geojsonl", ".geojsons", ".geojsonseq", ".ndjson", ".jsonl")
 _RECORD_SEPARATOR = b"\x1e"  # RFC 8142 puts one before each feature.

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from geocluster.errors import InputError, option
 from geocluster.layers.column import Column, Kind
-from geocluster.layers.formats.decoding import read_text
+from geocluster.layers.readers.decoding import read_text
 
 
 def parse(data: bytes, root_tag: str, encoding: str | None, file_name: str) -> Element:

@@ -11,7 +11,7 @@ from geocluster.geometry.columns import matching_columns
 from geocluster.geometry.cutting import shapes_on_world_map
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
-from geocluster.layers.formats.refusals import refuse_characters, require_geometry, require_lonlat
+from geocluster.layers.writers.refusals import refuse_characters, require_geometry, require_lonlat
 from geocluster.staging import staged
 
 _NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"

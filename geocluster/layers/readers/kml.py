@@ -10,9 +10,9 @@ from geocluster.errors import InputError
 from geocluster.geometry.crs import WGS84
 from geocluster.layers.column import MAX_NESTING, Column, nested_too_deeply
 from geocluster.layers.contents import Contents, Request, choose_layer, free_name
-from geocluster.layers.formats import archives, markup
-from geocluster.layers.formats.nested_geometry import features_from_nested
-from geocluster.layers.formats.records import lists_by_name
+from geocluster.layers.readers import archives, markup
+from geocluster.layers.readers.nested_geometry import features_from_nested
+from geocluster.layers.readers.records import lists_by_name
 from geocluster.notices import notice
 
 _OWN_FIELDS = {

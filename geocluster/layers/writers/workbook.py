@@ -12,8 +12,8 @@ from geocluster.errors import InputError
 from geocluster.geometry.text import is_text
 from geocluster.layers.column import Column, Kind, to_json
 from geocluster.layers.contents import Contents
-from geocluster.layers.formats.refusals import refuse_values
-from geocluster.layers.formats.tabular import table_columns
+from geocluster.layers.writers.refusals import refuse_values
+from geocluster.layers.writers.tabular import table_columns
 from geocluster.staging import staged
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767

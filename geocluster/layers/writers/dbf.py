@@ -1,7 +1,5 @@
-"""A shapefile's attribute table. It is written here because GDAL rounds floats to 15 decimal places."""
+"""Write a shapefile's attributes. GDAL isn't used, because it rounds floats to 15 decimal places."""
 
-import re
-import struct
 from datetime import date
 from pathlib import Path
 
@@ -12,36 +10,12 @@ import pyarrow.compute as pc
 from geocluster.errors import InputError
 from geocluster.geometry.text import is_text, matches
 from geocluster.layers.column import Column
-from geocluster.layers.formats.refusals import refuse_values
+from geocluster.layers.readers.dbf import FIELD, HEADER
+from geocluster.layers.writers.refusals import refuse_values
 from geocluster.notices import notice
 
-_HEADER = struct.Struct("<4BIHH20x")
-_FIELD = struct.Struct("<11sc4xBB14x")
 _MAX_FIELDS, _MAX_TEXT_BYTES = 255, 254
 _MAX_FILE_BYTES = 2**31 - 1
-
-
-def inspect(path: Path) -> tuple[int, bytes]:
-    """The number of records, and the undecoded names and text without their padding."""
-    data = path.read_bytes()
-    *_, n_records, header_bytes, record_bytes = _HEADER.unpack(
-        data[: _HEADER.size].ljust(_HEADER.size, b"\xff")
-    )
-    if len(data) < header_bytes + n_records * record_bytes:
-        raise InputError(f"{path.name} is cut short.")
-    records = np.frombuffer(data, np.uint8, n_records * record_bytes, header_bytes).reshape(
-        n_records, record_bytes
-    )
-    names, holds_text = [], np.zeros(record_bytes, bool)
-    start = 1
-    for offset in range(_HEADER.size, header_bytes - _FIELD.size + 1, _FIELD.size):
-        if data[offset : offset + 1] == b"\r":
-            break
-        name, kind, width, _ = _FIELD.unpack_from(data, offset)
-        names.append(name.partition(b"\0")[0])
-        holds_text[start : start + width] = kind == b"C"
-        start += width
-    return n_records, re.sub(rb"[\0 ]+", b" ", b" ".join([*names, records[:, holds_text].tobytes(), b""]))
 
 
 def check(columns: dict[str, Column], n_rows: int) -> None:
@@ -75,13 +49,13 @@ def write(columns: dict[str, Column], n_rows: int, path: Path) -> None:
         width = max(least_width, pc.max(pc.binary_length(text)).as_py() or 0)
         padded = (pc.ascii_lpad if kind == b"N" else pc.ascii_rpad)(text, width)  # These count bytes.
         cells.append(np.frombuffer(padded.buffers()[2], np.uint8, n_rows * width).reshape(n_rows, width))
-        fields.append(_FIELD.pack(name.encode(), kind, width, decimals))
+        fields.append(FIELD.pack(name.encode(), kind, width, decimals))
     records = np.hstack(cells)
     today = date.today()
-    header_bytes = _HEADER.size + _FIELD.size * len(fields) + 1
+    header_bytes = HEADER.size + FIELD.size * len(fields) + 1
     with path.open("wb") as file:
         file.write(
-            _HEADER.pack(3, today.year - 1900, today.month, today.day, n_rows, header_bytes, records.shape[1])
+            HEADER.pack(3, today.year - 1900, today.month, today.day, n_rows, header_bytes, records.shape[1])
         )
         file.writelines([*fields, b"\r", records.data, b"\x1a"])
 

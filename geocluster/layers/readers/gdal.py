@@ -12,19 +12,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 import shapely
 
 from geocluster.errors import InputError
 from geocluster.geometry import wkb
 from geocluster.geometry.crs import read_crs
 from geocluster.geometry.features import Features
-from geocluster.geometry.text import matches
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, free_name
 from geocluster.notices import notice
 
-_OGR_DATETIME = {b"GDAL:OGR:type": b"DateTime"}
+OGR_DATETIME = {b"GDAL:OGR:type": b"DateTime"}
 _HARMLESS = ("Measured (M)", "'crs' was not provided", "Non-conformant content", "Registering non-standard")
 
 
@@ -77,69 +75,10 @@ def read(path: Path, *, ids: bool = False, **options: Any) -> Contents:
             features = Features(features.crs, shapes=shapely.from_wkb(straight))
     columns: dict[str, Column] = {}
     for position, field in enumerate(list(table.schema)[: table.num_columns - (features is not None)]):
-        kind = Kind.DATETIME if _OGR_DATETIME.items() <= (field.metadata or {}).items() else Kind.PLAIN
+        kind = Kind.DATETIME if OGR_DATETIME.items() <= (field.metadata or {}).items() else Kind.PLAIN
         name = free_name(field.name, columns) if field.name in columns else field.name
         columns[name] = Column.from_arrow(table.column(position), kind)
     id_column = meta["fid_column"] if ids else None
     return Contents(
         columns, len(table), features, curves, id_column, geometry_name=meta["geometry_name"] or None
     )
-
-
-def write(
-    draft: Path, columns: dict[str, Column], features: Features | None, geometry_name: str, **options: Any
-) -> None:
-    """Write one layer to a staged file."""
-    import pyogrio
-
-    fields, arrays = [], []
-    for name, column in columns.items():
-        field, values = _field(name, column)
-        fields.append(field)
-        arrays.append(values)
-    if features is not None:
-        fields.append(pa.field(geometry_name, features.wkb.type))
-        arrays.append(features.wkb)
-        crs = features.crs
-        options = {"geometry_type": geometry_type(features)} | options
-        options |= {"geometry_name": geometry_name, "crs": None if crs is None else crs.to_wkt()}
-    with session(draft) as path:
-        try:
-            pyogrio.write_arrow(pa.Table.from_arrays(arrays, schema=pa.schema(fields)), path, **options)
-        except RuntimeError as error:
-            raise OSError(" ".join(str(error).split()).rstrip(".")) from error
-        if path != draft.absolute():
-            for each in list(path.parent.iterdir()):
-                shutil.move(each, draft.with_suffix(each.suffix))
-
-
-def geometry_type(features: Features) -> str:
-    """pyogrio's name for the one type of all the features, or "Unknown"."""
-    if len(features.type_codes) != 1 or features.type_codes[0] % 1000 not in wkb.TYPE_NAMES:
-        return "Unknown"
-    dimensions, code = divmod(int(features.type_codes[0]), 1000)
-    return type_name(code, has_z=dimensions in (1, 3), has_m=dimensions >= 2)
-
-
-def type_name(code: int, *, has_z: bool, has_m: bool) -> str:
-    """pyogrio's name for a geometry type."""
-    name = wkb.TYPE_NAMES[code]
-    if not has_m:
-        return f"{name} Z" if has_z else name
-    return f"Measured 3D {name}" if has_z else "PointM" if name == "Point" else f"Measured {name}"
-
-
-def _field(name: str, column: Column) -> tuple[pa.Field, pa.Array]:
-    if pa.types.is_binary(column.values.type) or pa.types.is_large_binary(column.values.type):
-        return pa.field(name, column.values.type), column.values
-    column = column.scalars()
-    values, metadata = column.values, None
-    if column.kind is Kind.DATETIME:
-        # GDAL keeps milliseconds and quarter-hour offsets. Anything finer stays text.
-        if not matches(values, r"\.\d{4}|[+-]\d\d:(\d[1-46-9]|[03]5|[14]0|[25]\d)$").any():
-            metadata = _OGR_DATETIME
-    elif column.kind is Kind.JSON and matches(values.drop_null(), r"^[\[{]").all():
-        metadata = {b"ARROW:extension:name": b"arrow.json"}
-    elif column.kind is Kind.JSON:
-        values = column.text()
-    return pa.field(name, values.type, metadata=metadata), values

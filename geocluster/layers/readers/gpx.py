@@ -7,9 +7,9 @@ from xml.etree.ElementTree import Element
 
 from geocluster.geometry.crs import WGS84
 from geocluster.layers.contents import Contents, Request, choose_layer
-from geocluster.layers.formats import markup
-from geocluster.layers.formats.nested_geometry import features_from_nested
-from geocluster.layers.formats.records import lists_by_name
+from geocluster.layers.readers import markup
+from geocluster.layers.readers.nested_geometry import features_from_nested
+from geocluster.layers.readers.records import lists_by_name
 
 _TEXT_FIELDS = {"name", "cmt", "desc", "src", "sym", "type", "track", "route"}
 _Feature = tuple[dict[str, Any], dict[str, Any]]

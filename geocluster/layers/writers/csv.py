@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from geocluster.errors import option
 from geocluster.geometry.text import is_number_or_coordinate, is_text, matches
 from geocluster.layers.contents import Contents
-from geocluster.layers.formats.tabular import table_columns
+from geocluster.layers.writers.tabular import table_columns
 from geocluster.notices import notice
 from geocluster.staging import staged
 

@@ -11,8 +11,8 @@ from geocluster.geometry.cutting import shapes_on_world_map
 from geocluster.geometry.features import has_nan
 from geocluster.layers.column import Column, Kind, to_json
 from geocluster.layers.contents import Contents
-from geocluster.layers.formats.geojson import LINE_DELIMITED
-from geocluster.layers.formats.refusals import refuse_values, require_geometry, require_lonlat
+from geocluster.layers.readers.geojson import LINE_DELIMITED
+from geocluster.layers.writers.refusals import refuse_values, require_geometry, require_lonlat
 from geocluster.staging import staged
 
 _ROWS_PER_BLOCK = 50_000

@@ -1,1 +1,0 @@
-"""One module for each file format, and what they share. Each reads and writes `Contents`."""

@@ -1,0 +1,28 @@
+"""Read FlatGeobuf."""
+
+from pathlib import Path
+
+from geocluster.errors import InputError
+from geocluster.layers.contents import Contents, Request
+from geocluster.layers.readers import gdal
+
+_GENERAL_READER = "OGR_FLATGEOBUF_STREAM_BASE_IMPL"
+
+
+def read(path: Path, _: Request) -> Contents:
+    """Read the file's one layer."""
+    import pyogrio
+
+    gdal.require_signature(path, (b"fgb\x03fgb\x00", b"fgb\x03fgb\x01"), "FlatGeobuf")
+    with gdal.session(path) as readable:
+        expected = pyogrio.read_info(readable)["features"]
+        # The driver's own Arrow reader corrupts its buffers at a null geometry; GDAL's general one doesn't.
+        previous = pyogrio.get_gdal_config_option(_GENERAL_READER)
+        pyogrio.set_gdal_config_options({_GENERAL_READER: True})
+        try:
+            contents = gdal.read(readable)
+        finally:
+            pyogrio.set_gdal_config_options({_GENERAL_READER: previous})
+    if len(contents) < expected:
+        raise InputError(f"{path.name} is cut short: it has {len(contents):,} of its {expected:,} features.")
+    return contents

@@ -1,0 +1,72 @@
+"""Write one layer through GDAL."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from geocluster.geometry import wkb
+from geocluster.geometry.features import Features
+from geocluster.geometry.text import matches
+from geocluster.layers.column import Column, Kind
+from geocluster.layers.readers.gdal import OGR_DATETIME, session
+
+
+def write(
+    draft: Path, columns: dict[str, Column], features: Features | None, geometry_name: str, **options: Any
+) -> None:
+    """Write one layer to a staged file."""
+    import pyogrio
+
+    fields, arrays = [], []
+    for name, column in columns.items():
+        field, values = _field(name, column)
+        fields.append(field)
+        arrays.append(values)
+    if features is not None:
+        fields.append(pa.field(geometry_name, features.wkb.type))
+        arrays.append(features.wkb)
+        crs = features.crs
+        options = {"geometry_type": geometry_type(features)} | options
+        options |= {"geometry_name": geometry_name, "crs": None if crs is None else crs.to_wkt()}
+    with session(draft) as path:
+        try:
+            pyogrio.write_arrow(pa.Table.from_arrays(arrays, schema=pa.schema(fields)), path, **options)
+        except RuntimeError as error:
+            raise OSError(" ".join(str(error).split()).rstrip(".")) from error
+        if path != draft.absolute():
+            for each in list(path.parent.iterdir()):
+                shutil.move(each, draft.with_suffix(each.suffix))
+
+
+def geometry_type(features: Features) -> str:
+    """pyogrio's name for the one type of all the features, or "Unknown"."""
+    if len(features.type_codes) != 1 or features.type_codes[0] % 1000 not in wkb.TYPE_NAMES:
+        return "Unknown"
+    dimensions, code = divmod(int(features.type_codes[0]), 1000)
+    return type_name(code, has_z=dimensions in (1, 3), has_m=dimensions >= 2)
+
+
+def type_name(code: int, *, has_z: bool, has_m: bool) -> str:
+    """pyogrio's name for a geometry type."""
+    name = wkb.TYPE_NAMES[code]
+    if not has_m:
+        return f"{name} Z" if has_z else name
+    return f"Measured 3D {name}" if has_z else "PointM" if name == "Point" else f"Measured {name}"
+
+
+def _field(name: str, column: Column) -> tuple[pa.Field, pa.Array]:
+    if pa.types.is_binary(column.values.type) or pa.types.is_large_binary(column.values.type):
+        return pa.field(name, column.values.type), column.values
+    column = column.scalars()
+    values, metadata = column.values, None
+    if column.kind is Kind.DATETIME:
+        # GDAL keeps milliseconds and quarter-hour offsets. Anything finer stays text.
+        if not matches(values, r"\.\d{4}|[+-]\d\d:(\d[1-46-9]|[03]5|[14]0|[25]\d)$").any():
+            metadata = OGR_DATETIME
+    elif column.kind is Kind.JSON and matches(values.drop_null(), r"^[\[{]").all():
+        metadata = {b"ARROW:extension:name": b"arrow.json"}
+    elif column.kind is Kind.JSON:
+        values = column.text()
+    return pa.field(name, values.type, metadata=metadata), values
