@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 
 from geocluster.shapes.natural_earth import ARCHIVE, STEPS_PER_DEGREE
-from geocluster.shapes.seams import GLOBE
+from geocluster.sphere.seams import GLOBE
 
 THEMES = {"land": "land", "lakes": "lakes", "borders": "admin_0_boundary_lines_land"}
 # Source scale, simplification in degrees, and the smallest lake kept in square degrees.

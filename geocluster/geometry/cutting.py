@@ -8,17 +8,9 @@ from geocluster.arrays import Floats
 from geocluster.geometry.crs import is_wgs84
 from geocluster.geometry.features import Features
 from geocluster.geometry.locations import single_parts
+from geocluster.sphere.longitudes import wrap_longitudes
 
 _ROUNDING_DEG = 1e-6
-
-
-def wrap_longitudes(lon: Floats) -> Floats:
-    """Longitudes in -180..180. Those already there keep every bit.
-
-    >>> wrap_longitudes(np.array([200.0, 180.0, -181.0])).tolist()
-    [-160.0, 180.0, 179.0]
-    """
-    return np.where(np.abs(lon) > 180, lon - np.copysign(360, lon), lon)
 
 
 def shapes_on_world_map(features: Features) -> np.ndarray:

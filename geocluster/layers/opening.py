@@ -14,7 +14,6 @@ from geocluster.errors import InputError, name_rows, option
 from geocluster.geometry.columns import coordinate_pairs, find_column, list_names
 from geocluster.geometry.coordinates import refuse_partitioned
 from geocluster.geometry.crs import WGS84, is_wgs84, read_crs
-from geocluster.geometry.cutting import wrap_longitudes
 from geocluster.geometry.degrees import check_degrees, check_order
 from geocluster.geometry.features import Features
 from geocluster.geometry.tables import (
@@ -30,6 +29,7 @@ from geocluster.layers.habits import refuse_totals_row, settle_decimal_mark
 from geocluster.layers.layer import Layer
 from geocluster.layers.loading import load
 from geocluster.notices import notice
+from geocluster.sphere.longitudes import wrap_longitudes
 
 
 def open_layer(

@@ -11,7 +11,7 @@ from geocluster.maps.style import BORDER, COAST, LAND, SEA
 from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View, single_parts
 from geocluster.shapes.clipping import layer_in_degrees
 from geocluster.shapes.natural_earth import natural_earth
-from geocluster.shapes.seams import Geometries, true_edges
+from geocluster.sphere.seams import Geometries, true_edges
 
 _NEUTRAL_SEA = "#eef0f1"  # Under territories, a blue sea would pass for one of them.
 _OWN_FILL, _OWN_LINE = "#f1eee6", "#bdb7aa"

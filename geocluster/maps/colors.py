@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull, Delaunay
 from geocluster.arrays import Floats, Ints
 from geocluster.maps.scene import Scene
 from geocluster.maps.style import NOISE
-from geocluster.shapes.sphere import cap_center, normalized, stereographic, to_vectors
+from geocluster.sphere.vectors import cap_center, normalized, stereographic, to_vectors
 
 # Five of Okabe and Ito's colours and two of Tol's, then five that stay apart from those in simulation.
 PALETTE = (

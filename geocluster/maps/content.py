@@ -21,7 +21,8 @@ from geocluster.notices import notice
 from geocluster.shapes.clipping import clip_polygons, layer_in_degrees
 from geocluster.shapes.curves import geodesics
 from geocluster.shapes.natural_earth import natural_earth
-from geocluster.shapes.seams import Geometries, onto_globe, split_lines, true_edges, wrap_longitude
+from geocluster.sphere.longitudes import wrap_longitudes
+from geocluster.sphere.seams import Geometries, onto_globe, split_lines, true_edges
 
 MOST_LINKS = 20_000
 
@@ -205,7 +206,7 @@ class Content:
         if self.scene.planar or not len(pairs):
             return shapely.linestrings(np.stack([starts[pairs], ends[pairs]], axis=1)), pairs
         lonlat, pair = geodesics(starts[pairs], ends[pairs], self.scene.geod, self.view.span_deg / 3_000)
-        lonlat[:, 0] = wrap_longitude(lonlat[:, 0])
+        lonlat[:, 0] = wrap_longitudes(lonlat[:, 0])
         lines, pair = split_lines(lonlat, pair)
         return self.view.project(lines), pairs[pair]
 

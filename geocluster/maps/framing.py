@@ -13,8 +13,8 @@ from geocluster.maps.scene import Scene
 from geocluster.maps.view import View
 from geocluster.notices import notice
 from geocluster.shapes.curves import METRES_PER_DEGREE
-from geocluster.shapes.seams import wrap_longitude
-from geocluster.shapes.sphere import to_vectors
+from geocluster.sphere.longitudes import wrap_longitudes
+from geocluster.sphere.vectors import to_vectors
 
 FARTHEST_CORNER_M = 1.15e7  # About 130° from the centre of an azimuthal view.
 
@@ -97,7 +97,7 @@ def _longitude_range(lon: Floats) -> tuple[float, float]:
 def _middle(places: Floats) -> tuple[tuple[float, float], float]:
     """The middle of the places' ranges, and the degrees from it to the farthest."""
     west, width = _longitude_range(places[:, 0])
-    center = float(wrap_longitude(west + width / 2)), float(places[:, 1].min() + places[:, 1].max()) / 2
+    center = float(wrap_longitudes(west + width / 2)), float(places[:, 1].min() + places[:, 1].max()) / 2
     nearness = (to_vectors(*places.T) @ to_vectors(*np.array(center))).min()
     return center, float(np.degrees(np.arccos(nearness.clip(-1, 1))))
 

@@ -7,7 +7,8 @@ import shapely
 
 from geocluster.arrays import Floats
 from geocluster.maps.view import View, single_parts
-from geocluster.shapes.seams import Geometries, wrap_longitude
+from geocluster.sphere.longitudes import wrap_longitudes
+from geocluster.sphere.seams import Geometries
 
 _STEPS_DEG = (*(step * 10.0**power for power in range(-9, 1) for step in (1, 2, 5)), 10, 15, 20, 30, 60)
 
@@ -33,11 +34,11 @@ def graticule(view: View, n_across: float) -> tuple[Geometries, list[GridLabel]]
     lats = lats[np.abs(lats) < 90 - lat_step / 2]
     # Meridians stop short of a pole in view, where they would run together into a blot.
     top = 90 - lat_step / 3 if is_round and not is_whole else 90
-    meridians = [shapely.LineString([(lon, -top), (lon, top)]) for lon in wrap_longitude(lons)]
+    meridians = [shapely.LineString([(lon, -top), (lon, top)]) for lon in wrap_longitudes(lons)]
     parallels = [shapely.LineString([(-180, lat), (180, lat)]) for lat in lats]
     lines = view.project(np.array(meridians + parallels, dtype=object))
 
-    lon_texts = [_degrees(lon, lon_step, "EW") for lon in wrap_longitude(lons)]
+    lon_texts = [_degrees(lon, lon_step, "EW") for lon in wrap_longitudes(lons)]
     lat_texts = [_degrees(lat, lat_step, "NS") for lat in lats]
     around = is_round and not is_whole
     labels = _rim_labels(view, lines[: len(lons)], lon_texts, None if around else 1)

@@ -26,7 +26,7 @@ from geocluster.maps.options import MapOptions, is_set
 from geocluster.maps.page_ground import PIXELS_PER_POINT, add_ground, broken_line, page_view, polygon_columns
 from geocluster.maps.scene import Scene
 from geocluster.notices import notice
-from geocluster.shapes.seams import Geometries
+from geocluster.sphere.seams import Geometries
 
 MOST_ROWS = 1_000_000
 MOST_TOOLTIP_COLUMNS = 15

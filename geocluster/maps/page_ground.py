@@ -24,7 +24,7 @@ from geocluster.maps.graticule import graticule
 from geocluster.maps.options import is_set
 from geocluster.maps.tiles import read_tiles
 from geocluster.maps.view import View, simple_lines, single_parts
-from geocluster.shapes.seams import Geometries
+from geocluster.sphere.seams import Geometries
 
 PIXELS_PER_POINT = 4 / 3
 

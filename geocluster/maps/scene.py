@@ -10,7 +10,8 @@ from pyproj import Geod
 
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
-from geocluster.shapes.seams import Geometries, wrap_longitude
+from geocluster.sphere.longitudes import wrap_longitudes
+from geocluster.sphere.seams import Geometries
 
 _EARTH_RADIUS_M = 6_378_137.0
 
@@ -68,7 +69,7 @@ class Scene:
         rows = np.asarray(rows, dtype=np.float64)
         if not rows.size:
             return np.empty((0, 2))
-        x = rows[:, 0] if self.planar else wrap_longitude(rows[:, 0])
+        x = rows[:, 0] if self.planar else wrap_longitudes(rows[:, 0])
         return np.column_stack([x, rows[:, 1] if rows.shape[1] > 1 else np.zeros(len(rows))])
 
     @cached_property

@@ -11,7 +11,8 @@ from pyproj import Transformer
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.shapes.natural_earth import Detail
-from geocluster.shapes.seams import GLOBE, Geometries, onto_globe, wrap_longitude
+from geocluster.sphere.longitudes import wrap_longitudes
+from geocluster.sphere.seams import GLOBE, Geometries, onto_globe
 from geocluster.threads import chunks, map_threads
 
 # Natural Earth's finest coast is off by a kilometre or two, which shows in any view smaller than this.
@@ -113,7 +114,7 @@ class View:
             west - pad_lon, max(south - pad_lat, -90), east + pad_lon, min(north + pad_lat, 90)
         )
         parameters = self.projection.proj4_params
-        far_lon = wrap_longitude(float(parameters.get("lon_0", 0)) + 180)
+        far_lon = wrap_longitudes(float(parameters.get("lon_0", 0)) + 180)
         if self.kind == "world":
             gap = shapely.box(far_lon - _SEAM_GAP_DEG, -91, far_lon + _SEAM_GAP_DEG, 91)
         elif self.kind == "local":  # The centre's antipode is smeared round the rim, and would flood the map.

@@ -9,8 +9,8 @@ from scipy.spatial import ConvexHull
 
 from geocluster.arrays import Floats, Ints
 from geocluster.shapes.curves import EDGE_TOLERANCE_DEG, follow, geod_inverse
-from geocluster.shapes.seams import Geometries, split_lines
-from geocluster.shapes.sphere import normalized, stereographic, tangent_axes, to_degrees, to_vectors
+from geocluster.sphere.seams import Geometries, split_lines
+from geocluster.sphere.vectors import normalized, stereographic, tangent_axes, to_degrees, to_vectors
 
 _TOLERANCE_PER_DISTANCE = 1e-4
 _FEWEST_FOR_TRIANGLES = 5

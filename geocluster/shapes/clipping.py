@@ -11,7 +11,7 @@ from geocluster.arrays import Floats
 from geocluster.errors import InputError, option
 from geocluster.shapes.hull import convex_hull
 from geocluster.shapes.natural_earth import natural_earth
-from geocluster.shapes.seams import Geometries, onto_globe, polygonal, repaired
+from geocluster.sphere.seams import Geometries, onto_globe, polygonal, repaired
 
 _SURROUNDINGS_SHARE = 0.05
 _LEAST_SURROUNDINGS_M = 50.0

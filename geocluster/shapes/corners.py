@@ -6,7 +6,7 @@ from pyproj import Geod
 
 from geocluster.arrays import Floats, Ints
 from geocluster.shapes.curves import geod_inverse
-from geocluster.shapes.sphere import cap_center, tangent_axes, to_vectors
+from geocluster.sphere.vectors import cap_center, tangent_axes, to_vectors
 
 # Between points further apart than twice this, the shortest way swings round to pass near a pole.
 _WIDEST_RADIUS_DEG = 89.5

@@ -6,7 +6,7 @@ import numpy as np
 from pyproj import Geod
 
 from geocluster.arrays import Floats, Ints
-from geocluster.shapes.seams import wrap_longitude
+from geocluster.sphere.longitudes import wrap_longitudes
 
 METRES_PER_DEGREE = 111_320.0
 EDGE_TOLERANCE_DEG = 2e-4
@@ -39,7 +39,7 @@ def follow(
         probe_share = share[start, None] + (share[start + 1] - share[start])[:, None] * [1 / 3, 2 / 3]
         probes = locate(np.repeat(curve[start], 2), probe_share.ravel()).reshape(-1, 2, 2)
         edge, offsets = lonlat[start + 1] - lonlat[start], probes - lonlat[start, None]
-        edge[:, 0], offsets[..., 0] = wrap_longitude(edge[:, 0]), wrap_longitude(offsets[..., 0])
+        edge[:, 0], offsets[..., 0] = wrap_longitudes(edge[:, 0]), wrap_longitudes(offsets[..., 0])
         along = np.einsum("epc,ec->ep", offsets, edge) / (edge**2).sum(axis=1).clip(1e-300)[:, None]
         stray = np.linalg.norm(offsets - along.clip(0, 1)[..., None] * edge[:, None], axis=2).max(axis=1)
         split = (stray > tolerance_deg(curve[start], probes[:, 0])) | (np.abs(edge[:, 0]) > _WIDEST_STEP_DEG)

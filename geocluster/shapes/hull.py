@@ -17,8 +17,9 @@ from geocluster.shapes.curves import (
     geod_inverse,
     geodesics,
 )
-from geocluster.shapes.seams import GLOBE, fill_ring, polygonal, wrap_longitude
-from geocluster.shapes.sphere import stereographic, to_vectors
+from geocluster.sphere.longitudes import wrap_longitudes
+from geocluster.sphere.seams import GLOBE, fill_ring, polygonal
+from geocluster.sphere.vectors import stereographic, to_vectors
 
 _DEFAULT_CONCAVE_RATIO = 0.3
 _LEAST_MARGIN_M = 1.0
@@ -58,7 +59,7 @@ def hulls(
 
 def as_lonlat(lon: Floats, lat: Floats) -> Floats:
     """Rows of (lon, lat), with longitudes in -180..180."""
-    return np.column_stack([wrap_longitude(np.asarray(lon, dtype=np.float64)), lat])
+    return np.column_stack([wrap_longitudes(np.asarray(lon, dtype=np.float64)), lat])
 
 
 def convex_hull(

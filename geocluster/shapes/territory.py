@@ -15,8 +15,8 @@ from geocluster.shapes.bisectors import edge_tolerance_deg, likely_borders, whol
 from geocluster.shapes.clipping import clip_polygons, read_clip
 from geocluster.shapes.curves import geod_inverse
 from geocluster.shapes.hull import as_lonlat, convex_hull
-from geocluster.shapes.seams import GLOBE, Geometries
-from geocluster.shapes.sphere import to_vectors
+from geocluster.sphere.seams import GLOBE, Geometries
+from geocluster.sphere.vectors import to_vectors
 from geocluster.threads import chunks
 
 _SAME_PLACE_RAD = 1e-10

@@ -6,7 +6,7 @@ from support.scenes import distances_m, scatter, scene_of
 from geocluster.maps import Scene
 from geocluster.maps.colors import PALETTE, _likeness, cluster_colors
 from geocluster.maps.style import NOISE
-from geocluster.shapes.sphere import to_vectors
+from geocluster.sphere.vectors import to_vectors
 
 
 @pytest.mark.parametrize("radius_m", [5e3, 2e7])

@@ -1,7 +1,6 @@
 """Places as directions in space, where 180° and the poles are nothing special."""
 
 import numpy as np
-from scipy.optimize import nnls
 
 from geocluster.arrays import Floats
 
@@ -32,6 +31,8 @@ def tangent_axes(normals: Floats) -> tuple[Floats, Floats]:
 
 def cap_center(vectors: Floats, max_radius_deg: float) -> Floats | None:
     """The centre of a cap of at most this radius (60° to 90°) that holds all the vectors, if there is one."""
+    from scipy.optimize import nnls
+
     total = vectors.sum(axis=0)
     if (vectors @ total).min() > 0.9 * np.linalg.norm(total):
         return normalized(total)

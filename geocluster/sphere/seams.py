@@ -14,11 +14,6 @@ Geometries: TypeAlias = NDArray[Any]
 GLOBE = shapely.box(-180, -90, 180, 90)
 
 
-def wrap_longitude(lon: Any) -> Any:
-    """Bring longitudes into -180..180. Those already there keep every digit."""
-    return lon - 360 * np.round(lon / 360)
-
-
 def polygonal(geometry: shapely.Geometry) -> shapely.Geometry:
     """The areas of a geometry, without the stray lines and points that an overlay leaves."""
     parts = shapely.get_parts(shapely.get_parts(geometry))

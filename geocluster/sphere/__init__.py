@@ -1,0 +1,1 @@
+"""The globe as a sphere: unit vectors, and shapes that meet 180° or a pole."""
