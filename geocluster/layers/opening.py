@@ -43,6 +43,7 @@ def open_layer(
     encoding: str | None = None,
     planar: bool = False,
     columns: Sequence[str] | None = None,
+    keep_zeros: bool = False,
 ) -> Layer:
     """Open a path, GeoDataFrame, GeoSeries, DataFrame or array. `data` is never changed.
 
