@@ -63,7 +63,7 @@ class CenterClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Spatial
         with use_threads(self.n_jobs):
             points, centers = self._read_points(X), self._center_points()
             lengths = self.space_.lengths(points, centers, label_points(self.space_, points, centers))
-        return -float((read_weights(sample_weight, len(lengths)) * lengths**self.power).sum())
+        return -float((read_weights(sample_weight, len(lengths), X) * lengths**self.power).sum())
 
     @property
     def _n_features_out(self) -> int:

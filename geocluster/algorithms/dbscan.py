@@ -6,6 +6,7 @@ import numpy as np
 
 from geocluster.algorithms.estimator import check_number
 from geocluster.algorithms.graphs.estimator import GraphClusterer, to_rows
+from geocluster.algorithms.graphs.noise import notice_all_noise
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.geometry.balls import Balls
@@ -72,6 +73,9 @@ class DBSCAN(GraphClusterer):
                 places.points, places.weights, enough
             )
             self._set_clusters(places, *_grow_clusters(places, weightless, is_core, eps))
+            if not is_core.any():
+                cause = f"no neighbourhood of radius {option('eps')} reaches {option('min_samples')}"
+                notice_all_noise(places, self.min_samples, cause, "Clusters")
         self.core_sample_indices_ = np.flatnonzero(to_rows(places, is_core, False))
         return self
 

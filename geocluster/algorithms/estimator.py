@@ -80,11 +80,13 @@ def planar_rows(X: Any) -> Any:
     return shapely.bounds(centroids)[:, :2]
 
 
-def check_count(value: Any, keyword: str, least: int = 1) -> int:
+def check_count(value: Any, keyword: str, least: int = 1, most: float = np.inf) -> int:
     """Return the option `keyword` as a whole number."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         name = "The number of clusters, k," if keyword == "n_clusters" else option(keyword)
         raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+    if int(value) > most:
+        raise InputError(f"{option(keyword)} is limited to {most:,}; got {int(value):,}.")
     return int(value)
 
 
@@ -113,6 +115,8 @@ def make_rng(random_state: Any) -> np.random.Generator:
 
 def by_falling_weight(labels: Ints, weights: Floats | None, k: int, n_fixed: int = 0) -> tuple[Ints, Ints]:
     """Renumber clusters, fixed ones first. Return the new labels, and the old number of each new cluster."""
-    totals = np.bincount(labels, weights, k)[n_fixed:]
+    # Rounding must not choose between equal totals, or the unit of weight would change the numbers.
+    mantissas, exponents = np.frexp(np.bincount(labels, weights, k)[n_fixed:])
+    totals = np.ldexp(np.round(mantissas * 2**36) / 2**36, exponents)
     old_numbers = np.concatenate([np.arange(n_fixed), n_fixed + np.argsort(-totals, kind="stable")])
     return np.argsort(old_numbers).take(labels), old_numbers

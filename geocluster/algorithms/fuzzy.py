@@ -85,7 +85,7 @@ class FuzzyCMeans(IterativeClusterer):
         with use_threads(self.n_jobs), progress_bar(type(self).__name__) as bar:
             points = self._read_training_points(X)
             job = self._job(bar.update)
-            weights = read_weights(sample_weight, points.shape[1])
+            weights = self._read_weights(sample_weight, points.shape[1], X)
             _require_table(len(weights), job.k)
             counted = weights > 0
             descent = fit_fuzzy(job, points.compress(counted, axis=1), weights[counted], self.fuzziness)
@@ -111,7 +111,7 @@ class FuzzyCMeans(IterativeClusterer):
         """Minus the objective for `X` at the fitted centres, so that more is better."""
         with use_threads(self.n_jobs):
             costs = self._share(self._read_points(X), self._center_points())[1]
-        return -float((read_weights(sample_weight, len(costs)) * costs).sum())
+        return -float((read_weights(sample_weight, len(costs), X) * costs).sum())
 
     def _share(self, points: Floats, centers: Floats) -> tuple[Floats, Floats]:
         """The memberships, and each point's Σ uᵐ·d², by the space's full accuracy."""

@@ -7,11 +7,16 @@ import numpy as np
 from geocluster.algorithms.estimator import check_choice, check_number
 from geocluster.algorithms.graphs.estimator import GraphClusterer, to_rows
 from geocluster.algorithms.graphs.hierarchy import Hierarchy, build_hierarchy, choose_regions
+from geocluster.algorithms.graphs.noise import notice_all_noise
 from geocluster.arrays import Floats, Ints
+from geocluster.errors import option
 from geocluster.geometry.neighbours import ROUNDED_DOWN, chord_to_length, core_chords, nearest_places
 from geocluster.geometry.places import Places
 from geocluster.geometry.spanning import spanning_links
+from geocluster.geometry.weights import rescaled
 from geocluster.threads import use_threads
+
+_TINY = 1e-300
 
 
 class HDBSCAN(GraphClusterer):
@@ -68,8 +73,11 @@ class HDBSCAN(GraphClusterer):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of `X`. An integer weight acts as that many copies of its row."""
-        size = check_number(self.min_cluster_size, "min_cluster_size", least=2)
-        samples = size if self.min_samples is None else check_number(self.min_samples, "min_samples", least=1)
+        # A weight may be in any unit, but a cluster of rows needs two.
+        counts_rows = sample_weight is None
+        size = samples = check_number(self.min_cluster_size, "min_cluster_size", 2 if counts_rows else _TINY)
+        if self.min_samples is not None:
+            samples = check_number(self.min_samples, "min_samples", 1 if counts_rows else _TINY)
         method = check_choice(self.cluster_selection_method, "cluster_selection_method", ["eom", "leaf"])
         with use_threads(self.n_jobs):
             places, weightless = self._read_places(X, sample_weight)
@@ -79,9 +87,14 @@ class HDBSCAN(GraphClusterer):
             labels, strengths = np.full(n + weightless.shape[1], -1), np.zeros(n + weightless.shape[1])
             if places.weights.sum() >= max(2 * size, samples) * ROUNDED_DOWN:
                 hierarchy = _hierarchy(places, samples, size)
-                chosen = choose_regions(hierarchy, places.weights, method == "leaf", gap)
+                chosen = choose_regions(hierarchy, rescaled(places.weights), method == "leaf", gap)
                 labels, strengths = _memberships(places, weightless, samples, hierarchy, chosen)
             self._set_clusters(places, labels[:n], labels[n:])
+            if labels.max() < 0:
+                cause = f"the data has no two dense parts that each reach {option('min_cluster_size')}"
+                notice_all_noise(
+                    places, samples, cause, f"With method 'dbscan' and min_samples={samples:g}, clusters"
+                )
         self.probabilities_ = to_rows(places, strengths[:n], strengths[n:])
         return self
 

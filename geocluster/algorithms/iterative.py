@@ -13,6 +13,9 @@ from geocluster.algorithms.job import EFFORTS, Job
 from geocluster.algorithms.loop import Descent
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
+from geocluster.geometry.weights import in_unit, read_weights, weight_unit
+
+_MOST_STARTS = 10_000
 
 
 class IterativeClusterer(CenterClusterer):
@@ -30,7 +33,7 @@ class IterativeClusterer(CenterClusterer):
         init = self._read_init(k - fixed.shape[1])
         effort = EFFORTS[check_choice(self.effort, "effort", EFFORTS)]
         if (n_init := getattr(self, "n_init", None)) is not None:
-            effort = effort._replace(n_starts=check_count(n_init, "n_init"))
+            effort = effort._replace(n_starts=check_count(n_init, "n_init", most=_MOST_STARTS))
         max_iter, tol = check_count(self.max_iter, "max_iter"), check_number(getattr(self, "tol", 0), "tol")
         return Job(
             self.space_, k, self.power, fixed, init, effort, max_iter, tol, make_rng(self.random_state), tick
@@ -48,10 +51,18 @@ class IterativeClusterer(CenterClusterer):
             raise InputError(f"init= has {centers.shape[1]} centres, but {n_free} are to be placed.")
         return centers
 
+    def _read_weights(self, sample_weight: Any, n_rows: int, X: Any) -> Floats:
+        """The weights, in a unit that keeps their sums in range. `_record` converts the objective back."""
+        weights = read_weights(sample_weight, n_rows, X)
+        self._weight_unit = weight_unit(weights)
+        return in_unit(weights, self._weight_unit)
+
     def _record(self, descent: Descent, old_numbers: Ints) -> None:
         self.center_path_ = np.array([self._in_order(centers[:, old_numbers]) for centers in descent.path])
         self.cluster_centers_ = self.center_path_[-1].copy()
-        self.history_, self.inertia_, self.n_iter_ = descent.history, descent.objective, len(descent.history)
+        with np.errstate(over="ignore"):
+            self.history_ = descent.history * getattr(self, "_weight_unit", 1.0)
+        self.inertia_, self.n_iter_ = float(self.history_[-1]), len(descent.history)
         if not descent.converged:
             message = (
                 f"The centres were still moving after {self.max_iter} iterations. Raise {option('max_iter')}."

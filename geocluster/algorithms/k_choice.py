@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,11 @@ from geocluster.errors import InputError
 from geocluster.geometry.coordinates import refuse_partitioned
 from geocluster.geometry.pairwise import all_pairs_rows
 from geocluster.geometry.places import merge_places
-from geocluster.geometry.weights import read_weights
+from geocluster.geometry.weights import read_weights, rescaled
 from geocluster.notices import notice, progress_bar
 from geocluster.threads import use_threads
 
+_MOST_KS = 1000
 _WEAK_SILHOUETTE = 0.5  # Points spread evenly over a surface score about 0.4.
 
 
@@ -59,13 +61,17 @@ def compare_k(estimator: Any, X: Any, ks: Iterable[int], sample_weight: Any = No
         raise InputError("Silhouettes need distances, and only KMedoids takes a matrix of those.")
     if isinstance(ks, str) or not isinstance(ks, Iterable):
         raise InputError(f"Give the values of k to compare, such as range(2, 21); got {ks!r}.")
-    wanted = sorted({check_count(k, "n_clusters") for k in ks})
+    if len(listed := list(islice(ks, _MOST_KS + 1))) > _MOST_KS:
+        raise InputError(
+            f"At most {_MOST_KS:,} values of k can be compared. Take steps, as in --range 10:5000:10."
+        )
+    wanted = sorted({check_count(k, "n_clusters") for k in listed})
     if max(wanted, default=0) < 2:
         raise InputError("The values of k to compare must include one of 2 or more.")
 
     with use_threads(options.get("n_jobs")):
         space, points = read_rows(X, estimator.metric, estimator.order, estimator.ellipsoid)
-        weights = read_weights(sample_weight, points.shape[1])
+        weights = rescaled(read_weights(sample_weight, points.shape[1], X))
         n_places = len(merge_places(space, points, weights)[0])
         if (least := next(k for k in wanted if k > 1)) > n_places:
             raise too_few_places(least, n_places)

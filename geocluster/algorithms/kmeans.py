@@ -13,7 +13,6 @@ from geocluster.algorithms.loop import Descent
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.geometry.coordinates import is_partitioned
-from geocluster.geometry.weights import read_weights
 from geocluster.notices import progress_bar
 from geocluster.threads import use_threads
 
@@ -129,7 +128,7 @@ class _Alternating(IterativeClusterer):
         """Return the descent, the labels, and the descent's number for each cluster."""
         points = self._read_training_points(X)
         job = self._job(tick)
-        weights = read_weights(sample_weight, points.shape[1])
+        weights = self._read_weights(sample_weight, points.shape[1], X)
         if weights.all():
             descent, labels = fit_centers(job, points, weights if sample_weight is None else weights.copy())
         else:
@@ -160,8 +159,8 @@ class _Alternating(IterativeClusterer):
                 "If the data fits in memory, call .compute() on it first."
             )
         points = self._read_training_points(X)
-        limits, job = Limits.read(self.space_, **given), self._job(tick)
-        weights = read_weights(sample_weight, points.shape[1])
+        weights = self._read_weights(sample_weight, points.shape[1], X)
+        limits, job = Limits.read(self.space_, self._weight_unit, **given), self._job(tick)
         descent, labels = fit_limited(job, limits, points, weights, choose_k=self.n_clusters is None)
         return descent, *by_falling_weight(labels, weights, descent.centers.shape[1], job.n_fixed)
 

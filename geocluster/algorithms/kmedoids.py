@@ -82,7 +82,7 @@ class KMedoids(AnyRowsClusterer, IterativeClusterer):
         with use_threads(self.n_jobs), progress_bar(type(self).__name__) as bar:
             points = self._read_training_points(X)
             job = self._job(bar.update)
-            weights = read_weights(sample_weight, points.shape[1])
+            weights = self._read_weights(sample_weight, points.shape[1], X)
             descent, rows = fit_medoids(job, points, weights)
             labels = label_points(job.space, points, descent.centers)
         self.labels_, old_numbers = by_falling_weight(labels, weights, job.k, job.n_fixed)
@@ -105,7 +105,7 @@ class KMedoids(AnyRowsClusterer, IterativeClusterer):
         if self.metric != "precomputed":
             return super().score(X, y, sample_weight)
         lengths = self._to_medoids(X).min(axis=1)
-        return -float((read_weights(sample_weight, len(lengths)) * lengths).sum())
+        return -float((read_weights(sample_weight, len(lengths), X) * lengths).sum())
 
     def _to_medoids(self, X: Any) -> Floats:
         check_is_fitted(self, "labels_")

@@ -72,7 +72,7 @@ class Chain:
     def _choose_moves(self, n: int, error: Floats, weight: Floats, gaps: Floats, neighbours: Ints) -> Ints:
         # What it would cost to merge each cluster into its best neighbour.
         own, other = weight[:, None], weight[neighbours[:, 1:]]
-        merged = own * other / np.maximum(own + other, np.finfo(float).tiny)
+        merged = own * (other / np.maximum(own + other, np.finfo(float).tiny))
         usefulness = (merged * gaps[:, 1:] ** self.sketch.power).min(axis=1)
 
         def favouring_low(values: Floats) -> Ints:

@@ -17,6 +17,7 @@ from geocluster.geometry.metrics import is_geographic
 from geocluster.geometry.pairwise import all_pairs_rows, distance_table, map_measuring
 from geocluster.geometry.row_spaces import MatrixSpace
 from geocluster.geometry.space import Space
+from geocluster.geometry.weights import aligned
 from geocluster.notices import notice, progress_bar
 from geocluster.threads import chunks, use_threads
 
@@ -154,7 +155,7 @@ def _read_labelled(
     refuse_partitioned(X, "The silhouette")
     if np.ndim(labels) != 1:
         raise InputError(f"Expected a list of labels, one for each row; got shape {np.shape(labels)}.")
-    codes, names = pd.factorize(pd.Series(labels))
+    codes, names = pd.factorize(pd.Series(aligned(labels, X, "labels")))
     codes[np.isin(codes, np.flatnonzero(names.isin([-1, "-1"])))] = -1
     if is_geographic(metric, X, order):  # A row that is left out needs no location.
         lon, lat = read_lonlat(X, order=order, allow_missing=True)

@@ -153,7 +153,7 @@ class SpectralClustering(GraphClusterer):
         self.affinity_matrix_ = read_similarities(
             validate_data(self, X, accept_sparse=["csr", "csc", "coo"], ensure_all_finite=False)
         )
-        weights = read_weights(sample_weight, self.affinity_matrix_.shape[0])
+        weights = read_weights(sample_weight, self.affinity_matrix_.shape[0], X)
         counted = np.flatnonzero(weights)
         if k and k > len(counted):
             raise too_few_places(k, len(counted), len(weights))

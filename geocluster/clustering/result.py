@@ -110,7 +110,7 @@ class ClusterResult(FitPlots):
 
     def summary(self) -> dict[str, Any]:
         """The facts of the fit as plain values, ready for JSON."""
-        models = [part.model for part in self._parts]
+        objective = sum(float(getattr(part.model, "inertia_", np.nan)) for part in self._parts)
         return {
             "method": self.method,
             "k": self.n_clusters,
@@ -118,7 +118,7 @@ class ClusterResult(FitPlots):
             "unlocated": self._n_unlocated,
             "noise": self._n_noise,
             "column": self.column,
-            "objective": sum(float(m.inertia_) for m in models) if hasattr(models[0], "inertia_") else None,
+            "objective": objective if np.isfinite(objective) else None,
             "clusters": records(self._table),
         }
 

@@ -9,6 +9,7 @@ from geocluster.clustering.fitting import Part
 from geocluster.clustering.outcome import METRES, OWN_UNITS, Outcome
 from geocluster.clustering.rows import Kind
 from geocluster.clustering.task import Task
+from geocluster.geometry.weights import rescaled
 from geocluster.layers.contents import free_name
 
 Table = dict[str, np.ndarray]
@@ -25,8 +26,9 @@ def cluster_table(task: Task, parts: list[Part], outcome: Outcome, places: Float
     table: Table = {"cluster": np.arange(k), "n": n, "weight": weight}
     for name, (mean_name, max_name) in _DISTANCE_SUMMARIES.items():
         if (lengths := outcome.measures.get(name)) is not None:
-            totals = np.bincount(slots, lengths if task.weights is None else lengths * task.weights, k + 1)
-            table[mean_name] = totals[1:] / np.where(weight > 0, weight, np.nan)
+            shares = np.ones(len(slots)) if task.weights is None else rescaled(task.weights)
+            totals, masses = (np.bincount(slots, values, k + 1)[1:] for values in (lengths * shares, shares))
+            table[mean_name] = totals / np.where(masses > 0, masses, np.nan)
             longest = np.zeros(k + 1)
             np.maximum.at(longest, slots, np.where(slots, lengths, 0))
             table[max_name] = np.where(n > 0, longest[1:], np.nan)

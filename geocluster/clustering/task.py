@@ -12,7 +12,7 @@ from geocluster.clustering.opening import leave_out, open_alike, open_rows
 from geocluster.clustering.rows import Kind, Reading, Rows, is_path
 from geocluster.errors import InputError, name_rows, option
 from geocluster.geometry.coordinates import is_frame, is_geo_object
-from geocluster.geometry.weights import read_weights
+from geocluster.geometry.weights import aligned, read_weights
 from geocluster.notices import notice
 
 
@@ -52,6 +52,7 @@ def prepare(
     estimator = make_estimator(method, k, options)
     if estimator.metric == "precomputed" and method not in ("kmedoids", "spectral"):
         raise InputError(f"Method {method!r} can't work from a matrix. Methods kmedoids and spectral can.")
+    weight, by = aligned(weight, data, "weights"), aligned(by, data, "groups")
     rows = open_rows(data, reading, estimator.metric, method=method, matrix=matrix)
     rows = leave_out(rows, data, [name for name in (weight, by) if name is not None and np.ndim(name) == 0])
     notice_unlocated(rows)

@@ -9,7 +9,7 @@ from geocluster.errors import InputError
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.metrics import globe_points, globe_space, in_order
 from geocluster.geometry.space import Space
-from geocluster.geometry.weights import read_weights
+from geocluster.geometry.weights import read_weights, rescaled
 
 _MAX_STEPS = 30
 
@@ -57,7 +57,7 @@ def median_center(
 def _center(data: Any, weight: Any, order: str | None, ellipsoid: Any, power: int) -> Floats:
     space = globe_space("geodesic", ellipsoid)
     points = globe_points(space, data, order)
-    weights = read_weights(weight, points.shape[1])
+    weights = read_weights(weight, points.shape[1], data)
     rows = np.flatnonzero(weights).astype(np.int32)
     group = Groups(rows, np.array([0, len(rows)]))
     return in_order(space, group_centers(space, points, weights, group, power), order)[0]
@@ -65,7 +65,7 @@ def _center(data: Any, weight: Any, order: str | None, ellipsoid: Any, power: in
 
 def group_centers(space: Space, points: Floats, weights: Floats, groups: Groups, power: int) -> Floats:
     """The centre with the least Σ w·d^power for each group. No group may be empty."""
-    centers = points.take(groups.rows[groups.bounds[:-1]], axis=1)
+    centers, weights = points.take(groups.rows[groups.bounds[:-1]], axis=1), rescaled(weights)
     for step in range(_MAX_STEPS):
         proposal = space.recenter(points, weights, groups, centers, power, thorough=step > 0)
         moving = proposal.shift > space.negligible_shift(proposal)

@@ -16,7 +16,10 @@ _FLAT = 1e-12  # A slope this share of the weight puts the objective within as m
 
 
 def solve_medians(offsets: Floats, weights: Floats, bounds: Ints, radius: Floats) -> tuple[Floats, Ints]:
-    """Return each group's median, searched from the origin, and the column that it sits on or -1."""
+    """Return each group's median, searched from the origin, and the column that it sits on or -1.
+
+    `weights` are used up.
+    """
     n_axes, n_groups = len(offsets), len(radius)
     medians, landing = np.zeros((n_groups, n_axes)), np.empty(n_groups, dtype=np.int64)
     n_curved = n_axes if n_axes <= _MAX_NEWTON_AXES else 0
@@ -131,6 +134,11 @@ def _solve_each(
         total = 0.0
         for i in range(len(weight)):
             total += weight[i]
+        # The slope is the root of squared weights, so a very light or heavy group is scaled to about 1.
+        scale = 2.0 ** -np.floor(np.log2(total + 1e-300))
+        total *= scale
+        for i in range(len(weight)):
+            weight[i] *= scale
         objective, stiffness, slope = _evaluate(offsets, weight, start, near, at, scratch, pull, hessian)
         damping = 1e-4 if len(hessian) else 1.0
         tried, jump = -1, -1

@@ -25,6 +25,7 @@ from geocluster.errors import InputError, option
 from geocluster.geometry.coordinates import is_geo_object
 from geocluster.geometry.metrics import flat_space, globe_space
 from geocluster.geometry.space import SmoothSpace
+from geocluster.geometry.weights import in_unit, weight_unit
 
 _SEARCH_FACTOR = 3
 _METRICS = ("geodesic", "haversine", "euclidean")
@@ -62,7 +63,10 @@ def fit_partitioned(
     reader = Reader(space, estimator.order, estimator.n_jobs)
     partitions = FramePartitions(frame, weights, reader)
 
-    outline = outline_points(job, partitions)
+    cells, cell_weights = outline_points(job, partitions)
+    estimator._weight_unit = unit = weight_unit(cell_weights)
+    outline = cells, in_unit(cell_weights, unit)
+    partitions = replace(partitions, reader=replace(reader, weight_unit=unit))
     if job.effort.n_rounds:
         # Beside the passes a longer search costs little, and it evens out the luck of the draw.
         effort = job.effort._replace(n_rounds=_SEARCH_FACTOR * job.effort.n_rounds)

@@ -19,7 +19,7 @@ from geocluster.geometry.columns import coordinate_pairs, find_column, is_wkt_na
 from geocluster.geometry.coordinates import as_rows, is_geo_object, read_lonlat
 from geocluster.geometry.metrics import flat_points
 from geocluster.geometry.space import SmoothSpace
-from geocluster.geometry.weights import read_weights
+from geocluster.geometry.weights import in_unit, read_weights
 from geocluster.threads import chunks, use_threads
 
 _CHUNK_ROWS = 2**19  # A task's working memory is about 200 bytes for each.
@@ -32,6 +32,7 @@ class Reader:
     space: SmoothSpace
     order: str | None
     n_jobs: int | None
+    weight_unit: float = 1.0
 
     @contextmanager
     def task(self, partition_info: dict[str, Any]) -> Iterator[None]:
@@ -143,7 +144,7 @@ def _weighted_chunks(partition: Any, given: Any, reader: Reader) -> Chunks:
     columns = reader.columns(partition)
     if given is not None and given.eq(0).sum() == len(given):
         return
-    weights = read_weights(given, len(partition))
+    weights = in_unit(read_weights(given, len(partition)), reader.weight_unit)
     for chunk in chunks(len(weights), _CHUNK_ROWS):
         rows = chunk if weights[chunk].all() else chunk.start + np.flatnonzero(weights[chunk])
         if len(weights[rows]):

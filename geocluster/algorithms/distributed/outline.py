@@ -12,6 +12,7 @@ from geocluster.algorithms.job import Job
 from geocluster.algorithms.partition import too_few_places
 from geocluster.arrays import Floats
 from geocluster.errors import InputError
+from geocluster.geometry.weights import in_unit, weight_unit
 from geocluster.threads import use_threads
 
 _CELLS_PER_SEARCH_CELL = 4
@@ -34,9 +35,10 @@ def outline_points(job: Job, partitions: Partitions) -> tuple[Floats, Floats]:
 
 
 def _condense(n_axes: int, power: int, n_cells: int, points: Floats, weights: Floats) -> _Outline:
-    cells = Cells(points[:n_axes], weights, n_axes)
+    unit = weight_unit(weights)
+    cells = Cells(points[:n_axes], in_unit(weights, unit), n_axes)
     cells.grow(n_cells, power)
-    return _Outline(cells.means, cells.weights)
+    return _Outline(cells.means, cells.weights * unit)
 
 
 def _merge(condense: partial[_Outline], outlines: Sequence[_Outline]) -> _Outline:

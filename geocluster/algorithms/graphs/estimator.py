@@ -22,7 +22,7 @@ class GraphClusterer(SpatialClusterer):
     def _read_places(self, X: Any, sample_weight: Any) -> tuple[Places, Floats]:
         """Return the places with weight, and the points of the rows that have none."""
         points = self._read_training_points(X)
-        weights = read_weights(sample_weight, points.shape[1])
+        weights = read_weights(sample_weight, points.shape[1], X)
         return Places.gather(self.space_, points, weights), points.compress(weights == 0, axis=1)
 
     def _read_length(self, length: Any, keyword: str) -> float:

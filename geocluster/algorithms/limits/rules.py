@@ -43,7 +43,7 @@ class Quotas(NamedTuple):
 
 def amount(value: float) -> str:
     """A weight or a length, for a message."""
-    return f"{value:,.0f}" if value >= 1e9 else f"{value:,.10g}"
+    return f"{value:,.0f}" if 1e9 <= value < 1e18 else f"{value:,.10g}"
 
 
 def clusters(k: int) -> str:
@@ -69,11 +69,13 @@ class Limits:
     max_weight: float
     radius: float
     unit: str
+    weight_unit: float  # Weights here, `max_weight` too, are the user's divided by this.
 
     @classmethod
     def read(
         cls,
         space: Space,
+        weight_unit: float,
         *,
         balanced: Any = False,
         min_size: Any = None,
@@ -95,7 +97,8 @@ class Limits:
             radius = to_metres(max_radius, "max_radius")
         else:
             radius = _plain_length(max_radius)
-        return cls(bool(balanced), least, most, heaviest, radius, " m" if space.geographic else "")
+        unit = " m" if space.geographic else ""
+        return cls(bool(balanced), least, most, heaviest / weight_unit, radius, unit, weight_unit)
 
     @property
     def caps_contents(self) -> bool:
@@ -119,6 +122,10 @@ class Limits:
         """A length, for a message."""
         return amount(float(f"{length:.7g}")) + self.unit
 
+    def weight(self, weight: float) -> str:
+        """A weight in the user's own unit, for a message."""
+        return amount(float(weight) * self.weight_unit)
+
     def too_far(self, length: float) -> str:
         return f"a row lies {self.length(length)} from its centre, beyond the {self.radius_option}"
 
@@ -126,8 +133,8 @@ class Limits:
         """A lower bound on k, from sizes and weights alone."""
         if len(too_heavy := np.flatnonzero(weights > self.capacity)):
             raise Impossible(
-                f"{option('max_weight')} is {amount(self.max_weight)}, but the weight is up to "
-                f"{amount(weights.max())} in {name_rows(too_heavy)}, and a row can't be split."
+                f"{option('max_weight')} is {self.weight(self.max_weight)}, but the weight is up to "
+                f"{self.weight(weights.max())} in {name_rows(too_heavy)}, and a row can't be split."
             )
         fewest = max(1, math.ceil(len(weights) / self.max_size))
         if self.max_weight < math.inf:
@@ -147,8 +154,9 @@ class Limits:
             )
         if k < fewest:
             raise Impossible(
-                f"{clusters(k)} of weight at most {amount(self.max_weight)} can't hold whole rows that weigh "
-                f"{amount(weights.sum())} in all. Raise {option('max_weight')}, or k to at least {fewest:,}."
+                f"{clusters(k)} of weight at most {self.weight(self.max_weight)} can't hold whole rows that "
+                f"weigh {self.weight(weights.sum())} in all. Raise {option('max_weight')}, or k to at least "
+                f"{fewest:,}."
             )
         if k * self.min_size > n:
             raise Impossible(
@@ -161,7 +169,8 @@ class Limits:
         if lightest > self.capacity:
             raise Impossible(
                 f"with {option('min_size')} at {self.min_size:,}, the cluster of the heaviest row weighs at "
-                f"least {amount(lightest)}, above {option('max_weight')}, {amount(self.max_weight)}."
+                f"least {self.weight(lightest)}, above {option('max_weight')}, "
+                f"{self.weight(self.max_weight)}."
             )
 
     def evens_loads(self, weights: Floats) -> bool:
@@ -194,11 +203,11 @@ class Limits:
         if sizes.min() < self.min_size:
             return f"a cluster has {sizes.min():,} rows, and {option('min_size')} is {self.min_size:,}"
         if loads.max() > self.capacity:
-            limit = f"{option('max_weight')} is {amount(self.max_weight)}"
-            return f"a cluster weighs {amount(loads.max())}, and {limit}"
+            limit = f"{option('max_weight')} is {self.weight(self.max_weight)}"
+            return f"a cluster weighs {self.weight(loads.max())}, and {limit}"
         if self.evens_loads(weights):
             if np.ptp(loads) > weights.max() * (1 + 1e-9):
-                spread = f"{amount(loads.min())} to {amount(loads.max())}"
+                spread = f"{self.weight(loads.min())} to {self.weight(loads.max())}"
                 return f"loads run from {spread}, despite {option('balanced')}"
         elif self.balanced and np.ptp(sizes) > 1:
             return f"sizes run from {sizes.min():,} to {sizes.max():,}, despite {option('balanced')}"

@@ -78,16 +78,15 @@ class WholeRows:
         weights = self._problem.weights
         finest = min(_EVEN * level, np.quantile(weights[weights > 0], 0.1) / 2)
         fair = min(_FAIR * level, weights.max() / 2)
-        whole_numbers, affordable = (
-            (weights == np.round(weights)).all(),
-            (1 + _THRIFT) * exchange.cost(labels),
-        )
+        grain, affordable = _grain(weights), (1 + _THRIFT) * exchange.cost(labels)
 
         def narrow(below: float, above: float, most_cost: float) -> bool:
             nonlocal labels
             bottom, top = level - below, level + above
-            if whole_numbers:
-                bottom, top = min(np.ceil(bottom), np.floor(level)), max(np.floor(top), np.ceil(level))
+            if grain:
+                low, middle, high = np.round(np.array([bottom, level, top]) / grain, 6)
+                bottom = grain * min(np.ceil(low), np.floor(middle))
+                top = grain * max(np.floor(high), np.ceil(middle))
             bottom, top = max(bottom, self._bottom), min(top, self._top)
             if bottom - self._bottom + self._top - top <= 1e-12 * level:
                 return False
@@ -135,6 +134,14 @@ class WholeRows:
             for unevenness in (np.ptp(held[LOAD], axis=1), held[LOAD].std(axis=1)):
                 allowed &= unevenness <= unevenness[allowed].min() + 1e-12 * problem.even_load
         return choices[np.where(allowed, costs, np.inf).argmin()].copy()
+
+
+def _grain(weights: Floats) -> float:
+    """A weight of which all are whole multiples, and so all loads too; 0 if there is no coarse one."""
+    distinct = np.unique(weights[weights > 0])
+    steps = np.diff(distinct, prepend=0).min() / np.arange(1, 13)
+    fitting = (step for step in steps if np.abs(distinct / step - np.round(distinct / step)).max() < 1e-6)
+    return float(next(fitting, 0)) if distinct[-1] < 1e6 * steps[0] else 0.0
 
 
 def _links_around(market: Market, prices: Floats, labels: Ints, width: int) -> Links:
