@@ -99,6 +99,7 @@ READING = [
     flag("--crs", metavar="CRS", help="The input's CRS, such as EPSG:27700, if it has none or a wrong one."),
     flag("--layer", metavar="NAME", help="The layer or sheet, in a file that has several."),
     flag("--encoding", metavar="NAME", help="The encoding of the input's text, such as cp932."),
+    flag("--keep-zeros", is_flag=True, help="Take rows at exactly (0, 0) for places, not for placeholders."),
     flag("--columns", type=_names, metavar="A,B,...", help="The columns that a planar metric compares."),
 ]
 DISTANCE = [

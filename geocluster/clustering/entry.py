@@ -21,6 +21,7 @@ def cluster(
     crs: Any = None,
     layer: str | None = None,
     encoding: str | None = None,
+    keep_zeros: bool = False,
     columns: Any = None,
     column: str = "cluster",
     matrix: Any = None,
@@ -46,6 +47,8 @@ def cluster(
         The columns of a bare array.
     lat, lon, crs, layer, encoding
         How to read an input that doesn't say.
+    keep_zeros : bool
+        Take rows at exactly (0, 0) for places, not for placeholders.
     columns : list of names
         The columns to cluster by, with a planar metric such as "euclidean".
     column : str
@@ -55,7 +58,7 @@ def cluster(
     **options
         For the method's estimator. `fixed_centers` and `init` may be arrays, layers or files.
     """
-    reading = Reading(order, lat, lon, crs, layer, encoding, columns)
+    reading = Reading(order, lat, lon, crs, layer, encoding, columns, keep_zeros)
     task = prepare(
         data, k, reading, method=method, weight=weight, by=by, column=column, matrix=matrix, **options
     )

@@ -33,6 +33,7 @@ class Reading:
     layer: str | None = None
     encoding: str | None = None
     columns: Any = None
+    keep_zeros: bool = False
 
     @classmethod
     def split(cls, options: dict[str, Any]) -> tuple["Reading", dict[str, Any]]:

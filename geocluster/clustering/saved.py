@@ -77,8 +77,13 @@ def read_cluster_map(
     weight: str | None = None,
 ) -> ClusterMap:
     """The map of a saved layer. `centers` is the file of its centres, if there is one."""
-    rows = open_rows(path, reading, model.metric)
+    # The stored clusters say which rows the fit took for places, those at (0, 0) among them.
+    rows = open_rows(path, replace(reading, keep_zeros=True), model.metric)
     stored = require_stored(rows.layer, column)
+    if rows.kind is Kind.PLACE and not reading.keep_zeros:
+        placeholders = np.isnan(rows.layer.numbers(stored.cluster)) & ~rows.values.any(axis=1)
+        places = np.where(placeholders[:, None], np.nan, rows.values)
+        rows = replace(rows, layer=replace(rows.layer, coordinates=places), values=places)
     rows = leave_out(rows, path, [name for name in (*stored, "membership", weight) if name is not None])
     weights = read_weight(rows, weight)
     labels = np.where(rows.located, read_labels(rows.layer, stored.cluster), -1)

@@ -105,7 +105,7 @@ def _given_centers(rows: Rows, sites: Any, keyword: str) -> Rows | None:
 
 def open_sites(rows: Rows, sites: Any, keyword: str, *, allow_missing: bool = False) -> Rows:
     """Open the centres given for the option `keyword`, so that they compare with `rows`."""
-    like_input = replace(rows.reading, layer=None)
+    like_input = replace(rows.reading, layer=None, keep_zeros=True)
     try:
         if is_path(sites) or is_frame(sites) or is_geo_object(sites):
             found = _open_site_layer(rows, sites, like_input)
@@ -122,6 +122,6 @@ def open_sites(rows: Rows, sites: Any, keyword: str, *, allow_missing: bool = Fa
 def _open_site_layer(rows: Rows, sites: Any, like_input: Reading) -> Rows:
     """A layer that can speak for itself does. Only one that can't is read with the input's options."""
     try:
-        return open_alike(rows, sites, Reading(like_input.order))
+        return open_alike(rows, sites, Reading(like_input.order, keep_zeros=True))
     except InputError:
         return open_alike(rows, sites, like_input)
