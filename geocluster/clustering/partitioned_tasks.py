@@ -21,7 +21,7 @@ from geocluster.errors import InputError
 from geocluster.geometry.columns import find_column
 from geocluster.geometry.space import SmoothSpace
 from geocluster.geometry.weights import read_weights
-from geocluster.layers.parquet_folder import Locator, Piece, read_numbers, with_crs, write_batches
+from geocluster.layers.parquet_folder import Locator, Piece, read_numbers, schema_for_copy, write_batches
 from geocluster.threads import use_threads
 
 _PLACE_COLUMNS = ["lon", "lat", "weight"]
@@ -94,7 +94,8 @@ class _PieceWriter:
 
     def write(self, piece: Piece, seed: int) -> Written:
         """Write the piece. It is safe to do twice, as Dask may when it loses a worker."""
-        schema = with_crs(piece.schema(), self.reader.locator.crs)
+        piece = piece.with_exact_times()
+        schema = schema_for_copy(piece.schema(), self.reader.locator.crs)
         schema = schema.append(pa.field(self.names[0], pa.int64())).append(
             pa.field(self.names[1], pa.float64())
         )

@@ -1,6 +1,6 @@
 """What a file holds: the form in which every format is read and written."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -11,6 +11,7 @@ from geocluster.errors import InputError, option
 from geocluster.geometry.columns import list_names, matching_columns
 from geocluster.geometry.features import Features
 from geocluster.layers.column import Column, Kind
+from geocluster.layers.geometry_column import GeometryColumn
 from geocluster.notices import notice
 
 SHAPEFILE_NAME_BYTES = 10
@@ -58,8 +59,17 @@ class Contents:
         return column.text() if column.kind is Kind.JSON else column.values
 
     def beside_geometry(self) -> dict[str, Column]:
-        """The columns for a format with geometry of its own, where a WKT column would only repeat it."""
-        return {name: column for name, column in self.columns.items() if name != self.wkt_column}
+        """The columns for a format with one geometry of its own, which a WKT column would only repeat."""
+        return {
+            name: column.scalars() if isinstance(column, GeometryColumn) else column
+            for name, column in self.columns.items()
+            if name != self.wkt_column
+        }
+
+    def name_for_geometry(self, taken: Collection[str]) -> str:
+        """The name "geometry", unless a column has it. Then the geometry keeps the name that it came with."""
+        is_free = free_name("geometry", taken) == "geometry"
+        return "geometry" if is_free else free_name(self.geometry_name or "geometry", taken)
 
 
 def free_name(name: str, taken: Iterable[str], max_bytes: int | None = None) -> str:

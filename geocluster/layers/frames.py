@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from geocluster.geometry.features import Features
 from geocluster.geometry.tables import FrameColumns
 from geocluster.layers.column import Column, Kind, column_from_array
 from geocluster.layers.contents import Contents, free_name
+from geocluster.layers.geometry_column import GeometryColumn
 
 
 def to_frame(contents: Contents, source: FrameColumns | None, added: Mapping[str, np.ndarray]) -> Any:
@@ -27,9 +29,8 @@ def to_frame(contents: Contents, source: FrameColumns | None, added: Mapping[str
         elif contents.wkt_column == "geometry" or "geometry" not in frame:
             name = "geometry"
         else:
-            name = free_name("geometry", map(str, frame))
-        features = contents.features
-        frame[name] = geopandas.array.from_shapely(features.shapes.copy(), crs=features.crs)
+            name = contents.name_for_geometry(list(map(str, frame)))
+        frame[name] = _geometry_array(contents.features)
         frame = geopandas.GeoDataFrame(frame, geometry=name)
     for name, values in added.items():
         frame[name] = series_values(values)
@@ -56,6 +57,8 @@ def pandas_values(column: Column) -> Any:
     """A column as a pandas array."""
     import pandas as pd
 
+    if isinstance(column, GeometryColumn):
+        return _geometry_array(column.features)
     if column.kind is Kind.JSON or pa.types.is_nested(column.values.type):
         return pd.Series(column.objects(), dtype=object).array
     values = column.native()
@@ -77,6 +80,12 @@ def plain_array(values: Any) -> np.ndarray:
     return series.to_numpy(copy=True)
 
 
+def _geometry_array(features: Features) -> Any:
+    import geopandas
+
+    return geopandas.array.from_shapely(features.shapes.copy(), crs=features.crs)
+
+
 def _nullable(values: pa.Array) -> Any:
     import pandas as pd
 
@@ -88,6 +97,8 @@ def _nullable(values: pa.Array) -> Any:
 
 def _column_at(source: FrameColumns, position: int) -> Column:
     series = source.series(position)
+    if series.dtype.name == "geometry":
+        return GeometryColumn.from_features(Features.from_geo_object(series.array))
     if series.dtype == object:
         objects = plain_array(series).tolist()
         if any(getattr(each, "tzinfo", None) for each in objects):

@@ -1,4 +1,4 @@
-"""Turn a path, a frame or an array into columns and geometry, before any row is located."""
+"""Turn a path, a frame, an Arrow table or an array into columns and geometry, before any row is located."""
 
 import os
 from typing import Any
@@ -11,6 +11,7 @@ from geocluster.geometry.features import Features
 from geocluster.geometry.tables import (
     FrameColumns,
 )
+from geocluster.layers.arrow_tables import is_arrow_table, rereadable, table_contents
 from geocluster.layers.column import column_from_array
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.reading import read_file
@@ -21,6 +22,8 @@ def load(
 ) -> tuple[Contents, FrameColumns | None]:
     if isinstance(data, str | os.PathLike):
         return read_file(os.fspath(data), request), None
+    if is_arrow_table(data):
+        return table_contents(rereadable(data), crs_is_given=request.crs_is_given), None
     if is_geo_object(data):
         features = Features.from_geo_object(data)
         if not is_frame(data) and not hasattr(data, "to_frame"):

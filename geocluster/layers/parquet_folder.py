@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,20 +15,28 @@ from pyproj import CRS
 
 from geocluster.arrays import Floats
 from geocluster.errors import InputError, option
-from geocluster.geometry.columns import find_column, list_names
-from geocluster.geometry.crs import WGS84, read_crs
+from geocluster.geometry.columns import companions, find_column, list_names
 from geocluster.geometry.degrees import check_degrees
 from geocluster.geometry.features import Features
 from geocluster.geometry.tables import Located, locate_in_table
 from geocluster.geometry.text import parse_numbers
-from geocluster.layers.column import Column
+from geocluster.layers.arrow_tables import attribute, table_contents
 from geocluster.layers.contents import Contents
-from geocluster.layers.readers.parquet import find_geometry_column, from_geoarrow
+from geocluster.layers.geoarrow import declared_geometry, geoparquet_column, geoparquet_metadata
+from geocluster.layers.readers.parquet import arrow_schema, needs_nanoseconds, open_parquet
 from geocluster.notices import notice
 
 PIECE_ROWS = 2**21
 _BATCH_ROWS, _BATCH_BYTES = 2**19, 2**25
 _SUFFIXES = (".parquet", ".geoparquet", ".parq", ".pq", "")  # Hive and Athena give their files none.
+# These keep old and unfinished files beside the current ones, and only their logs tell them apart.
+_TABLE_LOGS = {
+    "_delta_log": "a Delta table",
+    ".hoodie": "a Hudi table",
+    "metadata/*.metadata.json*": "an Iceberg table",
+    "snapshot/snapshot-*": "a Paimon table",
+    "ducklake-*.parquet": "a DuckLake table",
+}
 
 
 @dataclass(frozen=True)
@@ -39,39 +46,57 @@ class Piece:
     file: Path
     rows: range
     name: Path
+    nanoseconds: bool = False
 
     @contextmanager
     def opened(self) -> Iterator[pq.ParquetFile]:
-        """The file, which is read a little at a time. Damage to it is an `InputError`."""
-        try:
-            with pa.OSFile(str(self.file)) as file:
-                yield pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False, arrow_extensions_enabled=True)
-        except (OSError, pa.ArrowInvalid) as error:
-            raise InputError(f"Can't read {self.file} as Parquet: {' '.join(str(error).split())}") from None
+        """The file, which is read a little at a time."""
+        with self._bytes() as file:
+            yield open_parquet(file, nanoseconds=self.nanoseconds, buffer_size=2**20, pre_buffer=False)
+
+    def with_exact_times(self) -> "Piece":
+        """The piece to copy. Finding how fine its times are takes a pass over them."""
+        with self._bytes() as file, self.opened() as parquet:
+            return replace(self, nanoseconds=needs_nanoseconds(file, parquet, self._groups(parquet)))
 
     def schema(self) -> pa.Schema:
         """The file's columns and metadata."""
         with self.opened() as parquet:
-            return parquet.schema_arrow
+            return arrow_schema(parquet)
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[tuple[range, pa.Table]]:
         """The rows in batches of bounded size, each with its positions in the file."""
         with self.opened() as parquet:
-            metadata, bounds = parquet.metadata, _group_bounds(parquet)
-            groups = np.flatnonzero((bounds[1:] > self.rows.start) & (bounds[:-1] < self.rows.stop)).tolist()
+            metadata, bounds, groups = parquet.metadata, _group_bounds(parquet), self._groups(parquet)
             if not groups:
                 return
             first = metadata.row_group(groups[0])
             row_bytes = max(8 * metadata.num_columns, first.total_byte_size // max(first.num_rows, 1))
             size = min(_BATCH_ROWS, 1 + _BATCH_BYTES // row_bytes)
-            position = int(bounds[groups[0]])
+            position, schema = int(bounds[groups[0]]), arrow_schema(parquet)
+            if columns is not None:
+                schema = pa.schema([schema.field(name) for name in columns], schema.metadata)
             for batch in parquet.iter_batches(size, groups, columns, use_threads=False):
                 rows = range(max(position, self.rows.start), min(position + len(batch), self.rows.stop))
                 if rows:
-                    yield rows, pa.Table.from_batches([batch.slice(rows.start - position, len(rows))])
+                    part = batch.slice(rows.start - position, len(rows))
+                    yield rows, pa.Table.from_arrays(part.columns, schema=schema)
                 position += len(batch)
                 if position >= self.rows.stop:
                     return
+
+    def _groups(self, parquet: pq.ParquetFile) -> list[int]:
+        bounds = _group_bounds(parquet)
+        return np.flatnonzero((bounds[1:] > self.rows.start) & (bounds[:-1] < self.rows.stop)).tolist()
+
+    @contextmanager
+    def _bytes(self) -> Iterator[pa.NativeFile]:
+        """The open file. Damage to it is an `InputError`."""
+        try:
+            with pa.OSFile(str(self.file)) as file:
+                yield file
+        except (OSError, UnicodeError, json.JSONDecodeError, pa.ArrowException) as error:
+            raise InputError(f"Can't read {self.file} as Parquet: {' '.join(str(error).split())}") from None
 
 
 @dataclass(frozen=True)
@@ -85,21 +110,26 @@ class Locator:
 
     def settled(self, sample: pa.Table) -> "Locator":
         """With the coordinate columns named, so that they are chosen once for the whole folder."""
-        name, details = _declared_geometry(sample)
-        if name is None or self.lat is not None or self.lon is not None:
+        primary = next(iter(declared_geometry(sample.schema).values()), None)
+        if primary is None or self.lat is not None or self.lon is not None:
             names = self._in_columns(sample).columns
             return replace(self, lon=names[0], lat=names[-1])
-        if self.crs is None and details.get("crs", WGS84) is None:
+        if self.crs is None and primary.read_crs() is None:
             notice(f"The layer has no CRS, so it is read as WGS84 degrees. If it isn't, set {option('crs')}.")
         return self
 
     def columns(self, schema: pa.Schema) -> list[str]:
         """The columns that `lonlat` needs."""
         if self.lat is not None:
-            return list({find_column(schema.names, name): None for name in (self.lon, self.lat)})
-        if (name := _declared_geometry(schema.empty_table())[0]) is None:
+            lon, lat = (find_column(schema.names, name) for name in (self.lon, self.lat))
+            beside = [
+                *companions(schema.names, lon, "lon").values(),
+                *companions(schema.names, lat, "lat").values(),
+            ]
+            return [name for name in schema.names if name in (lon, lat, *beside)]
+        if not (declared := declared_geometry(schema)):
             raise InputError("This file has no geometry, unlike the first in its folder.")
-        return [name]
+        return list(declared)[:1]
 
     def lonlat(self, batch: pa.Table) -> tuple[Floats, Floats]:
         """Checked degrees, with NaN where a row has no location."""
@@ -111,15 +141,13 @@ class Locator:
 
     def _in_columns(self, batch: pa.Table) -> Located:
         names = self.columns(batch.schema) if self.lat and self.lon else batch.column_names
-        table = Contents({name: Column.from_arrow(batch[name]) for name in names}, len(batch))
+        table = Contents({name: attribute(batch[name]) for name in names}, len(batch))
         return locate_in_table(table, order=self.order, lat=self.lat, lon=self.lon, crs=self.crs)
 
     def _geometry(self, batch: pa.Table) -> Features:
-        name, details = _declared_geometry(batch)
-        values, crs = batch[name].combine_chunks(), self.crs or read_crs(details.get("crs", WGS84))
-        if details.get("encoding", "WKB").upper() == "WKB":
-            return Features(crs, wkb=getattr(values, "storage", values).cast(pa.large_binary()))
-        return Features(crs, shapes=from_geoarrow(values, details["encoding"]))
+        own = table_contents(batch.select(self.columns(batch.schema)), crs_is_given=self.crs is not None)
+        assert own.features is not None
+        return own.features.with_crs(self.crs or own.features.crs)
 
 
 def list_pieces(source: Path) -> list[Piece]:
@@ -146,16 +174,29 @@ def list_pieces(source: Path) -> list[Piece]:
 def read_numbers(batch: pa.Table, column: str) -> Floats:
     """A column as floats, NaN where it is empty."""
     name = find_column(batch.column_names, column)
-    return np.array(parse_numbers(Column.from_arrow(batch[name]).values, name))
+    return np.array(parse_numbers(attribute(batch[name]).values, name))
 
 
-def with_crs(schema: pa.Schema, crs: CRS | None) -> pa.Schema:
-    """`schema`, with `crs` in place of the one that its GeoParquet metadata declares."""
-    if crs is None or b"geo" not in (schema.metadata or {}):
+def schema_for_copy(schema: pa.Schema, crs: CRS | None) -> pa.Schema:
+    """`schema`, with all its WKB described in GeoParquet's metadata. `crs` replaces the primary column's."""
+    declared, metadata = declared_geometry(schema), schema.metadata or {}
+    geo = json.loads(metadata.get(b"geo", "{}"))
+    primary, listed = next(iter(declared), None), geo.get("columns", {})
+    columns = {name: listed[name] for name in declared if name in listed}
+    for name, declaration in declared.items():
+        if name not in listed and declaration.encoding == "wkb":
+            own_crs = crs if crs is not None and name == primary else declaration.read_crs()
+            no_rows = pa.array([], pa.large_binary())
+            features = Features(own_crs, wkb=no_rows, spherical_edges=declaration.spherical_edges)
+            columns[name] = geoparquet_column(features)
+    if primary not in columns or (crs is None and columns == listed):
         return schema
-    geo = json.loads(schema.metadata[b"geo"])
-    geo["columns"][geo["primary_column"]]["crs"] = crs.to_json_dict()
-    return schema.with_metadata(schema.metadata | {b"geo": json.dumps(geo)})
+    if crs is not None:
+        columns[primary] |= {"crs": crs.to_json_dict()}
+        position = schema.get_field_index(primary)
+        schema = schema.set(position, schema.field(position).remove_metadata())
+    geo = geoparquet_metadata(columns) | geo | {"primary_column": primary, "columns": columns}
+    return schema.with_metadata(metadata | {b"geo": json.dumps(geo)})
 
 
 def write_batches(path: Path, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
@@ -165,19 +206,25 @@ def write_batches(path: Path, schema: pa.Schema, batches: Iterable[pa.Table]) ->
             writer.write_table(batch)
 
 
-def _declared_geometry(table: pa.Table) -> tuple[str | None, dict[str, Any]]:
-    try:
-        name, details = find_geometry_column(table)
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(f"The geometry metadata is malformed ({error}).") from None
-    return name and find_column(table.column_names, name), details
+def _refuse_logged_table(folder: Path) -> None:
+    for pattern, kind in _TABLE_LOGS.items():
+        if any(folder.glob(pattern)):
+            raise InputError(
+                f"{folder} is {kind}, whose files can hold rows that were deleted or replaced. "
+                "Export its current rows to a folder of plain Parquet, and cluster that."
+            )
 
 
 def _visible_files(folder: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(f"Can't read {error.filename}: {error.strerror}.")
 
+    # A table's log is above its partitions, and beside Iceberg's `data`.
+    above = folder
+    while "=" in above.name or above.name == "data":
+        _refuse_logged_table(above := above.parent)
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        _refuse_logged_table(Path(parent))
         folders[:] = [name for name in folders if not name.startswith(("_", "."))]
         yield from (Path(parent, name) for name in files if not name.startswith(("_", ".")))
 

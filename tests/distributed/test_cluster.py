@@ -2,12 +2,15 @@
 
 import json
 import os
+import shutil
 import sys
+from pathlib import Path
 
 import geopandas
 import numpy as np
 import pandas as pd
 import psutil
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support.contract import WGS84, distance_table, scatter
@@ -15,10 +18,12 @@ from support.contract import WGS84, distance_table, scatter
 import geocluster as geo
 from geocluster.clustering.partitioned import run_partitioned
 from geocluster.errors import InputError
-from geocluster.layers import parquet_folder
+from geocluster.layers import open_layer, parquet_folder
 
 dd = pytest.importorskip("dask.dataframe")
 pytest.importorskip("distributed")
+
+CASES = Path(__file__).parents[1] / "fixtures" / "cases"
 
 
 @pytest.fixture(scope="module")
@@ -120,6 +125,54 @@ def test_geoparquet_comes_out_as_from_a_run_in_memory(run, tmp_path):
     assert (summary["rows"], summary["unlocated"], summary["column"]) == (290, 3, "cluster_1")
     assert len(pq.read_table(tmp_path / "out")) == 290
     assert (tmp_path / "out" / "_map.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    "name", ["hemispheres", "int96", "native_4301", "native_27700", "spherical_edges", "two_geometries"]
+)
+def test_a_folder_is_read_and_written_as_in_memory(run, tmp_path, name):
+    source = shutil.copy(CASES / f"{name}.parquet", tmp_path / "in")
+    (center,) = run(k=1)["clusters"]
+    expected = geo.cluster(source, k=1)
+    assert [center["lon"], center["lat"]] == pytest.approx(expected.centers.loc[0, ["lon", "lat"]].tolist())
+    copy = open_layer(tmp_path / "out" / f"{name}.parquet")
+    assert copy.coordinates.tolist() == open_layer(source).coordinates.tolist()
+    pd.testing.assert_frame_equal(
+        copy.to_frame(), expected.layer, check_like=True, check_dtype=False, atol=1e-2
+    )
+    if name.startswith("native"):
+        assert geopandas.read_parquet(tmp_path / "out" / f"{name}.parquet").crs == int(name[7:])
+
+
+def test_angles_over_several_columns_and_nanoseconds(run, tmp_path):
+    columns = {"lat_deg": [33], "lat_min": [30], "lat_sec": [36], "N/S": ["S"]}
+    columns |= {
+        "E/W": ["W"],
+        "lon_min": [15],
+        "lon_deg": [70],
+        "at": pa.array([123_456_789], pa.timestamp("ns")),
+    }
+    pq.write_table(pa.table(columns), tmp_path / "in" / "a.parquet", use_deprecated_int96_timestamps=True)
+    (center,) = run(k=1)["clusters"]
+    assert [center["lon"], center["lat"]] == pytest.approx([-70.25, -33.51])
+    assert pq.read_table(tmp_path / "out" / "a.parquet")["at"][0].value == 123_456_789
+
+
+@pytest.mark.parametrize(
+    ("log", "kind"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ],
+)
+@pytest.mark.parametrize("source", ["", "table", "table/data", "table/data/day=1"])
+def test_a_table_with_a_log_is_refused_from_above_and_from_inside(tmp_path, log, kind, source):
+    for name in (log, "data/day=1/a.parquet"):
+        (tmp_path / "table" / name).parent.mkdir(parents=True)
+        shutil.copy(CASES / "int96.parquet", tmp_path / "table" / name)
+    with pytest.raises(InputError, match=f"{kind} table"):
+        parquet_folder.list_pieces(tmp_path / source)
 
 
 def test_large_files_are_cut_and_only_our_own_folder_is_replaced(run, pings, tmp_path, monkeypatch):

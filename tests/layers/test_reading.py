@@ -167,7 +167,7 @@ def test_a_named_geojson_crs_is_honoured_and_a_false_one_refused(tmp_path):
             "malformed.*row 1",
         ),
         ({"features": [{"geometry": {"type": "Circle", "coordinates": [1, 1]}}]}, "unknown type"),
-        ({"type": "Topology", "objects": {}}, "isn't GeoJSON"),
+        ([FEATURE, {"a": 1}], "isn't GeoJSON"),
         ({"type": "FeatureCollection", "features": []}, "no rows"),
         ("[" * 100_000, "64 levels"),
         (json.dumps(FEATURE).replace('"a": 1', '"a": ' + "[" * 70 + "]" * 70), "64 levels"),

@@ -176,4 +176,5 @@ def test_nan_points_and_columns_that_only_pandas_has(tmp_path, extension):
     np.testing.assert_array_equal(layer.coordinates, [[1, 2], [np.nan, np.nan]])
     assert layer.values("month").tolist() == ["2020-01", None]
     assert layer.values("band").tolist() == ["(0, 2]", "(2, 9]"]
-    assert shapely.from_wkt(layer.values("depot")[0]).x == pytest.approx(0.3)
+    depot = layer.values("depot")[0]
+    assert (depot if extension == "parquet" else shapely.from_wkt(depot)) == shapely.Point(0.1 + 0.2, 3)

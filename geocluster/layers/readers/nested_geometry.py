@@ -16,6 +16,13 @@ _CODES = {name.lower(): code for code, name in TYPE_NAMES.items()}
 _DIMENSION_CODES = {2: 0, 3: 1000, 4: 3000}
 
 
+def is_geometry(value: Any) -> bool:
+    """Whether `value` is meant as a GeoJSON geometry, well formed or not."""
+    if not isinstance(value, dict) or not ("coordinates" in value or "geometries" in value):
+        return False
+    return isinstance(name := value.get("type"), str) and name.strip().lower() in _CODES
+
+
 def features_from_nested(geometries: list[Any], crs: CRS | None) -> Features:
     """Encode each geometry, naming the rows of those that are malformed."""
     encoded: list[bytes | None] = []

@@ -1,65 +1,73 @@
 """GeoParquet and plain Parquet, whose columns keep their Arrow types exactly."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from geocluster.geometry.columns import is_wkt_name
-from geocluster.geometry.crs import WGS84, read_crs
-from geocluster.geometry.features import Features
-from geocluster.geometry.wkb import TYPE_NAMES
-from geocluster.layers.column import Column
-from geocluster.layers.contents import Contents, Request, free_name
+from geocluster.layers.arrow_tables import table_contents
+from geocluster.layers.contents import Contents, Request
+from geocluster.layers.geoarrow import DEFAULT_CRS, as_wkb_field
 from geocluster.memory import require_memory
 
+_NANOSECOND_REACH_US = 2**63 // 1000  # From 1970 back to 1677, and on to 2262.
 
-def read(path: Path, _: Request) -> Contents:
-    """Read a file. A column of WKB with a usual name is geometry even without GeoParquet's metadata."""
-    import pyarrow.parquet as pq
 
+def read(path: Path, request: Request) -> Contents:
+    """Read a whole file."""
     with pa.OSFile(str(path)) as file:
-        parquet = pq.ParquetFile(file, arrow_extensions_enabled=True)
+        parquet = open_parquet(file)
         n_cells = parquet.metadata.num_rows * parquet.metadata.num_columns
         require_memory(8 * n_cells, f"Reading {path.name}", "Keep only the rows and columns that you need.")
-        table = parquet.read()
+        if needs_nanoseconds(file, parquet):
+            parquet = open_parquet(file, nanoseconds=True)
+        try:
+            table = pa.Table.from_arrays(parquet.read().columns, schema=arrow_schema(parquet))
+        except pa.ArrowException as error:
+            raise ValueError(error) from error
     table.validate(full=True)
-    columns: dict[str, Column] = {}
-    for name, values in zip(table.column_names, table.columns, strict=True):
-        columns[free_name(name, table.column_names) if name in columns else name] = Column.from_arrow(values)
-    try:
-        name, details = find_geometry_column(table)
-        if name is None:
-            return Contents(columns, len(table))
-        values, crs = columns.pop(name).values, details.get("crs", WGS84)
-        crs = WGS84 if crs == "OGC:CRS84" else read_crs(crs)
-        if details.get("encoding", "WKB").upper() == "WKB":
-            features = Features(crs, wkb=getattr(values, "storage", values).cast(pa.large_binary()))
-        else:
-            features = Features(crs, shapes=from_geoarrow(values, details["encoding"]))
-    except (KeyError, TypeError, AttributeError) as error:
-        raise ValueError(f"its geometry metadata is malformed ({error})") from error
-    if (features.type_codes % 1000 > max(TYPE_NAMES)).any():
-        raise ValueError(f"column {name!r} doesn't hold well-known binary")
-    return Contents(columns, len(table), features, geometry_name=name)
+    return table_contents(table, crs_is_given=request.crs_is_given)
 
 
-def find_geometry_column(table: pa.Table) -> tuple[str | None, dict[str, Any]]:
-    if b"geo" in (table.schema.metadata or {}):
-        geo = json.loads(table.schema.metadata[b"geo"])
-        return geo["primary_column"], geo["columns"][geo["primary_column"]]
-    for field in table.schema:
-        metadata = field.metadata or {}
-        if metadata.get(b"ARROW:extension:name") == b"geoarrow.wkb":
-            return field.name, json.loads(metadata.get(b"ARROW:extension:metadata") or "{}")
-        if field.type in (pa.binary(), pa.large_binary()) and is_wkt_name(field.name):
-            return field.name, {"crs": None}
-    return None, {}
+def open_parquet(file: pa.NativeFile, *, nanoseconds: bool = False, **options: Any) -> Any:
+    """A `ParquetFile`. Its INT96 times come in microseconds, since nanoseconds wrap outside 1677 to 2262."""
+    import pyarrow.parquet as pq
+
+    unit = "ns" if nanoseconds else "us"
+    return pq.ParquetFile(file, arrow_extensions_enabled=True, coerce_int96_timestamp_unit=unit, **options)
 
 
-def from_geoarrow(values: pa.Array, encoding: str) -> Any:
-    import geopandas
+def needs_nanoseconds(file: pa.NativeFile, parquet: Any, groups: Sequence[int] | None = None) -> bool:
+    """Whether some INT96 time in these row groups is finer than a microsecond, and none would wrap."""
+    names = [each.path for each in parquet.schema if each.physical_type == "INT96"]
+    if not names or not set(names) <= set(parquet.schema_arrow.names):
+        return False
+    readers = (parquet, open_parquet(file, nanoseconds=True, pre_buffer=False))
+    is_finer = False
+    for batches in zip(
+        *(each.iter_batches(row_groups=groups, columns=names) for each in readers), strict=True
+    ):
+        for coarse, fine in zip(*(batch.columns for batch in batches), strict=True):
+            us, ns = coarse.cast(pa.int64()), fine.cast(pa.int64())
+            if (pc.max(pc.abs(us)).as_py() or 0) >= _NANOSECOND_REACH_US:
+                return False
+            is_finer = is_finer or not pc.multiply(us, 1000).equals(ns)
+    return is_finer
 
-    field = pa.field("geometry", values.type, metadata={"ARROW:extension:name": f"geoarrow.{encoding}"})
-    return geopandas.GeoDataFrame.from_arrow(pa.table([values], pa.schema([field]))).geometry.to_numpy()
+
+def arrow_schema(parquet: Any) -> pa.Schema:
+    """The file's columns, with Parquet's own types for geometry spelled as GeoArrow's."""
+    schema = parquet.schema_arrow
+    for column in parquet.schema:
+        position = schema.get_field_index(column.path)
+        if column.logical_type.type in ("GEOMETRY", "GEOGRAPHY") and position >= 0:
+            crs = json.loads(column.logical_type.to_json()).get("crs") or DEFAULT_CRS
+            if isinstance(crs, str) and crs.startswith("projjson:"):
+                key = crs.removeprefix("projjson:").encode()
+                crs = (parquet.metadata.metadata or {}).get(key, crs.encode()).decode()
+            edges = "spherical" if column.logical_type.type == "GEOGRAPHY" else "planar"
+            schema = schema.set(position, as_wkb_field(schema.field(position), crs, edges))
+    return schema

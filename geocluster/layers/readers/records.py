@@ -13,6 +13,7 @@ def lists_by_name(
     names = dict.fromkeys(first)
     for record in records:
         names.update(record)
+    "".join(names).encode()  # JSON can spell half of a character, which no file could be written with.
     require_memory(
         8 * len(names) * len(records),
         f"A table of {len(records):,} features with {len(names):,} different attributes",

@@ -1,0 +1,65 @@
+"""A layer from an Arrow table: a Parquet file's, or one that polars, pyarrow or DuckDB hands over."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from geocluster.errors import InputError
+from geocluster.geometry.coordinates import is_frame
+from geocluster.layers.column import Column
+from geocluster.layers.contents import Contents, free_name
+from geocluster.layers.geoarrow import declared_geometry
+from geocluster.layers.geometry_column import GeometryColumn
+from geocluster.memory import require_memory
+
+
+def is_arrow_table(data: Any) -> bool:
+    """Whether `data` is a table with the Arrow stream interface. pandas frames and single columns aren't."""
+    is_column = hasattr(type(data), "dtype") or isinstance(data, pa.ChunkedArray)
+    return hasattr(type(data), "__arrow_c_stream__") and not (is_column or is_frame(data))
+
+
+def rereadable(data: Any) -> Any:
+    """`data`, or its rows as a `pyarrow.Table` if it is an Arrow stream, which may be read only once."""
+    if isinstance(data, pa.Table) or not is_arrow_table(data):
+        return data
+    batches, n_bytes = [], 0
+    try:
+        with pa.RecordBatchReader.from_stream(data) as stream:
+            for batch in stream:
+                batches.append(batch)
+                n_bytes += batch.get_total_buffer_size()
+                require_memory(n_bytes, "Reading the table", "Keep only the rows and columns that you need.")
+            return pa.Table.from_batches(batches, stream.schema)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"Can't read the table: {' '.join(str(error).split())[:200]}") from error
+
+
+def table_contents(table: pa.Table, *, crs_is_given: bool = False) -> Contents:
+    """The columns with their own types, and the geometry that the table declares."""
+    declared, names = declared_geometry(table.schema), table.column_names
+    primary, features = next(iter(declared), None), None
+    columns: dict[str, Column] = {}
+    for name, values in zip(names, table.columns, strict=True):
+        if name not in declared:
+            columns[free_name(name, [*names, *columns]) if name in columns else name] = attribute(values)
+        elif name == primary:
+            features = declared[name].decode(
+                name, values, None if crs_is_given else declared[name].read_crs()
+            )
+        else:
+            other = declared[name].decode(name, values, declared[name].read_crs())
+            columns[name] = GeometryColumn.from_features(other)
+    return Contents(columns, len(table), features, geometry_name=primary)
+
+
+def attribute(values: pa.ChunkedArray) -> Column:
+    """A column without the layouts that few of Arrow's functions take: views, and runs of one value."""
+    if pa.types.is_run_end_encoded(values.type):
+        values = pc.run_end_decode(values)
+    if pa.types.is_dictionary(values.type) and pa.types.is_string_view(values.type.value_type):
+        values = values.cast(pa.dictionary(values.type.index_type, pa.large_string()))
+    if pa.types.is_binary_view(values.type):
+        values = values.cast(pa.large_binary())
+    return Column.from_arrow(values)
