@@ -1,10 +1,10 @@
 """Web tiles: the only use of the network, and only when asked for."""
 
 from dataclasses import dataclass
+from http.client import HTTPException
 from io import BytesIO
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import Request, urlopen
 
 import numpy as np
 from PIL import Image
@@ -12,12 +12,12 @@ from scipy.ndimage import map_coordinates
 
 from geocluster.arrays import Floats
 from geocluster.errors import InputError, option
+from geocluster.maps import tile_cache
 from geocluster.maps.view import View
 
 _TILE_PIXELS = 256
 _IMAGE_PIXELS = 1_400
 _MOST_TILES = 64
-_TIMEOUT_SECONDS = 15
 _MERCATOR_LIMIT_DEG = 85.0511
 
 
@@ -54,6 +54,7 @@ def tile_image(tiles: Tiles, view: View) -> Floats:
     shown = np.isfinite(lon) & (np.abs(lat) < _MERCATOR_LIMIT_DEG)
     image = np.zeros((n_rows * n_columns, 4))
     if shown.any():
+        tile_cache.remove_old_tiles()
         west = view.bounds_deg[0] - 1e-6
         across = ((lon[shown] - west) % 360 + west + 180) / 360
         down = 0.5 - np.arcsinh(np.tan(np.radians(lat[shown]))) / (2 * np.pi)
@@ -82,13 +83,11 @@ def _sample(tiles: Tiles, places: Floats) -> Floats:
 def _fetch(tiles: Tiles, zoom: int, x: int, y: int) -> Any:
     url = tiles.url.replace("{z}", str(zoom)).replace("{x}", str(x)).replace("{y}", str(y))
     try:
-        with urlopen(
-            Request(url, headers={"User-Agent": "geocluster"}), timeout=_TIMEOUT_SECONDS
-        ) as response:
-            return np.asarray(
-                Image.open(BytesIO(response.read())).convert("RGBA").resize((_TILE_PIXELS,) * 2)
-            )
-    except OSError as error:
-        getattr(error, "close", lambda: None)()  # An HTTP error holds its connection open.
+        return tile_cache.fetch(url, _decode)
+    except (OSError, HTTPException) as error:
         # The host alone is named, since the rest of the URL may hold a key.
         raise InputError(f"Could not get tiles from {urlsplit(url).hostname}: {error}.") from None
+
+
+def _decode(image: bytes) -> Any:
+    return np.asarray(Image.open(BytesIO(image)).convert("RGBA").resize((_TILE_PIXELS,) * 2))

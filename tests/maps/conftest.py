@@ -4,6 +4,8 @@ import matplotlib
 import pytest
 from matplotlib import pyplot
 
+from geocluster.maps import tile_cache
+
 matplotlib.use("agg")
 
 
@@ -20,3 +22,11 @@ def no_network_and_no_leftover_figures(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", only_localhost)
     yield
     pyplot.close("all")
+
+
+@pytest.fixture(autouse=True)
+def tile_folder(monkeypatch, tmp_path_factory):
+    """Each test has a cache of tiles to itself."""
+    folder = tmp_path_factory.mktemp("cache") / "tiles"
+    monkeypatch.setattr(tile_cache, "cache_folder", lambda: folder)
+    return folder

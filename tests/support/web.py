@@ -24,16 +24,25 @@ def _tile(path):
 
 
 @contextmanager
-def serve(page=""):
-    """Serve `page` at / and tiles at /tiles/z/x/y. Yield the address."""
+def serve(page="", headers=None, requests=None):
+    """Serve `page` at / and tiles at /tiles/z/x/y, with these `headers`. Yield the address.
+
+    The headers of each request for a tile are added to the list `requests`.
+    """
+    headers = headers or {}
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             is_tile = self.path.startswith("/tiles/")
-            self.send_response(200 if is_tile or self.path == "/" else 404)
-            self.send_header("Content-Type", "image/png" if is_tile else "text/html")
+            if is_tile and requests is not None:
+                requests.append(self.headers)
+            unchanged = "ETag" in headers and self.headers["If-None-Match"] == headers["ETag"]
+            self.send_response(304 if unchanged else 200 if is_tile or self.path == "/" else 404)
+            for name, value in {"Content-Type": "image/png" if is_tile else "text/html", **headers}.items():
+                self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(_tile(self.path) if is_tile else page.encode())
+            if not unchanged:
+                self.wfile.write(_tile(self.path) if is_tile else page.encode())
 
         def log_message(self, *_):
             pass
