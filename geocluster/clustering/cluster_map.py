@@ -1,21 +1,27 @@
 """Clusters on the ground: their polygons and their map, whether just fitted or read from a saved layer."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import shapely
 from pyproj import Geod
 
 from geocluster.arrays import Floats, Ints
-from geocluster.clustering.rows import Kind, Rows, is_path
+from geocluster.clustering.rows import Kind, Rows, is_path, named_columns
 from geocluster.errors import InputError, option
+from geocluster.geometry.cutting import shapes_on_world_map
+from geocluster.geometry.features import Features
 from geocluster.layers import open_layer
 
 
 @dataclass(frozen=True, eq=False)
 class ClusterMap:
-    """`centers` are (lon, lat) if the rows are on the Earth, else in the rows' own columns."""
+    """`centers` are (lon, lat) if the rows are on the Earth, else in the rows' own columns.
+
+    `tooltip_columns` names the distance, the weight and the group. A page shows those and the compared
+    columns, and nothing else of the layer unless it is asked to.
+    """
 
     rows: Rows
     labels: Ints
@@ -24,6 +30,7 @@ class ClusterMap:
     weights: Floats | None = None
     weight_name: str | None = None
     names: list[str] | None = None
+    tooltip_columns: tuple[str, ...] = ()
 
     def hulls(self, concave: bool | float = False) -> Any:
         """Each cluster's hull, which holds the whole of its lines and polygons."""
@@ -46,7 +53,7 @@ class ClusterMap:
 
         rows = self.rows
         require_drawable(rows)
-        shapes = None if rows.lonlat is None else rows.layer.shapes_lonlat()
+        shapes = self._shapes
         return Scene(
             (rows.values if rows.lonlat is None else rows.lonlat)[members],
             self.labels[members],
@@ -56,6 +63,7 @@ class ClusterMap:
             geod=self.geod,
             planar=rows.lonlat is None,
             attributes=rows.layer.to_frame().select_dtypes(exclude="geometry") if tooltips else None,
+            tooltip_columns=self._used_columns() if tooltips else None,
             names=self.names,
             weight_name=self.weight_name or "Weight",
         )
@@ -78,12 +86,34 @@ class ClusterMap:
         is_page = check_map_path(path).suffix.lower() == ".html"
         save_map(self.scene(tooltips=is_page), path, **self.options(**options))
 
+    def _used_columns(self) -> list[str]:
+        rows = self.rows
+        compared = named_columns(rows.layer, rows.reading)
+        if rows.kind is Kind.CATEGORIES or (
+            rows.kind is Kind.NUMBERS and rows.layer.contents().features is None
+        ):
+            compared = [name for name in rows.axis_names if name in rows.layer.column_names]
+        return [*self.tooltip_columns, *compared]
+
+    @cached_property
+    def _shapes(self) -> Any:
+        """The rows' lines and polygons in EPSG:4326. A row with no location has none, whatever it holds."""
+        features = None if self.rows.lonlat is None else self.rows.layer.contents().features
+        if features is None or features.xy is not None:
+            return None
+        shapes = np.where(self.rows.located, features.shapes, np.array(None))
+        return shapes_on_world_map(
+            Features(features.crs, shapes=shapes, spherical_edges=features.spherical_edges)
+        )
+
     def _extent(self, purpose: str) -> tuple[Floats, Ints]:
         """The rows' locations and the vertices of their shapes, with the cluster of each."""
+        from geocluster.shapes.hull import outline_places
+
         lonlat = require_lonlat(self.rows, purpose)
-        if (shapes := self.rows.layer.shapes_lonlat()) is None:
+        if (shapes := self._shapes) is None:
             return lonlat, self.labels
-        vertices, owner = shapely.get_coordinates(shapes, return_index=True)
+        vertices, owner = outline_places(shapes)
         return np.vstack([lonlat, vertices]), np.concatenate([self.labels, self.labels[owner]])
 
 
@@ -120,6 +150,10 @@ def _is_word(clip: Any) -> bool:
 def read_frame(path: Any, keyword: str) -> Any:
     """The layer in the file given for the option `keyword`."""
     try:
-        return open_layer(path).to_frame()
+        layer = open_layer(path)
+        frame, features = layer.to_frame(), layer.contents().features
+        if features is not None and features.spherical_edges:  # A frame's edges are always straight.
+            return frame.set_geometry(list(shapes_on_world_map(features)), crs=4326)
+        return frame
     except InputError as error:
         raise InputError(f"In {option(keyword)}: {error}") from None

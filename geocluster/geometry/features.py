@@ -108,7 +108,7 @@ class Features:
             return self.in_wgs84().lonlat()
         if self.xy is not None:
             return to_lonlat(*self.xy, self.crs)
-        return representative_lonlat(self.shapes, self.crs)
+        return representative_lonlat(self.shapes, self.crs, spherical_edges=self.spherical_edges)
 
     def in_wgs84(self) -> "Features":
         """The same features with their vertices in WGS84 degrees. Heights are kept."""

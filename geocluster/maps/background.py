@@ -8,10 +8,11 @@ import shapely
 from geocluster.maps.content import Content
 from geocluster.maps.options import is_set
 from geocluster.maps.style import BORDER, COAST, LAND, SEA
-from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View, single_parts
+from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View
 from geocluster.shapes.clipping import layer_in_degrees
 from geocluster.shapes.natural_earth import natural_earth
-from geocluster.sphere.seams import Geometries, true_edges
+from geocluster.sphere.parts import Geometries, single_parts
+from geocluster.sphere.seams import true_edges
 
 _NEUTRAL_SEA = "#eef0f1"  # Under territories, a blue sea would pass for one of them.
 _OWN_FILL, _OWN_LINE = "#f1eee6", "#bdb7aa"

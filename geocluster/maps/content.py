@@ -16,13 +16,15 @@ from geocluster.maps.framing import choose_view, is_close_around, polar_view, vi
 from geocluster.maps.options import MapOptions, is_set
 from geocluster.maps.scene import Scene
 from geocluster.maps.style import marker_diameter_pt
-from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View, single_parts
+from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View
 from geocluster.notices import notice
 from geocluster.shapes.clipping import clip_polygons, layer_in_degrees
-from geocluster.shapes.curves import geodesics
+from geocluster.shapes.hull import outline_places
 from geocluster.shapes.natural_earth import natural_earth
+from geocluster.sphere.curves import geodesics
 from geocluster.sphere.longitudes import wrap_longitudes
-from geocluster.sphere.seams import Geometries, onto_globe, split_lines, true_edges
+from geocluster.sphere.parts import Geometries, repaired, single_parts
+from geocluster.sphere.seams import cut_at_seams, split_lines, true_edges
 
 MOST_LINKS = 20_000
 
@@ -63,7 +65,7 @@ class Content:
         """The rows of (lon, lat) that the view must hold."""
         scene = self.scene
         places = [scene.coordinates[scene.located], scene.centers[scene.centered]]
-        places.append(shapely.get_coordinates(self._shapes_deg))
+        places.append(outline_places(self._shapes_deg)[0])
         if self.extra_places is not None:
             places.append(self.extra_places)
         data = np.vstack(places)
@@ -97,7 +99,7 @@ class Content:
     def _shapes_deg(self) -> Geometries:
         if self.scene.shapes is None:
             return np.empty(0, dtype=object)
-        return onto_globe(self.scene.shapes[self.shape_rows], short_way=True)
+        return repaired(cut_at_seams(shapely.force_2d(self.scene.shapes[self.shape_rows])))
 
     @cached_property
     def point_rows(self) -> Ints:
@@ -143,7 +145,7 @@ class Content:
     def _hulls_deg(self) -> tuple[Geometries, Ints]:
         scene, wanted = self.scene, self.options.hulls
         if wanted is True or (isinstance(wanted, str) and wanted.lower() in ("convex", "concave")):
-            vertices, owner = shapely.get_coordinates(self._shapes_deg, return_index=True)
+            vertices, owner = outline_places(self._shapes_deg)
             lon, lat = np.vstack([scene.coordinates, vertices]).T
             labels = np.concatenate([scene.labels, scene.labels[self.shape_rows[owner]]])
             wanted = shapes.hulls(lon, lat, labels, geod=scene.geod, concave=str(wanted).lower() == "concave")
@@ -153,7 +155,7 @@ class Content:
     def _territories_deg(self) -> tuple[Geometries, Ints]:
         scene, wanted = self.scene, self.options.territories
         if wanted is True or (isinstance(wanted, str) and wanted.lower() in ("land", "data")):
-            around = np.vstack([scene.coordinates, shapely.get_coordinates(self._shapes_deg)]).T
+            around = np.vstack([scene.coordinates, outline_places(self._shapes_deg)[0]]).T
             clip = "data" if self._clips_to("data") else self.view.cut_out
             wanted = shapes.territories(*scene.centers.T, geod=scene.geod, clip=clip, around=tuple(around))
             if self._clips_to("land") and self.view.span_deg >= LEAST_COAST_SPAN_DEG:

@@ -12,7 +12,7 @@ from geocluster.errors import InputError, option
 from geocluster.maps.scene import Scene
 from geocluster.maps.view import View
 from geocluster.notices import notice
-from geocluster.shapes.curves import METRES_PER_DEGREE
+from geocluster.sphere.curves import METRES_PER_DEGREE
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.sphere.vectors import to_vectors
 
@@ -24,6 +24,8 @@ _LOWEST_POLAR_LAT = 30.0
 _MARGIN_SHARE = 0.06
 _LONE_PLACE_RADIUS_DEG = 2.0
 _ASPECT_RANGE = (0.7, 2.2)
+_WIDEST_CROPPED_DEG = 270.0
+_ACROSS_180 = "across 180"
 _NAMED_VIEWS = ("world", "pacific", "arctic", "antarctic", "local")
 
 
@@ -34,6 +36,8 @@ def choose_view(scene: Scene, projection: Any, places: Floats) -> View:
         name = _suitable_view(scene, places)
     if name == "world" or name == "pacific":
         return world_view(_PACIFIC_LON if name == "pacific" else 0.0)
+    if name is _ACROSS_180:
+        return _view_across_180(places)
     if name == "arctic" or name == "antarctic":
         side = 1 if name == "arctic" else -1
         radius_deg = 90 - (side * places[:, 1]).min()
@@ -56,6 +60,13 @@ def _local_view(places: Floats) -> View | None:
     outline = _frame(View(projection, projection.domain, "local"), places)
     fits = np.hypot(*shapely.get_coordinates(outline).T).max() < FARTHEST_CORNER_M
     return View(projection, outline, "local") if fits else None
+
+
+def _view_across_180(places: Floats) -> View:
+    """The part of an Equal Earth map that holds the places, centred on them."""
+    projection = ccrs.EqualEarth(round(_middle(places)[0][0]))
+    outline = _frame(View(projection, projection.domain, "custom"), places).intersection(projection.domain)
+    return View(projection, outline.convex_hull, "custom")
 
 
 def world_view(central_lon: float) -> View:
@@ -110,6 +121,9 @@ def _suitable_view(scene: Scene, places: Floats) -> str:
         return "antarctic"
     if width < 200 and (_middle(places)[1] < 60 or _local_view(places)):
         return "local"
+    # A cut along 180° would fall inside the data, where the rest of the globe has a far wider gap for it.
+    if width < _WIDEST_CROPPED_DEG and 360 - np.ptp(places[:, 0]) < (360 - width) / 2:
+        return _ACROSS_180
     # Readers expect Greenwich in the middle, so it stays there unless that is clearly worse.
     harm_at_180, harm_in_atlantic = (_harm_of_cut(scene, lon) for lon in (180, _PACIFIC_LON - 180))
     return "pacific" if harm_at_180 > 0.03 + 2 * harm_in_atlantic else "world"
@@ -144,10 +158,13 @@ def _is_in_degrees(projection: ccrs.Projection) -> bool:
     return projection.is_geographic or isinstance(projection, ccrs.PlateCarree)
 
 
-def custom_view(projection: ccrs.Projection, scene: Scene, places: Floats) -> View:
-    """The part of a given projection that holds the places."""
+def custom_view(
+    projection: ccrs.Projection, scene: Scene, places: Floats, *, is_centred: bool = False
+) -> View:
+    """The part of a given projection that holds the places. `is_centred` says that it won't split them."""
     whole = View(projection, projection.domain, "custom")
-    if _suitable_view(scene, places) in ("world", "pacific"):
+    suitable = _suitable_view(scene, places)
+    if suitable in ("world", "pacific") or (suitable is _ACROSS_180 and not is_centred):
         return _warn_of_hidden(whole, places)
     outline = _frame(whole, places).intersection(projection.domain)
     return _warn_of_hidden(

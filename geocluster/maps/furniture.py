@@ -16,8 +16,9 @@ from geocluster.maps.graticule import graticule
 from geocluster.maps.options import is_set
 from geocluster.maps.painting import paint
 from geocluster.maps.tiles import read_tiles, tile_image
-from geocluster.maps.view import View, single_parts
-from geocluster.shapes.curves import geod_inverse
+from geocluster.maps.view import View
+from geocluster.sphere.curves import geod_inverse
+from geocluster.sphere.parts import single_parts
 
 _WORST_SCALE_ERROR = 0.05
 _POINTS_PER_GRID_LINE = 80

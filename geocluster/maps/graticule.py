@@ -6,9 +6,9 @@ import numpy as np
 import shapely
 
 from geocluster.arrays import Floats
-from geocluster.maps.view import View, single_parts
+from geocluster.maps.view import View
 from geocluster.sphere.longitudes import wrap_longitudes
-from geocluster.sphere.seams import Geometries
+from geocluster.sphere.parts import Geometries, single_parts
 
 _STEPS_DEG = (*(step * 10.0**power for power in range(-9, 1) for step in (1, 2, 5)), 10, 15, 20, 30, 60)
 

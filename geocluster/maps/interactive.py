@@ -40,4 +40,4 @@ def explore(scene: Scene, **options: Any) -> InteractiveMap:
     require_bokeh()
     from geocluster.maps.page import build_page
 
-    return InteractiveMap(build_page(scene, read_options(scene, options)))
+    return InteractiveMap(build_page(scene, read_options(scene, options, interactive=True)))

@@ -22,6 +22,7 @@ class MapOptions:
         size_by_weight: whether a marker's area follows its row's weight.
         basemap: True for Natural Earth, False for nothing, or the user's own GeoDataFrame.
         tiles: True for OpenStreetMap, a URL with {z}, {x} and {y}, or an xyzservices provider.
+        tooltip: a column's name, or a list of them, to add to an interactive map's tooltips.
     """
 
     projection: Any = None
@@ -33,6 +34,7 @@ class MapOptions:
     size_by_weight: bool = False
     basemap: Any = True
     tiles: Any = False
+    tooltip: Any = None
 
 
 def is_set(value: Any) -> bool:
@@ -40,7 +42,7 @@ def is_set(value: Any) -> bool:
     return value is not None and value is not False
 
 
-def read_options(scene: Scene, given: dict[str, Any]) -> MapOptions:
+def read_options(scene: Scene, given: dict[str, Any], *, interactive: bool = False) -> MapOptions:
     """Check the options against the scene. None stands for the default."""
     known = [field.name for field in fields(MapOptions)]
     for name in given:
@@ -48,6 +50,10 @@ def read_options(scene: Scene, given: dict[str, Any]) -> MapOptions:
             raise InputError(f"A map has no option {name!r}. Its options are {', '.join(known)}.")
     chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     options = MapOptions(**{"title": scene.title, **chosen})
+    if is_set(options.tooltip) and not interactive:
+        raise InputError(
+            f"{option('tooltip')} is for an interactive map. Save the map as .html, or leave it out."
+        )
     if options.size_by_weight and scene.weights is None:
         raise InputError(
             f"{option('size_by_weight')} needs weights. Name their column with {option('weight')}."

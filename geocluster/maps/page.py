@@ -6,7 +6,6 @@ Users' text reaches the page only as data: never through a template, and never a
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import shapely
 from bokeh import models
 from bokeh.core.properties import value
@@ -25,16 +24,17 @@ from geocluster.maps.marks import center_size_pt
 from geocluster.maps.options import MapOptions, is_set
 from geocluster.maps.page_ground import PIXELS_PER_POINT, add_ground, broken_line, page_view, polygon_columns
 from geocluster.maps.scene import Scene
-from geocluster.notices import notice
-from geocluster.sphere.seams import Geometries
+from geocluster.maps.tooltips import place_texts, tooltip_lines
+from geocluster.sphere.parts import Geometries
 
 MOST_ROWS = 1_000_000
-MOST_TOOLTIP_COLUMNS = 15
 
 # Of a larger layer, a sample is drawn while the map moves. Unlike WebGL, that needs no GPU.
 _MOST_POINTS_IN_MOTION = 5_000
 
+# Tile servers ask for a Referer, which the site that hosts the page may have switched off.
 _TEMPLATE = """
+{% block preamble %}<meta name="referrer" content="strict-origin">{% endblock %}
 {% block postamble %}<style>html, body {height: 100%; margin: 0; overflow: hidden}</style>{% endblock %}
 """
 
@@ -69,7 +69,7 @@ class _Page:
             lod_interval=3_000,  # Bokeh's 300 ms lets a slow machine fall back to full redraws in mid-drag.
         )
         self.switches: dict[str, list[Any]] = {}
-        self.columns = _tooltip_columns(self.scene)
+        self.columns = tooltip_lines(self.scene, content.options.tooltip)
 
     def build(self) -> Any:
         plot, content, options = self.plot, self.content, self.content.options
@@ -197,7 +197,9 @@ class _Page:
             return
         x, y = self.content.centers.T.copy()
         columns = {"x": x, "y": y, "name": [scene.name(cluster) for cluster in scene.centered]}
-        columns.update(rows=scene.sizes[scene.centered], place=_places(scene, scene.centers[scene.centered]))
+        columns.update(
+            rows=scene.sizes[scene.centered], place=place_texts(scene, scene.centers[scene.centered])
+        )
         source, size = models.ColumnDataSource(columns), 1.5 * center_size_pt(len(x))
         for color, width, extra in (("white", 5, 2), (style.INK, 2.2, 0)):
             look = {"marker": "x", "size": size + extra, "line_color": color, "line_width": width}
@@ -217,33 +219,3 @@ class _Page:
             }
             look.update(background_fill_color="white", background_fill_alpha=0.8, x_offset=8, y_offset=-4)
             self._switch("Centres", self.plot.text("x", "y", text="name", source=source, **look))
-
-
-def _places(scene: Scene, coordinates: Floats) -> Any:
-    x, y = (pd.Series(column.round(6)).astype(str) for column in coordinates.T)
-    return (x + ", " + y if scene.planar else "lat " + y + ", lon " + x).tolist()
-
-
-def _tooltip_columns(scene: Scene) -> list[tuple[str, Any]]:
-    """Each line of a tooltip: its title, and its text for every row."""
-    names = np.array([*map(scene.name, range(len(scene.centers))), "noise"], dtype=object)
-    columns = [("Cluster", names[scene.labels.clip(-1)])]
-    table = pd.DataFrame() if scene.attributes is None else scene.attributes
-    shown = [
-        index
-        for index, (name, kind) in enumerate(table.dtypes.items())
-        if kind.name != "geometry" and name != "cluster"
-    ]
-    if len(shown) > MOST_TOOLTIP_COLUMNS:
-        notice(f"Tooltips show the first {MOST_TOOLTIP_COLUMNS} of the {len(shown)} columns.")
-    for index in shown[:MOST_TOOLTIP_COLUMNS]:
-        column = table.iloc[:, index]
-        columns.append(
-            (
-                str(column.name),
-                np.where(column.isna(), "", column.astype(object).map(str, na_action="ignore")),
-            )
-        )
-    if not shown:
-        columns.append(("Place", np.array(_places(scene, scene.coordinates), dtype=object)))
-    return columns

@@ -23,8 +23,9 @@ from geocluster.maps.furniture import true_scale
 from geocluster.maps.graticule import graticule
 from geocluster.maps.options import is_set
 from geocluster.maps.tiles import read_tiles
-from geocluster.maps.view import View, simple_lines, single_parts
-from geocluster.sphere.seams import Geometries
+from geocluster.maps.view import View
+from geocluster.notices import notice
+from geocluster.sphere.parts import Geometries, simple_lines, single_parts
 
 PIXELS_PER_POINT = 4 / 3
 
@@ -53,7 +54,7 @@ def _tile_view(content: Content) -> View:
     lon = float(content.view.projection.proj4_params["lon_0"])
     mercator = ccrs.Projection(f"+proj=webmerc +lon_0={lon} +datum=WGS84 +type=crs")
     mercator.bounds = (-_HALF_MERCATOR_M, _HALF_MERCATOR_M) * 2
-    return custom_view(mercator, content.scene, content.places)
+    return custom_view(mercator, content.scene, content.places, is_centred=True)
 
 
 def add_ground(plot: Any, content: Content) -> list[Any]:
@@ -67,6 +68,11 @@ def add_ground(plot: Any, content: Content) -> list[Any]:
     renderers = []
     if is_set(content.options.tiles):
         tiles = read_tiles(content.options.tiles)
+        if content.options.tiles is True:
+            notice(
+                "OpenStreetMap may refuse tiles to a page opened as a file, which sends no Referer. "
+                "Put the page on a web server, or show it in a notebook."
+            )
         shift_m = view.to_lonlat(np.zeros((1, 2)))[0, 0] / 180 * _HALF_MERCATOR_M
         source = models.WMTSTileSource(
             url=tiles.url, attribution=escape(tiles.credit), max_zoom=tiles.max_zoom

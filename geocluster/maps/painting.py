@@ -10,8 +10,7 @@ from matplotlib.path import Path
 
 from geocluster.arrays import Ints
 from geocluster.maps.style import MOST_VECTOR_VERTICES
-from geocluster.maps.view import simple_lines, single_parts
-from geocluster.sphere.seams import Geometries
+from geocluster.sphere.parts import Geometries, simple_lines, single_parts
 
 # Pieces share a path, so no hairline shows where they meet; but Agg can't take a path of any size.
 _GEOMETRIES_PER_PATH = 3_000

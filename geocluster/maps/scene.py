@@ -10,8 +10,8 @@ from pyproj import Geod
 
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
-from geocluster.sphere.longitudes import wrap_longitudes
-from geocluster.sphere.seams import Geometries
+from geocluster.shapes.hull import as_lonlat
+from geocluster.sphere.parts import Geometries
 
 _EARTH_RADIUS_M = 6_378_137.0
 
@@ -21,7 +21,7 @@ class Scene:
     """Clustered points, as plain arrays.
 
     Attributes:
-        coordinates: (n, 2) longitudes and latitudes; NaN where a row has no location.
+        coordinates: (n, 2) longitudes and latitudes; NaN, or off the globe, where a row has no location.
         labels: each row's cluster, from 0; negative for noise.
         centers: (k, 2); row i is the centre of cluster i, or NaN if it has none.
         weights: each row's weight, for ``size_by_weight``.
@@ -32,6 +32,7 @@ class Scene:
         title: the title, unless the `title` option gives another.
         names: what to call each cluster, if not by its number.
         weight_name: what the weights measure, for the legend.
+        tooltip_columns: which of the `attributes` go into the page unasked; by default all of them.
     """
 
     coordinates: Floats
@@ -45,6 +46,7 @@ class Scene:
     title: str | None = None
     names: Sequence[str] | None = None
     weight_name: str = "Weight"
+    tooltip_columns: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         coordinates, labels = self.as_pairs(self.coordinates), np.asarray(self.labels, dtype=np.int64)
@@ -69,8 +71,8 @@ class Scene:
         rows = np.asarray(rows, dtype=np.float64)
         if not rows.size:
             return np.empty((0, 2))
-        x = rows[:, 0] if self.planar else wrap_longitudes(rows[:, 0])
-        return np.column_stack([x, rows[:, 1] if rows.shape[1] > 1 else np.zeros(len(rows))])
+        x, y = rows[:, 0], rows[:, 1] if rows.shape[1] > 1 else np.zeros(len(rows))
+        return np.column_stack([x, y]) if self.planar else as_lonlat(x, y)
 
     @cached_property
     def located(self) -> Ints:

@@ -12,7 +12,8 @@ from pyproj import Transformer
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.shapes.natural_earth import Detail
 from geocluster.sphere.longitudes import wrap_longitudes
-from geocluster.sphere.seams import GLOBE, Geometries, onto_globe
+from geocluster.sphere.parts import Geometries, simple_lines
+from geocluster.sphere.seams import GLOBE, cut_at_seams
 from geocluster.threads import chunks, map_threads
 
 # Natural Earth's finest coast is off by a kilometre or two, which shows in any view smaller than this.
@@ -109,7 +110,7 @@ class View:
         if self.surroundings:
             return self.surroundings.window
         west, south, east, north = self.bounds_deg
-        pad_lon, pad_lat = (east - west) / 30, (north - south) / 30
+        pad_lon, pad_lat = min((east - west) / 30, 180 - (east - west) / 2), (north - south) / 30
         window = shapely.box(
             west - pad_lon, max(south - pad_lat, -90), east + pad_lon, min(north + pad_lat, 90)
         )
@@ -121,7 +122,8 @@ class View:
             gap = shapely.Point(far_lon, -float(parameters["lat_0"])).buffer(20)
         else:
             gap = shapely.Polygon()
-        window, gap = onto_globe(np.array([window, gap]), short_way=False)
+        # Short edges keep a box that is nearly world-wide from being read as a narrow one across 180°.
+        window, gap = cut_at_seams(shapely.segmentize(np.array([window, gap]), 90))
         window = GLOBE.intersection(window).difference(gap)
         shapely.prepare(window)
         return window
@@ -181,19 +183,3 @@ class View:
             + np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * self.extent
         )
         return xy[shapely.contains_xy(self.outline, *xy.T)]
-
-
-def single_parts(geometries: Geometries, dimension: int) -> tuple[Geometries, Ints]:
-    """The single points (0), lines (1) or polygons (2) in the geometries, and whose each is."""
-    parts, owner = shapely.get_parts(geometries, return_index=True)
-    parts, inner = shapely.get_parts(parts, return_index=True)
-    keep = (shapely.get_dimensions(parts) == dimension) & ~shapely.is_empty(parts)
-    return parts[keep], owner[inner][keep]
-
-
-def simple_lines(geometries: Geometries) -> tuple[Geometries, Ints]:
-    """Every line and ring in the geometries, and whose each is."""
-    lines, line_owner = single_parts(geometries, 1)
-    polygons, polygon_owner = single_parts(geometries, 2)
-    rings, polygon = shapely.get_rings(polygons, return_index=True)
-    return np.concatenate([lines, rings]), np.concatenate([line_owner, polygon_owner[polygon]])

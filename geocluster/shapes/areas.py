@@ -6,7 +6,7 @@ import shapely
 from pyproj import Geod
 
 from geocluster.arrays import Floats, Ints
-from geocluster.sphere.seams import Geometries
+from geocluster.sphere.parts import Geometries
 
 
 def polygon_table(cluster: Ints, polygons: Geometries, geod: Geod) -> geopandas.GeoDataFrame:

@@ -8,8 +8,9 @@ from scipy.optimize.elementwise import find_root
 from scipy.spatial import ConvexHull
 
 from geocluster.arrays import Floats, Ints
-from geocluster.shapes.curves import EDGE_TOLERANCE_DEG, follow, geod_inverse
-from geocluster.sphere.seams import Geometries, split_lines
+from geocluster.sphere.curves import EDGE_TOLERANCE_DEG, follow, geod_inverse
+from geocluster.sphere.parts import Geometries
+from geocluster.sphere.seams import split_lines
 from geocluster.sphere.vectors import normalized, stereographic, tangent_axes, to_degrees, to_vectors
 
 _TOLERANCE_PER_DISTANCE = 1e-4

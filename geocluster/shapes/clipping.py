@@ -5,17 +5,19 @@ from typing import Any
 import geopandas
 import numpy as np
 import shapely
-from pyproj import Geod
+from pyproj import CRS, Geod
 
 from geocluster.arrays import Floats
 from geocluster.errors import InputError, option
+from geocluster.geometry.cutting import densified, shapes_on_world_map
+from geocluster.geometry.features import Features, has_nan
 from geocluster.shapes.hull import convex_hull
 from geocluster.shapes.natural_earth import natural_earth
-from geocluster.sphere.seams import Geometries, onto_globe, polygonal, repaired
+from geocluster.sphere.edges import notice_ambiguous_boxes
+from geocluster.sphere.parts import Geometries, polygonal, repaired, with_edges_up_to
 
 _SURROUNDINGS_SHARE = 0.05
 _LEAST_SURROUNDINGS_M = 50.0
-_LONGEST_PROJECTED_EDGE_M = 5_000.0
 
 
 def layer_in_degrees(layer: Any, keyword: str) -> Geometries:
@@ -26,15 +28,28 @@ def layer_in_degrees(layer: Any, keyword: str) -> Geometries:
         raise InputError(
             f"{option(keyword)} must be a GeoDataFrame, a GeoSeries or a geometry; got {layer!r:.60}."
         )
-    series = layer.geometry
-    series = series[~(shapely.is_missing(series.to_numpy()) | series.is_empty)]
-    projected = series.crs is not None and series.crs.is_projected
-    if projected:  # An edge that is straight in the layer's CRS is a curve in degrees.
-        series = series.segmentize(_LONGEST_PROJECTED_EDGE_M / series.crs.axis_info[0].unit_conversion_factor)
-    geometries = (series if series.crs is None else series.to_crs(4326)).to_numpy()
-    if not (np.abs(shapely.bounds(geometries)) <= [360, 90.001, 360, 90.001]).all():
+    features = Features.from_geo_object(layer)
+    if features.crs is None or features.crs.is_geographic:
+        notice_ambiguous_boxes(features.shapes, f"the layer for {option(keyword)}")
+    shapes = features.shapes[~(shapely.is_missing(features.shapes) | shapely.is_empty(features.shapes))]
+    shapes = _within_poles(shapely.force_2d(shapes), features.crs)
+    try:
+        geometries = shapes_on_world_map(densified(Features(features.crs, shapes=shapes)))
+    except InputError:
+        geometries = None
+    if geometries is None or has_nan(geometries).any():
         raise InputError(f"The layer for {option(keyword)} has coordinates off the globe. Set its true CRS.")
-    return onto_globe(geometries, short_way=projected)
+    # What is cut from a wide box is no box, so its long edges would be read the short way round.
+    return repaired(with_edges_up_to(geometries, 90))
+
+
+def _within_poles(shapes: Geometries, crs: CRS | None) -> Geometries:
+    """Background layers that were traced from rasters often overshoot a pole a little."""
+    if crs is not None and not crs.is_geographic:
+        return shapes
+    xy = shapely.get_coordinates(shapes)
+    xy[:, 1] = np.where(np.abs(xy[:, 1]) <= 90.001, xy[:, 1].clip(-90, 90), xy[:, 1])
+    return shapely.set_coordinates(shapes, xy)
 
 
 def read_clip(clip: Any, data: Floats, geod: Geod) -> Geometries | None:

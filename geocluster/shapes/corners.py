@@ -5,7 +5,7 @@ import shapely
 from pyproj import Geod
 
 from geocluster.arrays import Floats, Ints
-from geocluster.shapes.curves import geod_inverse
+from geocluster.sphere.curves import geod_inverse
 from geocluster.sphere.vectors import cap_center, tangent_axes, to_vectors
 
 # Between points further apart than twice this, the shortest way swings round to pass near a pole.

@@ -10,7 +10,7 @@ from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.shapes.areas import polygon_table
 from geocluster.shapes.corners import hull_corners
-from geocluster.shapes.curves import (
+from geocluster.sphere.curves import (
     EDGE_TOLERANCE_DEG,
     METRES_PER_DEGREE,
     geod_forward,
@@ -18,13 +18,16 @@ from geocluster.shapes.curves import (
     geodesics,
 )
 from geocluster.sphere.longitudes import wrap_longitudes
-from geocluster.sphere.seams import GLOBE, fill_ring, polygonal
+from geocluster.sphere.parts import Geometries, polygonal, with_edges_up_to
+from geocluster.sphere.seams import GLOBE, fill_ring
 from geocluster.sphere.vectors import stereographic, to_vectors
 
 _DEFAULT_CONCAVE_RATIO = 0.3
 _LEAST_MARGIN_M = 1.0
 _MARGIN_PER_LENGTH = 1e-4
 _NUDGE_DEG = 1e-7
+_POLE_SLACK_DEG = 1e-6
+_OUTLINE_STEP_DEG = 0.5  # A parallel strays under 0.0003° from a geodesic of this length.
 
 
 def hulls(
@@ -58,8 +61,16 @@ def hulls(
 
 
 def as_lonlat(lon: Floats, lat: Floats) -> Floats:
-    """Rows of (lon, lat), with longitudes in -180..180."""
-    return np.column_stack([wrap_longitudes(np.asarray(lon, dtype=np.float64)), lat])
+    """Rows of (lon, lat), with longitudes in -180..180. What is no place on the globe becomes NaN."""
+    lonlat = np.column_stack([lon, lat]).astype(np.float64)
+    lonlat[~((np.abs(lonlat[:, 0]) <= 360) & (np.abs(lonlat[:, 1]) <= 90 + _POLE_SLACK_DEG))] = np.nan
+    lonlat[:, 0] = wrap_longitudes(lonlat[:, 0])
+    return lonlat
+
+
+def outline_places(shapes: Geometries) -> tuple[Floats, Ints]:
+    """Places along the edges of shapes on a flat map, and whose each is. Their hull holds the shapes."""
+    return shapely.get_coordinates(with_edges_up_to(shapes, _OUTLINE_STEP_DEG), return_index=True)
 
 
 def convex_hull(

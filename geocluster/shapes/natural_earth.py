@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 import shapely
 
-from geocluster.sphere.seams import Geometries
+from geocluster.sphere.parts import Geometries
 
 ARCHIVE = Path(__file__).with_name("natural_earth.npz")
 STEPS_PER_DEGREE = 10_000

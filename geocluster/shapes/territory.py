@@ -13,9 +13,10 @@ from geocluster.arrays import Bools, Floats, Ints
 from geocluster.shapes.areas import polygon_table
 from geocluster.shapes.bisectors import edge_tolerance_deg, likely_borders, whole_bisectors
 from geocluster.shapes.clipping import clip_polygons, read_clip
-from geocluster.shapes.curves import geod_inverse
 from geocluster.shapes.hull import as_lonlat, convex_hull
-from geocluster.sphere.seams import GLOBE, Geometries
+from geocluster.sphere.curves import geod_inverse
+from geocluster.sphere.parts import Geometries
+from geocluster.sphere.seams import GLOBE
 from geocluster.sphere.vectors import to_vectors
 from geocluster.threads import chunks
 

@@ -1,104 +1,111 @@
-"""Lines and polygons in longitude and latitude, where the Earth is cut open along 180° and at the poles."""
-
-from typing import Any, TypeAlias
+"""Bring shapes into -180..180, cutting those that cross 180° and closing rings around a pole."""
 
 import numpy as np
 import shapely
-import shapely.affinity
-from numpy.typing import NDArray
 
 from geocluster.arrays import Bools, Floats, Ints
-
-Geometries: TypeAlias = NDArray[Any]
+from geocluster.sphere.edges import STRAIGHT_ARC_DEG, along_great_circles, with_short_edges
+from geocluster.sphere.longitudes import wrap_longitudes
+from geocluster.sphere.parts import Geometries, polygonal, repaired, single_parts, with_edge_over
 
 GLOBE = shapely.box(-180, -90, 180, 90)
 
-
-def polygonal(geometry: shapely.Geometry) -> shapely.Geometry:
-    """The areas of a geometry, without the stray lines and points that an overlay leaves."""
-    parts = shapely.get_parts(shapely.get_parts(geometry))
-    parts = parts[shapely.area(parts) > 0]
-    if len(parts) > 1:
-        return shapely.multipolygons(parts)
-    return parts[0] if len(parts) else shapely.Polygon()
+_EDGE_OF_MAP_DEG = 180 + 1e-6  # Exports often overshoot 180° by rounding.
 
 
-def repaired(geometries: Geometries) -> Geometries:
-    """The geometries, with the invalid ones made valid."""
-    broken = ~shapely.is_valid(geometries)
-    geometries = geometries.copy()
-    geometries[broken] = shapely.make_valid(geometries[broken], method="structure")
-    return geometries
+def cut_at_seams(shapes: Geometries, *, spherical_edges: bool = False) -> Geometries:
+    """Shapes that a flat map shows as they are meant. Those that were so already are left untouched.
+
+    >>> cut_at_seams(np.array([shapely.LineString([(179, 0), (-179, 2)])]))[0].wkt
+    'MULTILINESTRING ((179 0, 180 1), (-180 1, -179 2))'
+    """
+    outside = np.flatnonzero((np.abs(shapely.bounds(shapes)[:, ::2]) > _EDGE_OF_MAP_DEG).any(axis=1))
+    is_point = shapely.get_dimensions(shapes[outside]) == 0
+    bent = (
+        with_edge_over(shapes, STRAIGHT_ARC_DEG) if spherical_edges else with_edge_over(shapes, 180, slice(1))
+    )
+    shapes = shapes.copy()
+    shapes[outside[is_point]] = _wrapped(shapes[outside[is_point]])
+    for row in np.union1d(outside[~is_point], bent):
+        if np.isfinite(shapely.get_coordinates(shapes[row])).all():
+            shapes[row] = _cut(shapes[row], spherical_edges)
+    return shapes
 
 
-def split_lines(lonlat: Floats, line: Ints) -> tuple[Geometries, Ints]:
+def _wrapped(points: Geometries) -> Geometries:
+    vertices = shapely.get_coordinates(points, include_z=True)
+    vertices[:, 0] = wrap_longitudes(vertices[:, 0])
+    return shapely.set_coordinates(points.copy(), vertices)
+
+
+def _cut(shape: shapely.Geometry, spherical_edges: bool) -> shapely.Geometry:
+    parts = single_parts(np.array([shape]))[0]
+    cut = np.array([_cut_part(part, spherical_edges) for part in parts])
+    pieces = single_parts(cut)[0]
+    if not len(pieces) or all(new is old for new, old in zip(cut, parts, strict=True)):
+        return shape
+    kinds = {piece.geom_type for piece in pieces}
+    if len(kinds) > 1:
+        return shapely.GeometryCollection(list(pieces))
+    if len(pieces) == 1 and kinds == {shape.geom_type}:
+        return pieces[0]
+    return getattr(shapely, f"Multi{kinds.pop()}")(list(pieces))
+
+
+def _cut_part(part: shapely.Geometry, spherical_edges: bool) -> shapely.Geometry:
+    if isinstance(part, shapely.Point):
+        return _wrapped(np.array([part]))[0]
+    is_polygon = isinstance(part, shapely.Polygon)
+    paths = shapely.get_rings(part) if is_polygon else [part]
+    given, path = shapely.get_coordinates(paths, include_z=part.has_z, return_index=True)
+    if spherical_edges:
+        vertices, path = along_great_circles(given, path)
+    else:
+        vertices, path = with_short_edges(given, path, is_hole=np.arange(len(paths)) > 0)
+    lon = vertices[:, 0]
+    crosses = np.abs(lon).max() > _EDGE_OF_MAP_DEG or (np.abs(np.diff(lon))[np.diff(path) == 0] > 180).any()
+    if not crosses and not (spherical_edges and len(vertices) > len(given)):
+        return part
+    vertices[:, 0] = wrap_longitudes(lon)
+    if not is_polygon:
+        lines = split_lines(vertices, path)[0]
+        return shapely.MultiLineString(list(lines[shapely.length(lines) > 0]))
+    shell, *holes = map(fill_ring, np.split(vertices, np.flatnonzero(np.diff(path)) + 1))
+    return shell.difference(shapely.union_all(holes)) if holes else shell
+
+
+def split_lines(vertices: Floats, line: Ints) -> tuple[Geometries, Ints]:
     """Join each `line`'s vertices the short way round, cut at 180°. Return the pieces and their lines."""
-    before = np.flatnonzero((np.abs(np.diff(lonlat[:, 0])) > 180) & (np.diff(line) == 0))
-    start, end = lonlat[before], lonlat[before + 1]
+    before = np.flatnonzero((np.abs(np.diff(vertices[:, 0])) > 180) & (np.diff(line) == 0))
+    start, end = vertices[before], vertices[before + 1]
     edge_lon = np.copysign(180.0, start[:, 0])
     run = end[:, 0] + 2 * edge_lon - start[:, 0]
     share = np.divide(edge_lon - start[:, 0], run, out=np.zeros(len(run)), where=run != 0)
-    edge_lat = start[:, 1] + share * (end[:, 1] - start[:, 1])
+    crossings = np.repeat(start + share[:, np.newaxis] * (end - start), 2, axis=0)
+    crossings[:, 0] = np.outer(edge_lon, [1, -1]).ravel()
     at = np.repeat(before + 1, 2)
-    crossings = np.column_stack([edge_lon, edge_lat, -edge_lon, edge_lat]).reshape(-1, 2)
     opens_piece = np.insert(np.diff(line, prepend=-1) != 0, at, np.tile([False, True], len(before)))
-    pieces = shapely.linestrings(np.insert(lonlat, at, crossings, axis=0), indices=opens_piece.cumsum() - 1)
+    pieces = shapely.linestrings(np.insert(vertices, at, crossings, axis=0), indices=opens_piece.cumsum() - 1)
     return pieces, np.insert(line, at, line[at])[opens_piece]
 
 
-def fill_ring(lonlat: Floats, *, left_side: bool = False) -> shapely.Geometry:
+def fill_ring(vertices: Floats, *, left_side: bool = False) -> shapely.Geometry:
     """The smaller region that a closed ring bounds, or the one on its left. Edges go the short way round."""
-    lon, lat = lonlat.T
+    lon, lat, *height = vertices.T
     turns = np.concatenate([[0], -np.round(np.diff(lon) / 360).cumsum()])
-    winding = int(turns[-1])
+    winding, reach = int(turns[-1]), int(np.abs(turns).max())
     # Twice the ring's area on a cylinder: positive if it runs clockwise, or eastward north of the equator.
     swept = np.diff(lon + 360 * turns) @ (np.sin(np.radians(lat[1:])) + np.sin(np.radians(lat[:-1])))
-    reach = int(np.abs(turns).max())
+    laps = np.arange(-reach - 1, reach + 2) * winding if winding else range(-reach, reach + 1)
+    rings = [np.column_stack([lon + 360 * (turns + lap), lat, *height]) for lap in laps]
     if winding:
-        pole_lat = np.copysign(90.0, winding if left_side else swept * winding)
-        laps = range(-reach - 1, reach + 2)
-        line = np.vstack([np.column_stack([lon + 360 * (turns + lap * winding), lat])[:-1] for lap in laps])
-        rings = [np.vstack([line, [line[-1, 0], pole_lat], [line[0, 0], pole_lat]])]
-    else:
-        rings = [np.column_stack([lon + 360 * (turns + lap), lat]) for lap in range(-reach, reach + 1)]
+        line = np.vstack([ring[:-1] for ring in rings])
+        corners = line[[-1, 0]]
+        corners[:, 1] = np.copysign(90.0, winding if left_side else swept * winding)
+        rings = [np.vstack([line, corners])]
     copies = repaired(np.array([shapely.Polygon(ring) for ring in rings]))
     region = polygonal(shapely.union_all(shapely.intersection(copies, GLOBE)) if reach else copies[0])
     return GLOBE.difference(region) if left_side and not winding and swept > 0 else region
-
-
-def onto_globe(geometries: Geometries, *, short_way: bool) -> Geometries:
-    """Valid geometries within -180..180. With `short_way`, an edge from 179 to -179 crosses 180°."""
-    geometries = shapely.force_2d(geometries)
-    if short_way:
-        west, _, east, _ = shapely.bounds(geometries).T
-        for index in np.flatnonzero(east - west > 180):
-            geometries[index] = _mend_jumps(geometries[index])
-    geometries = repaired(geometries)
-    west, _, east, _ = shapely.bounds(geometries).T
-    for index in np.flatnonzero((west < -180) | (east > 180)):
-        copies = [shapely.affinity.translate(geometries[index], shift) for shift in (-360, 0, 360)]
-        geometries[index] = shapely.union_all(shapely.intersection(copies, GLOBE))
-    return geometries
-
-
-def _jumps(line: shapely.Geometry) -> bool:
-    # An edge that runs from one side of the map to the other, or along a pole, is meant as drawn.
-    lon, lat = shapely.get_coordinates(line).T
-    step = np.abs(np.diff(lon))
-    return bool(((step > 180) & (step < 360 - 1e-6) & (np.abs(lat[1:]) < 90)).any())
-
-
-def _mend_jumps(geometry: shapely.Geometry) -> shapely.Geometry:
-    parts = shapely.get_parts(shapely.get_parts(geometry))
-    mended = parts.copy()
-    for index, part in enumerate(parts):
-        if isinstance(part, shapely.Polygon) and _jumps(part.exterior):
-            shell, *holes = (fill_ring(shapely.get_coordinates(ring)) for ring in shapely.get_rings(part))
-            mended[index] = shell.difference(shapely.union_all(holes))
-        elif isinstance(part, shapely.LineString) and _jumps(part):
-            lonlat = shapely.get_coordinates(part)
-            mended[index] = shapely.multilinestrings(split_lines(lonlat, np.zeros(len(lonlat), int))[0])
-    return geometry if (mended == parts).all() else shapely.union_all(repaired(mended))
 
 
 def true_edges(polygons: Geometries) -> Geometries:

@@ -40,10 +40,10 @@ def browser():
 
 
 @contextmanager
-def opened(browser, html):
+def opened(browser, html, headers=None):
     """The page in a tab, and the addresses that it asked for. A script error fails the test."""
     requests, errors = [], []
-    with serve(html) as address, browser.new_page(viewport={"width": 900, "height": 600}) as tab:
+    with serve(html, headers) as address, browser.new_page(viewport={"width": 900, "height": 600}) as tab:
         tab.on("request", lambda request: requests.append(request.url.removeprefix(address)))
         tab.on("pageerror", lambda error: errors.append(error))
         tab.goto(address, timeout=120_000)
@@ -100,6 +100,15 @@ def test_tiles_line_up_across_180(browser):
         start, end = np.array(tab.evaluate(SCREEN_PLACES))
         expected = [to_hex(np.divide(QUARTER_COLORS[quarter], 255)) for quarter in [(1, 0), (0, 1)]]
         assert colors_at(tab, [start + share * (end - start) for share in (0.31, 0.36)]) == expected
+
+
+def test_a_page_sends_its_origin_for_tiles_even_where_its_host_sends_none(browser):
+    requests, scene = [], Scene([(10, 5), (11, 6)], [0, 1], [])
+    with serve(requests=requests) as tiles:
+        html = explore(scene, tiles=tiles + "/tiles/{z}/{x}/{y}").html
+        with opened(browser, html, {"Referrer-Policy": "no-referrer"}) as (tab, _):
+            tab.wait_for_load_state("networkidle")
+            assert {request["Referer"] for request in requests} == {tab.url}
 
 
 def test_every_kind_of_layer_reaches_the_page():

@@ -1,0 +1,63 @@
+"""Take geometries apart, and mend them."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from geocluster.arrays import Ints
+
+Geometries: TypeAlias = NDArray[Any]
+
+
+def single_parts(geometries: Geometries, dimension: int | None = None) -> tuple[Geometries, Ints]:
+    """The single points (0), lines (1) or polygons (2), however nested, and whose each is."""
+    parts, owner = shapely.get_parts(geometries, return_index=True)
+    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        parts, inner = shapely.get_parts(parts, return_index=True)
+        owner = owner[inner]
+    keep = ~shapely.is_empty(parts) & (dimension is None or shapely.get_dimensions(parts) == dimension)
+    return parts[keep], owner[keep]
+
+
+def simple_lines(geometries: Geometries) -> tuple[Geometries, Ints]:
+    """Every line and ring in the geometries, and whose each is."""
+    lines, line_owner = single_parts(geometries, 1)
+    polygons, polygon_owner = single_parts(geometries, 2)
+    rings, polygon = shapely.get_rings(polygons, return_index=True)
+    return np.concatenate([lines, rings]), np.concatenate([line_owner, polygon_owner[polygon]])
+
+
+def with_edge_over(geometries: Geometries, extent: float, axes: slice = slice(2)) -> Ints:
+    """The geometries in which some edge reaches further than `extent` along one of the `axes`."""
+    bounds = shapely.bounds(geometries)
+    large = np.flatnonzero(((bounds[:, 2:] - bounds[:, :2])[:, axes] > extent).any(axis=1))
+    lines, owner = simple_lines(geometries[large])
+    xy, line = shapely.get_coordinates(lines, return_index=True)
+    is_long = (np.abs(np.diff(xy[:, axes], axis=0)) > extent).any(axis=1) & (np.diff(line) == 0)
+    return large[np.unique(owner[line[1:][is_long]])]
+
+
+def with_edges_up_to(geometries: Geometries, length: float) -> Geometries:
+    """The geometries, with longer edges cut into straight pieces. The others aren't copied."""
+    geometries, long = geometries.copy(), with_edge_over(geometries, length)
+    geometries[long] = shapely.segmentize(geometries[long], length)
+    return geometries
+
+
+def polygonal(geometry: shapely.Geometry) -> shapely.Geometry:
+    """The areas of a geometry, without the stray lines and points that an overlay leaves."""
+    parts = shapely.get_parts(shapely.get_parts(geometry))
+    parts = parts[shapely.area(parts) > 0]
+    if len(parts) > 1:
+        return shapely.multipolygons(parts)
+    return parts[0] if len(parts) else shapely.Polygon()
+
+
+def repaired(geometries: Geometries) -> Geometries:
+    """The geometries, with the invalid ones made valid."""
+    broken = ~shapely.is_valid(geometries)
+    geometries = geometries.copy()
+    geometries[broken] = shapely.make_valid(geometries[broken], method="structure")
+    return geometries
