@@ -1,41 +1,50 @@
 """Bytes to text."""
 
 import codecs
+import re
+from itertools import filterfalse, islice
 
 import chardet
 
 from geocluster.errors import InputError, option
 from geocluster.notices import notice
 
-# More candidates, such as cp1250, would be mistaken for cp1252 in short files.
+_UTF8 = ("ascii", "utf-8", "utf-8-sig")
 _LIKELY = (
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "cp1252",
-    "cp932",
-    "gb18030",
-    "cp949",
+    *_UTF8,
+    *("utf-16", "utf-16-le", "utf-16-be"),
+    *(f"cp{number}" for number in range(1250, 1258)),
+    *("cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
 )
+_SAMPLE_PASSAGES = 1000
+# A passage ends before a byte that is never part of a longer character.
+_PASSAGE = re.compile(rb"(?s).{1,256}[^\t\n\r -/]*")
+# In GB18030, a digit after a high byte is part of a character.
+_BETWEEN_WORDS = re.compile(rb"[\t\n\r -9](?<![\x80-\xff][0-9])[\t\n\r -9]*")
 
 
-def choose_encoding(data: bytes, given: str | None, file_name: str) -> str:
-    """The codec for `data`: the one given, or else chardet's choice, which a notice names."""
+def choose_encoding(data: bytes, given: str | None, file_name: str, code_page: str | None = None) -> str:
+    """The codec for `data`: the one given, or else chardet's choice, which a notice names.
+
+    `code_page` is one that the file declares, but that programs leave in place when they write UTF-8.
+    """
     if given is not None:
         try:
             "".encode(given)
-        except LookupError:
+        except (LookupError, ValueError):
             raise InputError(f"{option('encoding')} names no known encoding: {given!r}.") from None
         return codecs.lookup(given).name
-    chosen = chardet.detect(data, max_bytes=len(data), include_encodings=_LIKELY, compat_names=False)[
-        "encoding"
-    ]
+    chosen = chardet.detect(
+        _words(data),
+        include_encodings=_UTF8 if code_page else _LIKELY,
+        no_match_encoding=None if code_page else "cp1252",
+        compat_names=False,
+    )["encoding"]
+    if chosen is None and code_page:
+        return code_page
     if chosen is None:
         raise InputError(f"{file_name} doesn't look like text. If it is, name its {option('encoding')}.")
-    if chosen not in ("ascii", "utf-8", "utf-8-sig"):
+    if chosen not in _UTF8:
         notice(f"{file_name} is read as {chosen}. If its text looks wrong, set {option('encoding')}.")
     return chosen
 
@@ -51,3 +60,15 @@ def decode(data: bytes, encoding: str, file_name: str) -> str:
 def read_text(data: bytes, given: str | None, file_name: str) -> str:
     """The text of a whole file."""
     return decode(data, choose_encoding(data, given, file_name), file_name)
+
+
+def _words(data: bytes) -> bytes:
+    """The words of the passages that aren't plain ASCII.
+
+    chardet judges by the start of what it is shown, and expects prose. Shown a table's numbers as well, it
+    takes French for Lithuanian and German for Chinese.
+    """
+    if data.isascii() or b"\0" in data[:1000]:  # UTF-16 can't be cut at single bytes.
+        return data
+    passages = filterfalse(bytes.isascii, (found[0] for found in _PASSAGE.finditer(data)))
+    return _BETWEEN_WORDS.sub(b" ", b"".join(islice(passages, _SAMPLE_PASSAGES)))

@@ -14,6 +14,7 @@ from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.readers import dbf, gdal
 from geocluster.layers.readers.decoding import choose_encoding, decode
+from geocluster.notices import notice
 
 SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
 _BYTE_FOR_BYTE = "ISO-8859-1"
@@ -30,33 +31,17 @@ def read(path: Path, request: Request) -> Contents:
         with part.open("rb") as file:
             if 2 * struct.unpack(">I", file.read(28).ljust(28, b"\xff")[24:])[0] > part.stat().st_size:
                 raise InputError(f"{part.name} is cut short.")
-    n_records, text = dbf.inspect(parts[".dbf"])
-    if n_records != (n_shapes := (parts[".shx"].stat().st_size - 100) // 8):
+    table = dbf.inspect(parts[".dbf"])
+    if table.n_records != (n_shapes := (parts[".shx"].stat().st_size - 100) // 8):
         raise InputError(
-            f"{path.name} has {n_shapes:,} shapes, but {parts['.dbf'].name} has {n_records:,} rows."
+            f"{path.name} has {n_shapes:,} shapes, but {parts['.dbf'].name} has {table.n_records:,} rows."
         )
 
     with gdal.session(path, tuple(parts.values())) as readable:
-        declared = request.encoding or _declared_encoding(readable, parts[".cpg"])
         contents = gdal.read(readable, encoding=_BYTE_FOR_BYTE, ADJUST_TYPE="YES")
-    encoding = choose_encoding(text, declared, parts[".dbf"].name)
-    if text.isascii():
-        return contents
-
-    def recoded(value: str) -> str:
-        return decode(value.encode(_BYTE_FOR_BYTE), encoding, parts[".dbf"].name)
-
-    columns = {}
-    for name, column in contents.columns.items():
-        if is_text(column.values):
-            coded = column.values.dictionary_encode()
-            words = pa.array(map(recoded, coded.dictionary.to_pylist()), pa.large_string())
-            column = Column(words.take(coded.indices), column.kind)
-        # Other programs cut a name at 10 bytes, even inside a character.
-        columns[name.encode(_BYTE_FOR_BYTE).decode(encoding, "ignore")] = column
-    if len(columns) < len(contents.columns):
-        raise InputError(f"The column names in {parts['.dbf'].name} aren't valid {encoding}.")
-    return replace(contents, columns=columns)
+    declared = request.encoding or _declared_encoding(parts[".cpg"])
+    encoding = choose_encoding(table.text, declared, parts[".dbf"].name, table.code_page)
+    return contents if table.text.isascii() else _recoded(contents, table, encoding, parts[".dbf"].name)
 
 
 def sidecar(path: Path, ending: str) -> Path:
@@ -66,14 +51,36 @@ def sidecar(path: Path, ending: str) -> Path:
     return next(filter(Path.exists, candidates), candidates[0])
 
 
-def _declared_encoding(path: Path, cpg: Path) -> str | None:
-    """What the .cpg or the .dbf's language byte says. Programs write Latin-1 in that byte regardless."""
-    import pyogrio
+def _recoded(contents: Contents, table: dbf.Table, encoding: str, file_name: str) -> Contents:
+    """Decode the names and text, which GDAL passed on byte for byte."""
+    columns = {}
+    for (name, column), width in zip(contents.columns.items(), table.field_bytes, strict=True):
+        # Other programs cut a name at 10 bytes, even inside a character.
+        name = name.encode(_BYTE_FOR_BYTE).decode(encoding, "ignore")
+        if is_text(column.values):
+            coded = column.values.dictionary_encode()
+            stored = [value.encode(_BYTE_FOR_BYTE) for value in coded.dictionary.to_pylist()]
+            whole = [_whole_characters(each, encoding) if len(each) >= width else each for each in stored]
+            words = pa.array([decode(each, encoding, file_name) for each in whole], pa.large_string())
+            column = Column(words.take(coded.indices), column.kind)
+            if whole != stored:
+                notice(f"In {file_name}, column {name!r} cuts text inside a character. That half is dropped.")
+        columns[name] = column
+    if len(columns) < len(contents.columns):
+        raise InputError(f"The column names in {file_name} aren't valid {encoding}.")
+    return replace(contents, columns=columns)
 
-    if cpg.exists():
-        name = cpg.read_text("ascii", "ignore").strip()[:40]
-    else:
-        name = re.sub(f"{_BYTE_FOR_BYTE}|UTF-8", "", pyogrio.read_info(path)["encoding"])
+
+def _whole_characters(value: bytes, encoding: str) -> bytes:
+    """`value` without an unfinished last character."""
+    decoder = codecs.getincrementaldecoder(encoding)("ignore")
+    decoder.decode(value)
+    return value.removesuffix(decoder.getstate()[0])
+
+
+def _declared_encoding(cpg: Path) -> str | None:
+    """The encoding that the .cpg names, if there is one."""
+    name = cpg.read_text("ascii", "ignore").strip()[:40] if cpg.exists() else ""
     name = re.sub(r"^8859-?", "iso8859-", name)
     name = re.sub(r"(?i)^(?:ANSI|OEM)? ?(\d+)$", r"cp\1", name)
     try:
