@@ -7,14 +7,33 @@ from typing import NamedTuple
 
 from geocluster.errors import InputError
 
+# Spellings are in lower case and without accents, as `_words` leaves them.
 _WORDS = {
-    "lat": "lat latitude latitud latitudine lattitude latdd breite breitengrad широта 緯度 纬度 위도 北緯",
-    "lon": "lon lng long longitude longitud longitudine longtitude londd longdd länge laenge längengrad "
-    "laengengrad долгота 経度 经度 經度 경도 東経",
+    "lat": "lat latitude latitud latitudine lattitude latdd breite breitengrad breedtegraad breddegrad "
+    "breddgrad leveysaste enlem lintang широта 緯度 纬度 위도 北緯",
+    "lon": "lon lng long longitude longitud longitudine longtitude londd longdd lange laenge langengrad "
+    "laengengrad lengtegraad lengdegrad længdegrad langdgrad pituusaste boylam bujur долгота довгота "
+    "経度 经度 經度 경도 東経",
     "x": "x easting eastings xcoord",
     "y": "y northing northings ycoord",
 }
 _AXIS_OF_WORD = {word: axis for axis, words in _WORDS.items() for word in words.split()}
+# Many languages say "geographic width" and "geographic length". The nouns alone would match dimensions.
+_PHRASES = {
+    "lat": "szer(okosc)? geo(gr?|graficzna)?|zemepisna sirka|(geografska|zemljopisna) sirina"
+    "|foldrajzi szelesseg|географска ширина|γεωγραφικο πλατοσ|vi do|(خط|دائرة) (ال)?عرض|عرض جغرافیایی"
+    "|קו רוחב|अक्षांश|অক্ষাংশ|ละติจูด",
+    "lon": "dl(ug|ugosc)? geo(gr?|graficzna)?|zemepisna (delka|dlzka)|(geografska|zemljopisna) duzina"
+    "|foldrajzi hosszusag|географска (дължина|дужина)|γεωγραφικο μηκοσ|kinh do|خط (ال)?طول|طول جغرافیایی"
+    "|קו אורך|देशांतर|देशान्तर|দ্রাঘিমাংশ|ลองจิจูด",
+}
+_PHRASE = re.compile(
+    "|".join(
+        rf"(?<![^\W_])(?P<{axis}>{phrases})(?![^\W_])".replace(" ", r"[\W_]*")
+        for axis, phrases in _PHRASES.items()
+    )
+)
+_WITHOUT_ACCENTS = str.maketrans("łđı", "ldi") | dict.fromkeys(range(0x300, 0x370))
 _QUALIFIERS = {"dd", "deg", "degree", "degrees", "dec", "decimal", "dms", "wgs", "wgs84", "84", "4326"}
 _XY_QUALIFIERS = {"point", "coord", "coordinate", "座標"}
 _GLUED = re.compile("(緯度|纬度|위도|経度|经度|經度|경도|座標|latitude|longitude)")
@@ -56,8 +75,8 @@ def coordinate_pairs(names: Sequence[str]) -> list[ColumnPair]:
     return [
         ColumnPair(x, y, "xy" if axis == "x" else "prefixed" if rest else "lonlat")
         for (axis, rest), xs in found.items()
-        for x in xs
-        for y in found.get(({"lon": "lat", "x": "y"}.get(axis, ""), rest), [])
+        for x in xs[:_COLUMNS_NAMED]
+        for y in found.get(({"lon": "lat", "x": "y"}.get(axis, ""), rest), [])[:_COLUMNS_NAMED]
     ]
 
 
@@ -125,8 +144,13 @@ def _folded(name: str) -> str:
 
 
 def _words(name: str) -> list[str]:
-    """Split a name into lower-case words, without its units and datum."""
+    """Split a name into lower-case words, without its accents, units and datum."""
     spaced = _folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]))
+    if not spaced.isascii():
+        spaced = unicodedata.normalize(
+            "NFC", unicodedata.normalize("NFD", spaced).translate(_WITHOUT_ACCENTS)
+        )
+    spaced = _PHRASE.sub(lambda phrase: str(phrase.lastgroup), spaced)
     without_units = re.sub(r"(?<=\w)\s*[(\[](?:(?!lat|lon|lng)[^)\]])*[)\]]", " ", spaced)
     words = re.findall(r"[^\W_]+", _GLUED.sub(r" \1 ", without_units))
     return [word for word in words if word not in _QUALIFIERS]

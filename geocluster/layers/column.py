@@ -1,7 +1,9 @@
 """One attribute column, and the forms that it takes in formats with fewer types."""
 
 import json
+import sys
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import Enum, auto
 from typing import Any
 
@@ -14,7 +16,10 @@ from geocluster.geometry.text import is_text, matches
 
 MAX_NESTING = 64
 _INTEGER = r"^(0|-?[1-9]\d*)$"
-_DECIMAL = r"^-?(0|[1-9]\d{0,14})(\.\d+)?(e-?\d+|[eE][-+]\d+)?$"
+# Programs write an exponent after a point, or with a sign after one digit. `12e3` is a code.
+_DECIMAL = r"^-?((0|[1-9]\d{0,14})(\.\d+([eE][-+]?\d{1,3})?)?|\d[eE][-+]\d{1,3})$"
+# Below this size, a float rounds nothing before the seventh decimal place.
+_LARGE_NUMBER = 1e9
 _TYPE_OF_TEXT = (
     (_INTEGER, pa.int64()),
     (_DECIMAL, pa.float64()),
@@ -38,6 +43,7 @@ class Column:
 
     values: pa.Array
     kind: Kind = Kind.PLAIN
+    is_coordinate: bool = False  # Then `35.1` and `35.10` are one number, and not two codes.
 
     @classmethod
     def from_arrow(cls, values: pa.Array | pa.ChunkedArray, kind: Kind = Kind.PLAIN) -> "Column":
@@ -74,9 +80,12 @@ class Column:
         for pattern, arrow_type in _TYPE_OF_TEXT:
             if len(filled) and matches(filled[:100], pattern).all() and matches(filled, pattern).all():
                 try:
-                    return Column(trimmed.cast(arrow_type))
+                    values = trimmed.cast(arrow_type)
                 except pa.ArrowInvalid:
                     break
+                rounded = arrow_type == pa.float64() and not self.is_coordinate
+                if not rounded or _keeps_identity(filled, values.drop_null().to_numpy()):
+                    return Column(values)
         return Column(self.values)
 
     def native(self) -> pa.Array:
@@ -163,6 +172,24 @@ def check_nesting(objects: list[Any]) -> None:
 def nested_too_deeply() -> InputError:
     """The error for input past the nesting limit."""
     return InputError(f"The input is nested more than {MAX_NESTING} levels deep, which is the limit.")
+
+
+def _keeps_identity(text: pa.Array, numbers: np.ndarray) -> bool:
+    """Whether, as floats, no two values merge, none overflows or vanishes, and none loses digits."""
+    sizes = np.abs(numbers)
+    if np.isinf(sizes).any() or matches(text.filter(sizes < sys.float_info.min), "^[-0.]*[1-9]").any():
+        return False
+    n_distinct = 1 + np.count_nonzero(np.diff(np.sort(numbers.view(np.int64))))
+    if n_distinct < len(text) and n_distinct < pc.count_distinct(text).as_py():
+        return False
+    long = (sizes >= _LARGE_NUMBER) & (pc.binary_length(text).to_numpy() > sys.float_info.dig + 1)
+    return all(map(_is_printed_float, text.filter(long).to_pylist()))
+
+
+def _is_printed_float(text: str) -> bool:
+    """Whether `text` is a float printed in its shortest form, or rounded to as many digits as it has."""
+    number, typed = float(text), Decimal(text)
+    return typed in (Decimal(repr(number)), Decimal(f"{number:.{len(typed.as_tuple().digits) - 1}e}"))
 
 
 def _spelled(value: Any) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 from geocluster.arrays import Floats
 from geocluster.errors import InputError
 from geocluster.geometry.text import is_text, matches, with_decimal_points
-from geocluster.layers.column import Column, Kind
+from geocluster.layers.column import Kind
 from geocluster.layers.contents import Contents
 from geocluster.notices import notice
 
@@ -16,7 +16,17 @@ _TOTAL = re.compile(r"(?i)\W*((grand |sub)?totals?|sum|summe|gesamt|totale|totaa
 
 
 def settle_decimal_mark(contents: Contents) -> Contents:
-    """Take the table's decimal mark from its coordinates, and respell decimal commas as points."""
+    """Take the table's decimal mark from its coordinates, and respell decimal commas as points.
+
+    The coordinate columns are marked as such, so that they are typed as numbers however they are padded.
+    """
+    contents = replace(
+        contents,
+        columns={
+            name: replace(column, is_coordinate=name in contents.location_columns)
+            for name, column in contents.columns.items()
+        },
+    )
     located = [contents.columns.get(name) for name in contents.location_columns]
     text = [column.values[:10_000] for column in located if column is not None and is_text(column.values)]
     commas = any(matches(values, r"^[^.,]*\d(\.\d{3})*,\d[^.]*$").any() for values in text)
@@ -24,7 +34,7 @@ def settle_decimal_mark(contents: Contents) -> Contents:
     if points or not commas:
         return replace(contents, decimal_mark="." if points and not commas else None)
     columns = {
-        name: Column(with_decimal_points(column.values), Kind.UNTYPED)
+        name: replace(column, values=with_decimal_points(column.values))
         if column.kind is Kind.UNTYPED
         else column
         for name, column in contents.columns.items()

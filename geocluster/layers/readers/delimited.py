@@ -1,8 +1,10 @@
 """Read CSV and other delimited text. The header gives the separator, and every cell stays as typed."""
 
+import codecs
 import csv
 import io
 import re
+from dataclasses import replace
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +27,10 @@ from geocluster.layers.readers.header import (
 )
 from geocluster.notices import notice
 
+MAX_LINE_BYTES = 250_000_000
+MAX_COLUMNS = 50_000
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_OFTEN_UNQUOTED = "\t|"  # Databases export with these separators, and treat a quote as any other character.
 _SEPARATORS = "\t;|, "  # A space stands for any run of white space.
 _HEAD_CHARACTERS = 1_000_000
 _LONGEST_CELL = 2**31 - 1
@@ -39,7 +45,10 @@ class _Layout(NamedTuple):
 
 def read(path: Path, request: Request) -> Contents:
     """Read a table of text."""
-    text = read_text(path.read_bytes(), request.encoding, path.name)
+    _check_line_lengths(path)
+    with path.open("rb") as file:
+        has_mark = file.peek(3).startswith(_BYTE_ORDER_MARKS)
+        text = read_text(file.read(), request.encoding, path.name)
     if re.match(r"\s*(<[?!a-z]|[\[{]\s*[{\"])", text[:1000]):
         raise InputError(f"{path.name} holds HTML, XML or JSON, not a table. Check its extension.")
     separators, first_line = _SEPARATORS, 1
@@ -53,33 +62,86 @@ def read(path: Path, request: Request) -> Contents:
     separator, rows, lines_read, header = min(layouts, key=_misfit)
 
     header_lines = lines[lines_read[header.row] : lines_read[header.row + 1]]
+    if (width := len(rows[header.row])) > MAX_COLUMNS:
+        raise InputError(f"{path.name} has more than {MAX_COLUMNS:,} columns, which is the limit.")
     if len(header_lines) > 1 and "".join(header_lines).count('"') % 2:
         raise _bad_quote(first_line + lines_read[header.row], path.name)
     skipped = lines_read[rows_around_header(rows, header, path.name)]
     body = text[sum(map(len, lines[:skipped])) :]
-    width = len(rows[header.row])
     padded = separator == " " or 0 < header_lines[0].count(separator) == header_lines[0].count(
         separator + " "
     )
-    cells = None if padded else _parse_regular(body, separator, width)
+    quoted = _has_quoted_cells(body, separator, width)
+    cells = None if padded else _parse_regular(body, separator, width, quoted)
     if cells is None:
-        cells = _parse_irregular(body, separator, width, first_line + skipped, path.name)
+        cells = _parse_irregular(body, separator, width, quoted, first_line + skipped, path.name)
     size = [str(len(cells[0]) - 1), str(width)]
     if header.names is None and [each[0].as_py() for each in cells] == size:
         notice(f"The first line of {path.name} gives the table's size, so it is left out.")
         cells = [each[1:] for each in cells]
-    return tidy_table(header.names, [Column.from_arrow(each, Kind.UNTYPED) for each in cells])
+    contents = tidy_table(header.names, [Column.from_arrow(each, Kind.UNTYPED) for each in cells])
+    return replace(contents, byte_order_mark=has_mark)
 
 
-def _reader(lines: list[str] | io.StringIO, separator: str, *, strict: bool) -> Any:
-    if separator == " ":
-        spaced = (line.replace("\t", " ").strip() + "\n" for line in lines)
-        return csv.reader(spaced, delimiter=" ", skipinitialspace=True, strict=strict)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+def _check_line_lengths(path: Path) -> None:
+    """Refuse a line past the limit, before the file is loaded."""
+    size, start = path.stat().st_size, 0
+    with path.open("rb") as file:
+        while size - start > MAX_LINE_BYTES:
+            # The last line break within reach shows that all the lines before it are short enough.
+            end, found = start + MAX_LINE_BYTES + 1, -1
+            while found < 0 and end > start:
+                length = min(1 << 20, end - start)
+                end = file.seek(end - length)
+                found = max(map(file.read(length).rfind, (b"\n", b"\r")))
+            if found < 0:
+                raise InputError(
+                    f"{path.name} has a line longer than {MAX_LINE_BYTES / 1e6:g} MB, which is the limit. "
+                    "Check that it is a table."
+                )
+            start = end + found + 1
+
+
+def _has_quoted_cells(text: str, separator: str, width: int) -> bool:
+    """Whether quotes enclose cells, as spreadsheets write them, or are text such as inch and ditto marks."""
+    if '"' not in text:
+        return False
+    if separator not in _OFTEN_UNQUOTED or _is_well_quoted(
+        data := text.encode(), separator, plain_cells=True
+    ):
+        return True
+    # Quotes are text if each line that has one is a row as it stands. Where they can't all be enclosing
+    # cells, most of a row will do: a line break inside a cell leaves half a row or less on one side.
+    fewest_cells = width if _is_well_quoted(data, separator) else (width + 3) // 2
+    return width == 1 or not all(
+        line.count(separator) + 1 >= fewest_cells and line.rstrip(separator).count(separator) < width
+        for line in re.split(r"[\r\n]", text)
+        if '"' in line
+    )
+
+
+def _is_well_quoted(data: bytes, separator: str, *, plain_cells: bool = False) -> bool:
+    """Whether each quote that opens a cell also ends it. Plain cells hold no separator or line break."""
+    end = rf"\x{{{ord(separator):x}}}\r\n"
+    cell = f'("([^"{end if plain_cells else ""}]|"")*"|[^"{end}][^{end}]*|)'
+    return bool(matches(pa.array([data], pa.large_binary()), f"^({cell}[{end}])*{cell}$")[0])
+
+
+def _reader(lines: list[str] | io.StringIO, separator: str, *, quoted: bool, strict: bool) -> Any:
+    spaced = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    return csv.reader(
+        spaced if separator == " " else lines,
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=strict,
+    )
 
 
 def _try_separator(lines: list[str], separator: str, request: Request) -> _Layout | None:
-    reader = _reader(lines, separator, strict=False)
+    width = 1 + next((line.count(separator) for line in lines if separator in line), 0)
+    quoted = _has_quoted_cells("".join(lines), separator, width)
+    reader = _reader(lines, separator, quoted=quoted, strict=False)
     rows, lines_read = [], [0]
     for row in reader:
         rows.append(row)
@@ -105,20 +167,19 @@ def _misfit(layout: _Layout) -> tuple[bool, int, bool]:
     )
 
 
-def _parse_regular(body: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
+def _parse_regular(body: str, separator: str, width: int, quoted: bool) -> list[pa.ChunkedArray] | None:
     """The quick way, for rows of one width with well-formed quotes. None for any other."""
     data = body.encode()
-    quoted = b'"' in data
-    end = f"{re.escape(separator)}\\r\\n"
-    cell = f'("([^"]|"")*"|[^"{end}][^{end}]*|)'
-    if quoted and not matches(pa.array([data], pa.large_binary()), f"^({cell}[{end}])*{cell}$")[0]:
+    if quoted and not _is_well_quoted(data, separator):
         return None
     names = [str(position) for position in range(width)]
     try:
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=names, block_size=1 << 23),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, quote_char=quoted and '"', newlines_in_values=quoted
+            ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()),
                 null_values=[""],
@@ -130,9 +191,9 @@ def _parse_regular(body: str, separator: str, width: int) -> list[pa.ChunkedArra
 
 
 def _parse_irregular(
-    body: str, separator: str, width: int, first_line: int, file_name: str
+    body: str, separator: str, width: int, quoted: bool, first_line: int, file_name: str
 ) -> list[pa.Array]:
-    reader = _reader(io.StringIO(body, newline=""), separator, strict=True)
+    reader = _reader(io.StringIO(body, newline=""), separator, quoted=quoted, strict=True)
     rows, short_lines, line = [], [], first_line
     try:
         for row in reader:

@@ -18,6 +18,11 @@ from geocluster.notices import notice
 ROWS_SEARCHED = 200
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 _COORDINATE = re.compile(r"[-+−NSEW]? ?\d+([.,]\d+|°[\d.,'\"′″ ]*) ?°? ?[NSEW]?")
+_NO_VALUE = re.compile(r"(?i)-*|\?|#?n/?a|nan|null|none|\\N")
+_UNIT = re.compile(
+    r"(?i)(?:[\W_]|deg(?:rees?|r[eé]s)?|grad(?:os|i)?|graus|град(?:усы)?|度|decimal|dd|dms|wgs ?84|north|east"
+    r"|met(?:er|re)s|feet|ft|float(?:32|64)?|double|real|number|numeric|[mne])++"
+)
 _WHOLE_LOCATION = re.compile(WKT_START + r".*|\(?-?\d+\.\d+[,; ] ?-?\d+\.\d+\)?", re.DOTALL)
 
 
@@ -36,6 +41,7 @@ class Header(NamedTuple):
     evidence: Evidence
     row: int
     names: list[str] | None
+    coordinate_positions: tuple[int, ...] = ()
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header | None:
@@ -44,6 +50,10 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header 
     if not filled:
         return None
     first_data = next((at for at, cells in filled.items() if _is_data(cells)), None)
+    numbered = _numbered_positions(wanted)
+    first_placed = first_data
+    if first_data is not None:
+        first_data = _first_record(rows, first_data, numbered)
     above = {at: cells for at, cells in filled.items() if first_data is None or at < first_data}
     width = median_low([len(cells) for at, cells in filled.items() if at >= (first_data or 0)])
 
@@ -53,33 +63,41 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header 
         else:  # Below a row of numbers, "x" and "y" are more likely values than names.
             is_header = any(at in above or pair.kind != "xy" for pair in coordinate_pairs(cells))
         if is_header:
-            return Header(Evidence.COORDINATE_NAMES, at, list(rows[at]))
+            return _named_header(rows, at, wanted)
     wide = [at for at, cells in above.items() if len(cells) >= width - (not rows[at][0].strip())]
     for at in wide:
         if any(map(is_location_name, filled[at])):
             return Header(Evidence.LOCATION_NAME, at, list(rows[at]))
-    if first_data is not None and _numbers_its_columns(list(filled.values())):
+    if first_data is not None and first_data == first_placed and _numbers_its_columns(list(filled.values())):
         return Header(Evidence.ALL_NUMBERS, first_data, list(rows[first_data]))
     if first_data is not None:
         # A comment or a sentence above bare numbers is no header.
         wide = [at for at in wide if len(rows[at]) <= len(rows[first_data]) + (not rows[at][-1].strip())]
-        numbers_only = width > 1 and all(map(_NUMBER.fullmatch, filled[first_data]))
+        numbers_only = width > 1 and all(map(_NUMBER.fullmatch, filled[first_placed or first_data]))
         evidence = Evidence.ALL_NUMBERS if numbers_only else Evidence.WIDTH
         return Header(evidence, wide[0], list(rows[wide[0]])) if wide else Header(evidence, first_data, None)
     at = wide[0] if wide else min(filled)
     return Header(Evidence.WIDTH, at, list(rows[at]))
 
 
+def _numbered_positions(wanted: Sequence[str]) -> list[int]:
+    """The positions of the columns that are asked for as `column_3` and the like."""
+    return [
+        int(found[1]) - 1 for name in wanted if (found := re.fullmatch(r"(?i)column_([1-9]\d{0,5})", name))
+    ]
+
+
 def rows_around_header(rows: Sequence[Sequence[str]], header: Header, file_name: str) -> int:
-    """The row where the data starts. Titles above the header and `#` lines under it are left out."""
+    """The row where the data starts. Titles above the header are left out, as are notes and units below."""
     start = header.row + (header.names is not None)
     for row in rows[start:]:
-        if not (row and re.match(r"#[A-Za-z ]", row[0]) and not re.search(r"\d", "".join(row))):
+        is_note = row and re.match(r"#[A-Za-z ]", row[0]) and not re.search(r"\d", "".join(row))
+        if not (is_note or _continues_header(row, header.coordinate_positions)):
             break
         start += 1
     left_out = sum(any(map(str.strip, row)) for row in rows[:start]) - (header.names is not None)
     if left_out:
-        notice(f"Lines above the data in {file_name} are left out as titles or notes: {left_out}.")
+        notice(f"Lines above the data in {file_name} are left out as titles, units or notes: {left_out}.")
     return start
 
 
@@ -99,6 +117,62 @@ def tidy_table(names: Sequence[str] | None, columns: Sequence[Column]) -> Conten
                 name = f"{name} ({position})"
             table[name] = Column(column.values.filter(~empty), column.kind) if empty.any() else column
     return Contents(table, int((~empty).sum()))
+
+
+def _named_header(rows: Sequence[Sequence[str]], at: int, wanted: Sequence[str]) -> Header:
+    """The header that names the coordinates in row `at`. It may be two rows tall."""
+    cells = [cell.strip() for cell in rows[at]]
+    named = {found for name in wanted for found in matching_columns(cells, name)}
+    named = named or {name for pair in coordinate_pairs(cells) for name in (pair.x, pair.y)}
+    positions = tuple(position for position, cell in enumerate(cells) if cell in named)
+    if at + 1 < len(rows) and _cells_at(rows[at + 1], positions) == _cells_at(cells, positions):
+        at += 1  # The coordinates' names span both rows, and the lower one has the finer names.
+    names = list(rows[at])
+    upper = _cells_at(rows[at - 1] if at else [], range(len(names)))
+    if sum(map(bool, upper)) > 1 and not any(map(_NUMBER.fullmatch, upper)):
+        names = [name if name.strip() else over for name, over in zip(names, upper, strict=True)]
+    return Header(Evidence.COORDINATE_NAMES, at, names, positions)
+
+
+def _continues_header(row: Sequence[str], coordinate_positions: Sequence[int]) -> bool:
+    """Whether a row has units, or their names in another language, where the coordinates belong."""
+    cells = [cell for cell in _cells_at(row, coordinate_positions) if not _NO_VALUE.fullmatch(cell)]
+    if not cells or len(cells) < min(2, len(coordinate_positions)):
+        return False
+    are_units = all(_UNIT.fullmatch(cell) and re.search(r"[\w°]", cell) for cell in cells)
+    are_names = any(map(is_location_name, cells)) or bool(coordinate_pairs(cells))
+    return (are_units or are_names) and not any(_NUMBER.fullmatch(cell.strip()) for cell in row)
+
+
+def _first_record(rows: Sequence[Sequence[str]], first_placed: int, numbered: Sequence[int]) -> int:
+    """The first row of data. Rows with no location may come before the first that has one."""
+    placed = [cell.strip() for cell in rows[first_placed]]
+    positions = numbered or [at for at, cell in enumerate(placed) if _COORDINATE.fullmatch(cell)]
+    if len(positions) < 2:
+        return first_placed
+    first = first_placed
+    for at in reversed(range(first_placed)):
+        if not (filled := [cell for cell in rows[at] if cell.strip()]):
+            continue
+        values = [cell for cell in _cells_at(rows[at], positions) if not _NO_VALUE.fullmatch(cell)]
+        # Whole numbers alone may be names, such as years.
+        numbers = all(map(_NUMBER.fullmatch, values)) and (
+            numbered or any(map(_COORDINATE.fullmatch, values))
+        )
+        only_a_label = len(placed) == len(positions) + 1
+        is_title = len(filled) == 1 and not (only_a_label and _alike(rows[at][0], placed[0]))
+        if (values and not numbers) or is_title or len(rows[at]) != len(placed):
+            break
+        first = at
+    return first
+
+
+def _alike(cell: str, other: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.strip())) == bool(_NUMBER.fullmatch(other))
+
+
+def _cells_at(row: Sequence[str], positions: Sequence[int]) -> list[str]:
+    return [row[position].strip() if position < len(row) else "" for position in positions]
 
 
 def _blank(column: Column) -> np.ndarray:
