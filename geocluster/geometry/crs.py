@@ -1,5 +1,6 @@
 """Between a layer's coordinate reference system and WGS84 degrees. x is always east, as in GIS files."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -7,11 +8,14 @@ import numpy as np
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
-from geocluster.arrays import Floats
+from geocluster.arrays import Bools, Floats
+from geocluster.coordinates.offline import proj_offline
 from geocluster.errors import InputError, option
 from geocluster.geometry.degrees import name_flagged, refuse_infinite, refuse_out_of_range
 
 WGS84 = CRS.from_epsg(4326)
+# These are GeoPackage's and GDAL's names for no CRS, also as a shapefile's .prj respells them.
+_PLACEHOLDER_NAME = re.compile(r"(?i)(GCS_)?undefined[ _]((geographic|cartesian)[ _])?SRS")
 
 
 def read_crs(crs: Any) -> CRS | None:
@@ -20,11 +24,23 @@ def read_crs(crs: Any) -> CRS | None:
         return None
     try:
         known = CRS.from_user_input(crs.strip() if isinstance(crs, str) else crs)
-    except ProjError:
+    except (ProjError, UnicodeError):
         raise InputError(
             f"{str(crs)[:80]!r} isn't a known CRS. Give {option('crs')} a code such as EPSG:27700."
         ) from None
-    return None if known.name.lower().startswith("undefined") else known
+    if len(horizontal_part(known).axis_info) < 2:
+        raise InputError(
+            f"The CRS {known.name!r} has no horizontal part, so it doesn't say where anything is. "
+            f"Give {option('crs')} the CRS of x and y, such as EPSG:25832."
+        )
+    return None if _PLACEHOLDER_NAME.fullmatch(known.name) else known
+
+
+def horizontal_part(crs: CRS) -> CRS:
+    """The CRS of x and y, without that of the heights and without any datum shift attached to it."""
+    if crs.is_bound and crs.source_crs is not None:
+        return horizontal_part(crs.source_crs)
+    return horizontal_part(crs.sub_crs_list[0]) if crs.sub_crs_list else crs
 
 
 def is_wgs84(crs: CRS | None) -> bool:
@@ -33,7 +49,7 @@ def is_wgs84(crs: CRS | None) -> bool:
 
 
 @lru_cache(maxsize=16)
-def transformer_to_wgs84(crs: CRS) -> Transformer:
+def _transformer_to_wgs84(crs: CRS) -> Transformer:
     """The conversion from `crs`, which must lie on the Earth."""
     try:
         return Transformer.from_crs(crs, WGS84, always_xy=True)
@@ -50,29 +66,39 @@ def to_lonlat(x: Floats, y: Floats, crs: CRS | None, rows: np.ndarray | None = N
         return x, y
     if crs.is_geocentric:
         raise InputError(f"The CRS {crs.name!r} is geocentric, so it needs geometry with x, y and z.")
-    transformer = transformer_to_wgs84(crs)
     refuse_infinite(x, y, rows)
     if crs.is_geographic and crs.axis_info[0].unit_name.lower().startswith("degree"):
         refuse_out_of_range(x, y, rows)
-    lon, lat = _transform(transformer, x, y, "FORWARD")
-    missing = np.isnan(x) | np.isnan(y)
-    outside = ~(missing | (np.isfinite(lon) & (np.abs(lat) <= 90.000001)))
+    lon, lat, outside = to_lonlat_where_covered(x, y, crs)
     if outside.any():
-        raise InputError(
-            f"Coordinates lie outside what the CRS {crs.name!r} covers in {name_flagged(outside, rows)}. "
-            f"If that CRS is wrong, set {option('crs')}."
-        )
-    lon[missing] = lat[missing] = np.nan
+        raise InputError(f"{outside_crs(crs)} in {name_flagged(outside, rows)}.")
     return lon, lat
+
+
+def to_lonlat_where_covered(x: Floats, y: Floats, crs: CRS) -> tuple[Floats, Floats, Bools]:
+    """Convert to WGS84 degrees, and flag the coordinates that `crs` doesn't cover. Those become NaN."""
+    lon, lat = transform(crs, x, y)
+    failed = ~(np.isfinite(lon) & (np.abs(lat) <= 90.000001))
+    missing = np.isnan(x) | np.isnan(y)
+    lon[failed | missing] = lat[failed | missing] = np.nan
+    return lon, lat, failed & ~missing
+
+
+def outside_crs(crs: CRS) -> str:
+    """The start of a sentence about coordinates that `crs` can't convert."""
+    return f"Coordinates lie outside what the CRS {crs.name!r} covers (if it is wrong, set {option('crs')})"
 
 
 def from_lonlat(lon: Floats, lat: Floats, crs: CRS | None) -> tuple[Floats, Floats]:
     """Convert WGS84 degrees to `crs`."""
     if crs is None or is_wgs84(crs):
         return lon, lat
-    return _transform(transformer_to_wgs84(crs), lon, lat, "INVERSE")
+    x, y = transform(crs, lon, lat, direction="INVERSE")
+    return x, y
 
 
-def _transform(transformer: Transformer, x: Floats, y: Floats, direction: str) -> tuple[Floats, Floats]:
-    new_x, new_y = transformer.transform(x, y, direction=direction)
-    return np.atleast_1d(new_x), np.atleast_1d(new_y)  # pyproj may take an array of one for a scalar.
+def transform(crs: CRS, *axes: Floats, direction: str = "FORWARD") -> list[Floats]:
+    """Convert x, y and perhaps z from `crs` to WGS84, or back, with no checks and no downloads."""
+    with proj_offline():
+        converted = _transformer_to_wgs84(crs).transform(*axes, direction=direction)  # type: ignore[call-overload]
+    return [np.atleast_1d(axis) for axis in converted]  # pyproj may take an array of one for a scalar.

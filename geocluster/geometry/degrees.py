@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geocluster.arrays import Floats
+from geocluster.arrays import Bools, Floats
 from geocluster.errors import InputError, name_rows, option
 
 # Exports often overshoot a pole by rounding. This much is about 10 cm.
@@ -62,28 +62,52 @@ def refuse_infinite(x: Floats, y: Floats, rows: np.ndarray | None = None) -> Non
         raise InputError(f"Coordinates are infinite in {name_flagged(infinite, rows)}.")
 
 
+def is_out_of_range(lon: Floats, lat: Floats) -> Bools:
+    """Which pairs can't be degrees. NaN can."""
+    pole_deg = 90 + _POLE_SLACK_DEG
+    return (lat > pole_deg) | (lat < -pole_deg) | (lon > 360) | (lon < -360)
+
+
 def refuse_out_of_range(lon: Floats, lat: Floats, rows: np.ndarray | None = None) -> None:
     """Raise for values that can't be degrees, naming the likely cause. NaN passes."""
-    past_pole = np.abs(lat) > 90 + _POLE_SLACK_DEG
-    bad = past_pole | (np.abs(lon) > 360)
-    if not bad.any():
-        return
-    first = bad.argmax()
-    where = f"{name_flagged(bad, rows)}, such as longitude {lon[first]:.10g}, latitude {lat[first]:.10g}"
-    if not ((np.abs(lon) > 90).any() or (np.abs(lat) > 360).any()):
+    bad = is_out_of_range(lon, lat)
+    if bad.any():
+        first, mostly = bad.argmax(), bool(2 * bad.sum() > np.isfinite(lat).sum())
+        fits_if_swapped = not is_out_of_range(lat, lon).any()
         raise InputError(
+            describe_out_of_range(name_flagged(bad, rows), lon[first], lat[first], fits_if_swapped, mostly)
+        )
+
+
+def describe_out_of_range(rows: str, lon: float, lat: float, fits_if_swapped: bool, mostly: bool) -> str:
+    """Name the likely cause, from the first bad pair, whether a swap cures all, and whether most are bad."""
+    where = f"{rows}, such as longitude {lon:.10g}, latitude {lat:.10g}"
+    if fits_if_swapped:
+        return (
             f"Latitude is past 90 in {where}. The axes look swapped: check {option('order')}, "
             f"or {option('lat')} and {option('lon')}."
         )
-    if 2 * bad.sum() > np.isfinite(lat).sum() or min(abs(lon[first]), abs(lat[first])) > 360:
-        raise InputError(
-            f"The coordinates aren't degrees in {where}. If they are projected, name their CRS with "
-            f"{option('crs')}, such as EPSG:3857."
+    if mostly or min(abs(lon), abs(lat)) > 360:
+        return (
+            f"The coordinates aren't degrees in {where}. {_scaled_degrees_hint(lon, lat)}If they are "
+            f"projected, name their CRS with {option('crs')}, such as EPSG:3857."
         )
-    if past_pole[first]:
-        swapped = abs(lon[first]) <= 90 and abs(lat[first]) <= 360
-        raise InputError(f"Latitude is past 90 in {where}.{' The axes look swapped there.' * int(swapped)}")
-    raise InputError(f"Longitude is outside -360..360 in {where}.")
+    if abs(lat) > 90 + _POLE_SLACK_DEG:
+        swapped = abs(lon) <= 90 and abs(lat) <= 360
+        return f"Latitude is past 90 in {where}.{' The axes look swapped there.' * int(swapped)}"
+    return f"Longitude is outside -360..360 in {where}."
+
+
+def _scaled_degrees_hint(lon: float, lat: float) -> str:
+    """GPS devices and phones store degrees as whole numbers, times a million or ten million."""
+    if not (float(lon).is_integer() and float(lat).is_integer()) or max(abs(lon), abs(lat)) < 1e6:
+        return ""
+    for name, scale in (("millionths", 10**6), ("ten-millionths", 10**7)):
+        if abs(lat) <= 90 * scale and abs(lon) <= 180 * scale:
+            # No northing in metres passes 21 million, nor any easting 61 million, even with a zone in front.
+            verb = "look like" if abs(lat) > 21e6 or abs(lon) > 61e6 else "could be"
+            return f"They {verb} {name} of a degree: if so, divide them by {scale:,}. "
+    return ""
 
 
 def name_flagged(flags: np.ndarray, rows: np.ndarray | None = None) -> str:

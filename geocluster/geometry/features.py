@@ -1,5 +1,6 @@
 """A layer's geometry, in whichever form it arrived. The other forms are made only when asked for."""
 
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -12,13 +13,17 @@ from pyproj import CRS
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.errors import InputError, name_rows
 from geocluster.geometry import wkb as binary
-from geocluster.geometry.crs import is_wgs84, read_crs, to_lonlat, transformer_to_wgs84
+from geocluster.geometry.crs import is_wgs84, read_crs, to_lonlat, transform
 from geocluster.geometry.degrees import refuse_infinite, refuse_out_of_range
 from geocluster.geometry.locations import representative_lonlat
 
 
 class Features:
-    """One geometry per row, given as point coordinates, as WKB or as shapely objects."""
+    """One geometry per row, given as point coordinates, as WKB or as shapely objects.
+
+    `unplaced` flags rows whose geometry is no place, such as a point at -9999. It stays as it came in `xy`,
+    `wkb` and `shapes`, and is left out of whatever is converted to longitude and latitude.
+    """
 
     def __init__(
         self,
@@ -28,9 +33,11 @@ class Features:
         wkb: pa.Array | None = None,
         shapes: np.ndarray | None = None,
         spherical_edges: bool = False,
+        unplaced: Bools | None = None,
     ) -> None:
         self.crs, self.spherical_edges = crs, spherical_edges
         self._xy, self._wkb, self._shapes = xy, wkb, shapes
+        self.unplaced = unplaced
 
     @classmethod
     def from_geo_object(cls, data: Any, crs: Any = None) -> "Features":
@@ -47,17 +54,45 @@ class Features:
 
     def with_crs(self, crs: CRS | None) -> "Features":
         """The same coordinates, declared to be in `crs`."""
-        return Features(
-            crs, xy=self._xy, wkb=self._wkb, shapes=self._shapes, spherical_edges=self.spherical_edges
-        )
+        declared = copy(self)
+        declared.crs = crs
+        return declared
+
+    def with_unplaced(self, unplaced: Bools) -> "Features":
+        """The same features, with these rows flagged as no place."""
+        flagged = copy(self)
+        flagged.unplaced = unplaced if unplaced.any() else None
+        return flagged
+
+    def placed_only(self) -> "Features":
+        """The same features, with no geometry in place of one that is unplaced."""
+        return self if self.unplaced is None else self._without(self.unplaced)
+
+    def restore_unplaced(self, converted: np.ndarray) -> np.ndarray:
+        """Put the unplaced geometry back, as it came, among shapes that were converted for a file."""
+        if self.unplaced is None:
+            return converted
+        return np.where(self.unplaced & ~has_nan(self.shapes), self.shapes, converted)
 
     def without_blanks(self) -> "Features":
-        """The same features, with no geometry in place of one that is empty or has a NaN coordinate."""
+        """The same features, with no geometry in place of one that is empty or isn't finite."""
         if self.xy is not None:
-            blank = np.isnan(self.xy[0]) | np.isnan(self.xy[1])
+            blank = ~(np.isfinite(self.xy[0]) & np.isfinite(self.xy[1]))
         else:
             blank = shapely.is_empty(self.shapes) | has_nan(self.shapes)
-        return Features(self.crs, wkb=pc.if_else(blank, None, self.wkb)) if blank.any() else self
+        return self._without(blank) if blank.any() else self
+
+    def _without(self, rows: Bools) -> "Features":
+        kept = copy(self)
+        for name in ("xy", "shapes", "wkb", "type_codes"):
+            vars(kept).pop(name, None)
+        if self._xy is not None:
+            kept._xy = np.where(rows, np.nan, self._xy[0]), np.where(rows, np.nan, self._xy[1])
+        if self._wkb is not None:
+            kept._wkb = pc.if_else(rows, None, self._wkb)
+        if self._shapes is not None:
+            kept._shapes = np.where(rows, np.array(None), self._shapes)
+        return kept if self.unplaced is None else kept.with_unplaced(self.unplaced & ~rows)
 
     @cached_property
     def xy(self) -> tuple[Floats, Floats] | None:
@@ -78,11 +113,11 @@ class Features:
         """Shapely objects, with None for a row that has no geometry."""
         if self._shapes is not None:
             return self._shapes
-        with np.errstate(invalid="ignore"):
-            if self._xy is not None:
-                x, y = self._xy
+        if self._xy is not None:
+            x, y = self._xy
+            with np.errstate(invalid="ignore"):
                 return np.where(np.isnan(x) | np.isnan(y), np.array(None), shapely.points(x, y))
-            shapes = shapely.from_wkb(self.wkb.to_numpy(zero_copy_only=False), on_invalid="fix")
+        shapes = binary.parse_wkb(self.wkb)
         damaged = shapely.is_missing(shapes) & np.asarray(self.wkb.is_valid())
         if damaged.any():
             raise InputError(f"The geometry is damaged in {name_rows(np.flatnonzero(damaged))}.")
@@ -104,6 +139,8 @@ class Features:
 
     def lonlat(self) -> tuple[Floats, Floats]:
         """One location per row in WGS84 degrees, NaN where there is none. Points aren't range-checked."""
+        if self.unplaced is not None:
+            return self.placed_only().lonlat()
         if self.crs is not None and self.crs.is_geocentric and self._xy is None:
             return self.in_wgs84().lonlat()
         if self.xy is not None:
@@ -112,6 +149,8 @@ class Features:
 
     def in_wgs84(self) -> "Features":
         """The same features with their vertices in WGS84 degrees. Heights are kept."""
+        if self.unplaced is not None:
+            return self.placed_only().in_wgs84()
         flat_points = self._xy is not None or (self._wkb is not None and set(self.type_codes) == {1})
         if flat_points and self.xy is not None:
             lon, lat = to_lonlat(*self.xy, self.crs)
@@ -124,13 +163,13 @@ class Features:
             refuse_out_of_range(x, y, rows)
             return self
         if self.crs.is_geocentric:
-            vertices = np.column_stack(transformer_to_wgs84(self.crs).transform(*vertices.T.tolist()))
+            vertices = np.column_stack(transform(self.crs, x, y, z))
         else:
             vertices = np.column_stack([*to_lonlat(x, y, self.crs, rows), z])
         return Features(None, shapes=shapely.set_coordinates(self.shapes.copy(), vertices))
 
 
 def has_nan(shapes: np.ndarray) -> Bools:
-    """Which shapes have a NaN for an x or a y, and so no location."""
+    """Which shapes have NaN or infinity for an x or a y, and so no location."""
     vertices, rows = shapely.get_coordinates(shapes, return_index=True)
-    return np.bincount(rows, np.isnan(vertices).any(axis=1), len(shapes)) > 0
+    return np.bincount(rows, ~np.isfinite(vertices).all(axis=1), len(shapes)) > 0

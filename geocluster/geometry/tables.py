@@ -1,5 +1,6 @@
 """Find the locations in a table: two coordinate columns, one column of pairs, or one of geometry."""
 
+import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -9,16 +10,33 @@ import pyarrow.compute as pc
 import shapely
 from pyproj import CRS
 
-from geocluster.errors import InputError, name_rows, option
+from geocluster.coordinates.axes import x_runs_north
+from geocluster.coordinates.geometry_cells import (
+    WKT,
+    geometry_encoding,
+    holds_more_than_geometry,
+    read_geometry_cells,
+)
+from geocluster.coordinates.markers import is_marker_position
+from geocluster.coordinates.survey import MOST_IMPOSSIBLE_PERCENT
+from geocluster.errors import InputError, option
 from geocluster.geometry import columns as spellings
-from geocluster.geometry.crs import read_crs
 from geocluster.geometry.degrees import order_needed
 from geocluster.geometry.features import Features
 from geocluster.geometry.split_angles import read_angles
-from geocluster.geometry.text import WKT_START, is_text, matches, parse_angles, parse_numbers, split_pair_text
+from geocluster.geometry.text import (
+    Unreadable,
+    is_text,
+    matches,
+    mostly_match,
+    parse_angles,
+    parse_numbers,
+    report_unreadable,
+    sample_filled,
+    split_pair_text,
+)
 from geocluster.notices import notice
 
-_SAMPLE_ROWS = 50
 _PAIRS_NAMED = 6
 _NAME_THEM = f"{option('lat')} and {option('lon')}"
 
@@ -53,20 +71,33 @@ class FrameColumns:
         return self.frame.iloc[:, self._positions[position]]
 
     def column(self, name: str) -> pa.Array:
-        """The column called `name`."""
-        return self.column_at(self.names.index(name))
+        """The column called `name`. Shapely objects come as WKB, and dictionaries as JSON."""
+        series = self.series(position := self.names.index(name))
+        if str(series.dtype) in ("object", "geometry") and len(series):
+            missing, cells = np.asarray(series.isna()), np.asarray(series)
+            first, cells = cells[missing.argmin()], np.where(missing, np.array(None), cells)
+            if isinstance(first, shapely.Geometry) and shapely.is_valid_input(cells).all():
+                return pa.array(shapely.to_wkb(cells, include_srid=True), pa.large_binary())
+            if isinstance(first, dict) and "type" in first:
+                return pa.array([json.dumps(cell, default=str, skipkeys=True) for cell in cells])
+        return self.column_at(position)
 
     def column_at(self, position: int) -> pa.Array:
         """The column at `position` in `names`. One of mixed or unusual types comes as text."""
         series = self.series(position)
         try:
             values = pa.array(series, from_pandas=True)
-        except (pa.ArrowException, OverflowError, TypeError):
+        except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
             values = None
         # Periods and intervals would otherwise be written as the numbers that pandas stores them as.
         if values is None or "extension<pandas." in str(values.type):
             texts = np.array(list(map(str, series)), dtype=object)
-            values = pa.array(texts, pa.string(), mask=np.asarray(series.isna()))
+            try:
+                values = pa.array(texts, pa.string(), mask=np.asarray(series.isna()))
+            except UnicodeError:
+                raise InputError(
+                    f"Column {self.names[position]!r} has text that isn't valid Unicode."
+                ) from None
         if isinstance(values, pa.ChunkedArray):
             values = values.combine_chunks()
         return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
@@ -77,28 +108,49 @@ class Located(NamedTuple):
 
     features: Features
     columns: tuple[str, ...]
-    is_wkt: bool = False
+    is_geometry: bool = False  # The one column holds whole geometries, not coordinates.
+    is_redundant: bool = False  # The features hold everything that this column does.
 
 
 class NoLocationsError(InputError):
     """Nothing in the table looks like a location."""
 
 
+class _Options(NamedTuple):
+    order: str | None
+    crs: CRS | None
+    unreadable: list[Unreadable] | None
+
+
 def locate_in_table(
-    table: Columns, *, order: str | None, lat: str | None, lon: str | None, crs: CRS | None
+    table: Columns,
+    *,
+    order: str | None,
+    lat: str | None,
+    lon: str | None,
+    crs: CRS | None,
+    unreadable: list[Unreadable] | None = None,
 ) -> Located:
-    """Read the locations of `table`, or say which option would settle where they are."""
+    """Read the locations of `table`, or say which option would settle where they are.
+
+    A cell that is no location is an error, unless there is a list `unreadable` to note it in.
+    """
     if len(table) == 0:
         raise InputError("The input has no rows.")
+    options = _Options(order, crs, unreadable)
     if lat is not None or lon is not None:
         x, y = _named_columns(table.names, lat, lon)
-        return _from_pair_text(table, x, order, crs) if x == y else _from_two(table, x, y, crs)
+        return _from_one(table, x, options) if x == y else _from_two(table, x, y, options, named=True)
 
     pairs = spellings.coordinate_pairs(table.names)
-    if geometry := [name for name in table.names if spellings.is_wkt_name(name) and _holds_wkt(table, name)]:
-        if pairs:
+    encodings = {
+        name: geometry_encoding(table.column(name)) for name in filter(spellings.is_wkt_name, table.names)
+    }
+    # Coordinate columns come before WKB and GeoJSON, which a database adds to them in a CRS of its own.
+    if geometry := [name for name, found in encodings.items() if found == WKT or (found and not pairs)]:
+        if pairs or len(geometry) > 1:
             notice(f"Locations come from column {geometry[-1]!r}. To use others, set {_NAME_THEM}.")
-        return _from_wkt(table, geometry[-1], crs)
+        return _from_one(table, geometry[-1], options)
     if pairs:
         pair = _best_pair(pairs, crs)
         x_first = table.names.index(pair.x) < table.names.index(pair.y)
@@ -107,8 +159,8 @@ def locate_in_table(
                 f"By name {pair.x!r} is the longitude, but by order={order!r} it is the latitude. "
                 f"Say which with {_NAME_THEM}."
             )
-        return _from_two(table, pair.x, pair.y, crs)
-    return _locate_by_content(table, order, crs)
+        return _from_two(table, pair.x, pair.y, options, named=order is not None)
+    return _locate_by_content(table, options)
 
 
 def numeric_columns(table: Columns) -> list[str]:
@@ -116,7 +168,7 @@ def numeric_columns(table: Columns) -> list[str]:
 
     def is_numeric(values: pa.Array) -> bool:
         if is_text(values):
-            return _mostly(values, r"^\s*[-+−]?[\d.,]*\d\.?([eE][-+]?\d+)?\s*$")
+            return mostly_match(values, r"^\s*[-+−]?[\d.,]*\d\.?([eE][-+]?\d+)?\s*$")
         return pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
 
     return [name for name in table.names if is_numeric(table.column(name))]
@@ -147,19 +199,22 @@ def _best_pair(pairs: list[spellings.ColumnPair], crs: CRS | None) -> spellings.
     return best[0]
 
 
-def _locate_by_content(table: Columns, order: str | None, crs: CRS | None) -> Located:
-    whole = [name for name in table.names if _holds_wkt(table, name) or _holds_pairs(table, name)]
+def _locate_by_content(table: Columns, options: _Options) -> Located:
+    order = options.order
+    encodings = {name: geometry_encoding(table.column(name)) for name in table.names}
+    whole = [name for name in table.names if encodings[name] == WKT or _holds_pairs(table, name)]
+    whole = whole or [name for name in table.names if encodings[name]]
     if len(whole) > 1:
         raise InputError(
             f"Several columns could be the location: {spellings.list_names(whole)}. "
             f"Give the one that you mean to both {_NAME_THEM}."
         )
     if whole:
-        return _from_pair_text(table, whole[0], order, crs)
+        return _from_one(table, whole[0], options)
     two = table.names if len(table.names) == 2 and order is not None else numeric_columns(table)
     if len(two) == 2 and order is not None:
         x, y = two if order == "lonlat" else two[::-1]
-        return _from_two(table, x, y, crs)
+        return _from_two(table, x, y, options, named=True)
     if len(two) == len(table.names) == 2:
         first, second = (parse_angles(table.column(name)[:1], name, "lon")[0] for name in two)
         raise NoLocationsError(str(order_needed(first, second)))
@@ -169,80 +224,62 @@ def _locate_by_content(table: Columns, order: str | None, crs: CRS | None) -> Lo
     )
 
 
-def _from_two(table: Columns, x: str, y: str, crs: CRS | None) -> Located:
+def _from_two(table: Columns, x: str, y: str, options: _Options, *, named: bool) -> Located:
+    _, crs, unreadable = options
     for name in (x, y):
         spellings.find_column(table.names, name)  # Refuses a name that two columns share.
-    if crs is not None and not crs.is_geographic:
-        return Located(_points(table.column(x), table.column(y), x, y, crs), (x, y))
-    lat = read_angles(table.names, table.column, y, "lat")
-    return Located(Features(crs, xy=(read_angles(table.names, table.column, x, "lon"), lat)), (x, y))
-
-
-def _points(x: pa.Array, y: pa.Array, x_name: str, y_name: str, crs: CRS | None) -> Features:
     if crs is None or crs.is_geographic:
-        lat = parse_angles(y, y_name, "lat")
-        return Features(crs, xy=(parse_angles(x, x_name, "lon"), lat))
-    return Features(crs, xy=(parse_numbers(x, x_name), parse_numbers(y, y_name)))
+        lat = read_angles(table.names, table.column, y, "lat", unreadable)
+        lon = read_angles(table.names, table.column, x, "lon", unreadable)
+        return Located(Features(crs, xy=(lon, lat)), (x, y))
+    first, second = (parse_numbers(table.column(name), name, None, unreadable) for name in (x, y))
+    if x_runs_north(first, second, (x, y), crs, chosen_by_user=named):
+        return Located(Features(crs, xy=(second, first)), (y, x))
+    return Located(Features(crs, xy=(first, second)), (x, y))
 
 
-def _from_pair_text(table: Columns, name: str, order: str | None, crs: CRS | None) -> Located:
-    if _holds_wkt(table, name):
-        return _from_wkt(table, name, crs)
-    text = pc.cast(table.column(name), pa.string())
-    first, second, unreadable = split_pair_text(text)
-    if unreadable.any():
-        raise InputError(
-            f"Column {name!r} has text that isn't a pair of coordinates in "
-            f"{name_rows(np.flatnonzero(unreadable))}, such as {text[unreadable.argmax()].as_py()[:60]!r}."
-        )
+def _from_one(table: Columns, name: str, options: _Options) -> Located:
+    order, crs, unreadable = options
+    values = table.column(name)
+    if geometry_encoding(values):
+        features = read_geometry_cells(values, name, crs, unreadable)
+        return Located(features, (name,), True, not unreadable and not holds_more_than_geometry(values))
+    try:
+        text = pc.cast(values, pa.string())
+    except pa.ArrowException:
+        raise InputError(f"Column {name!r} holds {values.type}, not coordinates or geometry.") from None
+    first, second, no_pair = split_pair_text(text)
+    problem = f"Column {name!r} has text that isn't a pair of coordinates"
+    report_unreadable(text, no_pair, problem, None if first.null_count == len(first) else unreadable)
     order = order or spellings.order_in_name(name) or _only_possible_order(first, second, name)
     x, y = (first, second) if order == "lonlat" else (second, first)
-    return Located(_points(x, y, name, name, crs), (name,))
+    if crs is None or crs.is_geographic:
+        lat = parse_angles(y, name, "lat", unreadable)
+        xy = parse_angles(x, name, "lon", unreadable), lat
+    else:
+        xy = parse_numbers(x, name, None, unreadable), parse_numbers(y, name, None, unreadable)
+    return Located(Features(crs, xy=xy), (name,))
 
 
 def _only_possible_order(first: pa.Array, second: pa.Array, name: str) -> str:
     """Hemisphere letters, or values that mostly pass 90, leave one reading. One stray value doesn't."""
-    if matches(first, "[NS北南]").any() != matches(second, "[NS北南]").any():
-        return "latlon" if matches(first, "[NS北南]").any() else "lonlat"
-    a, b = (parse_angles(half.drop_null(), name, "lon") for half in (first, second))
+    n_first, n_second = (matches(half, "[NS北南]").sum() for half in (first, second))
+    if _few(min(n_first, n_second), max(n_first, n_second)) and n_first != n_second:
+        return "latlon" if n_first > n_second else "lonlat"
+    a, b = (parse_angles(half, name, "lon", []) for half in (first, second))
+    usable = ~(np.isnan(a) | np.isnan(b) | is_marker_position(a, b) | is_marker_position(b, a))
+    a, b = a[usable], b[usable]
     for order, lat, lon in (("latlon", a, b), ("lonlat", b, a)):
-        if len(a) and (np.abs(lat) <= 90).all() and (np.abs(lon) > 90).mean() > 0.1:
+        if len(a) and _few((np.abs(lat) > 90).sum(), len(a)) and (np.abs(lon) > 90).mean() > 0.1:
             notice(f"Column {name!r} is read with order={order!r}: the other way, latitudes would pass 90.")
             return order
-    raise order_needed(a[0], b[0]) if len(a) else InputError(f"Column {name!r} is empty.")
+    if len(a):
+        raise order_needed(a[0], b[0])
+    raise InputError(f"Column {name!r} has no pair of coordinates that could be a place.")
 
 
-def _from_wkt(table: Columns, name: str, crs: CRS | None) -> Located:
-    text = pc.utf8_trim_whitespace(table.column(name))
-    codes = pc.struct_field(pc.extract_regex(text, r"(?i)^SRID=(?P<code>\d+);"), 0).drop_null().unique()
-    if crs is None and len(codes) > 1:
-        raise InputError(f"Column {name!r} mixes several SRIDs. Convert it to one CRS.")
-    if crs is None and len(codes):
-        crs = read_crs(f"EPSG:{codes[0]}")
-    text = pc.replace_substring_regex(text, r"(?i)^SRID=\d+;|^(NULL|NONE|NA|N/A|NAN)$", "")
-    too_deep = pc.count_substring(text, "COLLECTION", ignore_case=True).fill_null(0).to_numpy() > 100
-    readable = pc.if_else(too_deep, None, text).to_numpy(zero_copy_only=False)
-    with np.errstate(invalid="ignore"):
-        shapes = shapely.from_wkt(readable, on_invalid="ignore")
-    unreadable = shapely.is_missing(shapes) & matches(text, ".")
-    if unreadable.any():
-        raise InputError(f"Column {name!r} isn't valid WKT in {name_rows(np.flatnonzero(unreadable))}.")
-    return Located(Features(crs, shapes=shapes), (name,), is_wkt=True)
-
-
-def _sample(values: pa.Array) -> pa.Array:
-    filled = values.drop_null()[: 20 * _SAMPLE_ROWS]
-    return filled.filter(matches(filled, r"\S"))[:_SAMPLE_ROWS]
-
-
-def _mostly(values: pa.Array, pattern: str) -> bool:
-    sample = _sample(values)
-    return bool(2 * matches(sample, pattern).sum() > len(sample))
-
-
-def _holds_wkt(table: Columns, name: str) -> bool:
-    values = table.column(name)
-    return is_text(values) and _mostly(values, WKT_START)
+def _few(count: int, total: int) -> bool:
+    return 100 * count <= MOST_IMPOSSIBLE_PERCENT * total
 
 
 def _holds_pairs(table: Columns, name: str) -> bool:
@@ -250,7 +287,7 @@ def _holds_pairs(table: Columns, name: str) -> bool:
     if not is_text(values):
         return False
     # "12,5" is one number and "3/4" a fraction, unless the column's name says that it holds a location.
-    if not (spellings.is_location_name(name) or _mostly(values, r"\d[.,°]\s?\d.*[,;/| ].*\d[.,°]\s?\d")):
+    if not (spellings.is_location_name(name) or mostly_match(values, r"\d[.,°]\s?\d.*[,;/| ].*\d[.,°]\s?\d")):
         return False
-    first, _, unreadable = split_pair_text(_sample(values))
+    first, _, unreadable = split_pair_text(sample_filled(values))
     return bool(len(first) - first.null_count > unreadable.sum())

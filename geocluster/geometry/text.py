@@ -1,5 +1,7 @@
 """Numbers and angles as people type them, parsed a whole column at a time."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +14,7 @@ WKT_START = (
     r"\s*[ZM]*\s*(\(|EMPTY)"
 )
 _MISSING = r"^(|-+|\.|\?|NA|N/A|N\.A\.|NAN|NULL|NONE|<NA>|\\N|#N/A|#(VALUE|REF|NUM|NULL|DIV/0)!|#NAME\?)$"
+_SAMPLE_ROWS = 50
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(E[+-]?\d+)?|INF|INFINITY)$"
 _WITH_POINT = r"^[+-]?(([1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|\d+)(\.\d*)?|\.\d+)(E[+-]?\d+)?$"
 _WITH_COMMA = r"^[+-]?([1-9]\d{0,2}([. ']\d{3})+|\d+)(,\d+)?(E[+-]?\d+)?$"
@@ -33,6 +36,20 @@ _PAIR_FORMS = (
 )
 
 
+class Unreadable(NamedTuple):
+    """The cells of a column that couldn't be read, what is wrong with them, and the first one."""
+
+    flags: Bools
+    problem: str
+    example: str
+
+    def error(self) -> InputError:
+        """The error that names these cells."""
+        return InputError(
+            f"{self.problem} in {name_rows(np.flatnonzero(self.flags))}, such as {self.example}."
+        )
+
+
 def is_text(values: pa.Array) -> bool:
     """Whether a column holds strings."""
     return pa.types.is_string(values.type) or pa.types.is_large_string(values.type)
@@ -43,10 +60,44 @@ def matches(text: pa.Array, pattern: str) -> Bools:
     return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False))
 
 
-def parse_numbers(values: pa.Array, column: str, decimal_mark: str | None = None) -> Floats:
+def sample_filled(values: pa.Array) -> pa.Array:
+    """The first few cells that hold something, from which to tell what a column is."""
+    filled = values.drop_null()[: 20 * _SAMPLE_ROWS]
+    return filled.filter(matches(filled, r"\S"))[:_SAMPLE_ROWS]
+
+
+def mostly_match(text: pa.Array, pattern: str) -> bool:
+    """Whether most of a sample of the filled cells match a regular expression."""
+    sample = sample_filled(text)
+    return bool(2 * matches(sample, pattern).sum() > len(sample))
+
+
+def blank_missing(text: pa.Array) -> pa.Array:
+    """The cells without the space around them, and with null for the words that mean "missing"."""
+    text = pc.utf8_trim_whitespace(text)
+    return pc.if_else(matches(text, f"(?i){_MISSING}"), None, text)
+
+
+def report_unreadable(
+    values: pa.Array, flags: Bools, problem: str, unreadable: list[Unreadable] | None
+) -> None:
+    """Add the flagged cells to `unreadable`, or raise for them if there is no such list."""
+    if not flags.any():
+        return
+    cell = values[flags.argmax()].as_py()
+    found = Unreadable(flags, problem, repr((cell.hex() if isinstance(cell, bytes) else str(cell))[:60]))
+    if unreadable is None:
+        raise found.error()
+    unreadable.append(found)
+
+
+def parse_numbers(
+    values: pa.Array, column: str, decimal_mark: str | None = None, unreadable: list[Unreadable] | None = None
+) -> Floats:
     """Read a column as floats, with NaN for missing values.
 
     The column's own values settle what a comma means. `decimal_mark`, the table's, settles `1,234`.
+    Text that is no number is an error, unless there is a list `unreadable` to note it in.
 
     >>> parse_numbers(pa.array(["1.234,5", "−2", "n/a"]), "sales").tolist()
     [1234.5, -2.0, nan]
@@ -67,12 +118,17 @@ def parse_numbers(values: pa.Array, column: str, decimal_mark: str | None = None
         digits, readable = _replace(text, ("[. ']", ""), (",", ".")), comma
     else:
         digits, readable = _replace(text, ("[, ']", "")), point | matches(text, _PLAIN)
-    _refuse(values, ~readable & np.asarray(text.is_valid()), column, "a number")
-    return _floats(digits)
+    problem = f"Column {column!r} has text that isn't a number"
+    report_unreadable(values, ~readable & np.asarray(text.is_valid()), problem, unreadable)
+    return _floats(pc.if_else(readable, digits, None))
 
 
-def parse_angles(values: pa.Array, column: str, axis: str) -> Floats:
+def parse_angles(
+    values: pa.Array, column: str, axis: str, unreadable: list[Unreadable] | None = None
+) -> Floats:
     """Read a column of latitudes (`axis` "lat") or longitudes ("lon") as degrees, with NaN for missing.
+
+    Text that is no such angle is an error, unless there is a list `unreadable` to note it in.
 
     >>> parse_angles(pa.array(["33.9 S", "35°40′12″N", "−0,5", ""]), "lat", "lat").round(6).tolist()
     [-33.9, 35.67, -0.5, nan]
@@ -84,7 +140,8 @@ def parse_angles(values: pa.Array, column: str, axis: str) -> Floats:
     degrees = _floats(pc.if_else(plain, text, None)).copy()
     spelled = ~plain & np.asarray(text.is_valid())
     degrees[spelled] = _sexagesimal(text.filter(spelled), axis)
-    _refuse(values, spelled & np.isnan(degrees), column, _NAMES[axis])
+    problem = f"Column {column!r} has text that isn't {_NAMES[axis]}"
+    report_unreadable(values, spelled & np.isnan(degrees), problem, unreadable)
     return degrees
 
 
@@ -159,19 +216,12 @@ def _sexagesimal(text: pa.Array, axis: str) -> Floats:
     before, sign, *parts, after = (pc.struct_field(found, index) for index in range(6))
     degrees, minutes, seconds = (_floats(pc.if_else(pc.equal(part, ""), None, part)) for part in parts)
     wrong = (minutes >= 60) | (seconds > 60) | (matches(before, ".") & matches(after, "."))
-    wrong |= ((degrees % 1 > 0) & (minutes >= 0)) | ((minutes % 1 > 0) & (seconds >= 0))
+    wrong |= ((degrees > np.floor(degrees)) & (minutes >= 0)) | (
+        (minutes > np.floor(minutes)) & (seconds >= 0)
+    )
     negative = matches(sign, "-")
     for letter in (before, after):
         wrong |= matches(letter, ".") & ~matches(letter, _LETTERS[axis])
         negative = negative | matches(letter, "^(S|W|南|西)")
     size = degrees + np.nan_to_num(minutes) / 60 + np.nan_to_num(seconds) / 3600
     return np.where(wrong, np.nan, np.where(negative, -size, size))
-
-
-def _refuse(values: pa.Array, unreadable: Bools, column: str, expected: str) -> None:
-    if unreadable.any():
-        example = values[unreadable.argmax()].as_py()[:60]
-        raise InputError(
-            f"Column {column!r} has text that isn't {expected} in {name_rows(np.flatnonzero(unreadable))}, "
-            f"such as {example!r}."
-        )

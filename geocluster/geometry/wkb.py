@@ -3,8 +3,10 @@
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import shapely
 
 from geocluster.arrays import Floats, Ints
+from geocluster.coordinates.nesting import check_wkb_nesting
 
 TYPE_NAMES = {
     1: "Point",
@@ -19,10 +21,17 @@ _POINT = np.dtype([("little_endian", "u1"), ("code", "<u4"), ("x", "<f8"), ("y",
 _HEADER = np.dtype([("little_endian", "u1"), ("code", "<u4")])
 
 
+def parse_wkb(wkb: pa.Array) -> np.ndarray:
+    """Shapely objects, with None for a null and for a value that is damaged."""
+    check_wkb_nesting(wkb)
+    with np.errstate(invalid="ignore"):
+        return shapely.from_wkb(wkb.to_numpy(zero_copy_only=False), on_invalid="fix")
+
+
 def point_coordinates(wkb: pa.Array) -> tuple[Floats, Floats] | None:
     """x and y with NaN for nulls, or None unless all values are little-endian points."""
     points = _leading(wkb, _POINT)
-    if points is None or not (points["little_endian"].all() and (points["code"] % 1000 == 1).all()):
+    if points is None or not (points["little_endian"].all() and _are_whole_points(wkb, points["code"])):
         return None
     filled = np.asarray(wkb.is_valid())
     x, y = np.full((2, len(wkb)), np.nan)
@@ -47,6 +56,14 @@ def type_codes(wkb: pa.Array) -> Ints:
     codes = np.asarray(pc.unique(codes), np.int64)
     # PostGIS marks Z and M with the two highest bits instead.
     return np.unique((codes & 0xFFFF) + 1000 * (codes >> 31) + 2000 * (codes >> 30 & 1))
+
+
+def _are_whole_points(wkb: pa.Array, codes: np.ndarray) -> bool:
+    if (codes == 1).all():
+        return True
+    lengths = pc.binary_length(wkb).drop_null().to_numpy()
+    needed = np.select([codes == 1, (codes == 1001) | (codes == 2001), codes == 3001], [21, 29, 37], np.inf)
+    return bool((lengths >= needed).all())
 
 
 def _leading(wkb: pa.Array, layout: np.dtype) -> np.ndarray | None:

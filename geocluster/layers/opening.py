@@ -1,7 +1,8 @@
 """Turn whatever the user passes into a `Layer`, and find where its rows are."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -10,9 +11,10 @@ import shapely
 from pyproj import CRS
 
 from geocluster.arrays import Floats
+from geocluster.coordinates.screening import Screening, screen
 from geocluster.errors import InputError, name_rows, option
 from geocluster.geometry.columns import coordinate_pairs, find_column, list_names
-from geocluster.geometry.coordinates import refuse_partitioned
+from geocluster.geometry.coordinates import is_bare, refuse_partitioned
 from geocluster.geometry.crs import WGS84, is_wgs84, read_crs
 from geocluster.geometry.degrees import check_degrees, check_order
 from geocluster.geometry.features import Features
@@ -23,13 +25,22 @@ from geocluster.geometry.tables import (
     locate_in_table,
     numeric_columns,
 )
-from geocluster.geometry.text import parse_numbers
+from geocluster.geometry.text import Unreadable, parse_numbers
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.habits import refuse_totals_row, settle_decimal_mark
 from geocluster.layers.layer import Layer
 from geocluster.layers.loading import load
 from geocluster.notices import notice
 from geocluster.sphere.longitudes import wrap_longitudes
+
+
+@dataclass(frozen=True)
+class _Placing:
+    """How coordinates become the rows' positions."""
+
+    planar: bool
+    as_they_are: bool
+    keep_zeros: bool
 
 
 def open_layer(
@@ -50,6 +61,9 @@ def open_layer(
     With `planar`, coordinates aren't converted or checked as degrees. They are the named `columns`, or
     else the geometry's own x and y, or else the coordinate columns, or else all numeric columns.
 
+    A row of a file or table is unplaced if it holds a marker for "no position", is one of a few that can't
+    be places or, without `keep_zeros`, is a placeholder at (0, 0).
+
     >>> open_layer([(35.7, 139.7), (-17.7, 181.0)], order="latlon").coordinates.tolist()
     [[139.7, 35.7], [-179.0, -17.7]]
     """
@@ -66,17 +80,20 @@ def open_layer(
     if len(contents) == 0:
         raise InputError("The input has no rows.")
     table: Columns = contents if frame is None else frame
-    locate = partial(_located, contents, table, order=order, crs=crs, planar=planar)
+    placing = _Placing(planar, is_bare(data), keep_zeros)
+    from_table = partial(_from_table, contents, frame, order=order, crs=crs, placing=placing)
     if (own := contents.features) is not None:
         if lat is not None or lon is not None:
             # The columns place the rows, and the rows keep the geometry that they came with.
-            placed = _from_geometry(locate(lat, lon), frame, planar)
-            return replace(placed, _contents=replace(contents, on_earth=own.crs is not None))
-        contents = replace(contents, features=own.with_crs(crs or own.crs))
-        return _from_columns(contents, frame, named) if named else _from_geometry(contents, frame, planar)
+            kept = replace(contents, features=_carried_along(own), on_earth=own.crs is not None)
+            return replace(from_table(lat, lon), _contents=kept)
+        own = own.with_crs(crs or own.crs)
+        if named:
+            return _from_columns(replace(contents, features=_carried_along(own)), frame, named)
+        return _from_geometry(replace(contents, features=own), frame, placing)
     if not named:
         try:
-            return _from_geometry(locate(lat, lon), frame, planar)
+            return from_table(lat, lon)
         except NoLocationsError:
             if not planar:
                 raise
@@ -84,54 +101,101 @@ def open_layer(
         if not named:
             raise InputError(f"None of the columns holds numbers: {list_names(table.names)}.")
     if crs is not None and len(named) == 2:
-        return _from_geometry(locate(named[1], named[0]), frame, planar)
+        return from_table(named[1], named[0])
     return _from_columns(contents, frame, named)
 
 
-def _located(
+def _from_table(
     contents: Contents,
-    table: Columns,
+    frame: FrameColumns | None,
     lat: str | None,
     lon: str | None,
     *,
     order: str | None,
     crs: CRS | None,
-    planar: bool,
-) -> Contents:
-    """A table, with geometry made from its coordinate columns."""
-    features, names, is_wkt = locate_in_table(table, order=order, lat=lat, lon=lon, crs=crs)
-    if features.crs is None and (not planar or _are_degrees(features, names, order)):
+    placing: _Placing,
+) -> Layer:
+    """A table, with geometry made from its columns."""
+    unreadable: list[Unreadable] = []
+    table: Columns = contents if frame is None else frame
+    found = locate_in_table(table, order=order, lat=lat, lon=lon, crs=crs, unreadable=unreadable)
+    features = found.features
+    if features.crs is None and (not placing.planar or _are_degrees(features, found.columns, order, placing)):
         features = features.with_crs(WGS84)
-    if not is_wkt and features.xy is not None:
-        x, y = features.xy
-        refuse_totals_row(contents, x, y)
-        if not planar and is_wgs84(features.crs):
-            x, y = check_degrees(x, y, allow_missing=True)
-            features = Features(features.crs, xy=(wrap_longitudes(x), y))
-    located = replace(contents, features=features, location_columns=names)
-    return replace(located, wkt_column=names[0]) if is_wkt else settle_decimal_mark(located)
+    if not found.is_geometry and features.xy is not None:
+        with np.errstate(over="ignore", invalid="ignore"):  # Markers can add up to infinity.
+            refuse_totals_row(contents, *features.xy)
+    contents = replace(contents, features=features, location_columns=found.columns)
+    layer = _from_geometry(contents, frame, placing, unreadable)
+    contents = layer._contents
+    if found.is_geometry:
+        return replace(
+            layer, _contents=replace(contents, wkt_column=found.columns[0] if found.is_redundant else None)
+        )
+    # An unplaced row keeps its cells, and gains no point.
+    assert contents.features is not None
+    if is_wgs84(features.crs) and not placing.planar:
+        points = Features(features.crs, xy=(layer.coordinates[:, 0], layer.coordinates[:, 1]))
+    else:
+        points = contents.features.placed_only()
+    return replace(layer, _contents=settle_decimal_mark(replace(contents, features=points)))
 
 
-def _are_degrees(features: Features, names: tuple[str, ...], order: str | None) -> bool:
+def _are_degrees(features: Features, names: tuple[str, ...], order: str | None, placing: _Placing) -> bool:
     """Whether planar coordinates were declared to be longitude and latitude, and can be."""
     declared = order is not None or any(pair.kind != "xy" for pair in coordinate_pairs(names))
     if not declared or features.xy is None:
         return False
-    return not ((np.abs(features.xy[0]) > 360).any() or (np.abs(features.xy[1]) > 90).any())
+    screening = screen(features)
+    return not screening.no_place.any() if placing.as_they_are else screening.survey.refusal() is None
 
 
-def _from_geometry(contents: Contents, frame: FrameColumns | None, planar: bool) -> Layer:
+def _from_geometry(
+    contents: Contents, frame: FrameColumns | None, placing: _Placing, unreadable: Sequence[Unreadable] = ()
+) -> Layer:
     features = contents.features
     assert features is not None
-    if planar:
-        xy = features.xy or Features(None, shapes=shapely.centroid(features.shapes)).xy
+    screening = _screening(features, placing, unreadable)
+    if screening is not None:
+        zeros_are_places = screening.survey.settle(placing.keep_zeros)
+        features = screening.flagged(zeros_are_places)
+        contents = replace(contents, features=features)
+    if placing.planar:
+        placed = features.placed_only()
+        xy = placed.xy or Features(None, shapes=shapely.centroid(placed.without_blanks().shapes)).xy
         assert xy is not None
         contents = replace(contents, on_earth=features.crs is not None)
         return Layer(_planar_rows(xy), True, features.crs, contents, frame)
-    lon, lat = check_degrees(*features.lonlat(), allow_missing=True)
+    if screening is None:
+        lon, lat = check_degrees(*features.lonlat(), allow_missing=True)
+    else:
+        lon, lat = screening.lonlat(zeros_are_places)
     if features.crs is None:
         notice(f"The layer has no CRS, so it is read as WGS84 degrees. If it isn't, set {option('crs')}.")
     return Layer(np.column_stack([wrap_longitudes(lon), lat]), False, features.crs or WGS84, contents, frame)
+
+
+def _screening(features: Features, placing: _Placing, unreadable: Sequence[Unreadable]) -> Screening | None:
+    """The rows' screening, or None where the coordinates are plain numbers that are taken as they are."""
+    if not placing.as_they_are and not placing.planar:
+        return screen(features, unreadable)
+    if not placing.as_they_are:
+        screening = screen(features, unreadable, planar=True)
+        # Planar metrics don't need degrees, whatever the CRS says.
+        if not (screening.survey.out_of_range and screening.survey.refusal()):
+            return screening
+    if unreadable:
+        raise unreadable[0].error()
+    return None
+
+
+def _carried_along(features: Features) -> Features:
+    """Flag what is no place in geometry that doesn't place the rows, so that it can be drawn and saved."""
+    with suppress(InputError):
+        screening = screen(features, planar=True)
+        if screening.survey.refusal() is None:
+            return screening.flagged(zeros_are_places=True)
+    return features
 
 
 def _from_columns(contents: Contents, frame: FrameColumns | None, named: list[str]) -> Layer:

@@ -1,0 +1,1 @@
+"""From columns, text, geometry and a CRS to checked longitudes and latitudes."""
