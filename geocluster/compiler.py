@@ -4,7 +4,8 @@ A kernel calls only kernels of its own file, because numba's cache misses edits 
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numba
@@ -12,6 +13,7 @@ from llvmlite import ir
 from numba.core import event
 from numba.extending import intrinsic
 
+from geocluster.kernel_cache import KernelCache
 from geocluster.notices import notice
 
 Kernel = Callable[..., Any]
@@ -20,11 +22,11 @@ _REORDER = {"reassoc", "contract", "nsz"}
 
 
 def _compile_lazily(function: Kernel, **options: Any) -> Kernel:
-    jit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
-    try:
-        return jit(cache=True)(function)
-    except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        return jit()(function)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled = numba.njit(**options)(function)
+    with suppress(RuntimeError, OSError):  # If no folder is writable, each process compiles for itself.
+        compiled._cache = KernelCache(function)  # This is what numba's cache=True does, with its own class.
+    return compiled
 
 
 def kernel(function: Kernel) -> Kernel:
@@ -71,7 +73,9 @@ def _announce_compilation() -> None:
 
 class _CompilationListener(event.Listener):
     def on_start(self, event: event.Event) -> None:
-        if event.data["dispatcher"].py_func.__module__.startswith("geocluster."):
+        # Every package's compilations come here, and a jitclass's constructor has no module.
+        function = getattr(event.data["dispatcher"], "py_func", None)
+        if str(getattr(function, "__module__", None)).startswith("geocluster."):
             _announce_compilation()
 
     def on_end(self, event: event.Event) -> None:
