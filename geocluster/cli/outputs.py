@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import click
 
 from geocluster.cli.flags import spelled
 from geocluster.errors import InputError
-from geocluster.staging import check_target
+from geocluster.staging import check_target, overwriting
 
 STANDARD_OUTPUT = "-"
 _FILE_OPTIONS = ("fixed_centers", "init", "matrix", "clip", "basemap", "to", "centers")
@@ -19,7 +20,11 @@ _FILE_OPTIONS = ("fixed_centers", "init", "matrix", "clip", "basemap", "to", "ce
 def check_outputs(
     outputs: Mapping[str, str], source: str, options: Mapping[str, Any], *, overwrite: bool
 ) -> None:
-    """Refuse a path that is taken, unwritable, given twice, or one of the files that the command reads."""
+    """Refuse a path that is taken, unwritable, given twice, or one of the files that the command reads.
+
+    Without `overwrite`, a file that appears later in the command isn't replaced either.
+    """
+    click.get_current_context().with_resource(overwriting(overwrite))
     inputs = [source, *(options[name] for name in _FILE_OPTIONS if isinstance(options.get(name), str))]
     claimed = {_identity(path): "an input" for path in inputs if Path(path).expanduser().exists()}
     for name, path in outputs.items():
@@ -46,8 +51,8 @@ def _check_format(name: str, path: str, overwrite: bool) -> None:
 
 def _identity(path: str) -> object:
     """What two names for one file share, through links and on disks that ignore letter case."""
-    try:
-        status = Path(path).expanduser().stat()
-    except OSError:
-        return os.path.realpath(Path(path).expanduser()).casefold()
-    return status.st_dev, status.st_ino
+    real = Path(os.path.realpath(Path(path).expanduser()))
+    with suppress(OSError):
+        if (status := real.stat()).st_ino:  # Some network drives give every file the number 0.
+            return status.st_dev, status.st_ino
+    return str(real).casefold()

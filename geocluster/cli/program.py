@@ -1,6 +1,7 @@
 """The `geocluster` program: its commands, and how failures become a line and an exit code."""
 
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -34,12 +35,13 @@ def program() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run the command line, and exit: 0 on success, 2 on bad input or usage."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A console may lack the letters of a group's name.
+    _prepare_standard_output()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
-            sys.exit(program.main(arguments, prog_name="geocluster", standalone_mode=False) or 0)
+            # On Windows, click would expand *, ~ and %NAME% in every argument, even in a title.
+            code = program.main(arguments, "geocluster", standalone_mode=False, windows_expand_args=False)
+            sys.exit(code or 0)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(_BAD_INPUT)
@@ -47,12 +49,34 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         _fail(error.format_message(), _BAD_INPUT)
     except InputError as error:
         _fail(str(error), _BAD_INPUT)
-    except (click.Abort, KeyboardInterrupt):
+    except (click.Abort, KeyboardInterrupt) as error:
+        if isinstance(error.__cause__, EOFError):  # click takes this for Ctrl-D at a prompt.
+            _fail(f"a file ended too soon: {error.__cause__}", _FAILED)
         _fail("interrupted.", _INTERRUPTED)
     except MemoryError:
         _fail("out of memory.", _FAILED)
     except OSError as error:
-        _fail(str(error), _FAILED)
+        _drop_unwritten_output()
+        place = f"{error.filename}: " if error.filename else ""
+        _fail(f"{place}{error.strerror}." if error.strerror else str(error), _FAILED)
+
+
+def _prepare_standard_output() -> None:
+    if not isinstance(stream := sys.stdout, io.TextIOWrapper):
+        return
+    if stream is sys.__stdout__ and isinstance(stream.buffer, io.FileIO):
+        # With `python -u`, text that only partly fits on the disk would be cut short with no error.
+        file = io.FileIO(stream.fileno(), "w", closefd=False)
+        sys.stdout = stream = io.TextIOWrapper(io.BufferedWriter(file), stream.encoding)
+    stream.reconfigure(errors="backslashreplace")  # A console may lack the letters of a group's name.
+
+
+def _drop_unwritten_output() -> None:
+    """Python flushes standard output as it exits, and would report a full disk a second time."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: str, code: int) -> NoReturn:

@@ -14,7 +14,7 @@ from geocluster.datasets import sixteen_points
 from geocluster.errors import InputError
 from geocluster.layers import write_layer
 from geocluster.maps import plot_comparison, save_figure
-from geocluster.staging import check_target, staged
+from geocluster.staging import overwriting, staged, together
 
 _MAP, _LAYER, _CENTERS = "sixteen_points.png", "sixteen_points.geojson", "sixteen_points_centers.geojson"
 
@@ -37,11 +37,10 @@ def run_demo(folder: Path, *, overwrite: bool) -> str:
         geodesic.save(drafts / _LAYER)
         write_layer(frame_layer(geodesic.centers), drafts / _CENTERS)
         _, changed, absent = filecmp.cmpfiles(drafts, folder, [_MAP, _LAYER, _CENTERS], shallow=False)
-        for name in changed + absent:
-            check_target(folder / name, overwrite=overwrite)
-        for name in changed + absent:
-            with staged(folder / name) as draft:
-                shutil.copyfile(drafts / name, draft)
+        with overwriting(overwrite), together():
+            for name in changed + absent:
+                with staged(folder / name) as draft:
+                    shutil.copyfile(drafts / name, draft)
     return (
         "Sixteen points lie in four groups: around each pole, around (0, 0) and around (0, 180).\n\n"
         f"{geodesic!r}\n\n"

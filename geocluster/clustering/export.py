@@ -1,4 +1,4 @@
-"""Write several of a result's files as one job: checked before the fit, and made before any is written."""
+"""Write several of a result's files as one job: checked before the fit, and then all written or none."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +16,8 @@ from geocluster.geometry.tables import FrameColumns
 from geocluster.layers import Layer, check_output, write_layer
 from geocluster.layers.contents import Contents
 from geocluster.layers.frames import columns_of
+from geocluster.layers.writing import STANDARD_OUTPUT
+from geocluster.staging import together
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Export:
     concave: Any = False
     clip: Any = None
     verbatim: bool = False
+    byte_order_mark: bool = False
 
     def checked(self, task: Task) -> "Export":
         """Refuse what couldn't be written for these rows, and open the files that options name."""
@@ -45,7 +48,8 @@ class Export:
         drawing = dict(self.drawing)
         if is_path(drawing.get("basemap")):
             drawing["basemap"] = read_frame(drawing["basemap"], "basemap")
-        return replace(self, drawing=drawing, clip=read_clip(self.clip))
+        marked = task.rows.layer.contents().byte_order_mark
+        return replace(self, drawing=drawing, clip=read_clip(self.clip), byte_order_mark=marked)
 
     def write(self, result: ClusterResult) -> None:
         """Write the files. The map goes first, as drawing it is what tests its options."""
@@ -54,23 +58,35 @@ class Export:
             frames["hulls"] = result.hulls(self.concave)
         if "territories" in self.paths:
             frames["territories"] = result.territories(self.clip)
-        layers = {path: frame_layer(frames[name]) for name, path in self.paths.items() if name in frames}
-        for path, layer in layers.items():
-            check_output(path, layer)
-        if "map" in self.paths:
-            drawing = dict(self.drawing)
-            if drawing.pop("draw_hulls", False):
-                drawing |= {"hulls": True, "concave": self.concave}
-            if drawing.pop("draw_territories", False):
-                drawing |= {"territories": True, "clip": self.clip}
-            result.save_map(self.paths["map"], **drawing)
-        for path, layer in layers.items():
-            write_layer(layer, path, verbatim=self.verbatim)
-        if "output" in self.paths:
-            result.save(self.paths["output"], verbatim=self.verbatim)
+        layers = {name: frame_layer(frames[name], self.byte_order_mark) for name in frames}
+        for name, layer in layers.items():
+            check_output(self.paths[name], layer)
+        closed_pipe = None
+        with together():
+            if "map" in self.paths:
+                self._draw(result)
+            # Standard output can't be taken back, so it goes last.
+            for name, path in sorted(self.paths.items(), key=lambda item: item[1] == STANDARD_OUTPUT):
+                try:
+                    if name in layers:
+                        write_layer(layers[name], path, verbatim=self.verbatim)
+                    elif name == "output":
+                        result.save(path, verbatim=self.verbatim)
+                except BrokenPipeError as error:  # A reader such as `head` still wants the files.
+                    closed_pipe = error
+        if closed_pipe:
+            raise closed_pipe
+
+    def _draw(self, result: ClusterResult) -> None:
+        drawing = dict(self.drawing)
+        if drawing.pop("draw_hulls", False):
+            drawing |= {"hulls": True, "concave": self.concave}
+        if drawing.pop("draw_territories", False):
+            drawing |= {"territories": True, "clip": self.clip}
+        result.save_map(self.paths["map"], **drawing)
 
 
-def frame_layer(frame: Any) -> Layer:
+def frame_layer(frame: Any, byte_order_mark: bool = False) -> Layer:
     """One of our own tables as a layer to write. It may have no rows, or no geometry."""
     features = Features.from_geo_object(frame) if is_geo_object(frame) else None
     on_earth = features is not None and features.crs is not None
@@ -80,6 +96,7 @@ def frame_layer(frame: Any) -> Layer:
         len(frame),
         features,
         location_columns=axes if set(axes) <= set(frame) else (),
+        byte_order_mark=byte_order_mark,
         on_earth=on_earth,
     )
     return Layer(np.zeros((len(frame), 1)), True, None, contents)

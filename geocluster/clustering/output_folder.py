@@ -1,7 +1,6 @@
 """The folder that a partitioned run writes. It appears whole, and replaces only an earlier run's files."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 from geocluster.errors import InputError, option
 from geocluster.geometry.columns import list_names
-from geocluster.staging import plain_errors, replace_together
+from geocluster.staging import name_taken, overwriting, plain_errors, staged_unchecked, together
 
 MANIFEST = "_geocluster.json"
 
@@ -37,28 +36,22 @@ def check_folder(folder: Path, *, overwrite: bool) -> None:
                 "never replaced. Choose another name, or move them."
             )
         if not overwrite:
-            raise InputError(f"{folder} exists already. Choose another name, or set {option('overwrite')}.")
+            raise name_taken(folder)
 
 
 @contextmanager
 def staged_folder(folder: Path, *, overwrite: bool) -> Iterator[Path]:
-    """Yield an empty draft, which takes the folder's place on success. Its parent is for scratch files."""
+    """Yield an empty draft, which takes the folder's place on success. Its parent is for scratch files.
+
+    Files that are staged elsewhere in the block appear together with the folder.
+    """
     check_folder(folder, overwrite=overwrite)
-    with (
-        plain_errors(folder),
-        tempfile.TemporaryDirectory(
-            prefix=".geocluster-", dir=folder.parent, ignore_cleanup_errors=True
-        ) as name,
-    ):
-        scratch = Path(name)
-        draft, previous = scratch / "draft", scratch / "previous"
-        draft.mkdir()
-        previous.mkdir()
+    with overwriting(overwrite), together(), staged_unchecked(folder) as place:
+        # The draft has a fixed name while it is filled, so that no scratch file beside it can take it.
+        (draft := place.parent.with_name("draft")).mkdir()
         yield draft
         check_folder(folder, overwrite=overwrite)  # A long run gives time for files to be put there.
-        if folder.exists():
-            draft.chmod(folder.stat().st_mode)
-        replace_together([(draft, folder)], previous)
+        draft.rename(place)
 
 
 def write_manifest(draft: Path, summary: dict[str, Any]) -> None:

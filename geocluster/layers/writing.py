@@ -10,7 +10,7 @@ from geocluster.layers.contents import Contents
 from geocluster.layers.layer import Layer
 from geocluster.layers.readers.geojson import LINE_DELIMITED
 from geocluster.layers.writers import csv, flatgeobuf, geojson, geopackage, kml, parquet, shapefile, workbook
-from geocluster.staging import check_target
+from geocluster.staging import check_target, plain_errors
 
 STANDARD_OUTPUT = "-"
 
@@ -18,23 +18,29 @@ STANDARD_OUTPUT = "-"
 class _Format(NamedTuple):
     check: Callable[[Contents], None]
     write: Callable[[Contents, Path], None]
+    check_existing: Callable[[Path, Contents | None], None] = lambda *_: None
 
 
 _FORMATS = {
     ".shp": _Format(shapefile.check, shapefile.write),
-    ".zip": _Format(shapefile.check, shapefile.write_zipped),
-    **dict.fromkeys((".geojson", ".json", *LINE_DELIMITED), _Format(geojson.check, geojson.write)),
-    ".gpkg": _Format(geopackage.check, geopackage.write),
+    ".zip": _Format(shapefile.check, shapefile.write_zipped, shapefile.check_existing_zip),
+    **dict.fromkeys((".geojson", *LINE_DELIMITED), _Format(geojson.check, geojson.write)),
+    ".json": _Format(geojson.check, geojson.write, geojson.check_existing),
+    ".gpkg": _Format(geopackage.check, geopackage.write, geopackage.check_existing),
     ".fgb": _Format(flatgeobuf.check, flatgeobuf.write),
     **dict.fromkeys((".parquet", ".geoparquet"), _Format(lambda _: None, parquet.write)),
-    ".kml": _Format(kml.check, kml.write),
-    ".xlsx": _Format(workbook.check, workbook.write),
+    ".kml": _Format(kml.check, kml.write, kml.check_existing),
+    ".xlsx": _Format(workbook.check, workbook.write, workbook.check_existing),
 }
 _TEXT = (".csv", ".tsv")
 
 
 def check_output(path: str | os.PathLike[str], layer: Layer | None = None, *, overwrite: bool = True) -> None:
     """Raise now whatever `write_layer` would refuse later: the path, or values that its format can't hold."""
+    _check(path, None if layer is None else layer.contents(), overwrite)
+
+
+def _check(path: str | os.PathLike[str], contents: Contents | None, overwrite: bool) -> None:
     if os.fspath(path) == STANDARD_OUTPUT:
         return
     path = Path(path).expanduser()
@@ -44,10 +50,11 @@ def check_output(path: str | os.PathLike[str], layer: Layer | None = None, *, ov
         raise InputError(f"{path.name or path} has no extension that geocluster writes layers to: {known}.")
     for each in (path, *(shapefile.sidecars(path) if suffix == ".shp" else ())):
         check_target(each, overwrite=overwrite)
-    if suffix == ".gpkg":
-        geopackage.check_existing(path)
-    if layer is not None and suffix in _FORMATS:
-        _FORMATS[suffix].check(layer.contents())
+    if suffix in _FORMATS:
+        with plain_errors(path):
+            _FORMATS[suffix].check_existing(path, contents)
+        if contents is not None:
+            _FORMATS[suffix].check(contents)
 
 
 def write_layer(layer: Layer, path: str | os.PathLike[str], *, verbatim: bool = False) -> None:
@@ -56,13 +63,11 @@ def write_layer(layer: Layer, path: str | os.PathLike[str], *, verbatim: bool = 
     A failed write leaves the previous file as it was. With `verbatim`, CSV text that a spreadsheet would
     run as a formula gets no leading apostrophe.
     """
-    check_output(path)
     contents = layer.contents()
+    _check(path, contents, overwrite=True)
     if os.fspath(path) == STANDARD_OUTPUT:
         csv.write_to_standard_output(contents, verbatim=verbatim)
     elif (path := Path(path).expanduser()).suffix.lower() in _TEXT:
         csv.write(contents, path, verbatim=verbatim)
     else:
-        file_format = _FORMATS[path.suffix.lower()]
-        file_format.check(contents)
-        file_format.write(contents, path)
+        _FORMATS[path.suffix.lower()].write(contents, path)

@@ -90,8 +90,10 @@ def save_figure(figure: Any, path: str | PathLike[str], *, dpi: float | None = N
             f"The image would be {width:,.0f} by {height:,.0f} pixels. "
             f"Lower {option('dpi')} or {option('size')}."
         )
+    image = BytesIO()  # matplotlib's PDF writer doesn't fail cleanly on a full disk.
+    figure.savefig(image, format=suffix[1:], dpi=dpi, metadata=_METADATA.get(suffix))
     with staged(path) as draft:
-        figure.savefig(draft, dpi=dpi, metadata=_METADATA.get(suffix))
+        draft.write_bytes(image.getbuffer())
 
 
 def _map_figure(scene: Scene, size: Size | None, options: dict[str, Any]) -> Figure:

@@ -108,6 +108,13 @@ def test_a_lossy_write_is_refused_and_names_a_better_format(tmp_path, extension,
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_shapefile_never_loses_its_crs(tmp_path):
+    rotated = "+proj=ob_tran +o_proj=longlat +o_lat_p=40 +lon_0=10 +datum=WGS84"
+    frame = geopandas.GeoDataFrame(geometry=[shapely.Point(1, 2)], crs=rotated)
+    with pytest.raises(InputError, match="can't describe this layer's CRS"):
+        write_layer(open_layer(frame, planar=True), tmp_path / "a.shp")
+
+
 def test_paths_are_checked_before_any_work(tmp_path):
     (tmp_path / "a.DBF").touch()
     (tmp_path / "b.gpkg-wal").touch()

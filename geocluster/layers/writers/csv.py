@@ -1,5 +1,8 @@
 """Write CSV and TSV in UTF-8, a column at a time."""
 
+import codecs
+import os
+import stat
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,20 +24,41 @@ _NEEDS_QUOTES = '",;\t\r\n'
 
 
 def write(contents: Contents, path: Path, *, verbatim: bool) -> None:
-    """Write a .csv or .tsv file."""
+    """Write a .csv or .tsv file. Excel on Windows reads it as UTF-8 only if it has a byte-order mark."""
     with staged(path) as draft, draft.open("wb") as file:
+        file.write(codecs.BOM_UTF8 * contents.byte_order_mark)
         file.writelines(_blocks(contents, "\t" if path.suffix.lower() == ".tsv" else ",", verbatim))
 
 
 def write_to_standard_output(contents: Contents, *, verbatim: bool) -> None:
-    """Write CSV to standard output, in UTF-8 whatever the locale."""
-    sys.stdout.flush()
-    for block in _blocks(contents, ",", verbatim):
-        if hasattr(sys.stdout, "buffer"):
-            sys.stdout.buffer.write(block)
-        else:
-            sys.stdout.write(block.decode())
-    sys.stdout.flush()
+    """Write CSV to standard output, in UTF-8 whatever the locale. A pipe gets no byte-order mark."""
+    try:
+        sys.stdout.flush()
+        if contents.byte_order_mark and _output_starts_a_file():
+            _print(codecs.BOM_UTF8)
+        for block in _blocks(contents, ",", verbatim):
+            _print(block)
+        sys.stdout.flush()
+    except OSError as error:
+        error.filename = "standard output"
+        raise
+
+
+def _output_starts_a_file() -> bool:
+    try:
+        status = os.fstat(sys.stdout.fileno())
+    except OSError:
+        return False
+    return stat.S_ISREG(status.st_mode) and status.st_size == 0
+
+
+def _print(block: bytes) -> None:
+    if not hasattr(sys.stdout, "buffer"):
+        sys.stdout.write(block.decode())
+        return
+    rest = memoryview(block)
+    while rest:  # An unbuffered stream takes what fits, and reports a full disk only at the next write.
+        rest = rest[sys.stdout.buffer.write(rest) :]
 
 
 def _blocks(contents: Contents, separator: str, verbatim: bool) -> Iterator[bytes]:

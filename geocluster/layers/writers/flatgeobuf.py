@@ -1,6 +1,7 @@
 """Write FlatGeobuf, with no spatial index, which would reorder the rows."""
 
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -32,8 +33,9 @@ def write(contents: Contents, path: Path) -> None:
         for name, column in columns.items()
     }
     with staged(path) as draft:
-        # GDAL makes a folder of any path that doesn't end in lower-case .fgb.
-        scratch = draft.with_suffix(".fgb")
-        options = {"driver": "FlatGeobuf", "layer": path.stem, "layer_options": {"SPATIAL_INDEX": "NO"}}
-        gdal.write(scratch, columns, features, free_name("geometry", columns), **options)
-        scratch.replace(draft)
+        options: dict[str, Any] = {
+            "driver": "FlatGeobuf",
+            "layer": path.stem,
+            "layer_options": {"SPATIAL_INDEX": "NO"},
+        }
+        gdal.write(draft, columns, features, free_name("geometry", columns), **options)

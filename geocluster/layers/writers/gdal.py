@@ -1,6 +1,9 @@
 """Write one layer through GDAL."""
 
+import re
 import shutil
+from collections.abc import Callable
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +17,19 @@ from geocluster.layers.readers.gdal import OGR_DATETIME, session
 
 
 def write(
-    draft: Path, columns: dict[str, Column], features: Features | None, geometry_name: str, **options: Any
+    draft: Path,
+    columns: dict[str, Column],
+    features: Features | None,
+    geometry_name: str,
+    *,
+    is_whole: Callable[[Path], bool] | None = None,
+    **options: Any,
 ) -> None:
-    """Write one layer to a staged file."""
+    """Write one layer to a staged file.
+
+    On a full disk GDAL can stop short and report success. So it writes to memory and Python writes the
+    file, unless the caller has a test of what is on the disk, `is_whole`.
+    """
     import pyogrio
 
     fields, arrays = [], []
@@ -30,11 +43,21 @@ def write(
         crs = features.crs
         options = {"geometry_type": geometry_type(features)} | options
         options |= {"geometry_name": geometry_name, "crs": None if crs is None else crs.to_wkt()}
+    table, memory = pa.Table.from_arrays(arrays, schema=pa.schema(fields)), BytesIO()
     with session(draft) as path:
         try:
-            pyogrio.write_arrow(pa.Table.from_arrays(arrays, schema=pa.schema(fields)), path, **options)
+            pyogrio.write_arrow(table, path if is_whole else memory, **options)
         except RuntimeError as error:
-            raise OSError(" ".join(str(error).split()).rstrip(".")) from error
+            # GDAL quotes a whole SQL statement before the reason why it failed.
+            cause = " ".join(str(error).split()).rpartition(" failed: ")[2]
+            # SQLite can report a later step that failed only because the disk had filled up.
+            hint = ". The disk may be full" if is_whole and not re.search("full|space", cause) else ""
+            raise OSError(cause.rstrip(".") + hint) from error
+        if is_whole is None:
+            draft.write_bytes(memory.getbuffer())
+            return
+        if not is_whole(path):
+            raise OSError("only part of it could be written. The disk may be full")
         if path != draft.absolute():
             for each in list(path.parent.iterdir()):
                 shutil.move(each, draft.with_suffix(each.suffix))

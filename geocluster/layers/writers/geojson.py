@@ -1,5 +1,6 @@
 """Write RFC 7946 GeoJSON: WGS84, shells anticlockwise, and every digit."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -7,12 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
+from geocluster.geometry.columns import list_names
 from geocluster.geometry.cutting import shapes_on_world_map
 from geocluster.geometry.features import has_nan
 from geocluster.layers.column import Column, Kind, to_json
 from geocluster.layers.contents import Contents
 from geocluster.layers.readers.geojson import LINE_DELIMITED
-from geocluster.layers.writers.refusals import refuse_values, require_geometry, require_lonlat
+from geocluster.layers.writers.refusals import (
+    refuse_replacing,
+    refuse_values,
+    require_geometry,
+    require_lonlat,
+)
 from geocluster.staging import staged
 
 _ROWS_PER_BLOCK = 50_000
@@ -24,6 +31,18 @@ def check(contents: Contents) -> None:
     for name, column in contents.columns.items():
         if pa.types.is_floating(column.values.type):
             refuse_values(pc.is_inf(column.values), name, "infinity", "GeoJSON")
+
+
+def check_existing(path: Path, _: Contents | None) -> None:
+    """Refuse to replace TopoJSON with several layers, which has the same extension."""
+    if not path.exists() or b'"Topology"' not in (text := path.read_bytes()):
+        return
+    try:
+        layers = list(json.loads(text)["objects"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return
+    if len(layers) > 1:
+        refuse_replacing(path, f"several layers ({list_names(layers)})")
 
 
 def write(contents: Contents, path: Path) -> None:

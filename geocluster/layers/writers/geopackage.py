@@ -1,6 +1,9 @@
 """Write one layer of a GeoPackage, and keep the file's others."""
 
 import shutil
+import sqlite3
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -26,7 +29,7 @@ def check(contents: Contents) -> None:
     refuse_nul(contents, "a GeoPackage")
 
 
-def check_existing(path: Path) -> None:
+def check_existing(path: Path, _: Contents | None) -> None:
     """Refuse to replace another kind of database, or one whose journal would be applied to the new file."""
     if path.exists() and file_header(path).startswith(SQLITE) and not is_geopackage(path):
         raise InputError(f"{path.name} is a database but no GeoPackage, so its tables would be lost.")
@@ -53,6 +56,7 @@ def write(contents: Contents, path: Path) -> None:
     features = contents.features
     if features is not None and contents.curves is not None:
         features = Features(features.crs, wkb=contents.curves)
+    existing = []
     with staged(path) as draft:
         if path.exists() and is_geopackage(path):
             shutil.copyfile(path, draft)
@@ -63,10 +67,31 @@ def write(contents: Contents, path: Path) -> None:
                 except (RuntimeError, ValueError) as error:
                     raise InputError(f"Can't add a layer to {path.name}: {error}") from error
             name = next((each for each in existing if each.casefold() == name.casefold()), name)
-            if others := len(set(existing) - {name}):
-                notice(f"Layer {name!r} is written to {path.name}, beside {others} that it has already.")
-        options = {"FID": fid, "GEOMETRY_NAME": geometry_name, "OVERWRITE": "YES"}
-        gdal.write(draft, columns, features, geometry_name, driver="GPKG", layer=name, layer_options=options)
+        gdal.write(
+            draft,
+            columns,
+            features,
+            geometry_name,
+            is_whole=partial(_is_whole, layer=name, n_rows=len(contents), indexed=features is not None),
+            driver="GPKG",
+            layer=name,
+            layer_options={"FID": fid, "GEOMETRY_NAME": geometry_name, "OVERWRITE": "YES"},
+        )
+    if others := len(set(existing) - {name}):
+        notice(f"Layer {name!r} is written to {path.name}, beside {others} that it has already.")
+
+
+def _is_whole(path: Path, layer: str, n_rows: int, indexed: bool) -> bool:
+    """Whether the rows are there, and the spatial index, which GDAL adds as it closes the file."""
+    table = '"' + layer.replace('"', '""') + '"'
+    index = "SELECT 1 FROM gpkg_extensions WHERE table_name = ? AND extension_name = 'gpkg_rtree_index'"
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            if database.execute(f"SELECT count(*) FROM {table}").fetchone() != (n_rows,):
+                return False
+            return not indexed or database.execute(index, [layer]).fetchone() is not None
+    except sqlite3.Error:
+        return False
 
 
 def _layer_name(path: Path) -> str:

@@ -1,5 +1,6 @@
 """Write KML: a placemark for each row, with its attributes as typed extended data."""
 
+import re
 from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
 
@@ -11,17 +12,48 @@ from geocluster.geometry.columns import matching_columns
 from geocluster.geometry.cutting import shapes_on_world_map
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
-from geocluster.layers.writers.refusals import refuse_characters, require_geometry, require_lonlat
+from geocluster.layers.writers.refusals import (
+    is_source,
+    refuse_characters,
+    refuse_replacing,
+    require_geometry,
+    require_lonlat,
+)
 from geocluster.staging import staged
 
 _NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
 _ROWS_PER_BLOCK = 50_000
+# Comments and CDATA are matched only so that the tags inside them are skipped.
+_FEATURE_TAG = re.compile(
+    rb"<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)|(/?)(?:\w+:)?"
+    rb"(Placemark|Folder|Document|NetworkLink|GroundOverlay|ScreenOverlay|PhotoOverlay|Tour)[\s/>])",
+    re.DOTALL,
+)
 
 
 def check(contents: Contents) -> None:
     """Refuse geometry and characters that KML can't hold."""
     require_lonlat(contents, "KML")
     refuse_characters(contents, _NOT_IN_XML, "control characters", "KML")
+
+
+def check_existing(path: Path, contents: Contents | None) -> None:
+    """Refuse to replace features that aren't placemarks, or several folders unless the layer has them all."""
+    if not path.exists():
+        return
+    n_placemarks = folder = 0
+    filled = set()
+    # Without its NUL bytes, UTF-16 spells the tags as every other encoding does.
+    for closing, tag in _FEATURE_TAG.findall(path.read_bytes().replace(b"\0", b"")):
+        if tag in (b"Folder", b"Document"):
+            folder += 1
+        elif tag == b"Placemark":
+            n_placemarks += not closing
+            filled.add(folder)
+        elif tag:
+            refuse_replacing(path, "overlays, tours or network links")
+    if len(filled) > 1 and not (contents and is_source(path, contents) and len(contents) == n_placemarks):
+        refuse_replacing(path, "other folders of placemarks")
 
 
 def write(contents: Contents, path: Path) -> None:

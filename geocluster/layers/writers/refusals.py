@@ -1,5 +1,8 @@
 """Refuse to write what a format would cut or lose, and name a format that wouldn't."""
 
+from pathlib import Path
+from typing import NoReturn
+
 import numpy as np
 import pyarrow as pa
 import shapely
@@ -32,6 +35,16 @@ def refuse_characters(contents: Contents, pattern: str, what: str, file_format: 
 def refuse_nul(contents: Contents, file_format: str) -> None:
     """GDAL ends a text at its first NUL. Those that only pad the end are no loss."""
     refuse_characters(contents, r"\x00[^\x00]", "a NUL character inside its text", file_format)
+
+
+def refuse_replacing(path: Path, what: str) -> NoReturn:
+    """Raise because the file at `path` holds more than the one layer that would replace it."""
+    raise InputError(f"{path.name} holds {what}, and saving over it would delete them. Choose another name.")
+
+
+def is_source(path: Path, contents: Contents | None) -> bool:
+    """Whether `contents` were read from `path`."""
+    return contents is not None and contents.source == path.resolve()
 
 
 def require_geometry(contents: Contents, file_format: str) -> Features:

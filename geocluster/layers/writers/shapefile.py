@@ -1,22 +1,34 @@
 """Write a .shp and the sidecars that must stay in step with it."""
 
 import zipfile
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 import shapely
+from pyproj import CRS
+from pyproj.exceptions import CRSError
 
 from geocluster.errors import InputError
+from geocluster.geometry.columns import list_names
 from geocluster.geometry.features import Features
 from geocluster.geometry.wkb import TYPE_NAMES
 from geocluster.layers.contents import SHAPEFILE_NAME_BYTES, Contents, distinct_names
+from geocluster.layers.readers.dbf import HEADER
 from geocluster.layers.readers.shapefile import SIDECARS, sidecar
 from geocluster.layers.writers import dbf, gdal
-from geocluster.layers.writers.refusals import refuse_nul, refuse_values, require_geometry
+from geocluster.layers.writers.refusals import (
+    is_source,
+    refuse_nul,
+    refuse_replacing,
+    refuse_values,
+    require_geometry,
+)
 from geocluster.staging import staged
 
 _INDEXES = (".qix", ".sbn", ".sbx", ".qpj")  # They describe the old file, so they go with it.
 _POINT, _MULTIPOINT = 1, 4
+_HEADER_BYTES, _INDEX_RECORD_BYTES = 100, 8
 
 
 def sidecars(path: Path) -> list[Path]:
@@ -37,8 +49,39 @@ def check(contents: Contents) -> None:
         vertices, rows = shapely.get_coordinates(features.shapes, include_z=True, return_index=True)
         unknown = np.bincount(rows, np.isnan(vertices[:, 2]), len(contents)) > 0
         refuse_values(unknown, "geometry", "a missing height", "a shapefile with heights")
+    if features.crs is not None and not _fits_prj(features.crs):
+        raise InputError("A shapefile's .prj can't describe this layer's CRS. Write .gpkg instead.")
     refuse_nul(contents, "a shapefile")
     dbf.check(contents.beside_geometry(), len(contents))
+
+
+def _fits_prj(crs: CRS) -> bool:
+    try:
+        return not crs.is_geocentric and bool(crs.to_wkt("WKT1_ESRI"))
+    except CRSError:
+        return False
+
+
+def check_existing_zip(path: Path, contents: Contents | None) -> None:
+    """Refuse to replace a zip that holds more than the shapefile that is written, or the one it came from."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [name.replace("\\", "/") for name in archive.namelist()]
+    except (FileNotFoundError, zipfile.BadZipFile):
+        return
+    # macOS adds hidden files of its own to a zip.
+    members = [
+        PurePosixPath(name)
+        for name in names
+        if not name.startswith("__MACOSX/") and not name.endswith(("/", ".DS_Store"))
+    ]
+    layers = [each for each in members if each.suffix.lower() == ".shp"]
+    if len(layers) != 1 or not is_source(path, contents):
+        layers = [each for each in layers if each.stem.casefold() == _zipped_name(path).casefold()][:1]
+    endings = (".shp", *SIDECARS, *_INDEXES)
+    replaced = {str(each.with_suffix(ending)).casefold() for each in layers for ending in endings}
+    if others := [str(each) for each in members if str(each).casefold() not in replaced]:
+        refuse_replacing(path, f"other files ({list_names(others)})")
 
 
 def write(contents: Contents, path: Path) -> None:
@@ -55,7 +98,11 @@ def write_zipped(contents: Contents, path: Path) -> None:
     """Write a zip that holds one shapefile."""
     with staged(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
         for ending, part in _write_parts(contents, draft.parent).items():
-            archive.write(part, path.stem.removesuffix(".shp") + ending)
+            archive.write(part, _zipped_name(path) + ending)
+
+
+def _zipped_name(path: Path) -> str:
+    return path.stem.removesuffix(".shp")
 
 
 def _write_parts(contents: Contents, scratch: Path) -> dict[str, Path]:
@@ -73,9 +120,28 @@ def _write_parts(contents: Contents, scratch: Path) -> dict[str, Path]:
         has_z=bool((dimensions % 2).any()),
         has_m=bool((dimensions >= 2).any()),
     )
-    gdal.write(
-        path, {}, features, "geometry", driver="ESRI Shapefile", geometry_type=geometry_type, encoding="UTF-8"
-    )
+    options = {"driver": "ESRI Shapefile", "geometry_type": geometry_type, "encoding": "UTF-8"}
+    is_whole = partial(_is_whole, n_rows=len(contents), has_crs=features.crs is not None)
+    gdal.write(path, {}, features, "geometry", is_whole=is_whole, **options)
     if columns := distinct_names(contents.beside_geometry(), SHAPEFILE_NAME_BYTES):
         dbf.write(columns, len(contents), path.with_suffix(".dbf"))
     return {part.suffix: part for part in folder.iterdir()}
+
+
+def _is_whole(path: Path, n_rows: int, has_crs: bool) -> bool:
+    """Whether every part that GDAL wrote is as long as the headers and the index say."""
+    index, table = path.with_suffix(".shx").read_bytes(), path.with_suffix(".dbf").read_bytes()
+    if len(index) != _HEADER_BYTES + _INDEX_RECORD_BYTES * n_rows or len(table) < HEADER.size:
+        return False
+    # Lengths are counted in 16-bit words, and leave out the four words that start each record.
+    lengths = np.frombuffer(index, ">u4", offset=_HEADER_BYTES)[1::2]
+    *_, n_records, header_bytes, record_bytes = HEADER.unpack_from(table)
+    prj = path.with_suffix(".prj")
+    wkt = prj.read_bytes() if prj.exists() else b""
+    return (
+        path.stat().st_size == _HEADER_BYTES + 2 * (int(lengths.sum(dtype=np.int64)) + 4 * n_rows)
+        and n_records == n_rows
+        and len(table) >= header_bytes + record_bytes * n_rows
+        and path.with_suffix(".cpg").read_bytes() == b"UTF-8"
+        and (not has_crs or wkt.count(b"[") == wkt.count(b"]") > 0)
+    )

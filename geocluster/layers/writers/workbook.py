@@ -1,7 +1,12 @@
 """Write an xlsx workbook in which text is never a formula and numbers keep every digit."""
 
 import math
+import re
+import traceback
+import zipfile
+import zlib
 from datetime import date, datetime
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +14,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geocluster.errors import InputError
+from geocluster.geometry.columns import list_names
 from geocluster.geometry.text import is_text
 from geocluster.layers.column import Column, Kind, to_json
 from geocluster.layers.contents import Contents
-from geocluster.layers.writers.refusals import refuse_values
+from geocluster.layers.writers.refusals import refuse_replacing, refuse_values
 from geocluster.layers.writers.tabular import table_columns
 from geocluster.staging import staged
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767
 _EXACT_INTEGERS = 10**15  # A spreadsheet keeps 15 digits.
 _FIRST_TRUE_DATE = date(1900, 3, 1)  # Its calendar has a 29 February 1900, and nothing before that year.
+_SHEET_PART = re.compile(r"xl/worksheets/[^/]+\.xml")
+_SHEET_CONTENT = re.compile(rb"<(?:\w+:)?(?:v|is|f|drawing|legacyDrawing)[\s/>]")
+_MAX_BLANK_SHEET_BYTES = 1_000_000
+_ENCRYPTED = b"\xd0\xcf\x11\xe0"
 
 
 class _AllDigits(float):
@@ -41,15 +51,40 @@ def check(contents: Contents) -> None:
             refuse_values(too_long, name, f"text over {_MAX_CHARACTERS:,} characters", "a workbook")
 
 
+def check_existing(path: Path, _: Contents | None) -> None:
+    """Refuse to replace a workbook in which several sheets are in use. No library we use can copy them."""
+    if not path.exists():
+        return
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with path.open("rb") as file:
+        if file.read(len(_ENCRYPTED)) == _ENCRYPTED:
+            refuse_replacing(path, "sheets that are protected by a password or in an older format")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            n_blank = sum(
+                not _SHEET_CONTENT.search(archive.read(part))
+                for part in archive.infolist()
+                if _SHEET_PART.fullmatch(part.filename) and part.file_size < _MAX_BLANK_SHEET_BYTES
+            )
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            names = book.sheet_names
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError):
+        return  # What is no workbook has no sheets to lose.
+    if len(names) - n_blank > 1:
+        refuse_replacing(path, f"several sheets ({list_names(names)})")
+
+
 def write(contents: Contents, path: Path) -> None:
     """Write one sheet with a header row."""
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
     columns = table_columns(contents)
+    packed = BytesIO()  # A zip that is left open on a full disk would fail a second time as it closes.
     with staged(path) as draft:
         options = {"constant_memory": True, "tmpdir": str(draft.parent), "use_zip64": True}
-        book = xlsxwriter.Workbook(draft, options)
+        book = xlsxwriter.Workbook(packed, options)
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
         styles = {
@@ -73,7 +108,10 @@ def write(contents: Contents, path: Path) -> None:
         try:
             book.close()
         except FileCreateError as error:
-            raise OSError(error) from error
+            cause = error.args[0]
+            traceback.clear_frames(cause.__traceback__)  # This closes the zip that XlsxWriter left open.
+            raise cause from None
+        draft.write_bytes(packed.getbuffer())
 
 
 def _cells(column: Column) -> list[Any]:
