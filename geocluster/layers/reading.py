@@ -1,14 +1,19 @@
-"""Pick the reader for a file by its extension, and turn a reader's failure into one plain line."""
+"""Pick the reader for a file, unpacking it if need be, and turn a reader's failure into one plain line."""
 
+import lzma
 import re
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from functools import partial
+from pathlib import Path
+
+from shapely.errors import ShapelyError
 
 from geocluster.errors import InputError
+from geocluster.layers import zipped
 from geocluster.layers.column import nested_too_deeply
 from geocluster.layers.contents import Contents, Request, choose_layer
 from geocluster.layers.readers import (
@@ -17,36 +22,34 @@ from geocluster.layers.readers import (
     flatgeobuf,
     geojson,
     geopackage,
-    gpx,
-    kml,
     parquet,
     shapefile,
     workbook,
 )
+from geocluster.layers.readers.general import formats, json_layers, lone_dbf
+from geocluster.layers.readers.xml_layers import gpx, kml
 
+_Reader = Callable[[Path, Request], Contents]
 _TEXT = (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data", ".xy", ".xyz", "")
-_JSON = (".geojson", ".json", *geojson.LINE_DELIMITED)
-_HAS_LAYERS = (".zip", ".gpkg", ".kml", ".kmz", ".gpx", ".xlsx", ".xlsm")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_GZIP, _ZIP, _OLD_WORKBOOK = b"\x1f\x8b\x08", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
 
 
 def read_file(name: str, request: Request) -> Contents:
-    """Read the local file `name`."""
+    """Read the local file `name`, or the File Geodatabase in that folder."""
     if re.match(r"[A-Za-z][\w+]+://|/vsi[a-z0-9_]+[/?]", name):
         raise InputError(f"{name} isn't a local file. Download it first: geocluster opens no URLs.")
-    path = Path(name).expanduser()
+    return _read(Path(name).expanduser(), request)
+
+
+def _read(path: Path, request: Request, *, unpacked: bool = False) -> Contents:
     suffix = path.suffix.lower()
     try:
-        if not path.is_file():
-            problem = "is a folder or a device, not a file" if path.exists() else "doesn't exist"
-            raise InputError(f"{path} {problem}.")
-        if suffix not in _READERS:
-            known = ", ".join(filter(None, _READERS))
-            raise InputError(f"{path.name} has no extension that geocluster reads: {known}.")
-        if path.stat().st_size == 0:
-            raise InputError(f"{path.name} is empty.")
-        if suffix not in _HAS_LAYERS:
-            choose_layer([path.stem], [path.stem], request.layer)
-        return replace(_READERS[suffix](path, request), source=path.resolve())
+        reader = _reader_for(path)
+        if unpacked and reader in (_read_zip, _read_gzip):
+            raise InputError(f"{path.name} is an archive inside an archive. Unpack it first.")
+        return replace(reader(path, request), source=path.resolve())
     except InputError:
         raise
     except RecursionError:
@@ -60,6 +63,8 @@ def read_file(name: str, request: Request) -> Contents:
         IndexError,
         zipfile.BadZipFile,
         zlib.error,
+        lzma.LZMAError,
+        ShapelyError,
     ) as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"Can't read {path}: {error.strerror}.") from error
@@ -67,48 +72,76 @@ def read_file(name: str, request: Request) -> Contents:
         raise InputError(f"{path.name} is damaged, cut short or not a {suffix} file: {cause}.") from error
 
 
+def _reader_for(path: Path) -> _Reader:
+    """The extension picks the reader, except where downloads and exports are known to get it wrong."""
+    suffix = path.suffix.lower()
+    if suffix == ".gdb" and path.is_dir():
+        return formats.read
+    if not path.is_file():
+        problem = "is a folder or a device, not a file" if path.exists() else "doesn't exist"
+        raise InputError(f"{path} {problem}.")
+    if suffix not in _READERS:
+        known = ", ".join(filter(None, _READERS))
+        raise InputError(f"{path.name} has no extension that geocluster reads: {known}.")
+    with path.open("rb") as file:
+        start = file.read(4)
+    if not start:
+        raise InputError(f"{path.name} is empty.")
+    if start.startswith(_GZIP):
+        return _read_gzip
+    if suffix in (*_TEXT, ".zip") and start == _ZIP:
+        with zipfile.ZipFile(path) as archive:
+            return workbook.read if _WORKBOOK_PARTS & set(archive.namelist()) else _read_zip
+    if suffix in _TEXT and start == _OLD_WORKBOOK:
+        return workbook.read
+    if suffix == ".xls" and start not in (_ZIP, _OLD_WORKBOOK) and b"<" not in start:
+        return _READERS[".txt"]
+    if suffix == ".tab" and formats.is_mapinfo(path):
+        return _one_layer(formats.read)
+    return _READERS[suffix]
+
+
+def _one_layer(reader: _Reader) -> _Reader:
+    """The reader for a format whose only layer is named after the file."""
+
+    def read(path: Path, request: Request) -> Contents:
+        choose_layer([path.stem], [path.stem], request.layer)
+        return reader(path, replace(request, layer=None))
+
+    return read
+
+
+def _read_json(path: Path, request: Request) -> Contents:
+    contents = json_layers.read(path, request)
+    return _one_layer(geojson.read)(path, request) if contents is None else contents
+
+
+def _read_gzip(path: Path, request: Request) -> Contents:
+    with tempfile.TemporaryDirectory() as folder:
+        unpacked = Path(folder) / (path.stem if path.suffix.lower() == ".gz" else path.name)
+        archives.gunzip(path, unpacked)
+        return _read(unpacked, request, unpacked=True)
+
+
 def _read_zip(path: Path, request: Request) -> Contents:
-    """Unpack one layer of a zip, from whichever folder, and read it."""
-    with archives.opened(path) as archive, tempfile.TemporaryDirectory() as folder:
-        members = [PurePosixPath(name) for name in archives.file_names(archive)]
-        readable = [each for each in members if each.suffix.lower() in _READERS.keys() - {".zip", ""}]
-        if not readable:
-            raise InputError(f"{path.name} holds no shapefile or other layer.")
-        stems = [each.stem for each in readable]
-        layers = {each.stem if stems.count(each.stem) == 1 else str(each): each for each in readable}
-        ranks = {name: _rank(each.suffix.lower()) for name, each in layers.items()}
-        likely = [name for name, rank in ranks.items() if rank == min(ranks.values())]
-        if (
-            len(likely) == 1
-            and layers[likely[0]].suffix.lower() in _HAS_LAYERS
-            and request.layer not in layers
-        ):
-            member = layers[likely[0]]
-        else:
-            member, request = (
-                layers[choose_layer(list(layers), likely, request.layer)],
-                replace(request, layer=None),
-            )
-        for each in members:
-            if each.with_suffix("") == member.with_suffix(""):
-                archives.extract(archive, str(each), Path(folder) / each.name)
-        return read_file(str(Path(folder) / member.name), request)
+    kinds = zipped.Extensions(_READERS.keys() - {".zip", ".gz", ".gdb", ""}, _TEXT, _WORKBOOKS)
+    return zipped.read(path, request, kinds, partial(_read, unpacked=True))
 
 
-def _rank(suffix: str) -> int:
-    """Beside a layer with geometry, a zip's tables and notes are its documentation."""
-    return 2 if suffix in (".txt", ".json") else 1 if suffix in (*_TEXT, ".xlsx", ".xlsm") else 0
-
-
-_READERS: dict[str, Callable[[Path, Request], Contents]] = {
-    ".shp": shapefile.read,
+_READERS: dict[str, _Reader] = {
+    ".shp": _one_layer(shapefile.read),
     ".zip": _read_zip,
-    **dict.fromkeys(_JSON, geojson.read),
+    ".gz": _read_gzip,
+    **dict.fromkeys((".geojson", ".json", *json_layers.SUFFIXES), _read_json),
+    **dict.fromkeys(geojson.LINE_DELIMITED, _one_layer(geojson.read)),
     ".gpkg": geopackage.read,
-    ".fgb": flatgeobuf.read,
-    **dict.fromkeys((".parquet", ".geoparquet"), parquet.read),
+    ".fgb": _one_layer(flatgeobuf.read),
+    **dict.fromkeys((".parquet", ".geoparquet"), _one_layer(parquet.read)),
     **dict.fromkeys((".kml", ".kmz"), kml.read),
     ".gpx": gpx.read,
-    **dict.fromkeys((".xlsx", ".xlsm"), workbook.read),
-    **dict.fromkeys(_TEXT, delimited.read),
+    **dict.fromkeys(_WORKBOOKS, workbook.read),
+    **dict.fromkeys(_TEXT, _one_layer(delimited.read)),
+    ".dbf": _one_layer(lone_dbf.read),
+    **dict.fromkeys((".mif", ".gmt"), _one_layer(formats.read)),
 }
+_READERS |= {suffix: formats.read for suffix in formats.DRIVERS if suffix not in _READERS}

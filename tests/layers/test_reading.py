@@ -2,10 +2,8 @@ import json
 import re
 import sqlite3
 import struct
-import threading
 import zipfile
 from contextlib import closing, suppress
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import geopandas
 import numpy as np
@@ -18,6 +16,7 @@ import shapely
 from geocluster.errors import InputError
 from geocluster.layers import open_layer, write_layer
 from geocluster.layers.readers import archives
+from tests.support.silent_server import unvisited_url
 
 POINT = {"type": "Point", "coordinates": [1, 2]}
 FEATURE = {"type": "Feature", "properties": {"a": 1}, "geometry": POINT}
@@ -168,11 +167,12 @@ def test_a_named_geojson_crs_is_honoured_and_a_false_one_refused(tmp_path):
         ),
         ({"features": [{"geometry": {"type": "Circle", "coordinates": [1, 1]}}]}, "unknown type"),
         ([FEATURE, {"a": 1}], "isn't GeoJSON"),
+        ({"type": "Topology", "objects": {}}, "no rows"),
         ({"type": "FeatureCollection", "features": []}, "no rows"),
         ("[" * 100_000, "64 levels"),
         (json.dumps(FEATURE).replace('"a": 1', '"a": ' + "[" * 70 + "]" * 70), "64 levels"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_bad_geojson(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
@@ -245,18 +245,8 @@ def test_paths_that_look_like_uris(tmp_path, extension):
 
 @pytest.fixture
 def url():
-    """The address of a local server that must get no request."""
-    requests = []
-
-    class Recorder(BaseHTTPRequestHandler):
-        def handle(self):
-            requests.append(self.rfile.readline())
-
-    with HTTPServer(("127.0.0.1", 0), Recorder) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/a.geojson"
-        server.shutdown()
-    assert requests == []
+    with unvisited_url() as address:
+        yield address
 
 
 def test_a_url_is_no_input(url):

@@ -1,15 +1,18 @@
-"""Zip files, which include KMZ files and workbooks, within a limit on what they unpack to."""
+"""Zip files, which include KMZ files and workbooks, and gzip, within a limit on what they unpack to."""
 
+import gzip
 import shutil
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from geocluster.errors import InputError
+from geocluster.layers.readers.decoding import choose_encoding
 
 MAX_UNPACKED_BYTES = 8 * 10**9
 MAX_UNPACKED_XML_BYTES = 2 * 10**9
+_ENCRYPTED, _UTF8_NAME = 1, 1 << 11
 
 
 @contextmanager
@@ -21,27 +24,52 @@ def opened(path: Path, *, xml: bool = False) -> Iterator[zipfile.ZipFile]:
         size = sum(member.file_size for member in archive.infolist())
         if size > limit:
             raise InputError(f"{path.name} unpacks to {size / 1e9:,.1f} GB. The limit is {limit / 1e9:g} GB.")
-        if any(member.flag_bits & 1 for member in archive.infolist()):
+        if any(member.flag_bits & _ENCRYPTED for member in archive.infolist()):
             raise InputError(f"{path.name} is protected by a password. Unpack it first.")
         yield archive
 
 
-def file_names(archive: zipfile.ZipFile) -> list[str]:
-    """The files in a zip, without the hidden copies that macOS adds."""
-    return [_tidy(member.filename) for member in archive.infolist() if _is_content(member)]
+def files(archive: zipfile.ZipFile, encoding: str | None = None) -> dict[PurePosixPath, zipfile.ZipInfo]:
+    """The files in a zip by name, without the hidden copies that macOS adds.
+
+    Windows writes names in its own code page and doesn't say which. zipfile takes those for CP437.
+    """
+    members = archive.infolist()
+    names = [member.orig_filename for member in members]
+    undecoded = {
+        at: name.encode("cp437")
+        for at, name in enumerate(names)
+        if not name.isascii() and not members[at].flag_bits & _UTF8_NAME
+    }
+    if undecoded:
+        with suppress(InputError, UnicodeError):  # A garbled name is no reason to refuse the data.
+            text = b"\n".join(undecoded.values())
+            chosen = choose_encoding(
+                text, encoding, f"The list of files in {Path(archive.filename or '').name}"
+            )
+            names = [
+                undecoded[at].decode(chosen) if at in undecoded else name for at, name in enumerate(names)
+            ]
+    paths = {
+        PurePosixPath(name.replace("\\", "/")): member
+        for name, member in zip(names, members, strict=True)
+        if not name.endswith(("/", "\\"))
+    }
+    return {path: member for path, member in paths.items() if path.name and not path.name.startswith(".")}
 
 
-def extract(archive: zipfile.ZipFile, name: str, target: Path) -> None:
-    """Unpack the file that `file_names` calls `name`."""
-    member = next(member for member in archive.infolist() if _tidy(member.filename) == name)
+def extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) -> None:
+    """Unpack one file."""
     with archive.open(member) as packed, target.open("wb") as unpacked:
         shutil.copyfileobj(packed, unpacked)
 
 
-def _tidy(name: str) -> str:
-    return str(PurePosixPath(name.replace("\\", "/")))
-
-
-def _is_content(member: zipfile.ZipInfo) -> bool:
-    name = PurePosixPath(_tidy(member.filename)).name
-    return bool(name) and not member.is_dir() and not name.startswith(".")
+def gunzip(path: Path, target: Path) -> None:
+    """Unpack a gzip file. It declares no size to rely on, so the bytes are counted as they come."""
+    with gzip.open(path) as packed, target.open("wb") as unpacked:
+        while block := packed.read(1 << 20):
+            if unpacked.tell() + len(block) > MAX_UNPACKED_BYTES:
+                raise InputError(
+                    f"{path.name} unpacks to too much. The limit is {MAX_UNPACKED_BYTES / 1e9:g} GB."
+                )
+            unpacked.write(block)

@@ -14,6 +14,10 @@ def read(path: Path, _: Request) -> Contents:
     import pyogrio
 
     gdal.require_signature(path, (b"fgb\x03fgb\x00", b"fgb\x03fgb\x01"), "FlatGeobuf")
+    with path.open("rb") as file:
+        # GDAL searches a file's start for the marks of other formats as far as the first NUL, which is here.
+        if file.read(12)[11:] != b"\0":
+            raise ValueError("its header has no valid size")
     with gdal.session(path) as readable:
         expected = pyogrio.read_info(readable)["features"]
         # The driver's own Arrow reader corrupts its buffers at a null geometry; GDAL's general one doesn't.

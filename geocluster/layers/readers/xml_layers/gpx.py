@@ -1,17 +1,20 @@
 """Read the waypoints, track points or route points of a GPX file."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from geocluster.errors import option
 from geocluster.geometry.crs import WGS84
 from geocluster.layers.contents import Contents, Request, choose_layer
-from geocluster.layers.readers import markup
 from geocluster.layers.readers.nested_geometry import features_from_nested
-from geocluster.layers.readers.records import lists_by_name
+from geocluster.layers.readers.xml_layers import markup
+from geocluster.notices import notice
 
-_TEXT_FIELDS = {"name", "cmt", "desc", "src", "sym", "type", "track", "route"}
+_TEXT_FIELD = re.compile(r"((track|route)_)?(name|cmt|desc|src|sym|type|link|link_text)|track|route")
+_PARTS = ("trkseg", "trkpt", "rtept")
 _Feature = tuple[dict[str, Any], dict[str, Any]]
 
 
@@ -32,9 +35,15 @@ def read(path: Path, request: Request) -> Contents:
     likely = [name for name, search in searches.items() if root.find(search) is not None]
     name = choose_layer(list(layers), likely, request.layer)
     features = list(layers[name])
+    points = {"tracks": "track_points", "routes": "route_points"}.get(name)
+    if points and root.find(f"{searches[points]}/*") is not None:
+        notice(
+            f"Whole {name} leave out their points' own values, such as times and heights. "
+            f"To keep them, set {option('layer')} to {points!r}."
+        )
     columns = {
-        field: markup.text_column(values, is_text=field in _TEXT_FIELDS)
-        for field, values in lists_by_name([attributes for attributes, _ in features])
+        field: markup.text_column(values, is_text=bool(_TEXT_FIELD.fullmatch(field)))
+        for field, values in markup.name_leaves([attributes for attributes, _ in features]).items()
     }
     geometry = features_from_nested([geometry for _, geometry in features], WGS84)
     return Contents(columns, len(features), geometry, layer_name=name)
@@ -42,17 +51,18 @@ def read(path: Path, request: Request) -> Contents:
 
 def _track_points(root: Element) -> Iterator[_Feature]:
     for number, track in enumerate(root.findall("trk")):
-        name = track.findtext("name") or str(number)
+        about_track = _inherited(track, "track", number)
         for segment_number, segment in enumerate(track.findall("trkseg")):
+            about = about_track | _inherited(segment, "segment", segment_number)
             for point in segment.findall("trkpt"):
-                yield _point(point, {"track": name, "segment": str(segment_number)})
+                yield _point(point, about)
 
 
 def _route_points(root: Element) -> Iterator[_Feature]:
     for number, route in enumerate(root.findall("rte")):
-        name = route.findtext("name") or str(number)
+        about = _inherited(route, "route", number)
         for point in route.findall("rtept"):
-            yield _point(point, {"route": name})
+            yield _point(point, about)
 
 
 def _track(track: Element) -> _Feature:
@@ -60,7 +70,7 @@ def _track(track: Element) -> _Feature:
     return _attributes(track), {"type": "MultiLineString", "coordinates": [line for line in lines if line]}
 
 
-def _point(point: Element, parent: dict[str, str]) -> _Feature:
+def _point(point: Element, parent: dict[str, Any]) -> _Feature:
     return parent | _attributes(point), {"type": "Point", "coordinates": [point.get("lon"), point.get("lat")]}
 
 
@@ -69,13 +79,12 @@ def _positions(line: Element, tag: str) -> list[list[str | None]]:
 
 
 def _attributes(element: Element) -> dict[str, Any]:
-    """The texts under `element`, extensions such as heart rate included."""
-    found: dict[str, Any] = {}
-    for child in element:
-        if child.tag == "link":
-            found.setdefault("link", child.get("href"))
-        elif child.tag not in ("trkseg", "rtept"):
-            for leaf in child.iter():
-                if text := (leaf.text or "").strip():
-                    found[leaf.tag if leaf.tag not in found else f"{child.tag}_{leaf.tag}"] = text
-    return found
+    """The values under `element`, extensions such as heart rate included."""
+    return markup.leaves([child for child in element if child.tag not in _PARTS])
+
+
+def _inherited(line: Element, noun: str, number: int) -> dict[str, Any]:
+    """What the file says about a track, segment or route, for each of its points."""
+    values = {name: only for name, (only,) in markup.name_leaves([_attributes(line)]).items()}
+    name = values.pop("name", str(number))
+    return {noun: name} | {f"{noun}_{field}": value for field, value in values.items()}

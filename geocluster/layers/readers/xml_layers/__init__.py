@@ -1,0 +1,1 @@
+"""KML and GPX, and the XML parsing that they share."""
