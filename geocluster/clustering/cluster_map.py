@@ -13,6 +13,7 @@ from geocluster.errors import InputError, option
 from geocluster.geometry.cutting import shapes_on_world_map
 from geocluster.geometry.features import Features
 from geocluster.layers import open_layer
+from geocluster.layers.arrow_tables import is_arrow_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,7 @@ class ClusterMap:
         if clip is not None:
             # Given "land", the map clips to the very coast that it draws.
             options["territories"] = clip if _is_word(clip) else self.territories(clip)
-        if is_path(options.get("basemap")):
+        if is_path(options.get("basemap")) or is_arrow_table(options.get("basemap")):
             options["basemap"] = read_frame(options["basemap"], "basemap")
         return options
 
@@ -140,7 +141,8 @@ def require_lonlat(rows: Rows, purpose: str) -> Floats:
 
 def read_clip(clip: Any) -> Any:
     """`clip`, opened if it names a file."""
-    return read_frame(clip, "clip") if is_path(clip) and not _is_word(clip) else clip
+    is_unread = is_arrow_table(clip) or (is_path(clip) and not _is_word(clip))
+    return read_frame(clip, "clip") if is_unread else clip
 
 
 def _is_word(clip: Any) -> bool:

@@ -16,6 +16,7 @@ from geocluster.geometry.crs import from_lonlat
 from geocluster.geometry.metrics import is_geographic
 from geocluster.geometry.tables import FrameColumns, NoLocationsError
 from geocluster.layers import Layer, open_layer
+from geocluster.layers.arrow_tables import is_arrow_table, rereadable, table_contents
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.reading import read_file
 from geocluster.notices import notice
@@ -58,7 +59,9 @@ def open_alike(rows: Rows, data: Any, reading: Reading) -> Rows:
         raise InputError("A fit from a matrix has no coordinates to compare other rows with.")
     if rows.kind is Kind.PLACE:
         return _open_places(data, reading)
-    by_name = reading.columns is None and rows.layer.crs is None and (is_frame(data) or is_path(data))
+    data = rereadable(data)
+    has_names = is_frame(data) or is_arrow_table(data) or is_path(data)
+    by_name = reading.columns is None and rows.layer.crs is None and has_names
     if by_name and set(rows.axis_names) <= set(_open_table(data, reading).column_names):
         reading = replace(reading, columns=rows.axis_names)
     other = (_open_categories if rows.kind is Kind.CATEGORIES else _open_numbers)(data, reading)
@@ -100,7 +103,7 @@ def _open_with_matrix(data: Any, reading: Reading, matrix: Any) -> Rows:
             layer = reading.open(data, planar=False)
         except NoLocationsError:
             layer = _open_table(data, reading)
-    elif is_frame(data) or (is_path(data) and not is_array_file(data)):
+    elif is_frame(data) or is_arrow_table(data) or (is_path(data) and not is_array_file(data)):
         layer = _open_table(data, reading)
     else:
         layer = _open_table({"row": range(values.shape[0])}, reading)
@@ -118,6 +121,8 @@ def _open_table(data: Any, reading: Reading) -> Layer:
     if is_path(data):
         request = Request(reading.layer, reading.encoding, crs_is_given=True)
         contents, frame = read_file(os.fspath(data), request), None
+    elif is_arrow_table(data):
+        contents, frame = table_contents(data), None
     elif is_geo_object(data):
         return replace(open_layer(data, planar=True), coordinates=np.zeros((len(data), 1)), crs=None)
     else:

@@ -13,6 +13,7 @@ from geocluster.clustering.rows import Kind, Reading, Rows, is_path
 from geocluster.errors import InputError, name_rows, option
 from geocluster.geometry.coordinates import is_frame, is_geo_object
 from geocluster.geometry.weights import aligned, read_weights
+from geocluster.layers.arrow_tables import is_arrow_table, rereadable
 from geocluster.notices import notice
 
 
@@ -45,6 +46,7 @@ def prepare(
 ) -> Task:
     """Check the options, then read the input and whatever the options name."""
     method = read_method(method)
+    data, options = rereadable(data), {name: rereadable(value) for name, value in options.items()}
     if not (isinstance(metric := options.get("metric", "geodesic"), str) or callable(metric)):
         raise InputError(f"{option('metric')} is a name or a function. A matrix goes in {option('matrix')}.")
     if matrix is not None and options.setdefault("metric", "precomputed") != "precomputed":
@@ -107,7 +109,7 @@ def open_sites(rows: Rows, sites: Any, keyword: str, *, allow_missing: bool = Fa
     """Open the centres given for the option `keyword`, so that they compare with `rows`."""
     like_input = replace(rows.reading, layer=None, keep_zeros=True)
     try:
-        if is_path(sites) or is_frame(sites) or is_geo_object(sites):
+        if is_path(sites) or is_frame(sites) or is_arrow_table(sites) or is_geo_object(sites):
             found = _open_site_layer(rows, sites, like_input)
         else:
             found = open_alike(rows, sites, Reading(like_input.order, crs=like_input.crs))

@@ -135,7 +135,7 @@ class Column:
         if self.kind is Kind.JSON and matches(values, '^"').any():
             return _text_array([_spelled(each) for each in self.objects()])
         if types.is_timestamp(values.type):
-            stamps = pc.strftime(values, "%Y-%m-%dT%H:%M:%S" + ("%Ez" if values.type.tz else ""))
+            stamps = _iso_times(values)
             stamps = pc.replace_substring_regex(stamps, r"(?:\.0+|(\.(?:\d{3})+?)(?:000)*)($|[+-])", r"\1\2")
             return stamps.cast(pa.large_string())
         plain = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal, types.is_date)
@@ -190,6 +190,22 @@ def _is_printed_float(text: str) -> bool:
     """Whether `text` is a float printed in its shortest form, or rounded to as many digits as it has."""
     number, typed = float(text), Decimal(text)
     return typed in (Decimal(repr(number)), Decimal(f"{number:.{len(typed.as_tuple().digits) - 1}e}"))
+
+
+def _iso_times(times: pa.Array) -> pa.Array:
+    """Python's time zones give the offsets, since pyarrow before 24 finds no database of them on Windows."""
+    clock, offsets = times.cast(pa.timestamp(times.type.unit)), ""
+    if times.type.tz:
+        # Python's calendar has the years 1 to 9999, and an offset mustn't lead out of it.
+        seconds = clock.cast(pa.timestamp("s"), safe=False).cast(pa.int64()).fill_null(0).to_numpy()
+        moments = pa.array(seconds.clip(-62_135_500_000, 253_402_200_000), pa.timestamp("s", times.type.tz))
+        local = moments.to_pandas().dt.tz_localize(None).to_numpy().astype("M8[s]").astype(np.int64)
+        minutes = (local - moments.cast(pa.int64()).to_numpy()) // 60
+        clock = pc.add(clock, pa.array(60 * minutes, pa.duration("s")))
+        distinct, which = np.unique(minutes, return_inverse=True)
+        spelled = [f"{'-' if each < 0 else '+'}{abs(each) // 60:02}:{abs(each) % 60:02}" for each in distinct]
+        offsets = pa.array(spelled, pa.string()).take(which)
+    return pc.binary_join_element_wise(pc.replace_substring(clock.cast(pa.string()), " ", "T"), offsets, "")
 
 
 def _spelled(value: Any) -> str | None:
