@@ -27,9 +27,9 @@ from geocluster.geometry.tables import (
 )
 from geocluster.geometry.text import Unreadable, parse_numbers
 from geocluster.layers.contents import Contents, Request
-from geocluster.layers.habits import refuse_totals_row, settle_decimal_mark
 from geocluster.layers.layer import Layer
 from geocluster.layers.loading import load
+from geocluster.layers.readers.tables.conventions import refuse_totals_row, settle_decimal_mark
 from geocluster.notices import notice
 from geocluster.sphere.longitudes import wrap_longitudes
 

@@ -13,20 +13,12 @@ from pathlib import Path
 from shapely.errors import ShapelyError
 
 from geocluster.errors import InputError
-from geocluster.layers import zipped
 from geocluster.layers.column import nested_too_deeply
 from geocluster.layers.contents import Contents, Request, choose_layer
-from geocluster.layers.readers import (
-    archives,
-    delimited,
-    flatgeobuf,
-    geojson,
-    geopackage,
-    parquet,
-    shapefile,
-    workbook,
-)
-from geocluster.layers.readers.general import formats, json_layers, lone_dbf
+from geocluster.layers.readers import archives, parquet, zipped
+from geocluster.layers.readers.gdal_layers import flatgeobuf, geopackage, lone_dbf, other_formats, shapefile
+from geocluster.layers.readers.json_layers import geojson, topojson_esri
+from geocluster.layers.readers.tables import delimited, workbook
 from geocluster.layers.readers.xml_layers import gpx, kml
 
 _Reader = Callable[[Path, Request], Contents]
@@ -76,7 +68,7 @@ def _reader_for(path: Path) -> _Reader:
     """The extension picks the reader, except where downloads and exports are known to get it wrong."""
     suffix = path.suffix.lower()
     if suffix == ".gdb" and path.is_dir():
-        return formats.read
+        return other_formats.read
     if not path.is_file():
         problem = "is a folder or a device, not a file" if path.exists() else "doesn't exist"
         raise InputError(f"{path} {problem}.")
@@ -96,8 +88,8 @@ def _reader_for(path: Path) -> _Reader:
         return workbook.read
     if suffix == ".xls" and start not in (_ZIP, _OLD_WORKBOOK) and b"<" not in start:
         return _READERS[".txt"]
-    if suffix == ".tab" and formats.is_mapinfo(path):
-        return _one_layer(formats.read)
+    if suffix == ".tab" and other_formats.is_mapinfo(path):
+        return _one_layer(other_formats.read)
     return _READERS[suffix]
 
 
@@ -112,7 +104,7 @@ def _one_layer(reader: _Reader) -> _Reader:
 
 
 def _read_json(path: Path, request: Request) -> Contents:
-    contents = json_layers.read(path, request)
+    contents = topojson_esri.read(path, request)
     return _one_layer(geojson.read)(path, request) if contents is None else contents
 
 
@@ -132,7 +124,7 @@ _READERS: dict[str, _Reader] = {
     ".shp": _one_layer(shapefile.read),
     ".zip": _read_zip,
     ".gz": _read_gzip,
-    **dict.fromkeys((".geojson", ".json", *json_layers.SUFFIXES), _read_json),
+    **dict.fromkeys((".geojson", ".json", *topojson_esri.SUFFIXES), _read_json),
     **dict.fromkeys(geojson.LINE_DELIMITED, _one_layer(geojson.read)),
     ".gpkg": geopackage.read,
     ".fgb": _one_layer(flatgeobuf.read),
@@ -142,6 +134,6 @@ _READERS: dict[str, _Reader] = {
     **dict.fromkeys(_WORKBOOKS, workbook.read),
     **dict.fromkeys(_TEXT, _one_layer(delimited.read)),
     ".dbf": _one_layer(lone_dbf.read),
-    **dict.fromkeys((".mif", ".gmt"), _one_layer(formats.read)),
+    **dict.fromkeys((".mif", ".gmt"), _one_layer(other_formats.read)),
 }
-_READERS |= {suffix: formats.read for suffix in formats.DRIVERS if suffix not in _READERS}
+_READERS |= {suffix: other_formats.read for suffix in other_formats.DRIVERS if suffix not in _READERS}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from geocluster.errors import InputError
 from geocluster.layers.contents import Contents
 from geocluster.layers.layer import Layer
-from geocluster.layers.readers.geojson import LINE_DELIMITED
+from geocluster.layers.readers.json_layers.geojson import LINE_DELIMITED
 from geocluster.layers.writers import csv, flatgeobuf, geojson, geopackage, kml, parquet, shapefile, workbook
 from geocluster.staging import check_target, plain_errors
 

@@ -17,7 +17,7 @@ import shapely
 from geocluster.errors import InputError
 from geocluster.layers import open_layer, write_layer
 from geocluster.layers.readers import archives
-from geocluster.layers.readers.general import calls, process
+from geocluster.layers.readers.gdal_layers import calls, process
 from tests.support.silent_server import unvisited_url
 
 CASES = Path(__file__).parents[1] / "fixtures" / "cases"
@@ -263,7 +263,7 @@ def test_the_other_process_has_no_network_even_for_a_driver_that_wants_it(url, m
     monkeypatch.setenv("no_proxy", "*")
     with process.confined(["GeoJSON", "HTTP"], {}, 0) as run:
         for source in (url, f"GeoJSON:{url}"):
-            with pytest.raises(ValueError):  # noqa: PT011
+            with pytest.raises(ValueError):
                 run(calls.list_layers, source)
 
 

@@ -60,7 +60,8 @@ def test_what_a_file_says_about_a_feature_survives_a_save(tmp_path, name, expect
 def test_the_lists_of_several_tracks_stay_in_step(tmp_path):
     pulse = '<SimpleArrayData name="hr"><value>90</value><value/></SimpleArrayData>'
     first = "<when>a</when><when>b</when><coord>0 0</coord><coord>1 0</coord>"
-    second = f"<when>c</when><when>d</when><coord>2 0</coord><coord>3 0</coord><ExtendedData>{pulse}</ExtendedData>"
+    second = "<when>c</when><when>d</when><coord>2 0</coord><coord>3 0</coord>"
+    second += f"<ExtendedData>{pulse}</ExtendedData>"
     tracks = f"<altitudeMode>absolute</altitudeMode><Track>{first}</Track><Track>{second}</Track>"
     assert attributes(kml(tmp_path, f"<Placemark><MultiTrack>{tracks}</MultiTrack></Placemark>")) == {
         "altitudeMode": ["absolute"],

@@ -15,7 +15,7 @@ from geocluster.errors import InputError
 from geocluster.geometry.columns import coordinate_pairs
 from geocluster.layers import open_layer
 from geocluster.layers.column import Column, Kind
-from geocluster.layers.readers import delimited
+from geocluster.layers.readers.tables import delimited
 
 CASES = Path(__file__).parents[1] / "fixtures" / "cases"
 

@@ -11,7 +11,7 @@ import xlsxwriter
 from geocluster.errors import InputError
 from geocluster.layers import open_layer
 from geocluster.layers.contents import Request
-from geocluster.layers.readers import workbook, workbook_survey
+from geocluster.layers.readers.tables import workbook, workbook_limits
 
 CASES = Path(__file__).parents[1] / "fixtures" / "cases"
 WORKBOOKS = CASES.parent / "workbooks"
@@ -120,6 +120,6 @@ def test_repeated_cells_of_an_ods_count_only_if_filled(tmp_path):
 
 @pytest.mark.parametrize("name", ["stores.xls", "stores.xlsb"])
 def test_binary_workbooks_have_the_same_limit(monkeypatch, name):
-    monkeypatch.setattr(workbook_survey, "MAX_CELLS", 10)
+    monkeypatch.setattr(workbook_limits, "MAX_CELLS", 10)
     with pytest.raises(InputError, match="limit is 10 cells"):
         read(WORKBOOKS / name)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from geocluster.errors import InputError
 from geocluster.geometry.text import is_text, matches
 from geocluster.layers.column import Column
-from geocluster.layers.readers.dbf import FIELD, HEADER
+from geocluster.layers.readers.gdal_layers.dbf import FIELD, HEADER
 from geocluster.layers.writers.refusals import refuse_values
 from geocluster.notices import notice
 

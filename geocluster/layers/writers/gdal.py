@@ -13,7 +13,7 @@ from geocluster.geometry import wkb
 from geocluster.geometry.features import Features
 from geocluster.geometry.text import matches
 from geocluster.layers.column import Column, Kind
-from geocluster.layers.readers.gdal import OGR_DATETIME, session
+from geocluster.layers.readers.gdal_layers.gdal import OGR_DATETIME, session
 
 
 def write(

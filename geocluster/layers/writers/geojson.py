@@ -13,7 +13,7 @@ from geocluster.geometry.cutting import shapes_on_world_map
 from geocluster.geometry.features import has_nan
 from geocluster.layers.column import Column, Kind, to_json
 from geocluster.layers.contents import Contents
-from geocluster.layers.readers.geojson import LINE_DELIMITED
+from geocluster.layers.readers.json_layers.geojson import LINE_DELIMITED
 from geocluster.layers.writers.refusals import (
     refuse_replacing,
     refuse_values,

@@ -12,8 +12,13 @@ from geocluster.errors import InputError
 from geocluster.geometry.features import Features
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, distinct_names, free_name
-from geocluster.layers.readers.gdal import session
-from geocluster.layers.readers.geopackage import SQLITE, file_header, is_geopackage, refuse_virtual_tables
+from geocluster.layers.readers.gdal_layers.gdal import session
+from geocluster.layers.readers.gdal_layers.geopackage import (
+    SQLITE,
+    file_header,
+    is_geopackage,
+    refuse_virtual_tables,
+)
 from geocluster.layers.writers import gdal
 from geocluster.layers.writers.refusals import refuse_nul
 from geocluster.notices import notice

@@ -14,8 +14,8 @@ from geocluster.geometry.columns import list_names
 from geocluster.geometry.features import Features
 from geocluster.geometry.wkb import TYPE_NAMES
 from geocluster.layers.contents import SHAPEFILE_NAME_BYTES, Contents, distinct_names
-from geocluster.layers.readers.dbf import HEADER
-from geocluster.layers.readers.shapefile import SIDECARS, sidecar
+from geocluster.layers.readers.gdal_layers.dbf import HEADER
+from geocluster.layers.readers.gdal_layers.shapefile import SIDECARS, sidecar
 from geocluster.layers.writers import dbf, gdal
 from geocluster.layers.writers.refusals import (
     is_source,

@@ -10,7 +10,7 @@ import numpy as np
 
 from geocluster.errors import InputError
 from geocluster.layers.contents import Contents, Request
-from geocluster.layers.readers import shapefile
+from geocluster.layers.readers.gdal_layers import shapefile
 
 
 def read(path: Path, request: Request) -> Contents:

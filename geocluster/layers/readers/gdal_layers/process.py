@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from geocluster.layers.readers.general import calls
+from geocluster.layers.readers.gdal_layers import calls
 
 SECONDS_ALLOWED = 30.0
 _MORE_SECONDS_PER_BYTE = 10 / 1e6

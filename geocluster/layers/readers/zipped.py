@@ -14,12 +14,12 @@ from typing import NamedTuple
 from geocluster.errors import InputError, option
 from geocluster.geometry.columns import coordinate_pairs, is_wkt_name, matching_columns
 from geocluster.layers.contents import Contents, Request, choose_layer
-from geocluster.layers.readers import archives, shapefile
-from geocluster.layers.readers.general import formats
+from geocluster.layers.readers import archives
+from geocluster.layers.readers.gdal_layers import other_formats, shapefile
 from geocluster.notices import notice
 
 _Files = dict[PurePosixPath, zipfile.ZipInfo]
-_SIDECARS = {".shp": shapefile.SIDECARS, ".dbf": (".cpg",), **formats.SIDECARS}
+_SIDECARS = {".shp": shapefile.SIDECARS, ".dbf": (".cpg",), **other_formats.SIDECARS}
 _BYTES_SEARCHED = 1 << 16
 _LINES_SEARCHED = 10
 
@@ -115,7 +115,7 @@ def _rank(
     if suffix in (*extensions.workbooks, ".dbf"):
         return _Rank.TABLE
     if suffix not in extensions.text or (suffix == ".tab" and len(parts) > 1):
-        return _Rank.EXCHANGE_FORMAT if suffix in formats.DRIVERS else _Rank.LAYER
+        return _Rank.EXCHANGE_FORMAT if suffix in other_formats.DRIVERS else _Rank.LAYER
     with archive.open(parts[source]) as file:
         lines = (
             file.read(_BYTES_SEARCHED)

@@ -19,7 +19,7 @@ from geocluster.geometry.features import Features
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request, choose_layer, free_name
 from geocluster.layers.readers.decoding import read_text
-from geocluster.layers.readers.json_records import list_in_envelope, record_columns
+from geocluster.layers.readers.json_layers.record_lists import list_in_envelope, record_columns
 from geocluster.layers.readers.nested_geometry import features_from_nested, is_geometry
 from geocluster.layers.readers.records import lists_by_name
 from geocluster.notices import notice

@@ -14,7 +14,7 @@ from geocluster.geometry.features import Features
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request, choose_layer, free_name
 from geocluster.layers.readers.decoding import read_text
-from geocluster.layers.readers.general import formats
+from geocluster.layers.readers.gdal_layers import other_formats
 from geocluster.layers.readers.records import lists_by_name
 from geocluster.notices import notice
 
@@ -101,7 +101,7 @@ def _through_gdal(document: dict[str, Any], path: Path, suffix: str) -> Contents
     with tempfile.TemporaryDirectory() as folder:
         tidy = Path(folder) / f"{path.stem}{suffix}"
         tidy.write_text(json.dumps(document), encoding="utf-8")
-        return formats.read(tidy, Request())
+        return other_formats.read(tidy, Request())
 
 
 def _objects(values: Any) -> list[dict[str, Any]]:

@@ -12,8 +12,8 @@ from geocluster.errors import InputError
 from geocluster.geometry.text import is_text
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request
-from geocluster.layers.readers import dbf, gdal
 from geocluster.layers.readers.decoding import choose_encoding, decode
+from geocluster.layers.readers.gdal_layers import dbf, gdal
 from geocluster.notices import notice
 
 SIDECARS = (".shx", ".dbf", ".prj", ".cpg")

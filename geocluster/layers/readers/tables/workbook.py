@@ -8,7 +8,7 @@ from typing import Any
 from geocluster.errors import InputError
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request, choose_layer
-from geocluster.layers.readers.header import (
+from geocluster.layers.readers.tables.header import (
     ROWS_SEARCHED,
     Evidence,
     Header,
@@ -16,7 +16,7 @@ from geocluster.layers.readers.header import (
     rows_around_header,
     tidy_table,
 )
-from geocluster.layers.readers.workbook_survey import CellRange, survey
+from geocluster.layers.readers.tables.workbook_limits import CellRange, survey
 from geocluster.notices import notice
 
 _DAY_ZERO = {1900: datetime(1899, 12, 31), 1904: datetime(1904, 1, 1)}

@@ -18,7 +18,7 @@ from geocluster.geometry.text import matches
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.readers.decoding import read_text
-from geocluster.layers.readers.header import (
+from geocluster.layers.readers.tables.header import (
     ROWS_SEARCHED,
     Header,
     find_header,

@@ -8,8 +8,8 @@ from geocluster.errors import InputError
 from geocluster.geometry.text import is_text
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, Request
-from geocluster.layers.readers import gdal, geopackage
-from geocluster.layers.readers.general.process import confined
+from geocluster.layers.readers.gdal_layers import gdal, geopackage
+from geocluster.layers.readers.gdal_layers.process import confined
 
 _DATABASES = (".sqlite", ".sqlite3", ".spatialite", ".db")
 # No driver here opens a source that a file names, but for the cases that `read` refuses.

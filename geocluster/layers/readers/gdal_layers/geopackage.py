@@ -8,7 +8,7 @@ from pathlib import Path
 
 from geocluster.errors import InputError
 from geocluster.layers.contents import Contents, Request
-from geocluster.layers.readers import gdal
+from geocluster.layers.readers.gdal_layers import gdal
 
 SQLITE = b"SQLite format 3\0"
 _APPLICATION_IDS = (b"GPKG", b"GP10", b"GP11")

@@ -25,7 +25,7 @@ from geocluster.geometry.features import Features
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, Request, choose_layer, free_name
 from geocluster.layers.readers.decoding import choose_encoding, decode
-from geocluster.layers.readers.general import calls
+from geocluster.layers.readers.gdal_layers import calls
 from geocluster.notices import notice
 
 OGR_DATETIME = {b"GDAL:OGR:type": b"DateTime"}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from geocluster.errors import InputError
 from geocluster.layers.contents import Contents, Request
-from geocluster.layers.readers import gdal
+from geocluster.layers.readers.gdal_layers import gdal
 
 _GENERAL_READER = "OGR_FLATGEOBUF_STREAM_BASE_IMPL"
 

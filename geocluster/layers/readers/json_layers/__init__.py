@@ -1,0 +1,1 @@
+"""GeoJSON, lists of records, TopoJSON and Esri JSON."""
