@@ -20,8 +20,10 @@ from distributed import get_task_stream
 from benchmarks import workloads
 from benchmarks.measure import print_header, print_row, timed
 from geocluster import cluster
-from geocluster.clustering.dask_client import connect
-from geocluster.clustering.partitioned import run_partitioned
+from geocluster.clustering.export import Export
+from geocluster.clustering.on_dask.client import connect
+from geocluster.clustering.on_dask.steps import run_on_dask
+from geocluster.clustering.task import Request
 
 K = 200
 FILE_ROWS = 1_250_000
@@ -66,21 +68,23 @@ def check_output(folder, summary):
     assert np.abs(table.min(axis=1) - rows["dist_m"]).max() < 1e-3
 
 
-def measure(client, source, method):
-    def run():
-        return run_partitioned(source, output=output, scheduler=client.scheduler.address, k=K, method=method)
+def run(client, source, output, k, method):
+    request, export = Request.check(k, method=method), Export({"output": str(output)}, {})
+    return run_on_dask(source, request, export, overwrite=False, scheduler=client.scheduler.address).summary()
 
+
+def measure(client, source, method):
     before = client.run(worker_facts)
     with tempfile.TemporaryDirectory(dir=source.parent) as scratch, get_task_stream(client) as stream:
         output = Path(scratch) / "out"
-        seconds, summary = timed(run)
+        seconds, summary = timed(lambda: run(client, source, output, K, method))
         check_output(output, summary)
     after = client.run(worker_facts)
     assert after.keys() == before.keys(), "A worker was restarted."
     sent_bytes, cpu_seconds, _ = np.sum([*after.values()], axis=0) - np.sum([*before.values()], axis=0)
-    of_pieces = [task for task in stream.data if isinstance(task["key"], tuple)]
+    of_pieces = [task for task in stream.data if str(task["key"]).startswith("piece-")]
     summaries = of_pieces + [task for task in stream.data if str(task["key"]).startswith("merge-summaries")]
-    n_passes = len(of_pieces) / len(list(source.iterdir())) + 1
+    n_passes = len(of_pieces) / len(list(source.iterdir()))
     ratio = ""
     if summary["rows"] <= MOST_IN_MEMORY:
         in_memory = cluster(pd.read_parquet(source), K, method=method).model.inertia_
@@ -112,10 +116,7 @@ def main():
         warm_up = Path(scratch) / "warm-up"
         write_pings(warm_up, 20_000)
         (warm_up / "copy.parquet").hardlink_to(next(warm_up.iterdir()))
-        address = client.scheduler.address
-        run_partitioned(
-            warm_up, output=Path(scratch) / "out", scheduler=address, k=5, method=arguments.method
-        )
+        run(client, warm_up, Path(scratch) / "out", 5, arguments.method)
         print_header(
             *(
                 "Rows",

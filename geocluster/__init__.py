@@ -1,43 +1,72 @@
 """Geodesic clustering of latitude/longitude data."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+# Type checkers and editors read these imports. At run time each name is imported on first use instead,
+# because numba, scikit-learn and cartopy take seconds to load.
 if TYPE_CHECKING:
-    from geocluster.errors import InputError as InputError
+    from geocluster import datasets
+    from geocluster.algorithms.scores.silhouette import silhouette_samples, silhouette_score
+    from geocluster.clustering.choice import choose_k
+    from geocluster.clustering.entry import cluster
+    from geocluster.clustering.result.result import ClusterResult
+    from geocluster.errors import InputError
+    from geocluster.estimators import (
+        DBSCAN,
+        HDBSCAN,
+        FuzzyCMeans,
+        KMeans,
+        KMedians,
+        KMedoids,
+        SpectralClustering,
+    )
+    from geocluster.geometry.measures import distance, mean_center, median_center
+    from geocluster.geometry.metrics import vectorized
 
-# Each name is imported on first use: numba, scikit-learn and cartopy take seconds to load.
-_HOMES = {
-    "InputError": "errors",
-    "distance": "geometry.measures",
-    "mean_center": "geometry.measures",
-    "median_center": "geometry.measures",
-    "vectorized": "geometry.metrics",
-    "KMeans": "algorithms.kmeans",
-    "KMedians": "algorithms.kmeans",
-    "KMedoids": "algorithms.kmedoids",
-    "FuzzyCMeans": "algorithms.fuzzy",
-    "SpectralClustering": "algorithms.spectral",
-    "DBSCAN": "algorithms.dbscan",
-    "HDBSCAN": "algorithms.hdbscan",
-    "silhouette_samples": "algorithms.silhouette",
-    "silhouette_score": "algorithms.silhouette",
-    "cluster": "clustering",
-    "choose_k": "clustering",
-    "ClusterResult": "clustering",
-}
-__all__ = [*_HOMES, "datasets"]
+    __version__: str
+else:
+    _HOMES = {
+        "algorithms.scores.silhouette": "silhouette_samples silhouette_score",
+        "clustering.choice": "choose_k",
+        "clustering.entry": "cluster",
+        "clustering.result.result": "ClusterResult",
+        "errors": "InputError",
+        "geometry.measures": "distance mean_center median_center",
+        "geometry.metrics": "vectorized",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("geocluster")
+        if name not in __all__:
+            raise AttributeError(f"module 'geocluster' has no attribute {name!r}")
+        if name == "datasets":
+            return import_module("geocluster.datasets")
+        home = next((home for home, names in _HOMES.items() if name in names.split()), "estimators")
+        return getattr(import_module(f"geocluster.{home}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted(__all__)
 
 
-def __getattr__(name: str) -> Any:
-    if name == "datasets":
-        return import_module("geocluster.datasets")
-    if name == "__version__":
-        return import_module("importlib.metadata").version("geocluster")
-    if name in _HOMES:
-        return getattr(import_module(f"geocluster.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'geocluster' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+__all__ = [
+    "DBSCAN",
+    "HDBSCAN",
+    "ClusterResult",
+    "FuzzyCMeans",
+    "InputError",
+    "KMeans",
+    "KMedians",
+    "KMedoids",
+    "SpectralClustering",
+    "choose_k",
+    "cluster",
+    "datasets",
+    "distance",
+    "mean_center",
+    "median_center",
+    "silhouette_samples",
+    "silhouette_score",
+    "vectorized",
+]

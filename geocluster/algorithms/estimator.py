@@ -1,122 +1,76 @@
-"""What all the estimators share: reading rows into a space, checking options, numbering clusters."""
+"""Run any method on a sample, and number the clusters that it finds."""
 
-from collections.abc import Collection
-from numbers import Integral, Real
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from geocluster.algorithms.loop import Descent
+from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
-from geocluster.errors import InputError, option
-from geocluster.geometry.coordinates import is_geo_object, refuse_partitioned
-from geocluster.geometry.metrics import (
-    flat_points,
-    flat_space,
-    globe_points,
-    globe_space,
-    in_order,
-    is_geographic,
-)
+from geocluster.errors import option
 from geocluster.geometry.space import Space
-
-LIMITS_THAT_SET_K = ("max_radius", "max_size", "max_weight")
-
-
-class SpatialClusterer(ClusterMixin, BaseEstimator):
-    """A clusterer with the options `metric`, `order` and `ellipsoid`. Fitting sets `space_`."""
-
-    metric: Any
-    order: str | None
-    ellipsoid: Any
-    space_: Space
-
-    def _read_training_points(self, X: Any) -> Floats:
-        """Choose `space_` for `X`, and return its rows as a new array of points."""
-        refuse_partitioned(X, type(self).__name__)
-        if is_geographic(self.metric, X, self.order):
-            self.space_ = globe_space(self.metric, self.ellipsoid, self.order)
-            self.n_features_in_ = 2
-            return globe_points(self.space_, X, self.order)
-        rows = validate_data(self, planar_rows(X), dtype=np.float64, ensure_all_finite=False)
-        self.space_ = flat_space(self.metric, rows.shape[1])
-        return flat_points(self.space_, rows)
-
-    def _read_points(self, X: Any) -> Floats:
-        """Read more rows like those that were fitted."""
-        check_is_fitted(self, "labels_")
-        refuse_partitioned(X, type(self).__name__)
-        if self.space_.geographic:
-            return globe_points(self.space_, X, self.order)
-        rows = validate_data(self, planar_rows(X), dtype=np.float64, ensure_all_finite=False, reset=False)
-        return flat_points(self.space_, rows)
-
-    def _read_centers(self, centers: Any, keyword: str) -> Floats:
-        """Read centres given for the option `keyword`."""
-        if self.space_.geographic:
-            try:
-                return globe_points(self.space_, centers, self.order)
-            except InputError as error:
-                raise InputError(f"In {option(keyword)}: {error}") from None
-        rows = check_array(planar_rows(centers), dtype=np.float64, input_name=keyword)
-        if rows.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"{option(keyword)} has {rows.shape[1]} columns, but the data has {self.n_features_in_}."
-            )
-        return flat_points(self.space_, rows)
-
-    def _in_order(self, points: Floats) -> Floats:
-        return in_order(self.space_, points, self.order)
+from geocluster.methods import Method
+from geocluster.notices import progress_bar
+from geocluster.threads import chunks, use_threads
 
 
-def planar_rows(X: Any) -> Any:
-    """A geo object's x and y in its own CRS; anything else as it is."""
-    if not is_geo_object(X):
-        return X
-    import shapely
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What a method found. It may number its clusters in any order, with fixed ones first and noise at -1."""
 
-    centroids = shapely.centroid(np.asarray(getattr(X, "geometry", X)).ravel())
-    return shapely.bounds(centroids)[:, :2]
+    space: Space
+    labels: Ints
+    centers: Floats | None  # They are points of `space`. A fit to similarities has none.
+    descent: Descent | None = None
+    center_rows: Ints | None = None  # If centres are rows, this says which; -1 for one that is on none.
+    membership: Floats | None = None  # Each row's share in each cluster.
+    details: Mapping[str, Any] = field(default_factory=dict)  # An estimator shows `name` as `name_`.
 
-
-def check_count(value: Any, keyword: str, least: int = 1, most: float = np.inf) -> int:
-    """Return the option `keyword` as a whole number."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        name = "The number of clusters, k," if keyword == "n_clusters" else option(keyword)
-        raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
-    if int(value) > most:
-        raise InputError(f"{option(keyword)} is limited to {most:,}; got {int(value):,}.")
-    return int(value)
+    @property
+    def n_clusters(self) -> int:
+        """How many clusters there are. A fixed centre may have no members."""
+        return int(self.labels.max()) + 1 if self.centers is None else self.centers.shape[1]
 
 
-def check_number(value: Any, keyword: str, least: float = 0) -> float:
-    """Return the option `keyword` as a finite number."""
-    if not isinstance(value, Real) or not least <= float(value) < np.inf:
-        raise InputError(f"{option(keyword)} must be a number of at least {least}; got {value!r}.")
-    return float(value)
-
-
-def check_choice(value: Any, keyword: str, choices: Collection[str]) -> str:
-    """Return the option `keyword`, which must be one of `choices`."""
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"{option(keyword)} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
-    return value
-
-
-def make_rng(random_state: Any) -> np.random.Generator:
-    """A generator from a seed, None, or one of NumPy's generators, old or new."""
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
-    elif random_state is not None and not isinstance(random_state, np.random.Generator):
-        random_state = check_count(random_state, "random_state", least=0)
-    return np.random.default_rng(random_state)
+def estimate(method: Method, sample: Sample) -> Fit:
+    """Fit `method`. Clusters are numbered by falling weight, and objectives are in the user's unit."""
+    method.check_words()
+    with use_threads(method.n_jobs), progress_bar(method.name) as bar:
+        module = import_module(f"geocluster.algorithms.{method.module}")
+        fit: Fit = module.fit(method, replace(sample, tick=bar.update))
+    labels, order = by_falling_weight(fit.labels, sample.weights, fit.n_clusters, sample.fixed.shape[1])
+    if fit.membership is not None:
+        for chunk in chunks(len(labels)):  # A second copy of this table might not fit in memory.
+            fit.membership[chunk] = fit.membership[chunk, order]
+    if fit.descent is not None:
+        warn_unless_converged(fit.descent)
+    return replace(
+        fit,
+        labels=labels,
+        centers=None if fit.centers is None else fit.centers.take(order, axis=1),
+        descent=fit.descent and fit.descent.renumbered(order).scaled(sample.weight_unit),
+        center_rows=None if fit.center_rows is None else fit.center_rows[order],
+    )
 
 
 def by_falling_weight(labels: Ints, weights: Floats | None, k: int, n_fixed: int = 0) -> tuple[Ints, Ints]:
     """Renumber clusters, fixed ones first. Return the new labels, and the old number of each new cluster."""
     # Rounding must not choose between equal totals, or the unit of weight would change the numbers.
-    mantissas, exponents = np.frexp(np.bincount(labels, weights, k)[n_fixed:])
-    totals = np.ldexp(np.round(mantissas * 2**36) / 2**36, exponents)
+    mantissas, exponents = np.frexp(np.bincount(labels + 1, weights, k + 1)[1 + n_fixed :])
+    totals = np.ldexp(np.round(mantissas * 2**36), exponents - 36)
     old_numbers = np.concatenate([np.arange(n_fixed), n_fixed + np.argsort(-totals, kind="stable")])
-    return np.argsort(old_numbers).take(labels), old_numbers
+    return np.append(np.argsort(old_numbers), -1)[labels], old_numbers
+
+
+def warn_unless_converged(descent: Descent) -> None:
+    """Give scikit-learn's own warning, so that the filters that users have for it apply."""
+    if not descent.converged:
+        from sklearn.exceptions import ConvergenceWarning
+
+        n_done = len(descent.history)
+        message = f"The centres were still moving after {n_done} iterations. Raise {option('max_iter')}."
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)

@@ -1,138 +1,150 @@
-"""The estimator `FuzzyCMeans`."""
+"""Fuzzy c-means (Bezdek 1981), in which each point belongs a little to every centre."""
 
+from dataclasses import replace
 from numbers import Real
-from typing import Any, Self
 
 import numpy as np
 
-from geocluster.algorithms.center_based import label_points
-from geocluster.algorithms.estimator import by_falling_weight
-from geocluster.algorithms.iterative import IterativeClusterer
-from geocluster.algorithms.soft_partition import fit_fuzzy, memberships
+from geocluster.algorithms.estimator import Fit
+from geocluster.algorithms.job import Job
+from geocluster.algorithms.kmeans.engine import fit_centers
+from geocluster.algorithms.loop import Descent, alternate
+from geocluster.algorithms.partition import label_points, too_few_places
+from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats
 from geocluster.errors import InputError, option
-from geocluster.geometry.pairwise import map_measuring
-from geocluster.geometry.weights import read_weights
+from geocluster.geometry.groups import Groups
+from geocluster.geometry.neighbours.cells import Cells
+from geocluster.geometry.space import Proposal, Space
 from geocluster.memory import require_memory
-from geocluster.notices import notice, progress_bar
+from geocluster.methods import FuzzyMethod
+from geocluster.notices import notice
 from geocluster.threads import chunks, use_threads
 
-_MOST_FUZZINESS = 50  # Not far beyond, uᵐ underflows.
+_SHARES_AT_ONCE = 2**16
+_CELLS_FOR_FUNCTIONS = 200
+_CELL_GROWTH = 8
+_WIDE_RADIANS = 0.3
+_MOST_FUZZINESS = 50  # Not far beyond this, uᵐ underflows.
 _ROWS_AT_ONCE = 8192
 
 
-class FuzzyCMeans(IterativeClusterer):
-    """Soft clusters, with the least Σ w·uᵐ·d². Each row's memberships u sum to 1.
+def fit(method: FuzzyMethod, sample: Sample) -> Fit:
+    """The centres and memberships u with the least Σ w·uᵐ·d² that the search finds."""
+    if not isinstance(method.fuzziness, Real) or not 1 < float(method.fuzziness) <= _MOST_FUZZINESS:
+        raise InputError(
+            f"{option('fuzziness')} must be above 1 and at most {_MOST_FUZZINESS}; "
+            f"got {method.fuzziness!r}. 2 is usual."
+        )
+    job, points, counted = Job.read(method, sample), sample.points, sample.weights > 0
+    _require_table(len(counted), job.k)
+    descent = _descend(job, points.compress(counted, axis=1), sample.weights[counted], method.fuzziness)
+    labels = label_points(job.space, points, descent.centers)
+    if (n_used := len(np.unique(labels[counted]))) < job.k:
+        notice(
+            f"Only {n_used} of the {job.k} centres are the nearest to some row. A lower "
+            f"{option('fuzziness')} keeps centres apart."
+        )
+    membership, _ = share_points(job.space, points, descent.centers, method.fuzziness)
+    return Fit(job.space, labels, descent.centers, descent, membership=membership)
 
-    >>> places = [(0, 179), (0, -179), (0, 180), (0, 90), (0, 91), (0, 150)]
-    >>> FuzzyCMeans(2, order="latlon").fit(places).membership_.round(1).tolist()
-    [[1.0, 0.0], [1.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 1.0], [0.9, 0.1]]
 
-    Parameters
-    ----------
-    n_clusters : int
-        How many clusters.
-    fuzziness : float
-        The exponent m, above 1. Near 1 the result is that of `KMeans`; higher values blur the clusters.
-    metric, order, ellipsoid, init, effort, max_iter, random_state, n_jobs
-        As for `KMeans`.
-    tol : float
-        Stop once no centre would move by this share of its cluster's RMS radius.
+def share_points(space: Space, points: Floats, centers: Floats, fuzziness: float) -> tuple[Floats, Floats]:
+    """The memberships, and each point's Σ uᵐ·d², by the space's full accuracy."""
+    n, k = points.shape[1], centers.shape[1]
+    _require_table(n, k)
+    shares, costs = np.empty((n, k)), np.empty(n)
 
-    Attributes
-    ----------
-    membership_ : a row for each input row, and a column for each cluster.
-    labels_ : the cluster of each row's greatest membership, which is that of its nearest centre.
-    cluster_centers_, inertia_, n_iter_, history_, center_path_ : as for `KMeans`.
-    """
+    def share(chunk: slice) -> None:
+        some = np.ascontiguousarray(points[:, chunk])
+        sole = np.zeros(some.shape[1], dtype=np.int32)
+        lengths = np.column_stack([space.lengths(some, centers[:, [j]], sole) for j in range(k)])
+        shares[chunk] = memberships(lengths, fuzziness)
+        costs[chunk] = (shares[chunk] ** fuzziness * lengths**2).sum(axis=1)
 
-    power = 2
-
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        fuzziness: float = 2.0,
-        metric: Any = "geodesic",
-        order: str | None = None,
-        ellipsoid: Any = "WGS84",
-        init: Any = "k-means++",
-        effort: str = "normal",
-        max_iter: int = 1000,
-        tol: float = 1e-4,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.fuzziness = fuzziness
-        self.metric = metric
-        self.order = order
-        self.ellipsoid = ellipsoid
-        self.init = init
-        self.effort = effort
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of `X`. An integer weight acts as that many copies of its row."""
-        if not isinstance(self.fuzziness, Real) or not 1 < float(self.fuzziness) <= _MOST_FUZZINESS:
-            raise InputError(
-                f"{option('fuzziness')} must be above 1 and at most {_MOST_FUZZINESS}; "
-                f"got {self.fuzziness!r}. 2 is usual."
-            )
-        with use_threads(self.n_jobs), progress_bar(type(self).__name__) as bar:
-            points = self._read_training_points(X)
-            job = self._job(bar.update)
-            weights = self._read_weights(sample_weight, points.shape[1], X)
-            _require_table(len(weights), job.k)
-            counted = weights > 0
-            descent = fit_fuzzy(job, points.compress(counted, axis=1), weights[counted], self.fuzziness)
-            self.membership_, _ = self._share(points, descent.centers)
-            labels = label_points(job.space, points, descent.centers)
-        self.labels_, old_numbers = by_falling_weight(labels, weights, job.k)
-        for chunk in chunks(len(weights)):
-            self.membership_[chunk] = self.membership_[chunk, old_numbers]
-        self._record(descent, old_numbers)
-        if (n_used := self.labels_[counted].max() + 1) < job.k:
-            notice(
-                f"Only {n_used} of the {job.k} centres are the nearest to some row. A lower "
-                f"{option('fuzziness')} keeps centres apart."
-            )
-        return self
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Each row's membership of each cluster."""
-        with use_threads(self.n_jobs):
-            return self._share(self._read_points(X), self._center_points())[0]
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the objective for `X` at the fitted centres, so that more is better."""
-        with use_threads(self.n_jobs):
-            costs = self._share(self._read_points(X), self._center_points())[1]
-        return -float((read_weights(sample_weight, len(costs), X) * costs).sum())
-
-    def _share(self, points: Floats, centers: Floats) -> tuple[Floats, Floats]:
-        """The memberships, and each point's Σ uᵐ·d², by the space's full accuracy."""
-        n, k = points.shape[1], centers.shape[1]
-        _require_table(n, k)
-        shares, costs = np.empty((n, k)), np.empty(n)
-
-        def share(chunk: slice) -> None:
-            some = np.ascontiguousarray(points[:, chunk])
-            sole = np.zeros(some.shape[1], dtype=np.int32)
-            lengths = np.column_stack([self.space_.lengths(some, centers[:, [j]], sole) for j in range(k)])
-            shares[chunk] = memberships(lengths, self.fuzziness)
-            costs[chunk] = (shares[chunk] ** self.fuzziness * lengths**2).sum(axis=1)
-
-        map_measuring(self.space_, share, chunks(n, _ROWS_AT_ONCE))
-        return shares, costs
+    space.map(share, chunks(n, _ROWS_AT_ONCE))
+    return shares, costs
 
 
 def _require_table(n_rows: int, k: int) -> None:
+    n_bytes = 8 * n_rows * (k + 24)  # The points and the working arrays take the room of 24 more columns.
     require_memory(
-        8 * n_rows * (k + 24),  # With the points and the working arrays.
-        f"The table of {n_rows:,} × {k:,} memberships",
-        "Use KMeans, which keeps none, or a lower k.",
+        n_bytes, f"The table of {n_rows:,} × {k:,} memberships", "Use KMeans, which keeps none, or a lower k."
     )
+
+
+def memberships(lengths: Floats, fuzziness: float) -> Floats:
+    """The best memberships for a table of distances. A point on a centre belongs wholly to it.
+
+    >>> memberships(np.array([[1.0, 2.0], [0.0, 5.0]]), fuzziness=2).tolist()
+    [[0.8, 0.2], [1.0, 0.0]]
+    """
+    # Ratios to the nearest can't overflow, however close the fuzziness is to 1.
+    shares = np.divide(
+        lengths.min(axis=1, keepdims=True), lengths, out=np.ones(lengths.shape), where=lengths > 0
+    )
+    shares **= 2 / (fuzziness - 1)
+    shares /= shares.sum(axis=1, keepdims=True)
+    return shares
+
+
+class SoftPartition:
+    """Fuzzy assignment of points, which should be in spatial order."""
+
+    def __init__(self, space: Space, points: Floats, weights: Floats, k: int, fuzziness: float) -> None:
+        self.space, self.points, self.weights, self.fuzziness = space, points, weights, fuzziness
+        self._pulls = np.empty((k, len(weights)))  # w·uᵐ
+        self._everyone = Groups.whole(len(weights))
+
+    def assign(self, centers: Floats) -> tuple[Floats, bool]:
+        def share(chunk: slice) -> None:
+            shares = memberships(self.space.table(self.points[:, chunk], centers), self.fuzziness)
+            self._pulls[:, chunk] = (shares**self.fuzziness).T * self.weights[chunk]
+
+        self.space.map(share, chunks(len(self.weights), 1 + _SHARES_AT_ONCE // centers.shape[1]))
+        return centers, True  # Memberships never stop changing.
+
+    def propose(self, centers: Floats, thorough: bool) -> Proposal:
+        proposal = Proposal.blank(centers)
+
+        def recenter(one: slice) -> None:
+            pulls = self._pulls[one.start]
+            if pulls.any():
+                proposal.update(
+                    one, self.space.recenter(self.points, pulls, self._everyone, centers[:, one], 2, thorough)
+                )
+
+        with use_threads(1 if self._pulls.size < _SHARES_AT_ONCE else None):
+            self.space.map(recenter, chunks(centers.shape[1], 1))
+        if self.space.follows_chords:
+            # Every point is in every cluster, but only a wide spread of weight gives rival minima.
+            proposal.ambiguous &= proposal.radius * self.space.ground.inverse_semi_axes[0] > _WIDE_RADIANS
+        return proposal
+
+
+def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Descent:
+    """Return the descent on all the points. `points` and their positive `weights` are used up."""
+    space = job.space
+    size = max(_CELLS_FOR_FUNCTIONS, 6 * job.k) if space.costly else job.n_cells
+    cells = Cells(points, weights, space.n_axes)
+    cells.grow(size, power=2)
+    if len(cells) < job.k:
+        raise too_few_places(job.k, len(cells), len(weights))
+
+    def descend_on_cells(centers: Floats, tol: float) -> Descent:
+        steps = SoftPartition(space.rough(), space.from_axes(cells.means), cells.weights, job.k, fuzziness)
+        return alternate(steps, centers, max_iter=job.max_iter, tol=tol, tick=job.tick)
+
+    starts = [centers for centers, _ in job.starts(space.from_axes(cells.means), cells.weights)]
+    centers = starts[0]
+    if job.effort.n_rounds:
+        hard, _ = fit_centers(replace(job, space=space.ground, max_iter=5), points.copy(), weights.copy())
+        rivals = [descend_on_cells(start, max(job.tol, 3e-3)) for start in [hard.centers, *starts]]
+        centers = min(rivals, key=lambda descent: descent.objective).centers
+        # The iteration creeps, so ever finer summaries take it most of the way.
+        while len(cells) >= size and 3 * size <= len(weights):
+            centers = descend_on_cells(centers, max(job.tol / 2, 1e-6)).centers
+            size *= _CELL_GROWTH
+            cells.grow(min(size, len(weights) // 3), power=2)
+    steps = SoftPartition(space, points, weights, job.k, fuzziness)
+    return alternate(steps, centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick)

@@ -1,70 +1,104 @@
-"""Options into a job, and a descent into fitted attributes, for estimators that run the alternating loop."""
+"""scikit-learn's protocol for methods that move centres: `predict`, `transform`, `score` and Dask frames."""
 
-import warnings
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
-from geocluster.algorithms.center_based import CenterClusterer
-from geocluster.algorithms.estimator import check_choice, check_count, check_number, make_rng
-from geocluster.algorithms.job import EFFORTS, Job
+from geocluster.algorithms.clusterer import Clusterer
+from geocluster.algorithms.estimator import Fit
+from geocluster.algorithms.job import Job
 from geocluster.algorithms.loop import Descent
+from geocluster.algorithms.partition import label_points
+from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
-from geocluster.errors import InputError, option
-from geocluster.geometry.weights import in_unit, read_weights, weight_unit
+from geocluster.coordinates.inputs import is_partitioned
+from geocluster.geometry.weights import read_weights
+from geocluster.memory import require_memory
+from geocluster.methods import Iterative
+from geocluster.notices import progress_bar
+from geocluster.threads import use_threads
 
-_MOST_STARTS = 10_000
 
+class IterativeClusterer(Iterative, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
+    """A clusterer that minimises Σ w·d^power to `cluster_centers_`."""
 
-class IterativeClusterer(CenterClusterer):
-    """A clusterer that runs the alternating loop from `init`."""
+    inertia_: float
+    n_iter_: int
+    history_: Floats
+    center_path_: Floats
 
-    n_clusters: int | None
-    init: Any
-    effort: str
-    max_iter: int
-    random_state: Any
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of `X`. Limits aside, an integer weight acts as that many copies of its row."""
+        if not (self.on_dask and is_partitioned(X)):
+            return super().fit(X, y, sample_weight)
+        from geocluster.algorithms.distributed.fit import fit_partitions
+        from geocluster.algorithms.distributed.frames import FramePartitions
+
+        partitions = FramePartitions.read(self, X, sample_weight)
+        partitions.refuse_placeholders()
+        self.space_, self.n_features_in_ = partitions.reader.space, partitions.n_columns
+        with use_threads(self.n_jobs), progress_bar(self.name) as bar:
+            self._record(*fit_partitions(self._job(bar.update), partitions))
+        self.labels_ = partitions.lazy_labels(self._center_points())
+        return self
+
+    def predict(self, X: Any) -> Ints:
+        """The nearest centre to each row, whatever the limits. For a Dask frame it is a lazy series."""
+        if is_partitioned(X):
+            from geocluster.algorithms.distributed.frames import FramePartitions
+
+            check_is_fitted(self, "labels_")
+            return FramePartitions.read(self, X, space=self.space_).lazy_labels(self._center_points())
+        with use_threads(self.n_jobs):
+            points = self._read_points(X)
+            return label_points(self.space_, points, self._center_points()).astype(np.intp)
+
+    def transform(self, X: Any) -> Floats:
+        """The distance from each row to each centre."""
+        with use_threads(self.n_jobs):
+            points, centers = self._read_points(X), self._center_points()
+            shape = points.shape[1], centers.shape[1]
+            require_memory(8 * shape[0] * shape[1], "The table of distances", "Use predict, or fewer rows.")
+            lengths = np.empty(shape)
+            for cluster in range(shape[1]):
+                lengths[:, cluster] = self.space_.distances(points, centers[:, [cluster]])
+            return lengths
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the objective for `X` at the fitted centres, so that more is better."""
+        with use_threads(self.n_jobs):
+            costs = self._costs(X)
+        return -float((read_weights(sample_weight, len(costs), X) * costs).sum())
+
+    def _costs(self, X: Any) -> Floats:
+        """What each row adds to the objective, for each unit of its weight."""
+        points, centers = self._read_points(X), self._center_points()
+        return self.space_.lengths(points, centers, label_points(self.space_, points, centers)) ** self.power
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _center_points(self) -> Floats:
+        return self.space_.read(self.cluster_centers_, self.order or "lonlat")
 
     def _job(self, tick: Callable[[], object]) -> Job:
-        """Check the options. Not every estimator has `fixed_centers`, `n_init` and `tol`."""
-        k, fixed = self._read_k_and_fixed_centers()
-        init = self._read_init(k - fixed.shape[1])
-        effort = EFFORTS[check_choice(self.effort, "effort", EFFORTS)]
-        if (n_init := getattr(self, "n_init", None)) is not None:
-            effort = effort._replace(n_starts=check_count(n_init, "n_init", most=_MOST_STARTS))
-        max_iter, tol = check_count(self.max_iter, "max_iter"), check_number(getattr(self, "tol", 0), "tol")
-        return Job(
-            self.space_, k, self.power, fixed, init, effort, max_iter, tol, make_rng(self.random_state), tick
-        )
+        """The checked options, for a fit that doesn't go through `estimate`."""
+        return replace(Job.read(self, Sample.without_rows(self, self.space_)), tick=tick)
 
-    def _read_k_and_fixed_centers(self) -> tuple[int, Floats]:
-        k = check_count(self.n_clusters, "n_clusters")
-        return k, self._read_fixed_centers(getattr(self, "fixed_centers", None), k)
-
-    def _read_init(self, n_free: int) -> Floats | str:
-        if isinstance(self.init, str):
-            return check_choice(self.init, "init", ["k-means++", "random"])
-        centers = self._read_centers(self.init, "init")
-        if centers.shape[1] != n_free:
-            raise InputError(f"init= has {centers.shape[1]} centres, but {n_free} are to be placed.")
-        return centers
-
-    def _read_weights(self, sample_weight: Any, n_rows: int, X: Any) -> Floats:
-        """The weights, in a unit that keeps their sums in range. `_record` converts the objective back."""
-        weights = read_weights(sample_weight, n_rows, X)
-        self._weight_unit = weight_unit(weights)
-        return in_unit(weights, self._weight_unit)
+    def _adopt(self, fit: Fit) -> Self:
+        super()._adopt(fit)
+        if fit.descent is not None:
+            self._record(fit.descent, np.arange(fit.n_clusters))
+        return self
 
     def _record(self, descent: Descent, old_numbers: Ints) -> None:
-        self.center_path_ = np.array([self._in_order(centers[:, old_numbers]) for centers in descent.path])
+        """Show `descent` as attributes, with its centres in the order of `old_numbers`."""
+        path = descent.renumbered(old_numbers).path
+        self.center_path_ = np.array([self.space_.rows(centers, self.order) for centers in path])
         self.cluster_centers_ = self.center_path_[-1].copy()
-        with np.errstate(over="ignore"):
-            self.history_ = descent.history * getattr(self, "_weight_unit", 1.0)
-        self.inertia_, self.n_iter_ = float(self.history_[-1]), len(descent.history)
-        if not descent.converged:
-            message = (
-                f"The centres were still moving after {self.max_iter} iterations. Raise {option('max_iter')}."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        self.history_, self.inertia_, self.n_iter_ = descent.history, descent.objective, len(descent.history)

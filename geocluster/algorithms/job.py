@@ -1,4 +1,4 @@
-"""The checked options of a k-means or k-medians fit."""
+"""The checked options of a fit that moves centres."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,10 +8,13 @@ import numpy as np
 
 from geocluster.algorithms.loop import Descent, alternate
 from geocluster.algorithms.partition import Partition
-from geocluster.algorithms.seeding import draw_seeds
+from geocluster.algorithms.sample import Sample
+from geocluster.algorithms.seeding import draw_seeds, make_rng
 from geocluster.arrays import Floats, Ints
-from geocluster.geometry.space import SmoothSpace, Space
-from geocluster.threads import map_threads, use_threads
+from geocluster.errors import InputError, option
+from geocluster.geometry.space import Space
+from geocluster.methods import Iterative
+from geocluster.options import check_choice, check_count, check_number
 
 
 class Effort(NamedTuple):
@@ -24,6 +27,7 @@ class Effort(NamedTuple):
     least_swaps: int  # In a round; it tries at least one for each cluster too.
 
 
+_MOST_STARTS = 10_000
 EFFORTS = {
     "none": Effort(n_starts=1, cells_per_cluster=16, least_cells=4096, n_rounds=0, least_swaps=0),
     "normal": Effort(n_starts=2, cells_per_cluster=30, least_cells=2048, n_rounds=12, least_swaps=20),
@@ -46,6 +50,40 @@ class Job:
     rng: np.random.Generator
     tick: Callable[[], object]
 
+    @classmethod
+    def read(cls, method: Iterative, sample: Sample) -> "Job":
+        """Check the options. Where the limits are to decide k, the job has the least possible."""
+        options, n_fixed = method.options(), sample.fixed.shape[1]
+        if method.n_clusters is None and method.limits_decide_k():
+            if sample.start is not None:
+                raise InputError(f"Starting centres in {option('init')} need the number of clusters, k.")
+            k = max(1, n_fixed)
+        elif method.n_clusters is None and "max_radius" in options:
+            raise InputError(
+                f"Give the number of clusters, k, or a limit that decides it: {option('max_radius')}, "
+                f"{option('max_size')} or {option('max_weight')}."
+            )
+        elif (k := check_count(method.n_clusters, "n_clusters")) < n_fixed:
+            raise InputError(
+                f"{option('fixed_centers')} has {n_fixed} sites, but k is {k}. "
+                "k counts the fixed centres too."
+            )
+        if sample.start is not None and sample.start.shape[1] != k - n_fixed:
+            raise InputError(
+                f"init= has {sample.start.shape[1]} centres, but {k - n_fixed} are to be placed."
+            )
+        init = (
+            check_choice(method.init, "init", ["k-means++", "random"])
+            if sample.start is None
+            else sample.start
+        )
+        effort = EFFORTS[check_choice(method.effort, "effort", EFFORTS)]
+        if options.get("n_init") is not None:
+            effort = effort._replace(n_starts=check_count(options["n_init"], "n_init", most=_MOST_STARTS))
+        max_iter, tol = check_count(method.max_iter, "max_iter"), check_number(options.get("tol", 0), "tol")
+        rng = make_rng(method.random_state)
+        return cls(sample.space, k, method.power, sample.fixed, init, effort, max_iter, tol, rng, sample.tick)
+
     @property
     def n_fixed(self) -> int:
         return int(self.fixed.shape[1])
@@ -63,9 +101,7 @@ class Job:
             power = 0 if self.init == "random" else self.power
             return draw_seeds(self.space, points, weights, self.fixed, self.k, power, rng), rng
 
-        # A user's distance function may not be safe to call from several threads.
-        with use_threads(None if isinstance(self.space, SmoothSpace) else 1):
-            return map_threads(start, self.rng.spawn(self.effort.n_starts))
+        return self.space.map(start, self.rng.spawn(self.effort.n_starts))
 
     def descend(self, points: Floats, weights: Floats, centers: Floats) -> tuple[Descent, Ints]:
         """Run the alternating loop to the accuracy contract, and give its labels too."""

@@ -1,12 +1,12 @@
 """The one alternating loop: assign points to centres, move the centres, repeat."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
-from geocluster.arrays import Bools, Floats
+from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.space import Proposal, Space
 
 _WAIT_SHARE = 0.02  # Of the tolerance. While labels change, a smaller move isn't worth a pass.
@@ -40,6 +40,15 @@ class Descent:
     @property
     def objective(self) -> float:
         return float(self.history[-1])
+
+    def renumbered(self, old_numbers: Ints) -> "Descent":
+        """The same descent, with its centres in the order of `old_numbers`."""
+        return replace(self, path=[centers.take(old_numbers, axis=1) for centers in self.path])
+
+    def scaled(self, weight_unit: float) -> "Descent":
+        """The same descent, for weights that are `weight_unit` times as large. It may reach infinity."""
+        with np.errstate(over="ignore"):
+            return replace(self, history=self.history * weight_unit)
 
 
 def alternate(

@@ -7,7 +7,22 @@ import numpy as np
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.errors import InputError
 from geocluster.geometry.groups import Groups
+from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.space import Proposal, Space
+
+_SORT_ABOVE_CENTERS = 300
+
+
+def label_points(space: Space, points: Floats, centers: Floats) -> Ints:
+    """The nearest centre to points in any order. With many centres, sorting the points first pays."""
+    k, n = centers.shape[1], points.shape[1]
+    if min(k, n) <= _SORT_ABOVE_CENTERS:
+        return space.nearest(points, centers)
+    cells = Cells(points.copy(), np.ones(n), space.n_axes)
+    cells.grow(min(4 * k, n // 16), power=2)
+    labels = np.empty(n, dtype=np.int32)
+    labels[cells.order] = space.nearest(cells.points, centers)
+    return labels
 
 
 def too_few_places(n_clusters: int, n_places: int, n_rows: int | None = None) -> InputError:

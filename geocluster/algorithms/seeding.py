@@ -1,12 +1,24 @@
 """Starting centres, drawn from the points."""
 
+from typing import Any
+
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import inner_kernel, vector_kernel
-from geocluster.geometry.space import SmoothSpace, Space
+from geocluster.geometry.space import Space
+from geocluster.options import check_count
 
 _BLOCK = 128
+
+
+def make_rng(random_state: Any) -> np.random.Generator:
+    """A generator from a seed, None, or one of NumPy's generators, old or new."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    elif random_state is not None and not isinstance(random_state, np.random.Generator):
+        random_state = check_count(random_state, "random_state", least=0)
+    return np.random.default_rng(random_state)
 
 
 def draw_seeds(
@@ -19,7 +31,7 @@ def draw_seeds(
     """
     n_fixed = fixed.shape[1]
     draws = rng.random(k - n_fixed)
-    if isinstance(space, SmoothSpace):
+    if space.follows_chords:
         chosen = np.zeros(k - n_fixed, dtype=np.int64)
         axes = points[: space.n_axes]
         starts = np.arange(0, len(weights), _BLOCK)
@@ -30,7 +42,7 @@ def draw_seeds(
         seeds[:n_fixed] = fixed[: space.n_axes].T
         per_point = np.array([np.full(len(weights), np.inf), weights])
         per_block = np.array([np.full(len(starts), np.inf), np.add.reduceat(weights, starts)])
-        bend = float(space.inverse_semi_axes[0] ** 2)
+        bend = float(space.ground.inverse_semi_axes[0] ** 2)
         _draw(axes, weights, boxes, power, bend, draws, seeds, per_point, per_block, np.empty(_BLOCK), chosen)
     else:
         chosen = _draw_by_distances(space, points, weights, fixed, power, draws)

@@ -7,6 +7,8 @@ import click
 from geocluster.cli import flags as shared
 from geocluster.cli.flags import flag, flags, given
 from geocluster.cli.outputs import check_outputs
+from geocluster.keywords import Reading, take
+from geocluster.methods import Method
 
 
 @click.command()
@@ -44,12 +46,14 @@ def assign(
     check_outputs({"output": output}, source, {"to": to}, overwrite=overwrite)
 
     from geocluster.clustering.opening import open_rows
-    from geocluster.clustering.rows import Reading
-    from geocluster.clustering.saved import Centers, assign_to
+    from geocluster.clustering.result.assignment import assign_rows
+    from geocluster.clustering.result.saved import read_centers
     from geocluster.layers import check_output, write_layer
 
-    reading, distance = Reading.split(given(options))
-    model = Centers(**distance)
-    rows = open_rows(source, reading, model.metric)
+    options = given(options)
+    reading, method = take(options, Reading), Method(**options)
+    rows = open_rows(source, reading, method)
     check_output(output, rows.layer)
-    write_layer(assign_to(rows, to, model, by=by, column=column or "cluster"), output, verbatim=verbatim)
+    write_layer(
+        assign_rows(rows, read_centers(rows, to, method, by), column or "cluster"), output, verbatim=verbatim
+    )

@@ -6,8 +6,10 @@ from typing import Any
 import click
 
 from geocluster.cli import flags as shared
-from geocluster.cli.flags import flag, flags, given, take
+from geocluster.cli.flags import flag, flags, flags_for, given
 from geocluster.cli.outputs import check_outputs, print_json
+from geocluster.keywords import MapFile, take
+from geocluster.options import declared
 
 
 def _read_range(text: str) -> range:
@@ -25,7 +27,7 @@ def _read_range(text: str) -> range:
             "--range", "ks", type=_read_range, metavar="A:B[:STEP]", help="The k to try, ends included; 2:20."
         ),
         flag("--plot", metavar="FILE", help="Write the elbow and silhouette plots: .png, .svg or .pdf."),
-        shared.DPI,
+        *flags_for(declared(MapFile), ["dpi"]),
         shared.OVERWRITE,
         shared.JSON,
     ],
@@ -40,9 +42,9 @@ def choose_k(
     outputs = take(options, ["plot"])
     check_outputs(outputs, source, options, overwrite=overwrite)
 
-    from geocluster import clustering
+    from geocluster.clustering import choice
 
-    comparison = clustering.choose_k(source, ks, **options)
+    comparison = choice.choose_k(source, ks, **options)
     if outputs:
         comparison.save_plot(outputs["plot"], dpi=dpi)
     if as_json:

@@ -1,12 +1,22 @@
-"""The flags that commands share. Each has its keyword's name, and is passed on only if it was given."""
+"""Flags, made from the declared options. Each has its keyword's name, and is passed on only if given."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import click
 
+from geocluster.keywords import FitOptions, Reading
+from geocluster.methods import METHODS
+from geocluster.options import Option, declared, number_or_text, word
+
 Flag = Callable[[Any], Any]
+
+_BY_TYPES: dict[tuple[Any, ...], tuple[str, Callable[[str], Any]]] = {
+    (int,): ("N", int),
+    (float,): ("X", float),
+    (float, str): ("LENGTH", number_or_text),
+}
+_NO_VALUE = "\0"  # No argument can hold this character.
 
 
 def flag(*names: str, help: str, **settings: Any) -> Flag:
@@ -30,183 +40,57 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def take(options: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
-    """Remove the options called `names`, and return them."""
-    return {name: options.pop(name) for name in names if name in options}
-
-
 def spelled(keyword: str) -> str:
     """A keyword's flag."""
     return "--" + keyword.replace("_", "-")
 
 
-def _number_or_text(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
+def flags_for(options: Mapping[str, Option], only: Iterable[str] = ()) -> list[Flag]:
+    """A flag for each of the options, or for `only` those."""
+    return [_flag_for(keyword, options[keyword]) for keyword in only or options]
 
 
-def _word(text: str) -> str:
-    return text.lower().replace("-", "_").replace("normalised", "normalized")
+def _flag_for(keyword: str, meaning: Option) -> Flag:
+    name = spelled(keyword)
+    if meaning.types == (bool,):
+        return flag(f"{name}/--no-{name[2:]}", help=meaning.help)
+    if meaning.is_switch and meaning.parse is None:
+        return flag(name, is_flag=True, help=meaning.help)
+    usual = (
+        (f"[{'|'.join(meaning.choices)}]", word)
+        if meaning.choices
+        else _BY_TYPES.get(meaning.types, ("NAME", str))
+    )
+    metavar, parse = meaning.metavar or usual[0], meaning.parse or usual[1]
+    if not meaning.is_switch:
+        return flag(name, type=parse, metavar=metavar, help=meaning.help)
+    bare = {"is_flag": False, "flag_value": _NO_VALUE, "type": lambda text: text == _NO_VALUE or parse(text)}
+    return flag(name, metavar=metavar, help=meaning.help, **bare)
 
 
-def _word_or_file(text: str) -> str:
-    return text if "." in text else text.lower()
+def _method_options() -> dict[str, Option]:
+    """The options of all the methods. The help of each names the methods that take it, unless all do."""
+    found = {keyword: meaning for row in METHODS.values() for keyword, meaning in declared(row).items()}
+    for keyword, meaning in found.items():
+        takers: dict[str, list[str]] = {}
+        for name, row in METHODS.items():
+            if keyword in declared(row):
+                takers.setdefault(declared(row)[keyword].help, []).append(name)
+        if takers[meaning.help] != list(METHODS):
+            found[keyword] = meaning._replace(
+                help=" ".join(f"{', '.join(names)}: {text}" for text, names in takers.items())
+            )
+    return {keyword: meaning for keyword, meaning in found.items() if keyword not in ("n_clusters", "order")}
 
 
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
-
-
-def _file_or_rows(text: str) -> str | list[int]:
-    """With a matrix, existing sites are row numbers."""
-    return [int(row) for row in text.split(",")] if re.fullmatch(r"\d+(, ?\d+)*", text) else text
-
-
-def _inches(text: str) -> tuple[float, float]:
-    try:
-        width, height = map(float, text.lower().replace(",", "x").replace("×", "x").split("x"))
-    except ValueError:
-        raise ValueError(f"{text!r} isn't a width and a height in inches, such as 8x5.") from None
-    return width, height
-
-
-def _concavity(text: str) -> float | str | bool:
-    return True if text == "default" else _number_or_text(text)
-
-
-def _tiles(text: str) -> str | bool:
-    return True if text == "default" else text
-
-
-def _basemap(text: str) -> str | bool:
-    return False if text.lower() == "none" else text
-
-
-def _choice(*choices: str) -> click.Choice:
-    return click.Choice(choices, case_sensitive=False)
-
-
-_LENGTH: dict[str, Any] = {"type": _number_or_text, "metavar": "LENGTH"}
-_COUNT: dict[str, Any] = {"type": int, "metavar": "N"}
-_NUMBER: dict[str, Any] = {"type": float, "metavar": "X"}
-
-READING = [
-    flag("--lat", metavar="COL", help="The column of latitudes, or of y."),
-    flag("--lon", metavar="COL", help="The column of longitudes, or of x."),
-    flag("--order", type=_choice("latlon", "lonlat"), help="The order of coordinates that have no names."),
-    flag("--crs", metavar="CRS", help="The input's CRS, such as EPSG:27700, if it has none or a wrong one."),
-    flag("--layer", metavar="NAME", help="The layer or sheet, in a file that has several."),
-    flag("--encoding", metavar="NAME", help="The encoding of the input's text, such as cp932."),
-    flag("--keep-zeros", is_flag=True, help="Take rows at exactly (0, 0) for places, not for placeholders."),
-    flag("--columns", type=_names, metavar="A,B,...", help="The columns that a planar metric compares."),
-]
-DISTANCE = [
-    flag(
-        "--metric",
-        type=_word,
-        metavar="NAME",
-        help="geodesic (default), haversine, euclidean, or a SciPy name.",
-    ),
-    flag("--ellipsoid", metavar="NAME", help="WGS84 (default), or another that pyproj knows."),
-]
-WEIGHT = flag("--weight", metavar="COL", help="The column that says what each row counts for.")
+READING = flags_for(declared(Reading))
+DISTANCE = flags_for(_method_options(), ["metric", "ellipsoid"])
+WEIGHT = flags_for(declared(FitOptions), ["weight"])
 FITTING = [
-    flag(
-        "--method",
-        metavar="NAME",
-        help="kmeans (default), kmedians, kmedoids, fuzzy, spectral, dbscan, hdbscan.",
-    ),
-    WEIGHT,
-    *DISTANCE,
-    flag(
-        "--matrix", metavar="FILE", help="Distances (kmedoids) or similarities (spectral) between the rows."
-    ),
-    flag(
-        "--fixed-centers",
-        type=_file_or_rows,
-        metavar="FILE",
-        help="Existing sites, which stay put. k counts them.",
-    ),
-    flag("--balanced", is_flag=True, help="Make sizes, or weights, as even as whole rows allow."),
-    flag("--min-size", **_COUNT, help="The fewest rows in a cluster."),
-    flag("--max-size", **_COUNT, help="The most rows in a cluster."),
-    flag("--max-weight", **_NUMBER, help="The most weight in a cluster."),
-    flag("--max-radius", **_LENGTH, help="The farthest that a row may be from its centre, such as 25km."),
-    flag(
-        "--init", type=_word_or_file, metavar="HOW", help="k-means++, random, or a file of starting centres."
-    ),
-    flag("--n-init", **_COUNT, help="How many independent starts."),
-    flag("--effort", type=_choice("none", "normal", "high"), help="How hard to search."),
-    flag("--max-iter", **_COUNT, help="The most iterations."),
-    flag("--tol", **_NUMBER, help="Stop once centres move less than this share of their radius."),
-    flag("--fuzziness", **_NUMBER, help="fuzzy: above 1; more is softer."),
-    flag("--graph", type=_word, metavar="KIND", help="spectral: knn, mutual_knn or radius."),
-    flag("--n-neighbors", **_COUNT, help="spectral: how many neighbours each row has."),
-    flag("--radius", **_LENGTH, help="spectral: join rows that are this close."),
-    flag("--kernel-scale", **_LENGTH, help="spectral: the distance at which similarity falls to 1/e."),
-    flag("--laplacian", type=_word, metavar="KIND", help="spectral: random_walk, symmetric or unnormalized."),
-    flag("--assign", type=_word, metavar="HOW", help="spectral: kmeans or kmedoids, on the embedding."),
-    flag("--eps", **_LENGTH, help="dbscan: the reach of a neighbourhood, such as 500m."),
-    flag(
-        "--min-samples",
-        **_NUMBER,
-        help="dbscan, hdbscan: the rows, or weight, that make a neighbourhood dense.",
-    ),
-    flag("--min-cluster-size", **_NUMBER, help="hdbscan: the fewest rows, or least weight, in a cluster."),
-    flag(
-        "--cluster-selection-method", type=_choice("eom", "leaf"), help="hdbscan: lasting or small clusters."
-    ),
-    flag("--cluster-selection-epsilon", **_LENGTH, help="hdbscan: don't separate clusters nearer than this."),
-    flag("--random-state", **_COUNT, help="The seed; 0 by default."),
-    flag("--n-jobs", **_COUNT, help="How many threads; all cores by default."),
+    flag("--method", metavar="NAME", help=f"{', '.join(METHODS)}. The first is the default."),
+    *flags_for(declared(FitOptions), ["weight", "matrix"]),
+    *flags_for(_method_options()),
 ]
-SHAPES = [
-    flag(
-        "--concave",
-        is_flag=False,
-        flag_value="default",
-        type=_concavity,
-        metavar="[0..1]",
-        help="Make hulls concave; 0 is tightest.",
-    ),
-    flag("--clip", metavar="WHAT", help="Clip territories to land, to data, or to a file of polygons."),
-]
-DPI = flag("--dpi", **_NUMBER, help="The picture's dots per inch.")
-DRAWING = [
-    flag("--title", metavar="TEXT", help="The map's title."),
-    flag(
-        "--projection",
-        metavar="NAME",
-        help="world, pacific, arctic, antarctic, local, a cartopy name or a CRS.",
-    ),
-    flag("--legend/--no-legend", help="Whether the map has a legend."),
-    flag("--spokes", is_flag=True, help="Join each point to its centre."),
-    flag("--size-by-weight", is_flag=True, help="Make each marker's area follow its weight."),
-    flag("--basemap", type=_basemap, metavar="FILE", help="Your own background layer, or none."),
-    flag(
-        "--tiles",
-        is_flag=False,
-        flag_value="default",
-        type=_tiles,
-        metavar="[URL]",
-        help="Download web tiles; OpenStreetMap's by default.",
-    ),
-    flag("--size", type=_inches, metavar="WxH", help="The figure's size in inches, such as 8x5."),
-    DPI,
-]
-DRAWING_NAMES = (
-    "title",
-    "projection",
-    "legend",
-    "spokes",
-    "size_by_weight",
-    "basemap",
-    "tiles",
-    "size",
-    "dpi",
-)
 COLUMN = flag("--column", metavar="NAME", help="What to call the new column; cluster by default.")
 VERBATIM = click.option(
     "--verbatim", is_flag=True, help="In CSV, don't guard text that looks like a formula."

@@ -5,8 +5,11 @@ from typing import Any
 import click
 
 from geocluster.cli import flags as shared
-from geocluster.cli.flags import flag, flags, given, take
+from geocluster.cli.flags import flag, flags, flags_for, given
 from geocluster.cli.outputs import check_outputs
+from geocluster.keywords import MapFile, Reading, take
+from geocluster.methods import Method
+from geocluster.options import declared
 
 
 @click.command("map")
@@ -19,12 +22,9 @@ from geocluster.cli.outputs import check_outputs
         flag(
             "--centers", metavar="FILE", help="The centres to mark; else they are worked out from the layer."
         ),
-        shared.WEIGHT,
-        flag("--hulls", is_flag=True, help="Draw each cluster's hull."),
-        flag("--territories", is_flag=True, help="Draw the region nearest to each centre."),
     ],
-    shared.SHAPES,
-    shared.DRAWING,
+    shared.WEIGHT,
+    flags_for(declared(MapFile)),
     shared.DISTANCE,
     shared.READING,
 )
@@ -33,10 +33,8 @@ def redraw(source: str, output: str, overwrite: bool, **options: Any) -> None:
     options = given(options)
     check_outputs({"map": output}, source, options, overwrite=overwrite)
 
-    from geocluster.clustering.rows import Reading
-    from geocluster.clustering.saved import Centers, read_cluster_map
+    from geocluster.clustering.result.saved import read_result
 
-    reading, options = Reading.split(options)
-    model = Centers(**take(options, ("metric", "ellipsoid")))
-    stored = take(options, ("column", "centers", "weight"))
-    read_cluster_map(source, reading, model, **stored).save(output, **options)
+    reading, method = take(options, Reading), Method(**take(options, Method))
+    result = read_result(source, reading, method, **take(options, ("column", "centers", "weight")))
+    result.save_map(output, **options)

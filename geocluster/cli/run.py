@@ -1,18 +1,23 @@
 """`geocluster run`."""
 
-import math
+from importlib.util import find_spec
 from typing import Any
 
 import click
 
 from geocluster.cli import flags as shared
-from geocluster.cli.flags import flag, flags, given, spelled, take
+from geocluster.cli.flags import flag, flags, flags_for, given, spelled
 from geocluster.cli.outputs import STANDARD_OUTPUT, check_outputs, print_json
-from geocluster.errors import InputError
+from geocluster.errors import InputError, missing_extra, option
+from geocluster.keywords import MapFile, take
+from geocluster.options import declared
 
 _OUTPUTS = ("output", "centers", "hulls", "territories", "map")
 _DASK = ("scheduler", "dashboard", "workers", "memory_limit")
-_DRAWN = (*shared.DRAWING_NAMES, "draw_hulls", "draw_territories")
+_SHAPING = ("concave", "clip")
+# Here --hulls and --territories name files, so other flags draw them.
+_DRAWING = [name for name in declared(MapFile) if name not in (*_OUTPUTS, *_SHAPING)]
+_DRAWN = (*_DRAWING, "draw_hulls", "draw_territories")
 # A flag that would do nothing is refused, with one of the flags that would give it a use.
 _NEEDS = {
     **dict.fromkeys(_DRAWN, ("map",)),
@@ -52,12 +57,12 @@ def _read_k(text: str) -> int | str:
     ],
     shared.FITTING,
     shared.READING,
-    shared.SHAPES,
+    flags_for(declared(MapFile), _SHAPING),
     [
         flag("--draw-hulls", is_flag=True, help="Draw the hulls on the map."),
         flag("--draw-territories", is_flag=True, help="Draw the territories on the map."),
     ],
-    shared.DRAWING,
+    flags_for(declared(MapFile), _DRAWING),
     [
         flag("--scheduler", metavar="WHERE", help="Run on Dask: local, or a scheduler's address."),
         flag("--workers", type=int, metavar="N", help="How many processes a local Dask cluster has."),
@@ -75,54 +80,26 @@ def run(source: str, overwrite: bool, as_json: bool, verbatim: bool, **options: 
     for name in options:
         if name in _NEEDS and not any(partner in present for partner in _NEEDS[name]):
             raise InputError(f"{spelled(name)} needs {' or '.join(map(spelled, _NEEDS[name]))}.")
-    if "scheduler" in options:
-        _run_on_dask(source, options, overwrite=overwrite, as_json=as_json)
-        return
-    outputs = take(options, _OUTPUTS)
+    outputs, on_dask = take(options, _OUTPUTS), take(options, _DASK)
     streams = STANDARD_OUTPUT in outputs.values()
     if as_json and streams:
         raise InputError("--json and a layer can't both go to standard output. Write the layer to a file.")
-    check_outputs(outputs, source, options, overwrite=overwrite)
+    if not on_dask:
+        check_outputs(outputs, source, options, overwrite=overwrite)
+    elif not (find_spec("dask") and find_spec("distributed")):
+        raise missing_extra("dask", option("scheduler"))
 
-    from geocluster.clustering.export import Export
-    from geocluster.clustering.fitting import fit_task
-    from geocluster.clustering.result import ClusterResult
-    from geocluster.clustering.rows import Reading
-    from geocluster.clustering.task import prepare
+    from geocluster.clustering import export, task
 
-    export = Export(outputs, take(options, _DRAWN), verbatim=verbatim, **take(options, ("concave", "clip")))
-    reading, options = Reading.split(options)
-    task = prepare(source, options.pop("k", None), reading, **options)
-    export = export.checked(task)
-    result = ClusterResult(task, fit_task(task))
-    export.write(result)
+    files = export.Export(outputs, take(options, _DRAWN), verbatim=verbatim, **take(options, _SHAPING))
+    request = task.Request.check(options.pop("k", None), **options)
+    if on_dask:
+        from geocluster.clustering.on_dask.steps import run_on_dask
+
+        result = run_on_dask(source, request, files, overwrite=overwrite, **on_dask)
+    else:
+        result = export.run(source, request, files)
     if as_json:
         print_json(result.summary())
     elif not streams:
         click.echo(repr(result))
-
-
-def _run_on_dask(source: str, options: dict[str, Any], *, overwrite: bool, as_json: bool) -> None:
-    from geocluster.clustering.display import headline, text_table
-    from geocluster.clustering.partitioned import run_partitioned
-
-    summary = run_partitioned(
-        source,
-        output=options.pop("output", None),
-        map_path=options.pop("map", None),
-        overwrite=overwrite,
-        **options,
-    )
-    if as_json:
-        print_json(summary)
-    else:
-        clusters = summary["clusters"]
-        click.echo(headline(summary["method"], summary["rows"], summary["k"], summary["unlocated"]))
-        click.echo(
-            text_table(
-                {
-                    name: [math.nan if each[name] is None else each[name] for each in clusters]
-                    for name in clusters[0]
-                }
-            )
-        )

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from geocluster.clustering.display import html_report, records, text_table
-from geocluster.clustering.fit_plots import objective_name
-from geocluster.clustering.fitting import compare_part, whole_part
-from geocluster.clustering.methods import AUTO, read_method
-from geocluster.clustering.rows import Reading
-from geocluster.clustering.task import Task, prepare
+from geocluster.clustering.fitting import compare, located_rows
+from geocluster.clustering.result.display import html_report, objective_name, records, text_table
+from geocluster.clustering.task import Request, Task, prepare
 from geocluster.errors import InputError, option
+from geocluster.keywords import FitOptions, PathName, spelled_out
+from geocluster.methods import AUTO, find_method
+from geocluster.options import declared
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 
 class KComparison:
@@ -25,22 +30,22 @@ class KComparison:
     """
 
     def __init__(self, task: Task, ks: Iterable[int] | None) -> None:
-        self._choice = choice = compare_part(task, whole_part(task), ks)
-        self._objective = objective_name(task)
+        self._choice = choice = compare(task, task.method, located_rows(task), ks)
+        self._objective = objective_name(task.method)
         self.best: int = choice.best
         self.elbow: int | None = choice.elbow
         self.reason: str = choice.reason
         self.sample_size: int | None = choice.sample_size
 
     @cached_property
-    def table(self) -> Any:
+    def table(self) -> "DataFrame":
         """A DataFrame with a row for each k: its objective, its mean silhouette, and which k were picked."""
         import pandas as pd
 
         ks = self._columns["k"]
         return pd.DataFrame({**self._columns, "elbow": ks == self.elbow, "best": ks == self.best})
 
-    def plot(self, figure: Any = None) -> Any:
+    def plot(self, figure: "Figure | None" = None) -> "Figure":
         """The elbow plot beside the mean silhouettes. Returns the figure."""
         from geocluster.maps import plot_k_choice
 
@@ -49,7 +54,7 @@ class KComparison:
             ks, objectives, silhouettes, self.best, self.elbow, objective=self._objective, figure=figure
         )
 
-    def plot_silhouettes(self, ax: Any = None) -> Any:
+    def plot_silhouettes(self, ax: "Axes | None" = None) -> "Axes":
         """Each point's silhouette at the best k, by cluster."""
         from geocluster.maps import plot_silhouettes
 
@@ -58,7 +63,7 @@ class KComparison:
             choice.silhouette_values, choice.silhouette_labels, ax, title=f"k = {self.best}"
         )
 
-    def save_plot(self, path: Any, *, dpi: float | None = None) -> None:
+    def save_plot(self, path: PathName, *, dpi: float | None = None) -> None:
         """Write `plot` as PNG, SVG or PDF."""
         from matplotlib.figure import Figure
 
@@ -90,8 +95,9 @@ class KComparison:
         return {**self._columns, "": notes}
 
 
+@spelled_out(FitOptions)
 def choose_k(
-    data: Any, k: Iterable[int] | None = None, *, method: str = "kmeans", **options: Any
+    data: Any, k: Iterable[int] | None = None, *, method: str = "kmeans", **options: Unpack[FitOptions]
 ) -> KComparison:
     """Fit each of `k`, and recommend one. By default they are 2 to 20, as far as the data allows.
 
@@ -101,16 +107,10 @@ def choose_k(
     >>> choose_k(geo.datasets.sixteen_points(), k=range(2, 7)).best
     4
     """
-    return KComparison(prepare_choice(data, method, options), k)
-
-
-def prepare_choice(data: Any, method: str, options: dict[str, Any]) -> Task:
-    """`prepare`, for a method that takes a k."""
-    if read_method(method) in ("dbscan", "hdbscan"):
+    if "n_clusters" not in declared(row := find_method(method)):
         raise InputError(
-            f"Method {method!r} finds the number of clusters itself, so there is no k to choose."
+            f"Method {row.name!r} finds the number of clusters itself, so there is no k to choose."
         )
-    if options.get("by") is not None:
+    if (request := Request.check(AUTO, method=method, **options)).by is not None:
         raise InputError(f"With {option('by')} each group has its own best k. Cluster with k='auto' instead.")
-    reading, options = Reading.split(options)
-    return prepare(data, AUTO, reading, method=method, **options)
+    return KComparison(prepare(data, request), k)

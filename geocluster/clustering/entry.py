@@ -1,31 +1,22 @@
 """The one call that takes a layer to its clusters."""
 
-from typing import Any
+from typing import Any, Literal, Unpack
 
 from geocluster.clustering.fitting import fit_task
-from geocluster.clustering.result import ClusterResult
-from geocluster.clustering.rows import Reading
-from geocluster.clustering.task import prepare
+from geocluster.clustering.result.result import ClusterResult
+from geocluster.clustering.task import Request, prepare
+from geocluster.keywords import FitOptions, spelled_out
 
 
+@spelled_out(FitOptions)
 def cluster(
     data: Any,
-    k: int | str | None = None,
+    k: int | Literal["auto"] | None = None,
     *,
     method: str = "kmeans",
-    weight: Any = None,
     by: Any = None,
-    order: str | None = None,
-    lat: str | None = None,
-    lon: str | None = None,
-    crs: Any = None,
-    layer: str | None = None,
-    encoding: str | None = None,
-    keep_zeros: bool = False,
-    columns: Any = None,
     column: str = "cluster",
-    matrix: Any = None,
-    **options: Any,
+    **options: Unpack[FitOptions],
 ) -> ClusterResult:
     """Cluster a layer by true distance on the ellipsoid. Rows with no location are kept, in no cluster.
 
@@ -35,31 +26,18 @@ def cluster(
 
     Parameters
     ----------
-    data : path, GeoDataFrame, GeoSeries, DataFrame or array
+    data : path, GeoDataFrame, GeoSeries, DataFrame, Arrow table or array
         It is never changed.
     k : int or "auto"
-        How many clusters. Leave it out for dbscan and hdbscan, or to get as few as `max_radius`,
-        `max_size` or `max_weight` allows.
-    method : {"kmeans", "kmedians", "kmedoids", "fuzzy", "spectral", "dbscan", "hdbscan"}
+        How many clusters. Leave it out for the density methods, or to get as few as the limits allow.
+    method : str
+        One of those in docs/methods.md.
     weight, by : a column's name, or a value for each row
         What each row counts for; and groups to cluster one by one, into `k` clusters each.
-    order : {"latlon", "lonlat"}
-        The columns of a bare array.
-    lat, lon, crs, layer, encoding
-        How to read an input that doesn't say.
-    keep_zeros : bool
-        Take rows at exactly (0, 0) for places, not for placeholders.
-    columns : list of names
-        The columns to cluster by, with a planar metric such as "euclidean".
     column : str
         What to call the new column. It gets a suffix if the layer has that name.
-    matrix : array, sparse matrix or path
-        Distances (kmedoids) or similarities (spectral) between the rows of `data`.
     **options
-        For the method's estimator. `fixed_centers` and `init` may be arrays, layers or files.
+        How to read an input that doesn't say, such as `order="latlon"` for a bare array; and the options
+        that `help` lists for the method's estimator. Centres may be arrays, layers or files.
     """
-    reading = Reading(order, lat, lon, crs, layer, encoding, columns, keep_zeros)
-    task = prepare(
-        data, k, reading, method=method, weight=weight, by=by, column=column, matrix=matrix, **options
-    )
-    return ClusterResult(task, fit_task(task))
+    return fit_task(prepare(data, Request.check(k, method=method, by=by, column=column, **options)))

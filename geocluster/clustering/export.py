@@ -1,18 +1,20 @@
-"""Write several of a result's files as one job: checked before the fit, and then all written or none."""
+"""A whole run, from an input to several files: checked before the fit, and then all written or none."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from geocluster.clustering.cluster_map import read_clip, read_frame, require_drawable, require_lonlat
-from geocluster.clustering.result import ClusterResult
-from geocluster.clustering.rows import is_path
-from geocluster.clustering.table import table_frame
-from geocluster.clustering.task import Task
-from geocluster.geometry.coordinates import is_geo_object
-from geocluster.geometry.features import Features
-from geocluster.geometry.tables import FrameColumns
+from geocluster.clustering.fitting import fit_task
+from geocluster.clustering.result.cluster_map import open_drawn, require_drawable, require_places
+from geocluster.clustering.result.result import ClusterResult
+from geocluster.clustering.result.table import table_frame
+from geocluster.clustering.rows import Rows
+from geocluster.clustering.task import Request, Task, prepare, read_rows
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.inputs import is_geo_object
+from geocluster.coordinates.tables.locating import FrameColumns
 from geocluster.layers import Layer, check_output, write_layer
 from geocluster.layers.contents import Contents
 from geocluster.layers.frames import columns_of
@@ -35,8 +37,8 @@ class Export:
         """Refuse what couldn't be written for these rows, and open the files that options name."""
         if "output" in self.paths:
             check_output(self.paths["output"], task.rows.layer)
-        if "centers" in self.paths and task.rows.lonlat is None:
-            places = np.zeros((1, 2)) if task.rows.on_local_grid else None
+        if "centers" in self.paths and task.rows.places is None:
+            places = np.zeros((1, 2)) if task.rows.compares_geometry else None
             check_output(
                 self.paths["centers"], frame_layer(table_frame({"cluster": np.zeros(1)}, places, None))
             )
@@ -44,15 +46,16 @@ class Export:
             require_drawable(task.rows)
         for name in ("hulls", "territories"):
             if name in self.paths or f"draw_{name}" in self.drawing:
-                require_lonlat(task.rows, name)
-        drawing = dict(self.drawing)
-        if is_path(drawing.get("basemap")):
-            drawing["basemap"] = read_frame(drawing["basemap"], "basemap")
-        marked = task.rows.layer.contents().byte_order_mark
-        return replace(self, drawing=drawing, clip=read_clip(self.clip), byte_order_mark=marked)
+                require_places(task.rows, name)
+        drawing = {
+            name: open_drawn(value, name) if name == "basemap" else value
+            for name, value in self.drawing.items()
+        }
+        clip, marked = open_drawn(self.clip, "clip"), task.rows.layer.byte_order_mark
+        return replace(self, drawing=drawing, clip=clip, byte_order_mark=marked)
 
     def write(self, result: ClusterResult) -> None:
-        """Write the files. The map goes first, as drawing it is what tests its options."""
+        """Write the files. The map goes first, because only drawing it finds a mistake in its options."""
         frames = {"centers": result.centers} if "centers" in self.paths else {}
         if "hulls" in self.paths:
             frames["hulls"] = result.hulls(self.concave)
@@ -86,6 +89,20 @@ class Export:
         result.save_map(self.paths["map"], **drawing)
 
 
+def run(
+    source: Any,
+    request: Request,
+    export: Export,
+    read: Callable[[Any, Request], Rows] = read_rows,
+    fit: Callable[[Task], ClusterResult] = fit_task,
+) -> ClusterResult:
+    """Read, fit and write. Dask supplies its own `read` and `fit`."""
+    task = prepare(source, request, read)
+    export = export.checked(task)
+    export.write(result := fit(task))
+    return result
+
+
 def frame_layer(frame: Any, byte_order_mark: bool = False) -> Layer:
     """One of our own tables as a layer to write. It may have no rows, or no geometry."""
     features = Features.from_geo_object(frame) if is_geo_object(frame) else None
@@ -99,4 +116,4 @@ def frame_layer(frame: Any, byte_order_mark: bool = False) -> Layer:
         byte_order_mark=byte_order_mark,
         on_earth=on_earth,
     )
-    return Layer(np.zeros((len(frame), 1)), True, None, contents)
+    return Layer.holding(contents)

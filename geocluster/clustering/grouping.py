@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from geocluster.arrays import Ints
-from geocluster.clustering.rows import Kind, Rows
+from geocluster.clustering.rows import Rows
+from geocluster.coordinates.tables.columns import find_column
 from geocluster.errors import InputError, name_rows, option
-from geocluster.geometry.columns import find_column
 from geocluster.notices import notice
 
 
@@ -34,7 +34,7 @@ def read_grouping(rows: Rows, by: Any) -> Grouping:
     """Group by a column's name, or by one value for each row. Rows with no value are one more group."""
     import pandas as pd
 
-    if rows.kind is Kind.MATRIX:
+    if rows.costs is not None:
         raise InputError(f"{option('by')} can't be combined with a precomputed matrix.")
     if np.ndim(by) == 0:
         name = find_column(rows.layer.column_names, by)

@@ -5,13 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from geocluster.clustering.grouping import spelling
-from geocluster.clustering.rows import is_path
+from geocluster.coordinates.inputs import is_frame, is_path
+from geocluster.coordinates.tables.text import parse_numbers
 from geocluster.errors import InputError
-from geocluster.geometry.coordinates import is_frame
-from geocluster.geometry.text import parse_numbers
 from geocluster.layers.contents import Request
 from geocluster.layers.reading import read_file
 
@@ -23,6 +21,8 @@ def is_array_file(path: Any) -> bool:
 
 def read_matrix(source: Any, encoding: str | None) -> Any:
     """Something with a `shape`, for an estimator to check. An array isn't copied."""
+    from scipy import sparse
+
     if is_frame(source) or sparse.issparse(source):
         return source
     if is_path(source) and not is_array_file(source):

@@ -1,135 +1,155 @@
-"""Open an input as the `Rows` that a metric needs, or so that it compares with other rows."""
+"""Open an input as the `Rows` that a method needs, or so that it compares with other rows."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from geocluster.arrays import Floats
 from geocluster.clustering.matrices import is_array_file, read_matrix
-from geocluster.clustering.rows import Kind, Reading, Rows, is_path, named_columns
-from geocluster.errors import InputError, option
-from geocluster.geometry.columns import list_names, matching_columns
-from geocluster.geometry.coordinates import is_frame, is_geo_object, refuse_partitioned
-from geocluster.geometry.crs import from_lonlat
+from geocluster.clustering.rows import Rows
+from geocluster.coordinates.crs import from_lonlat
+from geocluster.coordinates.inputs import is_bare, is_path, refuse_partitioned
+from geocluster.coordinates.tables.columns import find_column, list_names, matching_columns
+from geocluster.coordinates.tables.locating import NoLocationsError
+from geocluster.errors import ROWS, InputError, concerning, name_rows, option, prefixed
 from geocluster.geometry.metrics import is_geographic
-from geocluster.geometry.tables import FrameColumns, NoLocationsError
-from geocluster.layers import Layer, open_layer
-from geocluster.layers.arrow_tables import is_arrow_table, rereadable, table_contents
-from geocluster.layers.contents import Contents, Request
-from geocluster.layers.reading import read_file
+from geocluster.geometry.weights import read_weights
+from geocluster.keywords import Reading
+from geocluster.layers.arrow_tables import rereadable
+from geocluster.layers.opening import open_layer, open_table
+from geocluster.methods import Method
 from geocluster.notices import notice
 
 
-def open_rows(
-    data: Any, reading: Reading, metric: Any, *, method: str | None = None, matrix: Any = None
-) -> Rows:
-    """Open the input. A function as `metric` gets places if the input has them, else plain numbers."""
+def open_rows(data: Any, reading: Reading, method: Method, matrix: Any = None) -> Rows:
+    """Open the input. A function as the metric gets places if the input has them, else plain numbers."""
     refuse_partitioned(data, "cluster()")
+    metric = method.metric
     if metric == "precomputed":
         return _open_with_matrix(data, reading, matrix)
-    if metric == "hamming" and method == "kmedoids":
+    if metric == "hamming" and method.matrix_of == "distances":
         return _open_categories(data, reading)
-    if is_geographic(metric, data, reading.order) and not (callable(metric) and reading.columns):
-        return _open_places(data, reading)
+    if is_geographic(metric, data, reading.get("order")) and not (
+        callable(metric) and reading.get("columns")
+    ):
+        return Rows(open_layer(data, **reading), reading)
     numbers = _open_numbers(data, reading)
-    return _open_places(data, reading) if callable(metric) and numbers.layer.crs is not None else numbers
+    is_placed = callable(metric) and numbers.layer.crs is not None
+    return Rows(open_layer(data, **reading), reading) if is_placed else numbers
 
 
 def leave_out(rows: Rows, data: Any, names: Sequence[Any]) -> Rows:
     """Where nothing says which columns to compare, take all but those that have another use."""
-    if rows.kind not in (Kind.NUMBERS, Kind.CATEGORIES) or rows.reading.columns:
+    if rows.attributes is None or rows.reading.get("columns") or rows.compares_geometry:
         return rows
-    if rows.kind is Kind.NUMBERS and rows.layer.contents().features is not None:
-        return rows
-    spare = {found for name in names for found in matching_columns(rows.axis_names, str(name))}
-    kept = [name for name in rows.axis_names if name not in spare]
-    if spare and kept:
-        reopen = _open_numbers if rows.kind is Kind.NUMBERS else _open_categories
-        rows = reopen(data, replace(rows.reading, columns=kept))
+    spare = {found for name in names for found in matching_columns(rows.attribute_names, str(name))}
+    if spare and (kept := [name for name in rows.attribute_names if name not in spare]):
+        rows = _open_attributes_like(rows, data, {**rows.reading, "columns": kept})
     if is_path(data):
-        notice(f"Rows are compared by {list_names(rows.axis_names)}. To use others, set {option('columns')}.")
+        notice(
+            f"Rows are compared by {list_names(rows.attribute_names)}. "
+            f"To use others, set {option('columns')}."
+        )
     return rows
+
+
+def with_weights(rows: Rows, weight: Any) -> Rows:
+    """Give each row a weight, from a column's name or from values. A row with no location needs none."""
+    if weight is None:
+        return rows
+    if np.ndim(weight) > 0:
+        return replace(rows, weights=_checked_weights(rows, weight))
+    name, values = find_column(rows.layer.column_names, weight), rows.layer.numbers(weight)
+    with prefixed(f"In column {weight!r}", "weight"):
+        return replace(rows, weights=_checked_weights(rows, values), weight_name=name)
+
+
+def notice_unlocated(rows: Rows) -> None:
+    """Count the rows that have no location."""
+    if not rows.located.all():
+        notice(f"No location, and so no cluster, in {name_rows(np.flatnonzero(~rows.located))}.")
 
 
 def open_alike(rows: Rows, data: Any, reading: Reading) -> Rows:
     """Open other rows, such as sites or new arrivals, with the same columns and CRS as `rows`."""
-    if rows.kind is Kind.MATRIX:
+    if rows.costs is not None:
         raise InputError("A fit from a matrix has no coordinates to compare other rows with.")
-    if rows.kind is Kind.PLACE:
-        return _open_places(data, reading)
+    if rows.attributes is None:
+        return Rows(open_layer(data, **reading), reading)
     data = rereadable(data)
-    has_names = is_frame(data) or is_arrow_table(data) or is_path(data)
-    by_name = reading.columns is None and rows.layer.crs is None and has_names
-    if by_name and set(rows.axis_names) <= set(_open_table(data, reading).column_names):
-        reading = replace(reading, columns=rows.axis_names)
-    other = (_open_categories if rows.kind is Kind.CATEGORIES else _open_numbers)(data, reading)
-    if other.values.shape[1] != rows.values.shape[1]:
+    by_name = not (reading.get("columns") or rows.layer.crs or is_bare(data))
+    if by_name and set(rows.attribute_names) <= set(open_table(data, locate=False, **reading).column_names):
+        reading = {**reading, "columns": rows.attribute_names}
+    other = _open_attributes_like(rows, data, reading)
+    if len(other.attribute_names) != len(rows.attribute_names):
         raise InputError(
-            f"These rows have {other.values.shape[1]} columns to compare, but the others have "
-            f"{rows.values.shape[1]}: {list_names(rows.axis_names)}."
+            f"These rows have {len(other.attribute_names)} columns to compare, but the others have "
+            f"{len(rows.attribute_names)}: {list_names(rows.attribute_names)}."
         )
-    if rows.layer.crs is None or other.layer.crs in (None, rows.layer.crs):
+    if rows.layer.crs is None or other.layer.crs in (None, rows.layer.crs) or other.places is None:
         return other
-    assert other.lonlat is not None
-    xy = from_lonlat(other.lonlat[:, 0], other.lonlat[:, 1], rows.layer.crs)
-    return replace(other, values=np.column_stack(xy))
+    x, y = from_lonlat(other.places[:, 0], other.places[:, 1], rows.layer.crs)
+    return replace(other, attributes=np.column_stack([x, y]))
 
 
-def _open_places(data: Any, reading: Reading) -> Rows:
-    layer = reading.open(data, planar=False)
-    return Rows(layer, Kind.PLACE, layer.coordinates, reading)
+def open_sites(rows: Rows, sites: Any, keyword: str, *, allow_missing: bool = False) -> Rows:
+    """Open the centres given for the option `keyword`, so that they compare with `rows`."""
+    own = Reading(order=rows.reading.get("order"), keep_zeros=True)
+    with concerning(keyword):
+        if is_bare(sites):
+            own["crs"] = rows.reading.get("crs")
+        try:
+            found = open_alike(rows, sites, own)
+        except InputError:
+            if is_bare(sites):
+                raise
+            # Only a layer that doesn't say where its rows are is read with the input's options.
+            found = open_alike(rows, sites, {**rows.reading, "layer": None, "keep_zeros": True})
+        if not (allow_missing or found.located.all()):
+            raise InputError(f"there is no location in {ROWS}.", rows=np.flatnonzero(~found.located))
+    return found
+
+
+def _checked_weights(rows: Rows, values: Any) -> Floats:
+    if np.shape(values) == (len(rows),) and not rows.located.all():
+        is_series = hasattr(values, "where")
+        values = values.where(rows.located, 0) if is_series else np.ma.where(rows.located, values, 0)
+    return read_weights(values, len(rows))
+
+
+def _open_attributes_like(rows: Rows, data: Any, reading: Reading) -> Rows:
+    return (_open_numbers if rows.compares_numbers else _open_categories)(data, reading)
 
 
 def _open_numbers(data: Any, reading: Reading) -> Rows:
-    layer = reading.open(data, planar=True)
-    return Rows(layer, Kind.NUMBERS, layer.coordinates, reading)
+    layer = open_layer(data, planar=True, **reading)
+    return Rows(layer, reading, layer.coordinates, layer.axis_names)
 
 
 def _open_categories(data: Any, reading: Reading) -> Rows:
-    layer = _open_table(data, reading)
-    if not (names := named_columns(layer, reading) or layer.column_names):
+    layer = open_table(data, **reading)
+    if not (names := [*layer.compared_columns] or layer.column_names):
         raise InputError("The input has no columns of categories.")
-    values = np.column_stack([layer.values(name).astype(object) for name in names])
-    return Rows(layer, Kind.CATEGORIES, values, reading)
+    return Rows(layer, reading, np.column_stack([layer.values(name).astype(object) for name in names]), names)
 
 
 def _open_with_matrix(data: Any, reading: Reading, matrix: Any) -> Rows:
     """With `matrix`, `data` is the layer that it describes. Without, `data` is the matrix."""
-    values = read_matrix(data if matrix is None else matrix, reading.encoding)
+    costs = read_matrix(data if matrix is None else matrix, reading.get("encoding"))
     if matrix is not None:
         try:
-            layer = reading.open(data, planar=False)
+            layer = open_layer(data, **reading)
         except NoLocationsError:
-            layer = _open_table(data, reading)
-    elif is_frame(data) or is_arrow_table(data) or (is_path(data) and not is_array_file(data)):
-        layer = _open_table(data, reading)
+            layer = open_table(data, locate=False, **reading)
     else:
-        layer = _open_table({"row": range(values.shape[0])}, reading)
-    if values.shape != (len(layer), len(layer)):
+        has_columns = not (is_bare(data) or (is_path(data) and is_array_file(data)))
+        layer = open_table(data if has_columns else {"row": range(costs.shape[0])}, locate=False, **reading)
+    if costs.shape != (len(layer), len(layer)):
         hint = f" To cluster a layer by a matrix, set {option('matrix')}." if matrix is None else ""
         raise InputError(
             f"The matrix must be square, with a row and a column for each of the {len(layer):,} rows, but "
-            f"its shape is {values.shape}.{hint}"
+            f"its shape is {costs.shape}.{hint}"
         )
-    return Rows(layer, Kind.MATRIX, values, reading)
-
-
-def _open_table(data: Any, reading: Reading) -> Layer:
-    """A layer for its attributes alone, which needn't hold a location or even a number."""
-    if is_path(data):
-        request = Request(reading.layer, reading.encoding, crs_is_given=True)
-        contents, frame = read_file(os.fspath(data), request), None
-    elif is_arrow_table(data):
-        contents, frame = table_contents(data), None
-    elif is_geo_object(data):
-        return replace(open_layer(data, planar=True), coordinates=np.zeros((len(data), 1)), crs=None)
-    else:
-        import pandas as pd
-
-        contents, frame = Contents({}, len(table := pd.DataFrame(data))), FrameColumns(table)
-    if len(contents) == 0:
-        raise InputError("The input has no rows.")
-    on_earth = contents.features is not None and contents.features.crs is not None
-    return Layer(np.zeros((len(contents), 1)), True, None, replace(contents, on_earth=on_earth), frame)
+    return Rows(layer, reading, costs=costs)

@@ -1,60 +1,27 @@
-"""A layer's rows in the form that an estimator takes: places, numbers, categories or a matrix."""
+"""A layer's rows, with whichever parts they have: places, shapes, attributes, costs and weights."""
 
-import os
-from dataclasses import dataclass, fields
-from enum import Enum, auto
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.geometry.columns import find_column
-from geocluster.layers import Layer, open_layer
-
-
-class Kind(Enum):
-    """What a row is to the estimator."""
-
-    PLACE = auto()
-    NUMBERS = auto()
-    CATEGORIES = auto()
-    MATRIX = auto()
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What the user said about how to read an input."""
-
-    order: str | None = None
-    lat: str | None = None
-    lon: str | None = None
-    crs: Any = None
-    layer: str | None = None
-    encoding: str | None = None
-    columns: Any = None
-    keep_zeros: bool = False
-
-    @classmethod
-    def split(cls, options: dict[str, Any]) -> tuple["Reading", dict[str, Any]]:
-        """Take the options that are about reading, and return the others too."""
-        own = {field.name for field in fields(cls)}
-        reading = cls(**{name: value for name, value in options.items() if name in own})
-        return reading, {name: value for name, value in options.items() if name not in own}
-
-    def open(self, data: Any, *, planar: bool) -> Layer:
-        """Open `data` with these options."""
-        return open_layer(data, planar=planar, **vars(self))
+from geocluster.keywords import Reading
+from geocluster.layers import Layer
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """A layer, and its `values` for the estimator. Places are (lon, lat)."""
+    """A method compares the rows' `costs` if they have any, or else their `attributes`, or else `places`."""
 
     layer: Layer
-    kind: Kind
-    values: Any
     reading: Reading
+    attributes: np.ndarray | None = None  # Floats, or objects for categories.
+    attribute_names: list[str] = field(default_factory=list)
+    costs: Any = None  # A matrix with a row and a column for each row.
+    weights: Floats | None = None
+    weight_name: str | None = None
 
     def __len__(self) -> int:
         return len(self.layer)
@@ -65,44 +32,31 @@ class Rows:
         return ~np.isnan(self.layer.coordinates[:, 0])
 
     @cached_property
-    def axis_names(self) -> list[str]:
-        """A name for each column of `values`."""
-        if self.kind in (Kind.PLACE, Kind.MATRIX):
-            return ["lon", "lat"] if self.kind is Kind.PLACE else []
-        if named := named_columns(self.layer, self.reading):
-            return named
-        if self.kind is Kind.CATEGORIES:
-            return self.layer.column_names
-        names = list(self.layer.contents().location_columns)
-        return names if len(names) == self.values.shape[1] else ["x", "y"]
-
-    @cached_property
-    def lonlat(self) -> Floats | None:
-        """Where each row is on the Earth, if it is anywhere. Rows clustered by their attributes can be."""
+    def places(self) -> Floats | None:
+        """Each row's (lon, lat), if the rows are anywhere on the Earth. It is NaN for one that isn't."""
         if self.layer.crs is not None:
             return self.layer.to_lonlat(self.layer.coordinates)
-        contents = self.layer.contents()
-        if contents.features is None or not contents.on_earth:
-            return None
-        return np.column_stack(contents.features.lonlat())
+        features = self.layer.features
+        return None if features is None or features.crs is None else np.column_stack(features.lonlat())
 
     @property
-    def on_local_grid(self) -> bool:
-        """Whether the values are the x and y of geometry that is nowhere on the Earth."""
-        is_geometry = self.kind is Kind.NUMBERS and not self.reading.columns and self.lonlat is None
-        return is_geometry and self.layer.contents().features is not None
+    def compares_places(self) -> bool:
+        """Whether a method is given the places."""
+        return self.attributes is None and self.costs is None
 
-    def take(self, members: Ints | slice) -> Any:
-        """The values of some rows."""
-        return self.values if isinstance(members, slice) else self.values[members]
+    @property
+    def compares_numbers(self) -> bool:
+        """Whether a method is given plain numbers. They may be the x and y of the rows' geometry."""
+        return self.attributes is not None and self.attributes.dtype != object
 
+    @property
+    def compares_geometry(self) -> bool:
+        """Whether those numbers are the geometry's own x and y."""
+        return self.compares_numbers and self.layer.features is not None and not self.layer.compared_columns
 
-def is_path(data: Any) -> bool:
-    """Whether `data` names a file."""
-    return isinstance(data, str | os.PathLike)
-
-
-def named_columns(layer: Layer, reading: Reading) -> list[str]:
-    """The layer's own spelling of `reading.columns`."""
-    named = [reading.columns] if isinstance(reading.columns, str) else reading.columns or ()
-    return [find_column(layer.column_names, name) for name in named]
+    def compared(self, members: Ints | slice = slice(None), order: str | None = None) -> Any:
+        """What a method is given for some rows. Places are (lon, lat) unless `order` says otherwise."""
+        if self.costs is not None:
+            return self.costs
+        values = (self.layer.coordinates if self.attributes is None else self.attributes)[members]
+        return values[:, ::-1] if self.compares_places and order == "latlon" else values

@@ -1,129 +1,89 @@
 """A clustering job with its inputs read and checked, before any fitting."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from geocluster.arrays import Floats
 from geocluster.clustering.grouping import Grouping, read_grouping
-from geocluster.clustering.methods import make_estimator, read_method
-from geocluster.clustering.opening import leave_out, open_alike, open_rows
-from geocluster.clustering.rows import Kind, Reading, Rows, is_path
-from geocluster.errors import InputError, name_rows, option
-from geocluster.geometry.coordinates import is_frame, is_geo_object
-from geocluster.geometry.weights import aligned, read_weights
-from geocluster.layers.arrow_tables import is_arrow_table, rereadable
-from geocluster.notices import notice
+from geocluster.clustering.opening import leave_out, notice_unlocated, open_rows, open_sites, with_weights
+from geocluster.clustering.rows import Rows
+from geocluster.coordinates.inputs import is_path
+from geocluster.errors import InputError, option
+from geocluster.geometry.weights import aligned
+from geocluster.keywords import FitOptions, Reading, take
+from geocluster.layers.arrow_tables import rereadable
+from geocluster.methods import Method, choose_method
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. It is checked as far as it can be without reading the input."""
+
+    method: Method
+    reading: Reading
+    weight: Any
+    by: Any
+    matrix: Any
+    column: str
+
+    @classmethod
+    def check(
+        cls, k: Any, *, method: str = "kmeans", by: Any = None, column: str = "cluster", **options: Any
+    ) -> "Request":
+        """Sort the keywords of `cluster`, and refuse those that the method has no use for."""
+        options = {keyword: rereadable(value) for keyword, value in options.items()}
+        reading, weight, matrix = (
+            take(options, Reading),
+            options.pop("weight", None),
+            options.pop("matrix", None),
+        )
+        if matrix is not None and str(options.setdefault("metric", "precomputed")) != "precomputed":
+            raise InputError(f"{option('matrix')} takes the place of {option('metric')}. Give one of them.")
+        chosen = choose_method(method, k, options, ["method", "by", "column", *FitOptions.__annotations__])
+        if by is not None and _are_centers(options.get("init")):
+            raise InputError(f"Centres given as {option('init')} can't be combined with {option('by')}.")
+        return cls(chosen, reading, weight, by, matrix, column)
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """What to cluster, and how. `sites` are the fixed centres, and `starts` the centres given as `init`."""
+    """What to cluster, and how. Any centres in `method` are arrays, and `sites` are its fixed ones."""
 
     rows: Rows
-    method: str
-    estimator: Any
-    weights: Floats | None
-    weight_name: str | None
+    method: Method
     grouping: Grouping | None
     sites: Rows | None
-    starts: Rows | None
     column: str
 
 
-def prepare(
-    data: Any,
-    k: Any,
-    reading: Reading,
-    *,
-    method: str = "kmeans",
-    weight: Any = None,
-    by: Any = None,
-    column: str = "cluster",
-    matrix: Any = None,
-    **options: Any,
-) -> Task:
-    """Check the options, then read the input and whatever the options name."""
-    method = read_method(method)
-    data, options = rereadable(data), {name: rereadable(value) for name, value in options.items()}
-    if not (isinstance(metric := options.get("metric", "geodesic"), str) or callable(metric)):
-        raise InputError(f"{option('metric')} is a name or a function. A matrix goes in {option('matrix')}.")
-    if matrix is not None and options.setdefault("metric", "precomputed") != "precomputed":
-        raise InputError(f"{option('matrix')} takes the place of {option('metric')}. Give one of them.")
-    estimator = make_estimator(method, k, options)
-    if estimator.metric == "precomputed" and method not in ("kmedoids", "spectral"):
-        raise InputError(f"Method {method!r} can't work from a matrix. Methods kmedoids and spectral can.")
-    weight, by = aligned(weight, data, "weights"), aligned(by, data, "groups")
-    rows = open_rows(data, reading, estimator.metric, method=method, matrix=matrix)
-    rows = leave_out(rows, data, [name for name in (weight, by) if name is not None and np.ndim(name) == 0])
+def read_rows(data: Any, request: Request) -> Rows:
+    """Read the whole input, with its weights."""
+    data = rereadable(data)
+    rows = open_rows(data, request.reading, request.method, request.matrix)
+    others = [name for name in (request.weight, request.by) if name is not None and np.ndim(name) == 0]
+    rows = leave_out(rows, data, others)
     notice_unlocated(rows)
-    if rows.kind is Kind.PLACE:
-        estimator.set_params(order=reading.order or "lonlat")
-    init = options.get("init")
-    is_named_seeding = isinstance(init, str) and "." not in init
-    if by is not None and not (init is None or is_named_seeding):
-        raise InputError(f"Centres given as {option('init')} can't be combined with {option('by')}.")
-    return Task(
-        rows,
-        method,
-        estimator,
-        read_weight(rows, weight),
-        weight if isinstance(weight, str) else None,
-        None if by is None else read_grouping(rows, by),
-        _given_centers(rows, options.get("fixed_centers"), "fixed_centers"),
-        None if is_named_seeding else _given_centers(rows, init, "init"),
-        column,
-    )
+    return with_weights(rows, aligned(request.weight, data, "weights"))
 
 
-def notice_unlocated(rows: Rows) -> None:
-    """Count the rows that have no location."""
-    if not rows.located.all():
-        notice(f"No location, and so no cluster, in {name_rows(np.flatnonzero(~rows.located))}.")
+def prepare(data: Any, request: Request, read: Callable[[Any, Request], Rows] = read_rows) -> Task:
+    """Read the input, its groups and the centres that the options name."""
+    rows, options = read(data, request), request.method.options()
+    grouping = None if request.by is None else read_grouping(rows, aligned(request.by, data, "groups"))
+    order = (request.reading.get("order") or "lonlat") if rows.compares_places else None
+    # With a matrix, centres are row numbers, and go to the method as they are.
+    opened = {
+        keyword: open_sites(rows, given, keyword)
+        for keyword in ("fixed_centers", "init")
+        if _are_centers(given := options.get(keyword), keyword) and (rows.costs is None or is_path(given))
+    }
+    arrays = {keyword: sites.compared(order=order) for keyword, sites in opened.items()}
+    method = request.method.with_options(order=order, **arrays)
+    return Task(rows, method, grouping, opened.get("fixed_centers"), request.column)
 
 
-def read_weight(rows: Rows, weight: Any) -> Floats | None:
-    """One weight per row, from a column's name or from values. A row with no location needs none."""
-    if weight is None:
-        return None
-    is_name = np.ndim(weight) == 0
-    values: Any = rows.layer.numbers(weight) if is_name else weight
-    try:
-        if np.shape(values) == (len(rows),) and not rows.located.all():
-            is_series = hasattr(values, "where")
-            values = values.where(rows.located, 0) if is_series else np.ma.where(rows.located, values, 0)
-        return read_weights(values, len(rows))
-    except InputError as error:
-        raise InputError(f"In column {weight!r}: {error}" if is_name else str(error)) from None
-
-
-def _given_centers(rows: Rows, sites: Any, keyword: str) -> Rows | None:
-    """With a matrix, centres are row numbers, and go to the estimator as they are."""
-    if sites is None or (rows.kind is Kind.MATRIX and not is_path(sites)):
-        return None
-    return open_sites(rows, sites, keyword)
-
-
-def open_sites(rows: Rows, sites: Any, keyword: str, *, allow_missing: bool = False) -> Rows:
-    """Open the centres given for the option `keyword`, so that they compare with `rows`."""
-    like_input = replace(rows.reading, layer=None, keep_zeros=True)
-    try:
-        if is_path(sites) or is_frame(sites) or is_arrow_table(sites) or is_geo_object(sites):
-            found = _open_site_layer(rows, sites, like_input)
-        else:
-            found = open_alike(rows, sites, Reading(like_input.order, crs=like_input.crs))
-    except InputError as error:
-        raise InputError(f"In {option(keyword)}: {error}") from None
-    if not (allow_missing or found.located.all()):
-        missing = name_rows(np.flatnonzero(~found.located))
-        raise InputError(f"In {option(keyword)}: there is no location in {missing}.")
-    return found
-
-
-def _open_site_layer(rows: Rows, sites: Any, like_input: Reading) -> Rows:
-    """A layer that can speak for itself does. Only one that can't is read with the input's options."""
-    try:
-        return open_alike(rows, sites, Reading(like_input.order, keep_zeros=True))
-    except InputError:
-        return open_alike(rows, sites, like_input)
+def _are_centers(given: Any, keyword: str = "init") -> bool:
+    """Whether an option's value is centres. For `init`, a word with no extension is a way to seed."""
+    return given is not None and not (keyword == "init" and isinstance(given, str) and "." not in given)

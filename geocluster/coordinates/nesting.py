@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geocluster.errors import InputError, name_rows
+from geocluster.errors import ROWS, InputError
 
 MAX_NESTING = 64
 _WKT_BRACKETS = re.compile(r"(?i)(COLLECTION[\sZM]*+)?\(|\)")
@@ -85,6 +85,6 @@ def _rows_over(counts: pa.Array, most: int) -> list[int]:
 def _check(depth: int, row: int) -> None:
     if depth > MAX_NESTING:
         raise InputError(
-            f"The geometry in {name_rows([row])} is nested more than {MAX_NESTING} levels deep, which is "
-            "the limit."
+            f"The geometry in {ROWS} is nested more than {MAX_NESTING} levels deep, which is the limit.",
+            rows=[row],
         )

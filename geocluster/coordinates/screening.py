@@ -12,12 +12,13 @@ import shapely
 from pyproj import CRS, Geod
 
 from geocluster.arrays import Bools, Floats, Ints
+from geocluster.coordinates.crs import outside_crs, to_lonlat_where_covered
+from geocluster.coordinates.degrees import is_out_of_range
+from geocluster.coordinates.features import Features
 from geocluster.coordinates.markers import is_marker_position, is_no_data
 from geocluster.coordinates.survey import Flagged, Survey
-from geocluster.geometry.crs import outside_crs, to_lonlat_where_covered
-from geocluster.geometry.degrees import is_out_of_range
-from geocluster.geometry.features import Features
-from geocluster.geometry.text import Unreadable
+from geocluster.coordinates.tables.text import Unreadable
+from geocluster.errors import InputError
 
 # The nearest land is 570 km from (0, 0), so a layer with a place this close to it is about the sea.
 _NEAR_ZERO_M = 300_000
@@ -39,6 +40,12 @@ class Screening:
         return self.features.with_unplaced(
             self.no_place if zeros_are_places else self.no_place | self.at_zero
         )
+
+    def settle(self, keep_zeros: bool) -> bool:
+        """`Survey.settle` for a layer that was screened whole, so that a refusal carries all its rows."""
+        if (refusal := self.survey.refusal()) is not None:
+            raise InputError(refusal, rows=np.flatnonzero(self.no_place))
+        return self.survey.settle(keep_zeros)
 
     def lonlat(self, zeros_are_places: bool) -> tuple[Floats, Floats]:
         """Checked WGS84 degrees, with NaN on both axes where a row is unplaced."""

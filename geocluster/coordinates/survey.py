@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from geocluster.arrays import Bools
+from geocluster.coordinates.degrees import describe_out_of_range
 from geocluster.errors import InputError, name_rows
-from geocluster.geometry.degrees import describe_out_of_range
 from geocluster.notices import notice
 
 MOST_IMPOSSIBLE_PERCENT = 1
@@ -107,12 +107,16 @@ class Survey:
             raise InputError(refusal)
         causes = [self._markers(), *self._faults()]
         if not self.zeros_are_places(keep_zeros):
-            causes.append(
-                self.zeros.described("The coordinates are exactly (0, 0)")
-                + " That is open sea, far from the other rows, and usually stands for an unknown position."
-                + f" If it is meant, {way_to_keep_zeros}."
-            )
+            causes.append(self.zeros_cause(way_to_keep_zeros))
         return [cause for cause in causes if cause]
+
+    def zeros_cause(self, way_to_keep_zeros: str) -> str:
+        """Why the rows at (0, 0) aren't taken for places."""
+        return (
+            self.zeros.described("The coordinates are exactly (0, 0)")
+            + " That is open sea, far from the other rows, and usually stands for an unknown position."
+            + f" If it is meant, {way_to_keep_zeros}."
+        )
 
     def settle(self, keep_zeros: bool) -> bool:
         """Refuse the layer, or tell the user which rows are unplaced. Returns whether (0, 0) is a place."""

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from geocluster.arrays import Floats
+from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
 from geocluster.geometry.groups import Groups
-from geocluster.geometry.metrics import globe_points, globe_space, in_order
+from geocluster.geometry.metrics import globe_space
 from geocluster.geometry.space import Space
 from geocluster.geometry.weights import read_weights, rescaled
 
@@ -24,7 +24,7 @@ def distance(a: Any, b: Any, *, order: str | None = None, ellipsoid: Any = "WGS8
     111319
     """
     space = globe_space("geodesic", ellipsoid)
-    first, second = globe_points(space, a, order), globe_points(space, b, order)
+    first, second = space.read(a, order), space.read(b, order)
     n_first, n_second = first.shape[1], second.shape[1]
     if n_first != n_second and min(n_first, n_second) > 1:
         raise InputError(f"Can't pair {n_first:,} places with {n_second:,}. Give as many of each, or one.")
@@ -56,11 +56,22 @@ def median_center(
 
 def _center(data: Any, weight: Any, order: str | None, ellipsoid: Any, power: int) -> Floats:
     space = globe_space("geodesic", ellipsoid)
-    points = globe_points(space, data, order)
+    points = space.read(data, order)
     weights = read_weights(weight, points.shape[1], data)
     rows = np.flatnonzero(weights).astype(np.int32)
     group = Groups(rows, np.array([0, len(rows)]))
-    return in_order(space, group_centers(space, points, weights, group, power), order)[0]
+    return space.rows(group_centers(space, points, weights, group, power), order)[0]
+
+
+def cluster_means(space: Space, points: Floats, weights: Floats, labels: Ints, k: int) -> Floats:
+    """The weighted mean of each cluster, as points. Noise is left out, and an empty cluster gets NaN."""
+    shifted = np.where(weights > 0, labels + 1, 0).astype(np.int32)
+    sizes, means = np.bincount(shifted, minlength=k + 1), np.full((len(points), k), np.nan)
+    if len(filled := np.flatnonzero(sizes[1:])):
+        means[:, filled] = group_centers(
+            space, points, weights, Groups.of_clusters(shifted, sizes, filled + 1), 2
+        )
+    return means
 
 
 def group_centers(space: Space, points: Floats, weights: Floats, groups: Groups, power: int) -> Floats:

@@ -5,17 +5,20 @@ from collections.abc import Callable
 from functools import update_wrapper
 from typing import Any
 
-import numpy as np
-
 from geocluster.arrays import Floats
-from geocluster.errors import InputError, name_rows, option
-from geocluster.geometry.coordinates import is_geo_object, read_lonlat
-from geocluster.geometry.ellipsoid import Ellipsoid, read_ellipsoid
-from geocluster.geometry.metric_space import CONTINUOUS_METRICS, DISCRETE_METRICS, FunctionSpace, ScipySpace
+from geocluster.coordinates.inputs import as_rows, is_geo_object
+from geocluster.errors import InputError, option
+from geocluster.geometry.distance.ellipsoid import Ellipsoid, read_ellipsoid
+from geocluster.geometry.distance.metric_space import (
+    CONTINUOUS_METRICS,
+    DISCRETE_METRICS,
+    FunctionSpace,
+    ScipySpace,
+)
+from geocluster.geometry.numbers import planar_rows
 from geocluster.geometry.plane import Plane
 from geocluster.geometry.space import Space
 
-_LARGEST_VALUE = 1e140  # Sums of squares overflow not far beyond.
 _SCIPY_NAMES = sorted(CONTINUOUS_METRICS + DISCRETE_METRICS)
 _SYNONYMS = {"manhattan": "cityblock", "l1": "cityblock", "l2": "euclidean"}  # scikit-learn's.
 
@@ -58,12 +61,16 @@ def is_geographic(metric: Any, data: Any, order: str | None) -> bool:
     return isinstance(metric, str) and metric in ("geodesic", "haversine")
 
 
+def earth_space(metric: Any, ellipsoid: Any) -> Ellipsoid:
+    """The surface on which metres are measured, whatever other distance is minimised."""
+    geod = read_ellipsoid(ellipsoid)
+    return Ellipsoid.sphere(geod) if metric == "haversine" else Ellipsoid(geod)
+
+
 def globe_space(metric: Any, ellipsoid: Any, order: str | None = None) -> Space:
     """The space for longitudes and latitudes. A function sees them in `order`, or else as (lon, lat)."""
-    geod = read_ellipsoid(ellipsoid)
-    if callable(metric):
-        return FunctionSpace(Ellipsoid(geod), metric, isinstance(metric, vectorized), order == "latlon")
-    return Ellipsoid.sphere(geod) if metric == "haversine" else Ellipsoid(geod)
+    earth = earth_space(metric, ellipsoid)
+    return FunctionSpace(earth, metric, isinstance(metric, vectorized), order) if callable(metric) else earth
 
 
 def flat_space(metric: Any, n_axes: int) -> Space:
@@ -87,25 +94,24 @@ def flat_space(metric: Any, n_axes: int) -> Space:
     )
 
 
-def globe_points(space: Space, data: Any, order: str | None) -> Floats:
-    """Pass `data` through the gate for coordinates."""
-    return space.embed(*read_lonlat(data, order=order))
+def read_points(
+    data: Any, metric: Any, order: str | None, ellipsoid: Any, *, any_rows: bool = False
+) -> tuple[Space, Floats]:
+    """The space that these options mean for `data`, and its rows as a new array of points.
 
+    With `any_rows`, metric "precomputed" reads a matrix of distances, and "hamming" values of any type.
+    """
+    space: Space
+    if is_geographic(metric, data, order):
+        space = globe_space(metric, ellipsoid, order)
+    elif any_rows and metric in ("precomputed", "hamming"):
+        from geocluster.geometry.distance import row_spaces  # It loads pandas.
 
-def flat_points(space: Space, rows: Floats) -> Floats:
-    """Check an (n, p) array."""
-    if not (rows.min() >= -_LARGEST_VALUE and rows.max() <= _LARGEST_VALUE):
-        faulty = np.flatnonzero(~(np.abs(rows) <= _LARGEST_VALUE).all(axis=1))
-        raise InputError(
-            f"A value is NaN, infinity or beyond {_LARGEST_VALUE:g} in {name_rows(faulty)}. "
-            "Drop or mend such rows."
-        )
-    if isinstance(space, ScipySpace):
-        space.calibrate(rows)
-    return space.embed(*rows.T)
-
-
-def in_order(space: Space, points: Floats, order: str | None) -> Floats:
-    """One row per point. Geographic ones are (lon, lat) unless `order` says otherwise."""
-    rows = space.coordinates(points)
-    return rows[:, ::-1].copy() if space.geographic and order == "latlon" else rows
+        if metric == "precomputed":
+            matrix = row_spaces.read_matrix_space(data)
+            return matrix, matrix.all_points()
+        space = row_spaces.CategorySpace(row_spaces.read_categories(data).shape[1])
+    else:
+        data = as_rows(planar_rows(data))
+        space = flat_space(metric, data.shape[1])
+    return space, space.read(data, order, learn=True)

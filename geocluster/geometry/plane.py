@@ -3,7 +3,7 @@
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.geometry.nearest import Doubt, nearest_by_chord
+from geocluster.geometry.neighbours.nearest import Doubt, nearest_by_chord
 from geocluster.geometry.space import SmoothSpace
 
 

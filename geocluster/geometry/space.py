@@ -5,16 +5,20 @@ coordinates for the kernels; a space may keep more rows for itself.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
+from geocluster.coordinates.inputs import read_lonlat
+from geocluster.errors import InputError
+from geocluster.geometry.centers.tangent_steps import TangentSteps, tangent_steps
 from geocluster.geometry.groups import Groups
-from geocluster.geometry.tangent_steps import TangentSteps, tangent_steps
-from geocluster.threads import CHUNK_ROWS, chunks, map_threads
+from geocluster.geometry.numbers import read_numbers
+from geocluster.threads import CHUNK_ROWS, Outcome, Task, chunks, map_threads, use_threads
 
 
 @dataclass
@@ -43,7 +47,22 @@ class Space(ABC):
     """What the alternating loop needs to know about distance."""
 
     n_axes: int
-    geographic = False
+    geographic = False  # Points are made from longitudes and latitudes.
+    in_metres = False  # Distances are metres on the Earth.
+    follows_chords = (
+        False  # Distance grows with the straight line between axes, so a tree can rule pairs out.
+    )
+    continuous = True  # A centre may lie between the values in the data.
+    symmetric = True  # The distance from a to b is that from b to a.
+    thread_safe = True  # Several threads may measure at once.
+    costly = False  # Each distance is a call to Python, so it pays to measure a pair only once.
+    tabulated = False  # Distances are looked up in a matrix, and a point is a row number.
+    all_pairs_rows: float = 20_000  # Up to this many rows, measuring every pair takes only seconds.
+
+    @property
+    @abstractmethod
+    def ground(self) -> "SmoothSpace":
+        """The space with the same points and a built-in distance. For a smooth space, that is itself."""
 
     @abstractmethod
     def embed(self, *columns: Floats) -> Floats:
@@ -62,6 +81,10 @@ class Space(ABC):
         """The defining distance between matching columns. A single column is repeated."""
 
     @abstractmethod
+    def table(self, first: Floats, second: Floats) -> Floats:
+        """The distance from each of `first`, a row each, to each of `second`."""
+
+    @abstractmethod
     def nearest(self, points: Floats, centers: Floats) -> Ints:
         """Label each point with its nearest centre, as int32."""
 
@@ -70,6 +93,43 @@ class Space(ABC):
         self, points: Floats, weights: Floats, groups: Groups, centers: Floats, power: int, thorough: bool
     ) -> Proposal:
         """Propose, for each group and its column of `centers`, a centre with no greater Σ w·d^power."""
+
+    def read(self, rows: Any, order: str | None = None, *, learn: bool = False) -> Floats:
+        """Check the user's rows, and make points of them. With `learn`, the space may adapt to them."""
+        if self.geographic:
+            return self.embed(*read_lonlat(rows, order=order))
+        if (numbers := read_numbers(rows)).shape[1] != self.n_axes:
+            raise InputError(f"These rows have {numbers.shape[1]} columns, but the data has {self.n_axes}.")
+        return self.embed(*numbers.T)
+
+    def rows(self, points: Floats, order: str | None = None) -> Floats:
+        """Undo `read`. Places are (lon, lat) unless `order` says otherwise."""
+        rows = self.coordinates(points)
+        return rows[:, ::-1].copy() if self.geographic and order == "latlon" else rows
+
+    def rough(self) -> "Space":
+        """A quicker twin that makes no promise of accuracy, for work on summaries."""
+        return self
+
+    def map(self, work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[Outcome]:
+        """`map_threads` for work that measures distances, on one thread unless the space is thread-safe."""
+        with use_threads(None if self.thread_safe else 1):
+            return map_threads(work, tasks)
+
+    def pair_lengths(self, first: Floats, first_rows: Ints, second: Floats, second_rows: Ints) -> Floats:
+        """The defining distance between the listed columns of `first` and of `second`."""
+        return self.distances(first.take(first_rows, axis=1), second.take(second_rows, axis=1))
+
+    def chord_bracket(self, length: Floats | float) -> tuple[Floats, Floats]:
+        """Two chords. A pair within the first is within `length`, and one past the second is not."""
+        length = np.asarray(length)
+        if self.follows_chords:
+            return length * (1 - 1e-13), length * (1 + 1e-13)
+        return np.zeros_like(length), np.full_like(length, np.inf)
+
+    def chord_to_length(self, chords: Floats) -> Floats:
+        """An estimate of distance that keeps the order of the chords."""
+        return chords
 
     def lengths(self, points: Floats, centers: Floats, labels: Ints) -> Floats:
         """Each point's distance from its own centre."""
@@ -91,6 +151,7 @@ class SmoothSpace(Space):
     shortens a distance, so the plane's mean or median is always a step downhill.
     """
 
+    follows_chords = True
     inverse_semi_axes: Floats  # Points satisfy |axes · inverse_semi_axes| = 1; all zero in flat space.
 
     @abstractmethod
@@ -101,9 +162,17 @@ class SmoothSpace(Space):
     def move(self, centers: Floats, steps: Floats) -> Floats:
         """Follow a vector in each centre's tangent plane."""
 
-    def rough(self) -> "SmoothSpace":
-        """A quicker twin that makes no promise of accuracy, for work on summaries."""
+    @property
+    def ground(self) -> "SmoothSpace":
         return self
+
+    def rough(self) -> "SmoothSpace":
+        return self
+
+    def table(self, first: Floats, second: Floats) -> Floats:
+        from scipy.spatial.distance import cdist  # It is slow to load, and most fits don't need it.
+
+        return cdist(np.ascontiguousarray(first.T), np.ascontiguousarray(second.T))
 
     def lengths(self, points: Floats, centers: Floats, labels: Ints) -> Floats:
         lengths = np.empty(len(labels))

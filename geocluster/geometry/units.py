@@ -2,6 +2,8 @@
 
 import math
 import re
+from contextlib import suppress
+from typing import Any
 
 from geocluster.errors import InputError, option
 
@@ -17,6 +19,19 @@ _SPELLINGS = {
 }
 _METRES_PER_UNIT = {name: metres for metres, names in _SPELLINGS.items() for name in names}
 _LENGTH = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?) ?([a-z ]*)")
+
+
+def read_length(length: Any, keyword: str, in_metres: bool) -> float:
+    """Read the length given for the option `keyword`. It takes a unit only where distances are metres."""
+    if in_metres:
+        return to_metres(length, keyword)
+    with suppress(TypeError, ValueError):
+        if 0 < float(length) < math.inf and not isinstance(length, bool):
+            return float(length)
+    raise InputError(
+        f"With this metric, {option(keyword)} must be a positive number with no unit, in the data's own "
+        f"units; got {length!r}."
+    )
 
 
 def to_metres(length: float | str, keyword: str) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from geocluster.arrays import Floats
-from geocluster.errors import InputError, name_rows
+from geocluster.errors import ROWS, InputError
 
 _ORDINARY = 2.0**64  # Weights within this factor of 1 are used as they are.
 _EXTREME = 2.0**400  # The product of two such weights and a squared distance is still a float.
@@ -49,8 +49,8 @@ def read_weights(weights: Any, n_rows: int, data: Any = None) -> Floats:
     for faulty, fault in ((~np.isfinite(values), "missing or infinite"), (values < 0, "negative")):
         if faulty.any():
             raise InputError(
-                f"The weight is {fault} in {name_rows(np.flatnonzero(faulty))}. "
-                "Drop such rows, or give them weight 0."
+                f"The weight is {fault} in {ROWS}. Drop such rows, or give them weight 0.",
+                rows=np.flatnonzero(faulty),
             )
     if not values.any():
         raise InputError("Every weight is zero, so there is nothing to cluster.")
@@ -65,7 +65,7 @@ def weight_unit(weights: Floats) -> float:
     >>> weight_unit(np.array([0, 3, 8e9])), weight_unit(np.array([4.0**200])) == 4.0**200
     (1.0, True)
     """
-    heaviest = weights.max()
+    heaviest = weights.max(initial=0)
     lightest = weights.min(where=weights > 0, initial=heaviest)
     if heaviest == 0 or 1 / _ORDINARY < lightest <= heaviest < _ORDINARY:
         return 1.0

@@ -5,19 +5,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geocluster.coordinates.inputs import is_arrow_table
 from geocluster.errors import InputError
-from geocluster.geometry.coordinates import is_frame
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, free_name
 from geocluster.layers.geoarrow import declared_geometry
 from geocluster.layers.geometry_column import GeometryColumn
 from geocluster.memory import require_memory
-
-
-def is_arrow_table(data: Any) -> bool:
-    """Whether `data` is a table with the Arrow stream interface. pandas frames and single columns aren't."""
-    is_column = hasattr(type(data), "dtype") or isinstance(data, pa.ChunkedArray)
-    return hasattr(type(data), "__arrow_c_stream__") and not (is_column or is_frame(data))
 
 
 def rereadable(data: Any) -> Any:

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geocluster.coordinates.tables.text import is_text, matches
 from geocluster.errors import InputError
-from geocluster.geometry.text import is_text, matches
 
 MAX_NESTING = 64
 _INTEGER = r"^(0|-?[1-9]\d*)$"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.tables.columns import list_names, matching_columns
 from geocluster.errors import InputError, option
-from geocluster.geometry.columns import list_names, matching_columns
-from geocluster.geometry.features import Features
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.geometry_column import GeometryColumn
 from geocluster.notices import notice

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from geocluster.geometry.features import Features
-from geocluster.geometry.tables import FrameColumns
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.tables.locating import FrameColumns
 from geocluster.layers.column import Column, Kind, column_from_array
 from geocluster.layers.contents import Contents, free_name
 from geocluster.layers.geometry_column import GeometryColumn

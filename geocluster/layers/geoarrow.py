@@ -10,12 +10,12 @@ import pyarrow as pa
 import shapely
 from pyproj import CRS
 
+from geocluster.coordinates.crs import WGS84, read_crs
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.tables.columns import is_wkt_name
+from geocluster.coordinates.tables.locating import locate_in_table
+from geocluster.coordinates.wkb import TYPE_NAMES
 from geocluster.errors import InputError, option
-from geocluster.geometry.columns import is_wkt_name
-from geocluster.geometry.crs import WGS84, read_crs
-from geocluster.geometry.features import Features
-from geocluster.geometry.tables import locate_in_table
-from geocluster.geometry.wkb import TYPE_NAMES
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import shapely
 from pyproj import CRS
 
-from geocluster.geometry.features import Features
+from geocluster.coordinates.features import Features
 from geocluster.layers.column import Column
 
 _EVERY_DIGIT = 30  # Decimal places. Trailing ones that a float doesn't need are trimmed.

@@ -2,21 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from pyproj import CRS
 
 from geocluster.arrays import Floats
+from geocluster.coordinates.crs import to_lonlat
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.tables.columns import find_column
+from geocluster.coordinates.tables.locating import Columns, FrameColumns
+from geocluster.coordinates.tables.text import parse_numbers
+from geocluster.coordinates.world_map import shapes_on_world_map
 from geocluster.errors import InputError
-from geocluster.geometry.columns import find_column
-from geocluster.geometry.crs import to_lonlat
-from geocluster.geometry.cutting import shapes_on_world_map
-from geocluster.geometry.tables import Columns, FrameColumns
-from geocluster.geometry.text import parse_numbers
 from geocluster.layers import frames
 from geocluster.layers.column import column_from_array
 from geocluster.layers.contents import SHAPEFILE_NAME_BYTES, Contents, free_name
+from geocluster.layers.edits import edited_contents
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +31,7 @@ class Layer:
 
     `coordinates` is (n, 2) longitude and latitude in WGS84 degrees, or (n, p) numbers if `planar`, with
     NaN where a row has no location. `crs` is the layer's own; it is None for planar coordinates that are
-    no place on the Earth.
+    no place on the Earth. `compared_columns` names the attributes that `coordinates` holds, if it holds any.
     """
 
     coordinates: Floats
@@ -34,6 +40,7 @@ class Layer:
     _contents: Contents
     _frame: FrameColumns | None = None  # A DataFrame's columns stay in it until they are written.
     _added: Mapping[str, np.ndarray] = field(default_factory=dict)
+    compared_columns: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.coordinates)
@@ -45,6 +52,22 @@ class Layer:
     def column_names(self) -> list[str]:
         """The attribute columns, in order. Geometry isn't one."""
         return [*self._table.names, *self._added]
+
+    @property
+    def features(self) -> Features | None:
+        """The rows' geometry, if they have any."""
+        return self._contents.features
+
+    @property
+    def byte_order_mark(self) -> bool:
+        """Whether the input's text began with one. Tables that are written beside it then do too."""
+        return self._contents.byte_order_mark
+
+    @property
+    def axis_names(self) -> list[str]:
+        """A name for each column of `coordinates`."""
+        names = self.compared_columns or self._contents.location_columns
+        return list(names) if len(names) == self.coordinates.shape[1] else ["x", "y"]
 
     def numbers(self, column: str) -> Floats:
         """A column as floats, NaN where it is empty. Text is read as the table spells its numbers."""
@@ -82,7 +105,17 @@ class Layer:
                 raise InputError(f"Column {name!r} has shape {values.shape}, for {len(self):,} rows.")
         return replace(self, _added={**self._added, **added})
 
-    def to_frame(self) -> Any:
+    def with_edits(self, edited: "DataFrame") -> "Layer":
+        """The layer to write for `edited`, a changed `to_frame()`. Other columns keep their exact types."""
+        contents = edited_contents(self.contents(), self.to_frame(), edited, restore=self._frame is None)
+        return Layer.holding(contents)
+
+    @classmethod
+    def holding(cls, contents: Contents, frame: FrameColumns | None = None) -> "Layer":
+        """A layer whose rows needn't be placed, because it is only written or only has attributes."""
+        return cls(np.zeros((len(contents), 1)), True, None, contents, frame)
+
+    def to_frame(self) -> "GeoDataFrame":
         """A GeoDataFrame with the input's index, columns and CRS; a DataFrame if there is no geometry."""
         return frames.to_frame(self._contents, self._frame, self._added)
 

@@ -5,13 +5,11 @@ from typing import Any
 
 from pyproj import CRS
 
-from geocluster.geometry.coordinates import as_rows, is_frame, is_geo_object
-from geocluster.geometry.degrees import split_pairs
-from geocluster.geometry.features import Features
-from geocluster.geometry.tables import (
-    FrameColumns,
-)
-from geocluster.layers.arrow_tables import is_arrow_table, rereadable, table_contents
+from geocluster.coordinates.degrees import split_pairs
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.inputs import as_rows, is_arrow_table, is_frame, is_geo_object, is_path
+from geocluster.coordinates.tables.locating import FrameColumns
+from geocluster.layers.arrow_tables import rereadable, table_contents
 from geocluster.layers.column import column_from_array
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.reading import read_file
@@ -20,7 +18,8 @@ from geocluster.layers.reading import read_file
 def load(
     data: Any, request: Request, order: str | None, crs: CRS | None, planar: bool
 ) -> tuple[Contents, FrameColumns | None]:
-    if isinstance(data, str | os.PathLike):
+    """The input's contents. A DataFrame's columns stay in it, and come back as the second value."""
+    if is_path(data):
         return read_file(os.fspath(data), request), None
     if is_arrow_table(data):
         return table_contents(rereadable(data), crs_is_given=request.crs_is_given), None

@@ -3,29 +3,28 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import shapely
-from pyproj import CRS
 
 from geocluster.arrays import Floats
+from geocluster.coordinates.crs import WGS84, is_wgs84, read_crs
+from geocluster.coordinates.degrees import check_degrees, check_order
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.inputs import is_bare, is_geo_object, refuse_partitioned
 from geocluster.coordinates.screening import Screening, screen
-from geocluster.errors import InputError, name_rows, option
-from geocluster.geometry.columns import coordinate_pairs, find_column, list_names
-from geocluster.geometry.coordinates import is_bare, refuse_partitioned
-from geocluster.geometry.crs import WGS84, is_wgs84, read_crs
-from geocluster.geometry.degrees import check_degrees, check_order
-from geocluster.geometry.features import Features
-from geocluster.geometry.tables import (
+from geocluster.coordinates.tables.columns import coordinate_pairs, find_column, list_names
+from geocluster.coordinates.tables.locating import (
     Columns,
     FrameColumns,
     NoLocationsError,
     locate_in_table,
     numeric_columns,
 )
-from geocluster.geometry.text import Unreadable, parse_numbers
+from geocluster.coordinates.tables.text import Unreadable, parse_numbers
+from geocluster.errors import ROWS, InputError, option
+from geocluster.keywords import Reading, spelled_out
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.layer import Layer
 from geocluster.layers.loading import load
@@ -36,26 +35,43 @@ from geocluster.sphere.longitudes import wrap_longitudes
 
 @dataclass(frozen=True)
 class _Placing:
-    """How coordinates become the rows' positions."""
+    """The user's reading options, and how coordinates become the rows' positions."""
 
     planar: bool
-    as_they_are: bool
-    keep_zeros: bool
+    as_they_are: bool  # Bare numbers and shapes aren't screened for markers.
+    lat: str | None = None
+    lon: str | None = None
+    order: str | None = None
+    crs: Any = None
+    layer: str | None = None
+    encoding: str | None = None
+    keep_zeros: bool = False
+    columns: Sequence[str] | None = None
+
+    @classmethod
+    def read(cls, data: Any, planar: bool, reading: Reading) -> "_Placing":
+        refuse_partitioned(data, "A layer")
+        check_order((placing := cls(planar, is_bare(data), **reading)).order)
+        named = [placing.columns] if isinstance(placing.columns, str) else placing.columns
+        return replace(
+            placing, crs=read_crs(placing.crs), columns=[] if named is None else [*map(str, named)]
+        )
+
+    def load(self, data: Any) -> tuple[Contents, FrameColumns | None]:
+        header = tuple(str(name) for name in (self.lat, self.lon, *(self.columns or ())) if name is not None)
+        request = Request(self.layer, self.encoding, header, self.crs is not None)
+        contents, frame = load(data, request, self.order, self.crs, self.planar)
+        if len(contents) == 0:
+            raise InputError("The input has no rows.")
+        return contents, frame
+
+    @property
+    def names_columns(self) -> bool:
+        return self.lat is not None or self.lon is not None
 
 
-def open_layer(
-    data: Any,
-    *,
-    order: str | None = None,
-    lat: str | None = None,
-    lon: str | None = None,
-    crs: Any = None,
-    layer: str | None = None,
-    encoding: str | None = None,
-    planar: bool = False,
-    columns: Sequence[str] | None = None,
-    keep_zeros: bool = False,
-) -> Layer:
+@spelled_out(Reading)
+def open_layer(data: Any, *, planar: bool = False, **reading: Unpack[Reading]) -> Layer:
     """Open a path, GeoDataFrame, GeoSeries, DataFrame or array. `data` is never changed.
 
     With `planar`, coordinates aren't converted or checked as degrees. They are the named `columns`, or
@@ -67,60 +83,77 @@ def open_layer(
     >>> open_layer([(35.7, 139.7), (-17.7, 181.0)], order="latlon").coordinates.tolist()
     [[139.7, 35.7], [-179.0, -17.7]]
     """
-    check_order(order)
-    refuse_partitioned(data, "A layer")
-    crs = read_crs(crs)
-    named = [columns] if isinstance(columns, str) else [str(name) for name in columns or ()]
-    if named and not planar:
+    placing = _Placing.read(data, planar, reading)
+    if placing.columns and not planar:
         raise InputError(
             f"{option('columns')} is for planar metrics. Set {option('lat')} and {option('lon')}."
         )
-    header = tuple(str(name) for name in (lat, lon, *named) if name is not None)
-    contents, frame = load(data, Request(layer, encoding, header, crs is not None), order, crs, planar)
-    if len(contents) == 0:
-        raise InputError("The input has no rows.")
+    contents, frame = placing.load(data)
+    own, named = contents.features, list(placing.columns or ())
+    if own is None and placing.crs is not None and len(named) == 2 and not placing.names_columns:
+        return _from_table(contents, frame, replace(placing, lon=named[0], lat=named[1]))
+    if named:
+        return _from_columns(_with_any_places(contents, frame, placing), frame, named)
+    if own is not None and placing.names_columns:
+        # The columns place the rows, and the rows keep the geometry that they came with.
+        kept = replace(contents, features=_carried_along(own), on_earth=own.crs is not None)
+        return replace(_from_table(contents, frame, placing), _contents=kept)
+    if own is not None:
+        return _from_geometry(
+            replace(contents, features=own.with_crs(placing.crs or own.crs)), frame, placing
+        )
+    try:
+        return _from_table(contents, frame, placing)
+    except NoLocationsError:
+        if not planar:
+            raise
     table: Columns = contents if frame is None else frame
-    placing = _Placing(planar, is_bare(data), keep_zeros)
-    from_table = partial(_from_table, contents, frame, order=order, crs=crs, placing=placing)
+    if not (named := numeric_columns(table)):
+        raise InputError(f"None of the columns holds numbers: {list_names(table.names)}.")
+    if placing.crs is not None and len(named) == 2:
+        return _from_table(contents, frame, replace(placing, lon=named[0], lat=named[1]))
+    return _from_columns(replace(contents, on_earth=False), frame, named)
+
+
+def open_table(data: Any, *, locate: bool = True, **reading: Unpack[Reading]) -> Layer:
+    """Open `data` for its attributes, which needn't be numbers. With `locate`, rows keep their places."""
+    if is_bare(data) and not is_geo_object(data):
+        import pandas as pd
+
+        data = pd.DataFrame(data)
+    placing = _Placing.read(data, True, reading)
+    contents, frame = placing.load(data)
+    is_placed = locate or contents.features is not None
+    contents = _with_any_places(contents, frame, placing) if is_placed else replace(contents, on_earth=False)
+    layer = Layer.holding(contents, frame)
+    named = tuple(find_column(layer.column_names, name) for name in placing.columns or ())
+    return replace(layer, compared_columns=named)
+
+
+def _with_any_places(contents: Contents, frame: FrameColumns | None, placing: _Placing) -> Contents:
+    """Rows that are compared by attributes keep their geometry, or gain it from latitudes and longitudes."""
     if (own := contents.features) is not None:
-        if lat is not None or lon is not None:
-            # The columns place the rows, and the rows keep the geometry that they came with.
-            kept = replace(contents, features=_carried_along(own), on_earth=own.crs is not None)
-            return replace(from_table(lat, lon), _contents=kept)
-        own = own.with_crs(crs or own.crs)
-        if named:
-            return _from_columns(replace(contents, features=_carried_along(own)), frame, named)
-        return _from_geometry(replace(contents, features=own), frame, placing)
-    if not named:
+        own = _carried_along(own.with_crs(placing.crs or own.crs))
+        return replace(contents, features=own, on_earth=own.crs is not None)
+    kinds = {pair.kind for pair in coordinate_pairs(contents.names if frame is None else frame.names)}
+    if kinds != {"xy"} or placing.crs is not None or placing.names_columns:
         try:
-            return from_table(lat, lon)
-        except NoLocationsError:
-            if not planar:
+            return _from_table(contents, frame, replace(placing, planar=False))._contents
+        except InputError:
+            if placing.names_columns:
                 raise
-        named = numeric_columns(table)
-        if not named:
-            raise InputError(f"None of the columns holds numbers: {list_names(table.names)}.")
-    if crs is not None and len(named) == 2:
-        return from_table(named[1], named[0])
-    return _from_columns(contents, frame, named)
+    return replace(contents, on_earth=False)
 
 
-def _from_table(
-    contents: Contents,
-    frame: FrameColumns | None,
-    lat: str | None,
-    lon: str | None,
-    *,
-    order: str | None,
-    crs: CRS | None,
-    placing: _Placing,
-) -> Layer:
+def _from_table(contents: Contents, frame: FrameColumns | None, placing: _Placing) -> Layer:
     """A table, with geometry made from its columns."""
     unreadable: list[Unreadable] = []
     table: Columns = contents if frame is None else frame
-    found = locate_in_table(table, order=order, lat=lat, lon=lon, crs=crs, unreadable=unreadable)
+    found = locate_in_table(
+        table, order=placing.order, lat=placing.lat, lon=placing.lon, crs=placing.crs, unreadable=unreadable
+    )
     features = found.features
-    if features.crs is None and (not placing.planar or _are_degrees(features, found.columns, order, placing)):
+    if features.crs is None and (not placing.planar or _are_degrees(features, found.columns, placing)):
         features = features.with_crs(WGS84)
     if not found.is_geometry and features.xy is not None:
         with np.errstate(over="ignore", invalid="ignore"):  # Markers can add up to infinity.
@@ -141,9 +174,9 @@ def _from_table(
     return replace(layer, _contents=settle_decimal_mark(replace(contents, features=points)))
 
 
-def _are_degrees(features: Features, names: tuple[str, ...], order: str | None, placing: _Placing) -> bool:
+def _are_degrees(features: Features, names: tuple[str, ...], placing: _Placing) -> bool:
     """Whether planar coordinates were declared to be longitude and latitude, and can be."""
-    declared = order is not None or any(pair.kind != "xy" for pair in coordinate_pairs(names))
+    declared = placing.order is not None or any(pair.kind != "xy" for pair in coordinate_pairs(names))
     if not declared or features.xy is None:
         return False
     screening = screen(features)
@@ -157,7 +190,7 @@ def _from_geometry(
     assert features is not None
     screening = _screening(features, placing, unreadable)
     if screening is not None:
-        zeros_are_places = screening.survey.settle(placing.keep_zeros)
+        zeros_are_places = screening.settle(placing.keep_zeros)
         features = screening.flagged(zeros_are_places)
         contents = replace(contents, features=features)
     if placing.planar:
@@ -205,14 +238,13 @@ def _from_columns(contents: Contents, frame: FrameColumns | None, named: list[st
         contents = settle_decimal_mark(replace(contents, location_columns=names))
         table = contents if frame is None else frame
     axes = [parse_numbers(table.column(name), name, contents.decimal_mark) for name in names]
-    on_earth = contents.features is not None and contents.features.crs is not None
-    return Layer(_planar_rows(axes), True, None, replace(contents, on_earth=on_earth), frame)
+    return Layer(_planar_rows(axes), True, None, contents, frame, compared_columns=names)
 
 
 def _planar_rows(axes: Sequence[Floats]) -> Floats:
     rows = np.column_stack(axes)
     if (infinite := np.isinf(rows).any(axis=1)).any():
-        raise InputError(f"Coordinates are infinite in {name_rows(np.flatnonzero(infinite))}.")
+        raise InputError(f"Coordinates are infinite in {ROWS}.", rows=np.flatnonzero(infinite))
     missing = np.isnan(rows).any(axis=1)
     if missing.all():
         raise InputError("No row has a location: all coordinates are missing or empty.")

@@ -14,12 +14,12 @@ import pyarrow.parquet as pq
 from pyproj import CRS
 
 from geocluster.arrays import Floats
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.screening import Screening, screen
+from geocluster.coordinates.tables.columns import companions, find_column, list_names
+from geocluster.coordinates.tables.locating import Located, locate_in_table
+from geocluster.coordinates.tables.text import Unreadable, parse_numbers
 from geocluster.errors import InputError, option
-from geocluster.geometry.columns import companions, find_column, list_names
-from geocluster.geometry.degrees import check_degrees
-from geocluster.geometry.features import Features
-from geocluster.geometry.tables import Located, locate_in_table
-from geocluster.geometry.text import parse_numbers
 from geocluster.layers.arrow_tables import attribute, table_contents
 from geocluster.layers.contents import Contents
 from geocluster.layers.geoarrow import declared_geometry, geoparquet_column, geoparquet_metadata
@@ -112,14 +112,14 @@ class Locator:
         """With the coordinate columns named, so that they are chosen once for the whole folder."""
         primary = next(iter(declared_geometry(sample.schema).values()), None)
         if primary is None or self.lat is not None or self.lon is not None:
-            names = self._in_columns(sample).columns
+            names = self._in_columns(sample, []).columns
             return replace(self, lon=names[0], lat=names[-1])
         if self.crs is None and primary.read_crs() is None:
             notice(f"The layer has no CRS, so it is read as WGS84 degrees. If it isn't, set {option('crs')}.")
         return self
 
     def columns(self, schema: pa.Schema) -> list[str]:
-        """The columns that `lonlat` needs."""
+        """The columns that `screen` needs."""
         if self.lat is not None:
             lon, lat = (find_column(schema.names, name) for name in (self.lon, self.lat))
             beside = [
@@ -131,18 +131,18 @@ class Locator:
             raise InputError("This file has no geometry, unlike the first in its folder.")
         return list(declared)[:1]
 
-    def lonlat(self, batch: pa.Table) -> tuple[Floats, Floats]:
-        """Checked degrees, with NaN where a row has no location."""
-        features = self._geometry(batch) if self.lat is None else self._in_columns(batch).features
-        lon, lat = features.lonlat()
-        if np.isnan(lon + lat).all():
-            return lon + lat, lon + lat
-        return check_degrees(lon, lat, allow_missing=True)
+    def screen(self, batch: pa.Table) -> Screening:
+        """The rows' locations, and which of them are no place."""
+        unreadable: list[Unreadable] = []
+        features = self._geometry(batch) if self.lat is None else self._in_columns(batch, unreadable).features
+        return screen(features, unreadable)
 
-    def _in_columns(self, batch: pa.Table) -> Located:
+    def _in_columns(self, batch: pa.Table, unreadable: list[Unreadable]) -> Located:
         names = self.columns(batch.schema) if self.lat and self.lon else batch.column_names
         table = Contents({name: attribute(batch[name]) for name in names}, len(batch))
-        return locate_in_table(table, order=self.order, lat=self.lat, lon=self.lon, crs=self.crs)
+        return locate_in_table(
+            table, order=self.order, lat=self.lat, lon=self.lon, crs=self.crs, unreadable=unreadable
+        )
 
     def _geometry(self, batch: pa.Table) -> Features:
         own = table_contents(batch.select(self.columns(batch.schema)), crs_is_given=self.crs is not None)

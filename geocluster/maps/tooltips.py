@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from geocluster.arrays import Floats
+from geocluster.coordinates.tables.columns import find_column, matching_columns
 from geocluster.errors import InputError, option
-from geocluster.geometry.columns import find_column, matching_columns
 from geocluster.maps.options import is_set
 from geocluster.maps.scene import Scene
 from geocluster.notices import notice

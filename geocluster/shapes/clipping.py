@@ -8,9 +8,9 @@ import shapely
 from pyproj import CRS, Geod
 
 from geocluster.arrays import Floats
+from geocluster.coordinates.features import Features, has_nan
+from geocluster.coordinates.world_map import densified, shapes_on_world_map
 from geocluster.errors import InputError, option
-from geocluster.geometry.cutting import densified, shapes_on_world_map
-from geocluster.geometry.features import Features, has_nan
 from geocluster.shapes.hull import convex_hull
 from geocluster.shapes.natural_earth import natural_earth
 from geocluster.sphere.edges import notice_ambiguous_boxes

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from support.contract import WGS84, scatter
 
 import geocluster as geo
-from geocluster.geometry.metric_space import CONTINUOUS_METRICS, DISCRETE_METRICS
+from geocluster.geometry.distance.metric_space import CONTINUOUS_METRICS, DISCRETE_METRICS
 
 ROWS = np.random.default_rng(0).normal(size=(41, 5)) ** 3
 

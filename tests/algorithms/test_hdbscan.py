@@ -10,8 +10,7 @@ from support.estimators import failed_checks
 from support.graphs import brute_hdbscan, same_partition
 
 from geocluster import HDBSCAN, InputError
-from geocluster.geometry.ellipsoid import Ellipsoid
-from geocluster.geometry.neighbours import chord_bracket
+from geocluster.geometry.distance.ellipsoid import Ellipsoid
 
 SEEDS = st.integers(0, 2**32)
 
@@ -105,7 +104,7 @@ def test_too_little_to_split_is_all_noise(lonlat):
 )
 def test_chords_rank_pairs_rightly_beyond_the_documented_gap(length_m, gap_m):
     earth = Ellipsoid(WGS84)
-    assert chord_bracket(earth, length_m)[1] < chord_bracket(earth, length_m + gap_m)[0]
+    assert earth.chord_bracket(length_m)[1] < earth.chord_bracket(length_m + gap_m)[0]
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,9 @@ from support.contract import WGS84, awkward_jobs, distance_table, scatter, whole
 from support.estimators import failed_checks
 
 import geocluster as geo
-from geocluster.algorithms.medoids import engine
-from geocluster.geometry import pairwise
+from geocluster.algorithms.kmedoids import method as engine
+from geocluster.geometry.distance.metric_space import FunctionSpace
+from geocluster.geometry.space import Space
 
 
 def least_after_a_swap(table, weights, medoids):
@@ -80,12 +81,15 @@ def test_a_start_from_a_summary_is_about_as_good(metric, monkeypatch):
     model = geo.KMedoids(6, metric=metric, fixed_centers=[(1, 1)])
     least = clone(model).fit(rows).inertia_
     monkeypatch.setattr(engine, "_SEARCH_ROWS", 100)
-    monkeypatch.setattr(engine, "all_pairs_rows", lambda space: 100)
+    monkeypatch.setattr(Space, "all_pairs_rows", 100)
+    monkeypatch.setattr(
+        FunctionSpace, "all_pairs_rows", property(lambda _: 100, lambda *_: None), raising=False
+    )
     assert model.fit(rows).inertia_ < 1.02 * least
 
 
 def test_many_points_need_no_matrix_and_threads_change_nothing(monkeypatch):
-    monkeypatch.setattr(pairwise, "_ALL_PAIRS_ROWS", 1000)
+    monkeypatch.setattr(Space, "all_pairs_rows", 1000)
     lonlat = whole_globe(np.random.default_rng(0), 9000)
     threaded = geo.KMedoids(4, order="lonlat", n_jobs=2).fit(lonlat)
     tracemalloc.start()

@@ -13,7 +13,7 @@ from support.contract import ORIGINS, WGS84, distance_table, scatter, step_to_me
 from support.limits import assert_limits_hold, least_cost
 
 from geocluster import InputError, KMeans, KMedians
-from geocluster.algorithms.limits.flow import cheapest_flow
+from geocluster.algorithms.solvers.flow import cheapest_flow
 
 SEEDS = st.integers(0, 2**32)
 

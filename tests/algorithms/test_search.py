@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from support.contract import WGS84, distance_table, scatter
 
 import geocluster as geo
-from geocluster.algorithms.cells import Cells
 from geocluster.algorithms.seeding import draw_seeds
-from geocluster.geometry.ellipsoid import Ellipsoid
+from geocluster.geometry.distance.ellipsoid import Ellipsoid
+from geocluster.geometry.neighbours.cells import Cells
 
 both = pytest.mark.parametrize("estimator", [geo.KMeans, geo.KMedians])
 

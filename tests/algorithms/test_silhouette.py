@@ -7,16 +7,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
-from sklearn.base import BaseEstimator
 from sklearn.datasets import make_blobs
 from support.contract import ORIGINS, distance_table, scatter, whole_globe
 
 import geocluster as geo
-from geocluster.algorithms.k_choice import compare_k
-from geocluster.algorithms.silhouette import draw_sample
-from geocluster.geometry import pairwise
+from geocluster.algorithms.sample import Sample
+from geocluster.algorithms.scores import k_choice
+from geocluster.algorithms.scores.silhouette import draw_sample
+from geocluster.geometry.space import Space
 
 BLOBS, BLOB_LABELS = make_blobs(150, centers=3, cluster_std=0.5, random_state=0)
+
+
+def compare_k(method, rows, ks, weights=None):
+    return k_choice.compare_k(method, Sample.read(method, rows, weights), ks)
 
 
 @given(st.sampled_from(ORIGINS), st.sampled_from([1, 1e3, 1e6, 2e7]), st.integers(2, 9), st.integers(0, 999))
@@ -131,28 +135,15 @@ def test_weights_count_whatever_their_unit():
 
 
 def test_many_rows_are_sampled(monkeypatch):
-    monkeypatch.setattr(pairwise, "_ALL_PAIRS_ROWS", 60)
+    monkeypatch.setattr(Space, "all_pairs_rows", 60)
     choice = compare_k(geo.KMeans(metric="euclidean"), BLOBS, [2, 3])
     assert (choice.best, choice.sample_size, len(choice.silhouette_values)) == (3, 60, 60)
     assert "a sample of 60 rows" in choice.reason
     assert "largest k tried" in choice.reason
 
 
-class Bands(BaseEstimator):
-    """A clusterer with no objective."""
-
-    metric, order, ellipsoid = "euclidean", None, None
-
-    def __init__(self, n_clusters=2):
-        self.n_clusters = n_clusters
-
-    def fit(self, X):
-        self.labels_ = np.arange(len(X)) * self.n_clusters // len(X)
-        return self
-
-
-def test_an_estimator_with_no_objective_has_no_elbow():
-    choice = compare_k(Bands(), BLOBS[np.argsort(BLOB_LABELS)], range(2, 6))
+def test_a_method_with_no_objective_has_no_elbow():
+    choice = compare_k(geo.SpectralClustering(metric="euclidean"), BLOBS, range(2, 6))
     assert (choice.best, choice.elbow) == (3, None)
     assert np.isnan(choice.objectives).all()
 
@@ -165,7 +156,7 @@ def test_an_estimator_with_no_objective_has_no_elbow():
         ([2, 2.5], {}, "whole number"),
         ([151], {}, "150 distinct places"),
         ([2, 3], {"effort": "huge"}, "effort"),
-        ([2, 3], {"metric": "precomputed"}, "only KMedoids"),
+        ([2, 3], {"metric": "precomputed"}, "use KMedoids"),
     ],
 )
 def test_bad_comparisons_are_refused(ks, options, message):

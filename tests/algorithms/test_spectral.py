@@ -246,7 +246,7 @@ def test_neither_row_order_nor_threads_change_anything():
 @pytest.mark.parametrize(
     ("matrix", "message"),
     [
-        ([[1, 0, 1], [0, 1, 1]], "square; this one is 2 by 3"),
+        ([[1, 0, 1], [0, 1, 1]], r"square.*of shape \(2, 3\)"),
         ([[1, 0.5], [0.2, 1]], r"symmetric, but \[0, 1\] is 0.5 and \[1, 0\] is 0.2"),
         ([[1, 0], [0, np.nan]], "NaN or infinite in row 1"),
         ([[1, -1], [-1, 1]], "negative in 2 rows"),
@@ -285,7 +285,6 @@ def test_a_job_too_big_for_memory_is_refused(monkeypatch, model, data, alternati
         ({"kernel_scale": "wide"}, "kernel_scale="),
         ({"laplacian": "x"}, "laplacian="),
         ({"assign": "x"}, "assign="),
-        ({"metric": "precomputed", "kernel_scale": 1}, "kernel_scale=.* no meaning"),
     ],
 )
 def test_bad_options(options, message):
@@ -293,6 +292,11 @@ def test_bad_options(options, message):
         SpectralClustering(**{"n_clusters": 2, "order": "lonlat", **options}).fit(
             [(0, 0), (1, 1), (2, 2), (0, 0)]
         )
+
+
+def test_similarities_have_no_scale():
+    with pytest.raises(InputError, match=r"kernel_scale=.* no meaning"):
+        SpectralClustering(2, metric="precomputed", kernel_scale=1).fit(np.ones((4, 4)))
 
 
 def test_the_estimator_protocol():

@@ -12,7 +12,7 @@ from support.contract import scatter
 
 import geocluster as geo
 from geocluster import notices
-from geocluster.algorithms.search import Chain
+from geocluster.algorithms.kmeans.search import Chain
 from geocluster.threads import map_threads, use_threads
 
 LONLAT = scatter(np.random.default_rng(0), (180, 50), 5e6, 80_000)
@@ -77,4 +77,4 @@ def test_a_slow_fit_shows_progress_only_on_a_terminal(monkeypatch, terminal):
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     monkeypatch.setattr(notices, "_QUIET_SECONDS", 0)
     geo.KMeans(3, order="lonlat").fit(LONLAT[:100])
-    assert ("KMeans" in stream.getvalue()) == terminal
+    assert ("kmeans" in stream.getvalue()) == terminal

@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 from support.command_line import geocluster
 
-import geocluster as geo
-
 
 def test_help_loads_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "geocluster", "run", "--help"]
@@ -28,7 +26,7 @@ def test_ctrl_c_leaves_one_line_and_no_file(folder, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(geo.KMeans, "fit", interrupt)
+    monkeypatch.setattr("geocluster.algorithms.kmeans.method.fit", interrupt)
     finished = geocluster("run shops.csv -k 3 -o out.csv")
     assert (finished.code, finished.err.strip()) == (130, "geocluster: interrupted.")
     assert [path.name for path in folder.iterdir()] == ["shops.csv"]

@@ -13,8 +13,8 @@ from support.command_line import geocluster, metres_to_centers, shops, succeed
 
 import geocluster as geo
 from geocluster.cli.program import program
-from geocluster.clustering.methods import METHODS
 from geocluster.maps import MapOptions
+from geocluster.methods import METHODS
 
 PNG = b"\x89PNG"
 
@@ -77,7 +77,7 @@ def test_all_noise_writes_empty_centres_and_hulls(suffix):
 
 def test_each_keyword_has_a_flag():
     flags = {parameter.name for parameter in program.commands["run"].params}
-    takers = [geo.cluster, MapOptions, *(getattr(geo, name) for name in METHODS.values())]
+    takers = [geo.cluster, MapOptions, *METHODS.values()]
     keywords = {name for taker in takers for name in inspect.signature(taker).parameters}
     assert keywords - flags == {"data", "options", "n_clusters"}
     assert all(method in succeed("run --help").out for method in METHODS)
@@ -100,8 +100,6 @@ def test_each_keyword_has_a_flag():
         ("-k 3 -o a.csv --title Shops", "needs --map"),
         ("-k 3 --territories t.gpkg --clip missing.shp", "--clip"),
         ("-k 3 --map m.png --basemap missing.shp", "--basemap"),
-        ("-k 3 --metric euclidean --columns sales --hulls h.gpkg", "places on the Earth"),
-        ("-k 3 --metric euclidean --columns sales --centers c.geojson", "no geometry"),
         ("-k 3 --eps 5km", "doesn't take eps"),
         ("-k three", "whole number"),
         ("-k 3 --wieght sales", "--weight"),
@@ -113,7 +111,9 @@ def test_bad_usage_is_refused_before_fitting(options, message, folder, monkeypat
     Path("taken.csv").write_text("lat,lon\n1,2\n")
     Path("taken.png").write_bytes(PNG)
     Path("link.csv").symlink_to("shops.csv")
-    monkeypatch.setattr(geo.KMeans, "fit", lambda *_, **__: pytest.fail("It began to fit."))
+    monkeypatch.setattr(
+        "geocluster.algorithms.kmeans.method.fit", lambda *_, **__: pytest.fail("It began to fit.")
+    )
     before = files(folder)
     finished = geocluster(f"run shops.csv {options}")
     assert (finished.code, finished.out) == (2, "")
@@ -128,24 +128,19 @@ def test_a_late_refusal_writes_nothing(options, folder):
     assert list(files(folder)) == ["shops.csv"]
 
 
+@pytest.mark.parametrize(
+    ("output", "message"), [("--hulls h.gpkg", "places on the Earth"), ("--centers c.geojson", "no geometry")]
+)
+def test_rows_that_are_nowhere_have_no_polygons_or_points(output, message):
+    shops()[["sales"]].to_csv("sales.csv", index=False)
+    assert message in geocluster(f"run sales.csv -k 3 --metric euclidean {output}").err
+    succeed(f"run shops.csv -k 3 --metric euclidean --columns sales {output}")
+
+
 def test_overwrite_replaces():
     Path("a.csv").write_text("old")
     succeed("run shops.csv -k 3 -o a.csv --overwrite")
     assert len(pd.read_csv("a.csv")) == 30
-
-
-def test_a_scheduler_gets_the_flags_and_its_summary_is_printed(monkeypatch):
-    expected, calls = geo.cluster(shops(), k=3), []
-
-    def run_partitioned(source, **options):
-        calls.append((source, options))
-        return expected.summary()
-
-    monkeypatch.setattr("geocluster.clustering.partitioned.run_partitioned", run_partitioned)
-    finished = succeed("run pings -k 3 -o out --scheduler local --workers 2 --map m.png")
-    passed = {"k": 3, "output": "out", "scheduler": "local", "workers": 2, "map_path": "m.png"}
-    assert calls == [("pings", {**passed, "overwrite": False})]
-    assert finished.out == f"{expected!r}\n"
 
 
 def test_choose_k():

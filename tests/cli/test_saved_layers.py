@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.command_line import WGS84, geocluster, metres_to_centers, shops, succeed
 
-from geocluster.clustering.cluster_map import ClusterMap
-from geocluster.clustering.trilateration import recover_centers
-from geocluster.geometry.ellipsoid import Ellipsoid
+from geocluster import ClusterResult
+from geocluster.clustering.result.trilateration import recover_centers
+from geocluster.geometry.distance.ellipsoid import Ellipsoid
 
 FORMATS = ["csv", "shp", "geojson", "gpkg", "fgb", "parquet", "kml", "xlsx"]
 
@@ -27,7 +27,7 @@ def scene_of(monkeypatch):
 
     def draw(arguments):
         scenes = []
-        monkeypatch.setattr(ClusterMap, "save", lambda self, *_, **__: scenes.append(self.scene()))
+        monkeypatch.setattr(ClusterResult, "save_map", lambda self, *_, **__: scenes.append(self.scene))
         succeed(f"map {arguments} -o m.png")
         return scenes[0]
 

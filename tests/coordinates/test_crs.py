@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from pyproj import CRS, Transformer
 
+from geocluster.coordinates.crs import read_crs
 from geocluster.errors import InputError
-from geocluster.geometry.crs import read_crs
 from geocluster.layers import open_layer
 from tests.support.web import serve
 

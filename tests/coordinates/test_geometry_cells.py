@@ -10,9 +10,9 @@ import pytest
 import shapely
 
 import geocluster as geo
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.inputs import read_lonlat
 from geocluster.errors import InputError
-from geocluster.geometry.coordinates import read_lonlat
-from geocluster.geometry.features import Features
 from geocluster.layers import open_layer, write_layer
 
 CASES = Path(__file__).parents[1] / "fixtures" / "cases"

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from pyproj import Geod
 
 import geocluster as geo
+from geocluster.coordinates.features import Features
 from geocluster.coordinates.screening import screen
 from geocluster.coordinates.survey import Survey
 from geocluster.errors import InputError
-from geocluster.geometry.features import Features
 from geocluster.layers import open_layer, write_layer
 
 CASES = Path(__file__).parents[1] / "fixtures" / "cases"

@@ -13,10 +13,10 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support.command_line import geocluster
 from support.contract import WGS84, distance_table, scatter
 
 import geocluster as geo
-from geocluster.clustering.partitioned import run_partitioned
 from geocluster.errors import InputError
 from geocluster.layers import open_layer, parquet_folder
 
@@ -28,7 +28,7 @@ CASES = Path(__file__).parents[1] / "fixtures" / "cases"
 
 @pytest.fixture(scope="module")
 def client():
-    from geocluster.clustering.dask_client import connect
+    from geocluster.clustering.on_dask.client import connect
 
     with connect("local", workers=2, memory_limit="1GB") as client:
         yield client
@@ -38,7 +38,15 @@ def client():
 def run(client, tmp_path):
     def run(**options):
         options = {"output": tmp_path / "out", "scheduler": client.scheduler.address, "k": 3} | options
-        return run_partitioned(tmp_path / "in", **options)
+        flags = [
+            f"--{name.replace('_', '-')}" + ("" if value is True else f" '{value}'")
+            for name, value in options.items()
+            if value is not None
+        ]
+        finished = geocluster(f"run '{tmp_path / 'in'}' --json {' '.join(flags)}")
+        if finished.code:
+            raise InputError(finished.err)
+        return json.loads(finished.out)
 
     (tmp_path / "in").mkdir()
     return run
@@ -64,20 +72,20 @@ def test_as_good_as_the_fit_in_memory(client, pings, estimator):
 
 
 def test_losing_a_worker_changes_nothing(client, pings, tmp_path):
-    def die_in_the_third_pass(partition, partition_info=None):
+    def die_in_the_fourth_pass(partition, partition_info=None):
         if partition_info["number"] == 3:
             with (tmp_path / "readers").open("a") as log:
                 log.write(f"{os.getpid()}\n")
-            if len((tmp_path / "readers").read_text().split()) == 3:
+            if len((tmp_path / "readers").read_text().split()) == 4:
                 os._exit(1)
         return partition
 
     frame = dd.from_pandas(pings, npartitions=5)
     calm = geo.KMeans(12).fit(frame)
-    troubled = geo.KMeans(12).fit(frame.map_partitions(die_in_the_third_pass, meta=frame))
+    troubled = geo.KMeans(12).fit(frame.map_partitions(die_in_the_fourth_pass, meta=frame))
     readers = (tmp_path / "readers").read_text().split()
-    assert readers[2] not in readers[3:]
-    assert len(readers) > 3
+    assert readers[3] not in readers[4:]
+    assert len(readers) > 4
     assert troubled.center_path_.tolist() == calm.center_path_.tolist()
     assert troubled.inertia_ == calm.inertia_
     assert troubled.labels_.compute().equals(calm.labels_.compute())
@@ -197,8 +205,8 @@ def test_large_files_are_cut_and_only_our_own_folder_is_replaced(run, pings, tmp
         run(overwrite=True)
     (tmp_path / "out" / "notes.txt").unlink()
 
-    some.assign(lat=np.where(some.index == 555, 91, some.lat)).to_parquet(tmp_path / "in" / "bad.parquet")
-    with pytest.raises(InputError, match=r"bad.parquet: Latitude is past 90 in row 555 "):
+    some.assign(lat=np.where(some.index >= 555, 91, some.lat)).to_parquet(tmp_path / "in" / "bad.parquet")
+    with pytest.raises(InputError, match=r"Latitude is past 90 in 445 rows \(1555, "):
         run(overwrite=True)
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out"), written)
 
@@ -221,7 +229,7 @@ def test_a_failed_run_leaves_no_folder(run, pings, tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "dbscan", "eps": 5, "k": None}, "'dbscan' can't be used"),
+        ({"method": "dbscan", "eps": 5, "k": None}, "'dbscan' can't be distributed"),
         ({"k": "auto"}, "'auto' can't be distributed"),
         ({"by": "w"}, "--by"),
         ({"hulls": "hulls.gpkg"}, "--hulls"),
@@ -254,5 +262,16 @@ def test_refusals_name_their_cause_and_write_nothing(run, pings, tmp_path, monke
 
 def test_a_missing_extra_gets_its_install_line(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r'pip install "\.\[dask\]"'):
-        run_partitioned("in", output="out", k=2)
+    assert 'pip install ".[dask]"' in geocluster("run in -o out -k 2 --scheduler local").err
+
+
+def test_unplaced_rows_are_those_of_a_run_in_memory(run, tmp_path):
+    rng = np.random.default_rng(0)
+    crimes = pd.DataFrame({"lat": rng.normal(42.3, 0.02, 400), "lon": rng.normal(-71.1, 0.02, 400)})
+    crimes.loc[[0, 399]], crimes.loc[7], crimes.loc[300, "lon"] = 0, -9999, 471
+    for number, part in enumerate([crimes[:1], crimes[1:299], crimes[299:]]):
+        part.to_parquet(tmp_path / "in" / f"{number}.parquet")
+    assert run(k=1)["unlocated"] == 4
+    written = pd.read_parquet(tmp_path / "out")
+    np.testing.assert_allclose(written["dist_m"], geo.cluster(crimes, 1).layer["dist_m"], atol=1e-3)
+    assert run(k=1, keep_zeros=True, overwrite=True)["unlocated"] == 2

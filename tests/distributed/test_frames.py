@@ -50,8 +50,16 @@ def clumps(n, seed=0, spread_m=2e6):
 def test_contract_holds_however_the_rows_are_cut(estimator, job, shares):
     lonlat, weights, k = job
     frame = partitioned(lonlat, sorted(int(share * len(lonlat)) for share in shares), w=weights)
-    model = estimator(k).fit(frame, sample_weight="w")
+    numbered = frame[["lon", "lat"]].rename(columns={"lon": 0, "lat": 1})
+    model = estimator(k, order="lonlat").fit(numbered, sample_weight=frame["w"])
     assert_contract(with_labels_computed(model), lonlat, weights)
+
+
+def test_all_the_partitions_together_say_whether_zero_is_a_place():
+    lonlat = np.array([(0, 0), (-71.05, 42.36), (0.5, 0.7)])
+    assert KMeans(1).fit(partitioned(lonlat, [2])).cluster_centers_.shape == (1, 2)
+    with pytest.raises(InputError, match=r"exactly \(0, 0\) in row 1 "):
+        KMeans(1).fit(partitioned(lonlat[[1, 0]], [1]))
 
 
 @BOTH
@@ -145,7 +153,7 @@ def test_a_leap_that_raises_the_objective_gives_way_to_the_plain_step(estimator)
     model = estimator(3, order="lonlat", init=lonlat[:3], effort="none").fit(lonlat)
     space, job = model.space_, model._job(lambda: None)
     steps = PartitionedSteps(
-        job, space, FramePartitions(partitioned(lonlat, [9]), None, Reader(space, None, 1))
+        job, space, FramePartitions(partitioned(lonlat, [9]), None, Reader(space, None, 1), 2)
     )
     steps.assign(job.init)
     steps.assign(space.embed(*(lonlat[:3] - 20).T * [[1], [0.9]]))

@@ -8,8 +8,8 @@ import pytest
 import shapely
 from pyproj import Geod, Transformer
 
+from geocluster.coordinates.inputs import is_geo_object, read_lonlat
 from geocluster.errors import InputError
-from geocluster.geometry.coordinates import is_geo_object, read_lonlat
 
 LONLAT = np.array([[2.3522, 48.8566], [5.3698, 43.2965]])
 
@@ -35,7 +35,7 @@ def test_float_arrays_are_not_copied():
 
 def test_arrays_load_no_table_or_shape_library():
     script = (
-        "import sys; from geocluster.geometry.coordinates import read_lonlat;"
+        "import sys; from geocluster.coordinates.inputs import read_lonlat;"
         "read_lonlat([(1, 2)], order='latlon');"
         "print(sorted({'pandas', 'geopandas', 'pyarrow', 'shapely'} & set(sys.modules)))"
     )

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import CRS, Geod, Proj
 
-from geocluster.geometry.cutting import shapes_on_world_map
-from geocluster.geometry.features import Features
-from geocluster.geometry.locations import representative_lonlat
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.locations import representative_lonlat
+from geocluster.coordinates.world_map import shapes_on_world_map
 
 GEOD = Geod(ellps="WGS84")
 

@@ -7,11 +7,11 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from support.contract import WGS84, awkward_jobs, distance_table, whole_globe
 
-from geocluster.geometry.ellipsoid import Ellipsoid
-from geocluster.geometry.metrics import flat_points, flat_space
-from geocluster.geometry.neighbours import chord_bracket, core_chords, nearest_places, pairs_within
-from geocluster.geometry.places import Places
-from geocluster.geometry.spanning import spanning_links
+from geocluster.geometry.distance.ellipsoid import Ellipsoid
+from geocluster.geometry.metrics import flat_space
+from geocluster.geometry.neighbours.places import Places
+from geocluster.geometry.neighbours.queries import core_chords, nearest_places, pairs_within
+from geocluster.geometry.neighbours.spanning import spanning_links
 
 EARTH = Ellipsoid(WGS84)
 
@@ -23,7 +23,7 @@ def on_earth(lonlat):
 
 def in_space(rows, metric, weights):
     space = flat_space(metric, rows.shape[1])
-    places = Places.gather(space, flat_points(space, rows), weights)
+    places = Places.gather(space, space.read(rows), weights)
     return places, cdist(places.points.T, places.points.T, metric)
 
 
@@ -42,7 +42,7 @@ def test_chords_bracket_geodesics_of_every_length(geod):
     )
     ends = geod.fwd(*starts.T, rng.uniform(0, 360, 30_000), shares * np.pi * geod.a)[:2]
     chords = np.linalg.norm((space.embed(*starts.T) - space.embed(*ends))[:3], axis=0)
-    sure, possible = chord_bracket(space, geod.inv(*starts.T, *ends)[2])
+    sure, possible = space.chord_bracket(geod.inv(*starts.T, *ends)[2])
     assert (sure <= chords).all() and (chords <= possible).all()
 
 

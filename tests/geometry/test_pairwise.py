@@ -4,13 +4,12 @@ from pyproj import Geod
 from support.contract import ORIGINS, WGS84, scatter, whole_globe
 from support.contract import distance_table as pyproj_table
 
-from geocluster.geometry.ellipsoid import Ellipsoid
-from geocluster.geometry.pairwise import distance_table
+from geocluster.geometry.distance.ellipsoid import Ellipsoid
 
 
 def tables(first, second, geod=WGS84):
     space = Ellipsoid(geod)
-    found = distance_table(space, space.embed(*first.T), space.embed(*second.T))
+    found = space.table(space.embed(*first.T), space.embed(*second.T))
     return found, pyproj_table(first, second, geod)
 
 

@@ -13,8 +13,8 @@ from shapely import LineString, Polygon, box
 from shapely.affinity import translate
 
 import geocluster as geo
-from geocluster.geometry.cutting import from_clockwise_shells, shapes_on_world_map
-from geocluster.geometry.features import Features
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.world_map import from_clockwise_shells, shapes_on_world_map
 from geocluster.shapes.clipping import layer_in_degrees
 from geocluster.shapes.natural_earth import natural_earth
 

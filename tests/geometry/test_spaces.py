@@ -8,11 +8,11 @@ from scipy.spatial.distance import cdist
 from support.contract import WGS84, awkward_jobs, distance_table, scatter, step_to_mean_m, whole_globe
 
 import geocluster as geo
-from geocluster.geometry.ellipsoid import Ellipsoid
+from geocluster.geometry.distance.ellipsoid import Ellipsoid
+from geocluster.geometry.distance.series import PROBES
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.measures import group_centers
 from geocluster.geometry.plane import Plane
-from geocluster.geometry.series import PROBES
 from geocluster.geometry.units import to_metres
 
 LENGTHS_M = [1, 1e3, 1e5, 1e6, 5e6, 1e7, 1.4e7, 1.7e7, 1.99e7]

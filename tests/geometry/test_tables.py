@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from geocluster.coordinates.inputs import read_lonlat
 from geocluster.errors import InputError
-from geocluster.geometry.coordinates import read_lonlat
 
 
 def place(columns, **options):

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from geocluster.coordinates.tables.text import parse_angles, parse_numbers, split_pair_text
 from geocluster.errors import InputError
-from geocluster.geometry.text import parse_angles, parse_numbers, split_pair_text
 
 FORMS = [
     "{d}°{m}′{s}″{h}",

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from geocluster.coordinates.tables.columns import coordinate_pairs
 from geocluster.errors import InputError
-from geocluster.geometry.columns import coordinate_pairs
 from geocluster.layers import open_layer
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.readers.tables import delimited

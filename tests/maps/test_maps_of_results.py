@@ -87,6 +87,6 @@ def test_the_geometry_of_a_row_with_no_location_is_left_out():
     drawn = geo.cluster(geopandas.GeoSeries(shapes, crs=4326), k=1, keep_zeros=True)._map
     coordinates = np.where([[True], [True], [False]], drawn.rows.layer.coordinates, np.nan)
     layer = replace(drawn.rows.layer, coordinates=coordinates)
-    drawn = replace(drawn, rows=replace(drawn.rows, layer=layer), centers=np.array([(9.5, 50.5)]))
+    drawn = replace(drawn, rows=replace(drawn.rows, layer=layer), center_places=np.array([(9.5, 50.5)]))
     assert drawn.scene().shapes[2] is None
     assert drawn.hulls().total_bounds[1] > 49 and drawn.territories("data").total_bounds[1] > 49

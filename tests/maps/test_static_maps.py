@@ -95,7 +95,10 @@ def test_views_suit_the_data():
     assert view_of([(0, 80), (120, 70), (-120, 75)]) == ("polar", 0)
     assert view_of([(0, 50), (-100, 40), (140, -30)], 3) == ("world", 0)
     assert view_of([(175, -20), (-70, -30), (-175, -20), (100, 0), (-150, 60)]) == ("custom", -165)
-    assert view_of([(175, -20), (-70, -30), (10, 50), (-175, -20), (100, 0), (-150, 60)], 3) == ("world", 150)
+    assert view_of([(175, -20), (-70, -30), (10, 50), (-175, -20), (-80, 0), (100, 0), (-128, -25)], 3) == (
+        "world",
+        150,
+    )
 
 
 def test_polar_clusters_on_a_world_map_get_insets():

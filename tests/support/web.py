@@ -27,14 +27,14 @@ def _tile(path):
 def serve(page="", headers=None, requests=None):
     """Serve `page` at / and tiles at /tiles/z/x/y, with these `headers`. Yield the address.
 
-    The headers of each request for a tile are added to the list `requests`.
+    The headers of each request for a tile or a datum grid are added to the list `requests`.
     """
     headers = headers or {}
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             is_tile = self.path.startswith("/tiles/")
-            if is_tile and requests is not None:
+            if (is_tile or self.path.endswith(".tif")) and requests is not None:
                 requests.append(self.headers)
             unchanged = "ETag" in headers and self.headers["If-None-Match"] == headers["ETag"]
             self.send_response(304 if unchanged else 200 if is_tile or self.path == "/" else 404)

@@ -10,19 +10,19 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-from geocluster.algorithms.distributed.passes import Chunks
-from geocluster.algorithms.distributed.tally import label_and_sort
-from geocluster.algorithms.estimator import planar_rows
-from geocluster.arrays import Floats, Ints
-from geocluster.errors import InputError
-from geocluster.geometry.columns import coordinate_pairs, find_column, is_wkt_name
-from geocluster.geometry.coordinates import as_rows, is_geo_object, read_lonlat
-from geocluster.geometry.metrics import flat_points
-from geocluster.geometry.space import SmoothSpace
-from geocluster.geometry.weights import in_unit, read_weights
-from geocluster.threads import chunks, use_threads
-
-_CHUNK_ROWS = 2**19  # A task's working memory is about 200 bytes for each.
+from geocluster.algorithms.distributed.passes import Chunks, label_columns, weighted_chunks
+from geocluster.arrays import Floats
+from geocluster.coordinates.inputs import is_geo_object, read_lonlat, survey_places
+from geocluster.coordinates.survey import Survey
+from geocluster.coordinates.tables.columns import coordinate_pairs, find_column, is_wkt_name
+from geocluster.errors import InputError, prefixed
+from geocluster.geometry.metrics import earth_space
+from geocluster.geometry.numbers import read_numbers
+from geocluster.geometry.plane import Plane
+from geocluster.geometry.space import SmoothSpace, Space
+from geocluster.geometry.weights import read_weights
+from geocluster.methods import Method
+from geocluster.threads import use_threads
 
 
 @dataclass(frozen=True)
@@ -32,22 +32,18 @@ class Reader:
     space: SmoothSpace
     order: str | None
     n_jobs: int | None
-    weight_unit: float = 1.0
 
     @contextmanager
     def task(self, partition_info: dict[str, Any]) -> Iterator[None]:
         """Dask runs a task on each core already, so by default each gets one thread."""
-        try:
-            with use_threads(self.n_jobs or 1):
-                yield
-        except InputError as error:
-            raise InputError(f"In partition {partition_info['number']}: {error}") from None
+        with prefixed(f"In partition {partition_info['number']}"), use_threads(self.n_jobs or 1):
+            yield
 
     def columns(self, partition: Any) -> tuple[Floats, ...]:
         """The checked coordinates, for `space.embed`."""
         if self.space.geographic:
-            return read_lonlat(partition, order=self.order)
-        return tuple(flat_points(self.space, as_rows(planar_rows(partition))))
+            return read_lonlat(partition, order=self.order, keep_zeros=True)
+        return tuple(read_numbers(partition).T)
 
 
 @dataclass(frozen=True)
@@ -57,17 +53,49 @@ class FramePartitions:
     frame: Any
     weights: Any
     reader: Reader
+    n_columns: int
+
+    @classmethod
+    def read(
+        cls, method: Method, X: Any, weights: Any = None, space: Space | None = None
+    ) -> "FramePartitions":
+        """The partitions of `X`, for a fit or, given the `space` of one, for a prediction."""
+        method.check_distributable(fitting=space is None)
+        geographic = method.metric != "euclidean"
+        frame, weights = _split_weights(_as_frame(X), weights)
+        frame = _location_columns(frame, geographic)
+        n_columns = 2 if geographic or is_geo_object(frame._meta) else len(frame.columns)
+        if space and not geographic and n_columns != space.n_axes:
+            raise InputError(f"The frame has {n_columns} columns, but the fitted data had {space.n_axes}.")
+        space = space or (earth_space(method.metric, method.ellipsoid) if geographic else Plane(n_columns))
+        return cls(frame, weights, Reader(space.ground, method.order, method.n_jobs), n_columns)
+
+    def refuse_placeholders(self) -> None:
+        """Take a pass to refuse rows at (0, 0). Only all the partitions together tell if they are meant."""
+        # A frame that was made from an array has numbered columns, and is taken as it is, as an array is.
+        if self.reader.space.geographic and pd.Index(getattr(self.frame, "columns", [])).dtype.kind != "i":
+            survey = sum(dask.compute(*self._map_partitions(_survey, self.reader)), Survey())
+            if not survey.zeros_are_places(keep_zeros=False):
+                raise InputError(survey.zeros_cause("give the frame numbered columns, and set order="))
+
+    def lazy_labels(self, centers: Floats) -> Any:
+        """Each row's nearest centre, as a Dask series that lines up with the frame."""
+        meta = pd.Series(index=self.frame._meta.index, dtype=np.intp, name="cluster")
+        return self.frame.map_partitions(_label, self.reader, centers, meta=meta)
 
     def map(self, work: Callable[[Chunks], Any]) -> list[Any]:
+        return self._map_partitions(_work_on, self.weights, work, self.reader)
+
+    def _map_partitions(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         # Tuning would join small files into one partition, and so renumber those that the user sees.
         with dask.config.set({"optimization.tune.active": False}):
             outcomes = self.frame.map_partitions(
-                _work_on, self.weights, work, self.reader, meta=(None, object), enforce_metadata=False
+                function, *arguments, meta=(None, object), enforce_metadata=False
             )
             return outcomes.to_delayed()
 
 
-def as_frame(X: Any) -> Any:
+def _as_frame(X: Any) -> Any:
     """`X` as a Dask frame, or a series of geometry."""
     if isinstance(X, dd.DataFrame) or (isinstance(X, dd.Series) and is_geo_object(X._meta)):
         return X
@@ -77,7 +105,7 @@ def as_frame(X: Any) -> Any:
     )
 
 
-def split_weights(frame: Any, sample_weight: Any) -> tuple[Any, Any]:
+def _split_weights(frame: Any, sample_weight: Any) -> tuple[Any, Any]:
     """The frame without its column of weights, and the weights as a Dask series or None."""
     if isinstance(sample_weight, str):
         names = list(getattr(frame, "columns", ()))
@@ -94,7 +122,7 @@ def split_weights(frame: Any, sample_weight: Any) -> tuple[Any, Any]:
     return frame, sample_weight
 
 
-def location_columns(frame: Any, geographic: bool) -> Any:
+def _location_columns(frame: Any, geographic: bool) -> Any:
     """Just the columns that hold the location, if names tell which. Dask then reads no others."""
     if is_geo_object(frame._meta):
         return frame[frame._meta.geometry.name] if isinstance(frame, dd.DataFrame) else frame
@@ -105,28 +133,17 @@ def location_columns(frame: Any, geographic: bool) -> Any:
     return frame[[label for label in frame.columns if str(label) in used or is_wkt_name(str(label))]]
 
 
-def lazy_labels(frame: Any, reader: Reader, centers: Floats) -> Any:
-    """Each row's nearest centre, as a Dask series that lines up with `frame`."""
-    meta = pd.Series(index=frame._meta.index, dtype=np.intp, name="cluster")
-    return frame.map_partitions(_label, reader, centers, meta=meta)
-
-
-def label_columns(space: SmoothSpace, centers: Floats, columns: tuple[Floats, ...]) -> tuple[Ints, Floats]:
-    """Each row's nearest centre, and how far that is."""
-    labels, lengths = np.empty(len(columns[0]), dtype=np.intp), np.empty(len(columns[0]))
-    for chunk in chunks(len(labels), _CHUNK_ROWS):
-        points = space.embed(*(column[chunk] for column in columns))
-        found, rows = label_and_sort(space, centers, points, np.ones(points.shape[1]))
-        labels[chunk][rows], lengths[chunk][rows] = found, space.lengths(points, centers, found)
-    return labels, lengths
-
-
 def _label(partition: Any, reader: Reader, centers: Floats, partition_info: Any = None) -> Any:
     labels = np.empty(0, dtype=np.intp)
     if len(partition):
         with reader.task(partition_info):
             labels, _ = label_columns(reader.space, centers, reader.columns(partition))
     return pd.Series(labels, partition.index, np.intp, "cluster")
+
+
+def _survey(partition: Any, reader: Reader, partition_info: Any = None) -> Survey:
+    with reader.task(partition_info):
+        return survey_places(partition, reader.order) if len(partition) else Survey()
 
 
 def _work_on(
@@ -144,8 +161,4 @@ def _weighted_chunks(partition: Any, given: Any, reader: Reader) -> Chunks:
     columns = reader.columns(partition)
     if given is not None and given.eq(0).sum() == len(given):
         return
-    weights = in_unit(read_weights(given, len(partition)), reader.weight_unit)
-    for chunk in chunks(len(weights), _CHUNK_ROWS):
-        rows = chunk if weights[chunk].all() else chunk.start + np.flatnonzero(weights[chunk])
-        if len(weights[rows]):
-            yield reader.space.embed(*(column[rows] for column in columns)), weights[rows]
+    yield from weighted_chunks(reader.space, columns, read_weights(given, len(partition)))

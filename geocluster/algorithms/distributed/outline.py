@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geocluster.algorithms.cells import Cells
 from geocluster.algorithms.distributed.passes import Partitions, run_pass
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.partition import too_few_places
 from geocluster.arrays import Floats
 from geocluster.errors import InputError
+from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.weights import in_unit, weight_unit
 from geocluster.threads import use_threads
 

@@ -10,13 +10,14 @@ from functools import partial
 import numpy as np
 
 from geocluster.algorithms.distributed.passes import Partitions, run_pass
-from geocluster.algorithms.distributed.tally import Tally, merge_tallies, neighbouring_centers, tally_points
+from geocluster.algorithms.distributed.tally import Tally, merge_tallies, tally_points
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.loop import alternate
 from geocluster.algorithms.partition import Partition, too_few_places
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
 from geocluster.geometry.groups import Groups
+from geocluster.geometry.neighbours.nearest import neighbouring_centers
 from geocluster.geometry.space import Proposal, SmoothSpace
 
 _LEAP_ITERATIONS = 400
@@ -30,8 +31,8 @@ class PartitionedSteps:
 
     tally: Tally
 
-    def __init__(self, job: Job, space: SmoothSpace, partitions: Partitions) -> None:
-        self.job, self.space, self.partitions = job, space, partitions
+    def __init__(self, job: Job, space: SmoothSpace, partitions: Partitions, weight_unit: float = 1) -> None:
+        self.job, self.space, self.partitions, self.weight_unit = job, space, partitions, weight_unit
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
         earlier = getattr(self, "tally", None)
@@ -73,7 +74,7 @@ class PartitionedSteps:
         """Take a pass. Empty centres move to the members farthest from their own, and that takes another."""
         while True:
             summarise = partial(tally_points, self.space, centers, self.job.power)
-            tally = run_pass(self.partitions, summarise, merge_tallies)
+            tally = run_pass(self.partitions, summarise, merge_tallies, self.weight_unit)
             if tally is None:
                 raise InputError("The partitions changed during the fit, and now hold no row with weight.")
             empty = self.job.n_fixed + np.flatnonzero(tally.weights[self.job.n_fixed :] == 0)
@@ -125,7 +126,7 @@ class PartitionedSteps:
         short = np.flatnonzero(strength > 1e-12 * tally.weights).astype(np.int32)
         if not len(short):
             return points, weights, labels
-        elbow_room = neighbouring_centers(self.space, centers)[0][:, 1:].min(axis=1, initial=np.inf)
-        reach = np.minimum(0.4 * elbow_room, tally.radius)[short]
+        chords, _ = neighbouring_centers(centers[: self.space.n_axes].T, 2)
+        reach = np.minimum(0.4 * chords[:, 1:].min(axis=1, initial=np.inf), tally.radius)[short]
         extra = self.space.move(centers[:, short], gap[:, short] / strength[short] * reach)
         return np.hstack([points, extra]), np.hstack([weights, strength[short]]), np.hstack([labels, short])

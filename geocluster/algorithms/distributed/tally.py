@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
-from geocluster.algorithms.cells import Cells
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import kernel
+from geocluster.geometry.neighbours.cells import Cells
+from geocluster.geometry.neighbours.nearest import neighbouring_centers
 from geocluster.geometry.space import SmoothSpace
 
 _LABEL_SHIFT, _SECTOR_SHIFT, _RIVAL_SHIFT = 32, 22, 16  # A key's last 16 bits are its slice or ring.
@@ -120,12 +120,6 @@ def merge_tallies(tallies: Sequence[Tally]) -> Tally:
     )
 
 
-def neighbouring_centers(space: SmoothSpace, centers: Floats) -> tuple[Floats, Ints]:
-    """For each centre, the chords to its nearest fellows and their numbers. The first is itself."""
-    rows = centers[: space.n_axes].T
-    return KDTree(rows).query(rows, range(1, min(_N_RIVALS, len(rows)) + 1))
-
-
 def _sum_by_key(keys: Ints, columns: list[Floats]) -> tuple[Ints, Floats]:
     cells, distinct = pd.factorize(keys, sort=True)
     return distinct, np.array([np.bincount(cells, column) for column in columns])
@@ -156,7 +150,7 @@ def _cell_keys(
     innermost = 1e-300 if power == 1 else _FLAT_RADIANS / curvature
     keys = np.empty(len(labels), dtype=np.int64)
     center_rows = np.ascontiguousarray(centers[: space.n_axes].T)
-    chords, rivals = neighbouring_centers(space, centers)
+    chords, rivals = neighbouring_centers(center_rows, _N_RIVALS)
     _fill_keys(points, labels, offsets, center_rows, chords, rivals, n_sectors, per_halving, innermost, keys)
     return keys
 

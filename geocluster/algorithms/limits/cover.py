@@ -4,14 +4,13 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 from scipy.spatial import KDTree
 
-from geocluster.algorithms.center_based import label_points
 from geocluster.algorithms.limits.links import margin
 from geocluster.algorithms.limits.problem import Problem
-from geocluster.algorithms.limits.set_cover import fewest_sets
 from geocluster.algorithms.limits.summary import Summary
 from geocluster.algorithms.limits.tether import Tethered
 from geocluster.algorithms.loop import alternate
-from geocluster.algorithms.partition import Partition
+from geocluster.algorithms.partition import Partition, label_points
+from geocluster.algorithms.solvers.set_cover import fewest_sets
 from geocluster.arrays import Bools, Floats
 from geocluster.geometry.space import SmoothSpace
 from geocluster.memory import require_memory

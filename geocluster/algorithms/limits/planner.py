@@ -6,10 +6,8 @@ from itertools import islice
 
 import numpy as np
 
-from geocluster.algorithms.cells import Cells
-from geocluster.algorithms.center_based import label_points
-from geocluster.algorithms.engine import fit_centers
 from geocluster.algorithms.job import Job
+from geocluster.algorithms.kmeans.engine import fit_centers
 from geocluster.algorithms.limits import proofs
 from geocluster.algorithms.limits.carving import Start
 from geocluster.algorithms.limits.cover import find_cover, pull_in, reach, uncovered
@@ -19,10 +17,10 @@ from geocluster.algorithms.limits.rules import LOAD, SIZE, Impossible, Limits, N
 from geocluster.algorithms.limits.starts import divide_cover, draw_within_radius, search
 from geocluster.algorithms.limits.steps import OutOfReach, QuotaPartition, SplitSteps
 from geocluster.algorithms.loop import Descent, alternate
-from geocluster.algorithms.partition import Partition, too_few_places
+from geocluster.algorithms.partition import Partition, label_points, too_few_places
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
-from geocluster.geometry.space import SmoothSpace
+from geocluster.geometry.neighbours.cells import Cells
 
 Outcome = tuple[Descent, Ints]
 
@@ -32,7 +30,7 @@ _FEW_ROWS = 2000  # Up to this many, rounding to whole rows can change which sta
 
 def fit_limited(job: Job, limits: Limits, points: Floats, weights: Floats, choose_k: bool) -> Outcome:
     """Return the descent and its labels. With `choose_k`, `job.k` is only the least k. Uses up `points`."""
-    if not isinstance(job.space, SmoothSpace):
+    if not job.space.follows_chords:
         raise InputError(
             f"Limits on size, weight and radius need {option('metric')} to be 'geodesic', 'haversine' or "
             "'euclidean'. A function or another of SciPy's metrics can't be used with them."
@@ -43,14 +41,14 @@ def fit_limited(job: Job, limits: Limits, points: Floats, weights: Floats, choos
     cells.grow(max(k, len(weights) // _ROWS_PER_CELL), power=2)
     if len(cells) < k - job.n_fixed and not limits.caps_contents:
         raise too_few_places(k, len(cells), len(weights))
-    problem = Problem(replace(job, k=k), job.space, limits, points, weights[cells.order], cells.order)
+    problem = Problem(replace(job, k=k), job.space.ground, limits, points, weights[cells.order], cells.order)
     if problem.has_radius:
         proofs.check_enough_neighbours(
             problem, limits.min_size if choose_k else int(problem.quotas.low[SIZE].min())
         )
     descent, sorted_labels = _fit_fewest(problem) if choose_k else _fit_given_k(problem)
     if shortfall := problem.broken(descent.centers, sorted_labels):
-        raise NotFound(shortfall)
+        raise NotFound.because(shortfall)
     labels = np.empty_like(sorted_labels)
     labels[cells.order] = sorted_labels
     return descent, labels
@@ -94,7 +92,7 @@ def _assign_to_fixed(problem: Problem) -> Outcome:
         if problem.even_load:
             raise
         shortfall = problem.broken(fixed, label_points(problem.space, problem.points, fixed))
-        raise Impossible(
+        raise Impossible.because(
             f"within the {problem.limits.radius_option}, some fixed centres reach too many rows or too few. "
             f"With each row at its nearest, {shortfall}."
         ) from None
@@ -120,7 +118,7 @@ def _too_few_clusters(problem: Problem, cover: Floats, tried: list[Floats]) -> N
     shortfall = f"it took {clusters(cover.shape[1])} to keep within the {problem.limits.radius_option}"
     for centers in tried:
         shortfall += f", and {problem.job.k:,} reached {problem.limits.length(reach(problem, centers).max())}"
-    return NotFound(shortfall)
+    return NotFound.because(shortfall)
 
 
 def _starts(problem: Problem, guides: list[Floats]) -> Iterator[Start]:
@@ -178,7 +176,7 @@ def _descend_once(problem: Problem, start: Start) -> Outcome:
         if problem.has_radius and job.k > job.n_fixed:
             start, longest = draw_within_radius(problem, start)
             if longest > limits.radius * (1 + 1e-9):
-                raise NotFound(
+                raise NotFound.because(
                     f"with {clusters(job.k)} that keep to the other limits, {limits.too_far(longest)}"
                 )
         if LOAD in problem.quotas.kinds:

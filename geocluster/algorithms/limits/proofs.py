@@ -7,16 +7,17 @@ from geocluster.algorithms.limits.cover import pull_in, reach, uncovered
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.rules import Impossible, clusters
 from geocluster.algorithms.limits.summary import Summary
-from geocluster.errors import name_rows, option
+from geocluster.errors import ROWS, option
 
 
 def check_fixed_centers_reach(problem: Problem) -> None:
     """With no centre to place, every row must be within the radius of a fixed one."""
     limits, lengths = problem.limits, reach(problem, problem.job.fixed)
     if len(far := np.sort(problem.input_rows[lengths > limits.radius])):
-        raise Impossible(
-            f"the nearest fixed centre is up to {limits.length(lengths.max())} from {name_rows(far)}, "
-            f"beyond the {limits.radius_option}. Raise that, or raise k."
+        raise Impossible.because(
+            f"the nearest fixed centre is up to {limits.length(lengths.max())} from {ROWS}, "
+            f"beyond the {limits.radius_option}. Raise that, or raise k.",
+            far,
         )
 
 
@@ -38,12 +39,14 @@ def check_enough_clusters(problem: Problem, n_found: int) -> None:
     remedy = f"It takes at most {n_found:,}."
     if n_apart > n_free:
         beyond = " beyond the fixed centres' reach" if job.n_fixed else ""
-        raise Impossible(f"{start}, as at least {n_apart:,} rows{beyond} are over twice that apart. {remedy}")
+        raise Impossible.because(
+            f"{start}, as at least {n_apart:,} rows{beyond} are over twice that apart. {remedy}"
+        )
     if n_free == 1 and radius * space.inverse_semi_axes[0] < 1:
         rest = problem.only(left)
         needed = reach(rest, pull_in(rest, rest.points[:, :1].copy(), patience=np.inf)).max()
         if needed > radius * (1 + 1e-4):
-            raise Impossible(
+            raise Impossible.because(
                 f"{start}, as the smallest circle has a radius of {limits.length(needed)}. {remedy}"
             )
 
@@ -61,9 +64,10 @@ def check_enough_neighbours(problem: Problem, least: int) -> None:
     counts = tree.query_ball_point(tree.data[doubtful], _two_radii(problem), return_length=True)
     if len(lonely := np.sort(problem.input_rows[doubtful[counts < least]])):
         cause = option("min_size" if least == limits.min_size else "balanced")
-        raise Impossible(
+        raise Impossible.because(
             f"{cause} asks for {least:,} rows in a cluster, but as few as {counts.min():,} lie within twice "
-            f"{option('max_radius')} of {name_rows(lonely)}."
+            f"{option('max_radius')} of {ROWS}.",
+            lonely,
         )
 
 

@@ -1,34 +1,38 @@
 """The limits that the user asked for: reading them, what they rule out, and checking a result."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from geocluster.algorithms.estimator import check_count, check_number
 from geocluster.arrays import Floats, Ints
-from geocluster.errors import InputError, name_rows, option
+from geocluster.errors import ROWS, InputError, option
 from geocluster.geometry.space import Space
-from geocluster.geometry.units import to_metres
+from geocluster.geometry.units import read_length
+from geocluster.methods import Limited
+from geocluster.options import check_count, check_number
 
 SIZE, LOAD = 0, 1  # The two things that a cluster holds: rows, and weight.
 _SUM_ROUNDING = 1e-12  # Ten weights of 0.1 fit a limit of 1, in whatever order they are added.
 
 
 class Impossible(InputError):
-    """No clustering can meet the limits. It is made from the reason."""
+    """No clustering can meet the limits."""
 
-    def __str__(self) -> str:
-        return f"The limits are impossible: {self.args[0]}"
+    @classmethod
+    def because(cls, reason: str, rows: Collection[int] = ()) -> Self:
+        return cls(f"The limits are impossible: {reason}", rows=rows)
 
 
 class NotFound(InputError):
-    """The search ended without meeting the limits, which proves nothing. It is made from the shortfall."""
+    """The search ended without meeting the limits, which proves nothing."""
 
-    def __str__(self) -> str:
-        return (
-            f"No clustering within the limits was found, though one may exist: {self.args[0]}. "
+    @classmethod
+    def because(cls, shortfall: str) -> Self:
+        return cls(
+            f"No clustering within the limits was found, though one may exist: {shortfall}. "
             f"Loosen a limit, change k, or set {option('effort')} to 'high'."
         )
 
@@ -72,31 +76,21 @@ class Limits:
     weight_unit: float  # Weights here, `max_weight` too, are the user's divided by this.
 
     @classmethod
-    def read(
-        cls,
-        space: Space,
-        weight_unit: float,
-        *,
-        balanced: Any = False,
-        min_size: Any = None,
-        max_size: Any = None,
-        max_weight: Any = None,
-        max_radius: Any = None,
-    ) -> Self:
+    def read(cls, method: Limited, space: Space, weight_unit: float) -> Self:
         """Check the options."""
+        balanced, min_size, max_size = method.balanced, method.min_size, method.max_size
         if not isinstance(balanced, bool | np.bool_):
             raise InputError(f"{option('balanced')} must be True or False; got {balanced!r}.")
         least = 0 if min_size is None else check_count(min_size, "min_size", least=0)
         most = math.inf if max_size is None else check_count(max_size, "max_size")
         if least > most:
-            raise Impossible(f"{option('min_size')} is {least:,}, above {option('max_size')}, {most:,}.")
-        heaviest = math.inf if max_weight is None else check_number(max_weight, "max_weight")
-        if max_radius is None:
-            radius = math.inf
-        elif space.geographic:
-            radius = to_metres(max_radius, "max_radius")
-        else:
-            radius = _plain_length(max_radius)
+            raise Impossible.because(
+                f"{option('min_size')} is {least:,}, above {option('max_size')}, {most:,}."
+            )
+        heaviest = math.inf if method.max_weight is None else check_number(method.max_weight, "max_weight")
+        radius = math.inf
+        if method.max_radius is not None:
+            radius = read_length(method.max_radius, "max_radius", space.in_metres)
         unit = " m" if space.geographic else ""
         return cls(bool(balanced), least, most, heaviest / weight_unit, radius, unit, weight_unit)
 
@@ -132,9 +126,10 @@ class Limits:
     def fewest_clusters(self, weights: Floats) -> int:
         """A lower bound on k, from sizes and weights alone."""
         if len(too_heavy := np.flatnonzero(weights > self.capacity)):
-            raise Impossible(
+            raise Impossible.because(
                 f"{option('max_weight')} is {self.weight(self.max_weight)}, but the weight is up to "
-                f"{self.weight(weights.max())} in {name_rows(too_heavy)}, and a row can't be split."
+                f"{self.weight(weights.max())} in {ROWS}, and a row can't be split.",
+                too_heavy,
             )
         fewest = max(1, math.ceil(len(weights) / self.max_size))
         if self.max_weight < math.inf:
@@ -148,26 +143,28 @@ class Limits:
         """Refuse a k that counting rules out."""
         n, fewest = len(weights), self.fewest_clusters(weights)
         if k * self.max_size < n:
-            raise Impossible(
+            raise Impossible.because(
                 f"{clusters(k)} of at most {self.max_size:,} can't hold {n:,} rows. "
                 f"Raise {option('max_size')} to {math.ceil(n / k):,}, or k to {fewest:,}."
             )
         if k < fewest:
-            raise Impossible(
+            raise Impossible.because(
                 f"{clusters(k)} of weight at most {self.weight(self.max_weight)} can't hold whole rows that "
                 f"weigh {self.weight(weights.sum())} in all. Raise {option('max_weight')}, or k to at least "
                 f"{fewest:,}."
             )
         if k * self.min_size > n:
-            raise Impossible(
+            raise Impossible.because(
                 f"{clusters(k)} of at least {self.min_size:,} would need {k * self.min_size:,} rows, "
                 f"and there are {n:,}. Lower {option('min_size')} to {n // k:,}."
             )
         if k - n_fixed > n:
-            raise Impossible(f"{clusters(k - n_fixed)} can't be made from {n:,} rows. Choose a smaller k.")
+            raise Impossible.because(
+                f"{clusters(k - n_fixed)} can't be made from {n:,} rows. Choose a smaller k."
+            )
         lightest = weights.max() + np.sort(weights)[: max(self.min_size - 1, 0)].sum()
         if lightest > self.capacity:
-            raise Impossible(
+            raise Impossible.because(
                 f"with {option('min_size')} at {self.min_size:,}, the cluster of the heaviest row weighs at "
                 f"least {self.weight(lightest)}, above {option('max_weight')}, "
                 f"{self.weight(self.max_weight)}."
@@ -212,15 +209,3 @@ class Limits:
         elif self.balanced and np.ptp(sizes) > 1:
             return f"sizes run from {sizes.min():,} to {sizes.max():,}, despite {option('balanced')}"
         return None
-
-
-def _plain_length(length: Any) -> float:
-    try:
-        if 0 < float(length) < math.inf and not isinstance(length, bool):
-            return float(length)
-    except (TypeError, ValueError):
-        pass
-    raise InputError(
-        f"With a planar metric, {option('max_radius')} must be a positive number in the data's own units; "
-        f"got {length!r}."
-    )

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from geocluster.algorithms.center_based import label_points
 from geocluster.algorithms.limits.carving import Start, divide, fullness, totals
 from geocluster.algorithms.limits.links import Demand, Tariff
 from geocluster.algorithms.limits.problem import Problem
@@ -13,7 +12,7 @@ from geocluster.algorithms.limits.rules import SIZE
 from geocluster.algorithms.limits.steps import SplitSteps
 from geocluster.algorithms.limits.summary import Level, Summary
 from geocluster.algorithms.loop import alternate
-from geocluster.algorithms.partition import Partition
+from geocluster.algorithms.partition import Partition, label_points
 from geocluster.algorithms.seeding import draw_seeds
 from geocluster.arrays import Floats
 

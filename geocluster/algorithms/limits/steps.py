@@ -25,7 +25,9 @@ class OutOfReach(NotFound):
 def ship(market: Market, quotas: Quotas, prices: Floats, hints: Pairs | None, exact: bool = True) -> Shipment:
     shipment = transport(market, quotas, prices, hints, exact)
     if shipment is None:
-        raise OutOfReach(f"within {option('max_radius')}, some centres reach too many rows or too few")
+        raise OutOfReach.because(
+            f"within {option('max_radius')}, some centres reach too many rows or too few"
+        )
     return shipment
 
 

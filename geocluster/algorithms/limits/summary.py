@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from geocluster.algorithms.cells import Cells
 from geocluster.algorithms.limits.links import Demand, Pairs
 from geocluster.algorithms.limits.rules import SIZE
 from geocluster.arrays import Bools, Floats, Ints
+from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.space import SmoothSpace
 
 

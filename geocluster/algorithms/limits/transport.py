@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geocluster.algorithms.limits.flow import cheapest_flow
 from geocluster.algorithms.limits.links import Links, Market, Pairs
 from geocluster.algorithms.limits.rules import Quotas
+from geocluster.algorithms.solvers.flow import cheapest_flow
 from geocluster.arrays import Floats, Ints
 
 _WIDTH = 3

@@ -29,8 +29,8 @@ class WholeRows:
             labels = self._try_all(market, labels)
             if shortfall := self._shortfall(labels):
                 if problem.has_radius:
-                    raise NotFound(shortfall)
-                raise Impossible(
+                    raise NotFound.because(shortfall)
+                raise Impossible.because(
                     f"no way to share these whole rows among {self._k} clusters meets them. "
                     f"In a near miss, {shortfall}."
                 )
@@ -46,7 +46,7 @@ class WholeRows:
                 labels = self._even_out(exchange, labels, problem.even_load)
             if not (shortfall := self._shortfall(labels)):
                 return self.improve(market, labels)
-        raise NotFound(shortfall)
+        raise NotFound.because(str(shortfall))
 
     def improve(self, market: Market, labels: Ints) -> Ints:
         """Make the moves and swaps that lower the cost and keep to the limits."""

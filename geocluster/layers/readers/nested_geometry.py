@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from pyproj import CRS
 
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.wkb import TYPE_NAMES
 from geocluster.errors import InputError, name_rows
-from geocluster.geometry.features import Features
-from geocluster.geometry.wkb import TYPE_NAMES
 from geocluster.layers.column import MAX_NESTING, nested_too_deeply
 
 _CODES = {name.lower(): code for code, name in TYPE_NAMES.items()}

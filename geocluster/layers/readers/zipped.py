@@ -11,8 +11,8 @@ from enum import IntEnum, auto
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from geocluster.coordinates.tables.columns import coordinate_pairs, is_wkt_name, matching_columns
 from geocluster.errors import InputError, option
-from geocluster.geometry.columns import coordinate_pairs, is_wkt_name, matching_columns
 from geocluster.layers.contents import Contents, Request, choose_layer
 from geocluster.layers.readers import archives
 from geocluster.layers.readers.gdal_layers import other_formats, shapefile

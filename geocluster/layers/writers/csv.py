@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geocluster.coordinates.tables.text import is_number_or_coordinate, is_text, matches
 from geocluster.errors import option
-from geocluster.geometry.text import is_number_or_coordinate, is_text, matches
 from geocluster.layers.contents import Contents
 from geocluster.layers.writers.tabular import table_columns
 from geocluster.notices import notice

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geocluster.coordinates.tables.text import is_text, matches
 from geocluster.errors import InputError
-from geocluster.geometry.text import is_text, matches
 from geocluster.layers.column import Column
 from geocluster.layers.readers.gdal_layers.dbf import FIELD, HEADER
 from geocluster.layers.writers.refusals import refuse_values

@@ -9,9 +9,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from geocluster.geometry import wkb
-from geocluster.geometry.features import Features
-from geocluster.geometry.text import matches
+from geocluster.coordinates import wkb
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.tables.text import matches
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.readers.gdal_layers.gdal import OGR_DATETIME, session
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
-from geocluster.geometry.columns import list_names
-from geocluster.geometry.cutting import shapes_on_world_map
-from geocluster.geometry.features import has_nan
+from geocluster.coordinates.features import has_nan
+from geocluster.coordinates.tables.columns import list_names
+from geocluster.coordinates.world_map import shapes_on_world_map
 from geocluster.layers.column import Column, Kind, to_json
 from geocluster.layers.contents import Contents
 from geocluster.layers.readers.json_layers.geojson import LINE_DELIMITED

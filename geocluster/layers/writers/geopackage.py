@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from geocluster.coordinates.features import Features
 from geocluster.errors import InputError
-from geocluster.geometry.features import Features
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, distinct_names, free_name
 from geocluster.layers.readers.gdal_layers.gdal import session

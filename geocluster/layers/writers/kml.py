@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
-from geocluster.geometry.columns import matching_columns
-from geocluster.geometry.cutting import shapes_on_world_map
+from geocluster.coordinates.tables.columns import matching_columns
+from geocluster.coordinates.world_map import shapes_on_world_map
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
 from geocluster.layers.writers.refusals import (

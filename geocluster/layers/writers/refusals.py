@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.tables.text import is_text, matches
 from geocluster.errors import InputError, name_rows, option
-from geocluster.geometry.features import Features
-from geocluster.geometry.text import is_text, matches
 from geocluster.layers.contents import Contents
 
 

@@ -9,10 +9,10 @@ import shapely
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.tables.columns import list_names
+from geocluster.coordinates.wkb import TYPE_NAMES
 from geocluster.errors import InputError
-from geocluster.geometry.columns import list_names
-from geocluster.geometry.features import Features
-from geocluster.geometry.wkb import TYPE_NAMES
 from geocluster.layers.contents import SHAPEFILE_NAME_BYTES, Contents, distinct_names
 from geocluster.layers.readers.gdal_layers.dbf import HEADER
 from geocluster.layers.readers.gdal_layers.shapefile import SIDECARS, sidecar

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from geocluster.coordinates.tables.columns import coordinate_pairs, is_wkt_name
+from geocluster.coordinates.tables.text import parse_numbers
 from geocluster.errors import InputError
-from geocluster.geometry.columns import coordinate_pairs, is_wkt_name
-from geocluster.geometry.text import parse_numbers
 from geocluster.layers.column import Column, column_from_array
 from geocluster.layers.contents import Contents, free_name
 

@@ -13,9 +13,9 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geocluster.coordinates.tables.columns import list_names
+from geocluster.coordinates.tables.text import is_text
 from geocluster.errors import InputError
-from geocluster.geometry.columns import list_names
-from geocluster.geometry.text import is_text
 from geocluster.layers.column import Column, Kind, to_json
 from geocluster.layers.contents import Contents
 from geocluster.layers.writers.refusals import refuse_replacing, refuse_values

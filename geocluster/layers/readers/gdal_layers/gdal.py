@@ -18,10 +18,10 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from geocluster.coordinates import wkb
+from geocluster.coordinates.crs import read_crs
+from geocluster.coordinates.features import Features
 from geocluster.errors import InputError
-from geocluster.geometry import wkb
-from geocluster.geometry.crs import read_crs
-from geocluster.geometry.features import Features
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, Request, choose_layer, free_name
 from geocluster.layers.readers.decoding import choose_encoding, decode

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from geocluster.coordinates.tables.text import is_text
 from geocluster.errors import InputError
-from geocluster.geometry.text import is_text
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.readers.gdal_layers import gdal, geopackage

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from geocluster.coordinates.tables.text import is_text
 from geocluster.errors import InputError
-from geocluster.geometry.text import is_text
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.readers.decoding import choose_encoding, decode

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyproj import CRS
 
+from geocluster.coordinates.crs import WGS84, read_crs
+from geocluster.coordinates.features import Features
 from geocluster.errors import InputError, name_rows, option
-from geocluster.geometry.crs import WGS84, read_crs
-from geocluster.geometry.features import Features
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request, choose_layer, free_name
 from geocluster.layers.readers.decoding import read_text

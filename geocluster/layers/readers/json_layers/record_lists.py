@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from geocluster.geometry.columns import coordinate_pairs, is_location_name, matching_columns
+from geocluster.coordinates.tables.columns import coordinate_pairs, is_location_name, matching_columns
 from geocluster.layers.column import Column, Kind, check_nesting, to_json
 from geocluster.layers.contents import Request, choose_layer, free_name
 from geocluster.layers.readers.nested_geometry import is_geometry

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from geocluster.geometry.features import Features
+from geocluster.coordinates.features import Features
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request, choose_layer, free_name
 from geocluster.layers.readers.decoding import read_text

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from geocluster.arrays import Floats
+from geocluster.coordinates.tables.text import is_text, matches, with_decimal_points
 from geocluster.errors import InputError
-from geocluster.geometry.text import is_text, matches, with_decimal_points
 from geocluster.layers.column import Kind
 from geocluster.layers.contents import Contents
 from geocluster.notices import notice

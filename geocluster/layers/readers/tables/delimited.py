@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from geocluster.coordinates.tables.text import matches
 from geocluster.errors import InputError
-from geocluster.geometry.text import matches
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.readers.decoding import read_text

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from geocluster.geometry.columns import coordinate_pairs, is_location_name, matching_columns
-from geocluster.geometry.text import WKT_START, is_text
+from geocluster.coordinates.tables.columns import coordinate_pairs, is_location_name, matching_columns
+from geocluster.coordinates.tables.text import WKT_START, is_text
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
 from geocluster.notices import notice

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from geocluster.coordinates.crs import WGS84
 from geocluster.errors import option
-from geocluster.geometry.crs import WGS84
 from geocluster.layers.contents import Contents, Request, choose_layer
 from geocluster.layers.readers.nested_geometry import features_from_nested
 from geocluster.layers.readers.xml_layers import markup

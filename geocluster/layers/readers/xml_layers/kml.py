@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from geocluster.coordinates.crs import WGS84
 from geocluster.errors import InputError
-from geocluster.geometry.crs import WGS84
 from geocluster.layers.column import MAX_NESTING, Column, nested_too_deeply
 from geocluster.layers.contents import Contents, Request, choose_layer, free_name
 from geocluster.layers.readers import archives

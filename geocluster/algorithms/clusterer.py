@@ -1,0 +1,94 @@
+"""scikit-learn's protocol for any method. Only estimators import this, since it is slow to load."""
+
+from inspect import cleandoc
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from geocluster.algorithms.estimator import Fit, estimate
+from geocluster.algorithms.sample import Sample
+from geocluster.arrays import Floats, Ints
+from geocluster.coordinates.inputs import refuse_partitioned
+from geocluster.geometry.metrics import flat_space, is_geographic, read_points
+from geocluster.geometry.numbers import planar_rows
+from geocluster.geometry.space import Space
+from geocluster.methods import Method
+from geocluster.options import declared
+from geocluster.threads import use_threads
+
+
+class Clusterer(Method, ClusterMixin, BaseEstimator):
+    """An estimator whose parameters are the options of a row in the table of methods."""
+
+    labels_: Ints
+    cluster_centers_: Floats
+    n_features_in_: int
+    space_: Space
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        listed = "".join(f"\n{keyword}\n    {meaning.help}" for keyword, meaning in declared(cls).items())
+        cls.__doc__ = f"{cleandoc(cls.__doc__ or '')}\n\nParameters\n----------{listed}"
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of `X`. Limits aside, an integer weight acts as that many copies of its row."""
+        if not (isinstance(self.metric, str) or callable(self.metric)):
+            flat_space(self.metric, 1)  # This refuses it, with a list of the metrics.
+        with use_threads(self.n_jobs):
+            if self.metric == "precomputed" and self.matrix_of == "similarities":
+                refuse_partitioned(X, type(self).__name__)
+                matrix = validate_data(self, X, accept_sparse=["csr", "csc", "coo"], ensure_all_finite=False)
+                sample = Sample.read(self, matrix, sample_weight)
+            else:
+                points = self._read_training_points(X)
+                sample = Sample.of(self, self.space_, points, sample_weight, X)
+            return self._adopt(estimate(self, sample))
+
+    def fit_predict(self, X: Any, y: Any = None, **fit_options: Any) -> Ints:
+        """Fit, and return `labels_`."""
+        return self.fit(X, **fit_options).labels_
+
+    def _adopt(self, fit: Fit) -> Self:
+        """Show `fit` as the attributes that scikit-learn's users know."""
+        self.space_, self.labels_ = fit.space, fit.labels
+        self.n_features_in_ = 2 if fit.space.geographic else fit.space.n_axes
+        if self.metric == "precomputed":
+            self.n_features_in_ = len(fit.labels)
+        if fit.centers is not None:
+            self.cluster_centers_ = fit.space.rows(fit.centers, self.order)
+        found = {"medoid_indices": fit.center_rows, "membership": fit.membership}
+        for name, value in (
+            {name: value for name, value in found.items() if value is not None} | {**fit.details}
+        ).items():
+            setattr(self, f"{name}_", value)
+        return self
+
+    def _read_training_points(self, X: Any) -> Floats:
+        """Choose `space_` for `X`, and return its rows as a new array of points."""
+        rows = self._validated(X, is_geographic(self.metric, X, self.order), reset=True)
+        any_rows = self.matrix_of == "distances"
+        self.space_, points = read_points(rows, self.metric, self.order, self.ellipsoid, any_rows=any_rows)
+        return points
+
+    def _read_points(self, X: Any) -> Floats:
+        """Read more rows like those that were fitted."""
+        check_is_fitted(self, "labels_")
+        return self.space_.read(self._validated(X, self.space_.geographic, reset=False), self.order)
+
+    def _validated(self, X: Any, geographic: bool, *, reset: bool) -> Any:
+        """`X`, once scikit-learn has checked and recorded the columns of planar data."""
+        refuse_partitioned(X, type(self).__name__)
+        if geographic or self.metric == "precomputed":
+            return X
+        if self.metric == "hamming" and self.matrix_of == "distances":
+            return validate_data(self, X, skip_check_array=True, reset=reset)
+        return validate_data(self, planar_rows(X), dtype=np.float64, ensure_all_finite=False, reset=reset)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed" and self.matrix_of is not None
+        tags.input_tags.sparse = self.metric == "precomputed" and self.matrix_of == "similarities"
+        return tags

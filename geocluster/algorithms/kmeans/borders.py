@@ -1,0 +1,108 @@
+"""Carry centres from a coarse summary towards the full data, by splitting the cells along cluster borders.
+
+Inner cells stay whole, so most iterations run on a small share of the points.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from geocluster.algorithms.loop import alternate
+from geocluster.algorithms.partition import Partition
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.compiler import kernel
+from geocluster.geometry.neighbours.cells import Cells
+from geocluster.geometry.neighbours.nearest import neighbouring_centers
+from geocluster.geometry.space import Proposal, SmoothSpace
+
+_N_NEIGHBOURS = 48
+_MARGIN = 1.5  # In cell radii. Borders drift as they sharpen.
+_SPLITS_PER_STAGE = 5
+_MAX_ITER = 200
+_MOMENTUM = 0.8
+_TOLERANCES = (5e-3, 1e-3, 3e-4, *[1e-4] * 17)  # One for each stage.
+_MEDIAN_CLEARANCE = 6.0  # In cell radii. A median feels the shape of the cells close to it.
+
+
+class _Hasty(Partition):
+    """Iteration with momentum, which halts at the tolerance. The objective may rise on the way."""
+
+    space: SmoothSpace
+    _last_aim: Floats | None = None
+
+    def assign(self, centers: Floats) -> tuple[Floats, bool]:
+        return super().assign(centers)[0], True
+
+    def propose(self, centers: Floats, thorough: bool) -> Proposal:
+        proposal = super().propose(centers, thorough)
+        aim = proposal.centers[: self.space.n_axes]
+        if self._last_aim is not None:
+            drift = aim - self._last_aim
+            onward = (drift * (aim - centers[: self.space.n_axes])).sum(axis=0) > 0
+            proposal.centers = self.space.from_axes(aim + _MOMENTUM * onward * drift)
+        self._last_aim = aim
+        return proposal
+
+
+def sharpen(
+    space: SmoothSpace, cells: Cells, centers: Floats, power: int, n_fixed: int, tick: Callable[[], object]
+) -> Floats:
+    """Return `centers`, converged on ever finer `cells`."""
+    for tol in _TOLERANCES:
+        if not split_borders(space, cells, centers, power):
+            break
+        steps = _Hasty(space.rough(), space.from_axes(cells.means), cells.weights, power, n_fixed)
+        descent = alternate(steps, centers, max_iter=_MAX_ITER, tol=tol, tick=tick)
+        centers = descent.centers
+        if tol == _TOLERANCES[-1] and len(descent.history) == 1:
+            break
+    return centers
+
+
+def split_borders(space: SmoothSpace, cells: Cells, centers: Floats, power: int) -> bool:
+    """Split the cells that are too coarse for `centers`, a few times over. Return whether there were any."""
+    rough, n_before = space.rough(), len(cells)
+    center_rows = np.ascontiguousarray(centers[: space.n_axes].T)
+    _, neighbours = neighbouring_centers(center_rows, _N_NEIGHBOURS)
+    clearance = _MEDIAN_CLEARANCE if power == 1 else 0.0
+
+    def too_coarse(candidates: Ints) -> Ints:
+        means, radius = cells.outline(candidates)
+        coarse = np.zeros(len(candidates), dtype=bool)
+        _mark_coarse(means, radius, rough.nearest(means, centers), center_rows, neighbours, clearance, coarse)
+        return candidates[coarse]
+
+    candidates = np.flatnonzero(cells.scatter)
+    for _ in range(_SPLITS_PER_STAGE):
+        candidates = cells.split(too_coarse(candidates))
+    return len(cells) > n_before
+
+
+@kernel
+def _mark_coarse(
+    means: Floats,
+    radius: Floats,
+    labels: Ints,
+    centers: Floats,
+    neighbours: Ints,
+    clearance: float,
+    coarse: Bools,
+) -> None:
+    for cell in range(len(labels)):
+        own, margin = labels[cell], _MARGIN * radius[cell]
+        square = 0.0
+        for axis in range(len(means)):
+            square += (means[axis, cell] - centers[own, axis]) ** 2
+        coarse[cell] = square < (clearance * radius[cell]) ** 2
+        beyond = (2 * (np.sqrt(square) + margin)) ** 2
+        for rank in range(1, neighbours.shape[1]):
+            rival_square = apart = 0.0
+            for axis in range(len(means)):
+                rival = centers[neighbours[own, rank], axis]
+                rival_square += (means[axis, cell] - rival) ** 2
+                apart += (centers[own, axis] - rival) ** 2
+            if apart > beyond:
+                break
+            if (rival_square - square) ** 2 < 4 * margin * margin * apart:
+                coarse[cell] = True
+                break

@@ -1,0 +1,58 @@
+"""A whole k-means or k-medians fit: summarise, seed, search, sharpen, and finish on all the points."""
+
+from operator import methodcaller
+
+import numpy as np
+
+from geocluster.algorithms.job import Job
+from geocluster.algorithms.kmeans.borders import sharpen
+from geocluster.algorithms.kmeans.metric_search import search_by_distances
+from geocluster.algorithms.kmeans.search import Chain, Sketch
+from geocluster.algorithms.loop import Descent, alternate
+from geocluster.algorithms.partition import Partition, too_few_places
+from geocluster.arrays import Floats, Ints
+from geocluster.geometry.neighbours.cells import Cells
+from geocluster.geometry.space import SmoothSpace
+from geocluster.threads import map_threads
+
+_MOST_THRIFT = 4
+
+
+def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Ints]:
+    """Return the best descent and its labels. `points` and their positive `weights` are used up."""
+    cells = Cells(points, weights, job.space.n_axes)
+    cells.grow(job.n_cells, job.power)
+    if len(cells) < job.k - job.n_fixed:
+        raise too_few_places(job.k, len(cells), len(weights))
+    if job.k == max(1, job.n_fixed):  # Nothing to search: a thorough M-step finds a lone centre's best place.
+        starts = [job.starts(points, weights)[0][0]]
+    elif not job.effort.n_rounds:
+        starts = [centers for centers, _ in job.starts(points, weights)]
+    elif job.space.follows_chords:
+        found = search_cells(job, job.space.ground, cells.means, cells.weights, cells.scatter)
+        starts = [sharpen(job.space.ground, cells, found, job.power, job.n_fixed, job.tick)]
+    else:
+        starts = [search_by_distances(job, points, weights, fit_centers)]
+    descents = (job.descend(points, weights, centers) for centers in starts)
+    descent, sorted_labels = min(descents, key=lambda outcome: outcome[0].objective)
+    labels = np.empty_like(sorted_labels)
+    labels[cells.order] = sorted_labels
+    return descent, labels
+
+
+def search_cells(job: Job, space: SmoothSpace, means: Floats, weights: Floats, scatter: Floats) -> Floats:
+    """The best centres that the search finds for a summary, whose cells should be in spatial order."""
+    sketch = Sketch(space, space.from_axes(means), weights, scatter, job.power)
+    chains = [Chain(sketch, centers, job.n_fixed, rng) for centers, rng in job.starts(sketch.points, weights)]
+    # A trial costs as much as its region has cells, so small data can afford more of them.
+    thrift = min(job.effort.cells_per_cluster * job.k / len(weights), _MOST_THRIFT)
+    n_swaps = int(max(job.effort.least_swaps, job.k) * max(thrift, 1))
+    for _ in range(job.effort.n_rounds):
+        map_threads(methodcaller("advance", n_swaps), chains)
+        job.tick()
+
+    def settle(chain: Chain) -> Descent:
+        steps = Partition(space.rough(), sketch.points, weights, job.power, job.n_fixed)
+        return alternate(steps, chain.centers, max_iter=5, tol=1e-3)
+
+    return min(map(settle, chains), key=lambda descent: descent.objective).centers

@@ -1,0 +1,76 @@
+"""The search for k-means and k-medians under a distance that can only be called.
+
+Calls are dear, so it gathers starts that need few or none: the best centres under the ground space's own
+distance, and the best medoids of a summary whose pairs are measured once. Short descents on the summary
+then choose among those, the job's own seeds, and random kicks to the best.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from geocluster.algorithms.job import Job
+from geocluster.algorithms.kmedoids.search import draw_rows, search_medoids, summarise, tabulate
+from geocluster.algorithms.loop import Descent, alternate
+from geocluster.algorithms.partition import Partition
+from geocluster.arrays import Floats, Ints
+
+_ROWS_PER_CLUSTER = 6
+_MOST_SUMMARY_ROWS = 1000
+_N_FINALISTS = 3
+_FULL_EFFORT_PAIRS = 100  # Of a row and a centre. Beyond, there are fewer kicks.
+
+
+def search_by_distances(
+    job: Job,
+    points: Floats,
+    weights: Floats,
+    fit_centers: Callable[[Job, Floats, Floats], tuple[Descent, Ints]],
+) -> Floats:
+    """The best centres that the search finds, for the loop to finish on all the points.
+
+    `fit_centers` gives one of the starts: the usual fit, by the distance of the space's ground.
+    """
+    space = job.space
+    size = max(int(min(space.all_pairs_rows // 4, _MOST_SUMMARY_ROWS)), _ROWS_PER_CLUSTER * job.k)
+    rows, summary_weights = summarise(space, points, weights, size, job.power)
+    if len(rows) < job.k:  # Too few to refill empty clusters from.
+        rows, summary_weights = np.arange(len(weights)), weights
+    summary = points[:, rows]
+    starts = [centers for centers, _ in job.starts(summary, summary_weights)]
+    if len(rows) > job.k:
+        starts += _medoid_starts(job, summary, summary_weights)
+    usual = []
+    if space.continuous:
+        descent, _ = fit_centers(replace(job, space=space.ground, max_iter=50), points.copy(), weights.copy())
+        usual.append(descent.centers)
+
+    def settle(centers: Floats) -> Descent:
+        steps = Partition(space.rough(), summary, summary_weights, job.power, job.n_fixed)
+        return alternate(steps, centers, max_iter=8, tol=1e-2, tick=job.tick)
+
+    def objective(centers: Floats) -> float:
+        lengths = space.lengths(points, centers, space.nearest(points, centers))
+        return float((weights * lengths**job.power).sum())
+
+    descents = sorted(map(settle, usual + starts), key=lambda descent: descent.objective)
+    # With few rows to a cluster, medoids say little about centres, but descents are cheap.
+    for _ in range(int(2 * job.effort.n_rounds * min(1, _FULL_EFFORT_PAIRS / (len(rows) * job.k)))):
+        kicked = descents[0].centers.copy()
+        slots = job.rng.integers(job.n_fixed, job.k, size=2)
+        kicked[:, slots] = summary[:, job.rng.integers(len(rows), size=2)]
+        if (trial := settle(kicked)).objective < descents[0].objective:
+            descents[0] = trial
+    # A summary can't rank close rivals, and a descent on it may spoil centres that suit the full data.
+    return min(usual + [descent.centers for descent in descents[:_N_FINALISTS]], key=objective)
+
+
+def _medoid_starts(job: Job, summary: Floats, weights: Floats) -> list[Floats]:
+    places, weights = np.hstack([job.fixed, summary]), np.append(np.zeros(job.n_fixed), weights)
+    table = tabulate(job.space, places, job.power)
+    numbers = table.all_points()
+    seeds = [draw_rows(job, table, numbers, weights, rng) for rng in job.rng.spawn(2)]
+    # The best medoids need not lie in the basin of the best centres, so the runners-up get a turn too.
+    found = search_medoids(job, table, numbers, weights, seeds)
+    return [places[:, rows] for rows in found[: 2 * job.effort.n_starts]]

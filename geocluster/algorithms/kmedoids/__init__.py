@@ -1,0 +1,1 @@
+"""k-medoids, whose centres are rows of the input."""

@@ -1,0 +1,175 @@
+"""Swap medoids for other rows while that lowers Σ w·d.
+
+As in FasterPAM (Schubert and Rousseeuw 2021), each row remembers its two nearest medoids. One pass over
+the rows then prices a candidate against all k medoids, and a gain is taken at once. Distances are
+measured as they are needed and, where straight lines bound them, only to the rows within reach.
+"""
+
+from copy import copy
+from typing import Self
+
+import numpy as np
+
+from geocluster.arrays import Floats, Ints
+from geocluster.compiler import kernel
+from geocluster.geometry.space import Space
+from geocluster.threads import chunks
+
+BATCH = 64  # Candidates that are priced together.
+_PAIRS_AT_ONCE = 2**18
+_LEAST_GAIN = 1e-12  # A smaller share of the loss may be rounding.
+
+
+class Medoids:
+    """`rows` of `points` as centres. The first `n_fixed` points are fixed centres, and no candidates."""
+
+    def __init__(self, space: Space, points: Floats, weights: Floats, rows: Ints, n_fixed: int) -> None:
+        self.space, self.points, self.weights = space, np.ascontiguousarray(points), weights
+        self.rows, self.n_fixed = np.array(rows, dtype=np.int64), n_fixed
+        self._everyone = np.arange(len(weights))
+        # For each point, its nearest medoid and the next. With one medoid, the next is infinitely far.
+        self.owners, self.lengths = self._two_nearest(self._everyone, self.rows)
+        self._removal = self._removal_costs(self._everyone)
+        self._tried_in_vain = np.zeros(len(rows), dtype=bool)
+
+    @property
+    def loss(self) -> float:
+        return float((self.weights * self.lengths[0]).sum())
+
+    def fork(self) -> Self:
+        """A copy to experiment on."""
+        twin = copy(self)
+        for name in ("rows", "owners", "lengths", "_removal", "_tried_in_vain"):
+            setattr(twin, name, getattr(self, name).copy())
+        return twin
+
+    def try_neighbours(self) -> bool:
+        """Try the rows nearest each medoid whose cluster has changed. Return whether any was swapped in."""
+        size = BATCH // 4 if self.space.costly else BATCH
+        swapped = False
+        for slot in range(self.n_fixed, len(self.rows)):
+            if not self._tried_in_vain[slot]:
+                self._tried_in_vain[slot] = True
+                members = self.n_fixed + np.flatnonzero(self.owners[0, self.n_fixed :] == slot)
+                nearest = members[np.argsort(self.lengths[0, members], kind="stable")[:size]]
+                swapped |= len(nearest) > 0 and self._try(nearest)
+        return swapped
+
+    def try_all(self, rng: np.random.Generator) -> bool:
+        """Try every row, in runs of neighbours. Return whether any was swapped in."""
+        candidates = self._everyone[self.n_fixed :]
+        batches = chunks(len(candidates), BATCH)
+        return sum(self._try(candidates[batches[batch]]) for batch in rng.permutation(len(batches))) > 0
+
+    def replace(self, slot: int, row: int, *, only_for_gain: bool = False) -> bool:
+        """Make `row` the medoid in `slot`. Return whether that was done."""
+        reached = self._within_reach(np.array([row]))
+        to_row = self.space.table(self.points[:, reached], self.points[:, [row]])[:, 0]
+        touched = (self.owners[0] == slot) | (self.owners[1] == slot)
+        touched[reached[to_row < self.lengths[1, reached]]] = True
+        changed = np.flatnonzero(touched)
+        rows = self.rows.copy()
+        rows[slot] = row
+        owners, lengths = self._two_nearest(changed, rows)
+        before, after = ((self.weights[changed] * d).sum() for d in (self.lengths[0, changed], lengths[0]))
+        if only_for_gain and not after < before * (1 - _LEAST_GAIN):
+            return False
+        moved = lengths[0] != self.lengths[0, changed]
+        self._tried_in_vain[owners[0, moved]] = self._tried_in_vain[self.owners[0, changed[moved]]] = False
+        self._removal -= self._removal_costs(changed)
+        self.rows, self.owners[:, changed], self.lengths[:, changed] = rows, owners, lengths
+        self._removal += self._removal_costs(changed)
+        return True
+
+    def _try(self, candidates: Ints) -> bool:
+        """Make the best swap that `candidates` offer, again and again."""
+        swapped = False
+        while len(candidates):
+            changes = self._price(candidates)[self.n_fixed :]
+            changes[:, (candidates == self.rows[:, None]).any(axis=0)] = np.inf
+            slot, best = divmod(int(changes.argmin()), len(candidates))
+            if changes[slot, best] >= 0 or not self.replace(
+                self.n_fixed + slot, candidates[best], only_for_gain=True
+            ):
+                break
+            swapped = True
+            # The others that would have replaced the same medoid, and only that, have lost to this one.
+            changes[slot] = np.inf
+            candidates = candidates[changes.min(axis=0) < 0]
+        return swapped
+
+    def _price(self, candidates: Ints) -> Floats:
+        """The change in the loss if each medoid, a row each, gave way to each candidate."""
+        reached, targets = self._within_reach(candidates), self.points[:, candidates]
+
+        def price(chunk: slice) -> Floats:
+            rows, sums = reached[chunk], np.zeros((len(self.rows) + 1, len(candidates)))
+            table = self.space.table(self.points.take(rows, axis=1), targets)
+            _add_changes(table, rows, self.weights, self.owners[0], self.lengths, sums)
+            return sums
+
+        sums = np.zeros((len(self.rows) + 1, len(candidates)))
+        for part in self.space.map(price, chunks(len(reached), _PAIRS_AT_ONCE // BATCH)):
+            sums += part
+        return sums[:-1] + sums[-1] + self._removal[:, None]
+
+    def _within_reach(self, candidates: Ints) -> Ints:
+        """All the points that might be nearer to a candidate than to their second medoid."""
+        if not self.space.follows_chords:
+            return self._everyone
+        axes = self.points[: self.space.n_axes, candidates]
+        rows = np.empty_like(self._everyone)
+        return rows[: _list_near_box(self.points, axes.min(axis=1), axes.max(axis=1), self.lengths[1], rows)]
+
+    def _two_nearest(self, rows: Ints, medoids: Ints) -> tuple[Ints, Floats]:
+        owners, lengths = np.empty((2, len(rows)), dtype=np.int64), np.empty((2, len(rows)))
+        centers = self.points[:, medoids]
+
+        def rank(chunk: slice) -> None:
+            table = self.space.table(self.points.take(rows[chunk], axis=1), centers)
+            each = np.arange(len(table))
+            for place in range(2):
+                owners[place, chunk] = nearest = table.argmin(axis=1)
+                lengths[place, chunk], table[each, nearest] = table[each, nearest], np.inf
+
+        self.space.map(rank, chunks(len(rows), 1 + _PAIRS_AT_ONCE // len(medoids)))
+        return owners, lengths
+
+    def _removal_costs(self, rows: Ints) -> Floats:
+        """What `rows` would add to the loss if each medoid were dropped."""
+        if len(self.rows) == 1:
+            return np.zeros(1)
+        detours = self.weights[rows] * (self.lengths[1, rows] - self.lengths[0, rows])
+        return np.bincount(self.owners[0, rows], detours, len(self.rows)).astype(np.float64)
+
+
+@kernel
+def _add_changes(
+    table: Floats, rows: Ints, weights: Floats, owners: Ints, lengths: Floats, sums: Floats
+) -> None:
+    """The last row of `sums` gets the gains whichever medoid goes; the others, amends to its removal cost."""
+    shared = sums[len(sums) - 1]
+    for i in range(len(rows)):
+        row = rows[i]
+        weight, first, second = weights[row], lengths[0, row], lengths[1, row]
+        charged = second if second < np.inf else first
+        own, found = sums[owners[row]], table[i]
+        for j in range(len(found)):
+            kept = found[j] if found[j] < first else first
+            orphaned = found[j] if found[j] < second else second
+            shared[j] += weight * (kept - first)
+            own[j] += weight * ((orphaned - charged) - (kept - first))
+
+
+@kernel
+def _list_near_box(points: Floats, low: Floats, high: Floats, reach: Floats, rows: Ints) -> int:
+    n_rows = 0
+    for i in range(len(reach)):
+        square = 0.0
+        for axis in range(len(low)):
+            below, above = low[axis] - points[axis, i], points[axis, i] - high[axis]
+            gap = below if below > above else above
+            square += gap * gap if gap > 0 else 0.0
+        rows[n_rows] = i
+        n_rows += square <= reach[i] * reach[i]
+    return n_rows

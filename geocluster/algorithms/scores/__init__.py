@@ -1,0 +1,1 @@
+"""How good a clustering is, and which k is best."""

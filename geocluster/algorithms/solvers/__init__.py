@@ -1,0 +1,1 @@
+"""Solvers of general optimisation problems. They know nothing of clusters."""

@@ -1,0 +1,1 @@
+"""Spectral clustering, which cuts a graph of neighbours where its links are weak."""

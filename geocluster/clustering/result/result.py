@@ -1,0 +1,246 @@
+"""What `cluster()` returns."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+
+import numpy as np
+
+from geocluster.algorithms.estimator import Fit
+from geocluster.algorithms.loop import Descent
+from geocluster.arrays import Floats, Ints
+from geocluster.clustering.opening import open_alike
+from geocluster.clustering.result.assignment import assign_rows
+from geocluster.clustering.result.cluster_map import ClusterMap, is_drawable
+from geocluster.clustering.result.display import headline, html_report, objective_name, records, text_table
+from geocluster.clustering.result.outcome import Outcome
+from geocluster.clustering.result.stored import add_columns
+from geocluster.clustering.result.table import Table, cluster_table, table_frame
+from geocluster.clustering.result.totals import Totals
+from geocluster.clustering.rows import Rows
+from geocluster.errors import InputError
+from geocluster.keywords import Drawing, MapFile, PathName, Reading, spelled_out
+from geocluster.layers import write_layer
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+    from matplotlib.axes import Axes
+
+    from geocluster.algorithms.clusterer import Clusterer
+    from geocluster.maps import InteractiveMap, Scene
+
+
+class Summary(TypedDict):
+    """The facts of a fit. `clusters` has the rows of the table of clusters."""
+
+    method: str
+    k: int
+    rows: int
+    unlocated: int
+    noise: int
+    column: str
+    objective: float | None
+    clusters: list[dict[str, Any]]
+
+
+class ClusterResult:
+    """A clustered layer, its centres and its map. A notebook shows it as the map and a table of clusters.
+
+    Attributes:
+        labels: each input row's cluster; -1 for noise and for a row with no location.
+        column: the name that the cluster column has in `layer`.
+        n_clusters: how many clusters there are. Noise isn't one.
+    """
+
+    def __init__(self, rows: Rows, outcome: Outcome, stored: list[str]) -> None:
+        """The rows' layer has the columns `stored`, the first of which holds the clusters."""
+        self._rows, self._outcome, self._stored = rows, outcome, stored
+        self.labels: Ints = outcome.labels.copy()
+        self.column = self._asked_column = stored[0]
+        self.n_clusters = outcome.n_clusters
+
+    @classmethod
+    def with_columns(cls, rows: Rows, outcome: Outcome, column: str) -> Self:
+        """The result for rows whose layer has yet to gain the stored columns."""
+        layer, names = add_columns(rows.layer, column, outcome.columns(rows.located))
+        result = cls(replace(rows, layer=layer), outcome, names)
+        result._asked_column = column
+        return result
+
+    @property
+    def method(self) -> str:
+        """The method's name."""
+        return self._outcome.method.name
+
+    @cached_property
+    def model(self) -> "Clusterer | dict[Any, Clusterer]":
+        """The estimator, fitted to the rows that have a location. With `by`, a dict of one for each group."""
+        from geocluster.estimators import as_estimator
+
+        models = {part.key: as_estimator(part.method, part.fit) for part in self._outcome.parts}
+        return models[None] if self._outcome.by is None else models
+
+    @cached_property
+    def layer(self) -> "GeoDataFrame":
+        """The input, with its index, columns and CRS, plus the stored columns. `save` writes your edits."""
+        return self._rows.layer.to_frame()
+
+    @cached_property
+    def centers(self) -> "GeoDataFrame":
+        """A row for each cluster, in EPSG:4326: its size, weight, spread and centre."""
+        if self._rows.places is None and self._rows.compares_geometry:
+            return table_frame(self._table, self._outcome.centers, None)
+        return table_frame(self._table, self._center_places)
+
+    @property
+    def scene(self) -> "Scene":
+        """What the map shows, for the functions of `geocluster.maps`."""
+        return self._map.scene()
+
+    def hulls(self, concave: bool | float = False) -> "GeoDataFrame":
+        """Each cluster's geodesic convex hull and its area. `concave` is True, or 0 (tightest) to 1."""
+        return self._map.hulls(concave)
+
+    def territories(self, clip: Any = None) -> "GeoDataFrame":
+        """The region nearest to each centre, of the globe or of `clip`: "land", "data" or a layer."""
+        return self._map.territories(clip)
+
+    @spelled_out(Drawing)
+    def plot(self, ax: "Axes | None" = None, **options: Unpack[Drawing]) -> "Axes":
+        """Draw the map, and return its cartopy axes."""
+        from geocluster.maps import draw_map
+
+        return draw_map(self.scene, ax, **self._map.options(**options))
+
+    @spelled_out(Drawing)
+    def explore(self, **options: Unpack[Drawing]) -> "InteractiveMap":
+        """A pan-and-zoom map with tooltips. It needs the `explore` extra."""
+        from geocluster.maps import explore
+
+        return explore(self._map.scene(tooltips=True), **self._map.options(**options))
+
+    def save(self, path: PathName, *, verbatim: bool = False) -> None:
+        """Write `layer` in the format that the extension names, replacing any file there."""
+        layer = self._rows.layer
+        write_layer(layer.with_edits(self.layer) if "layer" in vars(self) else layer, path, verbatim=verbatim)
+
+    @spelled_out(MapFile)
+    def save_map(self, path: PathName, **options: Unpack[MapFile]) -> None:
+        """Write the map as PNG, SVG, PDF or HTML."""
+        from geocluster.maps import check_map_path, save_map
+
+        is_page = check_map_path(path).suffix.lower() == ".html"
+        save_map(self._map.scene(tooltips=is_page), path, **self._map.options(**options))
+
+    @spelled_out(Reading)
+    def assign(self, data: Any, *, column: str | None = None, **reading: Unpack[Reading]) -> "GeoDataFrame":
+        """`data` as a GeoDataFrame, plus the nearest centre's `cluster` and the `dist_m` to it.
+
+        Limits bind the fit only, and no new row is noise. With `by`, a row keeps to its own group.
+        """
+        rows = open_alike(self._rows, data, {"order": self._rows.reading.get("order"), **reading})
+        return assign_rows(rows, self._outcome, column or self._asked_column).to_frame()
+
+    def summary(self) -> Summary:
+        """The facts of the fit as plain values, ready for JSON."""
+        fits, totals = [part.fit for part in self._outcome.parts], self._totals
+        objective = sum(fit.descent.objective if fit.descent else np.nan for fit in fits)
+        return Summary(
+            method=self.method,
+            k=self.n_clusters,
+            rows=totals.n_rows,
+            unlocated=totals.n_unlocated,
+            noise=totals.n_noise,
+            column=self.column,
+            objective=objective if np.isfinite(objective) else None,
+            clusters=records(self._table),
+        )
+
+    def plot_history(self, ax: "Axes | None" = None, *, title: str | None = None) -> "Axes":
+        """The learning curve: the objective after each iteration. `effort="none"` shows the whole descent."""
+        from geocluster.maps import plot_history
+
+        objective = objective_name(self._outcome.method)
+        return plot_history(self._descent("history_").history, ax, objective=objective, title=title)
+
+    def plot_center_paths(
+        self, ax: "Axes | None" = None, *, step: Any = None, **options: Unpack[Drawing]
+    ) -> "Axes":
+        """The way that each centre took, on the map. Several values of `step` give a panel for each."""
+        from geocluster.maps import plot_center_paths
+
+        path, rows = self._descent("center_path_").path, self._rows
+        visited: Floats | None = self._fit.space.rows(np.hstack(path))
+        if rows.places is not None and visited is not None:
+            visited = None if rows.costs is not None else rows.layer.to_lonlat(visited)
+        if visited is None:
+            raise InputError("These centres moved among attributes, not places, so their paths have no map.")
+        paths = visited.reshape(len(path), self.n_clusters, -1)
+        return plot_center_paths(self.scene, paths, ax, step=step, **self._map.options(**options))
+
+    def plot_eigenvalues(self, ax: "Axes | None" = None, *, title: str | None = None) -> "Axes":
+        """The smallest eigenvalues of a spectral fit's Laplacian."""
+        from geocluster.maps import plot_eigenvalues
+
+        return plot_eigenvalues(self._detail("spectrum"), self.n_clusters, ax, title=title)
+
+    def plot_graph(self, ax: "Axes | None" = None, **options: Unpack[Drawing]) -> "Axes":
+        """A spectral fit's similarity graph, on the map."""
+        from geocluster.maps import plot_graph
+
+        affinity, scene = (
+            self._detail("affinity_matrix"),
+            self._map.scene(members=self._outcome.parts[0].members),
+        )
+        return plot_graph(scene, affinity, ax, **self._map.options(**options))
+
+    def __repr__(self) -> str:
+        return f"{self._headline}\n{text_table(self._table)}" if self.n_clusters else self._headline
+
+    def _repr_html_(self) -> str:
+        from geocluster.maps import map_png
+
+        return html_report(
+            self._headline, self._table, map_png(self.scene) if is_drawable(self._rows) else None
+        )
+
+    @property
+    def _fit(self) -> Fit:
+        if self._outcome.by is not None:
+            raise InputError("With by=, each group has a fit of its own. Cluster one group to plot its fit.")
+        return self._outcome.parts[0].fit
+
+    def _descent(self, wanted: str) -> Descent:
+        if self._fit.descent is None:
+            raise InputError(f"Method {self.method!r} has no {wanted} to plot.")
+        return self._fit.descent
+
+    def _detail(self, name: str) -> Any:
+        if name not in self._fit.details:
+            raise InputError(f"Method {self.method!r} has no {name}_ to plot.")
+        return self._fit.details[name]
+
+    @property
+    def _headline(self) -> str:
+        totals = self._totals
+        return headline(self.method, totals.n_rows, self.n_clusters, totals.n_unlocated, totals.n_noise)
+
+    @cached_property
+    def _totals(self) -> Totals:
+        rows, outcome = self._rows, self._outcome
+        n_unlocated = int((~rows.located).sum())
+        return outcome.totals or Totals.of(
+            self.n_clusters, outcome.labels, rows.weights, outcome.measures, n_unlocated
+        )
+
+    @cached_property
+    def _table(self) -> Table:
+        return cluster_table(self._rows, self._outcome, self._totals, self._center_places)
+
+    @cached_property
+    def _center_places(self) -> Floats | None:
+        return self._outcome.center_places(self._rows)
+
+    @cached_property
+    def _map(self) -> ClusterMap:
+        return ClusterMap(self._rows, self._outcome, self._center_places, self._stored[1:])

@@ -1,0 +1,55 @@
+"""Find a cluster's centre again from its members' distances to it, whichever method put it there."""
+
+import numpy as np
+
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.geometry.space import SmoothSpace
+
+_MEMBERS_USED = 64
+_STEPS = 12
+_SLACK_SHARE, _SLACK_M = 1e-5, 0.01
+
+
+def recover_centers(
+    space: SmoothSpace, rows: Floats, labels: Ints, lengths: Floats, starts: Floats
+) -> tuple[Floats, Bools]:
+    """The centres that lie at `lengths` from the rows, and which were found. The rest stay at `starts`."""
+    k = len(starts)
+    members = _some_members(np.where(np.isfinite(lengths), labels, -1))
+    if not len(members):
+        return starts, np.zeros(k, dtype=bool)
+    points, owners, lengths = (
+        space.embed(*rows[members].T),
+        labels[members].astype(np.int32),
+        lengths[members],
+    )
+    every, sizes = np.arange(len(members), dtype=np.int32), np.bincount(owners, minlength=k)
+
+    def means(values: Floats) -> Floats:
+        totals = np.zeros((k, *values.shape[1:]))
+        np.add.at(totals, owners, values)
+        return (totals.T / sizes.clip(min=1)).T
+
+    centers = space.embed(*starts.T)
+    for _ in range(_STEPS):
+        # In the tangent plane |v - step|² = length², which less its mean is linear in the step.
+        offsets = space.offsets(points, every, centers, owners).T
+        excess = (offsets**2).sum(axis=1) - lengths**2
+        spread = offsets - means(offsets)[owners]
+        inverse = np.linalg.pinv(means(spread[:, :, None] * spread[:, None, :]), rcond=1e-10, hermitian=True)
+        steps = np.einsum("kij,kj->ik", inverse, means(spread * excess[:, None])) / 2
+        centers = space.move(centers, np.ascontiguousarray(steps))
+    miss = np.abs(space.distances(points, centers[:, owners]) - lengths)
+    astray = ~(miss <= _SLACK_SHARE * means(lengths)[owners] + _SLACK_M * space.geographic)
+    found = (sizes > 0) & (np.bincount(owners, astray, k) == 0)
+    return np.where(found[:, None], space.coordinates(centers), starts), found
+
+
+def _some_members(labels: Ints) -> Ints:
+    """Up to `_MEMBERS_USED` rows of each cluster, spread evenly through its rows."""
+    rows = np.flatnonzero(labels >= 0)
+    rows = rows[np.argsort(labels[rows], kind="stable")]
+    owners = labels[rows]
+    sizes = np.bincount(owners)
+    rank = np.arange(len(rows)) - (sizes.cumsum() - sizes)[owners]
+    return rows[rank % -(-sizes[owners] // _MEMBERS_USED) == 0]

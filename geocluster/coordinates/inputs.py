@@ -1,0 +1,182 @@
+"""The one gate for coordinates: whatever the user passes becomes checked longitudes and latitudes.
+
+Arrays need numpy alone, so the modules for tables, shapes and CRSs are imported where they are used.
+"""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from geocluster.arrays import Floats
+from geocluster.coordinates.degrees import check_degrees, check_order, split_pairs
+from geocluster.errors import InputError, option
+
+if TYPE_CHECKING:
+    from geocluster.coordinates.features import Features
+    from geocluster.coordinates.survey import Survey
+    from geocluster.coordinates.tables.text import Unreadable
+
+
+def read_lonlat(
+    data: Any,
+    *,
+    order: str | None = None,
+    lat: str | None = None,
+    lon: str | None = None,
+    crs: Any = None,
+    allow_missing: bool = False,
+    keep_zeros: bool = False,
+) -> tuple[Floats, Floats]:
+    """Return longitudes in -360..360 and latitudes in -90..90, in degrees. They may be views of `data`.
+
+    `data` is an array or one pair (with `order`), a table with coordinate columns, or a geo object.
+    `crs` says what CRS its coordinates are in, and overrides the one it carries. A row with no location is
+    an error, or with `allow_missing` it is NaN in both arrays. In a table, that includes a row that holds a
+    marker or, without `keep_zeros`, a placeholder at (0, 0).
+
+    >>> read_lonlat([(35.7, 139.7), (-33.9, 151.2)], order="latlon")
+    (array([139.7, 151.2]), array([ 35.7, -33.9]))
+    """
+    check_order(order)
+    refuse_partitioned(data, "This function")
+    is_geo = is_geo_object(data)
+    unreadable: list[Unreadable] = []
+    if (is_frame(data) or is_arrow_table(data)) and not (is_geo and lat is None and lon is None):
+        features = _table_features(data, order, lat, lon, crs, unreadable)
+    elif lat is not None or lon is not None:
+        raise InputError(f"{option('lat')} and {option('lon')} name columns, and this input has none.")
+    elif is_geo:
+        from geocluster.coordinates.features import Features
+
+        features = Features.from_geo_object(data, crs)
+    else:
+        lon_deg, lat_deg = split_pairs(as_rows(data), order)
+        if crs is not None:
+            from geocluster.coordinates.crs import read_crs, to_lonlat
+
+            lon_deg, lat_deg = to_lonlat(lon_deg, lat_deg, read_crs(crs))
+        return check_degrees(lon_deg, lat_deg, allow_missing=allow_missing)
+    if is_bare(data):
+        return check_degrees(*features.lonlat(), allow_missing=allow_missing)
+    return check_degrees(
+        *_screened(features, unreadable, allow_missing, keep_zeros), allow_missing=allow_missing
+    )
+
+
+def survey_places(data: Any, order: str | None) -> "Survey":
+    """What the coordinates of a frame or a geo object are like."""
+    from geocluster.coordinates.features import Features
+    from geocluster.coordinates.screening import screen
+
+    is_geo = is_geo_object(data)
+    return screen(
+        Features.from_geo_object(data) if is_geo else _table_features(data, order, None, None, None, [])
+    ).survey
+
+
+def _table_features(
+    data: Any, order: str | None, lat: str | None, lon: str | None, crs: Any, unreadable: list["Unreadable"]
+) -> "Features":
+    from geocluster.coordinates.crs import read_crs
+    from geocluster.coordinates.tables.arrow_table import ArrowColumns
+    from geocluster.coordinates.tables.locating import FrameColumns, locate_in_table
+
+    table = FrameColumns(data) if is_frame(data) else ArrowColumns(data)
+    found = locate_in_table(table, order=order, lat=lat, lon=lon, crs=read_crs(crs), unreadable=unreadable)
+    if isinstance(table, ArrowColumns) and found.is_geometry and found.features.crs is None:
+        return found.features.with_crs(read_crs(table.crs_of(found.columns[0])))
+    return found.features
+
+
+def _screened(
+    features: "Features", unreadable: list["Unreadable"], allow_missing: bool, keep_zeros: bool
+) -> tuple[Floats, Floats]:
+    from geocluster.coordinates.screening import screen
+
+    screening = screen(features, unreadable)
+    survey = screening.survey
+    if not survey.n_rows:
+        raise InputError("The input has no rows.")
+    if (survey.n_places or survey.n_impossible or survey.markers) and not allow_missing:
+        zeros_remedy = "pass the coordinates as an array"
+        if survey.refusal() is not None:
+            screening.settle(keep_zeros)
+        if causes := survey.causes(keep_zeros, zeros_remedy):
+            remedy = "Drop such rows, or use geocluster.cluster(), which keeps them with no cluster."
+            unplaced = screening.no_place | (screening.at_zero & (not survey.zeros_are_places(keep_zeros)))
+            raise InputError(" ".join([*causes, remedy]), rows=np.flatnonzero(unplaced))
+    return screening.lonlat(screening.settle(keep_zeros) if allow_missing else True)
+
+
+def is_bare(data: Any) -> bool:
+    """Whether `data` is mere numbers or shapes, which are taken as they are, and no file or table."""
+    is_table = is_frame(data) or is_arrow_table(data) or hasattr(type(data), "to_crs")
+    return not (is_table or is_path(data))
+
+
+def is_path(data: Any) -> bool:
+    """Whether `data` names a file."""
+    return isinstance(data, str | os.PathLike)
+
+
+def is_arrow_table(data: Any) -> bool:
+    """Whether `data` is a table from polars, pyarrow, DuckDB or the like. Their single columns aren't."""
+    kind = type(data)
+    is_column = hasattr(kind, "dtype") or hasattr(kind, "chunks")
+    return hasattr(kind, "__arrow_c_stream__") and not (is_column or is_frame(data))
+
+
+def is_geo_object(data: Any) -> bool:
+    """Whether `data` is a GeoDataFrame, a GeoSeries or shapely geometry (one, or a sequence)."""
+    if hasattr(type(data), "to_crs"):
+        return getattr(data, "active_geometry_name", "") is not None
+    shapely = sys.modules.get("shapely")
+    if shapely is None or is_frame(data) or is_arrow_table(data):
+        return False
+    if isinstance(data, list | tuple) or (getattr(data, "ndim", 0) == 1 and data.dtype.kind == "O"):
+        data = next((item for item in data if item is not None), None)
+    return isinstance(data, shapely.Geometry)
+
+
+def is_frame(data: Any) -> bool:
+    """Whether `data` is a pandas DataFrame, with or without geometry."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, pandas.DataFrame)
+
+
+def is_partitioned(data: Any) -> bool:
+    """Whether `data` is a Dask collection."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def refuse_partitioned(data: Any, who: str) -> None:
+    """Raise for a Dask collection, which reading as an array would silently load whole."""
+    if is_partitioned(data):
+        raise InputError(
+            f"{who} can't take a Dask collection here: only fit and predict of KMeans and KMedians are "
+            "distributed. If the data fits in memory, call .compute() on it first."
+        )
+
+
+def as_rows(data: Any) -> Floats:
+    """View an array, a list of rows or one bare pair as a float matrix. Masked values become NaN."""
+    if hasattr(data, "toarray"):
+        raise InputError("Coordinates can't be a sparse matrix. Pass a dense array.")
+    try:
+        rows = np.asanyarray(data.tolist() if getattr(data, "dtype", None) == np.object_ else data)
+        if rows.dtype.kind in "cmM":
+            raise TypeError(f"got {rows.dtype}")
+        rows = rows.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        cause = str(error).split(". ")[0]
+        raise InputError(f"Coordinates must be rows of numbers, all of one length ({cause}).") from None
+    rows = np.asarray(rows.filled(np.nan) if hasattr(rows, "filled") else rows)
+    if rows.ndim and len(rows) == 0:
+        raise InputError("The input has no rows.")
+    if rows.shape == (2,):
+        return rows[np.newaxis]
+    if rows.ndim != 2:
+        raise InputError(f"Coordinates must have one row per point, but their shape is {rows.shape}.")
+    return rows

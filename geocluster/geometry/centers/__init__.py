@@ -1,0 +1,1 @@
+"""Where the mean or the median of a group lies."""

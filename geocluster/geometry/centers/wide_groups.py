@@ -1,0 +1,147 @@
+"""The centre of a group that spans much of the globe.
+
+There the tangent plane's step falls far short, and past a hemisphere there are several local minima.
+"""
+
+import numpy as np
+
+from geocluster.arrays import Floats, Ints
+from geocluster.geometry.centers.tangent_steps import tangent_steps
+from geocluster.geometry.groups import Groups
+from geocluster.geometry.space import SmoothSpace
+from geocluster.threads import chunks
+
+COMPACT_RADIANS = 0.7
+# The tangent plane overstates the objective's curvature by at most tan θ / θ, for members within θ.
+ONE_STEP_SHORTFALL = float(np.tan(COMPACT_RADIANS) / COMPACT_RADIANS)
+
+_MAX_NEWTON_STEPS = 100
+_SKETCH_CELLS_PER_AXIS = 12
+_N_LATTICE_STARTS = 400
+_N_STARTS = 24
+_N_SKETCH_STEPS = 12
+_N_FINALISTS = 4
+
+
+def settle_wide_group(
+    space: SmoothSpace, points: Floats, weights: Floats, group: Groups, center: Floats, power: int
+) -> Floats:
+    """Return the group's best centre: the local minimum by `center`, unless another is truly lower."""
+    best, least, reach = _descend(space, points, weights, group, center, power)
+    # A group inside a hemisphere has one minimum there, and none lower outside.
+    if reach * space.inverse_semi_axes[0] > 0.49 * np.pi:
+        for start in _other_starts(space, points, weights, group.rows, best, power):
+            found, objective, _ = _descend(space, points, weights, group, start, power)
+            if objective < least * (1 - 1e-11):
+                best, least = found, objective
+    return best
+
+
+def _descend(
+    space: SmoothSpace, points: Floats, weights: Floats, group: Groups, center: Floats, power: int
+) -> tuple[Floats, float, float]:
+    """Newton's method, backed off towards the tangent plane's step. Also gives the objective and reach."""
+    owners = group.owners()
+    per_radius = space.inverse_semi_axes[0]
+    offsets = space.offsets(points, group.rows, center, owners)
+    steps = tangent_steps(offsets, weights, group, power)
+    for _ in range(_MAX_NEWTON_STEPS):
+        safe = newton = steps.vectors
+        if steps.landing_row[0] < 0:
+            newton = _lengthen(safe, offsets, weights, group.rows, per_radius, power)
+        if np.linalg.norm(newton) <= 1e-11 * steps.radius[0]:
+            break
+        for boldness in (1, 1 / 4, 1 / 16, 1 / 64, 0):
+            bold = steps._replace(vectors=safe + boldness * (newton - safe))
+            trial = space.follow(bold, points, center).centers
+            offsets = space.offsets(points, group.rows, trial, owners)
+            found = tangent_steps(offsets, weights, group, power)
+            if found.objective[0] <= steps.objective[0] * (1 + 1e-14):
+                break
+        level = found.objective[0] >= steps.objective[0] * (1 - 1e-14)
+        center, steps = trial, found
+        if level and np.linalg.norm(found.vectors) >= np.linalg.norm(safe):
+            break
+    return center, steps.objective[0], steps.reach[0]
+
+
+def _lengthen(
+    step: Floats, offsets: Floats, weights: Floats, rows: Ints, per_radius: float, power: int
+) -> Floats:
+    """Scale the tangent plane's `step` by the ratio of the plane's Hessian to the sphere's."""
+    flat, lost = np.zeros((2, 2)), np.zeros((2, 2))
+    for chunk in chunks(len(rows)):
+        east, north = offsets[:, chunk]
+        length = np.sqrt(east * east + north * north)
+        length[length == 0] = 1 / per_radius  # A member on the centre has no direction, and adds nothing.
+        share = weights[rows[chunk]] * length ** (power - 2)
+        across = np.array([north, -east]) / length
+        angle = np.minimum(length * per_radius, 3.1)
+        lost += np.einsum("in,jn->ij", across * (share * (1 - angle / np.tan(angle))), across)
+        flat += share.sum() * np.eye(2) if power == 2 else np.einsum("in,jn->ij", across * share, across)
+    flat += 1e-12 * np.trace(flat) * np.eye(2)
+    root = np.linalg.cholesky(flat)
+    to_unit = np.linalg.inv(root)
+    ratios, directions = np.linalg.eigh(np.eye(2) - to_unit @ lost @ to_unit.T)
+    # Where the sphere's objective curves downwards, go on downhill rather than towards the saddle.
+    newton = to_unit.T @ (directions / np.maximum(np.abs(ratios), 1e-4)) @ directions.T @ root.T @ step
+    return newton / max(1.0, 2 * per_radius * float(np.linalg.norm(newton)))
+
+
+def _other_starts(
+    space: SmoothSpace, points: Floats, weights: Floats, rows: Ints, known: Floats, power: int
+) -> list[Floats]:
+    """Find the minima that may rival `known`, by descending on a sketch of the group from all over."""
+    rough = space.rough()
+    sketch, sketch_weights = _sketch(space, points, weights, rows)
+    size = len(sketch_weights)
+    starts = np.hstack([space.from_axes(_lattice()), sketch])
+    cosines = np.einsum("is,in->sn", _directions(starts), _directions(sketch))
+    spherical = np.einsum("sn,n->s", np.arccos(np.clip(cosines, -1, 1)) ** power, sketch_weights)
+    centers = np.hstack([known, starts[:, _lowest_apart(starts, spherical, 0.25, _N_STARTS)]])
+
+    n_starts = centers.shape[1]
+    copies = Groups(np.tile(np.arange(size, dtype=np.int32), n_starts), np.arange(n_starts + 1) * size)
+    for _ in range(_N_SKETCH_STEPS):
+        proposal = rough.recenter(sketch, sketch_weights, copies, centers, power, False)
+        centers = proposal.centers
+    hopeful = proposal.objective <= 1.02 * proposal.objective.min()
+    ranking = np.where(hopeful, proposal.objective, np.inf)
+    ranking[0] = -np.inf  # First place for `known` drops the starts that only found it again.
+    return [centers[:, [start]] for start in _lowest_apart(centers, ranking, 0.03, 1 + _N_FINALISTS)[1:]]
+
+
+def _sketch(space: SmoothSpace, points: Floats, weights: Floats, rows: Ints) -> tuple[Floats, Floats]:
+    """The group itself if it is small, else its weighted means in a coarse grid."""
+    side = _SKETCH_CELLS_PER_AXIS
+    if len(rows) <= 4 * side**2:
+        return points.take(rows, axis=1), weights[rows]
+    sums = np.zeros((4, side**3))
+    for chunk in chunks(len(rows)):
+        axes, weight = points[:3, rows[chunk]], weights[rows[chunk]]
+        x, y, z = ((axes * space.inverse_semi_axes[:, None] + 1) * (0.499 * side)).astype(np.intp)
+        cell = (x * side + y) * side + z
+        sums += [np.bincount(cell, values, side**3) for values in (*(axes * weight), weight)]
+    sums = sums[:, sums[3] > 0]
+    return space.from_axes(sums[:3]), sums[3].copy()
+
+
+def _lattice() -> Floats:
+    """Unit vectors spread evenly along a Fibonacci spiral."""
+    index = np.arange(_N_LATTICE_STARTS)
+    height, lon = 1 - (2 * index + 1) / _N_LATTICE_STARTS, index * np.pi * (3 - np.sqrt(5))
+    return np.array([np.sqrt(1 - height**2) * np.cos(lon), np.sqrt(1 - height**2) * np.sin(lon), height])
+
+
+def _directions(points: Floats) -> Floats:
+    return points[:3] / np.linalg.norm(points[:3], axis=0)
+
+
+def _lowest_apart(points: Floats, values: Floats, apart_radians: float, most: int) -> list[int]:
+    """The points of lowest finite value, passing over any that is close to one already taken."""
+    directions, values = _directions(points), values.copy()
+    taken: list[int] = []
+    while len(taken) < most and values.min() < np.inf:
+        taken.append(int(values.argmin()))
+        values[directions[:, taken[-1]] @ directions > np.cos(apart_radians)] = np.inf
+    return taken

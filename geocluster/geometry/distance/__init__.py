@@ -1,0 +1,1 @@
+"""The spaces: the ellipsoid, and distances that come from a function, a name or a matrix."""

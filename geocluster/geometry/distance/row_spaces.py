@@ -1,0 +1,134 @@
+"""Spaces with nothing between their rows: a matrix of distances, and rows of categories."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geocluster.arrays import Floats
+from geocluster.errors import ROWS, InputError
+from geocluster.geometry.distance.metric_space import MetricSpace, ScipySpace, all_distances, first_fault
+from geocluster.geometry.plane import Plane
+from geocluster.memory import require_memory
+
+
+class MatrixSpace(MetricSpace):
+    """`matrix[i, j]` is the distance from row i to a centre at row j. A point is its row number."""
+
+    tabulated, continuous, symmetric = True, False, False
+    all_pairs_rows = np.inf
+
+    def __init__(self, matrix: Floats) -> None:
+        super().__init__(Plane(1))
+        self.matrix = matrix
+
+    def all_points(self) -> Floats:
+        """A point for each row of the matrix."""
+        return np.arange(len(self.matrix), dtype=np.float64)[None]
+
+    def read(self, rows: Any, order: str | None = None, *, learn: bool = False) -> Floats:
+        numbers = np.atleast_1d(rows)
+        if numbers.ndim > 1 or numbers.dtype == bool or not np.isin(numbers, self.all_points()).all():
+            raise InputError(f"With a matrix, centres are row numbers, from 0 to {len(self.matrix) - 1}.")
+        return self.embed(numbers)
+
+    def distances(self, first: Floats, second: Floats) -> Floats:
+        return self.matrix[first[0].astype(np.intp), second[0].astype(np.intp)].astype(np.float64)
+
+    def table(self, first: Floats, second: Floats) -> Floats:
+        rows, columns = first[0].astype(np.intp), second[0].astype(np.intp)
+        if len(columns) > 1 and (np.diff(columns) == 1).all():  # Whole runs copy several times faster.
+            return np.ascontiguousarray(self.matrix[rows, columns[0] : columns[-1] + 1], dtype=np.float64)
+        return np.ascontiguousarray(self.matrix[rows[:, None], columns], dtype=np.float64)
+
+
+def read_distances(data: Any) -> Floats:
+    """Check a dense table of distances. An array of numbers is not copied."""
+    if hasattr(data, "toarray"):
+        raise InputError("Precomputed distances can't be sparse: a missing entry would count as zero.")
+    if np.ma.is_masked(data):
+        data = np.ma.filled(data.astype(np.float64), np.nan)
+    try:
+        table = np.asarray(data)
+        if table.dtype.kind not in "fiu":
+            require_memory(8 * table.size, "The matrix of distances", "Pass it as an array of float32.")
+            table = table.astype(np.float64, casting="unsafe" if table.dtype.kind in "OUb" else "safe")
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Precomputed distances must be a table of numbers ({error}).") from None
+    if table.ndim != 2 or table.size == 0:
+        raise InputError(f"Precomputed distances must be a table, but their shape is {table.shape}.")
+    if not all_distances(table):
+        row = int(np.argmin((table.min(axis=1) >= 0) & (table.max(axis=1) < np.inf)))
+        column = first_fault(table[row])[0]
+        raise InputError(
+            f"The distance from row {row} to row {column} (counting from 0) is {table[row, column]}. "
+            "Each must be finite, and zero or more; give a large number where there is no route."
+        )
+    return table
+
+
+def read_matrix_space(data: Any) -> MatrixSpace:
+    """The space of a square matrix, which may be asymmetric."""
+    matrix = read_distances(data)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise InputError(
+            f"Precomputed distances must be square, a row and a column for each place; got {matrix.shape}."
+        )
+    if isinstance(data, pd.DataFrame):
+        rows, columns = data.index.astype(str), data.columns.astype(str)
+        if not rows.equals(columns) and set(rows) == set(columns):
+            raise InputError(
+                "The matrix lists its rows and its columns in different orders. Sort both alike."
+            )
+    estranged = np.flatnonzero(matrix.diagonal() > matrix.min(axis=1) + 1e-7 * matrix.max())
+    if len(estranged):
+        raise InputError(
+            f"Another place is nearer than the place itself in {ROWS}. Pass distances, not "
+            "similarities, and set the diagonal to zero.",
+            rows=estranged,
+        )
+    return MatrixSpace(matrix)
+
+
+class CategorySpace(ScipySpace):
+    """The share of columns in which two rows differ. Values may be of any type; missing ones match."""
+
+    def __init__(self, n_axes: int) -> None:
+        super().__init__("hamming", n_axes)
+        self.categories = [pd.Index([], dtype=object)] * n_axes
+
+    def read(self, rows: Any, order: str | None = None, *, learn: bool = False) -> Floats:
+        """With `learn`, each new value gets a code. One that was never learnt differs from all that were."""
+        columns = read_categories(rows).T
+        if len(columns) != self.n_axes:
+            raise InputError(f"These rows have {len(columns)} columns, but the data has {self.n_axes}.")
+        if learn:
+            pairs = zip(self.categories, columns, strict=True)
+            self.categories = [known.append(_as_index(column)).unique() for known, column in pairs]
+        return self.embed(*columns)
+
+    def embed(self, *columns: Any) -> Floats:
+        pairs = zip(self.categories, columns, strict=True)
+        return np.array([known.get_indexer(_as_index(column)) for known, column in pairs], dtype=np.float64)
+
+    def coordinates(self, points: Floats) -> Any:
+        pairs = zip(self.categories, points.astype(np.intp), strict=True)
+        rows = np.column_stack([known.to_numpy()[codes] for known, codes in pairs])
+        kind = pd.api.types.infer_dtype(rows.ravel(), skipna=False)
+        return np.array(rows.tolist()) if kind in ("integer", "floating", "boolean") else rows
+
+
+def read_categories(data: Any) -> np.ndarray:
+    """A table of values of any type."""
+    rows = np.asarray(data, dtype=object)
+    if rows.ndim != 2 or rows.size == 0:
+        raise InputError(f"Categories must be a table with a row per item, but their shape is {rows.shape}.")
+    return rows
+
+
+def _as_index(column: Any) -> pd.Index:
+    values = np.array(column, dtype=object)
+    values[pd.isna(values)] = np.nan
+    return pd.Index(values, dtype=object)

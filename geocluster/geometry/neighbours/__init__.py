@@ -1,0 +1,1 @@
+"""Trees over points, and exact searches for nearby points."""

@@ -1,0 +1,207 @@
+"""What lies within a radius of each place, without ever listing the pairs.
+
+Kernels take whole nodes of a k-d tree where the chords leave no doubt. They hand the doubtful pairs
+back in batches of bounded size, for the space's own distance to settle.
+"""
+
+import numpy as np
+
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.compiler import inline_kernel, kernel
+from geocluster.geometry.neighbours.kdtree import KdTree
+from geocluster.geometry.space import Space
+from geocluster.threads import chunks
+
+_QUERIES_PER_TASK = 8192
+_BATCH_PAIRS = 32_768
+
+
+class Balls:
+    """Balls of one `radius`, over `points` that are in the order of their `tree`."""
+
+    def __init__(self, space: Space, points: Floats, tree: KdTree, radius: float) -> None:
+        self.space, self.points, self.tree, self.radius = space, points, tree, radius
+        self._squares = tuple(
+            float(min(chord, 1e150)) ** 2 for chord in map(float, space.chord_bracket(radius))
+        )
+
+    def hold(self, queries: Floats, weights: Floats, enough: float) -> Bools:
+        """Whether the points within the radius of each column of `queries` weigh `enough`."""
+        return self._tally(queries, np.add, weights, enough) >= enough
+
+    def greatest(self, queries: Floats, values: Floats) -> Floats:
+        """The greatest of the positive `values` within the radius of each query, or 0."""
+        return self._tally(queries, np.maximum, values, np.inf)
+
+    def components(self) -> Ints:
+        """For each point, the first point that steps of at most the radius lead to."""
+        n = self.points.shape[1]
+        parents, is_joined = np.arange(n), np.zeros(len(self.tree.starts), dtype=bool)
+        pairs, start, n_near = self._batch(), 0, 0
+        while start < n or n_near:
+            start, n_pairs = _link(*self.tree, *self._squares, start, n_near, parents, is_joined, pairs)
+            near = self._settle(self.points, pairs[:n_pairs])
+            n_near = len(near)
+            pairs[:n_near] = near
+        while (parents[parents] != parents).any():
+            parents = parents[parents]
+        return parents
+
+    def _batch(self) -> Ints:
+        """Room for a batch, and for all the pairs of the query that ends it."""
+        return np.empty((_BATCH_PAIRS + self.points.shape[1], 2), dtype=np.intp)
+
+    def _settle(self, queries: Floats, pairs: Ints) -> Ints:
+        return pairs[self.space.pair_lengths(queries, pairs[:, 0], self.points, pairs[:, 1]) <= self.radius]
+
+    def _tally(self, queries: Floats, combine: np.ufunc, values: Floats, enough: float) -> Floats:
+        axes = np.ascontiguousarray(queries[: self.space.n_axes].T)
+        totals = np.zeros(len(axes))
+        rule = values, self.tree.fold(combine, values), combine is np.add, float(enough)
+
+        def sweep(part: slice) -> None:
+            pairs, start = self._batch(), part.start
+            while start < part.stop:
+                start, n_pairs = _sweep(
+                    *self.tree, *self._squares, *rule, axes[: part.stop], start, totals, pairs
+                )
+                asking, near = self._settle(queries, pairs[:n_pairs]).T
+                combine.at(totals, asking, values[near])
+
+        self.space.map(sweep, chunks(len(axes), _QUERIES_PER_TASK))
+        return totals
+
+
+@inline_kernel
+def _span(queries: Floats, query: int, lows: Floats, highs: Floats, node: int) -> tuple[float, float]:
+    """The squared chords to the nearest and farthest points of a box."""
+    nearest = farthest = 0.0
+    for axis in range(queries.shape[1]):
+        below = lows[np.uint64(node), axis] - queries[np.uint64(query), axis]
+        above = queries[np.uint64(query), axis] - highs[np.uint64(node), axis]
+        nearest += max(below, above, 0.0) ** 2
+        farthest += min(below, above) ** 2
+    return nearest, farthest
+
+
+@inline_kernel
+def _square(queries: Floats, query: int, axes: Floats, point: int) -> float:
+    square = 0.0
+    for axis in range(queries.shape[1]):
+        square += (queries[np.uint64(query), axis] - axes[np.uint64(point), axis]) ** 2
+    return square
+
+
+@kernel
+def _sweep(
+    axes: Floats,
+    lows: Floats,
+    highs: Floats,
+    starts: Ints,
+    stops: Ints,
+    skips: Ints,
+    sure: float,
+    possible: float,
+    values: Floats,
+    node_values: Floats,
+    summing: bool,
+    enough: float,
+    queries: Floats,
+    query: int,
+    totals: Floats,
+    pairs: Ints,
+) -> tuple[int, int]:
+    """Sum the values surely in each ball, or take their greatest. Return the next query and `n_pairs`."""
+    n_pairs = 0
+    while query < len(queries) and n_pairs < _BATCH_PAIRS:
+        total, doubtful, node, n_listed = 0.0, 0.0, 0, n_pairs
+        while node < len(skips) and total < enough:
+            nearest, farthest = _span(queries, query, lows, highs, node)
+            if nearest > possible or (not summing and node_values[node] <= total):
+                node = skips[node]
+            elif farthest <= sure:
+                total = total + node_values[node] if summing else node_values[node]
+                node = skips[node]
+            else:
+                if skips[node] == node + 1:
+                    for point in range(starts[node], stops[node]):
+                        square, value = _square(queries, query, axes, point), values[np.uint64(point)]
+                        counted = value * (square <= sure)
+                        total = total + counted if summing else max(total, counted)
+                        if (square > sure) & (square <= possible):
+                            pairs[n_listed, 0], pairs[n_listed, 1] = query, point
+                            n_listed += 1
+                            doubtful += value
+                node += 1
+        if not summing or total < enough <= total + doubtful:
+            n_pairs = n_listed
+        totals[query] = total
+        query += 1
+    return query, n_pairs
+
+
+@kernel
+def _root(parents: Ints, point: int) -> int:
+    while parents[point] != point:
+        parents[point] = parents[parents[point]]
+        point = parents[point]
+    return point
+
+
+@kernel
+def _join(parents: Ints, root: int, point: int) -> int:
+    other = _root(parents, point)
+    parents[max(root, other)] = min(root, other)
+    return min(root, other)
+
+
+@kernel
+def _link(
+    axes: Floats,
+    lows: Floats,
+    highs: Floats,
+    starts: Ints,
+    stops: Ints,
+    skips: Ints,
+    sure: float,
+    possible: float,
+    query: int,
+    n_near: int,
+    parents: Ints,
+    is_joined: Bools,
+    pairs: Ints,
+) -> tuple[int, int]:
+    """Join the first `n_near` pairs, then each point to the earlier ones surely in its ball.
+
+    `is_joined` marks the nodes known to lie in one component, which one look can then pass over.
+    """
+    for pair in range(n_near):
+        _join(parents, _root(parents, pairs[pair, 0]), pairs[pair, 1])
+    n_pairs = 0
+    while query < len(axes) and n_pairs < _BATCH_PAIRS:
+        root, node, n_listed = _root(parents, query), 0, n_pairs
+        while node < len(skips) and starts[node] < query:
+            nearest, farthest = _span(axes, query, lows, highs, node)
+            if nearest > possible or (is_joined[node] and _root(parents, starts[node]) == root):
+                node = skips[node]
+            elif farthest <= sure:
+                for point in range(starts[node], starts[node] + 1 if is_joined[node] else stops[node]):
+                    root = _join(parents, root, point)
+                is_joined[node] = True
+                node = skips[node]
+            else:
+                if skips[node] == node + 1:
+                    for point in range(starts[node], min(stops[node], query)):
+                        if parents[np.uint64(point)] != root:
+                            square = _square(axes, query, axes, point)
+                            if square <= sure:
+                                root = _join(parents, root, point)
+                            elif square <= possible:
+                                pairs[n_listed, 1] = point
+                                n_listed += 1
+                node += 1
+        for pair in range(n_pairs, n_listed):
+            pairs[n_pairs, 0], pairs[n_pairs, 1] = query, pairs[pair, 1]
+            n_pairs += _root(parents, pairs[pair, 1]) != root
+        query += 1
+    return query, n_pairs

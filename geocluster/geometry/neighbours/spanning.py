@@ -1,0 +1,137 @@
+"""The shortest links that join separate groups of places into one."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from geocluster.arrays import Floats, Ints
+from geocluster.compiler import inline_kernel, kernel
+from geocluster.geometry.neighbours.places import Places
+
+
+class Links(NamedTuple):
+    """Pairs of places, and a figure for each pair."""
+
+    first: Ints
+    second: Ints
+    lengths: Floats
+
+
+def spanning_links(places: Places, groups: Ints, cores: Floats) -> Links:
+    """A minimum spanning tree over `groups`, which are numbered from 0. Ties may add a few spare links.
+
+    A link is as long as its chord, or the greater of its ends' `cores`. Where the space doesn't follow
+    chords, its own distance stands for the chord.
+    """
+    grow = _by_boruvka if places.space.follows_chords else _by_prim
+    nothing = Links(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp), np.empty(0))
+    batches = [nothing, *grow(places, groups.astype(np.intp), cores)]
+    return Links(*(np.concatenate(column) for column in zip(*batches, strict=True)))
+
+
+def _by_prim(places: Places, groups: Ints, cores: Floats) -> Iterator[Links]:
+    """Take in the nearest place, time after time. Each pair is measured once."""
+    outside = np.arange(len(places))
+    gaps, partners = np.full(len(places), np.inf), np.zeros(len(places), dtype=np.intp)
+    is_reached = np.arange(groups.max() + 1) == groups[0]
+    while len(outside) and not is_reached.all():
+        at = np.where(is_reached[groups[outside]], -1, gaps[outside]).argmin()
+        newest, outside = outside[at : at + 1], np.delete(outside, at)
+        if not is_reached[groups[newest[0]]]:
+            is_reached[groups[newest]] = True
+            yield Links(partners[newest], newest, gaps[newest])
+        others = outside[~is_reached[groups[outside]]]
+        lengths = places.lengths(places.points, newest.repeat(len(others)), others)
+        lengths = np.maximum(lengths, np.maximum(cores[others], cores[newest]))
+        nearer = lengths < gaps[others]
+        gaps[others[nearer]], partners[others[nearer]] = lengths[nearer], newest
+
+
+def _by_boruvka(places: Places, groups: Ints, cores: Floats) -> Iterator[Links]:
+    """Link every group to its nearest, which at least halves their number, until one is left."""
+    tree, n_groups = places.tree, groups.max() + 1
+    node_cores = tree.fold(np.minimum, cores)
+    floors, partners = cores.copy(), np.arange(len(places))
+    stack, stack_gaps = np.empty(len(tree.starts) + 1, dtype=np.intp), np.empty(len(tree.starts) + 1)
+    while n_groups > 1:
+        changes = np.append(0, np.cumsum(groups[1:] != groups[:-1]))
+        node_groups = np.where(changes[tree.starts] == changes[tree.stops - 1], groups[tree.starts], -1)
+        gaps, ends = np.full(n_groups, np.inf), np.empty(n_groups, dtype=np.intp)
+        figures = cores, node_cores, groups, node_groups
+        _leave_groups(*tree, *figures, floors, partners, gaps, ends, stack, stack_gaps)
+        own, reached = np.arange(n_groups), groups[partners[ends]]
+        once = (reached[reached] != own) | (own < reached)
+        yield Links(ends[once], partners[ends[once]], gaps[once])
+        n_groups, merged = connected_components(
+            coo_array((np.ones(n_groups), (own, reached)), (n_groups,) * 2)
+        )
+        groups = merged[groups].astype(np.intp)
+
+
+@inline_kernel
+def _chord_to_box(axes: Floats, point: int, lows: Floats, highs: Floats, box: int) -> float:
+    square = 0.0
+    for axis in range(axes.shape[1]):
+        position = axes[np.uint64(point), axis]
+        square += max(lows[np.uint64(box), axis] - position, position - highs[np.uint64(box), axis], 0.0) ** 2
+    return np.sqrt(square)
+
+
+@kernel
+def _leave_groups(
+    axes: Floats,
+    lows: Floats,
+    highs: Floats,
+    starts: Ints,
+    stops: Ints,
+    skips: Ints,
+    cores: Floats,
+    node_cores: Floats,
+    groups: Ints,
+    node_groups: Ints,
+    floors: Floats,
+    partners: Ints,
+    gaps: Floats,
+    ends: Ints,
+    stack: Ints,
+    stack_gaps: Floats,
+) -> None:
+    """Find each group's shortest way out: it is `gaps` long, from the point `ends` to that point's partner.
+
+    No way out from a point is shorter than its floor. While its partner is in another group, the link
+    to it is just that long. Both carry over from round to round, as groups only grow.
+    """
+    for point in range(len(axes)):
+        group = groups[point]
+        if groups[partners[point]] != group and floors[point] < gaps[group]:
+            gaps[group], ends[group] = floors[point], point
+    for point in range(len(axes)):
+        group, floor = groups[point], floors[point]
+        best = gaps[group]
+        if floor >= best:
+            continue
+        depth, stack[0], stack_gaps[0] = 1, 0, 0.0
+        while depth > 0 and best > floor:
+            depth -= 1
+            node = stack[depth]
+            if max(stack_gaps[depth], node_cores[node]) >= best or node_groups[node] == group:
+                continue
+            if skips[node] == node + 1:
+                for other in range(starts[node], stops[node]):
+                    if groups[other] != group and cores[other] < best:
+                        length = max(
+                            _chord_to_box(axes, point, axes, axes, other), cores[other], cores[point]
+                        )
+                        if length < best:
+                            best, partners[point], ends[group] = length, other, point
+                continue
+            left, right = node + 1, skips[node + 1]
+            to_left = _chord_to_box(axes, point, lows, highs, left)
+            to_right = _chord_to_box(axes, point, lows, highs, right)
+            stack[depth], stack[depth + 1] = (right, left) if to_left < to_right else (left, right)
+            stack_gaps[depth], stack_gaps[depth + 1] = max(to_left, to_right), min(to_left, to_right)
+            depth += 2
+        gaps[group] = floors[point] = best

@@ -1,0 +1,92 @@
+"""The keywords that belong to no one method: how to read an input, and how to draw a map.
+
+Editors complete them from these classes, and the command line makes its flags from them.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import Annotated, Any, TypeAlias, TypedDict, TypeVar, cast
+
+from geocluster.methods import MethodOptions, Order
+from geocluster.options import Option, declared, names, number_or_text
+
+PathName: TypeAlias = str | PathLike[str]
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def _inches(text: str) -> tuple[float, float]:
+    try:
+        width, height = map(float, text.lower().replace(",", "x").replace("×", "x").split("x"))
+    except ValueError:
+        raise ValueError(f"{text!r} isn't a width and a height in inches, such as 8x5.") from None
+    return width, height
+
+
+def _basemap(text: str) -> str | bool:
+    return False if text.lower() == "none" else text
+
+
+class Reading(TypedDict, total=False):
+    """How to read an input that doesn't say."""
+
+    lat: Annotated[str | None, Option("The column of latitudes, or of y.", "COL")]
+    lon: Annotated[str | None, Option("The column of longitudes, or of x.", "COL")]
+    order: Annotated[Order | None, "The order of coordinates that have no names."]
+    crs: Annotated[Any, Option("The input's CRS, such as EPSG:27700, if it has none or a wrong one.", "CRS")]
+    layer: Annotated[str | None, "The layer or sheet, in a file that has several."]
+    encoding: Annotated[str | None, "The encoding of the input's text, such as cp932."]
+    keep_zeros: Annotated[bool, "Take rows at exactly (0, 0) for places, not for placeholders."]
+    columns: Annotated[Sequence[str] | None, Option("What a planar metric compares.", "A,B,...", names)]
+
+
+class FitOptions(Reading, MethodOptions, total=False):
+    """What `cluster` and `choose_k` take, beside the input and k."""
+
+    weight: Annotated[Any, Option("The column that says what each row counts for.", "COL")]
+    matrix: Annotated[Any, Option("Distances (kmedoids) or similarities (spectral) between rows.", "FILE")]
+
+
+class Drawing(TypedDict, total=False):
+    """How to draw a map. docs/maps.md has the values that each option takes."""
+
+    title: Annotated[str | None, Option("The map's title.", "TEXT")]
+    projection: Annotated[Any, "world, pacific, arctic, antarctic, local, a cartopy name or a CRS."]
+    legend: Annotated[bool, "Whether the map has a legend."]
+    hulls: Annotated[Any, Option("Draw each cluster's hull.", is_switch=True)]
+    concave: Annotated[
+        bool | float, Option("Make hulls concave; 0 is tightest.", "[0..1]", number_or_text, True)
+    ]
+    territories: Annotated[Any, Option("Draw each cluster's territory.", is_switch=True)]
+    clip: Annotated[Any, Option("Clip territories to land, to data, or to a file of polygons.", "WHAT")]
+    spokes: Annotated[bool, "Join each point to its centre."]
+    size_by_weight: Annotated[bool, "Make each marker's area follow its weight."]
+    basemap: Annotated[Any, Option("Your own background layer, or none.", "FILE", _basemap)]
+    tiles: Annotated[Any, Option("Download web tiles; OpenStreetMap's by default.", "[URL]", str, True)]
+    tooltip: Annotated[Sequence[str] | None, Option("More columns to show in an HTML map.", "A,B,...", names)]
+
+
+class MapFile(Drawing, total=False):
+    """How to draw a map that is saved."""
+
+    size: Annotated[tuple[float, float] | None, Option("The size in inches, such as 8x5.", "WxH", _inches)]
+    dpi: Annotated[float | None, "The picture's dots per inch."]
+
+
+def take(options: dict[str, Any], keywords: type | Sequence[str]) -> Any:
+    """Remove from `options` those that are listed or that a class declares, and return them."""
+    wanted = declared(keywords) if isinstance(keywords, type) else keywords
+    return {keyword: options.pop(keyword) for keyword in wanted if keyword in options}
+
+
+def spelled_out(owner: type) -> Callable[[Function], Function]:
+    """List the keywords of `owner` in a function's signature, where `help` and notebooks look for them."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        *named, rest = signature.parameters.values()
+        more = [inspect.Parameter(name, rest.KEYWORD_ONLY, default=...) for name in owner.__annotations__]
+        cast(Any, function).__signature__ = signature.replace(parameters=[*named, *more, rest])
+        return function
+
+    return decorate

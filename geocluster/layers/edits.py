@@ -1,0 +1,82 @@
+"""Carry a user's edits to a layer's frame over to its file, and leave everything else as it came."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import shapely
+
+from geocluster.arrays import Ints
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.inputs import is_frame, is_geo_object
+from geocluster.coordinates.tables.locating import FrameColumns
+from geocluster.errors import InputError
+from geocluster.layers.column import Column
+from geocluster.layers.contents import Contents
+from geocluster.layers.frames import columns_of
+
+
+def edited_contents(contents: Contents, before: Any, after: Any, *, restore: bool) -> Contents:
+    """The contents for the frame `after`, given that `contents` made the frame `before`.
+
+    pandas lacks some of a file's types, so with `restore` each unchanged column is taken from `contents`.
+    """
+    if not is_frame(after):
+        raise InputError(f"The result's layer must be a DataFrame; got a {type(after).__name__}.")
+    rows, columns = _original_rows(before.index, after.index), columns_of(FrameColumns(after))
+    is_unmoved = rows is not None and _is_same_geometry(before, after, rows)
+    if rows is not None and restore:
+        columns |= _unchanged(contents, before, after, rows, list(columns))
+        if is_unmoved and (name := contents.wkt_column) and name in after and name not in columns:
+            # A column of WKT that is called "geometry" stands in the frame as the geometry itself.
+            columns[name] = _take(contents.columns[name], rows)
+            columns = {label: columns[label] for label in map(str, after.columns)} | columns
+    edited = replace(
+        contents,
+        columns=columns,
+        n_rows=len(after),
+        id_column=contents.id_column if contents.id_column in columns else None,
+        location_columns=contents.location_columns if set(contents.location_columns) <= set(columns) else (),
+        wkt_column=contents.wkt_column if contents.wkt_column in columns else None,
+    )
+    if rows is None or not is_unmoved:
+        new = Features.from_geo_object(after) if is_geo_object(after) else None
+        on_earth = new is not None and (contents.on_earth or new.crs is not None)
+        return replace(
+            edited, features=new, curves=None, location_columns=(), wkt_column=None, on_earth=on_earth
+        )
+    curves = None if contents.curves is None else contents.curves.take(rows)
+    return replace(edited, features=contents.features and contents.features.take(rows), curves=curves)
+
+
+def _original_rows(before: Any, after: Any) -> Ints | None:
+    """Where each row stood before, if the index still tells."""
+    if after.equals(before):
+        return np.arange(len(before))
+    if not before.is_unique or before.nlevels != after.nlevels:
+        return None
+    return rows if ((rows := before.get_indexer(after)) >= 0).all() else None
+
+
+def _is_same_geometry(before: Any, after: Any, rows: Any) -> bool:
+    if not (is_geo_object(before) and is_geo_object(after)):
+        return is_geo_object(before) == is_geo_object(after)
+    old, new = np.asarray(before.geometry)[rows], np.asarray(after.geometry)
+    same = shapely.equals_identical(old, new) | (shapely.is_missing(old) & shapely.is_missing(new))
+    return bool(before.crs == after.crs and same.all())
+
+
+def _unchanged(
+    contents: Contents, before: Any, after: Any, rows: Ints, names: list[str]
+) -> dict[str, Column]:
+    """The original of each column whose values are the same, even if it was renamed or its rows moved."""
+    dropped, found = [name for name in contents.columns if name not in after], {}
+    for name in (name for name in names if name in after):
+        candidates = [name] if name in contents.columns else dropped
+        if same := [old for old in candidates if before[old].iloc[rows].equals(after[name])]:
+            found[name] = _take(contents.columns[same[0]], rows)
+    return found
+
+
+def _take(column: Column, rows: Ints) -> Column:
+    return replace(column, values=column.values.take(rows))

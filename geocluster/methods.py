@@ -1,0 +1,288 @@
+"""The table of methods. Keywords, flags, help, refusals and the estimators' signatures all come from it.
+
+Each class with a `name` is a row, and an instance of it holds the options of one fit. Nothing heavy is
+imported here, so that the command line starts quickly.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import KW_ONLY, dataclass
+from difflib import get_close_matches
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, TypedDict
+
+from geocluster.errors import InputError, option
+from geocluster.options import Option, check_choice, check_count, declared, word
+
+AUTO = "auto"
+Length: TypeAlias = float | str  # Metres, or text with a unit.
+Metric: TypeAlias = str | Callable[..., Any]
+Order: TypeAlias = Literal["latlon", "lonlat"]
+Effort: TypeAlias = Literal["none", "normal", "high"]
+
+METHODS: dict[str, type["Method"]] = {}
+
+
+def _word_or_file(text: str) -> str:
+    return text if "." in text else text.lower()
+
+
+def _file_or_rows(text: str) -> str | list[int]:
+    return [int(row) for row in text.split(",")] if re.fullmatch(r"\d+(, ?\d+)*", text) else text
+
+
+_K = "How many clusters, counting any fixed ones."
+_SEED = Option("The seed; 0 by default.", "N", int)
+_TOL = "Stop once no centre would move by this share of its cluster's RMS radius."
+_FIXED = Option(
+    "Existing sites, which stay put and come first. With a matrix, row numbers.", "FILE", _file_or_rows
+)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Method:
+    """What every method has. The class variables say what a method can do."""
+
+    name: ClassVar[str] = "an earlier run"  # A saved file doesn't say which method made it.
+    module: ClassVar[str]  # It lies in `geocluster.algorithms`, and has a function `fit(method, sample)`.
+    power: ClassVar[int] = 0  # The method minimises Σ w·d^power, or has no objective if this is 0.
+    matrix_of: ClassVar[Literal["distances", "similarities"] | None] = None  # What `matrix=` holds.
+    on_dask: ClassVar[bool] = False
+    chooses_k: ClassVar[bool] = False  # It has its own way to read k="auto".
+
+    metric: Annotated[
+        Metric,
+        Option("geodesic (default), haversine, euclidean, one of SciPy's names or a function.", "NAME", word),
+    ] = "geodesic"
+    order: Annotated[Order | None, "The order of coordinates that have no names."] = None
+    ellipsoid: Annotated[Any, Option("WGS84 (default), or another that pyproj knows.", "NAME", str)] = "WGS84"
+    n_jobs: Annotated[int | None, "How many threads; all cores by default. Results don't change."] = None
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        super().__init_subclass__(**settings)
+        if "name" in vars(cls):
+            METHODS[cls.name] = cls
+
+    def options(self) -> dict[str, Any]:
+        """The value of each option."""
+        return {keyword: getattr(self, keyword) for keyword in declared(type(self))}
+
+    def with_options(self, **changes: Any) -> Self:
+        """A copy with some options changed. It has its own random generator, so fits don't share draws."""
+        options = self.options()
+        if "random_state" in options:
+            options["random_state"] = deepcopy(options["random_state"])
+        return type(self)(**options | changes)
+
+    def check_words(self) -> None:
+        """Refuse a value that isn't among its option's choices."""
+        for keyword, meaning in declared(type(self)).items():
+            if meaning.choices and (value := getattr(self, keyword)) is not getattr(type(self), keyword):
+                check_choice(value, keyword, meaning.choices)
+
+    def check_distributable(self, *, fitting: bool = True) -> None:
+        """Refuse, by name, what needs all the rows at once and so can't run on Dask."""
+        if self.metric not in (known := ("geodesic", "haversine", "euclidean")):
+            given = repr(self.metric) if isinstance(self.metric, str) else "a function"
+            raise InputError(
+                f"{option('metric')} can be distributed only as {', '.join(map(repr, known))}; got {given}."
+            )
+        if not fitting:
+            return
+        for what in [f"Method {self.name!r}"] * (not self.on_dask) + [*map(option, self.limits())]:
+            raise InputError(f"{what} can't be distributed. If the data fits in memory, cluster it there.")
+        if (k := self.options()["n_clusters"]) is None or isinstance(k, str):
+            raise InputError(f"k={k!r} can't be distributed. Give a number, chosen on a sample if need be.")
+
+    def limits(self) -> list[str]:
+        """The limits on clusters that are set."""
+        return []
+
+    def limits_decide_k(self) -> bool:
+        """Whether, with no k, the options ask for as few clusters as will do."""
+        return bool({"max_radius", "max_size", "max_weight"} & {*self.limits()})
+
+
+@dataclass(eq=False, repr=False)
+class Iterative(Method):
+    """A method that moves centres from `init` until they settle."""
+
+    n_clusters: Annotated[int | None, _K] = 8
+    _: KW_ONLY
+    init: Annotated[Any, Option("k-means++, random, or the centres to start from.", "HOW", _word_or_file)] = (
+        "k-means++"
+    )
+    effort: Annotated[Effort, "How hard to search. With none, it is the textbook iteration."] = "normal"
+    max_iter: Annotated[int, "The most iterations on the full data."] = 1000
+    random_state: Annotated[Any, _SEED] = 0
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Limited(Iterative):
+    """The options of k-means and k-medians, whose clusters can be held to limits."""
+
+    module, on_dask = "kmeans.method", True
+
+    n_init: Annotated[int | None, "How many independent starts; 1, 2 or 16 as the effort rises."] = None
+    tol: Annotated[float, _TOL] = 1e-4
+    fixed_centers: Annotated[Any, _FIXED] = None
+    balanced: Annotated[bool, "Make sizes, or weights, as even as whole rows allow."] = False
+    min_size: Annotated[int | None, "The fewest rows in a cluster."] = None
+    max_size: Annotated[int | None, "The most rows in a cluster."] = None
+    max_weight: Annotated[float | None, "The most weight in a cluster."] = None
+    max_radius: Annotated[Length | None, "The farthest that a row may be from its centre, such as 25km."] = (
+        None
+    )
+
+    def limits(self) -> list[str]:
+        bounds = ("min_size", "max_size", "max_weight", "max_radius")
+        return ["balanced"] * bool(self.balanced) + [
+            name for name in bounds if getattr(self, name) is not None
+        ]
+
+
+class KMeansMethod(Limited):
+    name, power = "kmeans", 2
+
+
+class KMediansMethod(Limited):
+    name, power = "kmedians", 1
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class KMedoidsMethod(Iterative):
+    name, module, power, matrix_of = "kmedoids", "kmedoids.method", 1, "distances"
+
+    fixed_centers: Annotated[Any, _FIXED] = None
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class FuzzyMethod(Iterative):
+    name, module, power = "fuzzy", "fuzzy", 2
+
+    fuzziness: Annotated[float, "Above 1. Near 1 the result is that of k-means; more is softer."] = 2.0
+    tol: Annotated[float, _TOL] = 1e-4
+
+
+@dataclass(eq=False, repr=False)
+class SpectralMethod(Method):
+    name, module, matrix_of, chooses_k = "spectral", "spectral.method", "similarities", True
+
+    n_clusters: Annotated[int | str, "How many clusters, or auto to judge by the eigenvalues."] = 8
+    _: KW_ONLY
+    graph: Annotated[Literal["knn", "mutual_knn", "radius"] | None, "Which places are linked."] = None
+    n_neighbors: Annotated[int | None, "How many neighbours a place has; about ln n by default."] = None
+    radius: Annotated[Length | None, "Link the places that are this close."] = None
+    kernel_scale: Annotated[Length | None, "The distance at which similarity falls to 1/e."] = None
+    laplacian: Annotated[
+        Literal["random_walk", "symmetric", "unnormalized"], "How the graph is normalised."
+    ] = "random_walk"
+    assign: Annotated[Literal["kmeans", "kmedoids"], "What clusters the embedding."] = "kmeans"
+    random_state: Annotated[Any, _SEED] = 0
+
+
+@dataclass(eq=False, repr=False)
+class DbscanMethod(Method):
+    name, module = "dbscan", "density.dbscan"
+
+    eps: Annotated[Length | None, "The radius of a neighbourhood, such as 500m."] = None
+    min_samples: Annotated[float, "The rows, or the weight, that make a neighbourhood dense."] = 5
+
+
+@dataclass(eq=False, repr=False)
+class HdbscanMethod(Method):
+    name, module = "hdbscan", "density.hdbscan"
+
+    min_cluster_size: Annotated[float, "The fewest rows, or the least weight, in a cluster."] = 5
+    min_samples: Annotated[float | None, "Density is judged by the radius that holds this many."] = None
+    _: KW_ONLY
+    cluster_selection_method: Annotated[Literal["eom", "leaf"], "Keep lasting or small clusters."] = "eom"
+    cluster_selection_epsilon: Annotated[Length | None, "Don't separate clusters nearer than this."] = None
+
+
+class MethodOptions(TypedDict, total=False):
+    """The options above once more, in the only form that editors can complete as `**options`."""
+
+    metric: Metric
+    ellipsoid: Any
+    n_jobs: int | None
+    random_state: Any
+    init: Any
+    n_init: int | None
+    effort: Effort
+    max_iter: int
+    tol: float
+    fixed_centers: Any
+    balanced: bool
+    min_size: int | None
+    max_size: int | None
+    max_weight: float | None
+    max_radius: Length | None
+    fuzziness: float
+    graph: Literal["knn", "mutual_knn", "radius"] | None
+    n_neighbors: int | None
+    radius: Length | None
+    kernel_scale: Length | None
+    laplacian: Literal["random_walk", "symmetric", "unnormalized"]
+    assign: Literal["kmeans", "kmedoids"]
+    eps: Length | None
+    min_samples: float | None
+    min_cluster_size: float
+    cluster_selection_method: Literal["eom", "leaf"]
+    cluster_selection_epsilon: Length | None
+
+
+def find_method(name: Any) -> type[Method]:
+    """The row of the table, however its name was spelled.
+
+    >>> find_method("K-Means").name
+    'kmeans'
+    """
+    return METHODS[check_choice(word(str(name)).replace("_", ""), "method", METHODS)]
+
+
+def methods_that(can: Callable[[type[Method]], object]) -> str:
+    """The names of the methods that pass a test, for a message."""
+    return ", ".join(name for name, row in METHODS.items() if can(row))
+
+
+def choose_method(name: Any, k: Any, options: Mapping[str, Any], other_keywords: list[str]) -> Method:
+    """The method with these options. One that it doesn't take is refused by name."""
+    row = find_method(name)
+    for keyword in options:
+        if keyword == "n_clusters":
+            raise InputError("Give the number of clusters as k, not as n_clusters.")
+        if keyword not in declared(row):
+            raise _not_taken(row, keyword, other_keywords)
+    if "n_clusters" in declared(row):
+        options = {**options, "n_clusters": AUTO if str(k).lower() == AUTO else k}
+    elif k is not None:
+        raise InputError(f"Method {row.name!r} finds the number of clusters itself, so it takes no k (-k).")
+    method = row(**options)
+    method.check_words()
+    if k is not None and str(k).lower() != AUTO:
+        check_count(k, "n_clusters")
+    if (
+        k is None
+        and "n_clusters" in options
+        and not method.limits_decide_k()
+        and options.get("fixed_centers") is None
+    ):
+        raise InputError(f"Method {row.name!r} needs k (-k): a number of clusters, or 'auto'.")
+    if not (isinstance(method.metric, str) or callable(method.metric)):
+        raise InputError(f"{option('metric')} is a name or a function. A matrix goes in {option('matrix')}.")
+    if method.metric == "precomputed" and not row.matrix_of:
+        able = methods_that(lambda other: other.matrix_of)
+        raise InputError(f"Method {row.name!r} can't work from a matrix. These can: {able}.")
+    return method
+
+
+def _not_taken(row: type[Method], keyword: str, other_keywords: list[str]) -> InputError:
+    if takers := methods_that(lambda other: keyword in declared(other)):
+        return InputError(
+            f"Method {row.name!r} doesn't take {option(keyword)}. It is for: {takers}.", keyword=keyword
+        )
+    close = get_close_matches(keyword, [*declared(row), *other_keywords], n=1)
+    return InputError(
+        f"There is no option {keyword}=." + "".join(f" Did you mean {each}=?" for each in close)
+    )

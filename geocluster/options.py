@@ -1,0 +1,97 @@
+"""How an option is declared, and the checks on its value.
+
+An option is a field annotated with its type and its help, or an `Option`. Its flag and its documentation
+come from that.
+"""
+
+from collections.abc import Callable, Collection
+from functools import cache
+from math import inf
+from numbers import Integral, Real
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+
+from geocluster.errors import InputError, option
+
+
+class Option(NamedTuple):
+    """What an option means. The other fields are for a flag that can't be worked out from the type."""
+
+    help: str
+    metavar: str | None = None
+    parse: Callable[[str], Any] | None = None
+    is_switch: bool = False  # Given with no value, the flag means True.
+    types: tuple[Any, ...] = ()  # `declared` fills this in.
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """The words that the option must be one of, if it has such a list."""
+        return get_args(self.types[0]) if get_origin(self.types[0]) is Literal else ()
+
+
+def declared(owner: type) -> dict[str, Option]:
+    """The options of a dataclass or a TypedDict, by keyword."""
+    return _declared(owner)
+
+
+@cache
+def _declared(owner: type) -> dict[str, Option]:
+    found = {}
+    for keyword, hint in get_type_hints(owner, include_extras=True).items():
+        if get_origin(hint) is Annotated:
+            base, meaning = get_args(hint)
+            meaning = Option(meaning) if isinstance(meaning, str) else meaning
+            types = get_args(base) if get_origin(base) in (Union, UnionType) else (base,)
+            found[keyword] = meaning._replace(types=tuple(each for each in types if each is not NoneType))
+    return found
+
+
+def names(text: str) -> list[str]:
+    """The names in a list that was typed with commas."""
+    return [name.strip() for name in text.split(",")]
+
+
+def number_or_text(text: str) -> float | str:
+    """A number if `text` is one, as a length with no unit is."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def word(text: str) -> str:
+    """A word as it is spelled in Python, however it was typed.
+
+    >>> word("Mutual-KNN"), word("unnormalised")
+    ('mutual_knn', 'unnormalized')
+    """
+    return text.lower().replace("-", "_").replace("normalised", "normalized")
+
+
+def check_count(value: Any, keyword: str, least: int = 1, most: float = inf) -> int:
+    """Return the option `keyword` as a whole number."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        name = "The number of clusters, k," if keyword == "n_clusters" else option(keyword)
+        raise InputError(
+            f"{name} must be a whole number of at least {least}; got {value!r}.", keyword=keyword
+        )
+    if int(value) > most:
+        raise InputError(f"{option(keyword)} is limited to {most:,}; got {int(value):,}.", keyword=keyword)
+    return int(value)
+
+
+def check_number(value: Any, keyword: str, least: float = 0) -> float:
+    """Return the option `keyword` as a finite number."""
+    if not isinstance(value, Real) or not least <= float(value) < inf:
+        raise InputError(
+            f"{option(keyword)} must be a number of at least {least}; got {value!r}.", keyword=keyword
+        )
+    return float(value)
+
+
+def check_choice(value: Any, keyword: str, choices: Collection[str]) -> str:
+    """Return the option `keyword`, which must be one of `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        listed = ", ".join(map(repr, choices))
+        raise InputError(f"{option(keyword)} must be one of {listed}; got {value!r}.", keyword=keyword)
+    return value
