@@ -149,7 +149,7 @@ def _commit(batch: _Batch) -> None:
 
 def _replace(moves: list[_Move], undo: ExitStack) -> None:
     """Set all the old files aside first, so that old and new never stand side by side."""
-    # One file alone replaces another in a single step.
+    # A single file needs no backup, because one rename replaces it.
     if len(moves) > 1 or any(move.draft.is_dir() for move in moves):
         for move in reversed(moves):
             with plain_errors(move.path):

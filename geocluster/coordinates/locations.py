@@ -52,8 +52,6 @@ def representative_lonlat(
     lon, lat = to_lonlat(vertices[:, 0], vertices[:, 1], crs, rows)
     refuse_infinite(lon, lat, rows)
     refuse_out_of_range(lon, lat, rows)
-    if not spherical_edges and (crs is None or crs.is_geographic):
-        notice_ambiguous_boxes(shapes, "the layer")
 
     # A point, and a shape so symmetric that it has no centre, stand at their first vertex.
     counts = np.bincount(rows, minlength=len(shapes))
@@ -61,6 +59,8 @@ def representative_lonlat(
     centres = np.full((2, len(shapes)), np.nan)
     usable = (counts > 0) & (np.bincount(rows, np.isnan(lon + lat), len(shapes)) == 0)
     centres[:, usable] = lon[starts[usable]], lat[starts[usable]]
+    if not spherical_edges and (crs is None or crs.is_geographic):
+        notice_ambiguous_boxes(np.where(usable, shapes, np.array(None)), "the layer")
 
     extended = np.flatnonzero(usable & (counts > 1))
     for batch in np.split(extended, np.flatnonzero(np.diff(starts[extended] // _VERTICES_PER_BATCH)) + 1):

@@ -37,7 +37,7 @@ def from_clockwise_shells(features: Features) -> Features:
     if features.xy is not None:
         return features
     unit_m = _metres_per_unit(features)
-    rows = clockwise_boxes(features.shapes, METRES_PER_DEGREE / unit_m if unit_m else 1)
+    rows = clockwise_boxes(features.without_blanks().shapes, METRES_PER_DEGREE / unit_m if unit_m else 1)
     if not len(rows):
         return features
     shapes = features.shapes.copy()

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from geocluster.coordinates.nesting import MAX_NESTING
 from geocluster.coordinates.tables.text import is_text, matches
 from geocluster.errors import InputError
 
-MAX_NESTING = 64
 _INTEGER = r"^(0|-?[1-9]\d*)$"
 # Programs write an exponent after a point, or with a sign after one digit. `12e3` is a code.
 _DECIMAL = r"^-?((0|[1-9]\d{0,14})(\.\d+([eE][-+]?\d{1,3})?)?|\d[eE][-+]\d{1,3})$"
@@ -32,18 +32,18 @@ class Kind(Enum):
     """What a column of text stands for."""
 
     PLAIN = auto()
-    UNTYPED = auto()  # From a file with no types. It stays as it was typed until a format wants a type.
-    DATETIME = auto()  # ISO 8601, so that each value keeps its own offset.
-    JSON = auto()  # Objects, and values of mixed types.
+    UNTYPED = auto()  # The file had no types, so the text stays as it is until a format needs a type.
+    DATETIME = auto()  # Times are held as ISO 8601 text, so that each keeps its own offset.
+    JSON = auto()  # Objects and values of mixed types are held as JSON text.
 
 
 @dataclass(frozen=True)
 class Column:
-    """Arrow values, and how to take them."""
+    """The values of one attribute, and what they stand for if they are text."""
 
     values: pa.Array
     kind: Kind = Kind.PLAIN
-    is_coordinate: bool = False  # Then `35.1` and `35.10` are one number, and not two codes.
+    is_coordinate: bool = False  # Among coordinates, `35.1` and `35.10` are one number and not two codes.
 
     @classmethod
     def from_arrow(cls, values: pa.Array | pa.ChunkedArray, kind: Kind = Kind.PLAIN) -> "Column":
@@ -68,7 +68,7 @@ class Column:
             try:
                 return cls.from_arrow(pa.array(objects))
             except (pa.ArrowException, OverflowError):
-                pass  # Integers too large for the column's type.
+                pass  # Integers that are too large for Arrow are kept as JSON.
         return cls(_text_array([None if each is None else to_json(each) for each in objects]), Kind.JSON)
 
     def typed(self) -> "Column":
@@ -133,7 +133,7 @@ class Column:
         """The values as text that loses nothing: ISO dates, JSON lists, shortest exact floats, hex bytes."""
         values, types = self.values, pa.types
         if self.kind is Kind.JSON and matches(values, '^"').any():
-            return _text_array([_spelled(each) for each in self.objects()])
+            return _text_array([_as_text(each) for each in self.objects()])
         if types.is_timestamp(values.type):
             stamps = _iso_times(values)
             stamps = pc.replace_substring_regex(stamps, r"(?:\.0+|(\.(?:\d{3})+?)(?:000)*)($|[+-])", r"\1\2")
@@ -141,7 +141,7 @@ class Column:
         plain = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal, types.is_date)
         if is_text(values) or any(test(values.type) for test in plain):
             return values.cast(pa.large_string())
-        return _text_array([_spelled(each) for each in values.to_pylist()])
+        return _text_array([_as_text(each) for each in values.to_pylist()])
 
 
 def column_from_array(values: Any) -> Column:
@@ -152,7 +152,7 @@ def column_from_array(values: Any) -> Column:
 
 def to_json(value: Any) -> str:
     """JSON text, with dates and other values that JSON lacks as strings."""
-    return json.dumps(value, ensure_ascii=False, default=_spelled)
+    return json.dumps(value, ensure_ascii=False, default=_as_text)
 
 
 def check_nesting(objects: list[Any]) -> None:
@@ -193,7 +193,7 @@ def _is_printed_float(text: str) -> bool:
 
 
 def _iso_times(times: pa.Array) -> pa.Array:
-    """Python's time zones give the offsets, since pyarrow before 24 finds no database of them on Windows."""
+    """ISO 8601 text. pandas gives the offsets, since pyarrow before 24 finds no time zones on Windows."""
     clock, offsets = times.cast(pa.timestamp(times.type.unit)), ""
     if times.type.tz:
         # Python's calendar has the years 1 to 9999, and an offset mustn't lead out of it.
@@ -208,7 +208,7 @@ def _iso_times(times: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(pc.replace_substring(clock.cast(pa.string()), " ", "T"), offsets, "")
 
 
-def _spelled(value: Any) -> str | None:
+def _as_text(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bytes):

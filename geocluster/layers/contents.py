@@ -34,16 +34,18 @@ class Contents:
     columns: dict[str, Column]
     n_rows: int
     features: Features | None = None
-    curves: pa.Array | None = None  # The original WKB, if `features` has straightened it.
-    id_column: str | None = None  # Holds the features' own ids.
-    location_columns: tuple[str, ...] = ()  # A table's geometry was read from these.
+    curves: pa.Array | None = (
+        None  # This keeps the original WKB of curves, which `features` has straightened.
+    )
+    id_column: str | None = None  # This column holds the features' own ids.
+    location_columns: tuple[str, ...] = ()  # A table's geometry was read from these columns.
     wkt_column: str | None = None
     decimal_mark: str | None = None
     byte_order_mark: bool = False  # The table's text began with one, which Excel needs to read UTF-8.
     geometry_name: str | None = None
     source: Path | None = None
     layer_name: str | None = None
-    on_earth: bool = True  # False for planar data with no CRS.
+    on_earth: bool = True  # Planar data with no CRS has no place on the Earth.
 
     def __len__(self) -> int:
         return self.n_rows

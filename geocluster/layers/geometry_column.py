@@ -10,7 +10,7 @@ from pyproj import CRS
 from geocluster.coordinates.features import Features
 from geocluster.layers.column import Column
 
-_EVERY_DIGIT = 30  # Decimal places. Trailing ones that a float doesn't need are trimmed.
+_DECIMAL_PLACES = 30  # This keeps every digit, and shapely trims those that a float doesn't need.
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,6 @@ class GeometryColumn(Column):
         if self.crs is not None and (code := self.crs.to_epsg()) is None and not self.crs.is_engineering:
             features, code = features.in_wgs84(), 4326
         with np.errstate(invalid="ignore", over="ignore"):
-            texts = shapely.to_wkt(features.shapes, rounding_precision=_EVERY_DIGIT)
+            texts = shapely.to_wkt(features.shapes, rounding_precision=_DECIMAL_PLACES)
         prefix = "" if code is None else f"SRID={code};"
         return pa.array([text and prefix + text for text in texts], pa.large_string())

@@ -105,7 +105,7 @@ def _one_layer(reader: _Reader) -> _Reader:
 
 def _read_json(path: Path, request: Request) -> Contents:
     contents = topojson_esri.read(path, request)
-    return _one_layer(geojson.read)(path, request) if contents is None else contents
+    return geojson.read(path, request) if contents is None else contents
 
 
 def _read_gzip(path: Path, request: Request) -> Contents:
@@ -125,7 +125,7 @@ _READERS: dict[str, _Reader] = {
     ".zip": _read_zip,
     ".gz": _read_gzip,
     **dict.fromkeys((".geojson", ".json", *topojson_esri.SUFFIXES), _read_json),
-    **dict.fromkeys(geojson.LINE_DELIMITED, _one_layer(geojson.read)),
+    **dict.fromkeys(geojson.LINE_DELIMITED, geojson.read),
     ".gpkg": geopackage.read,
     ".fgb": _one_layer(flatgeobuf.read),
     **dict.fromkeys((".parquet", ".geoparquet"), _one_layer(parquet.read)),

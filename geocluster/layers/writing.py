@@ -10,9 +10,11 @@ from geocluster.layers.contents import Contents
 from geocluster.layers.layer import Layer
 from geocluster.layers.readers.json_layers.geojson import LINE_DELIMITED
 from geocluster.layers.writers import csv, flatgeobuf, geojson, geopackage, kml, parquet, shapefile, workbook
+from geocluster.layers.writers.geometry import with_straight_edges
 from geocluster.staging import check_target, plain_errors
 
 STANDARD_OUTPUT = "-"
+_PARQUET = (".parquet", ".geoparquet")
 
 
 class _Format(NamedTuple):
@@ -28,7 +30,7 @@ _FORMATS = {
     ".json": _Format(geojson.check, geojson.write, geojson.check_existing),
     ".gpkg": _Format(geopackage.check, geopackage.write, geopackage.check_existing),
     ".fgb": _Format(flatgeobuf.check, flatgeobuf.write),
-    **dict.fromkeys((".parquet", ".geoparquet"), _Format(lambda _: None, parquet.write)),
+    **dict.fromkeys(_PARQUET, _Format(lambda _: None, parquet.write)),
     ".kml": _Format(kml.check, kml.write, kml.check_existing),
     ".xlsx": _Format(workbook.check, workbook.write, workbook.check_existing),
 }
@@ -65,6 +67,8 @@ def write_layer(layer: Layer, path: str | os.PathLike[str], *, verbatim: bool = 
     """
     contents = layer.contents()
     _check(path, contents, overwrite=True)
+    if Path(path).suffix.lower() not in _PARQUET:
+        contents = with_straight_edges(contents)
     if os.fspath(path) == STANDARD_OUTPUT:
         csv.write_to_standard_output(contents, verbatim=verbatim)
     elif (path := Path(path).expanduser()).suffix.lower() in _TEXT:

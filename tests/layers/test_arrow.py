@@ -75,6 +75,15 @@ def test_spherical_edges_are_still_declared_when_saved(tmp_path):
     assert geo["columns"]["geometry"]["edges"] == "spherical"
 
 
+@pytest.mark.parametrize("extension", ["gpkg", "shp", "geojson", "csv"])
+def test_spherical_edges_keep_their_course_in_other_formats(tmp_path, extension):
+    layer = open_layer(CASES / "spherical_edges.parquet")
+    write_layer(layer, tmp_path / f"a.{extension}")
+    np.testing.assert_allclose(
+        open_layer(tmp_path / f"a.{extension}").coordinates, layer.coordinates, atol=1e-3
+    )
+
+
 def test_int96_times_of_any_year(tmp_path):
     expected = [datetime(9999, 12, 31), datetime(1, 1, 1), datetime(1650, 6, 1), datetime(2020, 1, 1)]
     layer = open_layer(CASES / "int96.parquet")

@@ -143,6 +143,12 @@ def test_an_envelope_with_several_lists(tmp_path):
     envelope["data"]["bikes"] = RECORDS[:1]
     with pytest.raises(InputError, match=r"several lists: 'data\.stations', 'data\.bikes'"):
         opened(tmp_path, envelope)
+    assert opened(tmp_path, envelope, layer="data.bikes").coordinates.tolist() == PLACES[:1]
+
+
+def test_a_wide_box_with_a_nan_vertex_is_unplaced(tmp_path):
+    box = {"type": "Polygon", "coordinates": [[[-100, 0], [100, 0], [100, 9], [-100, np.nan], [-100, 0]]]}
+    assert np.isnan(opened(tmp_path, [feature(box), feature(point([1, 2]))]).coordinates[0]).all()
 
 
 def test_a_collection_inside_an_envelope_keeps_its_crs(tmp_path):

@@ -172,3 +172,20 @@ def test_a_killed_write_leaves_the_previous_files(tmp_path, extension):
         writer.kill()
     assert writer.returncode != 0
     assert files_in(tmp_path) == before
+
+
+@pytest.mark.parametrize(("extension", "name"), [("kml", "a\x01"), ("gpkg", "a\0b"), ("shp", "a\0b")])
+def test_a_column_name_that_the_format_would_break_on_is_refused(tmp_path, extension, name):
+    layer = open_layer(geopandas.GeoDataFrame({name: [1]}, geometry=[shapely.Point(1, 2)], crs=4326))
+    with pytest.raises(InputError, match="The name of column"):
+        write_layer(layer, tmp_path / f"a.{extension}")
+
+
+@pytest.mark.parametrize("extension", ["geojson", "kml", "csv", "xlsx"])
+def test_an_unplaced_point_keeps_its_coordinates(tmp_path, extension):
+    points = shapely.points([(127.5, 37.5)] * 100 + [(37.25, 127.25)])
+    write_layer(open_layer(geopandas.GeoSeries(points, crs=4326)), path := tmp_path / f"a.{extension}")
+    saved = open_layer(path)
+    assert np.isnan(saved.coordinates[100]).all()
+    last = saved.to_frame().iloc[100]
+    assert ((last.lon, last.lat) if "lon" in last else (last.geometry.x, last.geometry.y)) == (37.25, 127.25)

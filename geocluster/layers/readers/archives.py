@@ -1,4 +1,4 @@
-"""Zip files, which include KMZ files and workbooks, and gzip, within a limit on what they unpack to."""
+"""Unpack gzip and zip files, KMZ and workbooks among them, within a limit on their unpacked size."""
 
 import gzip
 import shutil

@@ -10,14 +10,14 @@ from geocluster.errors import InputError, option
 from geocluster.notices import notice
 
 _UTF8 = ("ascii", "utf-8", "utf-8-sig")
-_LIKELY = (
+_CANDIDATES = (
     *_UTF8,
     *("utf-16", "utf-16-le", "utf-16-be"),
     *(f"cp{number}" for number in range(1250, 1258)),
     *("cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
 )
 _SAMPLE_PASSAGES = 1000
-# A passage ends before a byte that is never part of a longer character.
+# A passage runs on to a space or punctuation mark, so that no character of several bytes is cut.
 _PASSAGE = re.compile(rb"(?s).{1,256}[^\t\n\r -/]*")
 # In GB18030, a digit after a high byte is part of a character.
 _BETWEEN_WORDS = re.compile(rb"[\t\n\r -9](?<![\x80-\xff][0-9])[\t\n\r -9]*")
@@ -26,7 +26,8 @@ _BETWEEN_WORDS = re.compile(rb"[\t\n\r -9](?<![\x80-\xff][0-9])[\t\n\r -9]*")
 def choose_encoding(data: bytes, given: str | None, file_name: str, code_page: str | None = None) -> str:
     """The codec for `data`: the one given, or else chardet's choice, which a notice names.
 
-    `code_page` is one that the file declares, but that programs leave in place when they write UTF-8.
+    `code_page` is the one that the file declares. Valid UTF-8 overrides it, because programs that write
+    UTF-8 often leave the declaration as it was.
     """
     if given is not None:
         try:
@@ -36,7 +37,7 @@ def choose_encoding(data: bytes, given: str | None, file_name: str, code_page: s
         return codecs.lookup(given).name
     chosen = chardet.detect(
         _words(data),
-        include_encodings=_UTF8 if code_page else _LIKELY,
+        include_encodings=_UTF8 if code_page else _CANDIDATES,
         no_match_encoding=None if code_page else "cp1252",
         compat_names=False,
     )["encoding"]

@@ -8,9 +8,10 @@ import pyarrow as pa
 from pyproj import CRS
 
 from geocluster.coordinates.features import Features
+from geocluster.coordinates.nesting import MAX_NESTING
 from geocluster.coordinates.wkb import TYPE_NAMES
 from geocluster.errors import InputError, name_rows
-from geocluster.layers.column import MAX_NESTING, nested_too_deeply
+from geocluster.layers.column import nested_too_deeply
 
 _CODES = {name.lower(): code for code, name in TYPE_NAMES.items()}
 _DIMENSION_CODES = {2: 0, 3: 1000, 4: 3000}

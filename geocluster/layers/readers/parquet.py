@@ -1,4 +1,4 @@
-"""GeoParquet and plain Parquet, whose columns keep their Arrow types exactly."""
+"""Read GeoParquet and plain Parquet, whose columns keep their Arrow types exactly."""
 
 import json
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from geocluster.layers.contents import Contents, Request
 from geocluster.layers.geoarrow import DEFAULT_CRS, as_wkb_field
 from geocluster.memory import require_memory
 
-_NANOSECOND_REACH_US = 2**63 // 1000  # From 1970 back to 1677, and on to 2262.
+_NANOSECOND_REACH_US = 2**63 // 1000  # Nanoseconds since 1970 reach only from 1677 to 2262.
 
 
 def read(path: Path, request: Request) -> Contents:

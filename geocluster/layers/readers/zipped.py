@@ -28,7 +28,7 @@ class _Rank(IntEnum):
     """How likely a file is to be what the zip was made for, likeliest first."""
 
     LAYER = auto()
-    EXCHANGE_FORMAT = auto()  # Often a copy of the layer beside it, for other programs.
+    EXCHANGE_FORMAT = auto()  # Such a file is often a copy of the layer beside it, for other programs.
     LOCATED_TABLE = auto()
     LOCATED_TEXT = auto()
     TABLE = auto()
@@ -117,19 +117,15 @@ def _rank(
     if suffix not in extensions.text or (suffix == ".tab" and len(parts) > 1):
         return _Rank.EXCHANGE_FORMAT if suffix in other_formats.DRIVERS else _Rank.LAYER
     with archive.open(parts[source]) as file:
-        lines = (
-            file.read(_BYTES_SEARCHED)
-            .replace(b"\0", b"")
-            .decode(errors="ignore")
-            .lstrip("\ufeff")
-            .splitlines()
-        )
-    if suffix == ".txt":  # Further down, notes may well name the columns of another file.
-        return _Rank.LOCATED_TEXT if _name_locations(lines[:1], request) else _Rank.NOTES
-    return _Rank.LOCATED_TABLE if _name_locations(lines[:_LINES_SEARCHED], request) else _Rank.TABLE
+        # Without its NUL bytes, UTF-16 spells ASCII names as every other encoding does.
+        start = file.read(_BYTES_SEARCHED).replace(b"\0", b"")
+    lines = start.decode("utf-8-sig", "ignore").splitlines()
+    if suffix == ".txt":  # A README may list the columns of another file, so only its first line counts.
+        return _Rank.LOCATED_TEXT if _has_location_header(lines[:1], request) else _Rank.NOTES
+    return _Rank.LOCATED_TABLE if _has_location_header(lines[:_LINES_SEARCHED], request) else _Rank.TABLE
 
 
-def _name_locations(lines: list[str], request: Request) -> bool:
+def _has_location_header(lines: list[str], request: Request) -> bool:
     """Whether any of `lines` is a header with the columns asked for, or else with those of a location."""
     for line in lines:
         names = [cell.strip('" ') for cell in re.split(r"[,;|\t]", line)]

@@ -65,14 +65,14 @@ def _blocks(contents: Contents, separator: str, verbatim: bool) -> Iterator[byte
     columns = table_columns(contents)
     texts = [pa.array(list(columns), pa.large_string()), *(column.text() for column in columns.values())]
     free_text = [True, *(is_text(column.values) for column in columns.values())]
-    n_defused = 0
+    n_escaped = 0
     for position, text in enumerate(texts):
         if free_text[position] and not verbatim and (formulas := _formulas(text)).any():
-            n_defused += formulas.sum()
+            n_escaped += formulas.sum()
             texts[position] = pc.if_else(formulas, _join("'", text), text)
-    if n_defused:
+    if n_escaped:
         notice(
-            f"Cells that a spreadsheet would run as formulas got a leading apostrophe: {n_defused:,}. "
+            f"Cells that a spreadsheet would run as formulas got a leading apostrophe: {n_escaped:,}. "
             f"To write them as they are, set {option('verbatim')}."
         )
     header, *cells = map(_quoted, texts)

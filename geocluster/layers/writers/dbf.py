@@ -39,15 +39,17 @@ def check(columns: dict[str, Column], n_rows: int) -> None:
 
 
 def write(columns: dict[str, Column], n_rows: int, path: Path) -> None:
-    """Write UTF-8 columns whose names fit already."""
+    """Write the columns in UTF-8. Their names must already fit in 10 bytes."""
     fields, cells = [], [np.full((n_rows, 1), ord(" "), np.uint8)]
     for name, column in columns.items():
-        kind, least_width, decimals, text = _spelled(column.scalars())
+        kind, least_width, decimals, text = _field(column.scalars())
         text = text.fill_null("")
         if kind == b"C" and matches(text, "^ | $").any():
             notice(f"A shapefile doesn't keep the spaces around the text in column {name!r}.")
         width = max(least_width, pc.max(pc.binary_length(text)).as_py() or 0)
-        padded = (pc.ascii_lpad if kind == b"N" else pc.ascii_rpad)(text, width)  # These count bytes.
+        padded = (pc.ascii_lpad if kind == b"N" else pc.ascii_rpad)(
+            text, width
+        )  # The ASCII versions count bytes.
         cells.append(np.frombuffer(padded.buffers()[2], np.uint8, n_rows * width).reshape(n_rows, width))
         fields.append(FIELD.pack(name.encode(), kind, width, decimals))
     records = np.hstack(cells)
@@ -60,7 +62,7 @@ def write(columns: dict[str, Column], n_rows: int, path: Path) -> None:
         file.writelines([*fields, b"\r", records.data, b"\x1a"])
 
 
-def _spelled(column: Column) -> tuple[bytes, int, int, pa.Array]:
+def _field(column: Column) -> tuple[bytes, int, int, pa.Array]:
     """A column's dBASE type, least width, decimal places and text."""
     values = column.values
     if pa.types.is_boolean(values.type):

@@ -33,9 +33,5 @@ def write(contents: Contents, path: Path) -> None:
         for name, column in columns.items()
     }
     with staged(path) as draft:
-        options: dict[str, Any] = {
-            "driver": "FlatGeobuf",
-            "layer": path.stem,
-            "layer_options": {"SPATIAL_INDEX": "NO"},
-        }
-        gdal.write(draft, columns, features, free_name("geometry", columns), **options)
+        options: dict[str, Any] = {"layer": path.stem, "layer_options": {"SPATIAL_INDEX": "NO"}}
+        gdal.write(draft, columns, features, free_name("geometry", columns), driver="FlatGeobuf", **options)

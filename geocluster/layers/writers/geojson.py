@@ -8,12 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
-from geocluster.coordinates.features import has_nan
 from geocluster.coordinates.tables.columns import list_names
-from geocluster.coordinates.world_map import shapes_on_world_map
 from geocluster.layers.column import Column, Kind, to_json
 from geocluster.layers.contents import Contents
 from geocluster.layers.readers.json_layers.geojson import LINE_DELIMITED
+from geocluster.layers.writers.geometry import lonlat_shapes
 from geocluster.layers.writers.refusals import (
     refuse_replacing,
     refuse_values,
@@ -47,8 +46,7 @@ def check_existing(path: Path, _: Contents | None) -> None:
 
 def write(contents: Contents, path: Path) -> None:
     """Write a FeatureCollection, or one feature a line if the extension asks for that."""
-    shapes = shapely.orient_polygons(shapes_on_world_map(require_geometry(contents, "GeoJSON")))
-    shapes[has_nan(shapes)] = None
+    shapes = lonlat_shapes(require_geometry(contents, "GeoJSON"))
     columns = {name: column.scalars() for name, column in contents.beside_geometry().items()}
     suffix = path.suffix.lower()
     whole = suffix not in LINE_DELIMITED

@@ -20,7 +20,7 @@ from geocluster.layers.readers.gdal_layers.geopackage import (
     refuse_virtual_tables,
 )
 from geocluster.layers.writers import gdal
-from geocluster.layers.writers.refusals import refuse_nul
+from geocluster.layers.writers.refusals import is_source, refuse_nul
 from geocluster.notices import notice
 from geocluster.staging import staged
 
@@ -53,11 +53,7 @@ def write(contents: Contents, path: Path) -> None:
     keeps_ids = contents.id_column in columns and _can_be_fids(columns[contents.id_column])
     fid = contents.id_column if keeps_ids else free_name("fid", columns)
     geometry_name = free_name(contents.geometry_name or "geom", columns)
-    name = (
-        contents.layer_name
-        if contents.source == path.resolve() and contents.layer_name
-        else _layer_name(path)
-    )
+    name = contents.layer_name if contents.layer_name and is_source(path, contents) else _layer_name(path)
     features = contents.features
     if features is not None and contents.curves is not None:
         features = Features(features.crs, wkb=contents.curves)
@@ -105,7 +101,7 @@ def _layer_name(path: Path) -> str:
 
 
 def _can_be_fids(column: Column) -> bool:
-    """A GeoPackage's rows come back in the order of their ids, so these must rise."""
+    """Whether the ids are rising integers. A GeoPackage returns its rows in the order of their ids."""
     if not pa.types.is_signed_integer(column.values.type) or column.values.null_count:
         return False
     ids = column.values.to_numpy()

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 import shapely
 
 from geocluster.coordinates.tables.columns import matching_columns
-from geocluster.coordinates.world_map import shapes_on_world_map
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
+from geocluster.layers.writers.geometry import lonlat_shapes
 from geocluster.layers.writers.refusals import (
     is_source,
     refuse_characters,
@@ -58,7 +58,7 @@ def check_existing(path: Path, contents: Contents | None) -> None:
 
 def write(contents: Contents, path: Path) -> None:
     """Write the layer. A `name` column also labels the placemarks."""
-    shapes = shapely.orient_polygons(shapes_on_world_map(require_geometry(contents, "KML").without_blanks()))
+    shapes = lonlat_shapes(require_geometry(contents, "KML"))
     columns = {name: column.scalars() for name, column in contents.beside_geometry().items()}
     texts = {name: column.text() for name, column in columns.items()}
     elements = dict(zip(["name"], matching_columns(list(columns), "name"), strict=False))
@@ -102,13 +102,9 @@ def _type_name(column: Column) -> str:
     if pa.types.is_integer(values.type):
         extremes = pc.min_max(values).as_py().values()
         return "int" if all(abs(each or 0) < 2**31 for each in extremes) else "string"
-    return (
-        "bool"
-        if pa.types.is_boolean(values.type)
-        else "double"
-        if pa.types.is_floating(values.type)
-        else "string"
-    )
+    if pa.types.is_boolean(values.type):
+        return "bool"
+    return "double" if pa.types.is_floating(values.type) else "string"
 
 
 def _geometry(shape: shapely.Geometry | None) -> str:

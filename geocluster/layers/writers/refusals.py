@@ -26,14 +26,20 @@ def refuse_values(
 
 
 def refuse_characters(contents: Contents, pattern: str, what: str, file_format: str) -> None:
-    """Raise if any text matches `pattern`."""
+    """Raise if any text or column name matches `pattern`."""
+    names = pa.array(contents.names, pa.string())
+    if bad_names := names.filter(matches(names, pattern)).to_pylist():
+        raise InputError(
+            f"The name of column {bad_names[0][:60]!r} has {what}, which {file_format} can't hold. "
+            "Write .parquet or .geojson instead."
+        )
     for name in contents.columns:
         if is_text(values := contents.column(name)):
             refuse_values(matches(values, pattern), name, what, file_format, ".parquet or .geojson")
 
 
 def refuse_nul(contents: Contents, file_format: str) -> None:
-    """GDAL ends a text at its first NUL. Those that only pad the end are no loss."""
+    """Refuse text that GDAL would cut at a NUL. Trailing NULs are only padding, and may go."""
     refuse_characters(contents, r"\x00[^\x00]", "a NUL character inside its text", file_format)
 
 
@@ -66,6 +72,8 @@ def require_lonlat(contents: Contents, file_format: str) -> None:
         )
     if (features.type_codes >= 2000).any():
         vertices, rows = shapely.get_coordinates(features.shapes, include_m=True, return_index=True)
-        measured = np.bincount(rows, vertices[:, 2] > -1e38, len(contents)) > 0  # Lower means "no data".
+        measured = (
+            np.bincount(rows, vertices[:, 2] > -1e38, len(contents)) > 0
+        )  # Lower values mean "no data".
         refuse_values(measured, "geometry", "measures (M)", file_format)
-    features.in_wgs84()
+    features.in_wgs84()  # This raises if the coordinates can't be converted.

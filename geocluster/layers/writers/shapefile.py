@@ -1,4 +1,4 @@
-"""Write a .shp and the sidecars that must stay in step with it."""
+"""Write a shapefile: the .shp and its sidecar files."""
 
 import zipfile
 from functools import partial
@@ -26,7 +26,7 @@ from geocluster.layers.writers.refusals import (
 )
 from geocluster.staging import staged
 
-_INDEXES = (".qix", ".sbn", ".sbx", ".qpj")  # They describe the old file, so they go with it.
+_INDEXES = (".qix", ".sbn", ".sbx", ".qpj")  # These describe the old file, so they are removed with it.
 _POINT, _MULTIPOINT = 1, 4
 _HEADER_BYTES, _INDEX_RECORD_BYTES = 100, 8
 

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from geocluster.coordinates.features import Features
 from geocluster.coordinates.tables.columns import coordinate_pairs, is_wkt_name
 from geocluster.coordinates.tables.text import parse_numbers
 from geocluster.errors import InputError
@@ -12,14 +13,18 @@ from geocluster.layers.contents import Contents, free_name
 
 
 def table_columns(contents: Contents) -> dict[str, Column]:
-    """The attributes, after which come `lon` and `lat` or a `WKT` column unless they hold the location."""
+    """The attributes, plus `lon` and `lat` or a `WKT` column if they don't already hold the location."""
     if contents.features is None or contents.location_columns:
         return contents.columns
-    features = contents.features.in_wgs84() if contents.on_earth else contents.features
+    features = own = contents.features
+    if contents.on_earth:
+        features = own.in_wgs84()
+        if own.unplaced is not None:
+            features = Features(None, shapes=own.restore_unplaced(features.shapes))
     pairs = coordinate_pairs(contents.names)
     flat_points = set(features.type_codes) <= {1} and not any(map(is_wkt_name, contents.names))
     if flat_points and (xy := features.xy) is not None:
-        if len(pairs) == 1 and _same(contents, pairs[0].x, xy[0]) and _same(contents, pairs[0].y, xy[1]):
+        if len(pairs) == 1 and _holds(contents, pairs[0].x, xy[0]) and _holds(contents, pairs[0].y, xy[1]):
             return contents.columns
         names = ("lon", "lat") if contents.on_earth else ("x", "y")
         if not pairs and all(free_name(name, contents.names) == name for name in names):
@@ -29,7 +34,7 @@ def table_columns(contents: Contents) -> dict[str, Column]:
     return contents.columns | {next(free, free_name("WKT", contents.names)): Column(wkt)}
 
 
-def _same(contents: Contents, name: str, coordinates: np.ndarray) -> bool:
+def _holds(contents: Contents, name: str, coordinates: np.ndarray) -> bool:
     try:
         return np.array_equal(parse_numbers(contents.column(name), name), coordinates, equal_nan=True)
     except InputError:

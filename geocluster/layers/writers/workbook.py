@@ -24,7 +24,7 @@ from geocluster.staging import staged
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767
 _EXACT_INTEGERS = 10**15  # A spreadsheet keeps 15 digits.
-_FIRST_TRUE_DATE = date(1900, 3, 1)  # Its calendar has a 29 February 1900, and nothing before that year.
+_FIRST_TRUE_DATE = date(1900, 3, 1)  # Excel's calendar starts in 1900, and has a false 29 February then.
 _SHEET_PART = re.compile(r"xl/worksheets/[^/]+\.xml")
 _SHEET_CONTENT = re.compile(rb"<(?:\w+:)?(?:v|is|f|drawing|legacyDrawing)[\s/>]")
 _MAX_BLANK_SHEET_BYTES = 1_000_000
@@ -70,7 +70,7 @@ def check_existing(path: Path, _: Contents | None) -> None:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             names = book.sheet_names
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError):
-        return  # What is no workbook has no sheets to lose.
+        return  # A file that isn't a readable workbook has no sheets to lose.
     if len(names) - n_blank > 1:
         refuse_replacing(path, f"several sheets ({list_names(names)})")
 

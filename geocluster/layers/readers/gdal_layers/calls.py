@@ -1,4 +1,4 @@
-"""What we ask of pyogrio. Run as a script, this file answers those calls for another process.
+"""The calls to pyogrio that read a layer. Run as a script, this file makes them for another process.
 
 It imports nothing of geocluster, so that such a process starts quickly.
 """
@@ -67,7 +67,7 @@ def _serve(seconds_per_call: float) -> None:
     # pyogrio imports these only to see if they exist, which would take most of the time.
     sys.modules.update(dict.fromkeys(("geopandas", "pandas", "pyproj", "shapely")))  # type: ignore[arg-type]
     answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Some drivers print.
+    os.dup2(2, 1)  # Some drivers print, which would corrupt the answers.
     while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         name, path, options = pickle.load(sys.stdin.buffer)
         faulthandler.dump_traceback_later(seconds_per_call, exit=True)

@@ -42,8 +42,8 @@ _LANGUAGES = {
 _CODE_PAGES = {language: code_page for code_page, languages in _LANGUAGES.items() for language in languages}
 
 
-class Table(NamedTuple):
-    """What a .dbf says about itself. `text` is its undecoded names and text, to tell the encoding by."""
+class Layout(NamedTuple):
+    """A .dbf's header. `text` holds its undecoded names and values, from which the encoding is detected."""
 
     n_records: int
     field_bytes: list[int]
@@ -51,7 +51,7 @@ class Table(NamedTuple):
     text: bytes
 
 
-def inspect(path: Path) -> Table:
+def read_layout(path: Path) -> Layout:
     """Read the layout of a .dbf, refusing one that is cut short."""
     data = path.read_bytes()
     *_, n_records, header_bytes, record_bytes = HEADER.unpack(data[: HEADER.size].ljust(HEADER.size, b"\xff"))
@@ -79,4 +79,4 @@ def inspect(path: Path) -> Table:
         start += width
     # Text that fills its field may end in half a character, which would rule out the right encoding.
     text = b" ".join(texts if all(map(bytes.isascii, uncut_texts)) else uncut_texts)
-    return Table(n_records, widths, _CODE_PAGES.get(data[_LANGUAGE_BYTE]), re.sub(rb"[\0- ]+", b" ", text))
+    return Layout(n_records, widths, _CODE_PAGES.get(data[_LANGUAGE_BYTE]), re.sub(rb"[\0- ]+", b" ", text))

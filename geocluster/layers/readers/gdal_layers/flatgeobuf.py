@@ -15,7 +15,7 @@ def read(path: Path, _: Request) -> Contents:
 
     gdal.require_signature(path, (b"fgb\x03fgb\x00", b"fgb\x03fgb\x01"), "FlatGeobuf")
     with path.open("rb") as file:
-        # GDAL searches a file's start for the marks of other formats as far as the first NUL, which is here.
+        # GDAL looks for the signatures of other formats up to a file's first NUL, so one must come early.
         if file.read(12)[11:] != b"\0":
             raise ValueError("its header has no valid size")
     with gdal.session(path) as readable:

@@ -1,4 +1,4 @@
-"""Arrow tables in and out of GDAL.
+"""Read a layer through GDAL, as an Arrow table.
 
 GDAL picks a driver by a file's first bytes, and some drivers fetch URLs. So each caller first checks that
 the file starts as its format does, or else runs GDAL with no other drivers.
@@ -21,6 +21,7 @@ import shapely
 from geocluster.coordinates import wkb
 from geocluster.coordinates.crs import read_crs
 from geocluster.coordinates.features import Features
+from geocluster.coordinates.world_map import from_clockwise_shells
 from geocluster.errors import InputError
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, Request, choose_layer, free_name
@@ -29,9 +30,14 @@ from geocluster.layers.readers.gdal_layers import calls
 from geocluster.notices import notice
 
 OGR_DATETIME = {b"GDAL:OGR:type": b"DateTime"}
-_UNNAMED_IDS = "OGC_FID"  # What GDAL calls the row numbers of a format that stores no ids.
+_UNNAMED_IDS = "OGC_FID"  # GDAL gives this name to the row numbers of a format that stores no ids.
 _DEFAULT_IDS = (_UNNAMED_IDS, "fid", "ogc_fid", "_rowid_")
-_HARMLESS = ("Measured (M)", "'crs' was not provided", "Non-conformant content", "Registering non-standard")
+_HARMLESS_WARNINGS = (
+    "Measured (M)",
+    "'crs' was not provided",
+    "Non-conformant content",
+    "Registering non-standard",
+)
 
 
 def require_signature(path: Path, signatures: tuple[bytes, ...], file_format: str) -> None:
@@ -46,7 +52,7 @@ def session(path: Path, sidecars: tuple[Path, ...] = (), *, copy: bool = False) 
     """Yield a name for `path` that GDAL takes literally, and pass GDAL's warnings on as notices.
 
     pyogrio reads `!` and `;` in a path as parts of a URI, so such a file is worked on in a scratch folder.
-    With `copy`, any file is.
+    With `copy`, every file is.
     """
     from pyogrio.util import vsi_path
 
@@ -64,7 +70,7 @@ def session(path: Path, sidecars: tuple[Path, ...] = (), *, copy: bool = False) 
                     )
                 yield stand_in
     for message in dict.fromkeys(" ".join(str(each.message).split()) for each in caught[:5]):
-        if not any(start in message for start in _HARMLESS):
+        if not any(start in message for start in _HARMLESS_WARNINGS):
             notice(f"{path.name}: {message}")
 
 
@@ -75,7 +81,7 @@ def _run_here(call: Callable[..., Any], path: Path, **options: Any) -> Any:
 def read_chosen_layer(
     path: Path, request: Request, run: Callable[..., Any] = _run_here, *, stores_ids: bool = True
 ) -> Contents:
-    """Read the one layer that has features, or the one asked for, with its ids unless they count the rows."""
+    """Read the one layer that has features, or the one asked for. Ids of 1, 2, 3... are dropped."""
     layers = run(calls.list_layers, path)
     layers.pop("layer_styles", None)  # QGIS keeps its symbols there.
     filled = list(layers)
@@ -126,6 +132,13 @@ def read(
     return Contents(
         columns, len(table), features, curves, id_column, geometry_name=meta["geometry_name"] or None
     )
+
+
+def with_esri_winding(contents: Contents) -> Contents:
+    """Esri's formats wind shells clockwise, and winding tells which way round the globe a wide box lies."""
+    if contents.features is None:
+        return contents
+    return replace(contents, features=from_clockwise_shells(contents.features))
 
 
 def _is_geometry(field: pa.Field) -> bool:

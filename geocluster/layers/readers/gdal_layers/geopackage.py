@@ -12,7 +12,7 @@ from geocluster.layers.readers.gdal_layers import gdal
 
 SQLITE = b"SQLite format 3\0"
 _APPLICATION_IDS = (b"GPKG", b"GP10", b"GP11")
-_WRITE_AHEAD_LOG = 2  # In bytes 18 and 19 of the header.
+_WRITE_AHEAD_LOG = 2  # Bytes 18 and 19 of the header have this value if the database keeps a log.
 _OUTSIDE_SOURCES = re.compile(
     rb"virtualogr|ogr_geocode|ogr_datasource_load_layers|gdal_get_pixel_value"
     rb"|\bvirtual(shape|dbf|text|xl|geojson|postgres)\b"
@@ -31,7 +31,7 @@ def read(path: Path, request: Request) -> Contents:
 def opened(path: Path) -> Iterator[Path]:
     """Yield a name under which GDAL may read a database.
 
-    Merely to read one that keeps a log, SQLite writes beside it and may fold the log in, so that is copied.
+    SQLite changes a database that keeps a log even when it only reads it, so GDAL gets a copy of those.
     """
     gdal.require_signature(path, (SQLITE,), "an SQLite database")
     real = path.resolve()
@@ -53,7 +53,7 @@ def is_geopackage(path: Path) -> bool:
 
 
 def refuse_virtual_tables(path: Path, file_name: str) -> None:
-    """Virtual tables and GDAL's SQL functions can name any data source, a URL included."""
+    """Refuse virtual tables and GDAL's SQL functions, which can name any data source, even a URL."""
     try:
         # SQLite refuses the file: URI of a Windows share, so the database is opened by its path.
         with closing(sqlite3.connect(path)) as database:

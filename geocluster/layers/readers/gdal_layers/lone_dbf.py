@@ -14,7 +14,7 @@ from geocluster.layers.readers.gdal_layers import shapefile
 
 
 def read(path: Path, request: Request) -> Contents:
-    """Read the shapefile that the table belongs to, or else the table as one whose shapes are all null."""
+    """Read the shapefile that the table belongs to. If there is none, make one with only null shapes."""
     if (shapes := shapefile.sidecar(path, ".shp")).exists():
         return shapefile.read(shapes, request)
     with path.open("rb") as file:

@@ -1,4 +1,4 @@
-"""The formats that take the general route, and what each needs so that GDAL reads that file alone."""
+"""Formats with no reader of our own. GDAL reads them in a separate process that can open nothing else."""
 
 import re
 from dataclasses import replace
@@ -12,7 +12,7 @@ from geocluster.layers.readers.gdal_layers import gdal, geopackage
 from geocluster.layers.readers.gdal_layers.process import confined
 
 _DATABASES = (".sqlite", ".sqlite3", ".spatialite", ".db")
-# No driver here opens a source that a file names, but for the cases that `read` refuses.
+# These drivers never open another data source that a file names, except in cases that `read` refuses.
 DRIVERS = {
     ".gdb": ("OpenFileGDB",),
     **dict.fromkeys((".tab", ".mif"), ("MapInfo File",)),
@@ -44,7 +44,7 @@ _SETTINGS = {
     "GML_ATTRIBUTES_TO_OGR_FIELDS": "YES",
     "GML_FIELDTYPES": "ALWAYS_STRING",  # With no schema, GDAL would take the code 1.10 for the number 1.1.
 }
-_MAPINFO_LINKS = re.compile(rb'(?im)^\s*(create\s+view|open\s+table)\s|\\IsSeamless"\s*=\s*"TRUE')
+_MAPINFO_LINKS = re.compile(rb'(?i)[\r\n][ \t]*(create\s+view|open\s+table)\s|\\IsSeamless"\s*=\s*"TRUE')
 
 
 def read(path: Path, request: Request) -> Contents:
@@ -61,8 +61,11 @@ def read(path: Path, request: Request) -> Contents:
     # GDAL leaves a .gfs beside a GML file when it lists the layers, which pyogrio has no option to stop.
     with gdal.session(path, sidecars, copy=is_gml) as readable:
         contents = _read(readable, request, sidecars)
+    if suffix in (".gdb", ".esrijson"):
+        return gdal.with_esri_winding(contents)
     if not is_gml or sidecars:
         return contents
+    # With no schema, GML has no types, so its text is typed by the same rules as a CSV's.
     columns = {
         name: Column(column.values, Kind.UNTYPED) if column.kind is Kind.PLAIN else column
         for name, column in contents.columns.items()
@@ -72,7 +75,7 @@ def read(path: Path, request: Request) -> Contents:
 
 
 def is_mapinfo(path: Path) -> bool:
-    """Whether a .tab file is MapInfo's, and no text table."""
+    """Whether a .tab file is a MapInfo table rather than tab-separated text."""
     with path.open("rb") as file:
         return file.read(100).removeprefix(b"\xef\xbb\xbf").lstrip().lower().startswith(b"!table")
 

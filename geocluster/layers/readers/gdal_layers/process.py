@@ -32,7 +32,7 @@ _NO_NETWORK = {
 def confined(
     drivers: Collection[str], settings: dict[str, str], n_bytes: int
 ) -> Iterator[Callable[..., Any]]:
-    """Yield a function that runs those of `calls` in the other process, on `n_bytes` of input."""
+    """Yield a function that runs a function of `calls` in a new process. `n_bytes` sets its time limit."""
     import pyogrio
 
     seconds = SECONDS_ALLOWED + n_bytes * _MORE_SECONDS_PER_BYTE

@@ -1,4 +1,4 @@
-"""Shapefile: a .shp and the sidecars that must stay in step with it."""
+"""Read a shapefile: the .shp and its sidecar files."""
 
 import codecs
 import re
@@ -31,7 +31,7 @@ def read(path: Path, request: Request) -> Contents:
         with part.open("rb") as file:
             if 2 * struct.unpack(">I", file.read(28).ljust(28, b"\xff")[24:])[0] > part.stat().st_size:
                 raise InputError(f"{part.name} is cut short.")
-    table = dbf.inspect(parts[".dbf"])
+    table = dbf.read_layout(parts[".dbf"])
     if table.n_records != (n_shapes := (parts[".shx"].stat().st_size - 100) // 8):
         raise InputError(
             f"{path.name} has {n_shapes:,} shapes, but {parts['.dbf'].name} has {table.n_records:,} rows."
@@ -39,6 +39,7 @@ def read(path: Path, request: Request) -> Contents:
 
     with gdal.session(path, tuple(parts.values())) as readable:
         contents = gdal.read(readable, encoding=_BYTE_FOR_BYTE, ADJUST_TYPE="YES")
+    contents = gdal.with_esri_winding(contents)
     declared = request.encoding or _declared_encoding(parts[".cpg"])
     encoding = choose_encoding(table.text, declared, parts[".dbf"].name, table.code_page)
     return contents if table.text.isascii() else _recoded(contents, table, encoding, parts[".dbf"].name)
@@ -51,7 +52,7 @@ def sidecar(path: Path, ending: str) -> Path:
     return next(filter(Path.exists, candidates), candidates[0])
 
 
-def _recoded(contents: Contents, table: dbf.Table, encoding: str, file_name: str) -> Contents:
+def _recoded(contents: Contents, table: dbf.Layout, encoding: str, file_name: str) -> Contents:
     """Decode the names and text, which GDAL passed on byte for byte."""
     columns = {}
     for (name, column), width in zip(contents.columns.items(), table.field_bytes, strict=True):

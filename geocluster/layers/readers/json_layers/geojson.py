@@ -16,12 +16,11 @@ from pyproj import CRS
 from geocluster.coordinates.crs import WGS84, read_crs
 from geocluster.coordinates.features import Features
 from geocluster.errors import InputError, name_rows, option
-from geocluster.layers.column import Column
-from geocluster.layers.contents import Contents, Request, choose_layer, free_name
+from geocluster.layers.contents import Contents, Request, choose_layer
 from geocluster.layers.readers.decoding import read_text
 from geocluster.layers.readers.json_layers.record_lists import list_in_envelope, record_columns
 from geocluster.layers.readers.nested_geometry import features_from_nested, is_geometry
-from geocluster.layers.readers.records import lists_by_name
+from geocluster.layers.readers.records import columns_with_ids
 from geocluster.notices import notice
 
 LINE_DELIMITED = (".geojsonl", ".geojsons", ".geojsonseq", ".ndjson", ".jsonl")
@@ -65,11 +64,7 @@ def _from_features(rows: list[Any], inherited: list[Any], request: Request, file
     if strays := [row for row, feature in enumerate(features) if feature is None]:
         raise InputError(f"{file_name} isn't GeoJSON: there is no feature in {name_rows(strays)}.")
     records = [feature.get("properties") or {} for feature in features]
-    columns = {name: Column.from_objects(values) for name, values in lists_by_name(records)}
-    ids, id_column = [feature.get("id") for feature in features], None
-    if any(each is not None for each in ids):
-        id_column = free_name("id", columns)
-        columns = {id_column: Column.from_objects(ids)} | columns
+    columns, id_column = columns_with_ids(records, [feature.get("id") for feature in features])
     geometry = features_from_nested([feature.get("geometry") for feature in features], None)
     if not request.crs_is_given:
         geometry = _in_one_crs(geometry, list(map(_crs_member, features, inherited)), file_name)

@@ -11,7 +11,7 @@ from geocluster.layers.readers.records import lists_by_name
 from geocluster.notices import notice
 
 Record = dict[str, Any]
-Keys = tuple[str, ...]  # The way down to a nested object.
+Keys = tuple[str, ...]  # These keys lead from a record down to an object nested in it.
 
 
 class RecordList(NamedTuple):
@@ -24,8 +24,10 @@ class RecordList(NamedTuple):
 def list_in_envelope(envelope: Record, request: Request) -> RecordList | None:
     """The list of records that an API has wrapped in an object. None if the object is itself a record."""
     lists = dict(_lists(envelope, ""))
-    likely = [name for name, each in lists.items() if _holders(each.records, request.columns)]
-    if not lists or (not likely and request.layer is None and () in _holders([envelope], request.columns)):
+    likely = [name for name, each in lists.items() if _location_paths(each.records, request.columns)]
+    if not lists or (
+        not likely and request.layer is None and () in _location_paths([envelope], request.columns)
+    ):
         return None
     name = choose_layer(list(lists), likely or list(lists), request.layer, "list")
     if len(lists) > 1 and request.layer is None:
@@ -35,8 +37,8 @@ def list_in_envelope(envelope: Record, request: Request) -> RecordList | None:
 
 def record_columns(records: list[Record], wanted: Sequence[str]) -> dict[str, Column]:
     """A column for each member. An object that holds the location gives `location.lat` and the like."""
-    opened = {keys[:end] for keys in _holders(records, wanted) for end in range(1, len(keys) + 1)}
-    members = list(_members(records, (), opened))
+    flattened = {keys[:end] for keys in _location_paths(records, wanted) for end in range(1, len(keys) + 1)}
+    members = list(_members(records, (), flattened))
     own_names = [keys[0] for keys, _ in members if len(keys) == 1]
     columns: dict[str, Column] = {}
     for keys, values in members:
@@ -61,8 +63,8 @@ def _lists(holder: Record, prefix: str) -> Iterator[tuple[str, RecordList]]:
             yield prefix + key, RecordList(value, holder)
 
 
-def _holders(records: list[Any], wanted: Sequence[str]) -> list[Keys]:
-    """The objects that hold the `wanted` columns, or else the least nested ones that hold a location."""
+def _location_paths(records: list[Any], wanted: Sequence[str]) -> list[Keys]:
+    """The keys of the objects that hold the `wanted` columns, or else of the outermost with a location."""
     if wanted:
         return [
             keys
@@ -70,7 +72,7 @@ def _holders(records: list[Any], wanted: Sequence[str]) -> list[Keys]:
             for keys, example in level.items()
             if any(matching_columns([".".join((*keys, key)) for key in example], name) for name in wanted)
         ]
-    for test in (_has_place, _may_have_place):
+    for test in (_names_location, _may_name_location):
         for level in _levels(records):
             if found := [keys for keys, example in level.items() if test(example)]:
                 return found
@@ -78,7 +80,7 @@ def _holders(records: list[Any], wanted: Sequence[str]) -> list[Keys]:
 
 
 def _levels(records: list[Any]) -> Iterator[dict[Keys, Record]]:
-    """Depth by depth, each nested object with an example of each of its members."""
+    """For each depth of nesting, the objects at that depth, with one example value for each member."""
     level: dict[Keys, list[Record]] = {(): [each for each in records if isinstance(each, dict)]}
     while level:
         examples: dict[Keys, Record] = {keys: {} for keys in level}
@@ -92,12 +94,12 @@ def _levels(records: list[Any]) -> Iterator[dict[Keys, Record]]:
         level = deeper
 
 
-def _has_place(example: Record) -> bool:
+def _names_location(example: Record) -> bool:
     named = any(pair.kind != "xy" for pair in coordinate_pairs(list(example)))
     return named or any(map(is_geometry, example.values()))
 
 
-def _may_have_place(example: Record) -> bool:
+def _may_name_location(example: Record) -> bool:
     whole = (key for key, value in example.items() if isinstance(value, str) or _is_pair(value))
     return bool(coordinate_pairs(list(example))) or any(map(is_location_name, whole))
 
@@ -106,13 +108,13 @@ def _is_pair(value: Any) -> bool:
     return isinstance(value, list) and len(value) == 2 and all(type(each) in (int, float) for each in value)
 
 
-def _members(records: list[Record], keys: Keys, opened: set[Keys]) -> Iterable[tuple[Keys, list[Any]]]:
+def _members(records: list[Record], keys: Keys, flattened: set[Keys]) -> Iterable[tuple[Keys, list[Any]]]:
     for key, values in lists_by_name(records):
-        if (inner := (*keys, key)) in opened:
+        if (inner := (*keys, key)) in flattened:
             # A record with no location may have "" or "unknown" in the object's place, and that is kept.
             others = [None if isinstance(each, dict) else each for each in values]
             if any(each is not None for each in others):
                 yield inner, others
-            yield from _members([each if isinstance(each, dict) else {} for each in values], inner, opened)
+            yield from _members([each if isinstance(each, dict) else {} for each in values], inner, flattened)
         else:
             yield (*keys, key), values

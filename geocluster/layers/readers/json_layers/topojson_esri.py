@@ -1,9 +1,8 @@
-"""Tell TopoJSON and Esri JSON from other JSON, and hand them to GDAL."""
+"""Read TopoJSON and Esri JSON, whose geometry GDAL decodes."""
 
 import json
 import re
 import tempfile
-from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,10 @@ import pyarrow as pa
 
 from geocluster.coordinates.features import Features
 from geocluster.layers.column import Column
-from geocluster.layers.contents import Contents, Request, choose_layer, free_name
+from geocluster.layers.contents import Contents, Request, choose_layer
 from geocluster.layers.readers.decoding import read_text
 from geocluster.layers.readers.gdal_layers import other_formats
-from geocluster.layers.readers.records import lists_by_name
+from geocluster.layers.readers.records import columns_with_ids, lists_by_name
 from geocluster.notices import notice
 
 SUFFIXES = (".topojson", ".esrijson")
@@ -39,7 +38,7 @@ def read(path: Path, request: Request) -> Contents | None:
 
 
 def _read_topology(document: dict[str, Any], path: Path, request: Request) -> Contents:
-    """GDAL decodes the arcs. It would turn ids and values of mixed types into text, so those stay here."""
+    """GDAL decodes the arcs. It would turn ids and values of mixed types into text, so we read those."""
     objects = document.get("objects")
     layers = {}
     for name, each in objects.items() if isinstance(objects, dict) else ():
@@ -47,11 +46,8 @@ def _read_topology(document: dict[str, Any], path: Path, request: Request) -> Co
         layers[name] = _objects(each.get("geometries") if is_collection else [each])
     name = choose_layer(list(layers), [name for name in layers if layers[name]], request.layer)
     members = layers[name]
-    columns = _columns(members, "properties")
-    ids, id_column = [each.get("id") for each in members], None
-    if any(each is not None for each in ids):
-        id_column = free_name("id", columns)
-        columns = {id_column: Column.from_objects(ids)} | columns
+    properties = _objects([each.get("properties") or {} for each in members])
+    columns, id_column = columns_with_ids(properties, [each.get("id") for each in members])
     shapes = [
         {key: each[key] for key in ("type", "arcs", "coordinates") if key in each} | {"id": str(row)}
         for row, each in enumerate(members)
@@ -92,8 +88,9 @@ def _read_feature_set(document: dict[str, Any], path: Path, request: Request) ->
     contents = _through_gdal({"fieldAliases": {}} | document | {"fields": fields}, path, ".esrijson")
     if len(contents) != len(features):
         raise ValueError("some of its features are malformed")
-    undeclared = _columns(features, "attributes", set(contents.columns))
-    return replace(contents, columns=contents.columns | undeclared, layer_name=None)
+    attributes = lists_by_name(_objects([each.get("attributes") or {} for each in features]))
+    others = {name: Column.from_objects(each) for name, each in attributes if name not in contents.columns}
+    return replace(contents, columns=contents.columns | others, layer_name=None)
 
 
 def _through_gdal(document: dict[str, Any], path: Path, suffix: str) -> Contents:
@@ -108,13 +105,6 @@ def _objects(values: Any) -> list[dict[str, Any]]:
     if not isinstance(values, list) or not all(isinstance(each, dict) for each in values):
         raise ValueError("a list of objects holds something else")
     return values
-
-
-def _columns(members: list[dict[str, Any]], key: str, skipped: Container[str] = ()) -> dict[str, Column]:
-    records = _objects([each.get(key) or {} for each in members])
-    return {
-        name: Column.from_objects(values) for name, values in lists_by_name(records) if name not in skipped
-    }
 
 
 def _both_ends(path: Path) -> bytes:

@@ -1,4 +1,4 @@
-"""Spreadsheet habits that show only once a table's coordinate columns are known."""
+"""A table's decimal mark and row of totals, which can be told only once its coordinates are known."""
 
 import re
 from dataclasses import replace

@@ -22,7 +22,7 @@ from geocluster.layers.readers.tables.header import (
     ROWS_SEARCHED,
     Header,
     find_header,
-    rows_around_header,
+    first_data_row,
     tidy_table,
 )
 from geocluster.notices import notice
@@ -39,7 +39,7 @@ _LONGEST_CELL = 2**31 - 1
 class _Layout(NamedTuple):
     separator: str
     rows: list[list[str]]
-    lines_read: list[int]  # Before each row, and after the last: a quoted cell may span lines.
+    lines_read: list[int]  # Each row starts after this many lines, since a quoted cell may span several.
     header: Header
 
 
@@ -59,22 +59,22 @@ def read(path: Path, request: Request) -> Contents:
     layouts = [layout for each in separators if (layout := _try_separator(lines, each, request))]
     if not layouts:
         raise InputError(f"{path.name} is empty.")
-    separator, rows, lines_read, header = min(layouts, key=_misfit)
+    separator, rows, lines_read, header = min(layouts, key=_rank)
 
     header_lines = lines[lines_read[header.row] : lines_read[header.row + 1]]
     if (width := len(rows[header.row])) > MAX_COLUMNS:
         raise InputError(f"{path.name} has more than {MAX_COLUMNS:,} columns, which is the limit.")
     if len(header_lines) > 1 and "".join(header_lines).count('"') % 2:
         raise _bad_quote(first_line + lines_read[header.row], path.name)
-    skipped = lines_read[rows_around_header(rows, header, path.name)]
+    skipped = lines_read[first_data_row(rows, header, path.name)]
     body = text[sum(map(len, lines[:skipped])) :]
-    padded = separator == " " or 0 < header_lines[0].count(separator) == header_lines[0].count(
-        separator + " "
-    )
+    top_line = header_lines[0]
+    padded = separator == " " or 0 < top_line.count(separator) == top_line.count(separator + " ")
     quoted = _has_quoted_cells(body, separator, width)
     cells = None if padded else _parse_regular(body, separator, width, quoted)
     if cells is None:
         cells = _parse_irregular(body, separator, width, quoted, first_line + skipped, path.name)
+    # Benchmark files often start with their numbers of rows and columns.
     size = [str(len(cells[0]) - 1), str(width)]
     if header.names is None and [each[0].as_py() for each in cells] == size:
         notice(f"The first line of {path.name} gives the table's size, so it is left out.")
@@ -110,8 +110,8 @@ def _has_quoted_cells(text: str, separator: str, width: int) -> bool:
         data := text.encode(), separator, plain_cells=True
     ):
         return True
-    # Quotes are text if each line that has one is a row as it stands. Where they can't all be enclosing
-    # cells, most of a row will do: a line break inside a cell leaves half a row or less on one side.
+    # Quotes are plain text if every line that has one is already a full row. If the quotes don't pair up,
+    # over half a row is enough, because a line break inside a cell leaves half or less on one side.
     fewest_cells = width if _is_well_quoted(data, separator) else (width + 3) // 2
     return width == 1 or not all(
         line.count(separator) + 1 >= fewest_cells and line.rstrip(separator).count(separator) < width
@@ -146,16 +146,16 @@ def _try_separator(lines: list[str], separator: str, request: Request) -> _Layou
     for row in reader:
         rows.append(row)
         lines_read.append(reader.line_num)
-    if separator == " ":
-        rows = [row[1:] if row[:1] == ["#"] else row for row in rows]  # As numpy.savetxt writes a header.
+    if separator == " ":  # numpy.savetxt starts its header with "# ".
+        rows = [row[1:] if row[:1] == ["#"] else row for row in rows]
     header = find_header(rows, request.columns)
     if header is None or (separator == " " and re.search(r"[;|]|\D,|,\D|,$", " ".join(rows[header.row]))):
         return None
     return _Layout(separator, rows, lines_read, header)
 
 
-def _misfit(layout: _Layout) -> tuple[bool, int, bool]:
-    """Orders the readings of a file, best first. Ties go to the earlier separator."""
+def _rank(layout: _Layout) -> tuple[bool, int, bool]:
+    """A sort key that puts the likeliest separator first. Ties go to the earlier one in `_SEPARATORS`."""
     first, *below = (row for row in layout.rows[layout.header.row :] if any(row))
     ragged = sum(any(row[len(first) :]) or 2 * len(row) <= len(first) for row in below) > len(below) / 2
     one_column = len(first) == 1
@@ -168,7 +168,7 @@ def _misfit(layout: _Layout) -> tuple[bool, int, bool]:
 
 
 def _parse_regular(body: str, separator: str, width: int, quoted: bool) -> list[pa.ChunkedArray] | None:
-    """The quick way, for rows of one width with well-formed quotes. None for any other."""
+    """Parse quickly with Arrow. Returns None unless the rows have one width and well-formed quotes."""
     data = body.encode()
     if quoted and not _is_well_quoted(data, separator):
         return None

@@ -71,7 +71,7 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header 
     if first_data is not None and first_data == first_placed and _numbers_its_columns(list(filled.values())):
         return Header(Evidence.ALL_NUMBERS, first_data, list(rows[first_data]))
     if first_data is not None:
-        # A comment or a sentence above bare numbers is no header.
+        # A line with more cells than the data below it is a comment, not a header.
         wide = [at for at in wide if len(rows[at]) <= len(rows[first_data]) + (not rows[at][-1].strip())]
         numbers_only = width > 1 and all(map(_NUMBER.fullmatch, filled[first_placed or first_data]))
         evidence = Evidence.ALL_NUMBERS if numbers_only else Evidence.WIDTH
@@ -87,7 +87,7 @@ def _numbered_positions(wanted: Sequence[str]) -> list[int]:
     ]
 
 
-def rows_around_header(rows: Sequence[Sequence[str]], header: Header, file_name: str) -> int:
+def first_data_row(rows: Sequence[Sequence[str]], header: Header, file_name: str) -> int:
     """The row where the data starts. Titles above the header are left out, as are notes and units below."""
     start = header.row + (header.names is not None)
     for row in rows[start:]:
@@ -155,7 +155,7 @@ def _first_record(rows: Sequence[Sequence[str]], first_placed: int, numbered: Se
         if not (filled := [cell for cell in rows[at] if cell.strip()]):
             continue
         values = [cell for cell in _cells_at(rows[at], positions) if not _NO_VALUE.fullmatch(cell)]
-        # Whole numbers alone may be names, such as years.
+        # A row of whole numbers may be a header of years, so it isn't taken for data.
         numbers = all(map(_NUMBER.fullmatch, values)) and (
             numbered or any(map(_COORDINATE.fullmatch, values))
         )
@@ -168,6 +168,7 @@ def _first_record(rows: Sequence[Sequence[str]], first_placed: int, numbered: Se
 
 
 def _alike(cell: str, other: str) -> bool:
+    """Whether both cells are numbers, or neither is."""
     return bool(_NUMBER.fullmatch(cell.strip())) == bool(_NUMBER.fullmatch(other))
 
 

@@ -13,10 +13,10 @@ from geocluster.layers.readers.tables.header import (
     Evidence,
     Header,
     find_header,
-    rows_around_header,
+    first_data_row,
     tidy_table,
 )
-from geocluster.layers.readers.tables.workbook_limits import CellRange, survey
+from geocluster.layers.readers.tables.workbook_limits import CellRange, check_limits
 from geocluster.notices import notice
 
 _DAY_ZERO = {1900: datetime(1899, 12, 31), 1904: datetime(1904, 1, 1)}
@@ -26,7 +26,7 @@ def read(path: Path, request: Request) -> Contents:
     """Read one sheet. Formulas come as the values that they last had."""
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
-    merged_by_sheet = survey(path)
+    merged_by_sheet = check_limits(path)
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             name = _choose_sheet(book, request)
@@ -47,7 +47,7 @@ def read(path: Path, request: Request) -> Contents:
     head = _texts(rows[:ROWS_SEARCHED])
     if (header := find_header(head, request.columns)) is None:
         raise InputError(f"Sheet {name!r} is empty.")
-    start = rows_around_header(head, header, path.name)
+    start = first_data_row(head, header, path.name)
     if max(filled_rows, default=0) > start:
         notice(f"In {path.name}, a merged cell gives its value to each row that it spans.")
     columns = [
@@ -94,7 +94,7 @@ def _fill_merged(rows: list[list[Any]], merged: list[CellRange], origin: tuple[i
 
 
 def _unindented(cell: Any) -> Any:
-    """GDAL writes the text of an .ods on a line of its own, and calamine keeps those line breaks."""
+    """Strip the line breaks that GDAL writes around the text of an .ods, and that calamine keeps."""
     return cell.strip() if isinstance(cell, str) and cell.startswith("\n") else cell
 
 
@@ -118,7 +118,7 @@ def _texts(rows: list[list[Any]]) -> list[list[str]]:
 
 
 def _value(cell: Any) -> Any:
-    """A workbook has one type of number, and error cells such as #N/A."""
+    """A cell's value. Whole floats become integers, and errors such as #N/A become text."""
     if isinstance(cell, float):
         return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
     return None if cell == "" else getattr(cell, "value", cell)

@@ -15,7 +15,7 @@ from xml.parsers import expat
 from geocluster.errors import InputError
 from geocluster.layers.readers import archives
 
-CellRange = tuple[tuple[int, int], tuple[int, int]]  # The first and the last row and column, from 0.
+CellRange = tuple[tuple[int, int], tuple[int, int]]  # Each corner is a row and a column, counted from 0.
 
 MAX_CELLS = 50_000_000
 XLS_SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
@@ -41,7 +41,7 @@ for sheet in book.sheets_metadata:
 """
 
 
-def survey(path: Path) -> dict[str, list[CellRange]] | None:
+def check_limits(path: Path) -> dict[str, list[CellRange]] | None:
     """Refuse a workbook past the limits. Returns the merged cells of an .ods, which calamine can't give."""
     with path.open("rb") as file:
         is_xls = file.read(len(XLS_SIGNATURE)) == XLS_SIGNATURE

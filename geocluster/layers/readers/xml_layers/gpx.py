@@ -43,7 +43,7 @@ def read(path: Path, request: Request) -> Contents:
         )
     columns = {
         field: markup.text_column(values, is_text=bool(_TEXT_FIELD.fullmatch(field)))
-        for field, values in markup.name_leaves([attributes for attributes, _ in features]).items()
+        for field, values in markup.named_columns([attributes for attributes, _ in features]).items()
     }
     geometry = features_from_nested([geometry for _, geometry in features], WGS84)
     return Contents(columns, len(features), geometry, layer_name=name)
@@ -80,11 +80,11 @@ def _positions(line: Element, tag: str) -> list[list[str | None]]:
 
 def _attributes(element: Element) -> dict[str, Any]:
     """The values under `element`, extensions such as heart rate included."""
-    return markup.leaves([child for child in element if child.tag not in _PARTS])
+    return markup.values_by_path([child for child in element if child.tag not in _PARTS])
 
 
 def _inherited(line: Element, noun: str, number: int) -> dict[str, Any]:
     """What the file says about a track, segment or route, for each of its points."""
-    values = {name: only for name, (only,) in markup.name_leaves([_attributes(line)]).items()}
+    values = {name: only for name, (only,) in markup.named_columns([_attributes(line)]).items()}
     name = values.pop("name", str(number))
     return {noun: name} | {f"{noun}_{field}": value for field, value in values.items()}

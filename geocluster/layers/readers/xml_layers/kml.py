@@ -9,8 +9,9 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from geocluster.coordinates.crs import WGS84
+from geocluster.coordinates.nesting import MAX_NESTING
 from geocluster.errors import InputError
-from geocluster.layers.column import MAX_NESTING, Column, nested_too_deeply
+from geocluster.layers.column import Column, nested_too_deeply
 from geocluster.layers.contents import Contents, Request, choose_layer, free_name
 from geocluster.layers.readers import archives
 from geocluster.layers.readers.nested_geometry import features_from_nested
@@ -30,7 +31,7 @@ _OWN_FIELDS = {
     "end": "TimeSpan/end",
 }
 _TIMES = ("TimeStamp", "TimeSpan")
-_LEFT_OUT = {
+_DISPLAY_TAGS = {
     "Style",
     "StyleMap",
     "LookAt",
@@ -40,7 +41,7 @@ _LEFT_OUT = {
     "PhotoOverlay",
     "displayName",
 }
-_READ_APART = {*_OWN_FIELDS.values(), *_TIMES, *GEOMETRY_TAGS, *_LEFT_OUT, "ExtendedData"}
+_READ_SEPARATELY = {*_OWN_FIELDS.values(), *_TIMES, *GEOMETRY_TAGS, *_DISPLAY_TAGS, "ExtendedData"}
 _TEXT_TYPES = ("string", "wstring", "xsd:string")
 
 
@@ -55,8 +56,8 @@ def read(path: Path, request: Request) -> Contents:
         wanted = choose_layer(names, names, request.layer, "folder")
         found = [(folders, placemark) for folders, placemark in found if wanted in folders]
     placemarks = [placemark for _, placemark in found]
-    if left_out := sorted(_LEFT_OUT & {element.tag for element in root.iter()}):
-        notice(f"What {path.name} says only about its display is left out: {', '.join(left_out)}.")
+    if left_out := sorted(_DISPLAY_TAGS & {element.tag for element in root.iter()}):
+        notice(f"The display settings in {path.name} are left out: {', '.join(left_out)}.")
 
     types = _declared_types(root)
     extended = {
@@ -71,8 +72,9 @@ def read(path: Path, request: Request) -> Contents:
     texts |= _folder_columns([folders for folders, _ in found])
     own = {name: markup.text_column(values, is_text=True) for name, values in texts.items() if any(values)}
     others = [_other_values(each) | geometry_values(each) for each in placemarks]
-    for name, values in markup.name_leaves(others).items():
+    for name, values in markup.named_columns(others).items():
         own[free_name(name, own)] = markup.text_column(values, is_text=False)
+    # Exports often repeat a placemark's name in its extended data, and one copy is enough.
     columns: dict[str, Column] = {}
     for name, column in own.items():
         repeats = (each for other, each in extended.items() if other.casefold() == name.casefold())
@@ -102,7 +104,7 @@ def _placemarks(
     times = [child for child in parent if child.tag in _TIMES]
     for child in parent:
         if times and not any(each.tag in _TIMES for each in child) and child.tag not in _TIMES:
-            child.extend(times)  # A folder's time holds for whatever has none of its own.
+            child.extend(times)  # A folder's time applies to children that have none of their own.
         if child.tag == "Placemark":
             yield folders, child
         elif child.tag in ("Folder", "Document"):
@@ -111,7 +113,7 @@ def _placemarks(
 
 
 def _folder_columns(paths: list[tuple[str, ...]]) -> dict[str, list[str | None]]:
-    """Each placemark's folder, and its whole path if the outer folders group or tell apart the inner."""
+    """Each placemark's folder, and also its whole path if the outer folders add information."""
     distinct = set(paths)
     if len(distinct) < 2:
         return {}
@@ -152,8 +154,8 @@ def _extended_data(placemark: Element) -> dict[str, str | None]:
 def _other_values(placemark: Element) -> dict[str, Any]:
     """Whatever else a placemark holds, such as its author, and extended data in a schema of its own."""
     custom = (each for data in placemark.findall("ExtendedData") for each in data)
-    return markup.leaves(
-        [each for each in placemark if each.tag not in _READ_APART]
+    return markup.values_by_path(
+        [each for each in placemark if each.tag not in _READ_SEPARATELY]
         + [each for each in custom if each.tag not in ("Data", "SchemaData")]
     )
 

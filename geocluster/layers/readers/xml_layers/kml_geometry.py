@@ -4,7 +4,8 @@ from itertools import zip_longest
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from geocluster.layers.column import MAX_NESTING, nested_too_deeply
+from geocluster.coordinates.nesting import MAX_NESTING
+from geocluster.layers.column import nested_too_deeply
 from geocluster.layers.contents import free_name
 from geocluster.layers.readers.records import lists_by_name
 from geocluster.layers.readers.xml_layers import markup
@@ -21,7 +22,7 @@ GEOMETRY_TAGS = {
 }
 _COORDINATE_TAGS = {"coordinates", "outerBoundaryIs", "innerBoundaryIs", "Location", "ExtendedData"}
 _TRACK_TAGS = {"when", "coord", "angles"}
-_HAS_POSITION = "has_position"  # Tells which of a track's samples are its vertices, if not all are.
+_HAS_POSITION = "has_position"  # This list is added if some of a track's samples have no coordinates.
 
 
 def read_geometry(placemark: Element) -> dict[str, Any] | None:
@@ -78,15 +79,15 @@ def geometry_values(placemark: Element) -> dict[str, Any]:
     """What the geometry holds beside coordinates. A value on which its parts differ is a list of theirs."""
     parts = [each for outer in _parts(placemark) for each in _with_members(outer, 0)]
     skipped = _COORDINATE_TAGS | GEOMETRY_TAGS | _TRACK_TAGS
-    said = [markup.leaves([each for each in part if each.tag not in skipped]) for part in parts]
+    by_part = [markup.values_by_path([each for each in part if each.tag not in skipped]) for part in parts]
     if len(parts) == 1 and parts[0].tag != "Track":
-        return said[0]
-    shared: dict[str, Any] = {}  # What a MultiTrack says holds for all its tracks.
-    for part, each in zip(parts, said, strict=True):
+        return by_part[0]
+    shared: dict[str, Any] = {}  # A MultiTrack's own values apply to all its tracks.
+    for part, each in zip(parts, by_part, strict=True):
         shared.update(each if _parts(part) else {})
-    said = [shared | each for part, each in zip(parts, said, strict=True) if not _parts(part)]
+    by_part = [shared | each for part, each in zip(parts, by_part, strict=True) if not _parts(part)]
     values = {
-        name: each[0] if each.count(each[0]) == len(each) else each for name, each in lists_by_name(said)
+        name: each[0] if each.count(each[0]) == len(each) else each for name, each in lists_by_name(by_part)
     }
     return values | _track_lists([part for part in parts if part.tag == "Track"])
 
@@ -107,7 +108,7 @@ def _track_lists(tracks: list[Element]) -> dict[str, list[Any]]:
         for position, *values in zip_longest(track.findall("coord"), *series.values()):
             sample = {name: text for name, each in zip(series, values, strict=True) if (text := _text(each))}
             samples.append(sample | {_HAS_POSITION: "true" if _text(position) else "false"})
-    # A slash would be taken for a step in a path.
+    # `markup.named_columns` would take a slash for a separator between tags.
     lists = {name.replace("/", "_"): values for name, values in lists_by_name(samples)}
     return {name: values for name, values in lists.items() if name != _HAS_POSITION or "false" in values}
 

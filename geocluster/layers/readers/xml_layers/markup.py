@@ -1,4 +1,4 @@
-"""XML for KML and GPX. The parser follows no link and loads no outside entity."""
+"""Parse the XML of KML and GPX files. The parser follows no link and loads no outside entity."""
 
 import re
 from collections.abc import Iterable
@@ -9,8 +9,9 @@ from xml.parsers import expat
 
 import pyarrow as pa
 
+from geocluster.coordinates.nesting import MAX_NESTING
 from geocluster.errors import InputError, option
-from geocluster.layers.column import MAX_NESTING, Column, Kind, nested_too_deeply
+from geocluster.layers.column import Column, Kind, nested_too_deeply
 from geocluster.layers.contents import free_name
 from geocluster.layers.readers.decoding import read_text
 from geocluster.layers.readers.records import lists_by_name
@@ -55,14 +56,14 @@ def inner_text(element: Element | None) -> str | None:
     return ((element.text or "") + "".join(markup) if len(element) else element.text) or None
 
 
-def leaves(elements: Iterable[Element], above: str = "", depth: int = 0) -> dict[str, Any]:
+def values_by_path(elements: Iterable[Element], above: str = "", depth: int = 0) -> dict[str, Any]:
     """Every text and attribute in and under `elements`, by its path. A repeated tag gives lists."""
     if depth > MAX_NESTING:
         raise nested_too_deeply()
     by_tag: dict[str, list[dict[str, Any]]] = {}
     for element in elements:
         path = above + element.tag
-        found = leaves(element, f"{path}/", depth + 1) if len(element) else {}
+        found = values_by_path(element, f"{path}/", depth + 1) if len(element) else {}
         if element.text and (text := element.text.strip()):
             found[path] = text
         for name, value in element.items():
@@ -75,13 +76,13 @@ def leaves(elements: Iterable[Element], above: str = "", depth: int = 0) -> dict
     return merged
 
 
-def name_leaves(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
-    """The values at each path of `leaves`, under its last tag. Where two share that, the deeper says more."""
+def named_columns(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    """The values at each path, named after its last tag. If that is taken, the first tag is put in front."""
     values = dict(lists_by_name(records))
     names: dict[str, str] = {}
     taken: set[str] = set()
     for path in sorted(values, key=lambda each: each.count("/")):
-        # A link's address is the link. Its other parts, and attributes, mean little without their tag.
+        # `link/@href` becomes `link`. Attributes and a link's other parts keep their tag as a prefix.
         spelled = re.sub(r"\blink/(?=text$|type$)", "link_", path.removesuffix("/@href"))
         tags = spelled.replace("/@", "_").split("/")
         name = tags[-1] if tags[-1] not in taken else f"{tags[0]}_{tags[-1]}"

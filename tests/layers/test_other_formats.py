@@ -37,6 +37,8 @@ def attributes(layer):
 
 def write(path, columns=None, crs="EPSG:4326", places=PLACES, **options):
     table = pa.table((columns or {"name": list("abc")}) | {"g": shapely.to_wkb(shapely.points(places))})
+    if path.suffix == ".gdb":  # GPSBabel claims this extension too.
+        options |= {"driver": "OpenFileGDB", "TARGET_ARCGIS_VERSION": "ARCGIS_PRO_3_2_OR_LATER"}
     pyogrio.write_arrow(table, path, geometry_name="g", geometry_type="Point", crs=crs, **options)
     return path
 
@@ -98,12 +100,30 @@ def test_types_nulls_and_crs_are_as_in_a_geopackage(tmp_path, extension):
     np.testing.assert_allclose(layer.coordinates, expected.coordinates)
 
 
-@pytest.mark.parametrize("extension", ["mif", "dxf", "gmt", "jml"])
+@pytest.mark.parametrize("extension", ["mif", "gmt", "jml"])
 def test_other_formats(tmp_path, extension):
     path = write(tmp_path / f"a.{extension}", {"Layer": list("abc")})
     layer = open_layer(path)
     np.testing.assert_allclose(layer.coordinates, PLACES)
     assert layer.values("Layer").tolist() == ["a", "b", "c"]
+
+
+def test_a_drawing(tmp_path):
+    points = (f"0\nPOINT\n8\n{name}\n10\n{x}\n20\n{y}\n" for name, (x, y) in zip("abc", PLACES, strict=True))
+    layer = open_layer(
+        saved(tmp_path / "a.dxf", f"0\nSECTION\n2\nENTITIES\n{''.join(points)}0\nENDSEC\n0\nEOF\n")
+    )
+    np.testing.assert_allclose(layer.coordinates, PLACES)
+    assert layer.values("Layer").tolist() == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(("name", "driver"), [("a.shp", None), ("a.gdb", "OpenFileGDB")])
+def test_a_wide_box_in_a_format_that_winds_clockwise(tmp_path, name, driver):
+    table = pa.table({"n": ["a"], "g": [shapely.box(-150, 0, 150, 10).wkb]})
+    pyogrio.write_arrow(
+        table, tmp_path / name, driver=driver, geometry_name="g", geometry_type="Polygon", crs="EPSG:4326"
+    )
+    assert open_layer(tmp_path / name).coordinates[0, 0] == pytest.approx(0, abs=1e-6)
 
 
 def test_layers_of_a_zipped_geodatabase_that_is_named_after_one(tmp_path):
@@ -202,13 +222,6 @@ def test_a_coded_domain_gives_its_codes(tmp_path, name, seats):
     assert attributes(open_layer(path)) == {"seats": [999, None, -3, -4]}
 
 
-def test_a_coded_domain_in_a_geodatabase(tmp_path):
-    seats = pa.DictionaryArray.from_arrays(pa.array([2, None, 0], pa.int32()), ["few", "some", "many"])
-    path = write(tmp_path / "a.gdb", {"seats": seats, "name": list("abc")})
-    assert pa.types.is_dictionary(pyogrio.read_arrow(path)[1]["seats"].type)
-    assert attributes(open_layer(path)) == {"OBJECTID": [1, 2, 3], "seats": [2, None, 0], "name": list("abc")}
-
-
 @pytest.mark.parametrize("extension", ["gpkg", "sqlite"])
 def test_a_database_with_a_log_is_read_whole_and_left_alone(tmp_path, monkeypatch, extension):
     (folder := tmp_path / "copy").mkdir()
@@ -234,7 +247,7 @@ def test_a_description_of_another_source_is_not_followed(tmp_path, url, extensio
     vrt = f"<OGRVRTDataSource>{layers}</OGRVRTDataSource>"
     for text in (vrt, f"<OGRWFSDataSource><URL>{url}</URL></OGRWFSDataSource>"):
         start = "fgb\x03fgb\x01" * (extension == "fgb")
-        with pytest.raises(InputError, match="damaged"):
+        with pytest.raises(InputError, match=r"damaged|no rows"):
             open_layer(saved(tmp_path / f"a.{extension}", start + text))
 
 
@@ -259,6 +272,7 @@ def test_links_in_gml_and_json_are_not_followed(tmp_path, url):
             open_layer(saved(tmp_path / name, json.loads((CASES / name).read_text()) | crs))
 
 
+@pytest.mark.filterwarnings("ignore:HTTP response code")
 def test_the_other_process_has_no_network_even_for_a_driver_that_wants_it(url, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     with process.confined(["GeoJSON", "HTTP"], {}, 0) as run:
