@@ -15,41 +15,41 @@ from geocluster.compiler import kernel
 from geocluster.geometry.space import Space
 from geocluster.threads import chunks
 
-BATCH = 64  # Candidates that are priced together.
+BATCH = 64  # This many candidates are priced together.
 _PAIRS_AT_ONCE = 2**18
 _LEAST_GAIN = 1e-12  # A smaller share of the loss may be rounding.
 
 
 class Medoids:
-    """`rows` of `points` as centres. The first `n_fixed` points are fixed centres, and no candidates."""
+    """The medoids are `rows` of `points`. The first `n_fixed` points are fixed centres, not candidates."""
 
     def __init__(self, space: Space, points: Floats, weights: Floats, rows: Ints, n_fixed: int) -> None:
         self.space, self.points, self.weights = space, np.ascontiguousarray(points), weights
         self.rows, self.n_fixed = np.array(rows, dtype=np.int64), n_fixed
-        self._everyone = np.arange(len(weights))
-        # For each point, its nearest medoid and the next. With one medoid, the next is infinitely far.
-        self.owners, self.lengths = self._two_nearest(self._everyone, self.rows)
-        self._removal = self._removal_costs(self._everyone)
-        self._tried_in_vain = np.zeros(len(rows), dtype=bool)
+        self._all_rows = np.arange(len(weights))
+        # Each point has a nearest medoid and a second. With one medoid, the second is infinitely far.
+        self.owners, self.lengths = self._two_nearest(self._all_rows, self.rows)
+        self._removal_cost = self._removal_costs(self._all_rows)
+        self._searched = np.zeros(len(rows), dtype=bool)
 
     @property
     def loss(self) -> float:
         return float((self.weights * self.lengths[0]).sum())
 
-    def fork(self) -> Self:
-        """A copy to experiment on."""
-        twin = copy(self)
-        for name in ("rows", "owners", "lengths", "_removal", "_tried_in_vain"):
-            setattr(twin, name, getattr(self, name).copy())
-        return twin
+    def copy(self) -> Self:
+        """Make a copy whose swaps leave this one as it is."""
+        other = copy(self)
+        for name in ("rows", "owners", "lengths", "_removal_cost", "_searched"):
+            setattr(other, name, getattr(self, name).copy())
+        return other
 
     def try_neighbours(self) -> bool:
         """Try the rows nearest each medoid whose cluster has changed. Return whether any was swapped in."""
         size = BATCH // 4 if self.space.costly else BATCH
         swapped = False
         for slot in range(self.n_fixed, len(self.rows)):
-            if not self._tried_in_vain[slot]:
-                self._tried_in_vain[slot] = True
+            if not self._searched[slot]:
+                self._searched[slot] = True
                 members = self.n_fixed + np.flatnonzero(self.owners[0, self.n_fixed :] == slot)
                 nearest = members[np.argsort(self.lengths[0, members], kind="stable")[:size]]
                 swapped |= len(nearest) > 0 and self._try(nearest)
@@ -57,7 +57,7 @@ class Medoids:
 
     def try_all(self, rng: np.random.Generator) -> bool:
         """Try every row, in runs of neighbours. Return whether any was swapped in."""
-        candidates = self._everyone[self.n_fixed :]
+        candidates = self._all_rows[self.n_fixed :]
         batches = chunks(len(candidates), BATCH)
         return sum(self._try(candidates[batches[batch]]) for batch in rng.permutation(len(batches))) > 0
 
@@ -75,10 +75,10 @@ class Medoids:
         if only_for_gain and not after < before * (1 - _LEAST_GAIN):
             return False
         moved = lengths[0] != self.lengths[0, changed]
-        self._tried_in_vain[owners[0, moved]] = self._tried_in_vain[self.owners[0, changed[moved]]] = False
-        self._removal -= self._removal_costs(changed)
+        self._searched[owners[0, moved]] = self._searched[self.owners[0, changed[moved]]] = False
+        self._removal_cost -= self._removal_costs(changed)
         self.rows, self.owners[:, changed], self.lengths[:, changed] = rows, owners, lengths
-        self._removal += self._removal_costs(changed)
+        self._removal_cost += self._removal_costs(changed)
         return True
 
     def _try(self, candidates: Ints) -> bool:
@@ -99,7 +99,7 @@ class Medoids:
         return swapped
 
     def _price(self, candidates: Ints) -> Floats:
-        """The change in the loss if each medoid, a row each, gave way to each candidate."""
+        """Tabulate the change in the loss if each medoid, a row each, were swapped for each candidate."""
         reached, targets = self._within_reach(candidates), self.points[:, candidates]
 
         def price(chunk: slice) -> Floats:
@@ -111,14 +111,14 @@ class Medoids:
         sums = np.zeros((len(self.rows) + 1, len(candidates)))
         for part in self.space.map(price, chunks(len(reached), _PAIRS_AT_ONCE // BATCH)):
             sums += part
-        return sums[:-1] + sums[-1] + self._removal[:, None]
+        return sums[:-1] + sums[-1] + self._removal_cost[:, None]
 
     def _within_reach(self, candidates: Ints) -> Ints:
-        """All the points that might be nearer to a candidate than to their second medoid."""
+        """List all the points that might be nearer to a candidate than to their second medoid."""
         if not self.space.follows_chords:
-            return self._everyone
+            return self._all_rows
         axes = self.points[: self.space.n_axes, candidates]
-        rows = np.empty_like(self._everyone)
+        rows = np.empty_like(self._all_rows)
         return rows[: _list_near_box(self.points, axes.min(axis=1), axes.max(axis=1), self.lengths[1], rows)]
 
     def _two_nearest(self, rows: Ints, medoids: Ints) -> tuple[Ints, Floats]:
@@ -136,7 +136,7 @@ class Medoids:
         return owners, lengths
 
     def _removal_costs(self, rows: Ints) -> Floats:
-        """What `rows` would add to the loss if each medoid were dropped."""
+        """Sum what `rows` would add to the loss if each medoid were dropped."""
         if len(self.rows) == 1:
             return np.zeros(1)
         detours = self.weights[rows] * (self.lengths[1, rows] - self.lengths[0, rows])
@@ -147,7 +147,7 @@ class Medoids:
 def _add_changes(
     table: Floats, rows: Ints, weights: Floats, owners: Ints, lengths: Floats, sums: Floats
 ) -> None:
-    """The last row of `sums` gets the gains whichever medoid goes; the others, amends to its removal cost."""
+    """Add each candidate's gain to the last row of `sums`, and corrections to removal costs to the rest."""
     shared = sums[len(sums) - 1]
     for i in range(len(rows)):
         row = rows[i]
@@ -155,10 +155,10 @@ def _add_changes(
         charged = second if second < np.inf else first
         own, found = sums[owners[row]], table[i]
         for j in range(len(found)):
-            kept = found[j] if found[j] < first else first
-            orphaned = found[j] if found[j] < second else second
-            shared[j] += weight * (kept - first)
-            own[j] += weight * ((orphaned - charged) - (kept - first))
+            if_kept = found[j] if found[j] < first else first
+            if_removed = found[j] if found[j] < second else second
+            shared[j] += weight * (if_kept - first)
+            own[j] += weight * ((if_removed - charged) - (if_kept - first))
 
 
 @kernel
