@@ -1,5 +1,7 @@
 """The `geocluster` program: its commands, and how failures become a line and an exit code."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -17,6 +19,7 @@ from geocluster.cli.run import run
 from geocluster.errors import InputError
 
 _BAD_INPUT, _FAILED, _INTERRUPTED = 2, 1, 130
+_OBJECTS_PER_COLLECTION = 500_000
 
 
 @click.group(
@@ -36,6 +39,8 @@ def program() -> None:
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run the command line, and exit: 0 on success, 2 on bad input or usage."""
     _prepare_standard_output()
+    if arguments is None:
+        _collect_garbage_seldom()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -59,6 +64,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         _drop_unwritten_output()
         place = f"{error.filename}: " if error.filename else ""
         _fail(f"{place}{error.strerror}." if error.strerror else str(error), _FAILED)
+
+
+def _collect_garbage_seldom() -> None:
+    """The libraries' objects are never garbage. Searching them as they load and at exit slows small jobs."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 def _prepare_standard_output() -> None:
