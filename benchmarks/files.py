@@ -1,10 +1,11 @@
 """`geocluster run` from file to file, against the plain script that an analyst would write.
 
-Both run as fresh processes, so their times include start-up. The script clusters unit vectors with
-scikit-learn's defaults and adds the same two columns.
+Both run as fresh processes, with compiled bytecode, so their times include start-up.
+The script clusters unit vectors with scikit-learn's defaults and adds the same two columns.
 """
 
 import argparse
+import compileall
 import subprocess
 import sys
 import sysconfig
@@ -16,6 +17,7 @@ import geopandas
 import numpy as np
 import pandas as pd
 
+import geocluster
 from benchmarks import workloads
 from benchmarks.measure import print_header, print_row, timed
 
@@ -43,6 +45,7 @@ _PLAIN_STEPS = {
         "write": "rows.to_file(target)",
     },
 }
+_SMALL_JOB = Path(__file__).parents[1] / "data" / "world_cities.shp", 6204, "12"
 
 
 def save_input(path, n):
@@ -62,29 +65,35 @@ def run(command, target):
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
+def compare(label, source, n, k, target, repeats):
+    program = Path(sysconfig.get_path("scripts")) / "geocluster"
+    script = _PLAIN_SCRIPT.format(**_PLAIN_STEPS[target.suffix[1:]])
+    ours = partial(run, [program, "run", source, "-k", k, "-o", target], target)
+    plain = partial(run, [sys.executable, "-c", script, source, target, k], target)
+    if source == _SMALL_JOB[0]:
+        ours()  # The first run ever compiles the kernels.
+    ours_s, plain_s = (timed(job, repeats)[0] for job in (ours, plain))
+    print_row(
+        label, f"{n:,}", *(f"{each:.2f}" for each in (ours_s, plain_s, ours_s / plain_s, 1e6 * ours_s / n))
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--formats", nargs="+", default=list(_PLAIN_STEPS), choices=list(_PLAIN_STEPS))
-    parser.add_argument("--rows", nargs="+", type=int, default=[100_000, 1_000_000])
+    parser.add_argument("--rows", nargs="*", type=int, default=[100_000, 1_000_000])
     parser.add_argument("-k", default="20")
     parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args()
-    program = Path(sysconfig.get_path("scripts")) / "geocluster"
+    compileall.compile_dir(Path(geocluster.__file__).parent, quiet=1)
 
     print_header("Format", "Rows", "geocluster (s)", "Plain script (s)", "Ratio", "geocluster (µs a row)")
     with tempfile.TemporaryDirectory() as folder:
+        compare("shp to gpkg", *_SMALL_JOB, Path(folder) / "out.gpkg", max(options.repeats, 5))
         for extension in options.formats:
-            target = Path(folder) / f"out.{extension}"
-            script = _PLAIN_SCRIPT.format(**_PLAIN_STEPS[extension])
             for n in options.rows:
                 save_input(source := Path(folder) / f"in{n}.{extension}", n)
-                ours = partial(run, [program, "run", source, "-k", options.k, "-o", target], target)
-                plain = partial(run, [sys.executable, "-c", script, source, target, options.k], target)
-                if (extension, n) == (options.formats[0], options.rows[0]):
-                    ours()  # The first run ever compiles the kernels.
-                ours_s, plain_s = (timed(job, options.repeats)[0] for job in (ours, plain))
-                figures = (ours_s, plain_s, ours_s / plain_s, 1e6 * ours_s / n)
-                print_row(extension, f"{n:,}", *(f"{each:.2f}" for each in figures))
+                compare(extension, source, n, options.k, Path(folder) / f"out.{extension}", options.repeats)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
 """Example data."""
 
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
 
 _POLAR_LONGITUDES = (-135, -45, 45, 135)
 _SIXTEEN_POINTS = {
@@ -11,7 +14,7 @@ _SIXTEEN_POINTS = {
 }
 
 
-def sixteen_points() -> Any:
+def sixteen_points() -> "GeoDataFrame":
     """Four points around each pole, around (0, 0) and around (0, 180), as a GeoDataFrame.
 
     Its columns are `group` (the right answer), `lat` and `lon`. k-means on raw degrees can't find the groups.

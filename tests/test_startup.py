@@ -1,9 +1,11 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+LIST_MODULES = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
 TINY_JOB = "import geocluster as geo; print(round(geo.distance((0, 0), (0, 1), order='latlon')))"
 
 
@@ -19,10 +21,19 @@ def run(script, **environment):
 
 @pytest.mark.parametrize("start", ["import geocluster", "from geocluster.cli import main; main(['--help'])"])
 def test_starting_loads_nothing_heavy(start):
-    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
-    loaded = set(run(f"{report}; {start}").stderr.split())
+    loaded = set(run(f"{LIST_MODULES}; {start}").stderr.split())
     assert "geocluster" in loaded
     assert not loaded & {"numba", "cartopy", "matplotlib", "sklearn", "pandas"}
+
+
+def test_a_plain_job_loads_only_what_it_needs(tmp_path):
+    source = Path(__file__).parents[1] / "data" / "world_cities.shp"
+    job = ["run", str(source), "-k", "12", "-o", str(tmp_path / "out.gpkg"), "--overwrite"]
+    script = f"{LIST_MODULES}; from geocluster.cli import main; main({job})"
+    run(script)  # The first run may have to compile.
+    loaded = set(run(script).stderr.split())
+    assert "geocluster.algorithms.kmeans.method" in loaded
+    assert not loaded & {"sklearn", "matplotlib", "scipy.spatial", "scipy.sparse", "scipy.linalg"}
 
 
 def test_only_the_first_process_compiles_and_it_says_so(tmp_path):

@@ -1,10 +1,10 @@
 """scikit-learn's protocol for any method. Only estimators import this, since it is slow to load."""
 
 from inspect import cleandoc
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -19,8 +19,25 @@ from geocluster.methods import Method
 from geocluster.options import declared
 from geocluster.threads import use_threads
 
+if TYPE_CHECKING:
+    # scikit-learn has no annotations, so a type checker would allow any misspelt member on its subclasses.
+    class ScikitLearnBase:
+        def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+        def set_params(self, **params: Any) -> Self: ...
+        def __sklearn_tags__(self) -> Tags: ...
 
-class Clusterer(Method, ClusterMixin, BaseEstimator):
+    class ScikitLearnTransformer:
+        def fit_transform(self, X: Any, y: Any = None, **fit_options: Any) -> Floats: ...
+        def get_feature_names_out(self, input_features: Any = None) -> np.ndarray: ...
+        def set_output(self, *, transform: str | None = None) -> Self: ...
+else:
+
+    class ScikitLearnBase(ClusterMixin, BaseEstimator): ...
+
+    class ScikitLearnTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin): ...
+
+
+class Clusterer(Method, ScikitLearnBase):
     """An estimator whose parameters are the options of a row in the table of methods."""
 
     labels_: Ints

@@ -5,10 +5,9 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from geocluster.algorithms.clusterer import Clusterer
+from geocluster.algorithms.clusterer import Clusterer, ScikitLearnTransformer
 from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.loop import Descent
@@ -23,7 +22,7 @@ from geocluster.notices import progress_bar
 from geocluster.threads import use_threads
 
 
-class IterativeClusterer(Iterative, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Clusterer):
+class IterativeClusterer(Iterative, ScikitLearnTransformer, Clusterer):
     """A clusterer that minimises Σ w·d^power to `cluster_centers_`."""
 
     inertia_: float
