@@ -93,7 +93,7 @@ class SoftPartition:
 
     def __init__(self, space: Space, points: Floats, weights: Floats, k: int, fuzziness: float) -> None:
         self.space, self.points, self.weights, self.fuzziness = space, points, weights, fuzziness
-        self._pulls = np.empty((k, len(weights)))  # w·uᵐ
+        self._pulls = np.empty((k, len(weights)))  # Each is w·uᵐ, a point's weight in one cluster.
         self._everyone = Groups.whole(len(weights))
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
@@ -123,7 +123,7 @@ class SoftPartition:
 
 
 def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Descent:
-    """Return the descent on all the points. `points` and their positive `weights` are used up."""
+    """Return the descent on all the points. `points` and their positive `weights` are reordered."""
     space = job.space
     size = max(_CELLS_FOR_FUNCTIONS, 6 * job.k) if space.costly else job.n_cells
     cells = Cells(points, weights, space.n_axes)
@@ -141,7 +141,7 @@ def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Des
         hard, _ = fit_centers(replace(job, space=space.ground, max_iter=5), points.copy(), weights.copy())
         rivals = [descend_on_cells(start, max(job.tol, 3e-3)) for start in [hard.centers, *starts]]
         centers = min(rivals, key=lambda descent: descent.objective).centers
-        # The iteration creeps, so ever finer summaries take it most of the way.
+        # The iteration converges slowly, so ever finer summaries take it most of the way.
         while len(cells) >= size and 3 * size <= len(weights):
             centers = descend_on_cells(centers, max(job.tol / 2, 1e-6)).centers
             size *= _CELL_GROWTH

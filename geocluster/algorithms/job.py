@@ -24,7 +24,7 @@ class Effort(NamedTuple):
     cells_per_cluster: int
     least_cells: int
     n_rounds: int
-    least_swaps: int  # In a round; it tries at least one for each cluster too.
+    least_swaps: int  # A round tries this many swaps, or one for each cluster if that is more.
 
 
 _MOST_STARTS = 10_000
@@ -42,7 +42,7 @@ class Job:
     space: Space
     k: int
     power: int
-    fixed: Floats  # The first centres, which never move. It may have no columns.
+    fixed: Floats  # The first centres never move. There may be none.
     init: Floats | str
     effort: Effort
     max_iter: int
@@ -72,11 +72,9 @@ class Job:
             raise InputError(
                 f"init= has {sample.start.shape[1]} centres, but {k - n_fixed} are to be placed."
             )
-        init = (
-            check_choice(method.init, "init", ["k-means++", "random"])
-            if sample.start is None
-            else sample.start
-        )
+        init: Floats | str | None = sample.start
+        if init is None:
+            init = check_choice(method.init, "init", ["k-means++", "random"])
         effort = EFFORTS[check_choice(method.effort, "effort", EFFORTS)]
         if options.get("n_init") is not None:
             effort = effort._replace(n_starts=check_count(options["n_init"], "n_init", most=_MOST_STARTS))

@@ -9,7 +9,7 @@ import numpy as np
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.space import Proposal, Space
 
-_WAIT_SHARE = 0.02  # Of the tolerance. While labels change, a smaller move isn't worth a pass.
+_WAIT_SHARE = 0.02  # While labels change, a move under this share of the tolerance isn't worth a pass.
 
 
 class Steps(Protocol):
@@ -19,18 +19,18 @@ class Steps(Protocol):
     def space(self) -> Space: ...
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
-        """The E-step. Return the centres, with any that was empty put to use, and whether labels changed."""
+        """Take the E-step. Return the centres, with any empty one relocated, and whether labels changed."""
 
     def propose(self, centers: Floats, thorough: bool) -> Proposal:
-        """The M-step for the last assignment. A thorough one leaves no cluster ambiguous."""
+        """Take the M-step for the last assignment. A thorough one leaves no cluster ambiguous."""
 
 
 @dataclass
 class Descent:
     """Where the loop ended. The steps hold the assignment to `centers`."""
 
-    path: list[Floats]  # The centres at the start and after each iteration.
-    history: Floats  # The objective after each iteration.
+    path: list[Floats]  # It lists the centres at the start and after each iteration.
+    history: Floats  # It lists the objective after each iteration.
     converged: bool
 
     @property

@@ -40,7 +40,7 @@ class Partition:
     The first `n_fixed` centres never move, and may stay empty.
     """
 
-    # Set by the first assignment.
+    # The first assignment sets these.
     sizes: Ints
     _stale: Bools
     _proposal: Proposal
@@ -52,7 +52,7 @@ class Partition:
         self.labels: Ints = np.empty(0, dtype=np.int32)
 
     def label(self, centers: Floats) -> Ints:
-        """The assignment rule."""
+        """Give each point its nearest centre. A subclass may assign by another rule."""
         return self.space.nearest(self.points, centers)
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
@@ -98,9 +98,8 @@ class Partition:
         empty = self.n_fixed + np.flatnonzero(self.sizes[self.n_fixed :] == 0)
         lengths = self.space.lengths(self.points, centers, self.labels)
         # A place that shares a centre's axes can't be told from it, whatever distance it measures.
-        lengths[
-            (self.points[: self.space.n_axes] == centers[: self.space.n_axes, self.labels]).all(axis=0)
-        ] = 0
+        axes = slice(self.space.n_axes)
+        lengths[(self.points[axes] == centers[axes, self.labels]).all(axis=0)] = 0
         reach = np.zeros(centers.shape[1])
         np.maximum.at(reach, self.labels, lengths)
         farthest = np.flatnonzero((lengths == reach[self.labels]) & (lengths > 0))

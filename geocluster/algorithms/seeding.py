@@ -42,8 +42,20 @@ def draw_seeds(
         seeds[:n_fixed] = fixed[: space.n_axes].T
         per_point = np.array([np.full(len(weights), np.inf), weights])
         per_block = np.array([np.full(len(starts), np.inf), np.add.reduceat(weights, starts)])
-        bend = float(space.ground.inverse_semi_axes[0] ** 2)
-        _draw(axes, weights, boxes, power, bend, draws, seeds, per_point, per_block, np.empty(_BLOCK), chosen)
+        curvature = float(space.ground.inverse_semi_axes[0] ** 2)
+        _draw(
+            axes,
+            weights,
+            boxes,
+            power,
+            curvature,
+            draws,
+            seeds,
+            per_point,
+            per_block,
+            np.empty(_BLOCK),
+            chosen,
+        )
     else:
         chosen = _draw_by_distances(space, points, weights, fixed, power, draws)
     return np.hstack([fixed, points.take(chosen, axis=1)])
@@ -84,7 +96,7 @@ def _draw(
     weights: Floats,
     boxes: Floats,
     power: int,
-    bend: float,
+    curvature: float,
     draws: Floats,
     seeds: Floats,
     per_point: Floats,
@@ -123,7 +135,7 @@ def _draw(
             for i in range(len(least)):
                 if square[i] < least[i]:
                     least[i] = square[i]
-                    sine = min(0.5 * np.sqrt(square[i] * bend), 1.0)
+                    sine = min(0.5 * np.sqrt(square[i] * curvature), 1.0)
                     arc = np.sqrt(square[i]) * (np.arcsin(sine) / sine if sine > 0.01 else 1.0)
                     odds[i] = weight[i] * (
                         arc * arc if power == 2 else arc if power == 1 else 1.0 * (arc > 0)

@@ -12,8 +12,8 @@ from geocluster.compiler import kernel
 class Groups:
     """Group `j` holds `rows[bounds[j]:bounds[j + 1]]`."""
 
-    rows: Ints  # int32
-    bounds: Ints  # int64
+    rows: Ints  # The kernels are compiled for int32 here, and for int64 in `bounds`.
+    bounds: Ints
 
     @classmethod
     def whole(cls, n_rows: int) -> "Groups":
@@ -27,7 +27,7 @@ class Groups:
         cursors = np.full(len(sizes), -1)
         cursors[clusters] = bounds[:-1]
         rows = np.empty(bounds[-1], dtype=np.int32)
-        _deal_rows(labels, cursors, rows)
+        _sort_rows(labels, cursors, rows)
         return cls(rows, bounds)
 
     def __len__(self) -> int:
@@ -44,7 +44,7 @@ class Groups:
 
 
 @kernel
-def _deal_rows(labels: Ints, cursors: Ints, rows: Ints) -> None:
+def _sort_rows(labels: Ints, cursors: Ints, rows: Ints) -> None:
     # Points in spatial order give long runs of one label, so the cursor stays in a register.
     label = labels[0]
     cursor = cursors[label]

@@ -1,9 +1,11 @@
-"""From the options `metric`, `order` and `ellipsoid` to a space, and from the user's rows to its points."""
+"""Choose the space that `metric`, `order` and `ellipsoid` mean, and read the user's rows as its points."""
 
 import sys
 from collections.abc import Callable
 from functools import update_wrapper
 from typing import Any
+
+from numpy.typing import ArrayLike
 
 from geocluster.arrays import Floats
 from geocluster.coordinates.inputs import as_rows, is_geo_object
@@ -20,7 +22,7 @@ from geocluster.geometry.plane import Plane
 from geocluster.geometry.space import Space
 
 _SCIPY_NAMES = sorted(CONTINUOUS_METRICS + DISCRETE_METRICS)
-_SYNONYMS = {"manhattan": "cityblock", "l1": "cityblock", "l2": "euclidean"}  # scikit-learn's.
+_SYNONYMS = {"manhattan": "cityblock", "l1": "cityblock", "l2": "euclidean"}  # scikit-learn uses these.
 
 
 class vectorized:
@@ -34,19 +36,19 @@ class vectorized:
     [[1.0, 2.0]]
     """
 
-    def __init__(self, function: Callable[[Floats, Floats], Any]) -> None:
+    def __init__(self, function: Callable[[Floats, Floats], ArrayLike]) -> None:
         if not callable(function):
             raise InputError(f"vectorized takes a function of two arrays; got {function!r}.")
         update_wrapper(self, function, updated=())
         self.function = function
 
-    def __call__(self, a: Floats, b: Floats) -> Any:
+    def __call__(self, a: Floats, b: Floats) -> ArrayLike:
         return self.function(a, b)
 
     def __repr__(self) -> str:
         return f"vectorized({self.function!r})"
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> str | tuple[type, tuple[object]]:
         # As a decorator it takes over the function's name, by which pickle would look for the function.
         name = getattr(self, "__name__", "")
         if getattr(sys.modules.get(self.__module__), name, None) is self:

@@ -1,4 +1,4 @@
-"""The gate for planar data: whatever the user passes becomes checked rows of numbers."""
+"""Turn whatever planar data the user passes into checked rows of numbers."""
 
 from typing import Any
 
@@ -11,8 +11,8 @@ from geocluster.errors import ROWS, InputError
 _LARGEST_VALUE = 1e140  # Sums of squares overflow not far beyond this.
 
 
-def planar_rows(data: Any) -> Any:
-    """A geo object's x and y in its own CRS; anything else as it is."""
+def planar_rows(data: object) -> object:
+    """Return a geo object's x and y in its own CRS. Anything else is returned as it is."""
     if not is_geo_object(data):
         return data
     import shapely

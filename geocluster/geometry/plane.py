@@ -3,7 +3,7 @@
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.geometry.neighbours.nearest import Doubt, nearest_by_chord
+from geocluster.geometry.neighbours.nearest import ChordMargin, nearest_by_chord
 from geocluster.geometry.space import SmoothSpace
 
 
@@ -27,7 +27,7 @@ class Plane(SmoothSpace):
         return np.linalg.norm(first - second, axis=0)
 
     def nearest(self, points: Floats, centers: Floats) -> Ints:
-        return nearest_by_chord(points, centers, self.n_axes, Doubt())
+        return nearest_by_chord(points, centers, self.n_axes, ChordMargin())
 
     def offsets(self, points: Floats, rows: Ints, centers: Floats, owners: Ints) -> Floats:
         offsets = points.take(rows, axis=1)

@@ -25,10 +25,10 @@ from geocluster.threads import CHUNK_ROWS, Outcome, Task, chunks, map_threads, u
 class Proposal:
     """What an M-step finds. Each array has one entry, or column, per cluster."""
 
-    centers: Floats  # Where the centres should go.
-    shift: Floats  # How far that is; slightly more where one step may fall short.
-    objective: Floats  # Σ w·d^power at the present centres.
-    radius: Floats  # RMS distance of the members from the present centres.
+    centers: Floats  # The centres should go here.
+    shift: Floats  # This is how far they would move, or slightly more where one step may fall short.
+    objective: Floats  # This is Σ w·d^power at the present centres.
+    radius: Floats  # This is the RMS distance of the members from the present centres.
     ambiguous: Bools  # A better centre may lie elsewhere, which only a thorough step would find.
 
     @classmethod
@@ -49,9 +49,7 @@ class Space(ABC):
     n_axes: int
     geographic = False  # Points are made from longitudes and latitudes.
     in_metres = False  # Distances are metres on the Earth.
-    follows_chords = (
-        False  # Distance grows with the straight line between axes, so a tree can rule pairs out.
-    )
+    follows_chords = False  # Distance grows with the chord (the straight line), so a tree can rule pairs out.
     continuous = True  # A centre may lie between the values in the data.
     symmetric = True  # The distance from a to b is that from b to a.
     thread_safe = True  # Several threads may measure at once.
@@ -108,11 +106,11 @@ class Space(ABC):
         return rows[:, ::-1].copy() if self.geographic and order == "latlon" else rows
 
     def rough(self) -> "Space":
-        """A quicker twin that makes no promise of accuracy, for work on summaries."""
+        """Return a quicker version of this space, with no promise of accuracy, for work on summaries."""
         return self
 
     def map(self, work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[Outcome]:
-        """`map_threads` for work that measures distances, on one thread unless the space is thread-safe."""
+        """Run work that measures distances, on several threads only if the space is thread-safe."""
         with use_threads(None if self.thread_safe else 1):
             return map_threads(work, tasks)
 
@@ -121,7 +119,7 @@ class Space(ABC):
         return self.distances(first.take(first_rows, axis=1), second.take(second_rows, axis=1))
 
     def chord_bracket(self, length: Floats | float) -> tuple[Floats, Floats]:
-        """Two chords. A pair within the first is within `length`, and one past the second is not."""
+        """Return two chords: a pair within the first is within `length`, and one past the second is not."""
         length = np.asarray(length)
         if self.follows_chords:
             return length * (1 - 1e-13), length * (1 + 1e-13)
@@ -152,7 +150,7 @@ class SmoothSpace(Space):
     """
 
     follows_chords = True
-    inverse_semi_axes: Floats  # Points satisfy |axes · inverse_semi_axes| = 1; all zero in flat space.
+    inverse_semi_axes: Floats  # Points satisfy |axes · inverse_semi_axes| = 1. In flat space it is zero.
 
     @abstractmethod
     def offsets(self, points: Floats, rows: Ints, centers: Floats, owners: Ints) -> Floats:
@@ -202,7 +200,7 @@ class SmoothSpace(Space):
     def recenter_batch(
         self, points: Floats, weights: Floats, groups: Groups, centers: Floats, power: int, thorough: bool
     ) -> Proposal:
-        """`recenter` for as many groups as one thread takes at a time."""
+        """Do the work of `recenter` for as many groups as one thread takes at a time."""
         offsets = self.offsets(points, groups.rows, centers, groups.owners())
         return self.follow(tangent_steps(offsets, weights, groups, power), points, centers)
 

@@ -1,19 +1,21 @@
 """Weights: lining them up with their rows, checking them, and keeping sums of them in range."""
 
 import sys
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from geocluster.arrays import Floats
 from geocluster.errors import ROWS, InputError
 
+Values = TypeVar("Values")
+
 _ORDINARY = 2.0**64  # Weights within this factor of 1 are used as they are.
 _EXTREME = 2.0**400  # The product of two such weights and a squared distance is still a float.
 
 
-def aligned(values: Any, data: Any, what: str) -> Any:
-    """`values` in the order of `data`'s rows. Between pandas objects, the index says which row is which."""
+def aligned(values: Values, data: Any, what: str) -> Values:
+    """Put `values` in the order of `data`'s rows. Between pandas objects, the index matches them up."""
     pandas = sys.modules.get("pandas")
     if not (
         pandas and isinstance(values, pandas.Series) and isinstance(data, pandas.Series | pandas.DataFrame)

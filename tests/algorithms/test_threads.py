@@ -12,7 +12,7 @@ from support.contract import scatter
 
 import geocluster as geo
 from geocluster import notices
-from geocluster.algorithms.kmeans.search import Chain
+from geocluster.algorithms.kmeans.search import LocalSearch
 from geocluster.threads import map_threads, use_threads
 
 LONLAT = scatter(np.random.default_rng(0), (180, 50), 5e6, 80_000)
@@ -49,15 +49,15 @@ def test_ctrl_c_stops_a_fit(monkeypatch, request):
     # A process started in the background ignores Ctrl-C.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
-    advance, calls = Chain.advance, []
+    advance, calls = LocalSearch.advance, []
 
-    def interrupt_once(chain, n_swaps):
-        calls.append(chain)
+    def interrupt_once(search, n_swaps):
+        calls.append(search)
         if len(calls) == 3:
             _thread.interrupt_main()
-        advance(chain, n_swaps)
+        advance(search, n_swaps)
 
-    monkeypatch.setattr(Chain, "advance", interrupt_once)
+    monkeypatch.setattr(LocalSearch, "advance", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
         geo.KMeans(12, order="lonlat", effort="high").fit(LONLAT)
     assert len(calls) <= 16

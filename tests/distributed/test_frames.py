@@ -157,21 +157,21 @@ def test_a_leap_that_raises_the_objective_gives_way_to_the_plain_step(estimator)
     )
     steps.assign(job.init)
     steps.assign(space.embed(*(lonlat[:3] - 20).T * [[1], [0.9]]))
-    assert steps.tally.objective(model.power).sum() == pytest.approx(model.history_[0], rel=1e-3)
+    assert steps.sums.objective(model.power).sum() == pytest.approx(model.history_[0], rel=1e-3)
 
 
-def test_a_tally_is_the_same_in_parts_and_stops_growing():
-    from geocluster.algorithms.distributed.tally import merge_tallies, tally_points
+def test_sums_are_the_same_in_parts_and_stop_growing():
+    from geocluster.algorithms.distributed.sums import merge_sums, sum_points
 
     space = KMeans(1, order="lonlat").fit([(0, 0)]).space_
     lonlat = whole_globe(np.random.default_rng(0), 800_000)
     centers = space.embed(*lonlat[:2].T)
 
-    def tally(rows):
-        return tally_points(space, centers, 2, space.embed(*rows.T), np.ones(len(rows)))
+    def sums(rows):
+        return sum_points(space, centers, 2, space.embed(*rows.T), np.ones(len(rows)))
 
-    parts = [tally(rows) for rows in np.split(lonlat, 4)]
-    whole, merged = tally(lonlat), merge_tallies(parts)
+    parts = [sums(rows) for rows in np.split(lonlat, 4)]
+    whole, merged = sums(lonlat), merge_sums(parts)
     assert merged.keys.tolist() == whole.keys.tolist()
     assert merged.fingerprint == whole.fingerprint
     np.testing.assert_allclose(merged.objective(2), whole.objective(2), rtol=1e-9)

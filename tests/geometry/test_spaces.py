@@ -39,17 +39,17 @@ def test_offsets_match_pyproj_with_and_without_its_correction(geod, length_m):
     azimuth, _, length = geod.inv(*origins.T, *targets.T)
     expected = length * np.array([np.sin(np.radians(azimuth)), np.cos(np.radians(azimuth))])
     rows = np.arange(len(origins), dtype=np.int32)
-    for offsets in (space.offsets, space.estimate_offsets):
+    for offsets in (space.offsets, space.rough().offsets):
         found = offsets(space.embed(*targets.T), rows, space.embed(*origins.T), rows)
         assert np.hypot(*(found - expected)).max() < 1e-8 + 3e-11 * length_m
 
 
 @pytest.mark.parametrize("geod", [WGS84, Geod(a=6378137, f=0.1)])
 @pytest.mark.parametrize("length_m", LENGTHS_M[1:])
-def test_equal_geodesics_have_chords_within_each_others_doubt(geod, length_m):
+def test_equal_geodesics_have_chords_within_each_others_margin(geod, length_m):
     space, (origins, targets) = Ellipsoid(geod), pairs(geod, length_m)
     squares = ((space.embed(*origins.T) - space.embed(*targets.T))[:3] ** 2).sum(axis=0)
-    assert np.sqrt(squares.max()) <= np.sqrt(space.doubt.reach(squares).min()) + 1e-7
+    assert np.sqrt(squares.max()) <= np.sqrt(space.chord_margin.reach(squares).min()) + 1e-7
 
 
 @pytest.mark.parametrize("length_m", LENGTHS_M)

@@ -22,12 +22,10 @@ def fit(method: DbscanMethod, sample: Sample) -> Fit:
     if method.eps is None:
         raise InputError(f"DBSCAN needs {option('eps')}, the radius of a neighbourhood, such as '500m'.")
     space, enough = sample.space, check_number(method.min_samples, "min_samples") / sample.weight_unit
-    eps, places = (
-        read_length(method.eps, "eps", space.in_metres),
-        Places.gather(space, sample.points, sample.weights),
-    )
+    eps = read_length(method.eps, "eps", space.in_metres)
+    places = Places.gather(space, sample.points, sample.weights)
     balls = Balls(space, places.points, places.tree, eps)
-    is_core = balls.hold(places.points, places.weights, enough * ROUNDED_DOWN)
+    is_core = balls.weigh_at_least(places.points, places.weights, enough * ROUNDED_DOWN)
     if not is_core.any():
         cause = f"no neighbourhood of radius {option('eps')} reaches {option('min_samples')}"
         notice_all_noise(places, method.min_samples, sample.weight_unit, f"{cause}. Clusters")

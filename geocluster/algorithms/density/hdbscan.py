@@ -27,11 +27,8 @@ def fit(method: HdbscanMethod, sample: Sample) -> Fit:
     )
     if method.min_samples is not None:
         asked = check_number(method.min_samples, "min_samples", _TINY if sample.is_weighted else 1)
-    size, samples, gap = (
-        size / sample.weight_unit,
-        asked / sample.weight_unit,
-        method.cluster_selection_epsilon,
-    )
+    size, samples = size / sample.weight_unit, asked / sample.weight_unit
+    gap = method.cluster_selection_epsilon
     gap = read_length(gap, "cluster_selection_epsilon", sample.space.in_metres) if gap else 0.0
     places, weightless = Places.gather(sample.space, sample.points, sample.weights), sample.weightless
     n = len(places)
@@ -66,4 +63,6 @@ def _memberships(
     regions = chosen[np.append(hierarchy.regions, hierarchy.regions[nearest])]
     regions[levels >= hierarchy.tops[regions]] = -1
     numbers = np.append(np.cumsum(chosen == np.arange(len(chosen))) - 1, -1)
-    return numbers[regions], np.where(regions < 0, 0, np.minimum(hierarchy.hearts[regions] / levels, 1))
+    return numbers[regions], np.where(
+        regions < 0, 0, np.minimum(hierarchy.lowest_levels[regions] / levels, 1)
+    )

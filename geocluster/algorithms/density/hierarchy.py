@@ -12,16 +12,16 @@ from geocluster.arrays import Floats, Ints
 from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.spanning import Links
 
-_LEAST_LEVEL = 1e-150  # Stands for 0, where repeated rows are infinitely dense.
+_LEAST_LEVEL = 1e-150  # This stands for 0, where repeated rows are infinitely dense.
 
 
 class Hierarchy(NamedTuple):
     """A region comes after those that merged to form it, so the last is the whole data."""
 
-    parents: Ints  # For each region; -1 for the last.
-    bottoms: Floats  # The level at which each region forms.
-    regions: Ints  # For each place, the first region that it belongs to.
-    levels: Floats  # The level at which it joins that region.
+    parents: Ints  # Each region has one, but for the last, which has -1.
+    bottoms: Floats  # Each region forms at this level.
+    regions: Ints  # This is the first region that each place belongs to.
+    levels: Floats  # The place joins that region at this level.
 
     @property
     def tops(self) -> Floats:
@@ -29,12 +29,12 @@ class Hierarchy(NamedTuple):
         return np.where(self.parents < 0, np.inf, self.bottoms[self.parents])
 
     @property
-    def hearts(self) -> Floats:
+    def lowest_levels(self) -> Floats:
         """The lowest level of each region; for one that forms at 0, the lowest above that, if any."""
         later = self.levels > _LEAST_LEVEL
-        hearts = np.where(self.bottoms > _LEAST_LEVEL, self.bottoms, np.inf)
-        np.minimum.at(hearts, self.regions[later], self.levels[later])
-        return hearts
+        lowest_levels = np.where(self.bottoms > _LEAST_LEVEL, self.bottoms, np.inf)
+        np.minimum.at(lowest_levels, self.regions[later], self.levels[later])
+        return lowest_levels
 
 
 def build_hierarchy(links: Links, cores: Floats, weights: Floats, enough: float) -> Hierarchy:

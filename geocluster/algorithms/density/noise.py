@@ -21,9 +21,8 @@ def notice_all_noise(places: Places, min_samples: float, weight_unit: float, lea
         )
         return
     sample = places.points[:, :: 1 + len(places) // _SAMPLED_PLACES]
-    core_distances = _CHORD_MARGIN * places.space.chord_to_length(
-        core_chords(places, sample, min_samples / weight_unit)
-    )
+    chords = core_chords(places, sample, min_samples / weight_unit)
+    core_distances = _CHORD_MARGIN * places.space.chord_to_length(chords)
     least, median = (
         _rounded_up(length, places.space.in_metres) for length in np.quantile(core_distances, [0, 0.5])
     )

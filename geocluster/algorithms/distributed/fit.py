@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from geocluster.algorithms.distributed.outline import outline_points
+from geocluster.algorithms.distributed.coreset import build_coreset
 from geocluster.algorithms.distributed.passes import Partitions
 from geocluster.algorithms.distributed.steps import PartitionedSteps
 from geocluster.algorithms.estimator import by_falling_weight, warn_unless_converged
@@ -19,7 +19,7 @@ _SEARCH_FACTOR = 3
 
 def fit_partitions(job: Job, partitions: Partitions) -> tuple[Descent, Ints]:
     """Return the descent, and its clusters in order of falling weight."""
-    cells, cell_weights = outline_points(job, partitions)
+    cells, cell_weights = build_coreset(job, partitions)
     unit = weight_unit(cell_weights)
     cell_weights = in_unit(cell_weights, unit)
     if job.effort.n_rounds:
@@ -32,7 +32,7 @@ def fit_partitions(job: Job, partitions: Partitions) -> tuple[Descent, Ints]:
     def descend(centers: Floats) -> tuple[Descent, Floats]:
         steps = PartitionedSteps(job, job.space.ground, partitions, unit)
         descent = alternate(steps, centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick)
-        return descent, steps.tally.weights
+        return descent, steps.sums.weights
 
     descent, totals = min(map(descend, starts), key=lambda outcome: outcome[0].objective)
     warn_unless_converged(descent)

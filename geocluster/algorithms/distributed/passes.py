@@ -7,14 +7,14 @@ from typing import Any, Protocol, TypeVar
 import dask
 import numpy as np
 
-from geocluster.algorithms.distributed.tally import label_and_sort
+from geocluster.algorithms.distributed.sums import label_and_sort
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.space import SmoothSpace
 from geocluster.geometry.weights import in_unit
 from geocluster.threads import chunks
 
 Summary = TypeVar("Summary")
-Chunks = Iterator[tuple[Floats, Floats]]  # Points and their positive weights, which the reader may reorder.
+Chunks = Iterator[tuple[Floats, Floats]]  # It yields points and positive weights, free to be reordered.
 
 _FAN_IN = 4
 _CHUNK_ROWS = 2**19  # A task needs about 200 bytes of working memory for each.

@@ -1,6 +1,6 @@
 """The steps of k-means and k-medians over partitions. An assignment is a pass; a proposal needs none.
 
-Passes are the cost. So a proposal runs the loop to its end on the last pass's cells, and leaps there.
+Passes take most of the time. So a proposal runs the loop to its end on the last pass's cells.
 """
 
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from geocluster.algorithms.distributed.passes import Partitions, run_pass
-from geocluster.algorithms.distributed.tally import Tally, merge_tallies, tally_points
+from geocluster.algorithms.distributed.sums import PassSums, merge_sums, sum_points
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.loop import alternate
 from geocluster.algorithms.partition import Partition, too_few_places
@@ -20,77 +20,77 @@ from geocluster.geometry.groups import Groups
 from geocluster.geometry.neighbours.nearest import neighbouring_centers
 from geocluster.geometry.space import Proposal, SmoothSpace
 
-_LEAP_ITERATIONS = 400
-_LEAP_TOL_SHARE = 0.3
-_ROUNDING = 1e-10  # Of the objective.
-_N_RETREATS = 4
+_CELL_ITERATIONS = 400
+_CELL_TOL_SHARE = 0.3
+_ROUNDING = 1e-10  # A change by this share of the objective may be rounding.
+_N_BACKTRACKS = 4
 
 
 class PartitionedSteps:
-    """`Partition`, for points that stay where they are stored. `tally` describes the last assignment."""
+    """`Partition`, for points that stay where they are stored. `sums` describes the last assignment."""
 
-    tally: Tally
+    sums: PassSums
 
     def __init__(self, job: Job, space: SmoothSpace, partitions: Partitions, weight_unit: float = 1) -> None:
         self.job, self.space, self.partitions, self.weight_unit = job, space, partitions, weight_unit
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
-        earlier = getattr(self, "tally", None)
+        earlier = getattr(self, "sums", None)
         ceiling = np.inf if earlier is None else earlier.objective(self.job.power).sum() * (1 + _ROUNDING)
-        for trial in self._retreats(centers):
-            trial, tally = self._fill(trial)
-            if tally.objective(self.job.power).sum() <= ceiling:
-                self._centers, self.tally = trial, tally
-                self._changed = earlier is not None and tally.fingerprint != earlier.fingerprint
+        for trial in self._backtrack(centers):
+            trial, sums = self._fill(trial)
+            if sums.objective(self.job.power).sum() <= ceiling:
+                self._centers, self.sums = trial, sums
+                self._changed = earlier is not None and sums.fingerprint != earlier.fingerprint
                 return trial, self._changed
         self._changed = False
         return self._centers, False
 
     def propose(self, centers: Floats, thorough: bool) -> Proposal:
-        job, tally = self.job, self.tally
-        points, weights, labels = self._stand_ins()
+        job, sums = self.job, self.sums
+        points, weights, labels = self._representatives()
         step = self._step(points, weights, labels, thorough)
         finished = self._changed and not (step.shift > job.tol * step.radius).any()
         arrived = not (step.shift > self.space.negligible_shift(step)).any()
         if finished or arrived or not job.effort.n_rounds:
             return step
         cells = Partition(self.space, points, weights, job.power, job.n_fixed)
-        tol = _LEAP_TOL_SHARE * job.tol
-        leap = alternate(cells, centers, max_iter=_LEAP_ITERATIONS, tol=tol).centers
-        shift = np.maximum(step.shift, self.space.distances(centers, leap))
-        return Proposal(leap, shift, tally.objective(job.power), tally.radius, np.zeros(job.k, dtype=bool))
+        tol = _CELL_TOL_SHARE * job.tol
+        converged = alternate(cells, centers, max_iter=_CELL_ITERATIONS, tol=tol).centers
+        shift = np.maximum(step.shift, self.space.distances(centers, converged))
+        return Proposal(converged, shift, sums.objective(job.power), sums.radius, np.zeros(job.k, dtype=bool))
 
-    def _retreats(self, centers: Floats) -> Iterator[Floats]:
-        """`centers`; then, as cells can mislead, the plain step and ever less of it."""
+    def _backtrack(self, centers: Floats) -> Iterator[Floats]:
+        """Yield `centers`. Since cells can mislead, then yield the plain step, and ever less of it."""
         yield centers
-        plain = self._step(*self._stand_ins(), thorough=False).centers
+        plain = self._step(*self._representatives(), thorough=False).centers
         axes = slice(self.space.n_axes)
         moving = (plain != self._centers).any(axis=0)
-        for _ in range(_N_RETREATS):
+        for _ in range(_N_BACKTRACKS):
             yield np.where(moving, plain, self._centers)
             plain = self.space.from_axes(0.75 * self._centers[axes] + 0.25 * plain[axes])
 
-    def _fill(self, centers: Floats) -> tuple[Floats, Tally]:
+    def _fill(self, centers: Floats) -> tuple[Floats, PassSums]:
         """Take a pass. Empty centres move to the members farthest from their own, and that takes another."""
         while True:
-            summarise = partial(tally_points, self.space, centers, self.job.power)
-            tally = run_pass(self.partitions, summarise, merge_tallies, self.weight_unit)
-            if tally is None:
+            summarise = partial(sum_points, self.space, centers, self.job.power)
+            sums = run_pass(self.partitions, summarise, merge_sums, self.weight_unit)
+            if sums is None:
                 raise InputError("The partitions changed during the fit, and now hold no row with weight.")
-            empty = self.job.n_fixed + np.flatnonzero(tally.weights[self.job.n_fixed :] == 0)
+            empty = self.job.n_fixed + np.flatnonzero(sums.weights[self.job.n_fixed :] == 0)
             if not len(empty):
-                return centers, tally
-            places, reach = tally.farthest
+                return centers, sums
+            places, reach = sums.farthest
             spare = np.flatnonzero((reach > 0) & (places != centers)[: self.space.n_axes].any(axis=0))
             if not len(spare):
-                raise too_few_places(self.job.k, int(np.count_nonzero(tally.weights)))
+                raise too_few_places(self.job.k, int(np.count_nonzero(sums.weights)))
             chosen = spare[np.argsort(-reach[spare], kind="stable")][: len(empty)]
             centers = centers.copy()
             centers[:, empty[: len(chosen)]] = places[:, chosen]
 
     def _step(self, points: Floats, weights: Floats, labels: Ints, thorough: bool) -> Proposal:
         """The M-step with the labels held."""
-        job, tally, centers = self.job, self.tally, self._centers
+        job, sums, centers = self.job, self.sums, self._centers
         free = job.n_fixed + np.arange(job.k - job.n_fixed)
         step = Proposal.blank(centers)
         if len(free):
@@ -100,19 +100,19 @@ class PartitionedSteps:
             )
         if job.power == 1:
             # Nearby, no more than this is left to gain, and each further digit would cost a pass.
-            gain = np.linalg.norm(tally.pulls, axis=0) * step.shift
-            step.shift[(gain < _ROUNDING * tally.objective(1)) & (step.shift < 1e-3 * tally.radius)] = 0
-        return replace(step, objective=tally.objective(job.power), radius=tally.radius)
+            gain = np.linalg.norm(sums.pulls, axis=0) * step.shift
+            step.shift[(gain < _ROUNDING * sums.objective(1)) & (step.shift < 1e-3 * sums.radius)] = 0
+        return replace(step, objective=sums.objective(job.power), radius=sums.radius)
 
-    def _stand_ins(self) -> tuple[Floats, Floats, Ints]:
+    def _representatives(self) -> tuple[Floats, Floats, Ints]:
         """Weighted points that pull on each centre just as its members do, and their labels."""
-        tally, centers = self.tally, self._centers
-        labels, weights = tally.cell_labels, tally.cell_sums[0]
-        offsets = tally.cell_sums[1:] / weights
+        sums, centers = self.sums, self._centers
+        labels, weights = sums.cell_labels, sums.cell_sums[0]
+        offsets = sums.cell_sums[1:] / weights
         lengths = np.linalg.norm(offsets, axis=0)
         points = self.space.move(centers[:, labels], offsets)
         # A centre that belongs on a member must get that member's very coordinates.
-        closest = np.where(np.isnan(tally.closest.points), centers, tally.closest.points)[:, labels]
+        closest = np.where(np.isnan(sums.closest.points), centers, sums.closest.points)[:, labels]
         gaps = np.linalg.norm((points - closest)[: self.space.n_axes], axis=0)
         resolution = np.broadcast_to(self.space.resolution(centers), self.job.k)[labels]
         points = np.ascontiguousarray(np.where(gaps <= 2 * resolution + 1e-9 * lengths, closest, points))
@@ -121,12 +121,12 @@ class PartitionedSteps:
 
         # A cell pulls on a median a little differently from its members. One more point makes up the gap.
         units = offsets / np.where(lengths > 0, lengths, 1)
-        gap = tally.pulls - [np.bincount(labels, weights * unit, self.job.k) for unit in units]
+        gap = sums.pulls - [np.bincount(labels, weights * unit, self.job.k) for unit in units]
         strength = np.linalg.norm(gap, axis=0)
-        short = np.flatnonzero(strength > 1e-12 * tally.weights).astype(np.int32)
+        short = np.flatnonzero(strength > 1e-12 * sums.weights).astype(np.int32)
         if not len(short):
             return points, weights, labels
         chords, _ = neighbouring_centers(centers[: self.space.n_axes].T, 2)
-        reach = np.minimum(0.4 * chords[:, 1:].min(axis=1, initial=np.inf), tally.radius)[short]
+        reach = np.minimum(0.4 * chords[:, 1:].min(axis=1, initial=np.inf), sums.radius)[short]
         extra = self.space.move(centers[:, short], gap[:, short] / strength[short] * reach)
         return np.hstack([points, extra]), np.hstack([weights, strength[short]]), np.hstack([labels, short])

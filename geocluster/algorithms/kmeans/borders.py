@@ -16,15 +16,15 @@ from geocluster.geometry.neighbours.nearest import neighbouring_centers
 from geocluster.geometry.space import Proposal, SmoothSpace
 
 _N_NEIGHBOURS = 48
-_MARGIN = 1.5  # In cell radii. Borders drift as they sharpen.
+_MARGIN = 1.5  # Cells within this many radii of a border are split, since borders drift.
 _SPLITS_PER_STAGE = 5
 _MAX_ITER = 200
 _MOMENTUM = 0.8
-_TOLERANCES = (5e-3, 1e-3, 3e-4, *[1e-4] * 17)  # One for each stage.
-_MEDIAN_CLEARANCE = 6.0  # In cell radii. A median feels the shape of the cells close to it.
+_TOLERANCES = (5e-3, 1e-3, 3e-4, *[1e-4] * 17)  # There is one for each stage.
+_MEDIAN_CLEARANCE = 6.0  # A median depends on the shape of cells within this many radii.
 
 
-class _Hasty(Partition):
+class _WithMomentum(Partition):
     """Iteration with momentum, which halts at the tolerance. The objective may rise on the way."""
 
     space: SmoothSpace
@@ -44,14 +44,14 @@ class _Hasty(Partition):
         return proposal
 
 
-def sharpen(
+def refine_centers(
     space: SmoothSpace, cells: Cells, centers: Floats, power: int, n_fixed: int, tick: Callable[[], object]
 ) -> Floats:
     """Return `centers`, converged on ever finer `cells`."""
     for tol in _TOLERANCES:
         if not split_borders(space, cells, centers, power):
             break
-        steps = _Hasty(space.rough(), space.from_axes(cells.means), cells.weights, power, n_fixed)
+        steps = _WithMomentum(space.rough(), space.from_axes(cells.means), cells.weights, power, n_fixed)
         descent = alternate(steps, centers, max_iter=_MAX_ITER, tol=tol, tick=tick)
         centers = descent.centers
         if tol == _TOLERANCES[-1] and len(descent.history) == 1:
@@ -67,7 +67,7 @@ def split_borders(space: SmoothSpace, cells: Cells, centers: Floats, power: int)
     clearance = _MEDIAN_CLEARANCE if power == 1 else 0.0
 
     def too_coarse(candidates: Ints) -> Ints:
-        means, radius = cells.outline(candidates)
+        means, radius = cells.means_and_radii(candidates)
         coarse = np.zeros(len(candidates), dtype=bool)
         _mark_coarse(means, radius, rough.nearest(means, centers), center_rows, neighbours, clearance, coarse)
         return candidates[coarse]

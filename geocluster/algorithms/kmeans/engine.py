@@ -1,13 +1,13 @@
-"""A whole k-means or k-medians fit: summarise, seed, search, sharpen, and finish on all the points."""
+"""A whole k-means or k-medians fit: summarise, seed, search, refine, and finish on all the points."""
 
 from operator import methodcaller
 
 import numpy as np
 
 from geocluster.algorithms.job import Job
-from geocluster.algorithms.kmeans.borders import sharpen
+from geocluster.algorithms.kmeans.borders import refine_centers
 from geocluster.algorithms.kmeans.metric_search import search_by_distances
-from geocluster.algorithms.kmeans.search import Chain, Sketch
+from geocluster.algorithms.kmeans.search import CellTable, LocalSearch
 from geocluster.algorithms.loop import Descent, alternate
 from geocluster.algorithms.partition import Partition, too_few_places
 from geocluster.arrays import Floats, Ints
@@ -15,22 +15,22 @@ from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.space import SmoothSpace
 from geocluster.threads import map_threads
 
-_MOST_THRIFT = 4
+_MOST_EXTRA_SWAPS = 4
 
 
 def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Ints]:
-    """Return the best descent and its labels. `points` and their positive `weights` are used up."""
+    """Return the best descent and its labels. `points` and their positive `weights` are reordered."""
     cells = Cells(points, weights, job.space.n_axes)
     cells.grow(job.n_cells, job.power)
     if len(cells) < job.k - job.n_fixed:
         raise too_few_places(job.k, len(cells), len(weights))
-    if job.k == max(1, job.n_fixed):  # Nothing to search: a thorough M-step finds a lone centre's best place.
+    if job.k == max(1, job.n_fixed):  # A thorough M-step finds a lone centre's best place with no search.
         starts = [job.starts(points, weights)[0][0]]
     elif not job.effort.n_rounds:
         starts = [centers for centers, _ in job.starts(points, weights)]
     elif job.space.follows_chords:
         found = search_cells(job, job.space.ground, cells.means, cells.weights, cells.scatter)
-        starts = [sharpen(job.space.ground, cells, found, job.power, job.n_fixed, job.tick)]
+        starts = [refine_centers(job.space.ground, cells, found, job.power, job.n_fixed, job.tick)]
     else:
         starts = [search_by_distances(job, points, weights, fit_centers)]
     descents = (job.descend(points, weights, centers) for centers in starts)
@@ -42,17 +42,20 @@ def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Int
 
 def search_cells(job: Job, space: SmoothSpace, means: Floats, weights: Floats, scatter: Floats) -> Floats:
     """The best centres that the search finds for a summary, whose cells should be in spatial order."""
-    sketch = Sketch(space, space.from_axes(means), weights, scatter, job.power)
-    chains = [Chain(sketch, centers, job.n_fixed, rng) for centers, rng in job.starts(sketch.points, weights)]
+    summary = CellTable(space, space.from_axes(means), weights, scatter, job.power)
+    searches = [
+        LocalSearch(summary, centers, job.n_fixed, rng)
+        for centers, rng in job.starts(summary.points, weights)
+    ]
     # A trial costs as much as its region has cells, so small data can afford more of them.
-    thrift = min(job.effort.cells_per_cluster * job.k / len(weights), _MOST_THRIFT)
-    n_swaps = int(max(job.effort.least_swaps, job.k) * max(thrift, 1))
+    affordable = min(job.effort.cells_per_cluster * job.k / len(weights), _MOST_EXTRA_SWAPS)
+    n_swaps = int(max(job.effort.least_swaps, job.k) * max(affordable, 1))
     for _ in range(job.effort.n_rounds):
-        map_threads(methodcaller("advance", n_swaps), chains)
+        map_threads(methodcaller("advance", n_swaps), searches)
         job.tick()
 
-    def settle(chain: Chain) -> Descent:
-        steps = Partition(space.rough(), sketch.points, weights, job.power, job.n_fixed)
-        return alternate(steps, chain.centers, max_iter=5, tol=1e-3)
+    def settle(search: LocalSearch) -> Descent:
+        steps = Partition(space.rough(), summary.points, weights, job.power, job.n_fixed)
+        return alternate(steps, search.centers, max_iter=5, tol=1e-3)
 
-    return min(map(settle, chains), key=lambda descent: descent.objective).centers
+    return min(map(settle, searches), key=lambda descent: descent.objective).centers

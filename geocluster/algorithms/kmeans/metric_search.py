@@ -1,8 +1,8 @@
 """The search for k-means and k-medians under a distance that can only be called.
 
-Calls are dear, so it gathers starts that need few or none: the best centres under the ground space's own
+Calls are slow, so it gathers starts that need few or none: the best centres under the ground space's own
 distance, and the best medoids of a summary whose pairs are measured once. Short descents on the summary
-then choose among those, the job's own seeds, and random kicks to the best.
+then choose among those, the job's own seeds, and random perturbations of the best.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from geocluster.arrays import Floats, Ints
 _ROWS_PER_CLUSTER = 6
 _MOST_SUMMARY_ROWS = 1000
 _N_FINALISTS = 3
-_FULL_EFFORT_PAIRS = 100  # Of a row and a centre. Beyond, there are fewer kicks.
+_FULL_EFFORT_PAIRS = 100  # With more pairs of a row and a centre, fewer perturbations are tried.
 
 
 def search_by_distances(
@@ -35,7 +35,7 @@ def search_by_distances(
     space = job.space
     size = max(int(min(space.all_pairs_rows // 4, _MOST_SUMMARY_ROWS)), _ROWS_PER_CLUSTER * job.k)
     rows, summary_weights = summarise(space, points, weights, size, job.power)
-    if len(rows) < job.k:  # Too few to refill empty clusters from.
+    if len(rows) < job.k:  # These are too few to refill empty clusters from.
         rows, summary_weights = np.arange(len(weights)), weights
     summary = points[:, rows]
     starts = [centers for centers, _ in job.starts(summary, summary_weights)]
@@ -57,10 +57,10 @@ def search_by_distances(
     descents = sorted(map(settle, usual + starts), key=lambda descent: descent.objective)
     # With few rows to a cluster, medoids say little about centres, but descents are cheap.
     for _ in range(int(2 * job.effort.n_rounds * min(1, _FULL_EFFORT_PAIRS / (len(rows) * job.k)))):
-        kicked = descents[0].centers.copy()
+        perturbed = descents[0].centers.copy()
         slots = job.rng.integers(job.n_fixed, job.k, size=2)
-        kicked[:, slots] = summary[:, job.rng.integers(len(rows), size=2)]
-        if (trial := settle(kicked)).objective < descents[0].objective:
+        perturbed[:, slots] = summary[:, job.rng.integers(len(rows), size=2)]
+        if (trial := settle(perturbed)).objective < descents[0].objective:
             descents[0] = trial
     # A summary can't rank close rivals, and a descent on it may spoil centres that suit the full data.
     return min(usual + [descent.centers for descent in descents[:_N_FINALISTS]], key=objective)

@@ -14,10 +14,10 @@ _MAX_STEPS = 40
 _PATIENCE = 3.0  # A trial is dropped when this many more steps like its last wouldn't break even.
 _SETTLED = 3e-5
 
-# The rows of a sketch. Its Cartesian axes follow, at least three of them.
-WEIGHT, BLUR, AXES = range(3)
-_SQUARE, _LABEL, _COST, _PULL = range(4)  # The rows of the workspace.
-SETTLE, SHAKE, JUMP = range(3)  # The kinds of move.
+# These are the rows of the table of cells. At least three Cartesian axes follow them.
+WEIGHT, HALF_VARIANCE, AXES = range(3)
+_SQUARE, _LABEL, _COST, _PULL = range(4)  # These are the rows of the workspace.
+ADJUST, PERTURB, RELOCATE = range(3)  # These are the kinds of move.
 
 
 class Rules(NamedTuple):
@@ -29,18 +29,18 @@ class Rules(NamedTuple):
 
 
 def try_swaps(
-    sketch: Floats, labels: Ints, centers: Floats, neighbours: Ints, moves: Ints, draws: Floats, rules: Rules
+    summary: Floats, labels: Ints, centers: Floats, neighbours: Ints, moves: Ints, draws: Floats, rules: Rules
 ) -> None:
     """Try each (kind, mover, target) in `moves`, and keep in `centers` (a row each) those that help.
 
-    In a jump, the mover goes into the target cluster. Each move has a row of random `draws`.
+    To relocate, the mover goes into the target cluster. Each move has a row of random `draws`.
     """
     (k, n_axes), m, most = centers.shape, len(labels), 2 * neighbours.shape[1]
     lists = (np.full(k, -1), np.empty(m, dtype=np.int64), np.empty(m, dtype=np.int64))
     region = (np.empty(most, dtype=np.int64), np.empty((most, n_axes)), np.empty((most, n_axes + 2)))
-    local = (np.empty_like(sketch), np.empty((4, m)))
+    local = (np.empty_like(summary), np.empty((4, m)))
     _try_each(
-        sketch, labels, centers, neighbours, moves, draws, *rules, *lists, *region, *local, np.zeros(k, bool)
+        summary, labels, centers, neighbours, moves, draws, *rules, *lists, *region, *local, np.zeros(k, bool)
     )
 
 
@@ -59,23 +59,29 @@ def _assign(local: Floats, n: int, centers: Floats, work: Floats) -> None:
         for i in range(n):
             square = more[i] + (x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2
             best, owner = least[i], label[i]
-            # Arithmetic rather than a choice, which would compile to a slow masked store.
+            # An `if` here would compile to a slow masked store, so this uses arithmetic.
             label[i] = owner + (number - owner) * (1.0 if square < best else 0.0)
             least[i] = lesser(square, best)
 
 
 @inner_kernel
-def _price(local: Floats, n: int, power: int, bend: float, work: Floats) -> float:
+def _measure_costs(local: Floats, n: int, power: int, curvature: float, work: Floats) -> float:
     """From the squared chords, find each cell's cost and its pull on its centre. Return the total cost."""
-    weight, blur, square, cost, pull = local[WEIGHT], local[BLUR], work[_SQUARE], work[_COST], work[_PULL]
+    weight, half_variance, square, cost, pull = (
+        local[WEIGHT],
+        local[HALF_VARIANCE],
+        work[_SQUARE],
+        work[_COST],
+        work[_PULL],
+    )
     total = 0.0
     for i in range(n):
-        t = square[i] * bend  # The series for the squared arc, and its derivative.
+        t = square[i] * curvature  # The two series give the squared arc and its derivative.
         cost[i] = square[i] * (1 + t * (1 / 12 + t * (1 / 90 + t * (1 / 560 + t * (1 / 1500)))))
         pull[i] = weight[i] * (1 + t * (2 / 12 + t * (3 / 90 + t * (4 / 560 + t * (5 / 1500)))))
     if power == 1:
         for i in range(n):
-            cost[i] = np.sqrt(cost[i] + blur[i])
+            cost[i] = np.sqrt(cost[i] + half_variance[i])
             pull[i] = pull[i] / cost[i] if cost[i] > 0 else 0.0
     for i in range(n):
         cost[i] *= weight[i]
@@ -116,7 +122,7 @@ def _recenter(
         if stiffness == 0 or members[center] < n_fixed:
             continue
         stride = 1.0
-        if power == 1:  # Weiszfeld's step, lengthened, and held back by any weight that the centre sits on.
+        if power == 1:  # Lengthen Weiszfeld's step, but let any weight under the centre hold it back.
             force = 0.0
             for axis in range(n_axes):
                 force += (sums[center, 2 + axis] - stiffness * centers[center, axis]) ** 2
@@ -132,7 +138,7 @@ def _recenter(
 
 @inner_kernel
 def _gather(
-    sketch: Floats,
+    summary: Floats,
     first_cell: Ints,
     next_cell: Ints,
     members: Ints,
@@ -147,10 +153,10 @@ def _gather(
         cell = first_cell[members[slot]]
         while cell >= 0:
             cells[n], square = cell, 0.0
-            local[WEIGHT, n], local[BLUR, n] = sketch[WEIGHT, cell], sketch[BLUR, cell]
+            local[WEIGHT, n], local[HALF_VARIANCE, n] = summary[WEIGHT, cell], summary[HALF_VARIANCE, cell]
             for axis in range(centers.shape[1]):
-                local[AXES + axis, n] = sketch[AXES + axis, cell]
-                square += (sketch[AXES + axis, cell] - centers[slot, axis]) ** 2
+                local[AXES + axis, n] = summary[AXES + axis, cell]
+                square += (summary[AXES + axis, cell] - centers[slot, axis]) ** 2
             work[_SQUARE, n], work[_LABEL, n] = square, slot
             n, cell = n + 1, next_cell[cell]
         if slot == 0:
@@ -160,7 +166,7 @@ def _gather(
 
 @kernel
 def _try_each(
-    sketch: Floats,
+    summary: Floats,
     labels: Ints,
     centers: Floats,
     neighbours: Ints,
@@ -179,7 +185,7 @@ def _try_each(
     work: Floats,
     relocated: Bools,
 ) -> None:
-    n_axes, bend = centers.shape[1], inverse_semi_axes[0] ** 2
+    n_axes, curvature = centers.shape[1], inverse_semi_axes[0] ** 2
     for cell in range(len(labels)):
         next_cell[cell], first_cell[labels[cell]] = first_cell[labels[cell]], cell
     for move in range(len(moves)):
@@ -187,7 +193,7 @@ def _try_each(
         if relocated[target] or relocated[mover] or first_cell[target] < 0:
             continue
 
-        # The region: the target, the mover, then their neighbours.
+        # The region lists the target, the mover, and then their neighbours.
         size = 0
         for entry in range(2 * neighbours.shape[1]):
             cluster = neighbours[mover if entry % 2 else target, entry // 2]
@@ -200,10 +206,10 @@ def _try_each(
                     region_centers[size, axis] = centers[cluster, axis]
                 size += 1
         own = region_centers[:size]
-        n, n_in_target = _gather(sketch, first_cell, next_cell, members[:size], own, cells, local, work)
-        before = _price(local, n, power, bend, work)
+        n, n_in_target = _gather(summary, first_cell, next_cell, members[:size], own, cells, local, work)
+        before = _measure_costs(local, n, power, curvature, work)
 
-        if kind == JUMP:  # To one of the target's cells, drawn by its cost.
+        if kind == RELOCATE:  # The mover goes to one of the target's cells, drawn by its cost.
             mark = 0.0
             for i in range(n_in_target):
                 mark += work[_COST, i] * draws[move, 0]
@@ -213,9 +219,9 @@ def _try_each(
                 landing += 1
             for axis in range(n_axes):
                 own[0 if mover == target else 1, axis] = local[AXES + axis, landing]
-        elif kind == SHAKE:  # Some centres go part of the way to one of their cells.
-            for shake in range(1, draws.shape[1]):
-                landing = int(draws[move, shake] * n)
+        elif kind == PERTURB:  # Some centres go part of the way to one of their cells.
+            for draw in range(1, draws.shape[1]):
+                landing = int(draws[move, draw] * n)
                 slot = int(work[_LABEL, landing])
                 for axis in range(n_axes if members[slot] >= n_fixed else 0):
                     own[slot, axis] += draws[move, 0] * (local[AXES + axis, landing] - own[slot, axis])
@@ -225,7 +231,7 @@ def _try_each(
             if step > 0:
                 _recenter(local, n, work, members, power, n_fixed, inverse_semi_axes, own, sums)
             _assign(local, n, own, work)
-            previous, cost = cost, _price(local, n, power, bend, work)
+            previous, cost = cost, _measure_costs(local, n, power, curvature, work)
             if previous - cost <= max(_SETTLED * before, (cost - before) / _PATIENCE):
                 break
         if cost >= before * (1 - 1e-9):

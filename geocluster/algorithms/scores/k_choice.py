@@ -27,15 +27,15 @@ _WEAK_SILHOUETTE = 0.5  # Points spread evenly over a surface score about 0.4.
 class KChoice:
     """How well each k does."""
 
-    ks: Ints  # Those that could be fitted, rising.
-    objectives: Floats  # Each fit's `inertia_`; NaN for a method that has none.
-    silhouettes: Floats  # The weighted mean for each k; NaN for one cluster.
-    elbow: int | None  # Where the objective bends most, if it does.
+    ks: Ints  # These could be fitted, and are in rising order.
+    objectives: Floats  # Each is a fit's `inertia_`, or NaN for a method that has none.
+    silhouettes: Floats  # Each is the weighted mean for one k, or NaN for one cluster.
+    elbow: int | None  # The objective bends most here, if it bends at all.
     best: int
     reason: str
-    sample_size: int | None  # How many rows the silhouettes are from, if not all.
-    silhouette_values: Floats  # For the best k: one for each of those rows that has weight and a cluster.
-    silhouette_labels: Ints  # The cluster of each of those values.
+    sample_size: int | None  # The silhouettes are from this many rows, if not from all.
+    silhouette_values: Floats  # At the best k, each of those rows with weight and a cluster has one.
+    silhouette_labels: Ints  # This is the cluster of each of those values.
 
 
 def compare_k(method: Method, sample: Sample, ks: Iterable[int]) -> KChoice:

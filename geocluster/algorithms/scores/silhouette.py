@@ -97,7 +97,7 @@ def silhouettes(space: Space, points: Floats, weights: Floats, labelings: Sequen
     values = np.full((len(labelings), len(weights)), np.nan)
     kept = np.flatnonzero((np.array(labelings) >= 0).any(axis=0))
     points, weights = points[:, kept], weights[kept]
-    tallies = [_Tally(labels[kept], weights) for labels in labelings]
+    clusterings = [_Clusters(labels[kept], weights) for labels in labelings]
 
     def measure(chunk: slice) -> None:
         some = points[:, chunk]
@@ -106,9 +106,9 @@ def silhouettes(space: Space, points: Floats, weights: Floats, labelings: Sequen
         else:
             table = space.table(points, some)
         np.fill_diagonal(table[chunk], 0)
-        for row, tally in zip(values, tallies, strict=True):
-            if len(tally.totals) > 1:
-                row[kept[chunk]] = tally.judge(table, chunk)
+        for row, clusters in zip(values, clusterings, strict=True):
+            if len(clusters.totals) > 1:
+                row[kept[chunk]] = clusters.silhouettes(table, chunk)
         bar.update(some.shape[1])
 
     width = 16 * int(np.clip(_PAIRS_AT_ONCE // (16 * len(kept) + 1), 1, 32))
@@ -117,7 +117,7 @@ def silhouettes(space: Space, points: Floats, weights: Floats, labelings: Sequen
     return values
 
 
-class _Tally:
+class _Clusters:
     """One labeling's clusters, ready to sum distances over."""
 
     def __init__(self, labels: Ints, weights: Floats) -> None:
@@ -128,18 +128,18 @@ class _Tally:
         self.weights, self.totals = weights, np.bincount(codes, weights[members])
         self.members = csc_array((weights[members], (codes, members)), shape=(len(clusters), len(labels)))
 
-    def judge(self, table: Floats, chunk: slice) -> Floats:
+    def silhouettes(self, table: Floats, chunk: slice) -> Floats:
         """The silhouettes of the rows in `chunk`, whose distances are the columns of `table`."""
         codes = self.codes[chunk]
         own = codes, np.arange(len(codes))
         sums = self.members @ table
-        company = self.totals[codes] - self.weights[chunk]
-        within = sums[own] / np.where(company > 0, company, 1)
+        others_weight = self.totals[codes] - self.weights[chunk]
+        within = sums[own] / np.where(others_weight > 0, others_weight, 1)
         sums[own] = np.inf
         beyond = (sums / self.totals[:, None]).min(axis=0)
         larger = np.maximum(within, beyond)
         values = np.divide(
-            beyond - within, larger, out=np.zeros(len(codes)), where=(company > 0) & (larger > 0)
+            beyond - within, larger, out=np.zeros(len(codes)), where=(others_weight > 0) & (larger > 0)
         )
         return np.where(codes >= 0, values, np.nan)
 

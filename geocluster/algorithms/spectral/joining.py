@@ -37,7 +37,7 @@ def join_most_similar(similarities: csr_array, parts: Ints, k: int) -> Ints:
 
 
 def _close_gaps(parts: Ints, first: Ints, second: Ints, k: int) -> Ints:
-    """Join the pairs of parts in turn. Strays go first, so that a lone outlier doesn't use up a cluster."""
+    """Join the pairs of parts in turn. Tiny ones go first, so that an outlier doesn't use up a cluster."""
     sizes = np.bincount(parts).tolist()
     groups = DisjointSet(range(len(sizes)))
     for fewer_than in (usual_neighbours(len(parts)), np.inf):

@@ -21,7 +21,7 @@ from geocluster.errors import InputError, option
 from geocluster.memory import require_memory
 
 _DENSE_NODES = 400
-_SHIFT = 1e-10  # Makes the Laplacian invertible; a share of its largest diagonal entry.
+_SHIFT = 1e-10  # Adding this share of its largest diagonal entry makes the Laplacian invertible.
 _WIDE_BAND = 30
 _MOST_RESTARTS = 100
 _SMALLER_JOB = "Ask for fewer clusters or fewer links, or cluster a sample."
@@ -37,7 +37,7 @@ class Spectrum(NamedTuple):
 
 
 def smallest_eigenpairs(graph: csr_array, masses: Floats, parts: Ints, count: int) -> Spectrum:
-    """The `count` smallest. `parts` numbers the connected components, of which there are no more."""
+    """Find the `count` smallest. `parts` numbers the connected components, which are at most `count`."""
     null = indicators(parts, masses)
     n_wanted, found = count - null.shape[1], []
     for part in range(null.shape[1] if n_wanted else 0):
@@ -83,18 +83,18 @@ def _solve_connected(links: csr_array, masses: Floats, count: int) -> Spectrum:
     values = size * np.maximum(np.einsum("ij,ij->j", units, laplacian @ units), 0)
     vectors = units / roots[:, None]
     # Dividing by a tiny mass magnifies rounding. Such a node, an outlier, follows its neighbours instead.
-    drowned = (null < 1e-8)[:, None] & (np.abs(units) < 1e-10)
-    if drowned.any():
+    imprecise = (null < 1e-8)[:, None] & (np.abs(units) < 1e-10)
+    if imprecise.any():
         walk = diags_array(1 / degrees) @ links
-        vectors[drowned] = 0
+        vectors[imprecise] = 0
         for _ in range(20):
-            vectors[drowned] = (walk @ vectors)[drowned]
+            vectors[imprecise] = (walk @ vectors)[imprecise]
     signs = np.sign(units[np.abs(units).argmax(axis=0), np.arange(count)])
     return Spectrum(values, vectors * signs)
 
 
 def _iterate(laplacian: csr_array, null: Floats, count: int) -> Floats:
-    """Lanczos's iteration: on the inverse where factoring is cheap, as on a map; else on the matrix."""
+    """Run Lanczos's iteration on the inverse where factoring is cheap, as on a map, or on the matrix."""
     n = len(null)
 
     def deflate(vector: Floats) -> Floats:
@@ -109,19 +109,15 @@ def _iterate(laplacian: csr_array, null: Floats, count: int) -> Floats:
     band = _bandwidth(laplacian)
     is_wide = band**2 > _WIDE_BAND * laplacian.nnz
     if is_wide:
-        # Well-knit graphs fill their factors in, but their eigenvalues tend to be far enough apart.
+        # Densely linked graphs have dense factors, but their eigenvalues tend to be far enough apart.
         with suppress(ArpackNoConvergence):
             return largest(lambda vector: 2 * vector - laplacian @ vector, 1e-12)
     shifted = laplacian + _SHIFT * eye_array(n, format="csr")
     try:
         if laplacian.nnz > n * n / 10:
             require_memory(8 * n * n, f"Factoring a graph of {n:,} nodes", _SMALLER_JOB)
-            return largest(
-                partial(
-                    lu_solve, lu_factor(shifted.toarray(order="F"), overwrite_a=True), check_finite=False
-                ),
-                1e-10,
-            )
+            dense_factors = lu_factor(shifted.toarray(order="F"), overwrite_a=True)
+            return largest(partial(lu_solve, dense_factors, check_finite=False), 1e-10)
         require_memory(24 * (band**2 + 10 * laplacian.nnz), f"Factoring a graph of {n:,} nodes", _SMALLER_JOB)
         factors = splu(shifted.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
         return largest(factors.solve, 1e-10)

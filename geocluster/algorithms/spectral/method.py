@@ -14,11 +14,7 @@ from geocluster.algorithms.place_labels import fit_of_places
 from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.spectral.joining import join_most_similar, join_nearest
 from geocluster.algorithms.spectral.laplacian import indicators, require_room, smallest_eigenpairs
-from geocluster.algorithms.spectral.similarity import (
-    firm_links,
-    neighbour_graph,
-    radius_graph,
-)
+from geocluster.algorithms.spectral.similarity import neighbour_graph, radius_graph, significant_links
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.geometry.neighbours.places import Places
@@ -55,7 +51,7 @@ class _Graph(NamedTuple):
     similarities: csr_array
     weights: Floats
     weight_unit: float
-    nodes: Ints  # The node that stands for each row.
+    nodes: Ints  # This is the node that stands for each row.
     join: Callable[[Ints, int], Ints]  # It makes k groups of more connected components than that.
 
 
@@ -103,7 +99,7 @@ def _refuse_options(method: SpectralMethod, keywords: list[str], setting: str) -
 
 def _cut(method: SpectralMethod, graph: _Graph, k: int | None) -> tuple[Ints, dict[str, Any]]:
     """Label the graph's nodes. Also give the eigenvalues and the other details of the fit."""
-    weights, links = graph.weights, firm_links(graph.similarities)
+    weights, links = graph.weights, significant_links(graph.similarities)
     n_parts, parts = connected_components(links, directed=False)
     shares = np.maximum(weights / weights.max(), _LEAST_SHARE)  # Products of these stay in range.
     # Each copy of a row is linked to every copy of its neighbours, and to its own by the diagonal.
@@ -128,20 +124,12 @@ def _cut(method: SpectralMethod, graph: _Graph, k: int | None) -> tuple[Ints, di
         embedding = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
         vectors = vectors * np.sqrt(masses / shares)[:, None]
     if n_parts < k:
-        options: dict[str, Any] = {
-            "n_clusters": k,
-            "metric": "euclidean",
-            "random_state": method.random_state,
-        }
-        inner = METHODS[method.assign](**options)
+        inner = METHODS[method.assign](metric="euclidean")
+        inner = inner.with_options(n_clusters=k, random_state=method.random_state)
         parts = estimate(inner, Sample.read(inner, embedding, shares)).labels
-    details = {
-        "n_clusters": k,
-        "n_connected_components": n_parts,
-        "spectrum": spectrum,
-        "eigenvalues": spectrum[:k].copy(),
-    }
-    return parts, details | {"eigenvectors": vectors[graph.nodes], "embedding": embedding[graph.nodes]}
+    details = {"n_clusters": k, "n_connected_components": n_parts, "spectrum": spectrum}
+    details |= {"eigenvalues": spectrum[:k].copy(), "eigenvectors": vectors[graph.nodes]}
+    return parts, details | {"embedding": embedding[graph.nodes]}
 
 
 def _widest_gap(values: Floats) -> int:

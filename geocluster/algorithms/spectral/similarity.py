@@ -14,7 +14,7 @@ from geocluster.memory import require_memory
 
 _GROWTH = 1.5
 _MOST_RAISES = 4
-_ISLANDS_SHARE = 0.01  # A few remote islands don't make a graph shattered.
+_ISLANDS_SHARE = 0.01  # A few remote islands are no reason for more neighbours.
 _UNDERFLOW = 1e-200  # A similarity below this share of the greatest is 0.
 _NEGLIGIBLE = 1e-12
 
@@ -50,7 +50,7 @@ class Neighbours(NamedTuple):
 
 
 def usual_neighbours(n_places: int) -> int:
-    """ceil(ln n), as von Luxburg's tutorial (2007) suggests."""
+    """Return ceil(ln n), as von Luxburg's tutorial (2007) suggests."""
     return max(1, int(np.ceil(np.log(n_places))))
 
 
@@ -59,19 +59,19 @@ def neighbour_graph(
 ) -> tuple[csr_array, int, Floats]:
     """Return the similarities of nearest neighbours, how many each place has, and each place's scale.
 
-    The usual number is raised while it leaves strays, or much outside the `k` largest components.
+    The usual number is raised while it leaves tiny components, or many places outside the `k` largest.
     With no `k`, it is raised while that changes the number of components.
     """
     usual = usual_neighbours(len(places))
     neighbours = Neighbours.find(places, n_neighbors or usual)
     for _ in range(0 if n_neighbors else _MOST_RAISES):
         sizes = neighbours.component_sizes(mutual)
-        has_strays = sizes.min() < usual
+        has_tiny_parts = sizes.min() < usual
         spare = np.sort(sizes)[: -(k or 1)].sum()
-        if not has_strays and spare <= (_ISLANDS_SHARE * len(places) if k else 0):
+        if not has_tiny_parts and spare <= (_ISLANDS_SHARE * len(places) if k else 0):
             break
         more = Neighbours.find(places, int(np.ceil(_GROWTH * neighbours.places.shape[1])))
-        if k is None and not has_strays and len(more.component_sizes(mutual)) == len(sizes):
+        if k is None and not has_tiny_parts and len(more.component_sizes(mutual)) == len(sizes):
             break
         neighbours = more
     scales = _scales(neighbours, scale)
@@ -118,14 +118,14 @@ def read_similarities(matrix: Any) -> csr_array:
     return graph / 2 + graph.T / 2
 
 
-def firm_links(graph: csr_array) -> csr_array:
+def significant_links(graph: csr_array) -> csr_array:
     """Drop the diagonal, and the links lost in rounding at both ends, which no eigensolver could see."""
-    firm = graph - diags_array(graph.diagonal())
-    degrees = firm.sum(axis=1)
-    least = _NEGLIGIBLE * np.minimum(degrees[_rows(firm)], degrees[firm.indices])
-    firm.data[firm.data < np.maximum(least, _UNDERFLOW * firm.data.max(initial=0))] = 0
-    firm.eliminate_zeros()
-    return firm
+    links = graph - diags_array(graph.diagonal())
+    degrees = links.sum(axis=1)
+    least = _NEGLIGIBLE * np.minimum(degrees[_rows(links)], degrees[links.indices])
+    links.data[links.data < np.maximum(least, _UNDERFLOW * links.data.max(initial=0))] = 0
+    links.eliminate_zeros()
+    return links
 
 
 def _rows(graph: csr_array) -> Ints:

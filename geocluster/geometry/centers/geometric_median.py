@@ -11,14 +11,14 @@ from geocluster.compiler import inner_kernel, kernel
 
 _MAX_STEPS = 300
 _MAX_NEWTON_AXES = 16  # Beyond this the Hessian costs more than it saves.
-_COINCIDENT = 1e-12  # Of the group's radius.
+_COINCIDENT = 1e-12  # Places closer than this share of the group's radius count as one.
 _FLAT = 1e-12  # A slope this share of the weight puts the objective within as much of its least.
 
 
 def solve_medians(offsets: Floats, weights: Floats, bounds: Ints, radius: Floats) -> tuple[Floats, Ints]:
     """Return each group's median, searched from the origin, and the column that it sits on or -1.
 
-    `weights` are used up.
+    `weights` are overwritten.
     """
     n_axes, n_groups = len(offsets), len(radius)
     medians, landing = np.zeros((n_groups, n_axes)), np.empty(n_groups, dtype=np.int64)
@@ -156,18 +156,18 @@ def _solve_each(
                 downhill += trial_pull[axis] * (trial[axis] - at[axis])
             level = found[0] <= objective * (1 + 1e-14)
             if found[0] < objective * (1 - 1e-14) or downhill > 0 or (level and found[2] < 0.5 * slope):
-                crawling = found[2] > 0.5 * slope
+                slow = found[2] > 0.5 * slope
                 objective, stiffness, slope = found
                 pull, trial_pull, hessian, trial_hessian = trial_pull, pull, trial_hessian, hessian
                 for axis in range(len(at)):
                     at[axis] = trial[axis]
                 damping = max(damping / 8, 1e-15)
             else:
-                crawling = True
+                slow = True
                 if jump < 0:
                     damping = max(damping * 8, np.sqrt(damping) / 4)
             jump = -1
-            if crawling:
+            if slow:
                 closest = _closest(offsets, start, stop, at)[0]
                 if closest != tried:
                     tried = jump = closest

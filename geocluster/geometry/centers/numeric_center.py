@@ -48,7 +48,7 @@ class CenterSearch:
             proposal.centers, proposal.shift = self.best, self.ground.distances(self.center, self.best)
         return proposal
 
-    def slide(self, thorough: bool) -> None:
+    def search_anywhere(self, thorough: bool) -> None:
         """Search among all places. Guesses come first, because each costs just one pass over the members."""
         if self.present == 0 or self.radius == 0:
             return
@@ -64,9 +64,9 @@ class CenterSearch:
             self._minimise("L-BFGS-B", maxfun=budget, maxls=4, gtol=1e-6, ftol=1e-12)
         if thorough:
             self._try_members()
-            self._cross_ridges()
+            self._search_without_gradients()
 
-    def hop(self) -> None:
+    def search_data_values(self) -> None:
         """Search among values that the data holds: the members, and each column's commonest."""
         modes = np.empty_like(self.center)
         for axis, column in enumerate(self.members):
@@ -75,8 +75,8 @@ class CenterSearch:
         self._try(modes)
         self._try_members()
 
-    def _cross_ridges(self) -> None:
-        """Use no slopes, since the distance may have kinks. A simplex may collapse on one, so restart."""
+    def _search_without_gradients(self) -> None:
+        """Search without gradients, as the distance may have kinks. Restart, as a simplex may collapse."""
         n_axes = len(self.units)
         budget = min(300 * n_axes, 3000)
         simplex = np.vstack([np.zeros(n_axes), np.eye(n_axes)])
@@ -96,7 +96,7 @@ class CenterSearch:
                 return
 
     def _try_members(self) -> None:
-        """A median often lies right on a member: a near one, or a heavy one."""
+        """Try the nearest and heaviest members, since a median often lies right on one."""
         gaps = self.ground.distances(self.members, self.best) / np.maximum(self.weights, 1e-100)
         for member in np.argsort(gaps, kind="stable")[:_MEMBERS_TRIED]:
             self._try(self.members[:, [member]])
@@ -108,7 +108,7 @@ class CenterSearch:
         return self.offsets[axes, ranks[axes, middle]]
 
     def _minimise(self, method: str, **options: Any) -> None:
-        from scipy.optimize import minimize  # Slow to load, and the built-in metrics don't need it.
+        from scipy.optimize import minimize  # It is slow to load, and the built-in metrics don't need it.
 
         origin, start = self.best, self.least
 

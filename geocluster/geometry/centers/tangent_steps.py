@@ -14,10 +14,10 @@ class TangentSteps(NamedTuple):
     """One entry, or column, per group. Lengths are from the present centre."""
 
     vectors: Floats
-    landing_row: Ints  # The point that the step ends on, or -1.
+    landing_row: Ints  # This is the point that the step ends on, or -1.
     objective: Floats
-    radius: Floats  # Weighted RMS length.
-    reach: Floats  # Greatest length.
+    radius: Floats  # This is the weighted RMS length.
+    reach: Floats  # This is the greatest length.
 
 
 def tangent_steps(offsets: Floats, weights: Floats, groups: Groups, power: int) -> TangentSteps:

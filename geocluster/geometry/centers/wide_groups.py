@@ -16,10 +16,10 @@ COMPACT_RADIANS = 0.7
 ONE_STEP_SHORTFALL = float(np.tan(COMPACT_RADIANS) / COMPACT_RADIANS)
 
 _MAX_NEWTON_STEPS = 100
-_SKETCH_CELLS_PER_AXIS = 12
+_SUMMARY_CELLS_PER_AXIS = 12
 _N_LATTICE_STARTS = 400
 _N_STARTS = 24
-_N_SKETCH_STEPS = 12
+_N_SUMMARY_STEPS = 12
 _N_FINALISTS = 4
 
 
@@ -40,7 +40,7 @@ def settle_wide_group(
 def _descend(
     space: SmoothSpace, points: Floats, weights: Floats, group: Groups, center: Floats, power: int
 ) -> tuple[Floats, float, float]:
-    """Newton's method, backed off towards the tangent plane's step. Also gives the objective and reach."""
+    """Take Newton steps with a line search. Return the centre, its objective and its farthest distance."""
     owners = group.owners()
     per_radius = space.inverse_semi_axes[0]
     offsets = space.offsets(points, group.rows, center, owners)
@@ -51,9 +51,9 @@ def _descend(
             newton = _lengthen(safe, offsets, weights, group.rows, per_radius, power)
         if np.linalg.norm(newton) <= 1e-11 * steps.radius[0]:
             break
-        for boldness in (1, 1 / 4, 1 / 16, 1 / 64, 0):
-            bold = steps._replace(vectors=safe + boldness * (newton - safe))
-            trial = space.follow(bold, points, center).centers
+        for stride in (1, 1 / 4, 1 / 16, 1 / 64, 0):
+            longer = steps._replace(vectors=safe + stride * (newton - safe))
+            trial = space.follow(longer, points, center).centers
             offsets = space.offsets(points, group.rows, trial, owners)
             found = tangent_steps(offsets, weights, group, power)
             if found.objective[0] <= steps.objective[0] * (1 + 1e-14):
@@ -91,29 +91,29 @@ def _lengthen(
 def _other_starts(
     space: SmoothSpace, points: Floats, weights: Floats, rows: Ints, known: Floats, power: int
 ) -> list[Floats]:
-    """Find the minima that may rival `known`, by descending on a sketch of the group from all over."""
+    """Find the minima that may rival `known`, by descending from many starts on a summary of the group."""
     rough = space.rough()
-    sketch, sketch_weights = _sketch(space, points, weights, rows)
-    size = len(sketch_weights)
-    starts = np.hstack([space.from_axes(_lattice()), sketch])
-    cosines = np.einsum("is,in->sn", _directions(starts), _directions(sketch))
-    spherical = np.einsum("sn,n->s", np.arccos(np.clip(cosines, -1, 1)) ** power, sketch_weights)
+    summary, summary_weights = _summarise(space, points, weights, rows)
+    size = len(summary_weights)
+    starts = np.hstack([space.from_axes(_lattice()), summary])
+    cosines = np.einsum("is,in->sn", _directions(starts), _directions(summary))
+    spherical = np.einsum("sn,n->s", np.arccos(np.clip(cosines, -1, 1)) ** power, summary_weights)
     centers = np.hstack([known, starts[:, _lowest_apart(starts, spherical, 0.25, _N_STARTS)]])
 
     n_starts = centers.shape[1]
     copies = Groups(np.tile(np.arange(size, dtype=np.int32), n_starts), np.arange(n_starts + 1) * size)
-    for _ in range(_N_SKETCH_STEPS):
-        proposal = rough.recenter(sketch, sketch_weights, copies, centers, power, False)
+    for _ in range(_N_SUMMARY_STEPS):
+        proposal = rough.recenter(summary, summary_weights, copies, centers, power, False)
         centers = proposal.centers
-    hopeful = proposal.objective <= 1.02 * proposal.objective.min()
-    ranking = np.where(hopeful, proposal.objective, np.inf)
+    promising = proposal.objective <= 1.02 * proposal.objective.min()
+    ranking = np.where(promising, proposal.objective, np.inf)
     ranking[0] = -np.inf  # First place for `known` drops the starts that only found it again.
     return [centers[:, [start]] for start in _lowest_apart(centers, ranking, 0.03, 1 + _N_FINALISTS)[1:]]
 
 
-def _sketch(space: SmoothSpace, points: Floats, weights: Floats, rows: Ints) -> tuple[Floats, Floats]:
+def _summarise(space: SmoothSpace, points: Floats, weights: Floats, rows: Ints) -> tuple[Floats, Floats]:
     """The group itself if it is small, else its weighted means in a coarse grid."""
-    side = _SKETCH_CELLS_PER_AXIS
+    side = _SUMMARY_CELLS_PER_AXIS
     if len(rows) <= 4 * side**2:
         return points.take(rows, axis=1), weights[rows]
     sums = np.zeros((4, side**3))

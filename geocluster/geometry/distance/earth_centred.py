@@ -9,9 +9,9 @@ from geocluster.arrays import Floats
 from geocluster.compiler import inline_kernel, kernel
 from geocluster.threads import chunks, map_threads
 
-LON, LAT = 3, 4  # The rows of a point that follow x, y and z.
+LON, LAT = 3, 4  # These rows of a point follow x, y and z.
 
-# Taylor coefficients of sin(x)/x and cos(x) in x², highest first: full precision up to 45°.
+# These Taylor coefficients of sin(x)/x and cos(x) in x², highest first, give full precision up to 45°.
 _TERMS = tuple(((-1) ** n / factorial(2 * n + 1), (-1) ** n / factorial(2 * n)) for n in range(8, -1, -1))
 
 

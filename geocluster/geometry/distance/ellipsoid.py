@@ -13,7 +13,7 @@ from geocluster.geometry.distance.earth_centred import LAT, LON, to_lonlat, to_p
 from geocluster.geometry.distance.lambert import fill_table
 from geocluster.geometry.distance.series import MAX_FLATTENING, PROBES, series_offsets
 from geocluster.geometry.groups import Groups
-from geocluster.geometry.neighbours.nearest import Doubt, nearest_by_chord
+from geocluster.geometry.neighbours.nearest import ChordMargin, nearest_by_chord
 from geocluster.geometry.space import Proposal, SmoothSpace
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.threads import CHUNK_ROWS, chunks, map_threads
@@ -49,7 +49,7 @@ class Ellipsoid(SmoothSpace):
         self.least_radius_m, self.greatest_radius_m = sorted([geod.b**2 / geod.a, geod.a**2 / geod.b])
         diameter_squared = 4 * self.least_radius_m**2
         widest_half_angle = min(np.pi * max(geod.a, geod.b) / (2 * self.least_radius_m), np.pi)
-        self.doubt = Doubt(
+        self.chord_margin = ChordMargin(
             growth=((self.greatest_radius_m / self.least_radius_m) ** 2 - 1) / diameter_squared,
             limit=float(0.9 * diameter_squared * np.sin(widest_half_angle) ** 2),
         )
@@ -117,31 +117,27 @@ class Ellipsoid(SmoothSpace):
         return self.embed(np.atleast_1d(lon), np.atleast_1d(lat))
 
     def nearest(self, points: Floats, centers: Floats) -> Ints:
-        labels = nearest_by_chord(points, centers, self.n_axes, self.doubt)
+        labels = nearest_by_chord(points, centers, self.n_axes, self.chord_margin)
         close_calls = np.flatnonzero(labels < 0)
 
         def settle(chunk: slice) -> None:
-            doubtful = points[:, close_calls[chunk]]
-            squares = sum((doubtful[axis, :, None] - centers[axis]) ** 2 for axis in range(self.n_axes))
-            point, rival = np.nonzero(squares <= self.doubt.reach(np.min(squares, axis=1))[:, None])
+            undecided = points[:, close_calls[chunk]]
+            squares = sum((undecided[axis, :, None] - centers[axis]) ** 2 for axis in range(self.n_axes))
+            point, rival = np.nonzero(squares <= self.chord_margin.reach(np.min(squares, axis=1))[:, None])
             lengths_m = np.full(np.shape(squares), np.inf)
-            lengths_m[point, rival] = self._inverse(centers[LON:, rival], doubtful[LON:, point])[1]
+            lengths_m[point, rival] = self._inverse(centers[LON:, rival], undecided[LON:, point])[1]
             labels[close_calls[chunk]] = lengths_m.argmin(axis=1)
 
         map_threads(settle, chunks(len(close_calls), 1 + CHUNK_ROWS // (4 + centers.shape[1])))
         return labels
 
     def offsets(self, points: Floats, rows: Ints, centers: Floats, owners: Ints) -> Floats:
-        """Metres east and north: pyproj's own, or the series' with pyproj's correction for each run."""
+        """Return metres east and north. Large batches use the series, with pyproj's corrections."""
         if len(rows) <= _ALL_PYPROJ_ROWS or abs(self.geod.f) > MAX_FLATTENING:
             return self._pyproj_offsets(points, rows, centers, owners)
-        # The gap is smooth, and neighbouring rows are neighbouring places, so one member speaks for a run.
+        # The series' error is smooth and neighbouring rows are close, so one row can correct a whole run.
         measured = self._pyproj_offsets(points, rows[PROBES], centers, owners[PROBES])
         return self._series_offsets(points, rows, centers, owners, measured)
-
-    def estimate_offsets(self, points: Floats, rows: Ints, centers: Floats, owners: Ints) -> Floats:
-        """`offsets` by the series alone, wherever they converge."""
-        return self._series_offsets(points, rows, centers, owners, np.empty((2, 0)))
 
     def _series_offsets(
         self, points: Floats, rows: Ints, centers: Floats, owners: Ints, measured: Floats
@@ -186,12 +182,12 @@ class Ellipsoid(SmoothSpace):
 
 
 class _RoughEllipsoid(Ellipsoid):
-    """Chords pick the nearest centre, and the series alone move it."""
+    """An ellipsoid that never asks pyproj to settle a close call, or to correct the series."""
 
     def nearest(self, points: Floats, centers: Floats) -> Ints:
-        return nearest_by_chord(points, centers, self.n_axes, Doubt())
+        return nearest_by_chord(points, centers, self.n_axes, ChordMargin())
 
     def offsets(self, points: Floats, rows: Ints, centers: Floats, owners: Ints) -> Floats:
-        return self.estimate_offsets(points, rows, centers, owners)
+        return self._series_offsets(points, rows, centers, owners, np.empty((2, 0)))
 
     recenter_batch = SmoothSpace.recenter_batch

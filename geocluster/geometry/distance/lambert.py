@@ -11,7 +11,7 @@ _ARCTANGENT = tuple((-1) ** n / (2 * n + 1) for n in range(10, -1, -1))
 
 @vector_kernel
 def fill_table(first: Floats, second: Floats, a_m: float, f: float, table: Floats) -> int:
-    """Lambert's (1942) formula, on unit vectors of reduced latitude. Count the -1s left near antipodes."""
+    """Apply Lambert's (1942) formula to unit vectors. Pairs near antipodes get -1; return their count."""
     xs, ys, zs = second[0], second[1], second[2]
     least_span = _ANTIPODE_RADIANS_PER_FLATTENING * abs(f)
     n_declined = 0
@@ -22,7 +22,7 @@ def fill_table(first: Floats, second: Floats, a_m: float, f: float, table: Float
             chord_squared = (x - xs[j]) ** 2 + (y - ys[j]) ** 2 + (z - zs[j]) ** 2
             span_squared = (x + xs[j]) ** 2 + (y + ys[j]) ** 2 + (z + zs[j]) ** 2
             chord, span = np.sqrt(chord_squared), np.sqrt(span_squared)
-            tangent = chord / (2 + span + np.sqrt(8 + 4 * span))  # Of σ/8.
+            tangent = chord / (2 + span + np.sqrt(8 + 4 * span))  # This is tan(σ/8).
             series = 0.0
             for term in _ARCTANGENT:
                 series = series * (tangent * tangent) + term

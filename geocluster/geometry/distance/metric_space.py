@@ -32,7 +32,7 @@ CONTINUOUS_METRICS = (
 DISCRETE_METRICS = ("dice", "hamming", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 
 _PAIRS_AT_ONCE = 2**17
-_STALLING_GAIN = 1e-4  # A quick step that gains less may be caught on a ridge.
+_STALLING_GAIN = 1e-4  # A quick step that gains less than this share may be stuck at a kink.
 
 
 class MetricSpace(Space):
@@ -62,10 +62,10 @@ class MetricSpace(Space):
         return self.ground.resolution(centers)
 
     def rough(self) -> Self:
-        """A twin that takes only quick steps, for work on summaries."""
-        twin = copy(self)
-        twin._ever_thorough = False
-        return twin
+        """Return a copy that takes only quick steps, for work on summaries."""
+        quick = copy(self)
+        quick._ever_thorough = False
+        return quick
 
     def distances(self, first: Floats, second: Floats) -> Floats:
         if 1 in (first.shape[1], second.shape[1]):
@@ -74,17 +74,17 @@ class MetricSpace(Space):
         return np.concatenate([self.table(first[:, run], second[:, run]).diagonal() for run in runs])
 
     def lengths(self, points: Floats, centers: Floats, labels: Ints) -> Floats:
-        """Never quite zero off the centre, so that any distinct place can refill an empty cluster."""
+        """Only a point on its centre gets zero, so that any other place can refill an empty cluster."""
         own = centers[:, labels]
         apart = (points[: self.n_axes] != own[: self.n_axes]).any(axis=0)
         return np.maximum(self.distances(points, own), apart * np.finfo(float).tiny)
 
     def trial_distances(self, points: Floats, center: Floats) -> Floats:
-        """`distances` to a place that a search has made up."""
+        """Measure the distances to a candidate centre, which need not be in the data."""
         return self.distances(points, center)
 
     def nearest(self, points: Floats, centers: Floats) -> Ints:
-        """A point on a centre always joins it. So refilling an empty cluster works, however odd f is."""
+        """A point on a centre always joins it. So an empty cluster can be refilled with any metric."""
         labels = np.empty(points.shape[1], dtype=np.int32)
         for chunk in chunks(len(labels), 1 + _PAIRS_AT_ONCE // centers.shape[1]):
             some = points[:, chunk]
@@ -108,9 +108,9 @@ class MetricSpace(Space):
                 self.ground, self.trial_distances, points[:, rows], weights[rows], centers[:, [group]], power
             )
             if self.continuous:
-                search.slide(thorough)
+                search.search_anywhere(thorough)
             else:
-                search.hop()
+                search.search_data_values()
             proposal.update(slice(group, group + 1), search.proposal())
             stalling = search.least > search.present * (1 - _STALLING_GAIN)
             proposal.ambiguous[group] = stalling and self.continuous and self._ever_thorough and not thorough
@@ -190,17 +190,11 @@ class ScipySpace(MetricSpace):
 
     def pair_lengths(self, first: Floats, first_rows: Ints, second: Floats, second_rows: Ints) -> Floats:
         # SciPy is quick only from one point to many, and the pairs come in such runs.
-        runs = pairwise([0, *(np.flatnonzero(np.diff(first_rows)) + 1), len(first_rows)])
-        return np.concatenate(
-            [
-                self.distances(
-                    first[:, first_rows[start : start + 1]], second.take(second_rows[start:stop], axis=1)
-                )
-                if stop
-                else []
-                for start, stop in runs
-            ]
-        )
+        lengths, starts = np.empty(len(first_rows)), np.flatnonzero(np.diff(first_rows, prepend=-1))
+        for start, stop in pairwise([*starts, len(lengths)]):
+            origin, targets = first[:, [first_rows[start]]], second.take(second_rows[start:stop], axis=1)
+            lengths[start:stop] = self.distances(origin, targets)
+        return lengths
 
     def _calibrate(self, rows: Floats) -> None:
         """Take the variances from the first rows seen. SciPy would take new ones at every call."""
@@ -229,7 +223,7 @@ class ScipySpace(MetricSpace):
         return np.where(lengths >= 0, lengths, np.inf)
 
     def _unchecked_table(self, first: Floats, second: Floats) -> Floats:
-        from scipy.spatial.distance import cdist  # Slow to load, and the built-in metrics don't need it.
+        from scipy.spatial.distance import cdist  # It is slow to load, and most fits don't need it.
 
         rows = [np.ascontiguousarray(points.T) for points in (first, second)]
         if not self.continuous and self.name != "hamming":

@@ -82,12 +82,12 @@ def read_matrix_space(data: Any) -> MatrixSpace:
             raise InputError(
                 "The matrix lists its rows and its columns in different orders. Sort both alike."
             )
-    estranged = np.flatnonzero(matrix.diagonal() > matrix.min(axis=1) + 1e-7 * matrix.max())
-    if len(estranged):
+    faulty = np.flatnonzero(matrix.diagonal() > matrix.min(axis=1) + 1e-7 * matrix.max())
+    if len(faulty):
         raise InputError(
             f"Another place is nearer than the place itself in {ROWS}. Pass distances, not "
             "similarities, and set the diagonal to zero.",
-            rows=estranged,
+            rows=faulty,
         )
     return MatrixSpace(matrix)
 
@@ -113,7 +113,7 @@ class CategorySpace(ScipySpace):
         pairs = zip(self.categories, columns, strict=True)
         return np.array([known.get_indexer(_as_index(column)) for known, column in pairs], dtype=np.float64)
 
-    def coordinates(self, points: Floats) -> Any:
+    def coordinates(self, points: Floats) -> np.ndarray:
         pairs = zip(self.categories, points.astype(np.intp), strict=True)
         rows = np.column_stack([known.to_numpy()[codes] for known, codes in pairs])
         kind = pd.api.types.infer_dtype(rows.ravel(), skipna=False)

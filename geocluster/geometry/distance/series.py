@@ -12,16 +12,16 @@ from geocluster.compiler import inline_kernel, inner_kernel, vector_kernel
 from geocluster.geometry.distance.earth_centred import LON
 
 MAX_FLATTENING = 1 / 280  # Every ellipsoid of the Earth is rounder than this.
-_MIN_COSINE = -0.7  # Pairs more than 134° apart are declined.
+_MIN_COSINE = -0.7  # Pairs more than 134° apart are left to pyproj.
 _BLOCK = 256
-PROBES = slice(_BLOCK // 2, None, _BLOCK)  # The middle row of each run.
+PROBES = slice(_BLOCK // 2, None, _BLOCK)  # pyproj measures these rows, the middle one of each run.
 _ARCTANGENT = tuple((-1) ** n / (2 * n + 1) for n in range(10, -1, -1))
 
 
 def series_offsets(
     points: Floats, rows: Ints, centers: Floats, owners: Ints, geod: Geod, measured: Floats
 ) -> tuple[Floats, Ints]:
-    """Return metres east and north from centre `owners[i]` to point `rows[i]`, and the i declined.
+    """Return metres east and north from centre `owners[i]` to point `rows[i]`, and each i left out.
 
     `measured` has the true offsets at `PROBES`, by which their runs are corrected, or else no columns.
     """
@@ -63,7 +63,7 @@ def _arc_over_sine(sine: float, cosine: float) -> float:
 def _longitude_excess(
     f: float, sin_node: float, arc: float, sine: float, cosine: float, heights: float
 ) -> tuple[float, float, float]:
-    """How much more longitude the arc spans on the auxiliary sphere; and cos²α₀ and cos²α₀·cos 2σₘ."""
+    """Return the arc's extra longitude on the auxiliary sphere, then cos²α₀ and cos²α₀·cos 2σₘ."""
     tilt = 1 - sin_node * sin_node
     middle = cosine * tilt - 2 * heights
     c = f / 16 * (4 + f * (4 - 3 * tilt))
@@ -75,13 +75,8 @@ def _longitude_excess(
 def _guess_excess(scratch: Floats, n: int, f: float) -> None:
     """Take one Newton step for the longitude excess, from zero."""
     for i in range(n):
-        dx, dy, dz, cos_lat, sin_lat = (
-            scratch[0, i],
-            scratch[1, i],
-            scratch[2, i],
-            scratch[3, i],
-            scratch[4, i],
-        )
+        dx, dy, dz = scratch[0, i], scratch[1, i], scratch[2, i]
+        cos_lat, sin_lat = scratch[3, i], scratch[4, i]
         north = cos_lat * dz - sin_lat * dx
         cosine = 1 + sin_lat * dz + cos_lat * dx
         sine = np.sqrt(dy * dy + north * north + 1e-300)
@@ -97,13 +92,8 @@ def _finish(scratch: Floats, a_m: float, f: float, east_m: Floats, north_m: Floa
     """Measure the geodesic at the guessed excess, and correct linearly for the longitude it misses by."""
     b_m, second_eccentricity = a_m * (1 - f), f * (2 - f) / (1 - f) ** 2
     for i in range(len(east_m)):
-        dx, dy, dz, cos_lat, sin_lat = (
-            scratch[0, i],
-            scratch[1, i],
-            scratch[2, i],
-            scratch[3, i],
-            scratch[4, i],
-        )
+        dx, dy, dz = scratch[0, i], scratch[1, i], scratch[2, i]
+        cos_lat, sin_lat = scratch[3, i], scratch[4, i]
         turn = scratch[5, i]
         sin_turn, versine = turn * (1 - turn * turn * (1 / 6)), turn * turn * (0.5 - turn * turn * (1 / 24))
         east = dy * (1 - versine) + (cos_lat + dx) * sin_turn
@@ -160,7 +150,7 @@ def _offsets(
                 lon = centers[LON, owner] * (np.pi / 180)
                 cos_lon, sin_lon = np.cos(lon), np.sin(lon)
                 cos_lat, sin_lat = np.sqrt(x * x + y * y) * per_a, z * per_b
-            # The point less the centre, on the unit sphere of reduced latitudes, with the centre at lon 0.
+            # Subtract the centre, on a unit sphere of reduced latitudes that has the centre at longitude 0.
             row = np.uint32(block_rows[i])
             along, across = (points[0, row] - x) * per_a, (points[1, row] - y) * per_a
             dx, dz = along * cos_lon + across * sin_lon, (points[2, row] - z) * per_b

@@ -1,6 +1,6 @@
 """What lies within a radius of each place, without ever listing the pairs.
 
-Kernels take whole nodes of a k-d tree where the chords leave no doubt. They hand the doubtful pairs
+Kernels take whole nodes of a k-d tree where the chords alone decide. They hand the undecided pairs
 back in batches of bounded size, for the space's own distance to settle.
 """
 
@@ -25,13 +25,13 @@ class Balls:
             float(min(chord, 1e150)) ** 2 for chord in map(float, space.chord_bracket(radius))
         )
 
-    def hold(self, queries: Floats, weights: Floats, enough: float) -> Bools:
+    def weigh_at_least(self, queries: Floats, weights: Floats, enough: float) -> Bools:
         """Whether the points within the radius of each column of `queries` weigh `enough`."""
-        return self._tally(queries, np.add, weights, enough) >= enough
+        return self._aggregate(queries, np.add, weights, enough) >= enough
 
     def greatest(self, queries: Floats, values: Floats) -> Floats:
         """The greatest of the positive `values` within the radius of each query, or 0."""
-        return self._tally(queries, np.maximum, values, np.inf)
+        return self._aggregate(queries, np.maximum, values, np.inf)
 
     def components(self) -> Ints:
         """For each point, the first point that steps of at most the radius lead to."""
@@ -48,13 +48,13 @@ class Balls:
         return parents
 
     def _batch(self) -> Ints:
-        """Room for a batch, and for all the pairs of the query that ends it."""
+        """Allocate room for a batch, and for all the pairs of the query that ends it."""
         return np.empty((_BATCH_PAIRS + self.points.shape[1], 2), dtype=np.intp)
 
     def _settle(self, queries: Floats, pairs: Ints) -> Ints:
         return pairs[self.space.pair_lengths(queries, pairs[:, 0], self.points, pairs[:, 1]) <= self.radius]
 
-    def _tally(self, queries: Floats, combine: np.ufunc, values: Floats, enough: float) -> Floats:
+    def _aggregate(self, queries: Floats, combine: np.ufunc, values: Floats, enough: float) -> Floats:
         axes = np.ascontiguousarray(queries[: self.space.n_axes].T)
         totals = np.zeros(len(axes))
         rule = values, self.tree.fold(combine, values), combine is np.add, float(enough)
@@ -114,7 +114,7 @@ def _sweep(
     """Sum the values surely in each ball, or take their greatest. Return the next query and `n_pairs`."""
     n_pairs = 0
     while query < len(queries) and n_pairs < _BATCH_PAIRS:
-        total, doubtful, node, n_listed = 0.0, 0.0, 0, n_pairs
+        total, undecided, node, n_listed = 0.0, 0.0, 0, n_pairs
         while node < len(skips) and total < enough:
             nearest, farthest = _span(queries, query, lows, highs, node)
             if nearest > possible or (not summing and node_values[node] <= total):
@@ -131,9 +131,9 @@ def _sweep(
                         if (square > sure) & (square <= possible):
                             pairs[n_listed, 0], pairs[n_listed, 1] = query, point
                             n_listed += 1
-                            doubtful += value
+                            undecided += value
                 node += 1
-        if not summing or total < enough <= total + doubtful:
+        if not summing or total < enough <= total + undecided:
             n_pairs = n_listed
         totals[query] = total
         query += 1
@@ -173,7 +173,7 @@ def _link(
 ) -> tuple[int, int]:
     """Join the first `n_near` pairs, then each point to the earlier ones surely in its ball.
 
-    `is_joined` marks the nodes known to lie in one component, which one look can then pass over.
+    `is_joined` marks the nodes known to lie in one component, so that one point can stand for each.
     """
     for pair in range(n_near):
         _join(parents, _root(parents, pairs[pair, 0]), pairs[pair, 1])

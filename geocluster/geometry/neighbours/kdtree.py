@@ -17,8 +17,8 @@ class KdTree(NamedTuple):
     its children are `i + 1` and `skips[i + 1]`.
     """
 
-    axes: Floats  # A row for each point, in the order of the leaves.
-    lows: Floats  # The corners of each node's bounding box.
+    axes: Floats  # There is a row for each point, in the order of the leaves.
+    lows: Floats  # This and `highs` are the corners of each node's bounding box.
     highs: Floats
     starts: Ints
     stops: Ints
@@ -40,9 +40,8 @@ def build_tree(axes: Floats) -> tuple[KdTree, Ints]:
     starts, stops, waiting = np.empty((3, 2 * n), dtype=np.intp)
     used = slice(_split(axes, order, lows, highs, starts, stops, waiting))
     starts, stops = starts[used].copy(), stops[used].copy()
-    return KdTree(
-        axes, lows[used].copy(), highs[used].copy(), starts, stops, starts.searchsorted(stops)
-    ), order
+    skips = starts.searchsorted(stops)
+    return KdTree(axes, lows[used].copy(), highs[used].copy(), starts, stops, skips), order
 
 
 @kernel

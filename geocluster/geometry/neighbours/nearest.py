@@ -17,8 +17,11 @@ _BLOCK = 64
 _BLOCKS_PER_GROUP = 16
 
 
-class Doubt(NamedTuple):
-    """A centre at squared chord q may lose to any centre within q·(1 + growth·q); past `limit`, to any."""
+class ChordMargin(NamedTuple):
+    """How far chords can mislead about the nearest centre. By default they never do.
+
+    A centre at squared chord q may lose to any within q·(1 + growth·q), or to any at all if q > `limit`.
+    """
 
     growth: float = 0.0
     limit: float = np.inf
@@ -28,8 +31,8 @@ class Doubt(NamedTuple):
         return np.where(squares > self.limit, np.inf, squares * (1 + self.growth * squares))
 
 
-def nearest_by_chord(points: Floats, centers: Floats, n_axes: int, doubt: Doubt) -> Ints:
-    """Label each point, or give it -1 if the call is in doubt. A tie goes to the first centre."""
+def nearest_by_chord(points: Floats, centers: Floats, n_axes: int, chord_margin: ChordMargin) -> Ints:
+    """Label each point, or give it -1 if chords can't decide. A tie goes to the first centre."""
     points, center_rows = np.ascontiguousarray(points), np.ascontiguousarray(centers[:n_axes].T)
     labels = np.empty(points.shape[1], dtype=np.int32)
 
@@ -37,7 +40,9 @@ def nearest_by_chord(points: Floats, centers: Floats, n_axes: int, doubt: Doubt)
         boxes = np.empty((_BLOCKS_PER_GROUP + 1, 2, n_axes))
         shortlists = np.tile(np.arange(len(center_rows)), (3, 1))
         scratch = np.empty((4, _BLOCK))
-        _label(points, chunk.start, chunk.stop, center_rows, *doubt, boxes, shortlists, scratch, labels)
+        _label(
+            points, chunk.start, chunk.stop, center_rows, *chord_margin, boxes, shortlists, scratch, labels
+        )
 
     map_threads(label, chunks(len(labels)))
     return labels
@@ -67,7 +72,7 @@ def _shortlist(
     allowance = _allowance(farthest, growth, limit) + 1e-14 * farthest
     n_kept = 0
     for i in range(n_candidates):
-        lead = 0.0  # How much nearer `best` is, in the corner that most favours the candidate.
+        lead = 0.0  # This is how much nearer `best` is, in the corner that favours the candidate.
         for axis in range(n_axes):
             own, rival = centers[best, axis], centers[candidates[i], axis]
             at_low = (rival - own) * ((rival - box[0, axis]) + (own - box[0, axis]))
@@ -102,7 +107,7 @@ def _compare(
                 square[i] += (row[i] - position) ** 2
         for i in range(n):
             found, best, runner_up = square[i], least[i], second[i]
-            # Arithmetic rather than a choice, which would compile to a slow masked store.
+            # An `if` here would compile to a slow masked store, so this uses arithmetic.
             winner[i] += (number - winner[i]) * (1.0 if found < best else 0.0)
             second[i] = lesser(greater(found, best), runner_up)
             least[i], square[i] = lesser(found, best), 0.0

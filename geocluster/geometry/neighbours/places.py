@@ -18,10 +18,10 @@ class Places:
 
     space: Space
     points: Floats
-    weights: Floats  # The total of each place's rows.
+    weights: Floats  # Each is the total of one place's rows.
     tree: KdTree
-    first_rows: Ints  # The first row with weight at each place.
-    of_rows: Ints  # The place of each row; -1 for a row with no weight.
+    first_rows: Ints  # This is the first row with weight at each place.
+    of_rows: Ints  # This is the place of each row, or -1 for a row with no weight.
 
     @classmethod
     def gather(cls, space: Space, points: Floats, weights: Floats) -> Self:

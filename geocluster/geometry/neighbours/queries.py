@@ -14,7 +14,7 @@ from geocluster.geometry.neighbours.places import Places
 from geocluster.memory import require_memory
 from geocluster.threads import chunks, map_threads
 
-BYTES_PER_LINK = 90  # At the peak of building a graph and its Laplacian.
+BYTES_PER_LINK = 90  # This is the peak, while a graph and its Laplacian are built.
 ROUNDED_DOWN = 1 - 1e-12  # Ten weights of 0.1 must count as 1.
 
 _PAIRS_PER_TASK = 65_536

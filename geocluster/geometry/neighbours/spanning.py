@@ -33,7 +33,7 @@ def spanning_links(places: Places, groups: Ints, cores: Floats) -> Links:
 
 
 def _by_prim(places: Places, groups: Ints, cores: Floats) -> Iterator[Links]:
-    """Take in the nearest place, time after time. Each pair is measured once."""
+    """Follow Prim's algorithm, which adds the nearest place each time and measures each pair once."""
     outside = np.arange(len(places))
     gaps, partners = np.full(len(places), np.inf), np.zeros(len(places), dtype=np.intp)
     is_reached = np.arange(groups.max() + 1) == groups[0]
@@ -54,14 +54,14 @@ def _by_boruvka(places: Places, groups: Ints, cores: Floats) -> Iterator[Links]:
     """Link every group to its nearest, which at least halves their number, until one is left."""
     tree, n_groups = places.tree, groups.max() + 1
     node_cores = tree.fold(np.minimum, cores)
-    floors, partners = cores.copy(), np.arange(len(places))
+    lower_bounds, partners = cores.copy(), np.arange(len(places))
     stack, stack_gaps = np.empty(len(tree.starts) + 1, dtype=np.intp), np.empty(len(tree.starts) + 1)
     while n_groups > 1:
         changes = np.append(0, np.cumsum(groups[1:] != groups[:-1]))
         node_groups = np.where(changes[tree.starts] == changes[tree.stops - 1], groups[tree.starts], -1)
         gaps, ends = np.full(n_groups, np.inf), np.empty(n_groups, dtype=np.intp)
         figures = cores, node_cores, groups, node_groups
-        _leave_groups(*tree, *figures, floors, partners, gaps, ends, stack, stack_gaps)
+        _find_shortest_links(*tree, *figures, lower_bounds, partners, gaps, ends, stack, stack_gaps)
         own, reached = np.arange(n_groups), groups[partners[ends]]
         once = (reached[reached] != own) | (own < reached)
         yield Links(ends[once], partners[ends[once]], gaps[once])
@@ -81,7 +81,7 @@ def _chord_to_box(axes: Floats, point: int, lows: Floats, highs: Floats, box: in
 
 
 @kernel
-def _leave_groups(
+def _find_shortest_links(
     axes: Floats,
     lows: Floats,
     highs: Floats,
@@ -92,29 +92,29 @@ def _leave_groups(
     node_cores: Floats,
     groups: Ints,
     node_groups: Ints,
-    floors: Floats,
+    lower_bounds: Floats,
     partners: Ints,
     gaps: Floats,
     ends: Ints,
     stack: Ints,
     stack_gaps: Floats,
 ) -> None:
-    """Find each group's shortest way out: it is `gaps` long, from the point `ends` to that point's partner.
+    """Find each group's shortest link to another. It is `gaps` long, from the point `ends` to its partner.
 
-    No way out from a point is shorter than its floor. While its partner is in another group, the link
-    to it is just that long. Both carry over from round to round, as groups only grow.
+    No such link from a point is shorter than its lower bound, which is exact while its partner is in
+    another group. Both carry over from round to round, as groups only grow.
     """
     for point in range(len(axes)):
         group = groups[point]
-        if groups[partners[point]] != group and floors[point] < gaps[group]:
-            gaps[group], ends[group] = floors[point], point
+        if groups[partners[point]] != group and lower_bounds[point] < gaps[group]:
+            gaps[group], ends[group] = lower_bounds[point], point
     for point in range(len(axes)):
-        group, floor = groups[point], floors[point]
+        group, lower_bound = groups[point], lower_bounds[point]
         best = gaps[group]
-        if floor >= best:
+        if lower_bound >= best:
             continue
         depth, stack[0], stack_gaps[0] = 1, 0, 0.0
-        while depth > 0 and best > floor:
+        while depth > 0 and best > lower_bound:
             depth -= 1
             node = stack[depth]
             if max(stack_gaps[depth], node_cores[node]) >= best or node_groups[node] == group:
@@ -134,4 +134,4 @@ def _leave_groups(
             stack[depth], stack[depth + 1] = (right, left) if to_left < to_right else (left, right)
             stack_gaps[depth], stack_gaps[depth + 1] = max(to_left, to_right), min(to_left, to_right)
             depth += 2
-        gaps[group] = floors[point] = best
+        gaps[group] = lower_bounds[point] = best

@@ -18,29 +18,29 @@ from geocluster.threads import use_threads
 _CELLS_PER_SEARCH_CELL = 4
 
 
-class _Outline(NamedTuple):
+class _Coreset(NamedTuple):
     means: Floats
     weights: Floats
 
 
-def outline_points(job: Job, partitions: Partitions) -> tuple[Floats, Floats]:
+def build_coreset(job: Job, partitions: Partitions) -> tuple[Floats, Floats]:
     """Return the cells' points and weights. With few distinct places, each is a cell."""
     condense = partial(_condense, job.space.n_axes, job.power, _CELLS_PER_SEARCH_CELL * job.n_cells)
-    outline = run_pass(partitions, condense, partial(_merge, condense))
-    if outline is None:
+    coreset = run_pass(partitions, condense, partial(_merge, condense))
+    if coreset is None:
         raise InputError("There is nothing to cluster: no row has both a location and a weight above zero.")
-    if len(outline.weights) < job.k - job.n_fixed:
-        raise too_few_places(job.k, len(outline.weights))
-    return job.space.from_axes(outline.means), outline.weights
+    if len(coreset.weights) < job.k - job.n_fixed:
+        raise too_few_places(job.k, len(coreset.weights))
+    return job.space.from_axes(coreset.means), coreset.weights
 
 
-def _condense(n_axes: int, power: int, n_cells: int, points: Floats, weights: Floats) -> _Outline:
+def _condense(n_axes: int, power: int, n_cells: int, points: Floats, weights: Floats) -> _Coreset:
     unit = weight_unit(weights)
     cells = Cells(points[:n_axes], in_unit(weights, unit), n_axes)
     cells.grow(n_cells, power)
-    return _Outline(cells.means, cells.weights * unit)
+    return _Coreset(cells.means, cells.weights * unit)
 
 
-def _merge(condense: partial[_Outline], outlines: Sequence[_Outline]) -> _Outline:
+def _merge(condense: partial[_Coreset], coresets: Sequence[_Coreset]) -> _Coreset:
     with use_threads(1):
-        return condense(*map(np.hstack, zip(*outlines, strict=True)))
+        return condense(*map(np.hstack, zip(*coresets, strict=True)))

@@ -2,7 +2,7 @@
 
 A cell holds members of one cluster in one direction from its centre. Towards a border, cells are ever
 thinner slices along it; towards the centre, ever smaller rings. So they show which members a small
-move would lose, and where a median lies. A cell's key depends on the centres alone, so tallies add up.
+move would lose, and where a median lies. A cell's key depends on the centres alone, so the sums add up.
 """
 
 from collections.abc import Sequence
@@ -22,8 +22,8 @@ _N_RIVALS = 48
 _SECTORS_PER_LAYER = 8
 # A member's margin is its distance from the nearest border, as a share of its distance from the centre.
 _WIDEST_MARGIN, _THINNEST_MARGIN = 0.5, 2.0**-12
-_FLAT_RADIANS = 0.05  # Closer in than this, a mean doesn't feel how the members are spread.
-_TINY_CLUSTER = 2e9  # In the space's resolution: about 40 m on the Earth.
+_FLAT_RADIANS = 0.05  # Closer in than this, a mean doesn't depend on how the members are spread.
+_TINY_CLUSTER = 2e9  # This many times the space's resolution is about 40 m on the Earth.
 _SORTING_CELLS = 256
 
 
@@ -34,15 +34,15 @@ class Members(NamedTuple):
     lengths: Floats
 
 
-class Tally(NamedTuple):
+class PassSums(NamedTuple):
     """Sums over members. Offsets are vectors in the tangent plane of the member's centre."""
 
-    keys: Ints  # Of the cells, in rising order, and so cluster by cluster.
-    cell_sums: Floats  # A column per cell: Σ w, then Σ w·offset.
-    cluster_sums: Floats  # A column per cluster: Σ w, Σ w·d, Σ w·d², then Σ w·offset/d.
+    keys: Ints  # The cells' keys rise, so they come cluster by cluster.
+    cell_sums: Floats  # Each cell's column has Σ w, then Σ w·offset.
+    cluster_sums: Floats  # Each cluster's column has Σ w, Σ w·d, Σ w·d², then Σ w·offset/d.
     closest: Members
     farthest: Members
-    fingerprint: int  # Changes when any label does.
+    fingerprint: int  # It changes when any label does.
 
     @property
     def cell_labels(self) -> Ints:
@@ -74,7 +74,7 @@ def label_and_sort(space: SmoothSpace, centers: Floats, points: Floats, weights:
     return space.nearest(points, centers), cells.order
 
 
-def tally_points(space: SmoothSpace, centers: Floats, power: int, points: Floats, weights: Floats) -> Tally:
+def sum_points(space: SmoothSpace, centers: Floats, power: int, points: Floats, weights: Floats) -> PassSums:
     """Assign `points` to `centers`, and sum them up."""
     k = centers.shape[1]
     labels, _ = label_and_sort(space, centers, points, weights)
@@ -92,7 +92,7 @@ def tally_points(space: SmoothSpace, centers: Floats, power: int, points: Floats
     pulls = [np.bincount(labels, moment / np.where(lengths > 0, lengths, 1), k) for moment in moments]
     keys = _cell_keys(space, centers, power, points, labels, offsets)
     places = np.bitwise_xor.reduce(points[: space.n_axes].view(np.uint64))
-    return Tally(
+    return PassSums(
         *_sum_by_key(keys, [weights, *moments]),
         np.array([totals, np.bincount(labels, weights * lengths, k), squares, *pulls]),
         _pick(np.fmin, points, lengths, labels, k),
@@ -101,17 +101,17 @@ def tally_points(space: SmoothSpace, centers: Floats, power: int, points: Floats
     )
 
 
-def merge_tallies(tallies: Sequence[Tally]) -> Tally:
-    """The tally of all their points."""
-    k = len(tallies[0].weights)
-    labels = np.tile(np.arange(k), len(tallies))
+def merge_sums(parts: Sequence[PassSums]) -> PassSums:
+    """Add up the sums of separate sets of points."""
+    k = len(parts[0].weights)
+    labels = np.tile(np.arange(k), len(parts))
 
     def pick(extreme: np.ufunc, candidates: Sequence[Members]) -> Members:
         points, lengths = map(np.hstack, zip(*candidates, strict=True))
         return _pick(extreme, points, lengths, labels, k)
 
-    keys, cell_sums, cluster_sums, closest, farthest, fingerprints = zip(*tallies, strict=True)
-    return Tally(
+    keys, cell_sums, cluster_sums, closest, farthest, fingerprints = zip(*parts, strict=True)
+    return PassSums(
         *_sum_by_key(np.hstack(keys), list(np.hstack(cell_sums))),
         np.sum(cluster_sums, axis=0),
         pick(np.fmin, closest),
@@ -136,14 +136,9 @@ def _pick(extreme: np.ufunc, points: Floats, lengths: Floats, labels: Ints, k: i
 
 
 def _cell_keys(
-    space: SmoothSpace,
-    centers: Floats,
-    power: int,
-    points: Floats,
-    labels: Ints,
-    offsets: Floats,
+    space: SmoothSpace, centers: Floats, power: int, points: Floats, labels: Ints, offsets: Floats
 ) -> Ints:
-    # Finer cells save passes. Fewer clusters get finer ones, so that a tally's size changes little with k.
+    # Finer cells save passes. Fewer clusters get finer ones, so that their number changes little with k.
     per_halving = float(np.clip(85 / np.sqrt(centers.shape[1]), 1, 16))
     n_sectors = round(_SECTORS_PER_LAYER * per_halving)
     curvature = max(float(space.inverse_semi_axes[0]), 1e-300)
