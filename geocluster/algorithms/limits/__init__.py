@@ -1,1 +1,1 @@
-"""k-means and k-medians under limits on size, weight and radius. `planner.fit_limited` is the way in."""
+"""`rules` reads and checks the limits on clusters, and `planner` fits k-means or k-medians within them."""

@@ -1,4 +1,4 @@
-"""A whole k-means or k-medians fit under limits: choose k if need be, find starts, descend, and verify."""
+"""Fit k-means or k-medians under limits: choose k if need be, find starts, descend, and verify."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -8,14 +8,15 @@ import numpy as np
 
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmeans.engine import fit_centers
-from geocluster.algorithms.limits import proofs
-from geocluster.algorithms.limits.carving import Start
-from geocluster.algorithms.limits.cover import find_cover, pull_in, reach, uncovered
-from geocluster.algorithms.limits.links import Tariff
 from geocluster.algorithms.limits.problem import Problem
+from geocluster.algorithms.limits.radius import proofs
+from geocluster.algorithms.limits.radius.cover import find_cover, reach, shrink_radius, uncovered
 from geocluster.algorithms.limits.rules import LOAD, SIZE, Impossible, Limits, NotFound, clusters
-from geocluster.algorithms.limits.starts import divide_cover, draw_within_radius, search
-from geocluster.algorithms.limits.steps import OutOfReach, QuotaPartition, SplitSteps
+from geocluster.algorithms.limits.transport.bisection import Start
+from geocluster.algorithms.limits.transport.links import CostFunction
+from geocluster.algorithms.limits.transport.plan import OutOfReach
+from geocluster.algorithms.limits.transport.starts import divide_cover, draw_within_radius, search
+from geocluster.algorithms.limits.transport.steps import BoundedPartition, SplitSteps
 from geocluster.algorithms.loop import Descent, alternate
 from geocluster.algorithms.partition import Partition, label_points, too_few_places
 from geocluster.arrays import Floats, Ints
@@ -44,7 +45,7 @@ def fit_limited(job: Job, limits: Limits, points: Floats, weights: Floats, choos
     problem = Problem(replace(job, k=k), job.space.ground, limits, points, weights[cells.order], cells.order)
     if problem.has_radius:
         proofs.check_enough_neighbours(
-            problem, limits.min_size if choose_k else int(problem.quotas.low[SIZE].min())
+            problem, limits.min_size if choose_k else int(problem.bounds.low[SIZE].min())
         )
     descent, sorted_labels = _fit_fewest(problem) if choose_k else _fit_given_k(problem)
     if shortfall := problem.broken(descent.centers, sorted_labels):
@@ -66,14 +67,14 @@ def _fit_given_k(problem: Problem) -> Outcome:
         and not problem.broken(free[0].centers, free[1])
     ):
         return free
-    guides = [free[0].centers] if free else []
+    free_centers = [free[0].centers] if free else []
     if not problem.limits.limits_contents:
-        return _fit_radius(problem, guides)
-    return _best(problem, _starts(problem, guides))
+        return _fit_radius(problem, free_centers)
+    return _best(problem, _starts(problem, free_centers))
 
 
 def _fit_free(problem: Problem, job: Job) -> Outcome | None:
-    """The fit with no limits, unless there are too few places for one and the limits may part them."""
+    """Fit with no limits. Return None if there are too few places, but the limits may part their rows."""
     try:
         return fit_centers(job, problem.points.copy(), problem.demand.weights.copy())
     except InputError:
@@ -98,16 +99,16 @@ def _assign_to_fixed(problem: Problem) -> Outcome:
         ) from None
 
 
-def _fit_radius(problem: Problem, guides: list[Floats]) -> Outcome:
-    """Under a radius alone, start from the free fit's centres pulled in, and from a cover with more."""
-    pulled = [pull_in(problem, centers) for centers in guides]
-    starts = [centers for centers in pulled if not uncovered(problem, centers).any()]
+def _fit_radius(problem: Problem, free_centers: list[Floats]) -> Outcome:
+    """Under a radius alone, start from the free fit's centres drawn in, and from a cover with more."""
+    shrunk = [shrink_radius(problem, centers) for centers in free_centers]
+    starts = [centers for centers in shrunk if not uncovered(problem, centers).any()]
     cover = find_cover(problem)
     if cover.shape[1] <= problem.job.k:
         added = _fit_free(problem, replace(problem.job, fixed=cover, init="k-means++"))
         starts += [added[0].centers] if added else []
     if not starts:
-        raise _too_few_clusters(problem, cover, pulled)
+        raise _too_few_clusters(problem, cover, shrunk)
     return min(
         (_descend(problem, Start.at(centers)) for centers in starts), key=lambda found: found[0].objective
     )
@@ -121,28 +122,28 @@ def _too_few_clusters(problem: Problem, cover: Floats, tried: list[Floats]) -> N
     return NotFound.because(shortfall)
 
 
-def _starts(problem: Problem, guides: list[Floats]) -> Iterator[Start]:
+def _starts(problem: Problem, free_centers: list[Floats]) -> Iterator[Start]:
     job = problem.job
-    roam = job.effort.n_rounds > 0 or not guides
-    if not roam and not isinstance(job.init, str):
-        guides = [np.hstack([job.fixed, job.init])]
+    explore = job.effort.n_rounds > 0 or not free_centers
+    if not explore and not isinstance(job.init, str):
+        free_centers = [np.hstack([job.fixed, job.init])]
     if not problem.has_radius:
-        yield from search(problem, guides, roam)
+        yield from search(problem, free_centers, explore)
         return
     cover = find_cover(problem)
     if cover.shape[1] > job.k:
-        pulled = [pull_in(problem, centers) for centers in guides]
-        if not pulled or uncovered(problem, pulled[0]).any():
-            raise _too_few_clusters(problem, cover, pulled)
-        cover = pulled[0]
-    yield next(search(problem, guides, roam))
+        shrunk = [shrink_radius(problem, centers) for centers in free_centers]
+        if not shrunk or uncovered(problem, shrunk[0]).any():
+            raise _too_few_clusters(problem, cover, shrunk)
+        cover = shrunk[0]
+    yield next(search(problem, free_centers, explore))
     for _ in range(1 + job.effort.n_starts):
         yield divide_cover(problem, cover)
 
 
 def _best(problem: Problem, starts: Iterable[Start]) -> Outcome:
     """Descend from the first starts that lead to a result."""
-    effort, lumpy = problem.job.effort, LOAD in problem.quotas.kinds and len(problem.weights) <= _FEW_ROWS
+    effort, lumpy = problem.job.effort, LOAD in problem.bounds.kinds and len(problem.weights) <= _FEW_ROWS
     outcomes, failure = [], None
     for start in islice(starts, 2 + effort.n_starts):
         try:
@@ -179,14 +180,14 @@ def _descend_once(problem: Problem, start: Start) -> Outcome:
                 raise NotFound.because(
                     f"with {clusters(job.k)} that keep to the other limits, {limits.too_far(longest)}"
                 )
-        if LOAD in problem.quotas.kinds:
-            tariff = Tariff(job.power, limits.radius)
+        if LOAD in problem.bounds.kinds:
+            cost_function = CostFunction(job.power, limits.radius)
             split = SplitSteps(
-                problem.moving_space, problem.demand, tariff, problem.split_quotas, job.n_fixed, start
+                problem.moving_space, problem.demand, cost_function, problem.split_bounds, job.n_fixed, start
             )
             centers = alternate(split, start.centers, max_iter=30, tol=2e-3, tick=job.tick).centers
             start = Start(centers, split.prices, split.hints)
-        steps = QuotaPartition(problem, start)
+        steps = BoundedPartition(problem, start)
     return alternate(steps, start.centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick), steps.labels
 
 

@@ -1,4 +1,4 @@
-"""The rows of a fit with limits, and what the limits come to for one k."""
+"""A problem holds the rows of a fit with limits, and what the limits come to for one k."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from geocluster.algorithms.job import Job
-from geocluster.algorithms.limits.links import Demand, Market, Tariff
-from geocluster.algorithms.limits.rules import LOAD, Limits, Quotas, even_load
-from geocluster.algorithms.limits.tether import Tethered
+from geocluster.algorithms.limits.radius.centers import RadiusConstrained
+from geocluster.algorithms.limits.rules import LOAD, Bounds, Limits, even_load
+from geocluster.algorithms.limits.transport.links import CostFunction, CostMatrix, Demand
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.space import SmoothSpace
 
-_HEADROOM = 0.1  # Of a typical row's weight.
+_HEADROOM = 0.1  # Split rows keep this share of a typical row clear of each bound.
 
 
 @dataclass(frozen=True)
@@ -25,13 +25,13 @@ class Problem:
     points: Floats
     weights: Floats
     input_rows: Ints
-    leeway: float = 0.0  # How far split rows may leave a load from the even one.
+    leeway: float = 0.0  # Split rows may leave a load this far from the even one.
 
     def with_k(self, k: int) -> "Problem":
         return replace(self, job=replace(self.job, k=k))
 
     def only(self, chosen: Bools) -> "Problem":
-        """Some of the rows, for one centre that is free."""
+        """Keep some of the rows, and one centre that is free."""
         job = replace(self.job, k=1, fixed=self.job.fixed[:, :0])
         points = self.points.compress(chosen, axis=1)
         return Problem(job, self.space, self.limits, points, self.weights[chosen], self.input_rows[chosen])
@@ -42,33 +42,33 @@ class Problem:
 
     @cached_property
     def moving_space(self) -> SmoothSpace:
-        """The space whose M-step keeps to the radius."""
-        return Tethered(self.space, self.limits.radius) if self.has_radius else self.space
+        """This space's M-step keeps to the radius."""
+        return RadiusConstrained(self.space, self.limits.radius) if self.has_radius else self.space
 
     @cached_property
     def moving_weights(self) -> Floats:
-        """Weights for the M-step. Those of zero count only in a cluster that has no others."""
+        """The M-step uses these weights. Those of zero count only in a cluster that has no others."""
         return self._weights_at_least(1e-30)
 
     @cached_property
-    def quotas(self) -> Quotas:
-        return self.limits.quotas(self.job.k, self.weights, self.job.n_fixed)
+    def bounds(self) -> Bounds:
+        return self.limits.bounds(self.job.k, self.weights, self.job.n_fixed)
 
     @cached_property
     def even_load(self) -> float | None:
-        """The load to aim for, if loads are to be even."""
+        """This is the load to aim for, if loads are to be even."""
         return even_load(self.weights, self.job.k) if self.limits.evens_loads(self.weights) else None
 
     @cached_property
     def demand(self) -> Demand:
-        """The rows for the transport problem. Those of no weight still prefer a near centre."""
+        """The transport problem assigns these rows. Those of no weight still prefer a near centre."""
         loads = np.minimum(self.weights, self.even_load or np.inf)
         return Demand(self.points, self._weights_at_least(1e-9), np.array([np.ones(len(loads)), loads]))
 
     @cached_property
-    def split_quotas(self) -> Quotas:
-        """The quotas where rows may be split, so that loads can be exactly even."""
-        low, high = self.quotas.low.copy(), self.quotas.high.copy()
+    def split_bounds(self) -> Bounds:
+        """These bounds apply while rows may be split, so that loads can be exactly even."""
+        low, high = self.bounds.low.copy(), self.bounds.high.copy()
         mean_load = self.demand.amounts[LOAD].sum() / self.job.k
         if not self.has_radius:
             # Whole rows leave gaps. Spare room is of use in every cluster, not far away in a few.
@@ -77,13 +77,13 @@ class Problem:
         if self.even_load is not None:
             low[LOAD] = max(mean_load - self.leeway, 0)
             high[LOAD] = min(mean_load + self.leeway, high[LOAD, 0])
-        return Quotas(low, high, self.quotas.kinds)
+        return self.bounds._replace(low=low, high=high)
 
-    def market(self, centers: Floats) -> Market:
-        return Market(self.space, self.demand, centers, Tariff(self.job.power, self.limits.radius))
+    def matrix(self, centers: Floats) -> CostMatrix:
+        return CostMatrix(self.space, self.demand, centers, CostFunction(self.job.power, self.limits.radius))
 
     def broken(self, centers: Floats, labels: Ints) -> str | None:
-        """Which limit a result breaks, by the space's defining distances."""
+        """Say which limit a result breaks, by the space's defining distances."""
         lengths = self.space.distances(self.points, centers[:, labels]) if self.has_radius else None
         return self.limits.broken(labels, centers.shape[1], self.weights, lengths)
 

@@ -37,9 +37,10 @@ class NotFound(InputError):
         )
 
 
-class Quotas(NamedTuple):
-    """Each cluster's least and most SIZE and LOAD, shape (2, k), and which of those `kinds` can bind."""
+class Bounds(NamedTuple):
+    """Rows take `amounts` (kinds, n), and clusters hold from `low` to `high` (kinds, k). `kinds` can bind."""
 
+    amounts: Floats
     low: Floats
     high: Floats
     kinds: tuple[int, ...]
@@ -174,7 +175,7 @@ class Limits:
         """Whether `balanced` is about weight. With equal weights it is about rows."""
         return self.balanced and bool(np.ptp(weights) > 0)
 
-    def quotas(self, k: int, weights: Floats, n_fixed: int) -> Quotas:
+    def bounds(self, k: int, weights: Floats, n_fixed: int) -> Bounds:
         """The limits as bounds on each cluster. Even loads are not among them: they are an aim."""
         n = len(weights)
         low, high = np.zeros((2, k)), np.full((2, k), np.inf)
@@ -188,7 +189,7 @@ class Limits:
             high[LOAD] = self.max_weight * (1 + _SUM_ROUNDING / 2)
         by_load = self.evens_loads(weights) or high[LOAD, 0] < weights.sum()
         by_size = not by_load or self.min_size > 1 or self.max_size < n
-        return Quotas(low, high, (SIZE,) * by_size + (LOAD,) * bool(by_load))
+        return Bounds(np.array([np.ones(n), weights]), low, high, (SIZE,) * by_size + (LOAD,) * bool(by_load))
 
     def broken(self, labels: Ints, k: int, weights: Floats, lengths: Floats | None = None) -> str | None:
         """Say which limit these clusters break, and by how much. `lengths` lead to each row's centre."""

@@ -1,4 +1,4 @@
-"""The transport problem on a sparse set of links, by successive shortest paths between *clusters*.
+"""Solve the transport problem on a sparse set of links, by successive shortest paths between *clusters*.
 
 Every row starts at the centre that is cheapest at the given prices. Excess then travels along shortest
 paths, and prices rise behind it. The arc from one cluster to another is a heap of the rows that could
@@ -15,7 +15,7 @@ from geocluster.compiler import kernel
 
 # One pool holds pairing-heap entries and arcs. An arc's child is its heap, and its sibling the next arc.
 _CHILD, _SIBLING, _FROM, _TO = range(4)
-# What is known of each node.
+# These name the rows of the integer and the float table, which have a column for each node.
 _FIRST_ARC, _SEEN, _PARENT, _LEAVING, _ENTERING, _SETTLED = range(6)
 _PRICE, _EXCESS, _TAKEN, _LOW, _HIGH, _DISTANCE = range(6)
 _ROUNDING = 1e-12
@@ -23,7 +23,7 @@ _index: Any = np.int64  # Kernels pass one type of integer, so that each is comp
 
 
 def cheapest_flow(
-    bounds: Ints,
+    starts: Ints,
     rows: Ints,
     centers: Ints,
     costs: Floats,
@@ -34,7 +34,7 @@ def cheapest_flow(
 ) -> tuple[Floats, Bools]:
     """Share out each row's amount so that every centre gets from `low` to `high`, at least cost.
 
-    Row i has the links `bounds[i]:bounds[i + 1]`; `rows`, `centers` and `costs` describe them. `prices`
+    Row i has the links `starts[i]:starts[i + 1]`; `rows`, `centers` and `costs` describe them. `prices`
     is a guess at the dual solution, and becomes it. Return the share of its row that each link carries,
     and the centres whose excess no link leads away from. Whole amounts and limits split no row of 1.
     """
@@ -46,7 +46,7 @@ def cheapest_flow(
         shares, trapped = np.zeros(len(rows)), np.zeros(k + 1, dtype=np.bool_)
         pool, nodes = np.empty((capacity, 4), dtype=np.int32), np.full((6, k + 1), -1, dtype=np.int32)
         state[_EXCESS], state[_EXCESS, k] = 0, -total
-        links = (bounds, rows, centers, costs, amounts, shares)
+        links = (starts, rows, centers, costs, amounts, shares)
         finished = _solve(links, state, nodes, np.empty(capacity), pool, trapped, 10 * _ROUNDING * total)
         state[_PRICE] -= state[_PRICE, k]
         if finished:
@@ -82,11 +82,11 @@ def _pop(keys: Floats, pool: Ints, root: int) -> int:
 
 
 @kernel
-def _offer(links: tuple, link: int, nodes: Ints, keys: Floats, pool: Ints, used: int) -> int:
+def _add_arcs(links: tuple, link: int, nodes: Ints, keys: Floats, pool: Ints, used: int) -> int:
     """Enter the row that now uses `link` on the arcs to its other centres. Give the pool's new size."""
-    bounds, rows, centers, costs, amounts, _ = links
+    starts, rows, centers, costs, amounts, _ = links
     row, home = rows[link], centers[link]
-    for other in range(bounds[row], bounds[row + 1]):
+    for other in range(starts[row], starts[row + 1]):
         if other == link or amounts[row] == 0:
             continue
         if used + 2 > len(keys):
@@ -109,7 +109,7 @@ def _offer(links: tuple, link: int, nodes: Ints, keys: Floats, pool: Ints, used:
 def _search(
     source: int, stamp: int, shares: Floats, state: Floats, nodes: Ints, keys: Floats, pool: Ints, used: int
 ) -> tuple[int, int]:
-    """Dijkstra's search for a node that is short, with its queue in the pool's free end.
+    """Run Dijkstra's search for a node with a deficit, keeping its queue in the pool's free end.
 
     Return that node (-1 if there is none, -2 if the pool is full) and how many nodes were settled.
     """
@@ -168,18 +168,18 @@ def _search(
 def _solve(
     links: tuple, state: Floats, nodes: Ints, keys: Floats, pool: Ints, trapped: Bools, negligible: float
 ) -> bool:
-    """Return False if the pool ran out."""
-    bounds, rows, centers, costs, amounts, shares = links
+    """Send all excess along shortest paths. Return False if the pool ran out."""
+    starts, rows, centers, costs, amounts, shares = links
     price, excess, taken, low, high = state[_PRICE], state[_EXCESS], state[_TAKEN], state[_LOW], state[_HIGH]
     hub, used, stamp = len(price) - 1, _index(0), _index(0)
     for row in range(len(amounts)):
-        best, least = bounds[row], np.inf
-        for link in range(bounds[row], bounds[row + 1]):
+        best, least = starts[row], np.inf
+        for link in range(starts[row], starts[row + 1]):
             if costs[link] + price[centers[link]] * amounts[row] < least:
                 best, least = link, costs[link] + price[centers[link]] * amounts[row]
         shares[best] = 1.0
         excess[centers[best]] += amounts[row]
-        used = _offer(links, best, nodes, keys, pool, used)
+        used = _add_arcs(links, best, nodes, keys, pool, used)
     for node in range(hub):
         wanted = excess[node] if price[node] == 0 else price[node] * np.inf
         taken[node] = min(max(wanted, low[node]), high[node])
@@ -223,7 +223,7 @@ def _solve(
                 else:
                     share, entering = amount / amounts[rows[link]], _index(nodes[_ENTERING, node])
                     if shares[entering] <= 0:
-                        used = _offer(links, entering, nodes, keys, pool, used)
+                        used = _add_arcs(links, entering, nodes, keys, pool, used)
                     shares[entering] += share
                     shares[link] = 0.0 if abs(shares[link] - share) < _ROUNDING else shares[link] - share
                 node = parent

@@ -1,4 +1,4 @@
-"""The fewest sets that cover all elements: a greedy cover, then a local search that weights what is missed.
+"""Find the fewest sets that cover all elements, by a greedy cover and then a local search.
 
 The search follows the row-weighting idea of Gao, Yao, Weise and Li (2015). It drops a set whenever the
 cover is whole, then trades one set for another, while elements left out grow heavier.
@@ -12,9 +12,9 @@ from scipy.sparse import csr_array
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import kernel
 
-# For each set: the weight that choosing it would gain, or dropping it lose; when it last changed.
+# A set's worth is the weight that choosing it would gain, or dropping it lose. Slots index the two lists.
 _WORTH, _CHANGED, _SET_SLOT, _CHOSEN = range(4)
-# For each element: how many chosen sets hold it, and the sum of their numbers.
+# An element counts the chosen sets that hold it and sums their numbers, which names a lone holder.
 _WEIGHT, _COUNT, _HOLDERS, _ELEMENT_SLOT, _MISSED = range(5)
 _N_CHOSEN, _N_MISSED, _WORK, _STEP = range(4)
 _SAMPLE = 50
@@ -39,17 +39,17 @@ def fewest_sets(holds: csr_array, work: int, rng: np.random.Generator) -> Ints:
 
 
 @kernel
-def _flip(graph: tuple, sets: Ints, elements: Ints, tally: Ints, flipped: int) -> None:
+def _flip(graph: tuple, sets: Ints, elements: Ints, counters: Ints, flipped: int) -> None:
     """Choose a set, or drop a chosen one."""
     set_starts, members, element_starts, holders = graph
     sign = 1 if sets[_SET_SLOT, flipped] < 0 else -1
     if sign > 0:
-        sets[_SET_SLOT, flipped], sets[_CHOSEN, tally[_N_CHOSEN]] = tally[_N_CHOSEN], flipped
+        sets[_SET_SLOT, flipped], sets[_CHOSEN, counters[_N_CHOSEN]] = counters[_N_CHOSEN], flipped
     else:
-        last, slot = sets[_CHOSEN, tally[_N_CHOSEN] - 1], sets[_SET_SLOT, flipped]
+        last, slot = sets[_CHOSEN, counters[_N_CHOSEN] - 1], sets[_SET_SLOT, flipped]
         sets[_CHOSEN, slot], sets[_SET_SLOT, last] = last, slot
         sets[_SET_SLOT, flipped] = -1
-    tally[_N_CHOSEN] += sign
+    counters[_N_CHOSEN] += sign
     worth = sets[_WORTH, flipped]
     for i in range(set_starts[flipped], set_starts[flipped + 1]):
         element = members[i]
@@ -62,52 +62,52 @@ def _flip(graph: tuple, sets: Ints, elements: Ints, tally: Ints, flipped: int) -
         elif n_others == 0:
             for j in range(element_starts[element], element_starts[element + 1]):
                 sets[_WORTH, holders[j]] -= change
-            tally[_WORK] += element_starts[element + 1] - element_starts[element]
+            counters[_WORK] += element_starts[element + 1] - element_starts[element]
             if sign > 0:
-                last, slot = elements[_MISSED, tally[_N_MISSED] - 1], elements[_ELEMENT_SLOT, element]
+                last, slot = elements[_MISSED, counters[_N_MISSED] - 1], elements[_ELEMENT_SLOT, element]
                 elements[_MISSED, slot], elements[_ELEMENT_SLOT, last] = last, slot
             else:
-                elements[_ELEMENT_SLOT, element], elements[_MISSED, tally[_N_MISSED]] = (
-                    tally[_N_MISSED],
+                elements[_ELEMENT_SLOT, element], elements[_MISSED, counters[_N_MISSED]] = (
+                    counters[_N_MISSED],
                     element,
                 )
-            tally[_N_MISSED] -= sign
+            counters[_N_MISSED] -= sign
         if sign > 0:
             elements[_COUNT, element] += 1
             elements[_HOLDERS, element] += flipped
-    tally[_WORK] += 2 * (set_starts[flipped + 1] - set_starts[flipped]) + 200
-    tally[_STEP] += 1
-    sets[_WORTH, flipped], sets[_CHANGED, flipped] = worth, tally[_STEP]
+    counters[_WORK] += 2 * (set_starts[flipped + 1] - set_starts[flipped]) + 200
+    counters[_STEP] += 1
+    sets[_WORTH, flipped], sets[_CHANGED, flipped] = worth, counters[_STEP]
 
 
 @kernel
 def _search(
-    graph: tuple, sets: Ints, elements: Ints, tally: Ints, work: int, draws: Floats, best: Bools
+    graph: tuple, sets: Ints, elements: Ints, counters: Ints, work: int, draws: Floats, best: Bools
 ) -> None:
     element_starts, holders = graph[2], graph[3]
     worth, changed = sets[_WORTH], sets[_CHANGED]
     level = elements.shape[1]
-    while tally[_N_MISSED] > 0:
+    while counters[_N_MISSED] > 0:
         next_level = 0
         for candidate in range(len(worth)):
             if sets[_SET_SLOT, candidate] < 0:
                 if worth[candidate] >= level:
-                    _flip(graph, sets, elements, tally, candidate)
+                    _flip(graph, sets, elements, counters, candidate)
                 else:
                     next_level = max(next_level, worth[candidate])
         level = next_level
 
-    tally[_WORK], newest, turn, least = 0, -1, 0, len(worth) + 1
+    counters[_WORK], newest, turn, least = 0, -1, 0, len(worth) + 1
     while True:
-        n_chosen = tally[_N_CHOSEN]
-        if tally[_N_MISSED] == 0 and n_chosen < least:
+        n_chosen = counters[_N_CHOSEN]
+        if counters[_N_MISSED] == 0 and n_chosen < least:
             least = n_chosen
             for candidate in range(len(best)):
                 best[candidate] = sets[_SET_SLOT, candidate] >= 0
-        if least <= 1 or tally[_WORK] > work:
+        if least <= 1 or counters[_WORK] > work:
             return
         turn += 1
-        dropped, whole = _index(-1), tally[_N_MISSED] == 0
+        dropped, whole = _index(-1), counters[_N_MISSED] == 0
         first = int(draws[turn % len(draws)] * n_chosen)
         for i in range(n_chosen if whole else min(n_chosen, _SAMPLE)):
             candidate = sets[_CHOSEN, (first + i) % n_chosen]
@@ -115,12 +115,12 @@ def _search(
                 dropped < 0 or (worth[candidate], changed[candidate]) < (worth[dropped], changed[dropped])
             ):
                 dropped = candidate
-        _flip(graph, sets, elements, tally, dropped)
-        if whole or tally[_N_MISSED] == 0:
+        _flip(graph, sets, elements, counters, dropped)
+        if whole or counters[_N_MISSED] == 0:
             continue
-        while tally[_N_MISSED] > 0 and tally[_N_CHOSEN] < least - 1:
+        while counters[_N_MISSED] > 0 and counters[_N_CHOSEN] < least - 1:
             turn += 1
-            element, newest = elements[_MISSED, int(draws[turn % len(draws)] * tally[_N_MISSED])], -1
+            element, newest = elements[_MISSED, int(draws[turn % len(draws)] * counters[_N_MISSED])], -1
             for j in range(element_starts[element], element_starts[element + 1]):
                 candidate = holders[j]
                 if candidate != dropped and (
@@ -128,9 +128,9 @@ def _search(
                 ):
                     newest = candidate
             newest = dropped if newest < 0 else newest
-            _flip(graph, sets, elements, tally, newest)
-        for element in elements[_MISSED, : tally[_N_MISSED]]:
+            _flip(graph, sets, elements, counters, newest)
+        for element in elements[_MISSED, : counters[_N_MISSED]]:
             elements[_WEIGHT, element] += 1
             for j in range(element_starts[element], element_starts[element + 1]):
                 worth[holders[j]] += 1
-            tally[_WORK] += element_starts[element + 1] - element_starts[element]
+            counters[_WORK] += element_starts[element + 1] - element_starts[element]

@@ -1,19 +1,19 @@
-"""Cells that stand in for the rows."""
+"""Coarsen the rows into cells, on which a search is quicker."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from geocluster.algorithms.limits.links import Demand, Pairs
 from geocluster.algorithms.limits.rules import SIZE
+from geocluster.algorithms.limits.transport.links import Demand, Pairs
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.space import SmoothSpace
 
 
 class Level(NamedTuple):
-    """The rows at some coarseness."""
+    """A level holds the rows at one coarseness."""
 
     demand: Demand
     cell_of_row: Ints
@@ -25,8 +25,8 @@ class Level(NamedTuple):
         return csr_array((np.ones(len(pairs[0]), dtype=bool), pairs))[parents].nonzero()
 
 
-class Summary:
-    """A k-d tree over a copy of `points`, which is refined on request."""
+class Coarsening:
+    """This k-d tree over a copy of `points` is refined on request."""
 
     def __init__(self, space: SmoothSpace, points: Floats) -> None:
         self.space = space
@@ -52,7 +52,7 @@ class Summary:
         return Level(Demand(self.space.from_axes(moments / weights), weights, totals), cell_of_row)
 
     def net(self, spacing: float) -> tuple[Floats, Floats]:
-        """Places that leave no row much farther away than `spacing`, and how far each one's rows reach."""
+        """Return places with every row within about `spacing`, and their slack: how far their rows lie."""
         while self._split(self.cells.radius > spacing):
             pass
         starts, sizes = self._starts(), self.cells.weights.astype(np.intp)
@@ -63,7 +63,7 @@ class Summary:
         return places, np.where(alone, 0, np.maximum.reduceat(lengths, starts))
 
     def examples(self) -> Floats:
-        """One row of each cell."""
+        """Return one row of each cell."""
         return self.cells.points.take(self._starts(), axis=1)
 
     def _starts(self) -> Ints:

@@ -1,4 +1,4 @@
-"""The sparse set of (row, centre) pairs that an assignment may use, and what each costs."""
+"""A link is a pair of a row and a centre. Only the few that an assignment may use are measured."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,48 +13,48 @@ from geocluster.memory import require_memory
 from geocluster.threads import chunks, map_threads
 
 _BLOCK = 32
-_BYTES_PER_LINK = 150  # With the solver's heaps.
-_ALWAYS_FITS = 500_000  # Links. Asking how much memory is free takes longer than a small solve.
+_BYTES_PER_LINK = 150  # This includes the solver's heaps.
+_ALWAYS_FITS = 500_000  # For fewer links, asking how much memory is free takes longer than the solve.
 
 
-Pairs = tuple[Ints, Ints]  # Rows, and a centre for each.
+Pairs = tuple[Ints, Ints]  # These are rows, and a centre for each.
 
 
 class Demand(NamedTuple):
-    """What is to be assigned: rows or cells, in spatial order."""
+    """These rows or cells are to be assigned. They are in spatial order."""
 
     points: Floats
-    weights: Floats  # Positive. They multiply costs.
-    amounts: Floats  # What each takes of a cluster's SIZE and LOAD; shape (2, n).
+    weights: Floats  # They multiply costs, and are positive.
+    amounts: Floats  # Each takes this much of each kind of capacity. The shape is (kinds, n).
 
 
-class Tariff(NamedTuple):
-    """A link costs d^power, and `surcharge` times more for the part beyond `radius`; infinity forbids it."""
+class CostFunction(NamedTuple):
+    """A link costs d^power, and `penalty` times more for the part beyond `radius`. Infinity forbids it."""
 
     power: int
     radius: float = np.inf
-    surcharge: float = np.inf
+    penalty: float = np.inf
 
 
 @dataclass(frozen=True)
 class Links:
-    """Pairs in order of row. A forbidden one has infinite cost."""
+    """Links are kept in order of row, with int32 numbers. A forbidden one has infinite cost."""
 
-    rows: Ints  # int32
-    centers: Ints  # int32
+    rows: Ints
+    centers: Ints
     costs: Floats
     n_rows: int
 
     @cached_property
-    def bounds(self) -> Ints:
-        """Row i has the links `bounds[i]:bounds[i + 1]`."""
+    def starts(self) -> Ints:
+        """Row i has the links `starts[i]:starts[i + 1]`."""
         return np.concatenate([[0], np.cumsum(np.bincount(self.rows, minlength=self.n_rows))])
 
     def take(self, chosen: Ints | Bools) -> "Links":
         return Links(self.rows[chosen], self.centers[chosen], self.costs[chosen], self.n_rows)
 
     def joined(self, other: "Links") -> "Links":
-        """These and `other`, which may be in any order."""
+        """Return these links together with `other`, which may be in any order."""
         rows = np.concatenate([self.rows, other.rows])
         centers, costs = (
             np.concatenate([self.centers, other.centers]),
@@ -63,14 +63,14 @@ class Links:
         return Links(rows, centers, costs, self.n_rows).take(np.argsort(rows, kind="stable"))
 
     def lacking(self, rows: Ints, centers: Ints) -> Pairs:
-        """Those of the given pairs that aren't among these."""
-        new, first, stop = np.ones(len(rows), dtype=bool), self.bounds[rows], self.bounds[rows + 1]
+        """Return those of the given pairs that aren't among these links."""
+        new, first, stop = np.ones(len(rows), dtype=bool), self.starts[rows], self.starts[rows + 1]
         for rank in range(int((stop - first).max())):
             new &= (self.centers.take(first + rank, mode="clip") != centers) | (first + rank >= stop)
         return rows[new], centers[new]
 
-    def priced(self, demand: Demand, prices: Floats) -> Floats:
-        """Each link's cost, with what its row pays for room at its centre."""
+    def reduced_costs(self, demand: Demand, prices: Floats) -> Floats:
+        """Return each link's reduced cost: its own, plus what its row pays at its centre's dual prices."""
         costs = self.costs.copy()
         for kind in np.flatnonzero(prices.any(axis=1)):
             costs += prices[kind].take(self.centers) * demand.amounts[kind].take(self.rows)
@@ -78,18 +78,18 @@ class Links:
 
 
 @dataclass(frozen=True)
-class Market:
-    """The costs between some demand and some centres, measured as they are asked for."""
+class CostMatrix:
+    """The matrix of costs from rows to centres is never stored. Entries are measured on request."""
 
     space: SmoothSpace
     demand: Demand
     centers: Floats
-    tariff: Tariff
+    cost_function: CostFunction
 
     def links(self, rows: Ints, centers: Ints) -> Links:
         """Measure the given pairs."""
         rows, centers = rows.astype(np.int32), centers.astype(np.int32)
-        points, (power, radius, surcharge) = self.demand.points, self.tariff
+        points, (power, radius, penalty) = self.demand.points, self.cost_function
         squares = np.empty(len(rows))
 
         def measure(chunk: slice) -> None:
@@ -103,15 +103,17 @@ class Market:
             close = np.flatnonzero(np.abs(lengths - radius) < margin(self.space, self.centers, radius))
             lengths[close] = self.space.distances(points[:, rows[close]], self.centers[:, centers[close]])
             beyond = lengths > radius
-            costs[beyond] += surcharge * (lengths[beyond] ** power - radius**power)
+            costs[beyond] += penalty * (lengths[beyond] ** power - radius**power)
         return Links(rows, centers, costs * self.demand.weights.take(rows), points.shape[1])
 
     def no_links(self) -> Links:
         nothing = np.empty(0, dtype=np.int32)
         return Links(nothing, nothing, np.empty(0), len(self.demand.weights))
 
-    def offers(self, known: Links, prices: Floats, width: int, ceilings: Floats | None = None) -> Links:
-        """For each row, up to `width` new links that seem cheapest at `prices`, in no order.
+    def cheapest_links(
+        self, known: Links, prices: Floats, width: int, ceilings: Floats | None = None
+    ) -> Links:
+        """Find for each row up to `width` new links that seem cheapest at `prices`, in no order.
 
         None is passed over that truly costs less than the row's ceiling, unless `width` are found.
         """
@@ -124,11 +126,11 @@ class Market:
         per_row = np.vstack([amounts, np.full(n, np.inf) if ceilings is None else ceilings]) / weights
         centers = np.vstack([prices, self.centers[:n_axes]]).T.copy()
         flattest = self.space.inverse_semi_axes.min() ** 2 / (self.space.inverse_semi_axes.max() or 1)
-        power, radius, surcharge = self.tariff
+        power, radius, penalty = self.cost_function
         radius += margin(self.space, self.centers, radius)
-        terms = (float(power), float(radius**power), float(surcharge), float(flattest**2 / 4))
+        terms = (float(power), float(radius**power), float(penalty), float(flattest**2 / 4))
         found = np.full((width, n), -1, dtype=np.int32)
-        listed = (known.bounds, known.centers)
+        listed = (known.starts, known.centers)
 
         def screen(chunk: slice) -> None:
             scratch = (np.empty(width), np.empty((2, 2 + n_axes)), np.empty(len(centers)))
@@ -143,18 +145,18 @@ class Market:
 
 
 def margin(space: SmoothSpace, centers: Floats, radius: float) -> float:
-    """How far a quick measure of a length near `radius` may stray from the defining one."""
+    """Return how far a quick measure of a length near `radius` may stray from the defining one."""
     return 2e-9 * radius + 4 * float(np.max(space.resolution(centers)))
 
 
 @inline_kernel
 def _least_cost(square: float, terms: tuple) -> float:
-    """A lower bound from the squared chord: the arc on the flattest circle, by a series cut short."""
-    power, free, surcharge, bend = terms
+    """Bound a cost from below by the arc that the squared chord spans on the flattest circle."""
+    power, free, penalty, bend = terms
     x = square * bend
     square *= 1 + x * (1 / 3 + x * (8 / 45 + x * (4 / 35 + x * (128 / 1575 + x * (128 / 2079)))))
     cost = square if power == 2 else np.sqrt(square)
-    return cost + surcharge * (cost - free) if cost > free else cost
+    return cost + penalty * (cost - free) if cost > free else cost
 
 
 @kernel
@@ -170,7 +172,7 @@ def _screen(
     shortlist: Ints,
     found: Ints,
 ) -> None:
-    (bounds, known), (best, box, floors) = listed, scratch
+    (starts, known), (best, box, floors) = listed, scratch
     width, n_columns = len(best), centers.shape[1]
     for first in range(start, stop, _BLOCK):
         last = min(first + _BLOCK, stop)
@@ -224,7 +226,7 @@ def _screen(
                 if not cost < best[width - 1]:
                     continue
                 new = True
-                for link in range(bounds[row], bounds[row + 1]):
+                for link in range(starts[row], starts[row + 1]):
                     new &= known[link] != center
                 if new:
                     rank = width - 1

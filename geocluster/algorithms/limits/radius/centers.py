@@ -1,4 +1,4 @@
-"""Centres that stay within a radius of all their members.
+"""Move centres under the constraint that they stay within a radius of all their members.
 
 The work is done in each centre's tangent plane. Unrolling never shortens a distance, so a place that is
 close enough there is close enough on the surface.
@@ -6,7 +6,7 @@ close enough there is close enough on the surface.
 
 import numpy as np
 
-from geocluster.algorithms.limits.links import margin
+from geocluster.algorithms.limits.transport.links import margin
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import kernel
 from geocluster.geometry.groups import Groups
@@ -18,8 +18,8 @@ _LEAST_GAIN = 1e-10
 _AT, _TARGET, _MIX, _BEST = range(4)
 
 
-class Tethered(SmoothSpace):
-    """`free`, but a centre goes to the best place within `radius` of its members.
+class RadiusConstrained(SmoothSpace):
+    """This is the space `free`, but a centre goes to the best place within `radius` of its members.
 
     Where there is none, it goes to the middle of the smallest circle around them.
     """
@@ -67,7 +67,9 @@ class Tethered(SmoothSpace):
             np.empty(_MAX_SUPPORT),
         )
         inner, outer = max(self.radius - slack, 0.0) ** 2, (self.radius + slack) ** 2
-        _hold(members, weights.take(groups.rows), groups.bounds, power, inner, outer, scratch, steps, held)
+        _constrain_steps(
+            members, weights.take(groups.rows), groups.bounds, power, inner, outer, scratch, steps, held
+        )
         proposal.shift[held] = np.linalg.norm(steps[held], axis=1)
         proposal.centers[:, held] = centers[:, held]
         moved = held & (proposal.shift > 0)
@@ -95,7 +97,7 @@ def _farthest(members: Floats, at: Floats) -> tuple[int, float]:
 
 
 @kernel
-def _balance(members: Floats, n_support: int, pull: float, scratch: tuple) -> float:
+def _minimax(members: Floats, n_support: int, pull: float, scratch: tuple) -> float:
     """Minimise (1 − pull)·(greatest squared distance to the support) + pull·(that to the target).
 
     The answer mixes the target with a weighted mean of the support. Each step shifts mass from the
@@ -137,21 +139,21 @@ def _project(members: Floats, limit: float, scratch: tuple) -> float:
         support[n_support], mass[n_support] = farthest, 1.0 if n_support == 0 else 0.0
         n_support += 1
         low, high = 0.0, 1.0
-        reached = _balance(members, n_support, low, scratch)
+        reached = _minimax(members, n_support, low, scratch)
         if reached < limit:
             for _ in range(34):
                 pull = 0.5 * (low + high)
-                if _balance(members, n_support, pull, scratch) < limit * (1 - 1e-9):
+                if _minimax(members, n_support, pull, scratch) < limit * (1 - 1e-9):
                     low = pull
                 else:
                     high = pull
-            reached = _balance(members, n_support, low, scratch)
+            reached = _minimax(members, n_support, low, scratch)
         farthest, most = _farthest(members, places[_AT])
     return most
 
 
 @kernel
-def _hold(
+def _constrain_steps(
     offsets: Floats,
     all_weights: Floats,
     bounds: Ints,

@@ -1,16 +1,15 @@
-"""The steps that the alternating loop takes under quotas."""
+"""The alternating loop takes these steps when clusters have bounds."""
 
 import numpy as np
 
-from geocluster.algorithms.limits.carving import Start
-from geocluster.algorithms.limits.links import Demand, Market, Pairs, Tariff
 from geocluster.algorithms.limits.problem import Problem
-from geocluster.algorithms.limits.rules import LOAD, NotFound, Quotas
-from geocluster.algorithms.limits.transport import Shipment, transport
-from geocluster.algorithms.limits.whole_rows import WholeRows
+from geocluster.algorithms.limits.rules import LOAD, Bounds
+from geocluster.algorithms.limits.transport.bisection import Start
+from geocluster.algorithms.limits.transport.links import CostFunction, CostMatrix, Demand
+from geocluster.algorithms.limits.transport.plan import TransportPlan, solve_transport
+from geocluster.algorithms.limits.transport.rounding import Rounding
 from geocluster.algorithms.partition import Partition
 from geocluster.arrays import Floats, Ints
-from geocluster.errors import option
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.space import Proposal, SmoothSpace, Space
 
@@ -18,41 +17,34 @@ from geocluster.geometry.space import Proposal, SmoothSpace, Space
 _EXACT_CLUSTERS = 30
 
 
-class OutOfReach(NotFound):
-    """For the centres at hand, not even split rows can meet the quotas within the radius."""
-
-
-def ship(market: Market, quotas: Quotas, prices: Floats, hints: Pairs | None, exact: bool = True) -> Shipment:
-    shipment = transport(market, quotas, prices, hints, exact)
-    if shipment is None:
-        raise OutOfReach.because(
-            f"within {option('max_radius')}, some centres reach too many rows or too few"
-        )
-    return shipment
-
-
 class SplitSteps:
     """Rows or cells may be split between clusters. The loop then runs smoothly, which suits a search."""
 
     def __init__(
-        self, space: SmoothSpace, demand: Demand, tariff: Tariff, quotas: Quotas, n_fixed: int, start: Start
+        self,
+        space: SmoothSpace,
+        demand: Demand,
+        cost_function: CostFunction,
+        bounds: Bounds,
+        n_fixed: int,
+        start: Start,
     ) -> None:
         self.space: Space = space
-        self._space, self._demand, self._tariff, self._quotas = space, demand, tariff, quotas
+        self._space, self._demand, self._tariff, self._quotas = space, demand, cost_function, bounds
         self._n_fixed, self.prices, self.hints = n_fixed, start.prices.copy(), start.hints
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
-        links = self._ship(centers).links
+        links = self._solve(centers).links
         sizes = np.bincount(links.centers, minlength=centers.shape[1])
         if len(empty := self._n_fixed + np.flatnonzero(sizes[self._n_fixed :] == 0)):
             dearest = np.resize(links.rows[np.argsort(-links.costs, kind="stable")], len(empty))
             centers = centers.copy()
             centers[:, empty] = self._demand.points[:, dearest]
-            self._ship(centers)
+            self._solve(centers)
         return centers, True
 
     def propose(self, centers: Floats, thorough: bool) -> Proposal:
-        links, shares = self.shipment
+        links, shares = self.plan
         sizes = np.bincount(links.centers, minlength=centers.shape[1])
         used = np.flatnonzero(sizes)
         pieces, weights = (
@@ -67,16 +59,16 @@ class SplitSteps:
         proposal.shift[: self._n_fixed], proposal.ambiguous[:] = 0, False
         return proposal
 
-    def _ship(self, centers: Floats) -> Shipment:
-        market = Market(self._space, self._demand, centers, self._tariff)
-        self.shipment = ship(
-            market, self._quotas, self.prices, self.hints, exact=centers.shape[1] <= _EXACT_CLUSTERS
+    def _solve(self, centers: Floats) -> TransportPlan:
+        matrix = CostMatrix(self._space, self._demand, centers, self._tariff)
+        self.plan = solve_transport(
+            matrix, self._quotas, self.prices, self.hints, exact=centers.shape[1] <= _EXACT_CLUSTERS
         )
-        self.hints = self.shipment.links.rows, self.shipment.links.centers
-        return self.shipment
+        self.hints = self.plan.links.rows, self.plan.links.centers
+        return self.plan
 
 
-class QuotaPartition(Partition):
+class BoundedPartition(Partition):
     """Every assignment is of whole rows within all the limits, and costs no more than the one before.
 
     Under limits on size alone it is the optimum. Limits on weight make that NP-hard, so the first
@@ -86,16 +78,16 @@ class QuotaPartition(Partition):
     def __init__(self, problem: Problem, start: Start) -> None:
         job = problem.job
         super().__init__(problem.moving_space, problem.points, problem.moving_weights, job.power, job.n_fixed)
-        self._problem, self._prices, self._whole_rows = problem, start.prices.copy(), WholeRows(problem)
+        self._problem, self._prices, self._rounding = problem, start.prices.copy(), Rounding(problem)
         self._hints = start.hints
 
     def label(self, centers: Floats) -> Ints:
-        market, quotas = self._problem.market(centers), self._problem.split_quotas
-        if LOAD not in quotas.kinds:
+        matrix, bounds = self._problem.matrix(centers), self._problem.split_bounds
+        if LOAD not in bounds.kinds:
             hints = (np.arange(len(self.labels)), self.labels) if len(self.labels) else self._hints
-            return ship(market, quotas, self._prices, hints).labels()
+            return solve_transport(matrix, bounds, self._prices, hints).labels()
         if len(self.labels):
-            return self._whole_rows.improve(market, self.labels)
-        return self._whole_rows.round(
-            market, self._prices, ship(market, quotas, self._prices, self._hints).labels()
+            return self._rounding.improve(matrix, self.labels)
+        return self._rounding.round(
+            matrix, self._prices, solve_transport(matrix, bounds, self._prices, self._hints).labels()
         )

@@ -1,37 +1,28 @@
-"""Move and swap whole rows between pairs of clusters, to meet quotas or to lower the cost within them.
+"""This local search moves and swaps whole rows, to meet the bounds or to lower the cost within them.
 
-A cluster outside its quota pays a fine, which grows for as long as it stays outside. The cheapest
+A cluster outside its bounds pays a penalty, which grows for as long as it stays outside. The cheapest
 exchanges are therefore tried first, and an excess that no neighbour can hold is passed along. Whenever all
-quotas are met the fines fall, so the search swings in and out of them, and keeps the cheapest way in.
+bounds are met the penalties fall, so the search oscillates in and out of them, and keeps its best.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from geocluster.algorithms.limits.links import Links
+from geocluster.algorithms.limits.rules import Bounds
+from geocluster.algorithms.limits.transport.links import Links
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import kernel
 
-_PARTNERS = 24  # Rows on each side of a border that are tried in swaps at one time.
-# What a sweep multiplies fines by: outside the quota; inside it, before and after all were first met.
+_PARTNERS = 24  # This many rows on each side of a border are tried in swaps at one time.
+# A sweep multiplies a penalty by these: out of bounds, and in them before and after all were first met.
 _GROWTH, _CREEP, _DECAY = 1.25, 1.04, 0.97
 _RELIEF = 0.3
-_FIRST_FINE, _PROHIBITIVE = 1e-3, 1e40
-_SEEKING_SWEEPS, _MOST_SWINGING_SWEEPS = 300, 1000
-_SWINGING_WORK = 1_000_000  # Links, summed over sweeps.
+_FIRST_PENALTY, _PROHIBITIVE = 1e-3, 1e40
+_SEEKING_SWEEPS, _MOST_OSCILLATING_SWEEPS = 300, 1000
+_OSCILLATING_WORK = 1_000_000  # This bounds the links visited, summed over sweeps.
 _SIZE_FINE, _LOAD_FINE, _SIZE, _LOAD, _LOW_SIZE, _LOW_LOAD, _HIGH_SIZE, _HIGH_LOAD = range(8)
 
 
-class Bounds(NamedTuple):
-    """What each row takes of SIZE and LOAD, and the least and most of those for each cluster."""
-
-    amounts: Floats
-    low: Floats
-    high: Floats
-
-
-class Exchange:
+class LocalSearch:
     """Rows may leave the centre in `labels` along `links`, which must include that centre, and return."""
 
     def __init__(self, links: Links, costs: Floats, weights: Floats, labels: Ints, k: int) -> None:
@@ -53,35 +44,35 @@ class Exchange:
         self._links, self._k = links, k
 
     def cost(self, labels: Ints) -> float:
-        """What the links of `labels` cost, without prices."""
+        """Return what the links of `labels` cost, without prices."""
         return float(self._links.costs[self._links.centers == labels[self._links.rows]].sum())
 
     def repair(self, labels: Ints, bounds: Bounds) -> tuple[Ints, bool]:
         """Seek cheap labels within the bounds, and say whether they are."""
         n_links = len(self._links.rows)
-        n_swinging = min(_MOST_SWINGING_SWEEPS, n_links, _SWINGING_WORK // n_links)
-        return self._run(labels, bounds, _FIRST_FINE, _SEEKING_SWEEPS + n_swinging, n_swinging)
+        n_oscillating = min(_MOST_OSCILLATING_SWEEPS, n_links, _OSCILLATING_WORK // n_links)
+        return self._run(labels, bounds, _FIRST_PENALTY, _SEEKING_SWEEPS + n_oscillating, n_oscillating)
 
     def improve(self, labels: Ints, bounds: Bounds) -> Ints:
-        """Labels that cost no more, and are still within the bounds."""
+        """Return labels that cost no more, and are still within the bounds."""
         found, met = self._run(labels, bounds, _PROHIBITIVE, 1, 3)
         return found if met else labels
 
     def _run(
-        self, labels: Ints, bounds: Bounds, fine: float, n_seeking: int, n_swinging: int
+        self, labels: Ints, bounds: Bounds, penalty: float, n_seeking: int, n_oscillating: int
     ) -> tuple[Ints, bool]:
-        amounts, low, high = bounds
-        fines = np.outer(fine * self._typical_cost / amounts.mean(axis=1), np.ones(self._k))
+        amounts, low, high, _ = bounds
+        penalties = np.outer(penalty * self._typical_cost / amounts.mean(axis=1), np.ones(self._k))
         totals = [np.bincount(labels, amount, self._k) for amount in amounts]
-        clusters = np.vstack([fines, totals, low, high]).T.copy()
+        clusters = np.vstack([penalties, totals, low, high]).T.copy()
         state = (amounts, clusters, labels.copy(), np.empty((2, _PARTNERS), dtype=np.int64))
         best = labels.copy()
-        met = _sweep(self._borders, state, n_seeking, n_swinging, 1e-12 * self._typical_cost, best)
+        met = _sweep(self._borders, state, n_seeking, n_oscillating, 1e-12 * self._typical_cost, best)
         return best if met else state[2], met
 
 
 @kernel
-def _fine(clusters: Floats, at: int, more_size: float, more_load: float) -> float:
+def _penalty(clusters: Floats, at: int, more_size: float, more_load: float) -> float:
     size, load = clusters[at, _SIZE] + more_size, clusters[at, _LOAD] + more_load
     size_off = max(size - clusters[at, _HIGH_SIZE], clusters[at, _LOW_SIZE] - size, 0.0)
     load_off = max(load - clusters[at, _HIGH_LOAD], clusters[at, _LOW_LOAD] - load, 0.0)
@@ -89,12 +80,14 @@ def _fine(clusters: Floats, at: int, more_size: float, more_load: float) -> floa
 
 
 @kernel
-def _trade(borders: tuple, border: int, state: tuple, sweep: int, thrifty: bool, least_gain: float) -> float:
+def _best_exchange(
+    borders: tuple, border: int, state: tuple, sweep: int, improving: bool, least_gain: float
+) -> float:
     """Make the best move or swap across one border and return what it costs, or NaN if none gains."""
     (sides, starts, rows, extras), (amounts, clusters, labels, partners) = borders, state
     a, b, start, stop = sides[border, 0], sides[border, 1], starts[border], starts[border + 1]
-    now = _fine(clusters, a, 0.0, 0.0) + _fine(clusters, b, 0.0, 0.0)
-    if now == 0 and not thrifty:
+    now = _penalty(clusters, a, 0.0, 0.0) + _penalty(clusters, b, 0.0, 0.0)
+    if now == 0 and not improving:
         return np.nan
     # Half of the partners are the readiest rows. The others change from sweep to sweep.
     n_out = n_in = 0
@@ -113,7 +106,7 @@ def _trade(borders: tuple, border: int, state: tuple, sweep: int, thrifty: bool,
         cost = sign * extras[entry]
         if cost < least:
             load = sign * amounts[1, row]
-            cost += _fine(clusters, a, -sign, -load) + _fine(clusters, b, sign, load)
+            cost += _penalty(clusters, a, -sign, -load) + _penalty(clusters, b, sign, load)
             if cost < least:
                 least, leaving, entering = cost, entry if sign > 0 else -1, entry if sign < 0 else -1
     for i in range(n_out):
@@ -122,7 +115,7 @@ def _trade(borders: tuple, border: int, state: tuple, sweep: int, thrifty: bool,
             cost = extras[out] - extras[back]
             if cost < least:
                 load = amounts[1, rows[out]] - amounts[1, rows[back]]
-                cost += _fine(clusters, a, 0.0, -load) + _fine(clusters, b, 0.0, load)
+                cost += _penalty(clusters, a, 0.0, -load) + _penalty(clusters, b, 0.0, load)
                 if cost < least:
                     least, leaving, entering = cost, out, back
     cost = np.nan if max(leaving, entering) < 0 else 0.0
@@ -138,14 +131,14 @@ def _trade(borders: tuple, border: int, state: tuple, sweep: int, thrifty: bool,
 
 @kernel
 def _sweep(
-    borders: tuple, state: tuple, n_seeking: int, n_swinging: int, least_gain: float, best: Ints
+    borders: tuple, state: tuple, n_seeking: int, n_oscillating: int, least_gain: float, best: Ints
 ) -> bool:
     clusters, labels = state[1], state[2]
     cost, least, last = 0.0, np.inf, n_seeking - 1
-    for sweep in range(n_seeking + n_swinging):
+    for sweep in range(n_seeking + n_oscillating):
         for border in range(len(borders[0])):
             for _ in range(200):
-                change = _trade(borders, border, state, sweep, least < np.inf, least_gain)
+                change = _best_exchange(borders, border, state, sweep, least < np.inf, least_gain)
                 if np.isnan(change):
                     break
                 cost += change
@@ -164,7 +157,7 @@ def _sweep(
                 clusters[at, _SIZE_FINE] *= _RELIEF
                 clusters[at, _LOAD_FINE] *= _RELIEF
             if least == np.inf:
-                last = sweep + n_swinging
+                last = sweep + n_oscillating
             if cost < least:
                 least = cost
                 for row in range(len(labels)):

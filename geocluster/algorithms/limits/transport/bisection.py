@@ -1,4 +1,4 @@
-"""Starting centres that are nearly within the quotas, made by cutting clusters into equally full pieces."""
+"""Make starting centres that nearly meet the bounds, by bisecting clusters into equally full pieces."""
 
 from typing import NamedTuple
 
@@ -6,15 +6,15 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from geocluster.algorithms.limits.links import Demand, Pairs
 from geocluster.algorithms.limits.problem import Problem
+from geocluster.algorithms.limits.transport.links import Demand, Pairs
 from geocluster.arrays import Floats, Ints
 
 _SAMPLES_PER_PIECE = 32
 
 
 class Start(NamedTuple):
-    """Centres, a guess at their prices, and perhaps pairs of a row and a centre that are worth trying."""
+    """A descent starts from centres, a guess at their dual prices, and any links that are worth trying."""
 
     centers: Floats
     prices: Floats
@@ -26,13 +26,13 @@ class Start(NamedTuple):
 
 
 def fullness(problem: Problem, amounts: Floats) -> Floats:
-    """How many clusters' worth each column of `amounts` is."""
-    high = np.minimum(problem.split_quotas.high[:, 0], amounts.sum(axis=1))
+    """Return how many clusters each column of `amounts` would fill."""
+    high = np.minimum(problem.split_bounds.high[:, 0], amounts.sum(axis=1))
     return np.max(amounts / high[:, None], axis=0)
 
 
 def totals(demand: Demand, labels: Ints, k: int) -> Floats:
-    """Each cluster's SIZE and LOAD."""
+    """Return how much of each kind each cluster holds."""
     return np.array([np.bincount(labels, amounts, k) for amounts in demand.amounts])
 
 
@@ -53,7 +53,7 @@ def divide(problem: Problem, demand: Demand, centers: Floats, labels: Ints) -> S
     n_more = job.k - job.n_fixed + len(served) - n_pieces.sum()
     n_pieces += np.bincount(np.resize(owners[np.argsort(-urgency, kind="stable")], n_more), minlength=n_given)
 
-    sample, means = _carve(problem, demand, labels, n_pieces)
+    sample, means = _bisect(problem, demand, labels, n_pieces)
     pieces, origins = space.from_axes(means), np.repeat(np.arange(n_given), n_pieces)
     uncut = n_pieces[origins] == 1
     pieces[:, uncut] = centers[:, origins[uncut]]
@@ -64,7 +64,7 @@ def divide(problem: Problem, demand: Demand, centers: Floats, labels: Ints) -> S
     return Start.at(np.hstack([job.fixed, pieces[:, free]]), np.divmod(pairs, job.k))
 
 
-def _carve(problem: Problem, demand: Demand, labels: Ints, n_pieces: Ints) -> tuple[Ints, Floats]:
+def _bisect(problem: Problem, demand: Demand, labels: Ints, n_pieces: Ints) -> tuple[Ints, Floats]:
     """Halve clusters across their length until each is in `n_pieces`. Give a sample of each, and its mean."""
     # An even sample turns equal fullness into equal counts.
     order, filling = np.argsort(labels, kind="stable"), fullness(problem, demand.amounts) + 1e-9 / len(labels)
@@ -79,7 +79,7 @@ def _carve(problem: Problem, demand: Demand, labels: Ints, n_pieces: Ints) -> tu
         if counts.max() == 1:
             return sample, means
         offsets, directions = axes - means[:, part], problem.job.rng.normal(size=means.shape)
-        for _ in range(3):  # A few power iterations, so that starts differ.
+        for _ in range(3):  # So few power iterations find the long axis roughly, and starts differ.
             along = (offsets * directions[:, part]).sum(axis=0)
             directions = np.add.reduceat(offsets * along, starts, axis=1)
             directions /= np.maximum(np.abs(directions).max(axis=0), np.finfo(float).tiny)

@@ -1,32 +1,32 @@
-"""From an assignment that splits rows to one of whole rows, under limits on weight."""
+"""Round an assignment that splits rows to one of whole rows, within the bounds."""
 
 import numpy as np
 
-from geocluster.algorithms.limits.exchange import Bounds, Exchange
-from geocluster.algorithms.limits.links import Links, Market
 from geocluster.algorithms.limits.problem import Problem
-from geocluster.algorithms.limits.rules import LOAD, Impossible, NotFound
+from geocluster.algorithms.limits.rules import LOAD, Bounds, Impossible, NotFound
+from geocluster.algorithms.limits.transport.links import CostMatrix, Links
+from geocluster.algorithms.limits.transport.local_search import LocalSearch
 from geocluster.arrays import Floats, Ints
 
 _WIDTH = 3
 _FEW_ASSIGNMENTS = 70_000  # Up to this many, all are tried.
 # Loads are brought within _FAIR of the even load at any cost, as far as rows allow. The last digits are
-# only had by scattering territories, so they are sought, down to _EVEN, while that adds under _THRIFT.
-_FAIR, _EVEN, _THRIFT = 0.005, 5e-5, 0.05
+# only had by scattering territories, so they are sought, down to _EVEN, for at most _MOST_EXTRA_COST.
+_FAIR, _EVEN, _MOST_EXTRA_COST = 0.005, 5e-5, 0.05
 
 
-class WholeRows:
-    """Rounds once, and from then on keeps loads within the range that rounding reached."""
+class Rounding:
+    """This rounds once, and from then on keeps even loads within the range that rounding reached."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self._k = problem, problem.job.k
-        self._bottom, self._top = 0.0, float(problem.quotas.high[LOAD, 0])
+        self._bottom, self._top = 0.0, float(problem.bounds.high[LOAD, 0])
 
-    def round(self, market: Market, prices: Floats, labels: Ints) -> Ints:
+    def round(self, matrix: CostMatrix, prices: Floats, labels: Ints) -> Ints:
         """Bring `labels`, which nearly meet the limits, within them."""
         problem = self._problem
         if len(labels) * np.log(self._k) <= np.log(_FEW_ASSIGNMENTS) and self._k > 1:
-            labels = self._try_all(market, labels)
+            labels = self._try_all(matrix, labels)
             if shortfall := self._shortfall(labels):
                 if problem.has_radius:
                     raise NotFound.because(shortfall)
@@ -37,21 +37,21 @@ class WholeRows:
             self._note_range(labels)
             return labels
         for attempt in range(2 + problem.job.effort.n_starts):
-            links = _links_around(market, prices, labels, _WIDTH * (1 + 2 * min(attempt, 2)))
+            links = _links_around(matrix, prices, labels, _WIDTH * (1 + 2 * min(attempt, 2)))
             # At these prices the split optimum costs nothing, so the least costly repairs stay close to it.
-            exchange = self._exchange(links, links.priced(problem.demand, prices), labels)
-            self._bottom, self._top = 0.0, float(problem.quotas.high[LOAD, 0])
-            labels, met = exchange.repair(labels, self._bounds(self._bottom, self._top))
+            search = self._local_search(links, links.reduced_costs(problem.demand, prices), labels)
+            self._bottom, self._top = 0.0, float(problem.bounds.high[LOAD, 0])
+            labels, met = search.repair(labels, self._bounds(self._bottom, self._top))
             if met and problem.even_load:
-                labels = self._even_out(exchange, labels, problem.even_load)
+                labels = self._even_out(search, labels, problem.even_load)
             if not (shortfall := self._shortfall(labels)):
-                return self.improve(market, labels)
+                return self.improve(matrix, labels)
         raise NotFound.because(str(shortfall))
 
-    def improve(self, market: Market, labels: Ints) -> Ints:
+    def improve(self, matrix: CostMatrix, labels: Ints) -> Ints:
         """Make the moves and swaps that lower the cost and keep to the limits."""
-        links = _links_around(market, np.zeros((2, self._k)), labels, _WIDTH)
-        found = self._exchange(links, links.costs, labels).improve(
+        links = _links_around(matrix, np.zeros((2, self._k)), labels, _WIDTH)
+        found = self._local_search(links, links.costs, labels).improve(
             labels, self._bounds(self._bottom, self._top)
         )
         return labels if self._shortfall(found) else found
@@ -63,35 +63,35 @@ class WholeRows:
             None if filled else "a cluster is empty"
         )
 
-    def _exchange(self, links: Links, costs: Floats, labels: Ints) -> Exchange:
-        return Exchange(links, costs, self._problem.demand.weights, labels, self._k)
+    def _local_search(self, links: Links, costs: Floats, labels: Ints) -> LocalSearch:
+        return LocalSearch(links, costs, self._problem.demand.weights, labels, self._k)
 
     def _bounds(self, bottom: float, top: float) -> Bounds:
-        """The quotas, with loads in a range. A row that is heavier just fills a cluster."""
-        weights, (low, high, _) = self._problem.weights, self._problem.quotas
+        """The bounds, with loads in a range. A row that is heavier just fills a cluster."""
+        weights, (_, low, high, kinds) = self._problem.weights, self._problem.bounds
         low, high = low.copy(), high.copy()
         low[LOAD], high[LOAD] = bottom * (1 - 1e-13), min(top * (1 + 1e-13), high[LOAD, 0])
-        return Bounds(np.array([np.ones(len(weights)), np.minimum(weights, top)]), low, high)
+        return Bounds(np.array([np.ones(len(weights)), np.minimum(weights, top)]), low, high, kinds)
 
-    def _even_out(self, exchange: Exchange, labels: Ints, level: float) -> Ints:
+    def _even_out(self, search: LocalSearch, labels: Ints, level: float) -> Ints:
         """Narrow the range of loads: at once if that is cheap, else from both ends, then from each."""
         weights = self._problem.weights
         finest = min(_EVEN * level, np.quantile(weights[weights > 0], 0.1) / 2)
         fair = min(_FAIR * level, weights.max() / 2)
-        grain, affordable = _grain(weights), (1 + _THRIFT) * exchange.cost(labels)
+        divisor, affordable = _common_divisor(weights), (1 + _MOST_EXTRA_COST) * search.cost(labels)
 
         def narrow(below: float, above: float, most_cost: float) -> bool:
             nonlocal labels
             bottom, top = level - below, level + above
-            if grain:
-                low, middle, high = np.round(np.array([bottom, level, top]) / grain, 6)
-                bottom = grain * min(np.ceil(low), np.floor(middle))
-                top = grain * max(np.floor(high), np.ceil(middle))
+            if divisor:
+                low, middle, high = np.round(np.array([bottom, level, top]) / divisor, 6)
+                bottom = divisor * min(np.ceil(low), np.floor(middle))
+                top = divisor * max(np.floor(high), np.ceil(middle))
             bottom, top = max(bottom, self._bottom), min(top, self._top)
             if bottom - self._bottom + self._top - top <= 1e-12 * level:
                 return False
-            found, met = exchange.repair(labels, self._bounds(bottom, top))
-            if not met or exchange.cost(found) > most_cost:
+            found, met = search.repair(labels, self._bounds(bottom, top))
+            if not met or search.cost(found) > most_cost:
                 return False
             labels = found
             self._note_range(labels)
@@ -109,7 +109,7 @@ class WholeRows:
         self._note_range(labels)
         if not narrow(finest, finest, affordable):
             close_in(fair, np.inf, [(0, 0), (0.5, 0.5), (1, 0.8), (0.8, 1)])
-            close_in(finest, (1 + _THRIFT) * exchange.cost(labels), [(0.4, 0.4)])
+            close_in(finest, (1 + _MOST_EXTRA_COST) * search.cost(labels), [(0.4, 0.4)])
         return labels
 
     def _note_range(self, labels: Ints) -> None:
@@ -119,12 +119,12 @@ class WholeRows:
             shared = np.bincount(labels[weights > 0], minlength=self._k) > 1
             self._bottom, self._top = min(loads.min(), level), loads.max(where=shared, initial=level)
 
-    def _try_all(self, market: Market, fallback: Ints) -> Ints:
-        """The cheapest assignment within the limits, of the most even ones if loads are to be even."""
+    def _try_all(self, matrix: CostMatrix, fallback: Ints) -> Ints:
+        """Find the cheapest assignment within the limits, among the most even if loads are to be even."""
         problem, n, k = self._problem, len(fallback), self._k
-        table = market.links(*np.divmod(np.arange(n * k), k)).costs.reshape(n, k)
+        table = matrix.links(*np.divmod(np.arange(n * k), k)).costs.reshape(n, k)
         choices = np.array(np.unravel_index(np.arange(k**n), (k,) * n), dtype=np.int32).T
-        amounts, (low, high, _) = np.array([np.ones(n), problem.weights]), problem.quotas
+        amounts, low, high, _ = problem.bounds
         held = np.stack([amounts @ (choices == cluster).T for cluster in range(k)], axis=-1)
         costs = table[np.arange(n), choices].sum(axis=1)
         allowed = (costs < np.inf) & ((low[:, None] <= held) & (held <= high[:, None])).all(axis=(0, 2))
@@ -136,16 +136,16 @@ class WholeRows:
         return choices[np.where(allowed, costs, np.inf).argmin()].copy()
 
 
-def _grain(weights: Floats) -> float:
-    """A weight of which all are whole multiples, and so all loads too; 0 if there is no coarse one."""
+def _common_divisor(weights: Floats) -> float:
+    """Return a weight of which all weights, and so all loads, are multiples. It is 0 if none is coarse."""
     distinct = np.unique(weights[weights > 0])
     steps = np.diff(distinct, prepend=0).min() / np.arange(1, 13)
     fitting = (step for step in steps if np.abs(distinct / step - np.round(distinct / step)).max() < 1e-6)
     return float(next(fitting, 0)) if distinct[-1] < 1e6 * steps[0] else 0.0
 
 
-def _links_around(market: Market, prices: Floats, labels: Ints, width: int) -> Links:
-    """Each row's link to its own centre, and to the `width` others that are cheapest."""
-    own = market.links(np.arange(len(labels)), labels)
-    others = market.offers(market.no_links(), prices, min(width + 1, prices.shape[1]))
+def _links_around(matrix: CostMatrix, prices: Floats, labels: Ints, width: int) -> Links:
+    """Link each row to its own centre, and to the `width` others that are cheapest."""
+    own = matrix.links(np.arange(len(labels)), labels)
+    others = matrix.cheapest_links(matrix.no_links(), prices, min(width + 1, prices.shape[1]))
     return own.joined(others.take(others.centers != labels[others.rows]))

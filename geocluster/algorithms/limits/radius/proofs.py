@@ -1,12 +1,12 @@
-"""Reasons why no clustering can keep to a radius. Each function raises if it finds one."""
+"""Each function here looks for a proof that no clustering keeps to a radius, and raises if it finds one."""
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from geocluster.algorithms.limits.cover import pull_in, reach, uncovered
+from geocluster.algorithms.limits.coarsening import Coarsening
 from geocluster.algorithms.limits.problem import Problem
+from geocluster.algorithms.limits.radius.cover import reach, shrink_radius, uncovered
 from geocluster.algorithms.limits.rules import Impossible, clusters
-from geocluster.algorithms.limits.summary import Summary
 from geocluster.errors import ROWS, option
 
 
@@ -26,9 +26,9 @@ def check_enough_clusters(problem: Problem, n_found: int) -> None:
     job, space, limits = problem.job, problem.space, problem.limits
     radius, n_free = limits.radius, job.k - job.n_fixed
     left = uncovered(problem, job.fixed)
-    summary = Summary(space, problem.points.compress(left, axis=1))
-    summary.net(radius / 8)
-    tree = KDTree(summary.examples()[: space.n_axes].T)
+    coarsening = Coarsening(space, problem.points.compress(left, axis=1))
+    coarsening.net(radius / 8)
+    tree = KDTree(coarsening.examples()[: space.n_axes].T)
     apart = _two_radii(problem)
     crowding = tree.query_ball_point(tree.data, apart, return_length=True)
     n_apart = 0
@@ -44,7 +44,7 @@ def check_enough_clusters(problem: Problem, n_found: int) -> None:
         )
     if n_free == 1 and radius * space.inverse_semi_axes[0] < 1:
         rest = problem.only(left)
-        needed = reach(rest, pull_in(rest, rest.points[:, :1].copy(), patience=np.inf)).max()
+        needed = reach(rest, shrink_radius(rest, rest.points[:, :1].copy(), patience=np.inf)).max()
         if needed > radius * (1 + 1e-4):
             raise Impossible.because(
                 f"{start}, as the smallest circle has a radius of {limits.length(needed)}. {remedy}"
@@ -57,10 +57,10 @@ def check_enough_neighbours(problem: Problem, least: int) -> None:
         return
     limits, tree = problem.limits, KDTree(problem.points[: problem.space.n_axes].T)
     # A row in a small cell with enough others needs no search.
-    summary = Summary(problem.space, problem.points)
-    summary.net(limits.radius)
-    sizes = summary.cells.weights.astype(np.intp)
-    doubtful = summary.cells.order[np.repeat(sizes < least, sizes)]
+    coarsening = Coarsening(problem.space, problem.points)
+    coarsening.net(limits.radius)
+    sizes = coarsening.cells.weights.astype(np.intp)
+    doubtful = coarsening.cells.order[np.repeat(sizes < least, sizes)]
     counts = tree.query_ball_point(tree.data[doubtful], _two_radii(problem), return_length=True)
     if len(lonely := np.sort(problem.input_rows[doubtful[counts < least]])):
         cause = option("min_size" if least == limits.min_size else "balanced")
@@ -72,7 +72,5 @@ def check_enough_neighbours(problem: Problem, least: int) -> None:
 
 
 def _two_radii(problem: Problem) -> float:
-    """A chord so long that its ends are more than two radii apart."""
-    inverse, length = problem.space.inverse_semi_axes, 2 * problem.limits.radius * (1 + 1e-9)
-    bend = inverse.min() ** 2 / (inverse.max() or 1)
-    return np.inf if length * bend > 2.8 else float(length * np.sinc(length * bend / (2 * np.pi)))
+    """Return a chord past which two points are more than two radii apart."""
+    return float(problem.space.chord_bracket(2 * problem.limits.radius * (1 + 1e-9))[1])

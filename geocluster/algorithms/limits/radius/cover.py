@@ -1,13 +1,13 @@
-"""As few centres as can be found that leave no row farther than a radius from one."""
+"""Find as few centres as possible that leave no row farther than a radius from one."""
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 from scipy.spatial import KDTree
 
-from geocluster.algorithms.limits.links import margin
+from geocluster.algorithms.limits.coarsening import Coarsening
 from geocluster.algorithms.limits.problem import Problem
-from geocluster.algorithms.limits.summary import Summary
-from geocluster.algorithms.limits.tether import Tethered
+from geocluster.algorithms.limits.radius.centers import RadiusConstrained
+from geocluster.algorithms.limits.transport.links import margin
 from geocluster.algorithms.loop import alternate
 from geocluster.algorithms.partition import Partition, label_points
 from geocluster.algorithms.solvers.set_cover import fewest_sets
@@ -16,14 +16,14 @@ from geocluster.geometry.space import SmoothSpace
 from geocluster.memory import require_memory
 from geocluster.threads import chunks, map_threads
 
-_PAIRS = 4_000_000  # Of a site and a place that it reaches. More make the search slow, not better.
+_PAIRS = 4_000_000  # More pairs of a site and a place in its reach make the search slower, not better.
 _PAIRS_PER_PLACE = 60
 _MOST_SITES_PER_PLACE = 12
 _FEW_CENTERS = 30
 
 
 def reach(problem: Problem, centers: Floats) -> Floats:
-    """Each row's distance from the nearest of `centers`, exact wherever it is close to the radius."""
+    """Measure each row's distance from the nearest of `centers`, exactly if it is close to the radius."""
     space, points, radius = problem.space, problem.points, problem.limits.radius
     if centers.shape[1] == 0:
         return np.full(points.shape[1], np.inf)
@@ -39,7 +39,7 @@ def uncovered(problem: Problem, centers: Floats) -> Bools:
 
 
 def find_cover(problem: Problem) -> Floats:
-    """The fixed centres, and as few others as it takes."""
+    """Return the fixed centres, and as few others as it takes to cover the rows."""
     job, centers = problem.job, problem.job.fixed
     # A second round is for rows that rounding left just outside.
     for with_free_sites in (True, False):
@@ -49,7 +49,7 @@ def find_cover(problem: Problem) -> Floats:
     while 1 < centers.shape[1] - job.n_fixed <= _FEW_CENTERS:
         sizes = np.bincount(label_points(problem.space, problem.points, centers), minlength=centers.shape[1])
         smallest = job.n_fixed + np.argsort(sizes[job.n_fixed :], kind="stable")[: 2 * job.effort.n_starts]
-        trials = (pull_in(problem, np.delete(centers, dropped, axis=1)) for dropped in smallest)
+        trials = (shrink_radius(problem, np.delete(centers, dropped, axis=1)) for dropped in smallest)
         fewer = next((trial for trial in trials if not uncovered(problem, trial).any()), None)
         if fewer is None:
             break
@@ -57,11 +57,11 @@ def find_cover(problem: Problem) -> Floats:
     return centers
 
 
-def pull_in(problem: Problem, centers: Floats, patience: float = 8) -> Floats:
+def shrink_radius(problem: Problem, centers: Floats, patience: float = 8) -> Floats:
     """Shorten the longest distances, by moving each centre to the middle of its cluster's smallest circle."""
     job = problem.job
     steps = Partition(
-        Tethered(problem.space, 0), problem.points, np.ones(len(problem.weights)), 2, job.n_fixed
+        RadiusConstrained(problem.space, 0), problem.points, np.ones(len(problem.weights)), 2, job.n_fixed
     )
     longest = np.inf
     for _ in range(12):
@@ -76,24 +76,22 @@ def pull_in(problem: Problem, centers: Floats, patience: float = 8) -> Floats:
     return centers
 
 
-def safe_chord(space: SmoothSpace, length: Floats | float) -> Floats:
-    """A chord so short that its ends are no more than `length` apart."""
-    inverse = space.inverse_semi_axes
-    bend = inverse.max() ** 2 / (inverse.min() or 1)
-    length = np.minimum(length, np.pi / bend if bend else np.inf)
-    return np.asarray(length * np.sinc(length * bend / (2 * np.pi)))
+def chord_within(space: SmoothSpace, length: Floats | float) -> Floats:
+    """Return a chord so short that its ends are no more than `length` apart."""
+    # In flat space the chord is the distance itself, and a row at exactly the radius must count.
+    return space.chord_bracket(length)[0] if space.inverse_semi_axes.any() else np.asarray(length)
 
 
 def thin_out(space: SmoothSpace, points: Floats, radius: float) -> tuple[Floats, Floats, float]:
-    """The finest net of the points that is affordable, each place's slack, and the pairs within `radius`."""
-    summary, best = Summary(space, points), None
+    """Return the finest affordable net of the points, its slack, and how many pairs are within `radius`."""
+    coarsening, best = Coarsening(space, points), None
     for share in 0.25 * 0.5 ** np.arange(8):
-        places, slack = summary.net(share * radius)
+        places, slack = coarsening.net(share * radius)
         axes = places[: space.n_axes].T
         sample = axes[:: 1 + len(axes) // 500]
         n_pairs = (
             len(axes)
-            * KDTree(axes).query_ball_point(sample, safe_chord(space, radius), return_length=True).mean()
+            * KDTree(axes).query_ball_point(sample, chord_within(space, radius), return_length=True).mean()
         )
         if best is not None and n_pairs > (_PAIRS + _PAIRS_PER_PLACE * len(axes)) / 3:
             break
@@ -113,7 +111,7 @@ def _cover_by_sets(problem: Problem, points: Floats, with_free_sites: bool) -> F
     if with_free_sites:
         n_tries = max(n_tries, min(200, 2000 // tree.n))
         sites = np.hstack([places, _sites_between(space, places, slack, tree, radius, n_tries, job.rng)])
-    chords = safe_chord(space, radius - slack) * (1 if with_free_sites else 1 - 1e-6)
+    chords = chord_within(space, radius - slack) * (1 if with_free_sites else 1 - 1e-6)
 
     def reached(chunk: slice) -> csr_array:
         some = KDTree(sites[: space.n_axes, chunk].T)
@@ -136,7 +134,7 @@ def _sites_between(
     n_tries: int,
     rng: np.random.Generator,
 ) -> Floats:
-    """Centres of circles through two places. On a surface, some least cover is made of such circles."""
+    """Draw centres of circles through two places. On a surface, some least cover has only such circles."""
     first = np.repeat(np.arange(tree.n, dtype=np.int32), n_tries)
     probes = rng.normal(size=(len(first), space.n_axes))
     probes *= (2 * radius * rng.random(len(first)) ** 0.5 / np.linalg.norm(probes, axis=1))[:, None]
@@ -145,7 +143,7 @@ def _sites_between(
     first, second = first[second < tree.n], second[second < tree.n]
     across = space.offsets(places, second, places, first)
     squares = (across**2).sum(axis=0)
-    # Short of the radius, so that both places pass the cautious test by chords.
+    # The circles fall short of the radius, so that both places pass the cautious test by chords.
     shortfall = 1e-6 + 0.01 * (radius * space.inverse_semi_axes[0]) ** 2 / 4
     heights = (
         radius * (1 - min(shortfall, 0.01)) - np.maximum(slack[first], slack[second])

@@ -1,16 +1,16 @@
-"""Starting centres and prices for a fit with quotas."""
+"""Find starting centres and dual prices for a fit with bounds on its clusters."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from geocluster.algorithms.limits.carving import Start, divide, fullness, totals
-from geocluster.algorithms.limits.links import Demand, Tariff
+from geocluster.algorithms.limits.coarsening import Coarsening, Level
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.rules import SIZE
-from geocluster.algorithms.limits.steps import SplitSteps
-from geocluster.algorithms.limits.summary import Level, Summary
+from geocluster.algorithms.limits.transport.bisection import Start, divide, fullness, totals
+from geocluster.algorithms.limits.transport.links import CostFunction, Demand
+from geocluster.algorithms.limits.transport.steps import SplitSteps
 from geocluster.algorithms.loop import alternate
 from geocluster.algorithms.partition import Partition, label_points
 from geocluster.algorithms.seeding import draw_seeds
@@ -19,41 +19,43 @@ from geocluster.arrays import Floats
 _LEAST_CELLS, _CELLS_PER_CLUSTER = 400, 20
 _FINER = 6
 _FEW_CLUSTERS = 30  # With more, one move changes too little of the whole to repay its descent.
-_SURCHARGE = 1000.0
+_RADIUS_PENALTY = 1000.0
 
 
-def search(problem: Problem, given: list[Floats], roam: bool) -> Iterator[Start]:
-    """Starts that suit the quotas, best first, whatever the radius. Unless it may `roam`, only `given` ones.
+def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Start]:
+    """Yield starts that suit the bounds, best first, whatever the radius. `explore` adds to those `given`.
 
     Each is a descent on coarse cells. The best is then disturbed, one centre at a time.
     """
-    job, rows, summary = problem.job, problem.demand, Summary(problem.space, problem.points)
+    job, rows, coarsening = problem.job, problem.demand, Coarsening(problem.space, problem.points)
     n_cells = max(_LEAST_CELLS, _CELLS_PER_CLUSTER * job.k)
-    levels = [summary.level(rows, n_cells)]
+    levels = [coarsening.level(rows, n_cells)]
     cells = levels[0].demand
 
     def descend(demand: Demand, start: Start, tol: float, max_iter: int) -> tuple[float, Start]:
         steps = SplitSteps(
-            problem.space.rough(), demand, Tariff(job.power), problem.split_quotas, job.n_fixed, start
+            problem.space.rough(), demand, CostFunction(job.power), problem.split_bounds, job.n_fixed, start
         )
-        descent = alternate(steps, start.centers, max_iter=max_iter if roam else 0, tol=tol)
+        descent = alternate(steps, start.centers, max_iter=max_iter if explore else 0, tol=tol)
         job.tick()
-        return descent.objective if roam else 0, Start(descent.centers, steps.prices, steps.hints)
+        return descent.objective if explore else 0, Start(descent.centers, steps.prices, steps.hints)
 
     n_trials = round(job.effort.n_rounds * min(1, _FEW_CLUSTERS / job.k) ** 2)
-    starts = [Start.at(centers) for centers in given if not roam or _is_affordable(problem, cells, centers)]
-    if roam:
+    starts = [
+        Start.at(centers) for centers in given if not explore or _is_affordable(problem, cells, centers)
+    ]
+    if explore:
         starts += [_regions(problem, cells) for _ in range(max(1, min(job.effort.n_starts, n_trials)))]
     found = [descend(cells, start, 0.02, 30) for start in starts]
     for _ in range(n_trials):
         centers, prices, _ = min(found, key=lambda outcome: outcome[0])[1]
         centers = centers.copy()
-        place = job.rng.choice(len(cells.weights), p=_odds(problem, cells, centers))
+        place = job.rng.choice(len(cells.weights), p=_relocation_odds(problem, cells, centers))
         centers[:, job.rng.integers(job.n_fixed, job.k)] = cells.points[:, place]
         found.append(descend(cells, Start(centers, prices), 0.02, 20))
 
     while (n_cells := _FINER * n_cells) < len(rows.weights) / 2:
-        levels.append(summary.level(rows, n_cells))
+        levels.append(coarsening.level(rows, n_cells))
     levels.append(Level(rows, np.arange(len(rows.weights))))
     for _, start in sorted(found, key=lambda outcome: outcome[0]):
         for coarser, level in pairwise(levels):
@@ -86,8 +88,8 @@ def _regions(problem: Problem, cells: Demand) -> Start:
     return divide(problem, cells, cells.points[:, :1], np.zeros(len(cells.weights), dtype=np.intp))
 
 
-def _odds(problem: Problem, cells: Demand, centers: Floats) -> Floats:
-    """Half by weight, since full clusters need help, and half by cost, since far rows do."""
+def _relocation_odds(problem: Problem, cells: Demand, centers: Floats) -> Floats:
+    """Draw a new centre half by weight, to relieve full clusters, and half by cost, to serve far rows."""
     space = problem.space.rough()
     costs = cells.weights * space.lengths(cells.points, centers, space.nearest(cells.points, centers))
     odds = cells.weights / cells.weights.sum() + costs / (costs.sum() or 1)
@@ -100,17 +102,17 @@ def divide_cover(problem: Problem, cover: Floats) -> Start:
 
 
 def draw_within_radius(problem: Problem, start: Start) -> tuple[Start, float]:
-    """Descend with a steep charge for each length beyond the radius. Also give the longest that is left."""
+    """Descend with a steep penalty on lengths beyond the radius. Also return the longest that is left."""
     job, rows, radius = problem.job, problem.demand, problem.limits.radius
     # A light row must not find it cheap to stay outside.
     relative = rows.amounts / rows.amounts.mean(axis=1, keepdims=True)
-    demand = rows._replace(weights=relative[[SIZE, *problem.quotas.kinds]].sum(axis=0))
-    tariff, start = Tariff(2, radius, _SURCHARGE), Start.at(start.centers, start.hints)
-    steps = SplitSteps(problem.moving_space, demand, tariff, problem.split_quotas, job.n_fixed, start)
+    demand = rows._replace(weights=relative[[SIZE, *problem.bounds.kinds]].sum(axis=0))
+    cost_function, start = CostFunction(2, radius, _RADIUS_PENALTY), Start.at(start.centers, start.hints)
+    steps = SplitSteps(problem.moving_space, demand, cost_function, problem.split_bounds, job.n_fixed, start)
     centers, excess = start.centers, np.inf
     for _ in range(10 + job.effort.n_rounds):
         centers = alternate(steps, centers, max_iter=2, tol=1e-3, tick=job.tick).centers
-        links = steps.shipment.links
+        links = steps.plan.links
         lengths = problem.space.lengths(rows.points.take(links.rows, axis=1), centers, links.centers)
         earlier, excess = excess, np.maximum(lengths - radius, 0).sum()
         if not 0 < excess < 0.93 * earlier:

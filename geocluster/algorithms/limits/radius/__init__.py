@@ -1,0 +1,1 @@
+"""The radius constraint: covering the rows with circles, and keeping centres within reach of them."""

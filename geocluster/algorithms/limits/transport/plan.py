@@ -1,0 +1,103 @@
+"""Solve the transport problem: find the cheapest assignment within bounds, where rows may be split.
+
+It is solved by column generation, on a few links a row. The dual prices show whether any other would help;
+those that would are added until there is none, so the result is the optimum over all links.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geocluster.algorithms.limits.rules import Bounds, NotFound
+from geocluster.algorithms.limits.transport.links import CostMatrix, Links, Pairs
+from geocluster.algorithms.solvers.flow import cheapest_flow
+from geocluster.arrays import Floats, Ints
+from geocluster.errors import option
+
+_WIDTH = 3
+_PROHIBITIVE = 1e200  # No row will pay this price.
+_OUT_OF_REACH = f"within {option('max_radius')}, some centres reach too many rows or too few"
+
+
+class OutOfReach(NotFound):
+    """For the centres at hand, not even split rows can meet the bounds within the radius."""
+
+
+class TransportPlan(NamedTuple):
+    """A plan lists the links in use, and the share of its row that each carries."""
+
+    links: Links
+    shares: Floats
+
+    def labels(self) -> Ints:
+        """Label each row with the centre that takes most of it."""
+        links = self.links
+        if len(links.rows) == links.n_rows:
+            return links.centers
+        return links.centers[np.lexsort((-self.shares, links.rows))[links.starts[:-1]]]
+
+
+def solve_transport(
+    matrix: CostMatrix, bounds: Bounds, prices: Floats, hints: Pairs | None = None, exact: bool = True
+) -> TransportPlan:
+    """Meet the bounds at least cost, unless the radius rules that out. Updates `prices`.
+
+    With limits of both kinds, each is solved in turn at the other's prices. Only the last is then sure to
+    be met, and the first is approached over repeated calls. `hints` are links to try, such as the last
+    answer's. Unless `exact`, the first links that can meet the bounds will do.
+    """
+    links = matrix.no_links()
+    links = links.joined(matrix.cheapest_links(links, prices, _WIDTH))
+    if hints is not None:
+        links = links.joined(matrix.links(*links.lacking(*hints)))
+    while len(stranded := _stranded_rows(links)):
+        ceilings = np.full(links.n_rows, -np.inf)
+        ceilings[stranded] = np.finfo(float).max ** 0.5
+        more = matrix.cheapest_links(links, prices, _WIDTH, ceilings)
+        if len(np.unique(more.rows)) < len(stranded):
+            raise OutOfReach.because(_OUT_OF_REACH)
+        links = links.joined(more)
+    for kind in bounds.kinds:
+        plan, links = _solve_kind(matrix, links, bounds, prices, kind, exact)
+    return plan
+
+
+def _stranded_rows(links: Links) -> Ints:
+    return np.flatnonzero(np.bincount(links.rows[links.costs < np.inf], minlength=links.n_rows) == 0)
+
+
+def _solve_kind(
+    matrix: CostMatrix, links: Links, bounds: Bounds, prices: Floats, kind: int, exact: bool
+) -> tuple[TransportPlan, Links]:
+    demand, low, high = matrix.demand, bounds.low[kind], bounds.high[kind]
+    others = prices.copy()
+    others[kind] = 0
+    while True:
+        usable = links if links.costs.max() < np.inf else links.take(links.costs < np.inf)
+        costs, amounts = usable.reduced_costs(demand, others), demand.amounts[kind]
+        shares, trapped = cheapest_flow(
+            usable.starts, usable.rows, usable.centers, costs, amounts, low, high, prices[kind]
+        )
+        carrying = np.flatnonzero(shares > 0)
+        used = usable.take(carrying)
+        ceilings, asked = np.full(links.n_rows, -np.inf), prices
+        if trapped.any():
+            asked = prices.copy()
+            asked[kind, trapped] = _PROHIBITIVE
+            inside = used.rows[trapped[used.centers] & (amounts[used.rows] > 0)]
+            ceilings[inside] = 1e-3 * _PROHIBITIVE * amounts[inside]
+        elif not exact:
+            return TransportPlan(used, shares[carrying]), links
+        else:
+            paid = used.reduced_costs(demand, prices)
+            ceilings[used.rows] = paid - 1e-12 * (used.costs + np.abs(paid))
+        while True:
+            more = matrix.cheapest_links(links, asked, _WIDTH, ceilings)
+            if len(more.rows):
+                links = links.joined(more)
+            if (more.reduced_costs(demand, asked) < ceilings[more.rows]).any():
+                break
+            if np.bincount(more.rows, minlength=1).max() < _WIDTH:
+                if trapped.any():
+                    raise OutOfReach.because(_OUT_OF_REACH)
+                return TransportPlan(used, shares[carrying]), links
