@@ -1,12 +1,12 @@
 """Static and interactive maps of clusters, and plots that show how a fit went."""
 
-from geocluster.maps.diagnostics import plot_eigenvalues, plot_history, plot_k_choice, plot_silhouettes
 from geocluster.maps.files import check_figure_path, check_map_path, map_png, save_figure, save_map
-from geocluster.maps.fit_maps import plot_center_paths, plot_comparison, plot_graph
-from geocluster.maps.interactive import InteractiveMap, explore
+from geocluster.maps.interactive.document import InteractiveMap, explore
 from geocluster.maps.options import MapOptions
+from geocluster.maps.plots.diagnostics import plot_eigenvalues, plot_history, plot_k_choice, plot_silhouettes
+from geocluster.maps.plots.fit_maps import plot_center_paths, plot_comparison, plot_graph
 from geocluster.maps.scene import Scene
-from geocluster.maps.static import draw_map
+from geocluster.maps.static.composition import draw_map
 
 __all__ = [
     "InteractiveMap",

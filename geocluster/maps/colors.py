@@ -12,20 +12,20 @@ from geocluster.maps.scene import Scene
 from geocluster.maps.style import NOISE
 from geocluster.sphere.vectors import cap_center, normalized, stereographic, to_vectors
 
-# Five of Okabe and Ito's colours and two of Tol's, then five that stay apart from those in simulation.
+# Five colours are Okabe and Ito's and two are Tol's. The other five stay apart from them in simulation.
 PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#882255", "#56b4e9", "#d55e00", "#332288"),
     *("#8877ee", "#665500", "#99dd99", "#aa4455", "#ddcc44"),
 )
 
-# Normal vision, then protanopia, deuteranopia and tritanopia (Machado, Oliveira and Fernandes 2009).
+# These simulate normal vision, protanopia, deuteranopia and tritanopia (Machado and others, 2009).
 _VISIONS = [
     [[1, 0, 0], [0, 1, 0], [0, 0, 1]],
     [[0.1523, 1.0526, -0.2049], [0.1145, 0.7863, 0.0992], [-0.0039, -0.0481, 1.0520]],
     [[0.3673, 0.8606, -0.2280], [0.2801, 0.6725, 0.0474], [-0.0118, 0.0429, 0.9689]],
     [[1.2555, -0.0767, -0.1788], [-0.0784, 0.9308, 0.1476], [0.0047, 0.6914, 0.3039]],
 ]
-# Linear RGB to cone responses, and their cube roots to Oklab (Ottosson 2020).
+# These take linear RGB to cone responses, and their cube roots to Oklab (Ottosson 2020).
 _TO_CONES = [[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817, 0.6300]]
 _TO_OKLAB = [[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]]
 

@@ -3,21 +3,23 @@
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack, cast
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from geocluster.errors import InputError, option
-from geocluster.maps.interactive import explore, require_bokeh
+from geocluster.keywords import Drawing
+from geocluster.maps.interactive.document import explore, require_bokeh
 from geocluster.maps.scene import Scene
-from geocluster.maps.static import Size, compose, new_axes, prepare
+from geocluster.maps.static.composition import Size, compose, new_axes, prepare
 from geocluster.staging import staged
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 MAP_SUFFIXES = (*FIGURE_SUFFIXES, ".html")
 
 _PNG_DPI = 200
-_VECTOR_DPI = 300  # For the layers that are too dense to keep as vectors.
+_VECTOR_DPI = 300  # This applies to the layers that are too dense to keep as vectors.
 _NOTEBOOK_DPI = 100
 _MOST_PIXELS = 400_000_000
 # Without a date, the same map is the same file.
@@ -56,7 +58,7 @@ def save_map(
     *,
     dpi: float | None = None,
     size: Size | None = None,
-    **options: Any,
+    **options: Unpack[Drawing],
 ) -> None:
     """Write the map as PNG, SVG, PDF or an interactive HTML page, by the path's extension.
 
@@ -69,17 +71,17 @@ def save_map(
         save_figure(_map_figure(scene, size, options), path, dpi=dpi)
 
 
-def map_png(scene: Scene, **options: Any) -> bytes:
+def map_png(scene: Scene, **options: Unpack[Drawing]) -> bytes:
     """The map as a PNG image of a size that suits a notebook."""
     image = BytesIO()
     _map_figure(scene, None, options).savefig(image, format="png", dpi=_NOTEBOOK_DPI)
     return image.getvalue()
 
 
-def save_figure(figure: Any, path: str | PathLike[str], *, dpi: float | None = None) -> None:
+def save_figure(figure: Figure | Axes, path: str | PathLike[str], *, dpi: float | None = None) -> None:
     """Write a figure, or the figure that some axes are on, as PNG, SVG or PDF."""
     path = check_figure_path(path)
-    suffix, figure = path.suffix.lower(), figure.get_figure(root=True)
+    suffix, figure = path.suffix.lower(), cast(Figure, figure.get_figure(root=True))
     if dpi is None:
         dpi = _PNG_DPI if suffix == ".png" else _VECTOR_DPI
     if not isinstance(dpi, int | float) or not dpi >= 10:
@@ -96,7 +98,7 @@ def save_figure(figure: Any, path: str | PathLike[str], *, dpi: float | None = N
         draft.write_bytes(image.getbuffer())
 
 
-def _map_figure(scene: Scene, size: Size | None, options: dict[str, Any]) -> Figure:
+def _map_figure(scene: Scene, size: Size | None, options: Drawing) -> Figure:
     if size is not None:
         try:
             width_in, height_in = (float(side) for side in size)
@@ -107,5 +109,5 @@ def _map_figure(scene: Scene, size: Size | None, options: dict[str, Any]) -> Fig
                 f"{option('size')} must be a width and a height of 2 to 200 inches; got {size!r}."
             )
         size = width_in, height_in
-    content, _ = prepare(scene, None, options)
-    return compose(content, new_axes(content, Figure, size)).figure
+    sheet, _ = prepare(scene, None, options)
+    return cast(Figure, compose(sheet, new_axes(sheet, Figure, size)).figure)

@@ -16,7 +16,7 @@ from geocluster.sphere.curves import METRES_PER_DEGREE
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.sphere.vectors import to_vectors
 
-FARTHEST_CORNER_M = 1.15e7  # About 130° from the centre of an azimuthal view.
+FARTHEST_CORNER_M = 1.15e7  # This is about 130° from the centre of an azimuthal view.
 
 _PACIFIC_LON = 150.0  # The map is then cut along 30°W, in the Atlantic.
 _WIDEST_LOCAL_RADIUS_DEG = 75.0
@@ -125,17 +125,17 @@ def _suitable_view(scene: Scene, places: Floats) -> str:
     if width < _WIDEST_CROPPED_DEG and 360 - np.ptp(places[:, 0]) < (360 - width) / 2:
         return _ACROSS_180
     # Readers expect Greenwich in the middle, so it stays there unless that is clearly worse.
-    harm_at_180, harm_in_atlantic = (_harm_of_cut(scene, lon) for lon in (180, _PACIFIC_LON - 180))
-    return "pacific" if harm_at_180 > 0.03 + 2 * harm_in_atlantic else "world"
+    split_at_180, split_in_atlantic = (_share_split(scene, lon) for lon in (180, _PACIFIC_LON - 180))
+    return "pacific" if split_at_180 > 0.03 + 2 * split_in_atlantic else "world"
 
 
-def _harm_of_cut(scene: Scene, cut_lon: float) -> float:
+def _share_split(scene: Scene, cut_lon: float) -> float:
     """The share of points that a cut along this meridian parts from their centre, or crowds to the edge."""
     rows = scene.located[:: 1 + len(scene.located) // 20_000]
     lon, labels = (scene.coordinates[rows, 0] - cut_lon) % 360, scene.labels[rows]
     center_lon = np.append((scene.centers[:, 0] - cut_lon) % 360, np.nan)[labels.clip(-1)]
-    harmed = (np.abs(lon - center_lon) > 180) | (np.abs(lon - 180) > 175)
-    return float((harmed & (np.abs(scene.coordinates[rows, 1]) < 75)).mean())
+    is_split = (np.abs(lon - center_lon) > 180) | (np.abs(lon - 180) > 175)
+    return float((is_split & (np.abs(scene.coordinates[rows, 1]) < 75)).mean())
 
 
 def _frame(view: View, places: Floats) -> shapely.Polygon:

@@ -41,9 +41,9 @@ def graticule(view: View, n_across: float) -> tuple[Geometries, list[GridLabel]]
     lon_texts = [_degrees(lon, lon_step, "EW") for lon in wrap_longitudes(lons)]
     lat_texts = [_degrees(lat, lat_step, "NS") for lat in lats]
     around = is_round and not is_whole
-    labels = _rim_labels(view, lines[: len(lons)], lon_texts, None if around else 1)
+    labels = _edge_labels(view, lines[: len(lons)], lon_texts, None if around else 1)
     if not around:
-        return lines, labels + _rim_labels(view, lines[len(lons) :], lat_texts, 0)
+        return lines, labels + _edge_labels(view, lines[len(lons) :], lat_texts, 0)
     inside = view.to_xy(np.column_stack([np.full(len(lats), 165.0 if north == 90 else 75.0), lats]))
     clear_of_rim = shapely.contains_xy(view.outline.buffer(-0.03 * view.extent.max()), *inside.T)
     return lines, labels + [
@@ -66,7 +66,7 @@ def _degrees(value: float, step: float, sides: str) -> str:
     return f"{abs(value):.{digits}f}°{sides[int(value < 0)]}"
 
 
-def _rim_labels(view: View, lines: Geometries, texts: list[str], axis: int | None) -> list[GridLabel]:
+def _edge_labels(view: View, lines: Geometries, texts: list[str], axis: int | None) -> list[GridLabel]:
     """Label each line where it meets the frame: on the left (axis 0), at the bottom (1), or anywhere."""
     size = view.extent.max()
     rim = shapely.orient_polygons(view.outline.buffer(-size * 1e-4)).exterior

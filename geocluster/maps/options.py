@@ -1,5 +1,6 @@
 """The options that static and interactive maps share."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -42,7 +43,7 @@ def is_set(value: Any) -> bool:
     return value is not None and value is not False
 
 
-def read_options(scene: Scene, given: dict[str, Any], *, interactive: bool = False) -> MapOptions:
+def read_options(scene: Scene, given: Mapping[str, Any], *, interactive: bool = False) -> MapOptions:
     """Check the options against the scene. None stands for the default."""
     known = [field.name for field in fields(MapOptions)]
     for name in given:

@@ -23,11 +23,13 @@ SMALL_PT = 7.5
 TEXT_PT = 8.5
 TITLE_PT = 12.0
 
-# Beyond this many marks, a vector file holds them as one image, to stay small and quick to open.
-MOST_VECTOR_MARKS = 5_000
+MOST_LISTED_CLUSTERS = 24
+
+# Beyond this many symbols, a vector file holds them as one image, to stay small and quick to open.
+MOST_VECTOR_SYMBOLS = 5_000
 MOST_VECTOR_VERTICES = 100_000
 
-# Bottom to top. Matplotlib draws the frame at 2.5.
+# The layers are listed from the bottom up. Matplotlib draws the frame at 2.5.
 Z_BASEMAP, Z_GRID, Z_AREAS, Z_LINES, Z_POINTS, Z_CENTERS, Z_LABELS = 0.5, 0.8, 1.0, 1.5, 3.0, 4.0, 5.0
 
 
@@ -36,8 +38,13 @@ def marker_diameter_pt(n_points: int) -> float:
     return float(np.clip(14 * n_points**-0.2, 0.8, 7.0))
 
 
+def center_size_pt(n_centers: int) -> float:
+    """The size of a centre's cross."""
+    return float(np.clip(15 * max(n_centers, 1) ** -0.22, 3.0, 9.0))
+
+
 def halo(width_pt: float = 2.0) -> list[patheffects.AbstractPathEffect]:
-    """A white edge that keeps a mark legible over anything."""
+    """A white edge that keeps a symbol or a label legible over anything."""
     return [patheffects.withStroke(linewidth=width_pt, foreground="white", joinstyle="round")]
 
 

@@ -25,7 +25,7 @@ Tile = TypeVar("Tile")
 
 _TIMEOUT_SECONDS = 15
 _DAY_SECONDS = 86_400
-_DEFAULT_LIFE_SECONDS = 7 * _DAY_SECONDS  # What OpenStreetMap asks for, where a server names no expiry.
+_DEFAULT_LIFE_SECONDS = 7 * _DAY_SECONDS  # OpenStreetMap asks for this where a server names no expiry.
 _KEPT_AFTER_EXPIRY_SECONDS = 30 * _DAY_SECONDS
 
 

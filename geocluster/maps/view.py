@@ -7,10 +7,12 @@ from typing import Literal
 import cartopy.crs as ccrs
 import numpy as np
 import shapely
-from pyproj import Transformer
+from pyproj import Geod, Transformer
 
 from geocluster.arrays import Bools, Floats, Ints
+from geocluster.coordinates.offline import proj_offline
 from geocluster.shapes.natural_earth import Detail
+from geocluster.sphere.curves import geod_inverse
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.sphere.parts import Geometries, simple_lines
 from geocluster.sphere.seams import GLOBE, cut_at_seams
@@ -20,6 +22,7 @@ from geocluster.threads import chunks, map_threads
 LEAST_COAST_SPAN_DEG = 0.8
 
 _SEAM_GAP_DEG = 1e-7
+_WORST_SCALE_ERROR = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,7 @@ class View:
     projection: ccrs.Projection
     outline: shapely.Polygon
     kind: Literal["world", "polar", "local", "custom"]
-    surroundings: "View | None" = None  # What a map that pans and zooms draws beyond its first frame.
+    surroundings: "View | None" = None  # An interactive map draws this much, so that it can be panned.
 
     @cached_property
     def _transformer(self) -> Transformer:
@@ -37,20 +40,20 @@ class View:
         source = "EPSG:4326" if self.kind == "custom" else self.projection.geodetic_crs
         return Transformer.from_crs(source, self.projection, always_xy=True)
 
+    def _transform(self, rows: Floats, direction: str = "FORWARD") -> Floats:
+        with proj_offline():
+            return np.column_stack(self._transformer.transform(rows[:, 0], rows[:, 1], direction=direction))
+
     def to_xy(self, lonlat: Floats) -> Floats:
         """Project rows of (lon, lat). A place that the projection can't show is NaN."""
-        transformer = self._transformer
-        pieces = map_threads(
-            lambda rows: np.column_stack(transformer.transform(*lonlat[rows].T.copy())),
-            chunks(len(lonlat), 200_000),
-        )
+        pieces = map_threads(lambda rows: self._transform(lonlat[rows]), chunks(len(lonlat), 200_000))
         xy = np.vstack(pieces) if pieces else np.empty((0, 2))
         xy[~np.isfinite(xy)] = np.nan
         return xy
 
     def to_lonlat(self, xy: Floats) -> Floats:
         """The places at rows of (x, y); not finite where that is off the globe."""
-        return np.column_stack(self._transformer.transform(xy[:, 0], xy[:, 1], direction="INVERSE"))
+        return self._transform(xy, "INVERSE")
 
     @property
     def extent(self) -> Floats:
@@ -96,13 +99,9 @@ class View:
     @property
     def detail(self) -> Detail:
         """The scale of Natural Earth that suits the view."""
-        return (
-            "fine"
-            if self.span_deg < 20
-            else "medium"
-            if self.span_deg < 110 or self.surroundings
-            else "coarse"
-        )
+        if self.span_deg < 20:
+            return "fine"
+        return "medium" if self.span_deg < 110 or self.surroundings else "coarse"
 
     @cached_property
     def window(self) -> shapely.Geometry:
@@ -129,7 +128,7 @@ class View:
         return window
 
     @property
-    def cut_out(self) -> shapely.Geometry | None:
+    def clip_region(self) -> shapely.Geometry | None:
         """The region that is worth computing polygons for; None for the whole globe."""
         return None if self.kind == "world" else self.window
 
@@ -158,10 +157,11 @@ class View:
         return np.unique(owner[np.concatenate([piece[1:][jumps], piece[xy[:, 0] == 1e30]])])
 
     def _project_in_pieces(self, geometry: shapely.Geometry) -> shapely.Geometry:
-        """Let cartopy, which knows each projection's cuts, do the work; then undo its floods."""
+        """Project with cartopy, which knows each projection's cuts but may turn a polygon inside out."""
         pieces = []
         for part in shapely.get_parts(shapely.get_parts(geometry)):
-            piece = self.projection.project_geometry(part, ccrs.PlateCarree())
+            with proj_offline():
+                piece = self.projection.project_geometry(part, ccrs.PlateCarree())
             if isinstance(part, shapely.Polygon) and not piece.is_empty:
                 piece = shapely.make_valid(piece, method="structure")
                 lonlat, xy = self._probes
@@ -183,3 +183,15 @@ class View:
             + np.stack(np.meshgrid(steps, steps), axis=-1).reshape(-1, 2) * self.extent
         )
         return xy[shapely.contains_xy(self.outline, *xy.T)]
+
+    def true_scale(self, geod: Geod) -> float | None:
+        """Metres per projected unit, if that is nearly the same all over and in all directions."""
+        xy = self.grid(12)
+        step = self.extent.max() / 1_000
+        here = self.to_lonlat(xy)
+        ways = step * np.exp(1j * np.radians([0, 45, 90, 135]))
+        scales = np.array(
+            [geod_inverse(geod, here, self.to_lonlat(xy + np.array([way.real, way.imag])))[2] for way in ways]
+        )
+        typical = np.median(scales)
+        return float(typical / step) if np.abs(scales / typical - 1).max() <= _WORST_SCALE_ERROR else None

@@ -77,7 +77,7 @@ def convex_hull(
     lonlat: Floats, geod: Geod, *, margin_share: float = 0.0, least_margin_m: float = 0.0
 ) -> shapely.Geometry:
     """The convex hull, widened by a share of its length or by `least_margin_m`, whichever is more."""
-    corners = hull_corners(_with_twins(lonlat), geod)
+    corners = hull_corners(_around_seams(lonlat), geod)
     if corners is None:
         return GLOBE
     area_m2, perimeter_m = geod.polygon_area_perimeter(*corners.T)
@@ -99,14 +99,16 @@ def _thin_m(perimeter_m: float) -> float:
     return max(_LEAST_MARGIN_M, _MARGIN_PER_LENGTH * perimeter_m / 2)
 
 
-def _with_twins(lonlat: Floats) -> Floats:
+def _around_seams(lonlat: Floats) -> Floats:
     """A pole, or a place on 180°, has several spellings. Step around it, so that the hull holds them all."""
     at_pole = np.abs(lonlat[:, 1]) > 90 - _NUDGE_DEG
     on_seam = lonlat[(np.abs(lonlat[:, 0]) == 180) & ~at_pole, 1]
-    twins = [np.column_stack([np.full(len(on_seam), side * (180 - _NUDGE_DEG)), on_seam]) for side in (-1, 1)]
+    beside = [
+        np.column_stack([np.full(len(on_seam), side * (180 - _NUDGE_DEG)), on_seam]) for side in (-1, 1)
+    ]
     for side in np.unique(np.sign(lonlat[at_pole, 1])):
-        twins.append(np.column_stack([[-135, -45, 45, 135], np.full(4, side * (90 - 2 * _NUDGE_DEG))]))
-    return np.vstack([lonlat[~at_pole], *twins])
+        beside.append(np.column_stack([[-135, -45, 45, 135], np.full(4, side * (90 - 2 * _NUDGE_DEG))]))
+    return np.vstack([lonlat[~at_pole], *beside])
 
 
 def _fill(corners: Floats, geod: Geod, thin_m: float, *, left_side: bool = False) -> shapely.Geometry:
@@ -116,10 +118,10 @@ def _fill(corners: Floats, geod: Geod, thin_m: float, *, left_side: bool = False
 
 
 def _concave_hull(lonlat: Floats, geod: Geod, ratio: float) -> shapely.Geometry:
-    places = _with_twins(lonlat)
+    places = _around_seams(lonlat)
     plane = stereographic(to_vectors(*places.T))
     outline = shapely.concave_hull(shapely.multipoints(plane), ratio)
-    length_m = outline.length * geod.a  # Half the perimeter: the plane is at half scale.
+    length_m = outline.length * geod.a  # This is half the perimeter, since the plane is at half scale.
     if outline.area * 4 * geod.a**2 <= _thin_m(2 * length_m) * length_m:
         return convex_hull(lonlat, geod)
     ring = shapely.get_coordinates(shapely.orient_polygons(outline).exterior)

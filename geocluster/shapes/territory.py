@@ -88,7 +88,7 @@ def _tile(centers: Floats, region: shapely.Geometry, geod: Geod) -> Geometries:
         cells = _dissolve(faces, owner, len(centers))
         missing = _misplaced_pairs(cells, centers, geod) - added
         if not missing:
-            return _absorb_crumbs(cells, centers)
+            return _absorb_slivers(cells, centers)
         lines.extend(whole_bisectors(centers, np.array(sorted(missing)), geod, reach))
         added |= missing
 
@@ -151,20 +151,20 @@ def _too_far(lonlat: Floats, holder: Floats, rightful: Floats, least_m: Floats, 
     return held_m - least_m > allowed_m
 
 
-def _absorb_crumbs(cells: Geometries, centers: Floats) -> Geometries:
+def _absorb_slivers(cells: Geometries, centers: Floats) -> Geometries:
     """Where three borders just miss each other they leave a speck. Give it to a cell that it adjoins."""
     parts, owner = shapely.get_parts(cells, return_index=True)
     parts, owner = parts[~shapely.is_empty(parts)], owner[~shapely.is_empty(parts)]
     inner = shapely.get_coordinates(shapely.point_on_surface(parts))
     distance_rad = np.linalg.norm(to_vectors(*inner.T) - to_vectors(*centers[owner].T), axis=1)
     tolerance_deg, length_deg = edge_tolerance_deg(distance_rad), shapely.length(parts)
-    is_crumb = (shapely.area(parts) < tolerance_deg * length_deg) & (length_deg < 3_000 * tolerance_deg)
-    is_crumb &= np.bincount(owner)[owner] > 1
+    is_sliver = (shapely.area(parts) < tolerance_deg * length_deg) & (length_deg < 3_000 * tolerance_deg)
+    is_sliver &= np.bincount(owner)[owner] > 1
     tree = shapely.STRtree(parts)
-    for crumb in np.tile(np.flatnonzero(is_crumb), 3):  # A crumb among crumbs waits for their turn.
-        near = tree.query(parts[crumb])
-        near = near[~is_crumb[near]]
-        shared = shapely.length(shapely.intersection(parts[near], parts[crumb]))
-        if is_crumb[crumb] and shared.any():
-            owner[crumb], is_crumb[crumb] = owner[near[shared.argmax()]], False
+    for sliver in np.tile(np.flatnonzero(is_sliver), 3):  # A sliver among slivers waits for their turn.
+        near = tree.query(parts[sliver])
+        near = near[~is_sliver[near]]
+        shared = shapely.length(shapely.intersection(parts[near], parts[sliver]))
+        if is_sliver[sliver] and shared.any():
+            owner[sliver], is_sliver[sliver] = owner[near[shared.argmax()]], False
     return _dissolve(parts, owner, len(centers))

@@ -35,7 +35,7 @@ def follow(
         start = np.flatnonzero(unsettled)
         if not len(start):
             break
-        # Two probes an edge: one in the middle would pass an S-bend.
+        # Each edge is tested at two places, since one in the middle would miss an S-bend.
         probe_share = share[start, None] + (share[start + 1] - share[start])[:, None] * [1 / 3, 2 / 3]
         probes = locate(np.repeat(curve[start], 2), probe_share.ravel()).reshape(-1, 2, 2)
         edge, offsets = lonlat[start + 1] - lonlat[start], probes - lonlat[start, None]

@@ -94,7 +94,7 @@ def fill_ring(vertices: Floats, *, left_side: bool = False) -> shapely.Geometry:
     lon, lat, *height = vertices.T
     turns = np.concatenate([[0], -np.round(np.diff(lon) / 360).cumsum()])
     winding, reach = int(turns[-1]), int(np.abs(turns).max())
-    # Twice the ring's area on a cylinder: positive if it runs clockwise, or eastward north of the equator.
+    # This is twice the ring's area on a cylinder, positive if it runs clockwise, or east in the north.
     swept = np.diff(lon + 360 * turns) @ (np.sin(np.radians(lat[1:])) + np.sin(np.radians(lat[:-1])))
     laps = np.arange(-reach - 1, reach + 2) * winding if winding else range(-reach, reach + 1)
     rings = [np.column_stack([lon + 360 * (turns + lap), lat, *height]) for lap in laps]

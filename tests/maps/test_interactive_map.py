@@ -13,8 +13,9 @@ from support.scenes import scatter, scene_of
 from support.web import QUARTER_COLORS, serve
 
 from geocluster.errors import InputError
-from geocluster.maps import Scene, explore, page, save_map
+from geocluster.maps import Scene, explore, save_map
 from geocluster.maps.colors import cluster_colors
+from geocluster.maps.interactive import page
 
 MARKUP = ["<img src=x>", "{% a", "{{ 1+1 }}", "</script>", "@x $y", "$$a^2$$"]
 FLAGS = [

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import warnings
 from io import BytesIO
 
@@ -8,9 +11,11 @@ from matplotlib import font_manager, pyplot
 from matplotlib.ft2font import FT2Font
 from PIL import Image
 from support.scenes import scatter, scene_of
+from support.web import serve
 
 from geocluster.errors import InputError
-from geocluster.maps import check_map_path, interactive, map_png, save_map
+from geocluster.maps import check_map_path, map_png, save_map
+from geocluster.maps.interactive import document
 
 TOWN = scene_of(scatter((10, 50), 3e3, 30))
 
@@ -71,6 +76,31 @@ def test_a_refusal_leaves_the_old_file(tmp_path, name, options, message):
 
 
 def test_a_page_without_the_extra_is_refused_up_front(monkeypatch):
-    monkeypatch.setattr(interactive, "find_spec", lambda _: None)
+    monkeypatch.setattr(document, "find_spec", lambda _: None)
     with pytest.raises(InputError, match=r'pip install "\.\[explore\]"'):
         check_map_path("map.html")
+
+
+NAD27_MAP = """
+import sys
+from pyproj import Transformer
+from geocluster.maps import Scene, map_png
+
+map_png(Scene([(-100, 38), (-98, 40)], [0, 1], []), projection="EPSG:26714", territories=True)
+print("drawn", flush=True)
+sys.stdin.readline()
+Transformer.from_crs(4326, 26714, always_xy=True).transform(-100, 38)
+"""
+
+
+def test_a_map_on_another_datum_downloads_no_grid(tmp_path):
+    requests = []
+    with serve(requests=requests) as address:
+        settings = {"PROJ_NETWORK": "ON", "PROJ_NETWORK_ENDPOINT": address, "no_proxy": "127.0.0.1"}
+        settings["PROJ_USER_WRITABLE_DIRECTORY"] = str(tmp_path)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([sys.executable, "-c", NAD27_MAP], env=os.environ | settings, **pipes) as run:
+            assert run.stdout.readline() == "drawn\n"
+            assert requests == []
+            run.communicate("\n")
+    assert requests  # The user's own conversion still asks for the grid.

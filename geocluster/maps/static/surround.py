@@ -1,4 +1,4 @@
-"""What surrounds the data on a static map: frame, background, graticule, scale bar and credit."""
+"""The map surround and what lies under the data: neatline, basemap, graticule, scale bar and credit."""
 
 from typing import Any
 
@@ -6,25 +6,23 @@ import numpy as np
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.path import Path
-from pyproj import Geod
+from matplotlib.text import Text
 
 from geocluster.arrays import Floats
 from geocluster.maps import style
-from geocluster.maps.background import choose_background
-from geocluster.maps.content import Content
+from geocluster.maps.basemap import choose_basemap
 from geocluster.maps.graticule import graticule
 from geocluster.maps.options import is_set
-from geocluster.maps.painting import paint
+from geocluster.maps.sheet import Sheet
+from geocluster.maps.static.paths import draw_paths
 from geocluster.maps.tiles import read_tiles, tile_image
 from geocluster.maps.view import View
-from geocluster.sphere.curves import geod_inverse
 from geocluster.sphere.parts import single_parts
 
-_WORST_SCALE_ERROR = 0.05
 _POINTS_PER_GRID_LINE = 80
 
 
-def frame(ax: Any, view: View) -> None:
+def draw_neatline(ax: Any, view: View) -> None:
     """Set the extent in projected units: cartopy's `set_extent` fails at the poles and across 180°."""
     west, south, east, north = view.outline.bounds
     ax.set_xlim(west, east)
@@ -34,31 +32,33 @@ def frame(ax: Any, view: View) -> None:
     ax.spines["geo"].set(edgecolor=style.MUTED, linewidth=0.6)
 
 
-def draw_background(ax: Any, content: Content) -> str:
+def draw_basemap(ax: Any, sheet: Sheet) -> str:
     """Draw what lies under the data, and return whom to credit for it."""
-    background, view = choose_background(content), content.view
-    ax.set_facecolor(background.color)
-    credit = background.credit
-    if is_set(content.options.tiles):
-        tiles = read_tiles(content.options.tiles)
+    basemap, view = choose_basemap(sheet), sheet.view
+    ax.set_facecolor(basemap.color)
+    credit = basemap.credit
+    if is_set(sheet.options.tiles):
+        tiles = read_tiles(sheet.options.tiles)
         west, south, east, north = view.outline.bounds
-        # Axes.imshow, since cartopy's own would warp the image a second time.
+        # Cartopy's own imshow would warp the image a second time.
         Axes.imshow(ax, tile_image(tiles, view), extent=(west, east, south, north), origin="lower", zorder=0)
         credit = tiles.credit
-    for stroke in background.strokes:
-        look: dict[str, Any] = {"zorder": style.Z_BASEMAP, "gid": stroke.name}
-        if stroke.dimension:
-            paint(
+    for layer in basemap.layers:
+        settings: dict[str, Any] = {"zorder": style.Z_BASEMAP, "gid": layer.name}
+        if layer.dimension:
+            draw_paths(
                 ax,
-                stroke.geometries,
-                [stroke.color],
-                filled=stroke.dimension == 2,
-                linewidths=stroke.width_pt,
-                **look,
+                layer.geometries,
+                [layer.color],
+                filled=layer.dimension == 2,
+                linewidths=layer.width_pt,
+                **settings,
             )
         else:
-            xy = shapely.get_coordinates(single_parts(stroke.geometries, 0)[0])
-            ax.plot(*xy.T, "s", ms=stroke.width_pt, mew=0, color=stroke.color, transform=ax.transData, **look)
+            xy = shapely.get_coordinates(single_parts(layer.geometries, 0)[0])
+            ax.plot(
+                *xy.T, "s", ms=layer.width_pt, mew=0, color=layer.color, transform=ax.transData, **settings
+            )
     return credit
 
 
@@ -66,7 +66,7 @@ def draw_graticule(ax: Axes, view: View, width_pt: float) -> None:
     """Draw meridians and parallels, and label those that have room, on a map about `width_pt` wide."""
     points_per_unit = width_pt / view.extent[0]
     lines, labels = graticule(view, view.extent.max() * points_per_unit / _POINTS_PER_GRID_LINE)
-    paint(
+    draw_paths(
         ax,
         lines,
         [style.GRID],
@@ -85,14 +85,14 @@ def draw_graticule(ax: Axes, view: View, width_pt: float) -> None:
         if any((np.abs(middle - other) < half + other_half + 1).all() for other, other_half in taken):
             continue
         taken.append((middle, half))
-        note(ax, label.text, label.xy, offset, size_pt, gid="graticule label", zorder=style.Z_LINES)
+        annotate(ax, label.text, label.xy, offset, size_pt, gid="graticule label", zorder=style.Z_LINES)
 
 
-def note(ax: Axes, text: str, xy: Any, offset_pt: Any, size_pt: float, **look: Any) -> Any:
-    """Write text, centred unless `look` says otherwise, at an offset from a place."""
-    look = {"ha": "center", "va": "center", "color": style.MUTED, "xycoords": ax.transData, **look}
-    look.update(fontsize=size_pt, textcoords="offset points", annotation_clip=False)
-    return style.as_typed(ax.annotate(text, tuple(xy), xytext=tuple(offset_pt), **look))
+def annotate(ax: Axes, text: str, xy: Any, offset_pt: Any, size_pt: float, **settings: Any) -> Text:
+    """Write text, centred unless `settings` says otherwise, at an offset from a place."""
+    settings = {"ha": "center", "va": "center", "color": style.MUTED, "xycoords": ax.transData, **settings}
+    settings.update(fontsize=size_pt, textcoords="offset points", annotation_clip=False)
+    return style.as_typed(ax.annotate(text, tuple(xy), xytext=tuple(offset_pt), **settings))
 
 
 def draw_credit(ax: Axes, view: View, credit: str, width_pt: float) -> None:
@@ -101,26 +101,13 @@ def draw_credit(ax: Axes, view: View, credit: str, width_pt: float) -> None:
     words = [names.get(view.kind, "Lambert azimuthal equal-area projection"), credit and f"Basemap: {credit}"]
     drop_pt = {"polar": 20}.get(view.kind, 17)
     text = " · ".join(filter(None, words if width_pt > 230 else words[1:]))
-    note(ax, text, (1, 0), (0, -drop_pt), 6.0, xycoords=ax.transAxes, ha="right", va="top", gid="credit")
+    annotate(ax, text, (1, 0), (0, -drop_pt), 6.0, xycoords=ax.transAxes, ha="right", va="top", gid="credit")
 
 
-def true_scale(view: View, geod: Geod) -> float | None:
-    """Metres on the ground per projected unit, if that is nearly the same all over and in all directions."""
-    xy = view.grid(12)
-    step = view.extent.max() / 1_000
-    here = view.to_lonlat(xy)
-    ways = step * np.exp(1j * np.radians([0, 45, 90, 135]))
-    scales = np.array(
-        [geod_inverse(geod, here, view.to_lonlat(xy + np.array([way.real, way.imag])))[2] for way in ways]
-    )
-    typical = np.median(scales)
-    return float(typical / step) if np.abs(scales / typical - 1).max() <= _WORST_SCALE_ERROR else None
-
-
-def draw_scale_bar(ax: Axes, content: Content) -> None:
+def draw_scale_bar(ax: Axes, sheet: Sheet) -> None:
     """Draw a scale bar in the corner with the least data, unless no one scale is true."""
-    view = content.view
-    metres_per_unit = true_scale(view, content.scene.geod)
+    view = sheet.view
+    metres_per_unit = view.true_scale(sheet.scene.geod)
     if metres_per_unit is None or not (view.is_rectangle or view.kind == "polar"):
         return
     longest_m = view.extent[0] * metres_per_unit * (0.22 if view.is_rectangle else 0.17)
@@ -135,7 +122,7 @@ def draw_scale_bar(ax: Axes, content: Content) -> None:
             (x, y) for y in (south + inset, north - 2 * inset) for x in (west + inset, east - inset - length)
         ]
         data = np.vstack(
-            [content.points, content.centers, shapely.get_coordinates(content.polygon_shapes[0].edges)]
+            [sheet.points, sheet.centers, shapely.get_coordinates(sheet.polygon_shapes[0].edges)]
         )
         covered = [
             (
@@ -145,8 +132,8 @@ def draw_scale_bar(ax: Axes, content: Content) -> None:
             for x, y in corners
         ]
         x, y = corners[int(np.argmin(covered))]
-    look: dict[str, Any] = {"color": style.INK, "zorder": style.Z_LABELS, "path_effects": style.halo(2.2)}
+    settings: dict[str, Any] = {"color": style.INK, "zorder": style.Z_LABELS, "path_effects": style.halo(2.2)}
     ends_x, ends_y = [x, x, x + length, x + length], [y + inset / 4, y, y, y + inset / 4]
-    ax.plot(ends_x, ends_y, lw=0.9, transform=ax.transData, clip_on=False, gid="scale bar", **look)
+    ax.plot(ends_x, ends_y, lw=0.9, transform=ax.transData, clip_on=False, gid="scale bar", **settings)
     text = f"{length_m / 1000:,g} km" if length_m >= 1000 else f"{length_m:g} m"
-    note(ax, text, (x + length / 2, y), (0, 3), style.SMALL_PT, va="bottom", gid="scale", **look)
+    annotate(ax, text, (x + length / 2, y), (0, 3), style.SMALL_PT, va="bottom", gid="scale", **settings)

@@ -1,4 +1,4 @@
-"""Everything that a map shows, in projected units, ready for matplotlib or the browser."""
+"""A map sheet: all that one map shows, in projected units, ready for matplotlib or the browser."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -42,8 +42,8 @@ class Areas:
 
 
 @dataclass(eq=False)
-class Content:
-    """A scene under its options. `framed_axes` are the user's own, if they have set an extent on them."""
+class Sheet:
+    """A scene with its options applied. `framed_axes` are the user's own, if they have set an extent."""
 
     scene: Scene
     options: MapOptions
@@ -156,10 +156,10 @@ class Content:
         scene, wanted = self.scene, self.options.territories
         if wanted is True or (isinstance(wanted, str) and wanted.lower() in ("land", "data")):
             around = np.vstack([scene.coordinates, outline_places(self._shapes_deg)[0]]).T
-            clip = "data" if self._clips_to("data") else self.view.cut_out
+            clip = "data" if self._clips_to("data") else self.view.clip_region
             wanted = shapes.territories(*scene.centers.T, geod=scene.geod, clip=clip, around=tuple(around))
             if self._clips_to("land") and self.view.span_deg >= LEAST_COAST_SPAN_DEG:
-                # The basemap's own land, so that the two coasts agree.
+                # The basemap's own land is used, so that the two coasts agree.
                 land = natural_earth("land", self.view.detail)
                 return clip_polygons(wanted.geometry.to_numpy(), land), wanted["cluster"].to_numpy()
         return self._read_table(wanted, "territories", "True, 'land', 'data'")
@@ -213,14 +213,14 @@ class Content:
         return self.view.project(lines), pairs[pair]
 
     @cached_property
-    def insets(self) -> list["Content"]:
+    def insets(self) -> list["Sheet"]:
         """Views of the poles that have a centre near them, since a world map smears those into lines."""
         if self.scene.planar or self.options.projection is not None or self.view.kind != "world":
             return []
         lat = self.scene.centers[:, 1]
         return [self.at_pole(side) for side in (1, -1) if (side * lat > _INSET_LAT).any()]
 
-    def at_pole(self, side: int) -> "Content":
+    def at_pole(self, side: int) -> "Sheet":
         """The same map, seen from over the north (1) or south (-1) pole."""
         polar = replace(self, fixed_view=polar_view(side, _POLAR_RADIUS_DEG))
         polar.colors = self.colors

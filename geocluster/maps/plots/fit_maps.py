@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack, overload
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,20 +12,43 @@ from scipy import sparse
 
 from geocluster.arrays import Floats
 from geocluster.errors import InputError
-from geocluster.maps import marks, style
-from geocluster.maps.content import Content
+from geocluster.keywords import Drawing
+from geocluster.maps import style
 from geocluster.maps.options import read_options
-from geocluster.maps.painting import paint
 from geocluster.maps.scene import Scene
-from geocluster.maps.static import add_axes, compose, draw_panel, finish, new_axes, prepare, pyplot_figure
+from geocluster.maps.sheet import Sheet
+from geocluster.maps.static import symbols
+from geocluster.maps.static.composition import (
+    add_axes,
+    compose,
+    draw_panel,
+    finish,
+    new_axes,
+    prepare,
+    pyplot_figure,
+)
+from geocluster.maps.static.paths import draw_paths
 
 _MOST_PANELS = 24
 _STRENGTHS = 4
 
 
+@overload
 def plot_center_paths(
-    scene: Scene, paths: Floats, ax: Any = None, *, step: int | Iterable[int] | None = None, **options: Any
-) -> Any:
+    scene: Scene,
+    paths: Floats,
+    ax: Axes | None = None,
+    *,
+    step: int | None = None,
+    **options: Unpack[Drawing],
+) -> Axes: ...
+@overload
+def plot_center_paths(
+    scene: Scene, paths: Floats, ax: None = None, *, step: Iterable[int], **options: Unpack[Drawing]
+) -> Figure: ...
+def plot_center_paths(
+    scene: Scene, paths: Floats, ax: Any = None, *, step: Any = None, **options: Unpack[Drawing]
+) -> Axes | Figure:
     """Map the way that each centre took. `paths` is (steps, k, 2), and starts with the seeds.
 
     `step` stops the paths there; several steps give a Figure with a panel for each. Otherwise the axes are
@@ -43,50 +66,52 @@ def plot_center_paths(
             f"step= must be 1 to {_MOST_PANELS} of the steps 0 to {len(paths) - 1}; got {step!r}."
         )
     visited = paths.reshape(-1, 2)
-    content, ax = prepare(scene, ax, options, visited[np.isfinite(visited).all(axis=1)])
+    sheet, ax = prepare(scene, ax, options, visited[np.isfinite(visited).all(axis=1)])
     walks = [paths[: each % len(paths) + 1] for each in steps]
     if not isinstance(step, Iterable):
-        then = _at_step(content, walks[0])
-        return compose(then, ax or new_axes(then, pyplot_figure), partial(_draw_paths, paths=walks[0]))
+        then = _at_step(sheet, walks[0])
+        return compose(then, ax or new_axes(then, pyplot_figure), partial(_draw_center_paths, paths=walks[0]))
     if ax is not None:
         raise InputError("Several steps need a figure of their own. Leave out ax=, or give one step.")
-    return _small_multiples(content, walks)
+    return _small_multiples(sheet, walks)
 
 
-def _at_step(content: Content, paths: Floats) -> Content:
+def _at_step(sheet: Sheet, paths: Floats) -> Sheet:
     """The same points, colours and view, with the centres where they were then."""
-    view = None if content.scene.planar else content.view
-    then = replace(content, scene=replace(content.scene, centers=paths[-1]), fixed_view=view)
-    then.colors = content.colors
+    view = None if sheet.scene.planar else sheet.view
+    then = replace(sheet, scene=replace(sheet.scene, centers=paths[-1]), fixed_view=view)
+    then.colors = sheet.colors
     return then
 
 
-def _draw_paths(ax: Axes, content: Content, paths: Floats) -> None:
-    marks.draw_points(ax, content, opacity=0.4)
-    lines, _ = content.links(paths[:-1].reshape(-1, 2), paths[1:].reshape(-1, 2), "moves")
+def _draw_center_paths(ax: Axes, sheet: Sheet, paths: Floats) -> None:
+    symbols.draw_points(ax, sheet, opacity=0.4)
+    lines, _ = sheet.links(paths[:-1].reshape(-1, 2), paths[1:].reshape(-1, 2), "moves")
     for color, width_pt in (("white", 2.4), (style.INK, 1.0)):
-        paint(ax, lines, [color], filled=False, linewidths=width_pt, zorder=style.Z_POINTS + 0.1, gid="paths")
-    look: dict[str, Any] = {
+        draw_paths(
+            ax, lines, [color], filled=False, linewidths=width_pt, zorder=style.Z_POINTS + 0.1, gid="paths"
+        )
+    settings: dict[str, Any] = {
         "transform": ax.transData,
         "zorder": style.Z_POINTS + 0.2,
         "mec": style.INK,
         "ls": "none",
     }
-    ax.plot(*content.to_xy(paths[1:-1].reshape(-1, 2)).T, marker="o", ms=1.8, mfc=style.INK, **look)
+    ax.plot(*sheet.to_xy(paths[1:-1].reshape(-1, 2)).T, marker="o", ms=1.8, mfc=style.INK, **settings)
     ax.plot(
-        *content.to_xy(paths[0]).T,
+        *sheet.to_xy(paths[0]).T,
         marker="o",
         ms=5,
         mfc="white",
         mew=0.9,
         label="Start",
         gid="starts",
-        **look,
+        **settings,
     )
 
 
-def _small_multiples(content: Content, walks: list[Floats]) -> Figure:
-    aspect = 1.3 if content.scene.planar else float(np.divide(*content.view.extent))
+def _small_multiples(sheet: Sheet, walks: list[Floats]) -> Figure:
+    aspect = 1.3 if sheet.scene.planar else float(np.divide(*sheet.view.extent))
     n_columns = min(len(walks), 2 if aspect > 1.5 or len(walks) == 4 else 3)
     n_rows = -(-len(walks) // n_columns)
     width_in = min(10 / n_columns, 4 * aspect)
@@ -96,18 +121,18 @@ def _small_multiples(content: Content, walks: list[Floats]) -> Figure:
     grid = figure.add_gridspec(n_rows, n_columns)
     panels = []
     for index, paths in enumerate(walks):
-        then = _at_step(content, paths)
+        then = _at_step(sheet, paths)
         ax = add_axes(figure, then, grid[index])
-        draw_panel(then, ax, partial(_draw_paths, paths=paths), credited=False)
+        draw_panel(then, ax, partial(_draw_center_paths, paths=paths), credited=False)
         style.set_title(ax, f"Step {len(paths) - 1}" if len(paths) > 1 else "Start", 10, then.title_pad_pt)
         panels.append((ax, then))
-    if content.options.title:
-        style.as_typed(figure.suptitle(content.options.title, fontsize=style.TITLE_PT, color=style.INK))
+    if sheet.options.title:
+        style.as_typed(figure.suptitle(sheet.options.title, fontsize=style.TITLE_PT, color=style.INK))
     finish(panels)
     return figure
 
 
-def plot_graph(scene: Scene, affinity: Any, ax: Any = None, **options: Any) -> Any:
+def plot_graph(scene: Scene, affinity: Any, ax: Axes | None = None, **options: Unpack[Drawing]) -> Axes:
     """Map a similarity graph, an (n, n) matrix, with geodesic edges that are darker where it is stronger."""
     n_points = len(scene.coordinates)
     if np.shape(affinity) != (n_points, n_points):
@@ -117,24 +142,26 @@ def plot_graph(scene: Scene, affinity: Any, ax: Any = None, **options: Any) -> A
     edges = sparse.triu(sparse.coo_array(affinity), k=1, format="coo")
     edges.eliminate_zeros()
 
-    def draw(ax: Axes, content: Content) -> None:
-        lines, edge = content.links(scene.coordinates[edges.row], scene.coordinates[edges.col], "edges")
+    def draw(ax: Axes, sheet: Sheet) -> None:
+        lines, edge = sheet.links(scene.coordinates[edges.row], scene.coordinates[edges.col], "edges")
         strength = np.ceil(_STRENGTHS * edges.data[edge] / edges.data.max(initial=0)).clip(1)
         width_pt = style.marker_diameter_pt(n_points) / 9
         for level in range(1, _STRENGTHS + 1):
-            look: dict[str, Any] = {
+            settings: dict[str, Any] = {
                 "linewidths": width_pt,
                 "alpha": 0.1 + 0.6 * level / _STRENGTHS,
                 "zorder": style.Z_LINES,
             }
-            paint(ax, lines[strength == level], [style.INK], filled=False, gid="graph", **look)
-        marks.draw_data(ax, content)
+            draw_paths(ax, lines[strength == level], [style.INK], filled=False, gid="graph", **settings)
+        symbols.draw_data(ax, sheet)
 
-    content, ax = prepare(scene, ax, options)
-    return compose(content, ax or new_axes(content, pyplot_figure), draw)
+    sheet, ax = prepare(scene, ax, options)
+    return compose(sheet, ax or new_axes(sheet, pyplot_figure), draw)
 
 
-def plot_comparison(scenes: Mapping[str, Scene], *, figure: Figure | None = None, **options: Any) -> Figure:
+def plot_comparison(
+    scenes: Mapping[str, Scene], *, figure: Figure | None = None, **options: Unpack[Drawing]
+) -> Figure:
     """A row for each titled scene: the world, and the views from over the two poles."""
     if not scenes or any(scene.planar for scene in scenes.values()):
         raise InputError("A comparison needs at least one scene, and all in longitudes and latitudes.")
@@ -145,14 +172,14 @@ def plot_comparison(scenes: Mapping[str, Scene], *, figure: Figure | None = None
     grid = figure.add_gridspec(len(scenes), 3, width_ratios=(2.35, 1, 1))
     panels = []
     for row, (title, scene) in enumerate(scenes.items()):
-        world = Content(scene, read_options(scene, {"projection": "world", **options}))
+        world = Sheet(scene, read_options(scene, {"projection": "world", **options}))
         north, south = world.at_pole(1), world.at_pole(-1)
-        for column, (content, name) in enumerate(
+        for column, (sheet, name) in enumerate(
             [(world, title), (north, "North Pole"), (south, "South Pole")]
         ):
-            ax = add_axes(figure, content, grid[row, column])
-            draw_panel(content, ax, marks.draw_data, credited=False)
-            style.set_title(ax, name, 9 if column else style.TITLE_PT, content.title_pad_pt)
-            panels.append((ax, content))
+            ax = add_axes(figure, sheet, grid[row, column])
+            draw_panel(sheet, ax, symbols.draw_data, credited=False)
+            style.set_title(ax, name, 9 if column else style.TITLE_PT, sheet.title_pad_pt)
+            panels.append((ax, sheet))
     finish(panels)
     return figure

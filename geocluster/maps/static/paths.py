@@ -1,4 +1,4 @@
-"""Put projected geometries on matplotlib axes."""
+"""Draw projected geometries on matplotlib axes, as a few compound paths."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from geocluster.sphere.parts import Geometries, simple_lines, single_parts
 _GEOMETRIES_PER_PATH = 3_000
 
 
-def paint(
+def draw_paths(
     ax: Axes,
     geometries: Geometries,
     colors: list[str],
@@ -37,12 +37,17 @@ def paint(
             path_colors.append(name)
     if not paths:
         return
-    look: dict[str, Any] = {"facecolors": path_colors, "edgecolors": "none"}
+    settings: dict[str, Any] = {"facecolors": path_colors, "edgecolors": "none"}
     if not filled:
-        look = {"facecolors": "none", "edgecolors": path_colors, "joinstyle": "round", "capstyle": "round"}
+        settings = {
+            "facecolors": "none",
+            "edgecolors": path_colors,
+            "joinstyle": "round",
+            "capstyle": "round",
+        }
     dense = sum(map(len, paths)) > MOST_VECTOR_VERTICES
     collection = PathCollection(
-        paths, transform=ax.transData, rasterized=dense, in_layout=False, **look, **style
+        paths, transform=ax.transData, rasterized=dense, in_layout=False, **settings, **style
     )
     collection.set_snap(False)
     ax.add_collection(collection, autolim=False)

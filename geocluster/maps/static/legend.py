@@ -1,4 +1,4 @@
-"""The key to a static map: clusters with their sizes while they fit, noise, centres and weights."""
+"""The legend of a static map: clusters with their sizes while they fit, noise, centres and weights."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,17 +9,15 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
 from geocluster.maps import style
-from geocluster.maps.content import Content
-from geocluster.maps.marks import CENTER_LOOK
-
-MOST_LISTED_CLUSTERS = 24
+from geocluster.maps.sheet import Sheet
+from geocluster.maps.static.symbols import CENTER_SYMBOL
 
 _ROW_PT = 1.55 * style.TEXT_PT
 _GAP_BELOW_PT = 28
 
 
 @dataclass(frozen=True)
-class Key:
+class Legend:
     """The legend's entries, and whether they go below the map or beside it."""
 
     title: str
@@ -79,50 +77,50 @@ class Key:
             style.as_typed(text)
 
 
-def make_key(content: Content, others: list[Any], *, below: bool, listed: bool = True) -> Key:
+def make_legend(sheet: Sheet, others: list[Any], *, below: bool, listed: bool = True) -> Legend:
     """The legend, ending in the `others` labelled on the axes. Many clusters are counted, not listed."""
-    scene = content.scene
-    if not content.options.legend:
-        return Key("", [], below)
-    look: dict[str, Any] = {
-        "marker": "s" if len(content.shape_rows) else "o",
+    scene = sheet.scene
+    if not sheet.options.legend:
+        return Legend("", [], below)
+    settings: dict[str, Any] = {
+        "marker": "s" if len(sheet.shape_rows) else "o",
         "ms": 7,
         "mew": 0,
         "ls": "none",
     }
     clusters = np.flatnonzero(scene.sizes + np.isfinite(scene.centers[:, 0]))
-    noun = "features" if len(content.shape_rows) else "points"
+    noun = "features" if len(sheet.shape_rows) else "points"
     title, entries = f"{len(clusters):,} clusters of {scene.sizes.sum():,} {noun}", []
-    listed = listed and len(clusters) <= MOST_LISTED_CLUSTERS
+    listed = listed and len(clusters) <= style.MOST_LISTED_CLUSTERS
     if listed:
         title = f"Cluster ({noun})" if len(clusters) else "No clusters"
         for cluster in clusters:
             label = f"{scene.name(cluster)} ({scene.sizes[cluster]:,})"
-            entries.append(Line2D([], [], color=content.colors[cluster], label=label, **look))
+            entries.append(Line2D([], [], color=sheet.colors[cluster], label=label, **settings))
     if scene.n_noise:
         entries.append(
-            Line2D([], [], color=style.NOISE, label=f"Noise ({scene.n_noise:,})", **{**look, "ms": 5})
+            Line2D([], [], color=style.NOISE, label=f"Noise ({scene.n_noise:,})", **{**settings, "ms": 5})
         )
     if len(scene.centered):
-        entries.append(Line2D([], [], ms=8, mew=0.6, label="Centre", **CENTER_LOOK))
+        entries.append(Line2D([], [], ms=8, mew=0.6, label="Centre", **CENTER_SYMBOL))
     below = below or not listed
     # Below the map, one long entry would widen its whole column, so the title names the weight.
-    weights = _weight_entries(content, "" if below else f"{scene.weight_name}: ")
+    weights = _weight_entries(sheet, "" if below else f"{scene.weight_name}: ")
     if weights and below:
         title += f" · circle size: {scene.weight_name}"
-    return Key(title, entries + weights + others, below)
+    return Legend(title, entries + weights + others, below)
 
 
-def _weight_entries(content: Content, prefix: str) -> list[Line2D]:
+def _weight_entries(sheet: Sheet, prefix: str) -> list[Line2D]:
     """Circles for round weights, the largest of which fits in a row of the legend."""
-    scene = content.scene
-    if not content.options.size_by_weight or scene.weights is None or not np.nanmax(scene.weights) > 0:
+    scene = sheet.scene
+    if not sheet.options.size_by_weight or scene.weights is None or not np.nanmax(scene.weights) > 0:
         return []
     heaviest = np.nanmax(scene.weights)
     rounds = np.outer(10 ** (np.floor(np.log10(heaviest)) - np.arange(3)), [5, 2, 1]).ravel()
-    rounds = rounds[(rounds <= heaviest) & (content.diameters_pt(rounds) <= _ROW_PT)][[0, 2]]
-    look: dict[str, Any] = {"marker": "o", "ls": "none", "mfc": "none", "mec": style.MUTED, "mew": 0.7}
+    rounds = rounds[(rounds <= heaviest) & (sheet.diameters_pt(rounds) <= _ROW_PT)][[0, 2]]
+    settings: dict[str, Any] = {"marker": "o", "ls": "none", "mfc": "none", "mec": style.MUTED, "mew": 0.7}
     return [
-        Line2D([], [], ms=diameter_pt, label=f"{prefix}{weight:,.12g}", **look)
-        for weight, diameter_pt in zip(rounds, content.diameters_pt(rounds), strict=True)
+        Line2D([], [], ms=diameter_pt, label=f"{prefix}{weight:,.12g}", **settings)
+        for weight, diameter_pt in zip(rounds, sheet.diameters_pt(rounds), strict=True)
     ]

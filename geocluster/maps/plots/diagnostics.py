@@ -15,8 +15,7 @@ from numpy.typing import ArrayLike
 from geocluster.errors import InputError
 from geocluster.maps import style
 from geocluster.maps.colors import PALETTE
-from geocluster.maps.legend import MOST_LISTED_CLUSTERS
-from geocluster.maps.static import pyplot_figure
+from geocluster.maps.static.composition import pyplot_figure
 
 _LINE, _ACCENT = PALETTE[0], PALETTE[5]
 _MOST_BARS = 2_000
@@ -107,7 +106,7 @@ def plot_silhouettes(
             bars[(edges[:-1] + edges[1:]) // 2], top + edges, orientation="horizontal", fill=True, color=color
         )
         middles.append(top + len(bars) / 2)
-    listed = slice(None, None, 1 + (len(names) - 1) // MOST_LISTED_CLUSTERS)
+    listed = slice(None, None, 1 + (len(names) - 1) // style.MOST_LISTED_CLUSTERS)
     ax.set_yticks(middles[listed], [str(name) for name in names[listed]])
     ax.axvline(scores.mean(), color=style.INK, ls="--", lw=0.9)
     ax.set(xlim=(min(scores.min(), 0) - 0.02, 1), ylim=(len(scores) + len(names) * gap, -gap))

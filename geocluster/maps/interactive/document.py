@@ -5,9 +5,10 @@ from html import escape
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from geocluster.errors import missing_extra
+from geocluster.keywords import Drawing
 from geocluster.maps.options import read_options
 from geocluster.maps.scene import Scene
 from geocluster.staging import staged
@@ -25,8 +26,8 @@ class InteractiveMap:
             draft.write_text(self.html, encoding="utf-8")
 
     def _repr_html_(self) -> str:
-        look = 'title="Map of clusters" style="width:100%;height:600px;border:none"'
-        return f'<div><iframe {look} srcdoc="{escape(self.html)}"></iframe></div>'
+        frame = 'title="Map of clusters" style="width:100%;height:600px;border:none"'
+        return f'<div><iframe {frame} srcdoc="{escape(self.html)}"></iframe></div>'
 
 
 def require_bokeh() -> None:
@@ -35,9 +36,9 @@ def require_bokeh() -> None:
         raise missing_extra("explore", "An interactive map")
 
 
-def explore(scene: Scene, **options: Any) -> InteractiveMap:
-    """A map with tooltips and layer switches. It takes the same options as `draw_map`."""
+def explore(scene: Scene, **options: Unpack[Drawing]) -> InteractiveMap:
+    """A map with tooltips and layer toggles. It takes the same options as `draw_map`."""
     require_bokeh()
-    from geocluster.maps.page import build_page
+    from geocluster.maps.interactive.page import build_page
 
     return InteractiveMap(build_page(scene, read_options(scene, options, interactive=True)))

@@ -18,13 +18,17 @@ from bokeh.resources import INLINE
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
 from geocluster.maps import style
-from geocluster.maps.content import Areas, Content
-from geocluster.maps.legend import MOST_LISTED_CLUSTERS
-from geocluster.maps.marks import center_size_pt
+from geocluster.maps.interactive.background import (
+    PIXELS_PER_POINT,
+    add_basemap,
+    broken_line,
+    page_view,
+    polygon_columns,
+)
+from geocluster.maps.interactive.tooltips import place_texts, tooltip_lines
 from geocluster.maps.options import MapOptions, is_set
-from geocluster.maps.page_ground import PIXELS_PER_POINT, add_ground, broken_line, page_view, polygon_columns
 from geocluster.maps.scene import Scene
-from geocluster.maps.tooltips import place_texts, tooltip_lines
+from geocluster.maps.sheet import Areas, Sheet
 from geocluster.sphere.parts import Geometries
 
 MOST_ROWS = 1_000_000
@@ -46,18 +50,18 @@ def build_page(scene: Scene, options: MapOptions) -> str:
             f"An interactive map holds up to {MOST_ROWS:,} points, and there are {len(scene.located):,}. "
             "Save a PNG, SVG or PDF instead."
         )
-    content = Content(scene, options)
+    sheet = Sheet(scene, options)
     if not scene.planar:
-        content = Content(scene, options, fixed_view=page_view(content))
-    page = _Page(content)
+        sheet = Sheet(scene, options, fixed_view=page_view(sheet))
+    page = _Page(sheet)
     return file_html(page.build(), INLINE, title=options.title or "Map of clusters", template=_TEMPLATE)
 
 
 class _Page:
-    """A Bokeh plot, and the switches for its layers."""
+    """A Bokeh plot, and the legend entries that toggle its layers."""
 
-    def __init__(self, content: Content) -> None:
-        self.content, self.scene = content, content.scene
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet, self.scene = sheet, sheet.scene
         self.plot: Any = figure(
             sizing_mode="stretch_both",
             match_aspect=True,
@@ -68,56 +72,55 @@ class _Page:
             lod_timeout=800,
             lod_interval=3_000,  # Bokeh's 300 ms lets a slow machine fall back to full redraws in mid-drag.
         )
-        self.switches: dict[str, list[Any]] = {}
-        self.columns = tooltip_lines(self.scene, content.options.tooltip)
+        self.toggles: dict[str, list[Any]] = {}
+        self.columns = tooltip_lines(self.scene, sheet.options.tooltip)
 
     def build(self) -> Any:
-        plot, content, options = self.plot, self.content, self.content.options
+        plot, sheet, options = self.plot, self.sheet, self.sheet.options
         plot.toolbar.logo = None
         plot.select_one(models.WheelZoomTool).update(zoom_on_axis=False, maintain_focus=False)
         if options.title:
             plot.title = Title(text=models.PlainText(text=str(options.title)), text_font_size="16px")
-        ground = [] if self.scene.planar else add_ground(plot, content)
+        basemap = [] if self.scene.planar else add_basemap(plot, sheet)
         if is_set(options.territories):
-            self._add_areas("Territories", content.territories, 0.25)
+            self._add_areas("Territories", sheet.territories, 0.25)
         if is_set(options.hulls):
-            self._add_areas("Hulls", content.hulls, 0.15)
+            self._add_areas("Hulls", sheet.hulls, 0.15)
         if options.spokes:
-            self._add_lines("Spokes", *content.spokes(), width=0.6)
-        lower_switches, self.switches = {**self.switches, "Basemap": ground}, {}
+            self._add_lines("Spokes", *sheet.spokes(), width=0.6)
+        lower_toggles, self.toggles = {**self.toggles, "Basemap": basemap}, {}
         self._add_rows()
         self._add_centers()
         if options.legend:
-            switches = {**self.switches, **lower_switches}.items()
-            items = [LegendItem(label=value(name), renderers=layers) for name, layers in switches if layers]
-            look: dict[str, Any] = {
+            toggles = {**self.toggles, **lower_toggles}.items()
+            items = [LegendItem(label=value(name), renderers=layers) for name, layers in toggles if layers]
+            settings: dict[str, Any] = {
                 "label_text_font_size": "12px",
                 "spacing": 0,
                 "border_line_color": None,
                 "location": "top",
             }
             plot.add_layout(
-                Legend(items=items, click_policy="hide", title="Click to show or hide", **look),
-                "right",
+                Legend(items=items, click_policy="hide", title="Click to show or hide", **settings), "right"
             )
         return plot
 
-    def _switch(self, name: str, renderer: Any) -> Any:
-        self.switches.setdefault(name, []).append(renderer)
+    def _toggle(self, name: str, renderer: Any) -> Any:
+        self.toggles.setdefault(name, []).append(renderer)
         return renderer
 
     def _add_areas(self, name: str, areas: Areas, opacity: float) -> None:
         columns, owner = polygon_columns(areas.fills)
-        colors = np.array(self.content.colors)[areas.cluster[owner]].tolist()
-        self._switch(
+        colors = np.array(self.sheet.colors)[areas.cluster[owner]].tolist()
+        self._toggle(
             name, self.plot.multi_polygons(**columns, fill_color=colors, fill_alpha=opacity, line_color=None)
         )
         self._add_lines(name, areas.edges, areas.cluster, width=1.0)
 
     def _add_lines(self, name: str, lines: Geometries, cluster: Ints, width: float) -> None:
-        colors = np.array(self.content.colors)[cluster]
+        colors = np.array(self.sheet.colors)[cluster]
         for color in np.unique(colors):
-            self._switch(
+            self._toggle(
                 name,
                 self.plot.multi_line(
                     *broken_line(lines[colors == color]), color=str(color), line_width=width
@@ -125,10 +128,10 @@ class _Page:
             )
 
     def _groups(self, rows: Ints) -> list[tuple[str, Ints]]:
-        """The positions in `rows` that each switch controls, and its name."""
+        """The positions in `rows` that each legend entry toggles, and its name."""
         scene, labels = self.scene, self.scene.labels[rows]
         groups = [(f"Noise ({scene.n_noise:,})", labels < 0)]
-        if np.count_nonzero(scene.sizes) > MOST_LISTED_CLUSTERS:
+        if np.count_nonzero(scene.sizes) > style.MOST_LISTED_CLUSTERS:
             groups.append(
                 (f"{np.count_nonzero(scene.sizes):,} clusters ({scene.sizes.sum():,})", labels >= 0)
             )
@@ -140,50 +143,50 @@ class _Page:
 
     def _add_rows(self) -> None:
         """Draw each row as its polygon, line or marker, with a tooltip."""
-        content, plot, renderers = self.content, self.plot, []
+        sheet, plot, renderers = self.sheet, self.plot, []
         palette = models.LinearColorMapper(
-            palette=content.colors[-1:] + content.colors[:-1], low=-1.5, high=len(content.colors) - 1.5
+            palette=sheet.colors[-1:] + sheet.colors[:-1], low=-1.5, high=len(sheet.colors) - 1.5
         )
         color = {"field": "label", "transform": palette}
-        if len(content.shape_rows):
-            areas, rows = content.polygon_shapes
+        if len(sheet.shape_rows):
+            areas, rows = sheet.polygon_shapes
             for name, chosen in self._groups(rows):
                 columns, owner = polygon_columns(areas.fills[chosen])
                 source = self._source(rows[chosen][owner], **columns)
-                look = {"fill_color": color, "fill_alpha": 0.8, "line_color": "white", "line_width": 0.5}
-                renderers.append(self._switch(name, plot.multi_polygons("xs", "ys", source=source, **look)))
-            lines, rows = content.line_shapes()
+                settings = {"fill_color": color, "fill_alpha": 0.8, "line_color": "white", "line_width": 0.5}
+                renderers.append(
+                    self._toggle(name, plot.multi_polygons("xs", "ys", source=source, **settings))
+                )
+            lines, rows = sheet.line_shapes()
             for name, chosen in self._groups(rows):
                 pieces, owner = shapely.get_parts(lines[chosen], return_index=True)
                 xy = [shapely.get_coordinates(piece).T.tolist() for piece in pieces]
                 source = self._source(rows[chosen][owner], xs=[x for x, _ in xy], ys=[y for _, y in xy])
                 renderers.append(
-                    self._switch(
+                    self._toggle(
                         name, plot.multi_line("xs", "ys", source=source, line_color=color, line_width=2)
                     )
                 )
-        for name, chosen in self._groups(content.point_rows):
-            sizes = self._diameters_px(content.point_rows[chosen])
+        for name, chosen in self._groups(sheet.point_rows):
+            sizes = self._diameters_px(sheet.point_rows[chosen])
             order = np.argsort(-sizes, kind="stable")
-            x, y = content.points[chosen[order]].T.copy()
-            source = self._source(content.point_rows[chosen[order]], x=x, y=y, size=sizes[order])
-            look = {
+            x, y = sheet.points[chosen[order]].T.copy()
+            source = self._source(sheet.point_rows[chosen[order]], x=x, y=y, size=sizes[order])
+            settings = {
                 "size": "size",
                 "fill_color": color,
                 "line_color": None,
                 "hit_dilation": 1.5,
                 "name": "points",
             }
-            renderers.append(self._switch(name, plot.scatter("x", "y", source=source, **look)))
+            renderers.append(self._toggle(name, plot.scatter("x", "y", source=source, **settings)))
         tooltips = [(title, f"@column{index}") for index, (title, _) in enumerate(self.columns)]
         plot.add_tools(models.HoverTool(renderers=renderers, tooltips=tooltips, limit=1, visible=False))
 
     def _diameters_px(self, rows: Ints) -> Floats:
-        if self.content.options.size_by_weight and self.scene.weights is not None:
-            return (1.3 * PIXELS_PER_POINT * self.content.diameters_pt(self.scene.weights[rows])).clip(3)
-        return np.full(
-            len(rows), 2 + PIXELS_PER_POINT * style.marker_diameter_pt(len(self.content.point_rows))
-        )
+        if self.sheet.options.size_by_weight and self.scene.weights is not None:
+            return (1.3 * PIXELS_PER_POINT * self.sheet.diameters_pt(self.scene.weights[rows])).clip(3)
+        return np.full(len(rows), 2 + PIXELS_PER_POINT * style.marker_diameter_pt(len(self.sheet.point_rows)))
 
     def _source(self, rows: Ints, **geometry: Any) -> models.ColumnDataSource:
         texts = {f"column{index}": column[rows].tolist() for index, (_, column) in enumerate(self.columns)}
@@ -195,27 +198,27 @@ class _Page:
         scene = self.scene
         if not len(scene.centered):
             return
-        x, y = self.content.centers.T.copy()
+        x, y = self.sheet.centers.T.copy()
         columns = {"x": x, "y": y, "name": [scene.name(cluster) for cluster in scene.centered]}
         columns.update(
             rows=scene.sizes[scene.centered], place=place_texts(scene, scene.centers[scene.centered])
         )
-        source, size = models.ColumnDataSource(columns), 1.5 * center_size_pt(len(x))
+        source, size = models.ColumnDataSource(columns), 1.5 * style.center_size_pt(len(x))
         for color, width, extra in (("white", 5, 2), (style.INK, 2.2, 0)):
-            look = {"marker": "x", "size": size + extra, "line_color": color, "line_width": width}
-            crosses = self._switch("Centres", self.plot.scatter("x", "y", source=source, **look))
+            settings = {"marker": "x", "size": size + extra, "line_color": color, "line_width": width}
+            crosses = self._toggle("Centres", self.plot.scatter("x", "y", source=source, **settings))
         tooltips = [("Centre of cluster", "@name"), ("Rows", "@rows{0,0}"), ("Place", "@place")]
         self.plot.add_tools(
             models.HoverTool(
                 renderers=[crosses], tooltips=tooltips, limit=1, attachment="above", visible=False
             )
         )
-        if len(x) <= 4 * MOST_LISTED_CLUSTERS:
-            look = {
+        if len(x) <= 4 * style.MOST_LISTED_CLUSTERS:
+            settings = {
                 "text_font_size": "12px",
                 "text_font_style": "bold",
                 "text_color": style.INK,
                 "padding": 1,
             }
-            look.update(background_fill_color="white", background_fill_alpha=0.8, x_offset=8, y_offset=-4)
-            self._switch("Centres", self.plot.text("x", "y", text="name", source=source, **look))
+            settings.update(background_fill_color="white", background_fill_alpha=0.8, x_offset=8, y_offset=-4)
+            self._toggle("Centres", self.plot.text("x", "y", text="name", source=source, **settings))

@@ -30,7 +30,7 @@ def tooltip_lines(scene: Scene, tooltip: Any) -> list[tuple[str, Any]]:
     return lines
 
 
-def place_texts(scene: Scene, coordinates: Floats) -> Any:
+def place_texts(scene: Scene, coordinates: Floats) -> list[str]:
     """Coordinates as a tooltip words them."""
     x, y = (pd.Series(column.round(6)).astype(str) for column in coordinates.T)
     return (x + ", " + y if scene.planar else "lat " + y + ", lon " + x).tolist()

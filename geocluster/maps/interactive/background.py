@@ -16,12 +16,11 @@ from bokeh.models.annotations.legends import ScaleBar
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.maps import style
-from geocluster.maps.background import choose_background
-from geocluster.maps.content import Content
+from geocluster.maps.basemap import choose_basemap
 from geocluster.maps.framing import FARTHEST_CORNER_M, custom_view
-from geocluster.maps.furniture import true_scale
 from geocluster.maps.graticule import graticule
 from geocluster.maps.options import is_set
+from geocluster.maps.sheet import Sheet
 from geocluster.maps.tiles import read_tiles
 from geocluster.maps.view import View
 from geocluster.notices import notice
@@ -33,9 +32,9 @@ _HALF_MERCATOR_M = 20_037_508.342789244
 _SURROUNDINGS = 3.0
 
 
-def page_view(content: Content) -> View:
-    """The static map's view, with ground around it to pan over."""
-    view = _tile_view(content) if is_set(content.options.tiles) else content.view
+def page_view(sheet: Sheet) -> View:
+    """The static map's view, with a margin to pan over."""
+    view = _tile_view(sheet) if is_set(sheet.options.tiles) else sheet.view
     limit = (
         shapely.Point(0, 0).buffer(FARTHEST_CORNER_M, 90)
         if view.kind in ("local", "polar")
@@ -45,30 +44,30 @@ def page_view(content: Content) -> View:
     return replace(view, surroundings=replace(view, outline=outline))
 
 
-def _tile_view(content: Content) -> View:
+def _tile_view(sheet: Sheet) -> View:
     """Web Mercator, which tiles need, but centred like the usual view so that the data stays in one piece."""
-    if content.options.projection is not None:
+    if sheet.options.projection is not None:
         raise InputError(
             f"An interactive map with tiles is in Web Mercator. Leave out {option('projection')}."
         )
-    lon = float(content.view.projection.proj4_params["lon_0"])
+    lon = float(sheet.view.projection.proj4_params["lon_0"])
     mercator = ccrs.Projection(f"+proj=webmerc +lon_0={lon} +datum=WGS84 +type=crs")
     mercator.bounds = (-_HALF_MERCATOR_M, _HALF_MERCATOR_M) * 2
-    return custom_view(mercator, content.scene, content.places, is_centred=True)
+    return custom_view(mercator, sheet.scene, sheet.places, is_centred=True)
 
 
-def add_ground(plot: Any, content: Content) -> list[Any]:
-    """Frame the view and draw its background. Return the renderers that the basemap's switch controls."""
-    view = content.view
+def add_basemap(plot: Any, sheet: Sheet) -> list[Any]:
+    """Frame the view and draw its basemap. Return the renderers that the basemap's entry toggles."""
+    view = sheet.view
     plot.axis.visible = plot.grid.visible = False
     west, south, east, north = view.outline.bounds
     frame = plot.scatter([west, east], [south, north], size=0, color=None)
     for axis_range in (plot.x_range, plot.y_range):
         axis_range.update(renderers=[frame], range_padding=0.02)
     renderers = []
-    if is_set(content.options.tiles):
-        tiles = read_tiles(content.options.tiles)
-        if content.options.tiles is True:
+    if is_set(sheet.options.tiles):
+        tiles = read_tiles(sheet.options.tiles)
+        if sheet.options.tiles is True:
             notice(
                 "OpenStreetMap may refuse tiles to a page opened as a file, which sends no Referer. "
                 "Put the page on a web server, or show it in a notebook."
@@ -78,37 +77,39 @@ def add_ground(plot: Any, content: Content) -> list[Any]:
             url=tiles.url, attribution=escape(tiles.credit), max_zoom=tiles.max_zoom
         )
         source.x_origin_offset = _HALF_MERCATOR_M + shift_m
-        # Only glyphs can have a switch, so an empty one stands in for the tiles.
+        # Only glyphs can have a legend entry, so an empty one stands in for the tiles.
         renderers.append(plot.scatter([], [], marker="square", color=style.COAST))
         renderers[0].js_link("visible", plot.add_tile(source), "visible")
     wide = view.surroundings or view
-    background = choose_background(content)
-    if not is_set(content.options.tiles):
-        plot.patch(*shapely.get_coordinates(wide.outline).T.copy(), color=background.color, level="image")
-    for stroke in background.strokes:
-        look = {"level": "underlay", "name": stroke.name}
-        if stroke.dimension == 2:
-            columns, _ = polygon_columns(stroke.geometries, as_one=True)
-            renderers.append(plot.multi_polygons(**columns, fill_color=stroke.color, line_color=None, **look))
-        elif stroke.dimension == 1:
+    basemap = choose_basemap(sheet)
+    if not is_set(sheet.options.tiles):
+        plot.patch(*shapely.get_coordinates(wide.outline).T.copy(), color=basemap.color, level="image")
+    for layer in basemap.layers:
+        settings = {"level": "underlay", "name": layer.name}
+        if layer.dimension == 2:
+            columns, _ = polygon_columns(layer.geometries, as_one=True)
             renderers.append(
-                plot.multi_line(*broken_line(stroke.geometries), color=stroke.color, line_width=0.8, **look)
+                plot.multi_polygons(**columns, fill_color=layer.color, line_color=None, **settings)
+            )
+        elif layer.dimension == 1:
+            renderers.append(
+                plot.multi_line(*broken_line(layer.geometries), color=layer.color, line_width=0.8, **settings)
             )
         else:
-            xy = shapely.get_coordinates(stroke.geometries).T.copy()
-            renderers.append(plot.scatter(*xy, marker="square", color=stroke.color, **look))
-    if background.strokes:
+            xy = shapely.get_coordinates(layer.geometries).T.copy()
+            renderers.append(plot.scatter(*xy, marker="square", color=layer.color, **settings))
+    if basemap.layers:
         lines, _ = graticule(wide, 8 * wide.extent.max() / view.extent.max())
         renderers.append(
             plot.multi_line(
                 *broken_line(lines), color=style.GRID, alpha=0.3, line_width=0.6, level="underlay"
             )
         )
-    if background.credit:
-        credit = Title(text=f"Basemap: {background.credit}", align="right", text_font_size="10px")
+    if basemap.credit:
+        credit = Title(text=f"Basemap: {basemap.credit}", align="right", text_font_size="10px")
         credit.update(text_font_style="normal", text_color=style.MUTED)
         plot.add_layout(credit, "below")
-    if view.kind != "custom" and true_scale(view, content.scene.geod) and content.scene.on_earth:
+    if view.kind != "custom" and view.true_scale(sheet.scene.geod) and sheet.scene.on_earth:
         units = MetricLength(include=["m", "km"])
         plot.add_layout(
             ScaleBar(range=plot.x_range, unit="m", dimensional=units, location="bottom_left", bar_length=0.15)

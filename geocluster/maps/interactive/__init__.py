@@ -1,0 +1,1 @@
+"""Pan-and-zoom maps. Only `document` can be imported without Bokeh."""
