@@ -60,20 +60,25 @@ def _recoded(contents: Contents, table: dbf.Layout, encoding: str, file_name: st
         name = name.encode(_BYTE_FOR_BYTE).decode(encoding, "ignore")
         if is_text(column.values):
             coded = column.values.dictionary_encode()
-            stored = [value.encode(_BYTE_FOR_BYTE) for value in coded.dictionary.to_pylist()]
-            whole = [_whole_characters(each, encoding) if len(each) >= width else each for each in stored]
-            words = pa.array([decode(each, encoding, file_name) for each in whole], pa.large_string())
-            column = Column(words.take(coded.indices), column.kind)
-            if whole != stored:
+            # One call decodes all the values, since GDAL leaves no NUL inside any of them.
+            stored = "\0".join(coded.dictionary.to_pylist()).encode(_BYTE_FOR_BYTE)
+            try:
+                text = stored.decode(encoding)
+            except UnicodeError:
+                whole = (_whole_characters(each, width, encoding) for each in stored.split(b"\0"))
+                text = decode(b"\0".join(whole), encoding, file_name)
                 notice(f"In {file_name}, column {name!r} cuts text inside a character. That half is dropped.")
+            column = Column(pa.array(text.split("\0"), pa.large_string()).take(coded.indices), column.kind)
         columns[name] = column
     if len(columns) < len(contents.columns):
         raise InputError(f"The column names in {file_name} aren't valid {encoding}.")
     return replace(contents, columns=columns)
 
 
-def _whole_characters(value: bytes, encoding: str) -> bytes:
-    """`value` without an unfinished last character."""
+def _whole_characters(value: bytes, width: int, encoding: str) -> bytes:
+    """`value` without an unfinished last character, if the `width` of its field cut it off."""
+    if len(value) < width:
+        return value
     decoder = codecs.getincrementaldecoder(encoding)("ignore")
     decoder.decode(value)
     return value.removesuffix(decoder.getstate()[0])

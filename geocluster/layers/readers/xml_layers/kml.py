@@ -48,7 +48,8 @@ _TEXT_TYPES = ("string", "wstring", "xsd:string")
 def read(path: Path, request: Request) -> Contents:
     """Read every placemark, or those in the folder that `layer` names."""
     root = markup.parse(_document(path), "kml|Document|Folder", request.encoding, path.name)
-    if root.find(".//NetworkLink") is not None:
+    tags = {element.tag for element in root.iter()}
+    if "NetworkLink" in tags:
         notice(f"{path.name} has network links. They are not followed, so their placemarks are left out.")
     found = list(_placemarks(root, (), 0))
     if request.layer is not None:
@@ -56,7 +57,7 @@ def read(path: Path, request: Request) -> Contents:
         wanted = choose_layer(names, names, request.layer, "folder")
         found = [(folders, placemark) for folders, placemark in found if wanted in folders]
     placemarks = [placemark for _, placemark in found]
-    if left_out := sorted(_DISPLAY_TAGS & {element.tag for element in root.iter()}):
+    if left_out := sorted(_DISPLAY_TAGS & tags):
         notice(f"The display settings in {path.name} are left out: {', '.join(left_out)}.")
 
     types = _declared_types(root)
@@ -68,6 +69,7 @@ def read(path: Path, request: Request) -> Contents:
     texts |= {
         name: [markup.inner_text(each.find(search)) for each in placemarks]
         for name, search in _OWN_FIELDS.items()
+        if search.partition("/")[0] in tags
     }
     texts |= _folder_columns([folders for folders, _ in found])
     own = {name: markup.text_column(values, is_text=True) for name, values in texts.items() if any(values)}
