@@ -99,6 +99,7 @@ def test_centres(name, lat, lon, tolerance_deg):
         ("tsv_quoted_word.tsv", "locality", ['"Old Mill" pond', "meadow", "wood"]),
         ("int96.parquet", "valid_to", [datetime(9999, 12, 31), datetime(1, 1, 1), datetime(1650, 6, 1)]),
         ("domain_codes.gpkg", "seats", [10, 20, 15, 50]),
+        ("domain_codes.gdb.zip", "seats", [10, 20, 15, 50]),
         ("domain_no_labels.gpkg", "seats", [10, 20, 10, 50]),
         ("two_schemas.kml", "code", ["01234"]),
         ("track.kml", "when", [["2020-01-01T00:00:00Z", "2020-01-01T00:01:00Z"]]),

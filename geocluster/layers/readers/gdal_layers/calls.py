@@ -65,7 +65,12 @@ def read_straightened(path: Path, **options: Any) -> Any:
 def _serve(seconds_per_call: float) -> None:
     """Answer each pickled call with its result, its error and its warnings."""
     # pyogrio imports these only to see if they exist, which would take most of the time.
-    sys.modules.update(dict.fromkeys(("geopandas", "pandas", "pyproj", "shapely")))  # type: ignore[arg-type]
+    hidden = ("geopandas", "pandas", "pyproj", "shapely")
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    import pyogrio  # noqa: F401
+
+    for name in hidden:  # pyarrow would take the None for pandas itself.
+        del sys.modules[name]
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Some drivers print, which would corrupt the answers.
     while sys.stdin.buffer.peek():  # type: ignore[union-attr]
