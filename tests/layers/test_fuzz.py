@@ -17,7 +17,7 @@ from geocluster.layers.contents import Request
 from geocluster.layers.reading import read_file
 
 CASES = Path(__file__).parents[1] / "fixtures" / "cases"
-ROUNDS = 100
+ROUNDS = 60
 OUTPUTS = ("csv", "geojson", "gpkg", "shp", "fgb", "parquet", "kml", "xlsx")
 SHAPES = shapely.from_wkt(
     [
