@@ -29,12 +29,6 @@ class Option(NamedTuple):
         return get_args(self.types[0]) if get_origin(self.types[0]) is Literal else ()
 
 
-def declared(owner: type) -> dict[str, Option]:
-    """The options of a dataclass or a TypedDict, by keyword."""
-    return _declared(owner)
-
-
-@cache
 def _declared(owner: type) -> dict[str, Option]:
     found = {}
     for keyword, hint in get_type_hints(owner, include_extras=True).items():
@@ -44,6 +38,10 @@ def _declared(owner: type) -> dict[str, Option]:
             types = get_args(base) if get_origin(base) in (Union, UnionType) else (base,)
             found[keyword] = meaning._replace(types=tuple(each for each in types if each is not NoneType))
     return found
+
+
+# This gives the options of a dataclass or a TypedDict, by keyword.
+declared: Callable[[type], dict[str, Option]] = cache(_declared)
 
 
 def names(text: str) -> list[str]:

@@ -5,30 +5,31 @@ from typing import Any
 import click
 
 from geocluster.cli import flags as shared
-from geocluster.cli.flags import flag, flags, given
+from geocluster.cli.flags import flag, given
 from geocluster.cli.outputs import check_outputs
 from geocluster.keywords import Reading, take
 from geocluster.methods import Method
 
+_FLAGS = [
+    flag("--to", required=True, metavar="CENTERS", help="Centres, any layer of sites, or a clustered layer."),
+    flag(
+        "-o",
+        "--output",
+        required=True,
+        metavar="FILE",
+        help="The layer to write; - is CSV to standard output.",
+    ),
+    shared.OVERWRITE,
+    shared.COLUMN,
+    shared.VERBATIM,
+    flag("--by", metavar="COL", help="Keep each row to the centres with its value in this column."),
+    *shared.DISTANCE,
+    *shared.READING,
+]
 
-@click.command()
+
+@click.command(params=[*_FLAGS])
 @click.argument("source", metavar="INPUT")
-@click.option(
-    "--to", required=True, metavar="CENTERS", help="Centres, any layer of sites, or a clustered layer."
-)
-@click.option(
-    "-o", "--output", required=True, metavar="FILE", help="The layer to write; - is CSV to standard output."
-)
-@flags(
-    [
-        shared.OVERWRITE,
-        shared.COLUMN,
-        shared.VERBATIM,
-        flag("--by", metavar="COL", help="Keep each row to the centres with its value in this column."),
-    ],
-    shared.DISTANCE,
-    shared.READING,
-)
 def assign(
     source: str,
     to: str,

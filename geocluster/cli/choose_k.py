@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from geocluster.cli import flags as shared
-from geocluster.cli.flags import flag, flags, flags_for, given
+from geocluster.cli.flags import flag, flags_for, given
 from geocluster.cli.outputs import check_outputs, print_json
 from geocluster.keywords import MapFile, take
 from geocluster.options import declared
@@ -19,21 +19,19 @@ def _read_range(text: str) -> range:
     return range(int(match[1]), int(match[2]) + 1, int(match[3] or 1))
 
 
-@click.command("choose-k")
+_FLAGS = [
+    flag("--range", "ks", type=_read_range, metavar="A:B[:STEP]", help="The k to try, ends included; 2:20."),
+    flag("--plot", metavar="FILE", help="Write the elbow and silhouette plots: .png, .svg or .pdf."),
+    *flags_for(declared(MapFile), ["dpi"]),
+    shared.OVERWRITE,
+    shared.JSON,
+    *shared.FITTING,
+    *shared.READING,
+]
+
+
+@click.command("choose-k", params=[*_FLAGS])
 @click.argument("source", metavar="INPUT")
-@flags(
-    [
-        flag(
-            "--range", "ks", type=_read_range, metavar="A:B[:STEP]", help="The k to try, ends included; 2:20."
-        ),
-        flag("--plot", metavar="FILE", help="Write the elbow and silhouette plots: .png, .svg or .pdf."),
-        *flags_for(declared(MapFile), ["dpi"]),
-        shared.OVERWRITE,
-        shared.JSON,
-    ],
-    shared.FITTING,
-    shared.READING,
-)
 def choose_k(
     source: str, ks: range | None, dpi: float | None, overwrite: bool, as_json: bool, **options: Any
 ) -> None:

@@ -9,7 +9,7 @@ from geocluster.keywords import FitOptions, Reading
 from geocluster.methods import METHODS
 from geocluster.options import Option, declared, number_or_text, word
 
-Flag = Callable[[Any], Any]
+Flag = click.Option
 
 _BY_TYPES: dict[tuple[Any, ...], tuple[str, Callable[[str], Any]]] = {
     (int,): ("N", int),
@@ -21,18 +21,8 @@ _NO_VALUE = "\0"  # No argument can hold this character.
 
 def flag(*names: str, help: str, **settings: Any) -> Flag:
     """An option that is None unless it is given."""
-    return click.option(*names, default=None, help=help, **settings)
-
-
-def flags(*groups: Iterable[Flag]) -> Flag:
-    """Add groups of options to a command, in the order that its help lists them."""
-
-    def decorate(command: Any) -> Any:
-        for each in reversed([each for group in groups for each in group]):
-            command = each(command)
-        return command
-
-    return decorate
+    unset: dict[str, Any] = {} if settings.get("required") else {"default": None}
+    return Flag(names, help=help, **unset, **settings)
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -92,8 +82,6 @@ FITTING = [
     *flags_for(_method_options()),
 ]
 COLUMN = flag("--column", metavar="NAME", help="What to call the new column; cluster by default.")
-VERBATIM = click.option(
-    "--verbatim", is_flag=True, help="In CSV, don't guard text that looks like a formula."
-)
-OVERWRITE = click.option("--overwrite", is_flag=True, help="Replace output files that exist.")
-JSON = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
+VERBATIM = Flag(["--verbatim"], is_flag=True, help="In CSV, don't guard text that looks like a formula.")
+OVERWRITE = Flag(["--overwrite"], is_flag=True, help="Replace output files that exist.")
+JSON = Flag(["--json", "as_json"], is_flag=True, help="Print the summary as JSON.")

@@ -5,29 +5,26 @@ from typing import Any
 import click
 
 from geocluster.cli import flags as shared
-from geocluster.cli.flags import flag, flags, flags_for, given
+from geocluster.cli.flags import flag, flags_for, given
 from geocluster.cli.outputs import check_outputs
 from geocluster.keywords import MapFile, Reading, take
 from geocluster.methods import Method
 from geocluster.options import declared
 
+_FLAGS = [
+    flag("-o", "--output", required=True, metavar="FILE", help="The map: .png, .svg, .pdf or .html."),
+    shared.OVERWRITE,
+    flag("--column", metavar="COL", help="The column of cluster numbers; geocluster's last by default."),
+    flag("--centers", metavar="FILE", help="The centres to mark; else they are worked out from the layer."),
+    *shared.WEIGHT,
+    *flags_for(declared(MapFile)),
+    *shared.DISTANCE,
+    *shared.READING,
+]
 
-@click.command("map")
+
+@click.command("map", params=[*_FLAGS])
 @click.argument("source", metavar="CLUSTERED")
-@click.option("-o", "--output", required=True, metavar="FILE", help="The map: .png, .svg, .pdf or .html.")
-@flags(
-    [
-        shared.OVERWRITE,
-        flag("--column", metavar="COL", help="The column of cluster numbers; geocluster's last by default."),
-        flag(
-            "--centers", metavar="FILE", help="The centres to mark; else they are worked out from the layer."
-        ),
-    ],
-    shared.WEIGHT,
-    flags_for(declared(MapFile)),
-    shared.DISTANCE,
-    shared.READING,
-)
 def redraw(source: str, output: str, overwrite: bool, **options: Any) -> None:
     """Draw the map of a clustered layer, without fitting again."""
     options = given(options)

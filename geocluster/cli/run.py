@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from geocluster.cli import flags as shared
-from geocluster.cli.flags import flag, flags, flags_for, given, spelled
+from geocluster.cli.flags import flag, flags_for, given, spelled
 from geocluster.cli.outputs import STANDARD_OUTPUT, check_outputs, print_json
 from geocluster.errors import InputError, missing_extra, option
 from geocluster.keywords import MapFile, take
@@ -37,39 +37,33 @@ def _read_k(text: str) -> int | str:
         raise ValueError(f"{text!r} isn't a whole number or auto.") from None
 
 
-@click.command()
+_FLAGS = [
+    flag("-k", "--k", type=_read_k, metavar="N|auto", help="How many clusters."),
+    flag("-o", "--output", metavar="FILE", help="Write the clustered layer; - is CSV to standard output."),
+    flag("--centers", metavar="FILE", help="Write the centres."),
+    flag("--hulls", metavar="FILE", help="Write each cluster's hull."),
+    flag("--territories", metavar="FILE", help="Write the region nearest to each centre."),
+    flag("--map", metavar="FILE", help="Write the map: .png, .svg, .pdf or .html."),
+    shared.OVERWRITE,
+    shared.JSON,
+    shared.COLUMN,
+    shared.VERBATIM,
+    flag("--by", metavar="COL", help="Cluster each group of this column on its own."),
+    *shared.FITTING,
+    *shared.READING,
+    *flags_for(declared(MapFile), _SHAPING),
+    flag("--draw-hulls", is_flag=True, help="Draw the hulls on the map."),
+    flag("--draw-territories", is_flag=True, help="Draw the territories on the map."),
+    *flags_for(declared(MapFile), _DRAWING),
+    flag("--scheduler", metavar="WHERE", help="Run on Dask: local, or a scheduler's address."),
+    flag("--workers", type=int, metavar="N", help="How many processes a local Dask cluster has."),
+    flag("--memory-limit", metavar="SIZE", help="The memory of each, such as 2GB."),
+    flag("--dashboard", is_flag=True, help="Serve a local Dask cluster's dashboard, on loopback."),
+]
+
+
+@click.command(params=[*_FLAGS])
 @click.argument("source", metavar="INPUT")
-@flags(
-    [
-        flag("-k", "--k", type=_read_k, metavar="N|auto", help="How many clusters."),
-        flag(
-            "-o", "--output", metavar="FILE", help="Write the clustered layer; - is CSV to standard output."
-        ),
-        flag("--centers", metavar="FILE", help="Write the centres."),
-        flag("--hulls", metavar="FILE", help="Write each cluster's hull."),
-        flag("--territories", metavar="FILE", help="Write the region nearest to each centre."),
-        flag("--map", metavar="FILE", help="Write the map: .png, .svg, .pdf or .html."),
-        shared.OVERWRITE,
-        shared.JSON,
-        shared.COLUMN,
-        shared.VERBATIM,
-        flag("--by", metavar="COL", help="Cluster each group of this column on its own."),
-    ],
-    shared.FITTING,
-    shared.READING,
-    flags_for(declared(MapFile), _SHAPING),
-    [
-        flag("--draw-hulls", is_flag=True, help="Draw the hulls on the map."),
-        flag("--draw-territories", is_flag=True, help="Draw the territories on the map."),
-    ],
-    flags_for(declared(MapFile), _DRAWING),
-    [
-        flag("--scheduler", metavar="WHERE", help="Run on Dask: local, or a scheduler's address."),
-        flag("--workers", type=int, metavar="N", help="How many processes a local Dask cluster has."),
-        flag("--memory-limit", metavar="SIZE", help="The memory of each, such as 2GB."),
-        flag("--dashboard", is_flag=True, help="Serve a local Dask cluster's dashboard, on loopback."),
-    ],
-)
 def run(source: str, overwrite: bool, as_json: bool, verbatim: bool, **options: Any) -> None:
     """Cluster a layer, and write it with its centres, polygons and map.
 

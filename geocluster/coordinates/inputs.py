@@ -11,29 +11,19 @@ import numpy as np
 
 from geocluster.arrays import Floats
 from geocluster.coordinates.degrees import check_degrees, check_order, split_pairs
-from geocluster.errors import InputError, option
+from geocluster.errors import InputError
 
 if TYPE_CHECKING:
-    from geocluster.coordinates.features import Features
-    from geocluster.coordinates.survey import Survey
-    from geocluster.coordinates.tables.text import Unreadable
+    from geocluster.coordinates.screening import Screening
 
 
 def read_lonlat(
-    data: Any,
-    *,
-    order: str | None = None,
-    lat: str | None = None,
-    lon: str | None = None,
-    crs: Any = None,
-    allow_missing: bool = False,
-    keep_zeros: bool = False,
+    data: Any, *, order: str | None = None, allow_missing: bool = False, keep_zeros: bool = False
 ) -> tuple[Floats, Floats]:
     """Return longitudes in -360..360 and latitudes in -90..90, in degrees. They may be views of `data`.
 
-    `data` is an array or one pair (with `order`), a table with coordinate columns, or a geo object.
-    `crs` says what CRS its coordinates are in, and overrides the one it carries. A row with no location is
-    an error, or with `allow_missing` it is NaN in both arrays. In a table, that includes a row that holds a
+    `data` is an array or one pair (with `order`), a table with coordinate columns, or a geo object. A row
+    with no location is an error, or NaN with `allow_missing`. In a table, that includes a row that holds a
     marker or, without `keep_zeros`, a placeholder at (0, 0).
 
     >>> read_lonlat([(35.7, 139.7), (-33.9, 151.2)], order="latlon")
@@ -41,73 +31,40 @@ def read_lonlat(
     """
     check_order(order)
     refuse_partitioned(data, "This function")
-    is_geo = is_geo_object(data)
-    unreadable: list[Unreadable] = []
-    if (is_frame(data) or is_arrow_table(data)) and not (is_geo and lat is None and lon is None):
-        features = _table_features(data, order, lat, lon, crs, unreadable)
-    elif lat is not None or lon is not None:
-        raise InputError(f"{option('lat')} and {option('lon')} name columns, and this input has none.")
-    elif is_geo:
-        from geocluster.coordinates.features import Features
-
-        features = Features.from_geo_object(data, crs)
+    if is_bare(data) and not is_geo_object(data):
+        lon, lat = split_pairs(as_rows(data), order)
+    elif is_bare(data):
+        lon, lat = screen_rows(data, order).features.lonlat()
     else:
-        lon_deg, lat_deg = split_pairs(as_rows(data), order)
-        if crs is not None:
-            from geocluster.coordinates.crs import read_crs, to_lonlat
-
-            lon_deg, lat_deg = to_lonlat(lon_deg, lat_deg, read_crs(crs))
-        return check_degrees(lon_deg, lat_deg, allow_missing=allow_missing)
-    if is_bare(data):
-        return check_degrees(*features.lonlat(), allow_missing=allow_missing)
-    return check_degrees(
-        *_screened(features, unreadable, allow_missing, keep_zeros), allow_missing=allow_missing
-    )
+        screening = screen_rows(as_frame(data), order)
+        if not allow_missing:
+            screening.refuse_unplaced(keep_zeros)
+        lon, lat = screening.lonlat(screening.settle(keep_zeros) if allow_missing else True)
+    return check_degrees(lon, lat, allow_missing=allow_missing)
 
 
-def survey_places(data: Any, order: str | None) -> "Survey":
-    """What the coordinates of a frame or a geo object are like."""
+def screen_rows(data: Any, order: str | None) -> "Screening":
+    """The locations in a frame or a geo object, and which of them are no place."""
     from geocluster.coordinates.features import Features
     from geocluster.coordinates.screening import screen
-
-    is_geo = is_geo_object(data)
-    return screen(
-        Features.from_geo_object(data) if is_geo else _table_features(data, order, None, None, None, [])
-    ).survey
-
-
-def _table_features(
-    data: Any, order: str | None, lat: str | None, lon: str | None, crs: Any, unreadable: list["Unreadable"]
-) -> "Features":
-    from geocluster.coordinates.crs import read_crs
-    from geocluster.coordinates.tables.arrow_table import ArrowColumns
     from geocluster.coordinates.tables.locating import FrameColumns, locate_in_table
 
-    table = FrameColumns(data) if is_frame(data) else ArrowColumns(data)
-    found = locate_in_table(table, order=order, lat=lat, lon=lon, crs=read_crs(crs), unreadable=unreadable)
-    if isinstance(table, ArrowColumns) and found.is_geometry and found.features.crs is None:
-        return found.features.with_crs(read_crs(table.crs_of(found.columns[0])))
-    return found.features
+    if is_geo_object(data):
+        return screen(Features.from_geo_object(data))
+    found = locate_in_table(FrameColumns(data), order=order)
+    return screen(found.features, found.unreadable)
 
 
-def _screened(
-    features: "Features", unreadable: list["Unreadable"], allow_missing: bool, keep_zeros: bool
-) -> tuple[Floats, Floats]:
-    from geocluster.coordinates.screening import screen
+def as_frame(data: Any) -> Any:
+    """An Arrow table as a frame, with any geometry that it declares. Anything else stays as it is."""
+    if not is_arrow_table(data):
+        return data
+    import geopandas
+    import pyarrow as pa
 
-    screening = screen(features, unreadable)
-    survey = screening.survey
-    if not survey.n_rows:
-        raise InputError("The input has no rows.")
-    if (survey.n_places or survey.n_impossible or survey.markers) and not allow_missing:
-        zeros_remedy = "pass the coordinates as an array"
-        if survey.refusal() is not None:
-            screening.settle(keep_zeros)
-        if causes := survey.causes(keep_zeros, zeros_remedy):
-            remedy = "Drop such rows, or use geocluster.cluster(), which keeps them with no cluster."
-            unplaced = screening.no_place | (screening.at_zero & (not survey.zeros_are_places(keep_zeros)))
-            raise InputError(" ".join([*causes, remedy]), rows=np.flatnonzero(unplaced))
-    return screening.lonlat(screening.settle(keep_zeros) if allow_missing else True)
+    table = pa.RecordBatchReader.from_stream(data).read_all()
+    is_geo = "geoarrow." in table.schema.to_string(truncate_metadata=False)
+    return geopandas.GeoDataFrame.from_arrow(table) if is_geo else table.to_pandas()
 
 
 def is_bare(data: Any) -> bool:

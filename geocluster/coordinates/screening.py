@@ -47,6 +47,14 @@ class Screening:
             raise InputError(refusal, rows=np.flatnonzero(self.no_place))
         return self.survey.settle(keep_zeros)
 
+    def refuse_unplaced(self, keep_zeros: bool) -> None:
+        """Raise if any row would be left unplaced, for a caller that has no way to leave it out."""
+        unplaced = self.no_place | (self.at_zero & (not self.survey.zeros_are_places(keep_zeros)))
+        if unplaced.any() or self.survey.n_impossible:
+            causes = self.survey.causes(keep_zeros, "pass the coordinates as an array")
+            remedy = "Drop such rows, or use geocluster.cluster(), which keeps them with no cluster."
+            raise InputError(" ".join([*causes, remedy]), rows=np.flatnonzero(unplaced))
+
     def lonlat(self, zeros_are_places: bool) -> tuple[Floats, Floats]:
         """Checked WGS84 degrees, with NaN on both axes where a row is unplaced."""
         lon, lat = self.converted or self.flagged(zeros_are_places).lonlat()

@@ -13,11 +13,10 @@ from pyproj import CRS
 from geocluster.coordinates.crs import WGS84, read_crs
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.tables.columns import is_wkt_name
-from geocluster.coordinates.tables.locating import locate_in_table
+from geocluster.coordinates.tables.geometry_cells import read_geometry_cells
 from geocluster.coordinates.wkb import TYPE_NAMES
 from geocluster.errors import InputError, option
 from geocluster.layers.column import Column
-from geocluster.layers.contents import Contents
 
 DEFAULT_CRS = "OGC:CRS84"
 _NAME, _DETAILS = b"ARROW:extension:name", b"ARROW:extension:metadata"
@@ -136,10 +135,9 @@ def _field_details(field: pa.Field) -> dict[str, Any] | None:
 
 
 def _from_wkt(name: str, values: pa.Array) -> np.ndarray:
-    table = Contents({name: Column.from_arrow(values)}, len(values))
     if values.null_count == len(values):
         return np.full(len(values), None)
-    return locate_in_table(table, order=None, lat=name, lon=name, crs=None).features.shapes
+    return read_geometry_cells(Column.from_arrow(values).values, name, None).shapes
 
 
 def _from_lists(values: pa.Array, encoding: str) -> np.ndarray:

@@ -13,7 +13,6 @@ from geocluster.coordinates.features import Features
 from geocluster.coordinates.tables.columns import find_column
 from geocluster.coordinates.tables.locating import Columns, FrameColumns
 from geocluster.coordinates.tables.text import parse_numbers
-from geocluster.coordinates.world_map import shapes_on_world_map
 from geocluster.errors import InputError
 from geocluster.layers import frames
 from geocluster.layers.column import column_from_array
@@ -118,13 +117,6 @@ class Layer:
     def to_frame(self) -> "GeoDataFrame":
         """A GeoDataFrame with the input's index, columns and CRS; a DataFrame if there is no geometry."""
         return frames.to_frame(self._contents, self._frame, self._added)
-
-    def shapes_lonlat(self) -> np.ndarray | None:
-        """The geometry in EPSG:4326 if any feature isn't a point, else None."""
-        features = self._contents.features
-        if features is None or features.xy is not None or not self._contents.on_earth:
-            return None
-        return shapes_on_world_map(features)
 
     def to_lonlat(self, rows: Floats) -> Floats | None:
         """Rows like `coordinates`, such as centres, as WGS84 (lon, lat). None if the layer has no `crs`."""

@@ -147,11 +147,8 @@ def _with_any_places(contents: Contents, frame: FrameColumns | None, placing: _P
 
 def _from_table(contents: Contents, frame: FrameColumns | None, placing: _Placing) -> Layer:
     """A table, with geometry made from its columns."""
-    unreadable: list[Unreadable] = []
     table: Columns = contents if frame is None else frame
-    found = locate_in_table(
-        table, order=placing.order, lat=placing.lat, lon=placing.lon, crs=placing.crs, unreadable=unreadable
-    )
+    found = locate_in_table(table, order=placing.order, lat=placing.lat, lon=placing.lon, crs=placing.crs)
     features = found.features
     if features.crs is None and (not placing.planar or _are_degrees(features, found.columns, placing)):
         features = features.with_crs(WGS84)
@@ -159,7 +156,7 @@ def _from_table(contents: Contents, frame: FrameColumns | None, placing: _Placin
         with np.errstate(over="ignore", invalid="ignore"):  # Markers can add up to infinity.
             refuse_totals_row(contents, *features.xy)
     contents = replace(contents, features=features, location_columns=found.columns)
-    layer = _from_geometry(contents, frame, placing, unreadable)
+    layer = _from_geometry(contents, frame, placing, found.unreadable)
     contents = layer._contents
     if found.is_geometry:
         return replace(

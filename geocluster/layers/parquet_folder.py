@@ -18,7 +18,7 @@ from geocluster.coordinates.features import Features
 from geocluster.coordinates.screening import Screening, screen
 from geocluster.coordinates.tables.columns import companions, find_column, list_names
 from geocluster.coordinates.tables.locating import Located, locate_in_table
-from geocluster.coordinates.tables.text import Unreadable, parse_numbers
+from geocluster.coordinates.tables.text import parse_numbers
 from geocluster.errors import InputError, option
 from geocluster.layers.arrow_tables import attribute, table_contents
 from geocluster.layers.contents import Contents
@@ -112,7 +112,7 @@ class Locator:
         """With the coordinate columns named, so that they are chosen once for the whole folder."""
         primary = next(iter(declared_geometry(sample.schema).values()), None)
         if primary is None or self.lat is not None or self.lon is not None:
-            names = self._in_columns(sample, []).columns
+            names = self._in_columns(sample).columns
             return replace(self, lon=names[0], lat=names[-1])
         if self.crs is None and primary.read_crs() is None:
             notice(f"The layer has no CRS, so it is read as WGS84 degrees. If it isn't, set {option('crs')}.")
@@ -133,16 +133,15 @@ class Locator:
 
     def screen(self, batch: pa.Table) -> Screening:
         """The rows' locations, and which of them are no place."""
-        unreadable: list[Unreadable] = []
-        features = self._geometry(batch) if self.lat is None else self._in_columns(batch, unreadable).features
-        return screen(features, unreadable)
+        if self.lat is None:
+            return screen(self._geometry(batch))
+        found = self._in_columns(batch)
+        return screen(found.features, found.unreadable)
 
-    def _in_columns(self, batch: pa.Table, unreadable: list[Unreadable]) -> Located:
+    def _in_columns(self, batch: pa.Table) -> Located:
         names = self.columns(batch.schema) if self.lat and self.lon else batch.column_names
         table = Contents({name: attribute(batch[name]) for name in names}, len(batch))
-        return locate_in_table(
-            table, order=self.order, lat=self.lat, lon=self.lon, crs=self.crs, unreadable=unreadable
-        )
+        return locate_in_table(table, **vars(self))
 
     def _geometry(self, batch: pa.Table) -> Features:
         own = table_contents(batch.select(self.columns(batch.schema)), crs_is_given=self.crs is not None)

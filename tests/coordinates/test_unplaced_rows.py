@@ -136,7 +136,7 @@ def test_unplaced_shapes_keep_their_geometry_and_stay_off_the_map(crs, tmp_path)
     lines = [shapely.LineString(SEOUL[:2]), *(shapely.LineString([(0, 0), (v, v)]) for v in (-9999, 0))]
     frame = geopandas.GeoDataFrame({"n": [1, 2, 3]}, geometry=lines, crs=crs)
     layer = open_layer(frame)
-    assert shapely.is_missing(layer.shapes_lonlat()).tolist() == [False, True, True]
+    assert shapely.is_missing(geo.cluster(frame, 1).scene.shapes).tolist() == [False, True, True]
     assert layer.to_frame().geometry.tolist() == lines
     for suffix in FORMATS:
         write_layer(layer, tmp_path / f"a.{suffix}")

@@ -5,6 +5,7 @@ import pytest
 import shapely
 from geopandas.testing import assert_geodataframe_equal
 
+from geocluster import cluster
 from geocluster.errors import InputError
 from geocluster.layers import open_layer, write_layer
 
@@ -79,8 +80,8 @@ def test_named_columns_place_the_rows_of_a_layer_that_keeps_its_geometry(stores)
 
 
 def test_shapes_are_given_only_when_some_are_not_points(stores):
-    assert open_layer(stores).shapes_lonlat() is None
-    shapes = open_layer(stores.buffer(1000)).shapes_lonlat()
+    assert cluster(stores, 1).scene.shapes is None
+    shapes = cluster(stores.buffer(1000), 1).scene.shapes
     assert shapely.contains_xy(shapes, [0, 1], [0, 0]).all()
 
 
@@ -125,6 +126,6 @@ def test_point_files_build_no_shapely_objects(tmp_path, monkeypatch):
         ("c.gpkg", "c.csv"),
     ):
         layer = open_layer(tmp_path / source)
-        assert layer.shapes_lonlat() is None
+        assert layer.features.xy is not None
         write_layer(layer, tmp_path / target)
     assert (tmp_path / "c.csv").read_text() == "lat,lon\n1,2\n"

@@ -12,7 +12,7 @@ import pandas as pd
 
 from geocluster.algorithms.distributed.passes import Chunks, label_columns, weighted_chunks
 from geocluster.arrays import Floats
-from geocluster.coordinates.inputs import is_geo_object, read_lonlat, survey_places
+from geocluster.coordinates.inputs import is_geo_object, read_lonlat, screen_rows
 from geocluster.coordinates.survey import Survey
 from geocluster.coordinates.tables.columns import coordinate_pairs, find_column, is_wkt_name
 from geocluster.errors import InputError, prefixed
@@ -143,7 +143,7 @@ def _label(partition: Any, reader: Reader, centers: Floats, partition_info: Any 
 
 def _survey(partition: Any, reader: Reader, partition_info: Any = None) -> Survey:
     with reader.task(partition_info):
-        return survey_places(partition, reader.order) if len(partition) else Survey()
+        return screen_rows(partition, reader.order).survey if len(partition) else Survey()
 
 
 def _work_on(

@@ -110,6 +110,7 @@ class Located(NamedTuple):
     columns: tuple[str, ...]
     is_geometry: bool = False  # The one column holds whole geometries, not coordinates.
     is_redundant: bool = False  # The features hold everything that this column does.
+    unreadable: Sequence[Unreadable] = ()  # These cells gave no location.
 
 
 class NoLocationsError(InputError):
@@ -119,25 +120,26 @@ class NoLocationsError(InputError):
 class _Options(NamedTuple):
     order: str | None
     crs: CRS | None
-    unreadable: list[Unreadable] | None
+    unreadable: list[Unreadable]
 
 
 def locate_in_table(
     table: Columns,
     *,
-    order: str | None,
-    lat: str | None,
-    lon: str | None,
-    crs: CRS | None,
-    unreadable: list[Unreadable] | None = None,
+    order: str | None = None,
+    lat: str | None = None,
+    lon: str | None = None,
+    crs: CRS | None = None,
 ) -> Located:
-    """Read the locations of `table`, or say which option would settle where they are.
-
-    A cell that is no location is an error, unless there is a list `unreadable` to note it in.
-    """
+    """Read the locations of `table`, or say which option would settle where they are."""
     if len(table) == 0:
         raise InputError("The input has no rows.")
-    options = _Options(order, crs, unreadable)
+    options = _Options(order, crs, [])
+    return _locate(table, lat, lon, options)._replace(unreadable=options.unreadable)
+
+
+def _locate(table: Columns, lat: str | None, lon: str | None, options: _Options) -> Located:
+    order, crs, _ = options
     if lat is not None or lon is not None:
         x, y = _named_columns(table.names, lat, lon)
         return _from_one(table, x, options) if x == y else _from_two(table, x, y, options, named=True)

@@ -10,11 +10,15 @@ from pyproj import Geod, Transformer
 
 from geocluster.coordinates.inputs import is_geo_object, read_lonlat
 from geocluster.errors import InputError
+from geocluster.layers import open_layer
 
 LONLAT = np.array([[2.3522, 48.8566], [5.3698, 43.2965]])
 
 
 def located(data, **options):
+    """Where an estimator puts the rows or, given options that only layers have, where a layer does."""
+    if options.pop("allow_missing", False) or "crs" in options:
+        return open_layer(data, **options).coordinates
     return np.column_stack(read_lonlat(data, **options))
 
 
@@ -71,9 +75,9 @@ def test_allow_missing_blanks_both_axes_but_still_refuses_infinity():
     rows = located([(1, 2), (np.nan, 3)], order="lonlat", allow_missing=True)
     np.testing.assert_array_equal(rows, [[1, 2], [np.nan, np.nan]])
     with pytest.raises(InputError, match="infinite"):
-        read_lonlat([(1, 2), (np.inf, 3)], order="lonlat", allow_missing=True)
+        located([(1, 2), (np.inf, 3)], order="lonlat", allow_missing=True)
     with pytest.raises(InputError, match="No row has a location"):
-        read_lonlat([(np.nan, 2)], order="lonlat", allow_missing=True)
+        located([(np.nan, 2)], order="lonlat", allow_missing=True)
 
 
 def test_rounding_past_a_pole_is_the_pole():
@@ -118,7 +122,7 @@ def test_crs_overrides_a_wrong_one():
 )
 def test_a_crs_that_gives_no_place_is_refused(crs, x, message):
     with pytest.raises(InputError, match=message):
-        read_lonlat([(x, 1)], order="lonlat", crs=crs)
+        located([(x, 1)], order="lonlat", crs=crs)
 
 
 def test_null_and_empty_geometry_do_not_shift_rows():

@@ -3,11 +3,12 @@ import pytest
 
 from geocluster.coordinates.inputs import read_lonlat
 from geocluster.errors import InputError
+from geocluster.layers import open_layer
 
 
 def place(columns, **options):
-    lon, lat = read_lonlat(pd.DataFrame({name: [value] for name, value in columns.items()}), **options)
-    return lon[0], lat[0]
+    frame = pd.DataFrame({name: [value] for name, value in columns.items()})
+    return tuple(open_layer(frame, **options).coordinates[0])
 
 
 @pytest.mark.parametrize(
