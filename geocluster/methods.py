@@ -12,7 +12,7 @@ from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, TypedDict
 
 from geocluster.errors import InputError, option
-from geocluster.options import Option, check_choice, check_count, declared, word
+from geocluster.options import Option, check_choice, check_count, declared, names, number_or_text, word
 
 AUTO = "auto"
 Length: TypeAlias = float | str  # Metres, or text with a unit.
@@ -27,6 +27,13 @@ def _word_or_file(text: str) -> str:
     return text if "." in text else text.lower()
 
 
+def _named_numbers(text: str) -> dict[str, float]:
+    try:
+        return {name.strip(): float(most) for name, most in (pair.rsplit("=", 1) for pair in names(text))}
+    except ValueError:
+        raise ValueError(f"{text!r} isn't a list of columns and their limits, such as kg=900,m3=8.") from None
+
+
 def _file_or_rows(text: str) -> str | list[int]:
     return [int(row) for row in text.split(",")] if re.fullmatch(r"\d+(, ?\d+)*", text) else text
 
@@ -34,6 +41,14 @@ def _file_or_rows(text: str) -> str | list[int]:
 _K = "How many clusters, counting any fixed ones."
 _SEED = Option("The seed; 0 by default.", "N", int)
 _TOL = "Stop once no centre would move by this share of its cluster's RMS radius."
+_ATTRIBUTES = Option("Columns to cluster by, as well as by place.", "A,B,...", names)
+_SHARE = "How much the attributes count, from 0 (only place) to 1 (only attributes)."
+_ADJACENCY = Option(
+    "Which polygons touch: rook (they share an edge) or queen (a corner will do).", "RULE", word
+)
+_MAX_WEIGHT = Option(
+    "The most weight in a cluster, or a column of the sites that says.", "X|COL", number_or_text
+)
 _FIXED = Option(
     "Existing sites, which stay put and come first. With a matrix, row numbers.", "FILE", _file_or_rows
 )
@@ -100,7 +115,7 @@ class Method:
 
     def limits_decide_k(self) -> bool:
         """Whether, with no k, the options ask for as few clusters as will do."""
-        return bool({"max_radius", "max_size", "max_weight"} & {*self.limits()})
+        return bool({"max_radius", "max_size", "max_weight", "capacities"} & {*self.limits()})
 
 
 @dataclass(eq=False, repr=False)
@@ -115,6 +130,8 @@ class Iterative(Method):
     effort: Annotated[Effort, "How hard to search. With none, it is the textbook iteration."] = "normal"
     max_iter: Annotated[int, "The most iterations on the full data."] = 1000
     random_state: Annotated[Any, _SEED] = 0
+    attributes: Annotated[Any, _ATTRIBUTES] = None
+    attribute_share: Annotated[float | None, _SHARE] = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -126,19 +143,35 @@ class Limited(Iterative):
     n_init: Annotated[int | None, "How many independent starts; 1, 2 or 16 as the effort rises."] = None
     tol: Annotated[float, _TOL] = 1e-4
     fixed_centers: Annotated[Any, _FIXED] = None
-    balanced: Annotated[bool, "Make sizes, or weights, as even as whole rows allow."] = False
+    balanced: Annotated[
+        bool | float,
+        Option(
+            "Make sizes or weights even: as far as whole rows allow, or to a share such as 0.05.",
+            "[X]",
+            float,
+            True,
+        ),
+    ] = False
+    contiguous: Annotated[bool | None, "Keep each cluster in one piece. Balanced fits try to by default."] = (
+        None
+    )
+    adjacency: Annotated[Any, _ADJACENCY] = None
     min_size: Annotated[int | None, "The fewest rows in a cluster."] = None
     max_size: Annotated[int | None, "The most rows in a cluster."] = None
-    max_weight: Annotated[float | None, "The most weight in a cluster."] = None
+    min_weight: Annotated[float | None, "The least weight in a cluster."] = None
+    max_weight: Annotated[Any, _MAX_WEIGHT] = None
+    capacities: Annotated[
+        Mapping[str, float] | None,
+        Option("The most of each of several columns in a cluster.", "A=X,B=Y", _named_numbers),
+    ] = None
     max_radius: Annotated[Length | None, "The farthest that a row may be from its centre, such as 25km."] = (
         None
     )
 
     def limits(self) -> list[str]:
-        bounds = ("min_size", "max_size", "max_weight", "max_radius")
-        return ["balanced"] * bool(self.balanced) + [
-            name for name in bounds if getattr(self, name) is not None
-        ]
+        bounds = ("min_size", "max_size", "min_weight", "max_weight", "capacities", "max_radius")
+        switches = [name for name in ("balanced", "contiguous") if getattr(self, name)]
+        return switches + [name for name in bounds if getattr(self, name) is not None]
 
 
 class KMeansMethod(Limited):
@@ -187,6 +220,12 @@ class DbscanMethod(Method):
 
     eps: Annotated[Length | None, "The radius of a neighbourhood, such as 500m."] = None
     min_samples: Annotated[float, "The rows, or the weight, that make a neighbourhood dense."] = 5
+    _: KW_ONLY
+    time: Annotated[Any, Option("The column that says when each row happened.", "COL")] = None
+    eps_time: Annotated[Any, Option("How close in time neighbours are, such as 30d or 2h.", "DURATION")] = (
+        None
+    )
+    time_format: Annotated[str | None, Option("How times are written, such as %d/%m/%Y.", "FORMAT")] = None
 
 
 @dataclass(eq=False, repr=False)
@@ -198,6 +237,58 @@ class HdbscanMethod(Method):
     _: KW_ONLY
     cluster_selection_method: Annotated[Literal["eom", "leaf"], "Keep lasting or small clusters."] = "eom"
     cluster_selection_epsilon: Annotated[Length | None, "Don't separate clusters nearer than this."] = None
+
+
+@dataclass(eq=False, repr=False)
+class RegionsMethod(Method):
+    name, module, power = "regions", "regions.method", 2
+
+    n_clusters: Annotated[int | None, "How many regions. With none, as many as can meet a floor."] = 8
+    _: KW_ONLY
+    attributes: Annotated[Any, _ATTRIBUTES] = None
+    attribute_share: Annotated[float | None, _SHARE] = None
+    adjacency: Annotated[Any, _ADJACENCY] = None
+    min_size: Annotated[int | None, "The fewest rows in a cluster."] = None
+    min_weight: Annotated[float | None, "The least weight in a cluster."] = None
+    effort: Annotated[Effort, "How hard to search."] = "normal"
+    random_state: Annotated[Any, _SEED] = 0
+
+    def limits(self) -> list[str]:
+        return [name for name in ("min_size", "min_weight") if getattr(self, name) is not None]
+
+    def limits_decide_k(self) -> bool:
+        return bool(self.limits())
+
+
+@dataclass(eq=False, repr=False)
+class SitesMethod(Method):
+    name, module, power, matrix_of = "sites", "sites.method", 1, "distances"
+
+    n_clusters: Annotated[int | None, _K] = 8
+    _: KW_ONLY
+    candidates: Annotated[Any, Option("The sites to choose from; by default, the rows.", "FILE")] = None
+    goal: Annotated[Literal["travel", "coverage", "farthest"], "What the choice of sites is best at."] = (
+        "travel"
+    )
+    radius: Annotated[Length | None, "How far a site reaches, for the goal of coverage."] = None
+    fixed_centers: Annotated[Any, _FIXED] = None
+    min_size: Annotated[int | None, "The fewest rows in a cluster."] = None
+    max_size: Annotated[int | None, "The most rows in a cluster."] = None
+    min_weight: Annotated[float | None, "The least weight in a cluster."] = None
+    max_weight: Annotated[Any, _MAX_WEIGHT] = None
+    capacities: Annotated[
+        Mapping[str, float] | None,
+        Option("The most of each of several columns in a cluster.", "A=X,B=Y", _named_numbers),
+    ] = None
+    max_radius: Annotated[Length | None, "The farthest that a row may be from its centre, such as 25km."] = (
+        None
+    )
+    effort: Annotated[Effort, "How hard to search."] = "normal"
+    random_state: Annotated[Any, _SEED] = 0
+
+    def limits(self) -> list[str]:
+        bounds = ("min_size", "max_size", "min_weight", "max_weight", "capacities", "max_radius")
+        return [name for name in bounds if getattr(self, name) is not None]
 
 
 class MethodOptions(TypedDict, total=False):

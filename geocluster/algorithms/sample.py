@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from geocluster.arrays import Floats
+from geocluster.arrays import Floats, Ints
 from geocluster.errors import concerning
 from geocluster.geometry.metrics import read_points
 from geocluster.geometry.plane import Plane
@@ -30,6 +30,16 @@ class Sample:
     fixed: Floats  # The centres that never move. There may be none.
     start: Floats | None  # The centres given as `init`.
     similarities: "csr_array | None" = None  # If these are given, a point is a row's number.
+    places: Floats | None = None  # Each row's (lon, lat), or its x and y if the rows aren't on the Earth.
+    on_earth: bool = False  # This says which of the two `places` are.
+    shapes: np.ndarray | None = None  # Each row's polygon, in the same coordinates, if the rows are polygons.
+    adjacency: "csr_array | None" = None  # Which rows touch, if the user said.
+    amounts: Floats | None = None  # What each row takes of the `capacities`, with a row for each of those.
+    times: Ints | None = None  # When each row happened, in microseconds.
+    candidates: Floats | None = None  # The points that centres are chosen from, if not the rows' own.
+    costs: Any = (
+        None  # From each row to each fixed centre and then each candidate, if not the space's distances.
+    )
     tick: Callable[[], object] = lambda: None  # A method calls this now and then, to show progress.
 
     @classmethod
