@@ -18,7 +18,7 @@ def fit(method: Limited, sample: Sample) -> Fit:
         from geocluster.algorithms.limits.planner import fit_limited
         from geocluster.algorithms.limits.rules import Limits
 
-        limits = Limits.read(method, job.space, sample.weight_unit)
+        limits = Limits.read(method, sample)
         descent, labels = fit_limited(job, limits, points, weights, choose_k=method.n_clusters is None)
     elif weights.all():
         descent, labels = fit_centers(job, points, weights.copy() if sample.is_weighted else weights)

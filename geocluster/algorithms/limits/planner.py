@@ -11,7 +11,8 @@ from geocluster.algorithms.kmeans.engine import fit_centers
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.radius import proofs
 from geocluster.algorithms.limits.radius.cover import find_cover, reach, shrink_radius, uncovered
-from geocluster.algorithms.limits.rules import LOAD, SIZE, Impossible, Limits, NotFound, clusters
+from geocluster.algorithms.limits.resources import clusters
+from geocluster.algorithms.limits.rules import SIZE, Impossible, Limits, NotFound
 from geocluster.algorithms.limits.transport.bisection import Start
 from geocluster.algorithms.limits.transport.links import CostFunction
 from geocluster.algorithms.limits.transport.plan import OutOfReach
@@ -36,12 +37,23 @@ def fit_limited(job: Job, limits: Limits, points: Floats, weights: Floats, choos
             f"Limits on size, weight and radius need {option('metric')} to be 'geodesic', 'haversine' or "
             "'euclidean'. A function or another of SciPy's metrics can't be used with them."
         )
-    k = max(job.k, limits.fewest_clusters(weights)) if choose_k else job.k
-    limits.check_possible(k, weights, job.n_fixed)
+    if limits.n_listed:
+        k, choose_k = max(job.k, limits.n_listed) if choose_k else job.k, False
+        if k != limits.n_listed:
+            raise InputError(
+                f"{option('max_weight')} has {limits.n_listed:,} values, for {clusters(k)}. "
+                "Give one number, or a value for every cluster, with the fixed centres first.",
+                keyword="max_weight",
+            )
+    else:
+        k = max(job.k, limits.fewest_clusters()) if choose_k else job.k
+    # A tolerance that the least k rules out may suit a greater one.
+    (replace(limits, tolerance=None) if choose_k else limits).check_possible(k)
     cells = Cells(points, np.ones(len(weights)), job.space.n_axes)
     cells.grow(max(k, len(weights) // _ROWS_PER_CELL), power=2)
     if len(cells) < k - job.n_fixed and not limits.caps_contents:
         raise too_few_places(k, len(cells), len(weights))
+    limits = limits.of_rows(cells.order)
     problem = Problem(replace(job, k=k), job.space.ground, limits, points, weights[cells.order], cells.order)
     if problem.has_radius:
         proofs.check_enough_neighbours(
@@ -68,9 +80,13 @@ def _fit_given_k(problem: Problem) -> Outcome:
     ):
         return free
     free_centers = [free[0].centers] if free else []
-    if not problem.limits.limits_contents:
-        return _fit_radius(problem, free_centers)
-    return _best(problem, _starts(problem, free_centers))
+    if problem.limits.limits_contents:
+        return _best(problem, _starts(problem, free_centers))
+    return (
+        _fit_radius(problem, free_centers)
+        if problem.has_radius
+        else _descend(problem, Start(free_centers[0]))
+    )
 
 
 def _fit_free(problem: Problem, job: Job) -> Outcome | None:
@@ -88,9 +104,9 @@ def _assign_to_fixed(problem: Problem) -> Outcome:
     if problem.has_radius:
         proofs.check_fixed_centers_reach(problem)
     try:
-        return _descend(problem, Start.at(fixed))
+        return _descend(problem, Start(fixed))
     except OutOfReach:
-        if problem.even_load:
+        if problem.even_load or not problem.has_radius:
             raise
         shortfall = problem.broken(fixed, label_points(problem.space, problem.points, fixed))
         raise Impossible.because(
@@ -110,7 +126,7 @@ def _fit_radius(problem: Problem, free_centers: list[Floats]) -> Outcome:
     if not starts:
         raise _too_few_clusters(problem, cover, shrunk)
     return min(
-        (_descend(problem, Start.at(centers)) for centers in starts), key=lambda found: found[0].objective
+        (_descend(problem, Start(centers)) for centers in starts), key=lambda found: found[0].objective
     )
 
 
@@ -143,7 +159,7 @@ def _starts(problem: Problem, free_centers: list[Floats]) -> Iterator[Start]:
 
 def _best(problem: Problem, starts: Iterable[Start]) -> Outcome:
     """Descend from the first starts that lead to a result."""
-    effort, lumpy = problem.job.effort, LOAD in problem.bounds.kinds and len(problem.weights) <= _FEW_ROWS
+    effort, lumpy = problem.job.effort, not problem.bounds.counts_only and len(problem.weights) <= _FEW_ROWS
     outcomes, failure = [], None
     for start in islice(starts, 2 + effort.n_starts):
         try:
@@ -180,7 +196,7 @@ def _descend_once(problem: Problem, start: Start) -> Outcome:
                 raise NotFound.because(
                     f"with {clusters(job.k)} that keep to the other limits, {limits.too_far(longest)}"
                 )
-        if LOAD in problem.bounds.kinds:
+        if not problem.bounds.counts_only:
             cost_function = CostFunction(job.power, limits.radius)
             split = SplitSteps(
                 problem.moving_space, problem.demand, cost_function, problem.split_bounds, job.n_fixed, start
@@ -192,34 +208,38 @@ def _descend_once(problem: Problem, start: Start) -> Outcome:
 
 
 def _fit_fewest(problem: Problem) -> Outcome:
-    job, limits, n = problem.job, problem.limits, len(problem.weights)
-    most = n // limits.min_size if limits.min_size else n + job.n_fixed
+    job, limits, most = problem.job, problem.limits, problem.limits.most_clusters()
     if not problem.has_radius:
-        return _least_k(job.k, most, lambda k: _fit_given_k(problem.with_k(k)))
+        return _least_k(problem, job.k, _fit_given_k)
     cover = find_cover(problem)
     if not limits.limits_contents:
-        return _descend(problem.with_k(cover.shape[1]), Start.at(cover))
+        return _descend(problem.with_k(cover.shape[1]), Start(cover))
     if cover.shape[1] > most:
         raise _too_few_clusters(problem.with_k(most), cover, [])
+    least = max(job.k, cover.shape[1])
+    return _least_k(problem, least, lambda sized: _descend(sized, divide_cover(sized, cover)))
+
+
+def _least_k(problem: Problem, least: int, fit: Callable[[Problem], Outcome]) -> Outcome:
+    """Raise k in growing strides until `fit` succeeds, then bisect to within half a percent."""
+    limits, most = problem.limits, problem.limits.most_clusters()
 
     def attempt(k: int) -> Outcome:
-        sized = problem.with_k(k)
-        return _descend(sized, divide_cover(sized, cover))
+        limits.check_possible(k)
+        return fit(problem.with_k(k))
 
-    return _least_k(max(job.k, cover.shape[1]), most, attempt)
-
-
-def _least_k(least: int, most: int, attempt: Callable[[int], Outcome]) -> Outcome:
-    """Raise k in growing strides until `attempt` succeeds, then bisect to within half a percent."""
     failed, k, stride = least - 1, least, max(1, least // 50)
     while True:
         try:
             outcome = attempt(k)
             break
-        except (NotFound, Impossible):
-            if k == most:
+        except (NotFound, Impossible) as error:
+            if k < most:
+                failed, k, stride = k, min(k + stride, most), 2 * stride
+            elif isinstance(error, NotFound) or most == problem.job.k:
                 raise
-            failed, k, stride = k, min(k + stride, most), 2 * stride
+            else:  # The proof is only about the last k.
+                raise NotFound.because(f"no k from {least:,} to {most:,} that was tried met them") from None
     while k - failed > max(1, k // 200):
         middle = (failed + k) // 2
         try:

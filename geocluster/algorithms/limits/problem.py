@@ -7,7 +7,8 @@ import numpy as np
 
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.limits.radius.centers import RadiusConstrained
-from geocluster.algorithms.limits.rules import LOAD, Bounds, Limits, even_load
+from geocluster.algorithms.limits.resources import even_load
+from geocluster.algorithms.limits.rules import LOAD, SIZE, Bounds, Limits
 from geocluster.algorithms.limits.transport.links import CostFunction, CostMatrix, Demand
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.space import SmoothSpace
@@ -33,8 +34,8 @@ class Problem:
     def only(self, chosen: Bools) -> "Problem":
         """Keep some of the rows, and one centre that is free."""
         job = replace(self.job, k=1, fixed=self.job.fixed[:, :0])
-        points = self.points.compress(chosen, axis=1)
-        return Problem(job, self.space, self.limits, points, self.weights[chosen], self.input_rows[chosen])
+        points, limits = self.points.compress(chosen, axis=1), self.limits.of_rows(np.flatnonzero(chosen))
+        return Problem(job, self.space, limits, points, self.weights[chosen], self.input_rows[chosen])
 
     @property
     def has_radius(self) -> bool:
@@ -52,32 +53,45 @@ class Problem:
 
     @cached_property
     def bounds(self) -> Bounds:
-        return self.limits.bounds(self.job.k, self.weights, self.job.n_fixed)
+        return self.limits.stated_bounds(self.job.k)
 
     @cached_property
     def even_load(self) -> float | None:
         """This is the load to aim for, if loads are to be even."""
-        return even_load(self.weights, self.job.k) if self.limits.evens_loads(self.weights) else None
+        if not self.limits.evens_loads:
+            return None
+        return even_load(self.weights, self.job.k) or float(self.weights[self.weights > 0].min())
 
     @cached_property
     def demand(self) -> Demand:
         """The transport problem assigns these rows. Those of no weight still prefer a near centre."""
-        loads = np.minimum(self.weights, self.even_load or np.inf)
-        return Demand(self.points, self._weights_at_least(1e-9), np.array([np.ones(len(loads)), loads]))
+        amounts, low, high, _ = self.bounds
+        amounts = amounts.copy()
+        # A whole row can fill only one cluster, so its shares must not fill several.
+        if self.even_load:
+            amounts[LOAD] = np.minimum(self.weights, self.even_load)
+        elif low[LOAD].any() and high[LOAD].min() == np.inf:
+            amounts[LOAD] = np.minimum(self.weights, low[LOAD].max())
+        return Demand(self.points, self._weights_at_least(1e-9), amounts)
 
     @cached_property
     def split_bounds(self) -> Bounds:
         """These bounds apply while rows may be split, so that loads can be exactly even."""
-        low, high = self.bounds.low.copy(), self.bounds.high.copy()
-        mean_load = self.demand.amounts[LOAD].sum() / self.job.k
-        if not self.has_radius:
+        amounts, low, high = self.demand.amounts, self.bounds.low.copy(), self.bounds.high.copy()
+        for kind in set(self.bounds.kinds) - {SIZE}:
+            total, least, most = amounts[kind].sum(), self.bounds.low[kind], self.bounds.high[kind]
+            even = _share_evenly(total, most)
             # Whole rows leave gaps. Spare room is of use in every cluster, not far away in a few.
-            high[LOAD] -= _HEADROOM * np.average(self.weights, weights=self.weights)
-        high[LOAD] = np.maximum(high[LOAD], mean_load)
-        if self.even_load is not None:
-            low[LOAD] = max(mean_load - self.leeway, 0)
-            high[LOAD] = min(mean_load + self.leeway, high[LOAD, 0])
-        return self.bounds._replace(low=low, high=high)
+            headroom = 0 if self.has_radius else _HEADROOM * np.average(amounts[kind], weights=amounts[kind])
+            spare = (most.sum() - total) / self.job.k
+            low[kind] = np.minimum(least + headroom * (least > 0), even)
+            high[kind] = np.maximum(most - min(headroom, spare), low[kind])
+            if kind == LOAD and self.even_load:
+                low[kind], high[kind] = (
+                    np.maximum(even - self.leeway, 0),
+                    np.minimum(even + self.leeway, most),
+                )
+        return Bounds(amounts, low, high, self.bounds.kinds)
 
     def matrix(self, centers: Floats) -> CostMatrix:
         return CostMatrix(self.space, self.demand, centers, CostFunction(self.job.power, self.limits.radius))
@@ -85,7 +99,14 @@ class Problem:
     def broken(self, centers: Floats, labels: Ints) -> str | None:
         """Say which limit a result breaks, by the space's defining distances."""
         lengths = self.space.distances(self.points, centers[:, labels]) if self.has_radius else None
-        return self.limits.broken(labels, centers.shape[1], self.weights, lengths)
+        return self.limits.broken(labels, centers.shape[1], lengths)
 
     def _weights_at_least(self, share_of_lightest: float) -> Floats:
         return np.maximum(self.weights, share_of_lightest * self.weights[self.weights > 0].min())
+
+
+def _share_evenly(total: float, most: Floats) -> Floats:
+    """Share `total` among the clusters as evenly as their capacities allow."""
+    rising = np.sort(np.minimum(most, total))
+    level = ((total - (np.cumsum(rising) - rising)) / np.arange(len(most), 0, -1)).max()
+    return np.minimum(most, level)

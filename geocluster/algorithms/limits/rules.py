@@ -1,21 +1,23 @@
-"""The limits that the user asked for: reading them, what they rule out, and checking a result."""
+"""Read the limits that the user asked for, say what they rule out, and check a result against them."""
 
 import math
-from collections.abc import Collection
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from collections.abc import Collection, Iterator, Mapping, Set
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from geocluster.algorithms.limits.resources import SUM_ROUNDING, Resource, clusters, number
+from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
-from geocluster.errors import ROWS, InputError, option
-from geocluster.geometry.space import Space
+from geocluster.errors import ROWS, InputError, option, prefixed
 from geocluster.geometry.units import read_length
-from geocluster.methods import Limited
+from geocluster.geometry.weights import in_unit, weight_unit
+from geocluster.methods import Method
 from geocluster.options import check_count, check_number
 
-SIZE, LOAD = 0, 1  # The two things that a cluster holds: rows, and weight.
-_SUM_ROUNDING = 1e-12  # Ten weights of 0.1 fit a limit of 1, in whatever order they are added.
+SIZE, LOAD = 0, 1  # The first two kinds of resource are the number of rows and their weight.
 
 
 class Impossible(InputError):
@@ -38,175 +40,262 @@ class NotFound(InputError):
 
 
 class Bounds(NamedTuple):
-    """Rows take `amounts` (kinds, n), and clusters hold from `low` to `high` (kinds, k). `kinds` can bind."""
+    """The limits come to this for one k. The kinds are SIZE, LOAD, and then each column of `capacities`."""
 
-    amounts: Floats
-    low: Floats
+    amounts: Floats  # Each row takes this much of each kind. The shape is (kinds, n).
+    low: Floats  # Each cluster holds from `low` to `high` of each kind. Their shape is (kinds, k).
     high: Floats
-    kinds: tuple[int, ...]
+    kinds: tuple[int, ...]  # Only these kinds can bind, apart from the rule that no free cluster is empty.
+
+    @property
+    def counts_only(self) -> bool:
+        """Whether only numbers of rows are limited. The transport problem then splits no row."""
+        return self.kinds == (SIZE,)
 
 
-def amount(value: float) -> str:
-    """A weight or a length, for a message."""
-    return f"{value:,.0f}" if 1e9 <= value < 1e18 else f"{value:,.10g}"
-
-
-def clusters(k: int) -> str:
-    """A number of clusters, for a message."""
-    return f"{k:,} cluster{'' if k == 1 else 's'}"
-
-
-def even_load(weights: Floats, k: int) -> float:
-    """The load of every cluster, once each row that is heavier than that has a cluster to itself."""
-    heaviest = np.sort(weights)[::-1]
-    rest = np.cumsum(heaviest[::-1])[::-1][:k]
-    levels = rest / (k - np.arange(len(rest)))
-    return float(max(levels.min(), weights[weights > 0].min() if levels.min() == 0 else 0))
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Limits:
-    """What every cluster must keep to. `radius` is in the space's lengths, which `unit` names."""
+    """Every cluster must keep to these. `radius` is in the space's lengths, which `unit` names."""
 
-    balanced: bool
-    min_size: int
-    max_size: float
-    max_weight: float
+    resources: tuple[Resource, ...]  # These are SIZE, LOAD, and then each column of `capacities`.
+    balanced: bool  # Sizes differ by at most one row, or loads by at most the heaviest row.
+    tolerance: float | None  # Loads are within this share of their mean. `balanced` is then False.
     radius: float
     unit: str
-    weight_unit: float  # Weights here, `max_weight` too, are the user's divided by this.
+    n_fixed: int  # The first clusters have fixed centres, and may be empty unless a limit forbids it.
 
     @classmethod
-    def read(cls, method: Limited, space: Space, weight_unit: float) -> Self:
-        """Check the options."""
-        balanced, min_size, max_size = method.balanced, method.min_size, method.max_size
-        if not isinstance(balanced, bool | np.bool_):
-            raise InputError(f"{option('balanced')} must be True or False; got {balanced!r}.")
-        least = 0 if min_size is None else check_count(min_size, "min_size", least=0)
-        most = math.inf if max_size is None else check_count(max_size, "max_size")
-        if least > most:
-            raise Impossible.because(
-                f"{option('min_size')} is {least:,}, above {option('max_size')}, {most:,}."
-            )
-        heaviest = math.inf if method.max_weight is None else check_number(method.max_weight, "max_weight")
+    def read(cls, method: Method, sample: Sample) -> Self:
+        """Check whichever limits `method` offers, for the rows of `sample`."""
+        options, space = method.options(), sample.space
+        resources = (
+            _read_sizes(options, sample),
+            _read_loads(options, sample),
+            *_read_columns(options, sample),
+        )
         radius = math.inf
-        if method.max_radius is not None:
-            radius = read_length(method.max_radius, "max_radius", space.in_metres)
+        if options.get("max_radius") is not None:
+            radius = read_length(options["max_radius"], "max_radius", space.in_metres)
         unit = " m" if space.geographic else ""
-        return cls(bool(balanced), least, most, heaviest / weight_unit, radius, unit, weight_unit)
+        return cls(resources, *_read_balanced(options.get("balanced")), radius, unit, sample.fixed.shape[1])
+
+    def of_rows(self, rows: Ints) -> Self:
+        """Return the same limits for the chosen rows, in that order."""
+        return replace(
+            self, resources=tuple(replace(each, amounts=each.amounts[rows]) for each in self.resources)
+        )
+
+    @property
+    def min_size(self) -> int:
+        return int(self.resources[SIZE].least)
+
+    @property
+    def n_listed(self) -> int | None:
+        """If `max_weight` has a value for each cluster, this is how many it has."""
+        return len(most) if (most := self.resources[LOAD].most).ndim else None
 
     @property
     def caps_contents(self) -> bool:
         """Whether a cluster can be too full. Rows at one place may then have to part."""
-        return self.balanced or min(self.max_size, self.max_weight) < math.inf
+        capped = any(each.most.min() < math.inf for each in self.resources)
+        return capped or self.balanced or self.tolerance is not None
 
     @property
     def limits_contents(self) -> bool:
-        return self.caps_contents or self.min_size > 0
+        """Whether a cluster can be too full or too empty."""
+        return self.caps_contents or any(each.least > 0 for each in self.resources)
 
     @property
-    def capacity(self) -> float:
-        return self.max_weight * (1 + _SUM_ROUNDING)
+    def evens_loads(self) -> bool:
+        """Whether `balanced` is about weight. With equal weights it is about rows."""
+        return self.balanced and not self.resources[LOAD].is_uniform
 
     @property
     def radius_option(self) -> str:
-        """The radius, for a message."""
+        """This names the radius in a message."""
         return f"{option('max_radius')} of {self.length(self.radius)}"
 
     def length(self, length: float) -> str:
-        """A length, for a message."""
-        return amount(float(f"{length:.7g}")) + self.unit
-
-    def weight(self, weight: float) -> str:
-        """A weight in the user's own unit, for a message."""
-        return amount(float(weight) * self.weight_unit)
+        """Write a length for a message."""
+        return number(float(f"{length:.7g}")) + self.unit
 
     def too_far(self, length: float) -> str:
         return f"a row lies {self.length(length)} from its centre, beyond the {self.radius_option}"
 
-    def fewest_clusters(self, weights: Floats) -> int:
-        """A lower bound on k, from sizes and weights alone."""
-        if len(too_heavy := np.flatnonzero(weights > self.capacity)):
-            raise Impossible.because(
-                f"{option('max_weight')} is {self.weight(self.max_weight)}, but the weight is up to "
-                f"{self.weight(weights.max())} in {ROWS}, and a row can't be split.",
-                too_heavy,
-            )
-        fewest = max(1, math.ceil(len(weights) / self.max_size))
-        if self.max_weight < math.inf:
-            # No cluster holds more of the i heaviest rows than of copies of the lightest of them.
-            heaviest = np.sort(weights[weights > 0])[::-1]
-            by_rows = np.arange(1, len(heaviest) + 1) / np.floor(self.capacity / heaviest)
-            fewest = max(fewest, math.ceil(weights.sum() / self.capacity), math.ceil(by_rows.max()))
-        return fewest
+    def fewest_clusters(self) -> int:
+        """Return a lower bound on k, whatever the radius. Refuse a row that fits no cluster."""
+        for kind, each in enumerate(self.resources):
+            if len(too_large := np.flatnonzero(each.amounts > each.capacity.max())):
+                noun = "weight" if kind == LOAD else "amount"
+                raise Impossible.because(
+                    f"{each.most_name} is {each.figure(each.most.max())}, but the {noun} is up to "
+                    f"{each.figure(each.amounts.max())} in {ROWS}, and a row can't be split.",
+                    too_large,
+                )
+        return max(each.fewest_clusters() for each in self.resources)
 
-    def check_possible(self, k: int, weights: Floats, n_fixed: int) -> None:
-        """Refuse a k that counting rules out."""
-        n, fewest = len(weights), self.fewest_clusters(weights)
-        if k * self.max_size < n:
-            raise Impossible.because(
-                f"{clusters(k)} of at most {self.max_size:,} can't hold {n:,} rows. "
-                f"Raise {option('max_size')} to {math.ceil(n / k):,}, or k to {fewest:,}."
-            )
-        if k < fewest:
-            raise Impossible.because(
-                f"{clusters(k)} of weight at most {self.weight(self.max_weight)} can't hold whole rows that "
-                f"weigh {self.weight(weights.sum())} in all. Raise {option('max_weight')}, or k to at least "
-                f"{fewest:,}."
-            )
-        if k * self.min_size > n:
-            raise Impossible.because(
-                f"{clusters(k)} of at least {self.min_size:,} would need {k * self.min_size:,} rows, "
-                f"and there are {n:,}. Lower {option('min_size')} to {n // k:,}."
-            )
-        if k - n_fixed > n:
-            raise Impossible.because(
-                f"{clusters(k - n_fixed)} can't be made from {n:,} rows. Choose a smaller k."
-            )
-        lightest = weights.max() + np.sort(weights)[: max(self.min_size - 1, 0)].sum()
-        if lightest > self.capacity:
-            raise Impossible.because(
-                f"with {option('min_size')} at {self.min_size:,}, the cluster of the heaviest row weighs at "
-                f"least {self.weight(lightest)}, above {option('max_weight')}, "
-                f"{self.weight(self.max_weight)}."
-            )
+    def most_clusters(self) -> int:
+        """Return an upper bound on k."""
+        floors = [int(each.amounts.sum() / each.floor) for each in self.resources if each.least]
+        return min([len(self.resources[SIZE].amounts) + self.n_fixed, *floors])
 
-    def evens_loads(self, weights: Floats) -> bool:
-        """Whether `balanced` is about weight. With equal weights it is about rows."""
-        return self.balanced and bool(np.ptp(weights) > 0)
+    def check_possible(self, k: int) -> None:
+        """Refuse a k that counting rules out. Of more than k values of `max_weight`, the largest count."""
+        self.fewest_clusters()
+        for each in self.resources:
+            if reason := each.why_impossible(k, self.min_size):
+                raise Impossible.because(reason)
+        if k - self.n_fixed > (n := len(self.resources[SIZE].amounts)):
+            raise Impossible.because(
+                f"{clusters(k - self.n_fixed)} can't be made from {n:,} rows. Choose a smaller k."
+            )
+        if self.tolerance is not None:
+            band = self._band(k)
+            (emptiest, fullest), mean = band.extremes(k), band.amounts.sum() / k
+            if emptiest < band.floor or fullest > band.capacity:
+                worst = emptiest if mean - emptiest > fullest - mean else fullest
+                raise Impossible.because(
+                    f"{option('balanced')} asks for {band.figure(band.least)} to {band.figure(band.most)} "
+                    f"in each of {clusters(k)}, but whole rows leave one with {band.phrase(worst)} at best, "
+                    f"which is {abs(worst / mean - 1):.2%} from the mean."
+                )
+        if self.n_listed in (None, k):
+            self._check_together(k)
 
-    def bounds(self, k: int, weights: Floats, n_fixed: int) -> Bounds:
-        """The limits as bounds on each cluster. Even loads are not among them: they are an aim."""
-        n = len(weights)
-        low, high = np.zeros((2, k)), np.full((2, k), np.inf)
-        low[SIZE], high[SIZE] = self.min_size, self.max_size
-        low[SIZE, n_fixed:] = max(self.min_size, 1)
-        if np.ptp(weights) == 0:
-            high[SIZE] = min(self.max_size, np.floor(self.capacity / weights[0]))
-            if self.balanced:
-                low[SIZE], high[SIZE] = np.maximum(low[SIZE], n // k), math.ceil(n / k)
-        else:
-            high[LOAD] = self.max_weight * (1 + _SUM_ROUNDING / 2)
-        by_load = self.evens_loads(weights) or high[LOAD, 0] < weights.sum()
-        by_size = not by_load or self.min_size > 1 or self.max_size < n
-        return Bounds(np.array([np.ones(n), weights]), low, high, (SIZE,) * by_size + (LOAD,) * bool(by_load))
+    def bounds(self, k: int, labels: Ints | None = None) -> Bounds:
+        """Return bounds within which k clusters meet every limit but the radius.
 
-    def broken(self, labels: Ints, k: int, weights: Floats, lengths: Floats | None = None) -> str | None:
+        `balanced` lets loads lie in any band as wide as the heaviest row. The band given here is centred on
+        the mean, or as near to that as holds the loads of `labels`.
+        """
+        bounds, load = self.stated_bounds(k), self.resources[LOAD]
+        if self.evens_loads:
+            width = load.amounts.max()
+            bottom = max(load.amounts.sum() / k - width / 2, 0)
+            if labels is not None:
+                loads = load.totals(labels, k)
+                bottom = min(max(bottom, loads.max() - width), loads.min())
+            rounding = min(SUM_ROUNDING * bottom, 1e-10 * width)
+            bounds.low[LOAD] = np.maximum(bounds.low[LOAD], bottom - rounding)
+            bounds.high[LOAD] = np.minimum(bounds.high[LOAD], bottom + width + rounding)
+        return bounds
+
+    def stated_bounds(self, k: int) -> Bounds:
+        """Return the bounds that every result meets. Unlike `bounds`, they choose no band for even loads."""
+        amounts = np.array([each.amounts for each in self.resources])
+        low, high = np.zeros((len(amounts), k)), np.full((len(amounts), k), np.inf)
+        low[SIZE, self.n_fixed :], n = 1, amounts.shape[1]
+        for kind, each in self._in_force(k):
+            # Half of the room for rounding is kept back, since a solver adds in another order.
+            least, most = each.least * (1 - SUM_ROUNDING / 2), each.most * (1 + SUM_ROUNDING / 2)
+            if each.is_uniform and (amount := each.amounts[0]):
+                kind, least, most = SIZE, np.ceil(each.floor / amount), np.floor(each.capacity / amount)
+            low[kind], high[kind] = np.maximum(low[kind], least), np.minimum(high[kind], most)
+        if self.balanced and not self.evens_loads:
+            low[SIZE], high[SIZE] = np.maximum(low[SIZE], n // k), np.minimum(high[SIZE], math.ceil(n / k))
+        binding = (high.min(axis=1) < amounts.sum(axis=1)) | (low.max(axis=1) > 0)
+        binding[LOAD] |= self.evens_loads
+        binding[SIZE] = low[SIZE].max() > 1 or high[SIZE].min() < n or not binding[LOAD:].any()
+        return Bounds(amounts, low, high, tuple(np.flatnonzero(binding).tolist()))
+
+    def broken(self, labels: Ints, k: int, lengths: Floats | None = None) -> str | None:
         """Say which limit these clusters break, and by how much. `lengths` lead to each row's centre."""
-        sizes, loads = np.bincount(labels, minlength=k), np.bincount(labels, weights, k)
         if lengths is not None and lengths.max() > self.radius:
             return self.too_far(lengths.max())
-        if sizes.max() > self.max_size:
-            return f"a cluster has {sizes.max():,} rows, and {option('max_size')} is {self.max_size:,}"
-        if sizes.min() < self.min_size:
-            return f"a cluster has {sizes.min():,} rows, and {option('min_size')} is {self.min_size:,}"
-        if loads.max() > self.capacity:
-            limit = f"{option('max_weight')} is {self.weight(self.max_weight)}"
-            return f"a cluster weighs {self.weight(loads.max())}, and {limit}"
-        if self.evens_loads(weights):
-            if np.ptp(loads) > weights.max() * (1 + 1e-9):
-                spread = f"{self.weight(loads.min())} to {self.weight(loads.max())}"
-                return f"loads run from {spread}, despite {option('balanced')}"
-        elif self.balanced and np.ptp(sizes) > 1:
-            return f"sizes run from {sizes.min():,} to {sizes.max():,}, despite {option('balanced')}"
+        for _, each in self._in_force(k):
+            if shortfall := each.broken(labels, k):
+                return shortfall
+        if self.balanced:
+            name, each = (
+                ("loads", self.resources[LOAD]) if self.evens_loads else ("sizes", self.resources[SIZE])
+            )
+            if np.ptp(held := each.totals(labels, k)) > each.amounts.max() * (1 + 1e-9):
+                spread = f"{each.figure(held.min())} to {each.figure(held.max())}"
+                return f"{name} run from {spread}, despite {option('balanced')}"
         return None
+
+    def _in_force(self, k: int) -> list[tuple[int, Resource]]:
+        """List each limit on a total with its kind. A tolerance is one more, once k is known."""
+        return [*enumerate(self.resources), *([] if self.tolerance is None else [(LOAD, self._band(k))])]
+
+    def _band(self, k: int) -> Resource:
+        each, tolerance = (
+            self.resources[SIZE if self.resources[LOAD].is_uniform else LOAD],
+            self.tolerance or 0,
+        )
+        mean = each.amounts.sum() / k
+        return replace(
+            each,
+            least=(1 - tolerance) * mean,
+            most=np.array((1 + tolerance) * mean),
+            least_name=f"the least that {option('balanced')} allows",
+            most_name=f"the most that {option('balanced')} allows",
+        )
+
+    def _check_together(self, k: int) -> None:
+        """Refuse limits that could each be met alone, but whose bounds contradict each other."""
+        amounts, low, high, _ = self.stated_bounds(k)
+        if self.evens_loads:
+            low[LOAD] = np.maximum(low[LOAD], amounts[LOAD].sum() / k - amounts[LOAD].max())
+        for each, least, most in zip(self.resources, low, high, strict=True):
+            worst, total = (least - most).argmax(), each.amounts.sum()
+            if least[worst] > most[worst]:
+                raise Impossible.because(
+                    f"together they ask for {each.phrase(least[worst])} or more in a cluster that may have "
+                    f"only {each.figure(most[worst])}."
+                )
+            if not least.sum() * (1 - SUM_ROUNDING) <= total <= most.sum() * (1 + SUM_ROUNDING):
+                raise Impossible.because(
+                    f"together they let {clusters(k)} hold from {each.figure(least.sum())} to "
+                    f"{each.figure(most.sum())}, and the data has {each.phrase(total)}."
+                )
+
+
+def _read_balanced(value: Any) -> tuple[bool, float | None]:
+    if value is None or isinstance(value, bool | np.bool_):
+        return bool(value), None
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise InputError(
+            f"{option('balanced')} must be True, False, or a share above 0 and below 1, such as 0.05 for "
+            f"loads within 5% of the mean; got {value!r}.",
+            keyword="balanced",
+        )
+    return False, float(value)
+
+
+def _read_sizes(options: Mapping[str, Any], sample: Sample) -> Resource:
+    least, most = options.get("min_size"), options.get("max_size")
+    least = 0 if least is None else check_count(least, "min_size", least=0)
+    most = np.array(math.inf if most is None else check_count(most, "max_size"), dtype=np.float64)
+    ones = np.ones(len(sample.weights))
+    return Resource(ones, least, most, 1.0, ("", " rows"), option("min_size"), option("max_size"))
+
+
+def _read_loads(options: Mapping[str, Any], sample: Sample) -> Resource:
+    least, given, unit = options.get("min_weight"), options.get("max_weight"), sample.weight_unit
+    least = 0 if least is None else check_number(least, "min_weight")
+    given = given.tolist() if isinstance(given, np.ndarray) else given
+    if isinstance(given, Collection) and not isinstance(given, str | Mapping | Set) and len(given):
+        most = np.array([check_number(each, "max_weight") / unit for each in given])
+    else:
+        most = np.array(math.inf if given is None else check_number(given, "max_weight") / unit)
+    names = option("min_weight"), option("max_weight")
+    return Resource(sample.weights, least / unit, most, unit, ("a weight of ", ""), *names)
+
+
+def _read_columns(options: Mapping[str, Any], sample: Sample) -> Iterator[Resource]:
+    if (capacities := options.get("capacities")) is None:
+        return
+    if not isinstance(capacities, Mapping) or not capacities:
+        raise InputError(
+            f"{option('capacities')} must give columns and their limits, such as {{'kg': 900, 'm3': 8}}; "
+            f"got {capacities!r}.",
+            keyword="capacities",
+        )
+    if sample.amounts is None:
+        raise InputError(f"{option('capacities')} needs a table with those columns.", keyword="capacities")
+    for (column, most), amounts in zip(capacities.items(), sample.amounts, strict=True):
+        unit, name = weight_unit(amounts), f"the limit on {column!r} in {option('capacities')}"
+        with prefixed(f"For {column!r}"):
+            most = np.array(check_number(most, "capacities") / unit)
+        yield Resource(in_unit(amounts, unit), 0, most, unit, ("", f" of {column!r}"), name, name)

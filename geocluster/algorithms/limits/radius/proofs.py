@@ -6,7 +6,8 @@ from scipy.spatial import KDTree
 from geocluster.algorithms.limits.coarsening import Coarsening
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.radius.cover import reach, shrink_radius, uncovered
-from geocluster.algorithms.limits.rules import Impossible, clusters
+from geocluster.algorithms.limits.resources import clusters
+from geocluster.algorithms.limits.rules import Impossible
 from geocluster.errors import ROWS, option
 
 
@@ -63,7 +64,8 @@ def check_enough_neighbours(problem: Problem, least: int) -> None:
     doubtful = coarsening.cells.order[np.repeat(sizes < least, sizes)]
     counts = tree.query_ball_point(tree.data[doubtful], _two_radii(problem), return_length=True)
     if len(lonely := np.sort(problem.input_rows[doubtful[counts < least]])):
-        cause = option("min_size" if least == limits.min_size else "balanced")
+        even = limits.balanced or limits.tolerance
+        cause = option("min_size" if least == limits.min_size else "balanced" if even else "min_weight")
         raise Impossible.because(
             f"{cause} asks for {least:,} rows in a cluster, but as few as {counts.min():,} lie within twice "
             f"{option('max_radius')} of {ROWS}.",

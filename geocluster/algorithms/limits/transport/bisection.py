@@ -17,18 +17,22 @@ class Start(NamedTuple):
     """A descent starts from centres, a guess at their dual prices, and any links that are worth trying."""
 
     centers: Floats
-    prices: Floats
+    prices: Floats | None = None
     hints: Pairs | None = None
 
-    @classmethod
-    def at(cls, centers: Floats, hints: Pairs | None = None) -> "Start":
-        return cls(centers, np.zeros((2, centers.shape[1])), hints)
+    def first_prices(self, demand: Demand) -> Floats:
+        """Return a new array with a price for each kind and centre."""
+        return (
+            np.zeros((len(demand.amounts), self.centers.shape[1]))
+            if self.prices is None
+            else self.prices.copy()
+        )
 
 
 def fullness(problem: Problem, amounts: Floats) -> Floats:
     """Return how many clusters each column of `amounts` would fill."""
-    high = np.minimum(problem.split_bounds.high[:, 0], amounts.sum(axis=1))
-    return np.max(amounts / high[:, None], axis=0)
+    high = np.minimum(problem.split_bounds.high.mean(axis=1), amounts.sum(axis=1))
+    return np.max(amounts[high > 0] / high[high > 0, None], axis=0)
 
 
 def totals(demand: Demand, labels: Ints, k: int) -> Floats:
@@ -61,7 +65,7 @@ def divide(problem: Problem, demand: Demand, centers: Floats, labels: Ints) -> S
     free, numbers = np.delete(np.arange(len(origins)), taken), np.empty(len(origins), dtype=np.intp)
     numbers[taken], numbers[free] = served, np.arange(job.n_fixed, job.k)
     pairs = np.unique(sample * job.k + numbers.repeat(_SAMPLES_PER_PIECE))
-    return Start.at(np.hstack([job.fixed, pieces[:, free]]), np.divmod(pairs, job.k))
+    return Start(np.hstack([job.fixed, pieces[:, free]]), hints=np.divmod(pairs, job.k))
 
 
 def _bisect(problem: Problem, demand: Demand, labels: Ints, n_pieces: Ints) -> tuple[Ints, Floats]:

@@ -123,8 +123,11 @@ class CostMatrix:
             require_memory(
                 _BYTES_PER_LINK * n_links, "Meeting these limits", "Loosen them, or use fewer rows."
             )
-        per_row = np.vstack([amounts, np.full(n, np.inf) if ceilings is None else ceilings]) / weights
-        centers = np.vstack([prices, self.centers[:n_axes]]).T.copy()
+        charged = prices.any(axis=1)
+        per_row = (
+            np.vstack([amounts[charged], np.full(n, np.inf) if ceilings is None else ceilings]) / weights
+        )
+        centers = np.vstack([prices[charged], self.centers[:n_axes]]).T.copy()
         flattest = self.space.inverse_semi_axes.min() ** 2 / (self.space.inverse_semi_axes.max() or 1)
         power, radius, penalty = self.cost_function
         radius += margin(self.space, self.centers, radius)
@@ -133,7 +136,7 @@ class CostMatrix:
         listed = (known.starts, known.centers)
 
         def screen(chunk: slice) -> None:
-            scratch = (np.empty(width), np.empty((2, 2 + n_axes)), np.empty(len(centers)))
+            scratch = (np.empty(width), np.empty((2, centers.shape[1])), np.empty(len(centers)))
             shortlist = np.empty(len(centers), dtype=np.int32)
             _screen(
                 points, per_row, chunk.start, chunk.stop, centers, terms, listed, scratch, shortlist, found
@@ -173,34 +176,35 @@ def _screen(
     found: Ints,
 ) -> None:
     (starts, known), (best, box, floors) = listed, scratch
-    width, n_columns = len(best), centers.shape[1]
+    width, n_columns, n_kinds = len(best), centers.shape[1], len(per_row) - 1
     for first in range(start, stop, _BLOCK):
         last = min(first + _BLOCK, stop)
-        # The block's box has the two rates at which rows pay prices, then the axes, as `centers` has.
+        # The block's box has the rates at which rows pay prices, then the axes, as `centers` has.
         ceiling = -np.inf
         for column in range(n_columns):
-            values = per_row[column] if column < 2 else points[column - 2]
+            values = per_row[column] if column < n_kinds else points[column - n_kinds]
             low = high = values[first]
             for row in range(first, last):
                 low, high, ceiling = (
                     min(low, values[row]),
                     max(high, values[row]),
-                    max(ceiling, per_row[2, row]),
+                    max(ceiling, per_row[n_kinds, row]),
                 )
             box[0, column], box[1, column] = low, high
         for rank in range(width):
             best[rank] = np.inf
         for center in range(len(centers)):
-            size_price, load_price, near, far = centers[center, 0], centers[center, 1], 0.0, 0.0
-            least = size_price * box[int(size_price < 0), 0] + load_price * box[int(load_price < 0), 1]
-            for column in range(2, n_columns):
+            least = most = near = far = 0.0
+            for kind in range(n_kinds):
+                ends = centers[center, kind] * box[0, kind], centers[center, kind] * box[1, kind]
+                least, most = least + min(ends[0], ends[1]), most + max(ends[0], ends[1])
+            for column in range(n_kinds, n_columns):
                 at = centers[center, column]
                 near += max(box[0, column] - at, at - box[1, column], 0.0) ** 2
             floors[center] = least + _least_cost(near, terms)
             if ceiling < np.inf or floors[center] >= best[width - 1]:
                 continue
-            most = size_price * box[int(size_price > 0), 0] + load_price * box[int(load_price > 0), 1]
-            for column in range(2, n_columns):
+            for column in range(n_kinds, n_columns):
                 at = centers[center, column]
                 far += max(at - box[0, column], box[1, column] - at) ** 2
             most += _least_cost(far, terms)
@@ -214,15 +218,16 @@ def _screen(
             n_short += floors[center] <= ceiling and floors[center] < np.inf
         for row in range(first, last):
             for rank in range(width):
-                best[rank] = per_row[2, row]
+                best[rank] = per_row[n_kinds, row]
             turn = row % max(n_short, 1)  # Rows take tied centres in turn, so that a crowd reaches them all.
             for entry in range(turn, turn + n_short):
                 center = shortlist[entry if entry < n_short else entry - n_short]
                 square = 0.0
-                for column in range(2, n_columns):
-                    square += (points[column - 2, row] - centers[center, column]) ** 2
+                for column in range(n_kinds, n_columns):
+                    square += (points[column - n_kinds, row] - centers[center, column]) ** 2
                 cost = _least_cost(square, terms)
-                cost += centers[center, 0] * per_row[0, row] + centers[center, 1] * per_row[1, row]
+                for kind in range(n_kinds):
+                    cost += centers[center, kind] * per_row[kind, row]
                 if not cost < best[width - 1]:
                     continue
                 new = True

@@ -7,10 +7,10 @@ bounds are met the penalties fall, so the search oscillates in and out of them, 
 
 import numpy as np
 
-from geocluster.algorithms.limits.rules import Bounds
+from geocluster.algorithms.limits.rules import SIZE, Bounds
 from geocluster.algorithms.limits.transport.links import Links
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import kernel
+from geocluster.compiler import inline_kernel, kernel
 
 _PARTNERS = 24  # This many rows on each side of a border are tried in swaps at one time.
 # A sweep multiplies a penalty by these: out of bounds, and in them before and after all were first met.
@@ -19,7 +19,7 @@ _RELIEF = 0.3
 _FIRST_PENALTY, _PROHIBITIVE = 1e-3, 1e40
 _SEEKING_SWEEPS, _MOST_OSCILLATING_SWEEPS = 300, 1000
 _OSCILLATING_WORK = 1_000_000  # This bounds the links visited, summed over sweeps.
-_SIZE_FINE, _LOAD_FINE, _SIZE, _LOAD, _LOW_SIZE, _LOW_LOAD, _HIGH_SIZE, _HIGH_LOAD = range(8)
+_PENALTY, _HELD, _LOW, _HIGH = range(4)  # The table of clusters has these for each cluster and kind.
 
 
 class LocalSearch:
@@ -61,22 +61,35 @@ class LocalSearch:
     def _run(
         self, labels: Ints, bounds: Bounds, penalty: float, n_seeking: int, n_oscillating: int
     ) -> tuple[Ints, bool]:
-        amounts, low, high, _ = bounds
+        kinds = sorted({SIZE, *bounds.kinds})
+        amounts, low, high = bounds.amounts[kinds], bounds.low[kinds], bounds.high[kinds]
         penalties = np.outer(penalty * self._typical_cost / amounts.mean(axis=1), np.ones(self._k))
-        totals = [np.bincount(labels, amount, self._k) for amount in amounts]
-        clusters = np.vstack([penalties, totals, low, high]).T.copy()
-        state = (amounts, clusters, labels.copy(), np.empty((2, _PARTNERS), dtype=np.int64))
+        held = [np.bincount(labels, amount, self._k) for amount in amounts]
+        clusters = np.array([penalties, held, low, high]).T.copy()
+        # The last row takes nothing, and is the partner of a row that moves alone.
+        amounts = np.vstack([amounts.T, np.zeros(len(kinds))])
+        state = (
+            np.ascontiguousarray(amounts),
+            clusters,
+            labels.copy(),
+            np.empty((2, _PARTNERS), dtype=np.int64),
+        )
         best = labels.copy()
         met = _sweep(self._borders, state, n_seeking, n_oscillating, 1e-12 * self._typical_cost, best)
         return best if met else state[2], met
 
 
-@kernel
-def _penalty(clusters: Floats, at: int, more_size: float, more_load: float) -> float:
-    size, load = clusters[at, _SIZE] + more_size, clusters[at, _LOAD] + more_load
-    size_off = max(size - clusters[at, _HIGH_SIZE], clusters[at, _LOW_SIZE] - size, 0.0)
-    load_off = max(load - clusters[at, _HIGH_LOAD], clusters[at, _LOW_LOAD] - load, 0.0)
-    return clusters[at, _SIZE_FINE] * size_off + clusters[at, _LOAD_FINE] * load_off
+@inline_kernel
+def _penalty(clusters: Floats, amounts: Floats, a: int, b: int, leaving: int, entering: int) -> float:
+    """Return what clusters a and b would pay, were one row to leave a for b and another to come back."""
+    penalty = 0.0
+    for kind in range(amounts.shape[1]):
+        moved = amounts[leaving, kind] - amounts[entering, kind]
+        for at, change in ((a, -moved), (b, moved)):
+            held = clusters[at, kind, _HELD] + change
+            excess = max(held - clusters[at, kind, _HIGH], clusters[at, kind, _LOW] - held, 0.0)
+            penalty += clusters[at, kind, _PENALTY] * excess
+    return penalty
 
 
 @kernel
@@ -86,7 +99,7 @@ def _best_exchange(
     """Make the best move or swap across one border and return what it costs, or NaN if none gains."""
     (sides, starts, rows, extras), (amounts, clusters, labels, partners) = borders, state
     a, b, start, stop = sides[border, 0], sides[border, 1], starts[border], starts[border + 1]
-    now = _penalty(clusters, a, 0.0, 0.0) + _penalty(clusters, b, 0.0, 0.0)
+    now = _penalty(clusters, amounts, a, b, -1, -1)
     if now == 0 and not improving:
         return np.nan
     # Half of the partners are the readiest rows. The others change from sweep to sweep.
@@ -105,8 +118,7 @@ def _best_exchange(
             partners[1, n_in], n_in = entry, n_in + 1
         cost = sign * extras[entry]
         if cost < least:
-            load = sign * amounts[1, row]
-            cost += _penalty(clusters, a, -sign, -load) + _penalty(clusters, b, sign, load)
+            cost += _penalty(clusters, amounts, a, b, row if sign > 0 else -1, row if sign < 0 else -1)
             if cost < least:
                 least, leaving, entering = cost, entry if sign > 0 else -1, entry if sign < 0 else -1
     for i in range(n_out):
@@ -114,8 +126,7 @@ def _best_exchange(
             out, back = partners[0, i], partners[1, j]
             cost = extras[out] - extras[back]
             if cost < least:
-                load = amounts[1, rows[out]] - amounts[1, rows[back]]
-                cost += _penalty(clusters, a, 0.0, -load) + _penalty(clusters, b, 0.0, load)
+                cost += _penalty(clusters, amounts, a, b, rows[out], rows[back])
                 if cost < least:
                     least, leaving, entering = cost, out, back
     cost = np.nan if max(leaving, entering) < 0 else 0.0
@@ -123,9 +134,9 @@ def _best_exchange(
         if entry >= 0:
             labels[rows[entry]] = target
             cost += extras[entry] if source == a else -extras[entry]
-            for kind in range(2):
-                clusters[source, _SIZE + kind] -= amounts[kind, rows[entry]]
-                clusters[target, _SIZE + kind] += amounts[kind, rows[entry]]
+            for kind in range(amounts.shape[1]):
+                clusters[source, kind, _HELD] -= amounts[rows[entry], kind]
+                clusters[target, kind, _HELD] += amounts[rows[entry], kind]
     return cost
 
 
@@ -144,18 +155,14 @@ def _sweep(
                 cost += change
         met = True
         for at in range(len(clusters)):
-            for kind in range(2):
-                within = (
-                    clusters[at, _LOW_SIZE + kind]
-                    <= clusters[at, _SIZE + kind]
-                    <= clusters[at, _HIGH_SIZE + kind]
-                )
-                clusters[at, kind] *= (_DECAY if least < np.inf else _CREEP) if within else _GROWTH
+            for kind in range(clusters.shape[1]):
+                within = clusters[at, kind, _LOW] <= clusters[at, kind, _HELD] <= clusters[at, kind, _HIGH]
+                clusters[at, kind, _PENALTY] *= (_DECAY if least < np.inf else _CREEP) if within else _GROWTH
                 met &= within
         if met:
             for at in range(len(clusters)):
-                clusters[at, _SIZE_FINE] *= _RELIEF
-                clusters[at, _LOAD_FINE] *= _RELIEF
+                for kind in range(clusters.shape[1]):
+                    clusters[at, kind, _PENALTY] *= _RELIEF
             if least == np.inf:
                 last = sweep + n_oscillating
             if cost < least:

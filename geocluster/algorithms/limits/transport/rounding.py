@@ -20,7 +20,7 @@ class Rounding:
 
     def __init__(self, problem: Problem) -> None:
         self._problem, self._k = problem, problem.job.k
-        self._bottom, self._top = 0.0, float(problem.bounds.high[LOAD, 0])
+        self._bottom, self._top = 0.0, np.inf
 
     def round(self, matrix: CostMatrix, prices: Floats, labels: Ints) -> Ints:
         """Bring `labels`, which nearly meet the limits, within them."""
@@ -40,7 +40,7 @@ class Rounding:
             links = _links_around(matrix, prices, labels, _WIDTH * (1 + 2 * min(attempt, 2)))
             # At these prices the split optimum costs nothing, so the least costly repairs stay close to it.
             search = self._local_search(links, links.reduced_costs(problem.demand, prices), labels)
-            self._bottom, self._top = 0.0, float(problem.bounds.high[LOAD, 0])
+            self._bottom, self._top = 0.0, np.inf
             labels, met = search.repair(labels, self._bounds(self._bottom, self._top))
             if met and problem.even_load:
                 labels = self._even_out(search, labels, problem.even_load)
@@ -50,7 +50,7 @@ class Rounding:
 
     def improve(self, matrix: CostMatrix, labels: Ints) -> Ints:
         """Make the moves and swaps that lower the cost and keep to the limits."""
-        links = _links_around(matrix, np.zeros((2, self._k)), labels, _WIDTH)
+        links = _links_around(matrix, np.zeros_like(self._problem.bounds.low), labels, _WIDTH)
         found = self._local_search(links, links.costs, labels).improve(
             labels, self._bounds(self._bottom, self._top)
         )
@@ -59,19 +59,20 @@ class Rounding:
     def _shortfall(self, labels: Ints) -> str | None:
         problem = self._problem
         filled = np.bincount(labels, minlength=self._k)[problem.job.n_fixed :].all()
-        return problem.limits.broken(labels, self._k, problem.weights) or (
-            None if filled else "a cluster is empty"
-        )
+        return problem.limits.broken(labels, self._k) or (None if filled else "a cluster is empty")
 
     def _local_search(self, links: Links, costs: Floats, labels: Ints) -> LocalSearch:
         return LocalSearch(links, costs, self._problem.demand.weights, labels, self._k)
 
     def _bounds(self, bottom: float, top: float) -> Bounds:
-        """The bounds, with loads in a range. A row that is heavier just fills a cluster."""
-        weights, (_, low, high, kinds) = self._problem.weights, self._problem.bounds
-        low, high = low.copy(), high.copy()
-        low[LOAD], high[LOAD] = bottom * (1 - 1e-13), min(top * (1 + 1e-13), high[LOAD, 0])
-        return Bounds(np.array([np.ones(len(weights)), np.minimum(weights, top)]), low, high, kinds)
+        """Narrow the bounds on loads to a range. A row that is heavier just fills a cluster."""
+        amounts, low, high = (table.copy() for table in self._problem.bounds[:3])
+        high[LOAD] = np.minimum(high[LOAD], top * (1 + 1e-13))
+        low[LOAD] = np.maximum(low[LOAD], np.minimum(bottom * (1 - 1e-13), high[LOAD]))
+        # Such a row still needs a cluster whose own capacity can hold it.
+        if self._problem.limits.n_listed is None:
+            amounts[LOAD] = np.minimum(amounts[LOAD], top)
+        return Bounds(amounts, low, high, self._problem.bounds.kinds)
 
     def _even_out(self, search: LocalSearch, labels: Ints, level: float) -> Ints:
         """Narrow the range of loads: at once if that is cheap, else from both ends, then from each."""

@@ -41,9 +41,7 @@ def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Sta
         return descent.objective if explore else 0, Start(descent.centers, steps.prices, steps.hints)
 
     n_trials = round(job.effort.n_rounds * min(1, _FEW_CLUSTERS / job.k) ** 2)
-    starts = [
-        Start.at(centers) for centers in given if not explore or _is_affordable(problem, cells, centers)
-    ]
+    starts = [Start(centers) for centers in given if not explore or _is_affordable(problem, cells, centers)]
     if explore:
         starts += [_regions(problem, cells) for _ in range(max(1, min(job.effort.n_starts, n_trials)))]
     found = [descend(cells, start, 0.02, 30) for start in starts]
@@ -105,9 +103,9 @@ def draw_within_radius(problem: Problem, start: Start) -> tuple[Start, float]:
     """Descend with a steep penalty on lengths beyond the radius. Also return the longest that is left."""
     job, rows, radius = problem.job, problem.demand, problem.limits.radius
     # A light row must not find it cheap to stay outside.
-    relative = rows.amounts / rows.amounts.mean(axis=1, keepdims=True)
-    demand = rows._replace(weights=relative[[SIZE, *problem.bounds.kinds]].sum(axis=0))
-    cost_function, start = CostFunction(2, radius, _RADIUS_PENALTY), Start.at(start.centers, start.hints)
+    amounts = rows.amounts[[SIZE, *problem.bounds.kinds]]
+    demand = rows._replace(weights=(amounts / amounts.mean(axis=1, keepdims=True)).sum(axis=0))
+    cost_function, start = CostFunction(2, radius, _RADIUS_PENALTY), Start(start.centers, hints=start.hints)
     steps = SplitSteps(problem.moving_space, demand, cost_function, problem.split_bounds, job.n_fixed, start)
     centers, excess = start.centers, np.inf
     for _ in range(10 + job.effort.n_rounds):
@@ -117,4 +115,4 @@ def draw_within_radius(problem: Problem, start: Start) -> tuple[Start, float]:
         earlier, excess = excess, np.maximum(lengths - radius, 0).sum()
         if not 0 < excess < 0.93 * earlier:
             break
-    return Start.at(centers, (links.rows, links.centers)), float(lengths.max())
+    return Start(centers, hints=(links.rows, links.centers)), float(lengths.max())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from geocluster.algorithms.limits.problem import Problem
-from geocluster.algorithms.limits.rules import LOAD, Bounds
+from geocluster.algorithms.limits.rules import Bounds
 from geocluster.algorithms.limits.transport.bisection import Start
 from geocluster.algorithms.limits.transport.links import CostFunction, CostMatrix, Demand
 from geocluster.algorithms.limits.transport.plan import TransportPlan, solve_transport
@@ -31,7 +31,7 @@ class SplitSteps:
     ) -> None:
         self.space: Space = space
         self._space, self._demand, self._tariff, self._quotas = space, demand, cost_function, bounds
-        self._n_fixed, self.prices, self.hints = n_fixed, start.prices.copy(), start.hints
+        self._n_fixed, self.prices, self.hints = n_fixed, start.first_prices(demand), start.hints
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
         links = self._solve(centers).links
@@ -78,12 +78,16 @@ class BoundedPartition(Partition):
     def __init__(self, problem: Problem, start: Start) -> None:
         job = problem.job
         super().__init__(problem.moving_space, problem.points, problem.moving_weights, job.power, job.n_fixed)
-        self._problem, self._prices, self._rounding = problem, start.prices.copy(), Rounding(problem)
+        self._problem, self._prices, self._rounding = (
+            problem,
+            start.first_prices(problem.demand),
+            Rounding(problem),
+        )
         self._hints = start.hints
 
     def label(self, centers: Floats) -> Ints:
         matrix, bounds = self._problem.matrix(centers), self._problem.split_bounds
-        if LOAD not in bounds.kinds:
+        if bounds.counts_only:
             hints = (np.arange(len(self.labels)), self.labels) if len(self.labels) else self._hints
             return solve_transport(matrix, bounds, self._prices, hints).labels()
         if len(self.labels):
