@@ -2,16 +2,18 @@
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from geocluster.algorithms.limits.coarsening import Coarsening
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.radius.centers import RadiusConstrained
+from geocluster.algorithms.limits.radius.relaxation import fewer_centers
 from geocluster.algorithms.limits.transport.links import margin
 from geocluster.algorithms.loop import alternate
 from geocluster.algorithms.partition import Partition, label_points
 from geocluster.algorithms.solvers.set_cover import fewest_sets
-from geocluster.arrays import Bools, Floats
+from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.space import SmoothSpace
 from geocluster.memory import require_memory
 from geocluster.threads import chunks, map_threads
@@ -20,11 +22,15 @@ _PAIRS = 4_000_000  # More pairs of a site and a place in its reach make the sea
 _PAIRS_PER_PLACE = 60
 _MOST_SITES_PER_PLACE = 12
 _FEW_CENTERS = 30
+_DENSE = 16  # Where centres have fewer rows than this, the set cover leaves little to gain.
+_BLOCK = 300  # A larger patch is cut into blocks of at most this many centres, anew in each pass.
+_PASSES = 3
 
 
-def reach(problem: Problem, centers: Floats) -> Floats:
+def reach(problem: Problem, centers: Floats, points: Floats | None = None) -> Floats:
     """Measure each row's distance from the nearest of `centers`, exactly if it is close to the radius."""
-    space, points, radius = problem.space, problem.points, problem.limits.radius
+    space, radius = problem.space, problem.limits.radius
+    points = problem.points if points is None else points
     if centers.shape[1] == 0:
         return np.full(points.shape[1], np.inf)
     labels = label_points(space, points, centers)
@@ -46,6 +52,12 @@ def find_cover(problem: Problem) -> Floats:
         if (left := uncovered(problem, centers)).any():
             found = _cover_by_sets(problem, problem.points.compress(left, axis=1), with_free_sites)
             centers = np.hstack([centers, found])
+    for _ in range(_PASSES if job.effort.n_rounds else 0):
+        if centers.shape[1] <= job.k:
+            break
+        centers, was_cut = _relax_dense_patches(problem, centers)
+        if not was_cut:
+            break
     while 1 < centers.shape[1] - job.n_fixed <= _FEW_CENTERS:
         sizes = np.bincount(label_points(problem.space, problem.points, centers), minlength=centers.shape[1])
         smallest = job.n_fixed + np.argsort(sizes[job.n_fixed :], kind="stable")[: 2 * job.effort.n_starts]
@@ -55,6 +67,57 @@ def find_cover(problem: Problem) -> Floats:
             break
         centers = fewer
     return centers
+
+
+def _relax_dense_patches(problem: Problem, centers: Floats) -> tuple[Floats, bool]:
+    """Cover each patch of dense rows with fewer centres. Also say whether any was cut into blocks."""
+    job, space, radius = problem.job, problem.space, problem.limits.radius
+    dense = np.bincount(label_points(space, problem.points, centers), minlength=centers.shape[1]) >= _DENSE
+    dense[: job.n_fixed] = False
+    if dense.sum() < 2 or radius * space.inverse_semi_axes.max() > 0.7:
+        return centers, False
+    moving, points = (
+        centers.compress(dense, axis=1),
+        problem.points.compress(uncovered(problem, centers[:, ~dense]), axis=1),
+    )
+    blocks, was_cut = _blocks(moving[: space.n_axes].T, 2 * radius, job.rng)
+    block_of_row = blocks[label_points(space, points, moving)]
+    # A circle on the surface is as wide, measured straight, as the chord of its diameter.
+    ball_radius = float(chord_within(space, 2 * radius)) / 2 * (1 - 1e-7)
+
+    def relax(block: tuple[Ints, Ints]) -> Floats:
+        rows, before = points.take(block[0], axis=1), moving.take(block[1], axis=1)
+        if not block[0].size:
+            return before[:, :0]
+        row_axes, center_axes = (np.ascontiguousarray(each[: space.n_axes].T) for each in (rows, before))
+        fewer = fewer_centers(row_axes, center_axes, ball_radius, 15 * job.effort.n_rounds)
+        if len(fewer) == before.shape[1]:
+            return before
+        after = space.from_axes(np.ascontiguousarray(fewer.T))
+        return after if reach(problem, after, rows).max() <= radius else before
+
+    members = (_members(each, blocks.max() + 1) for each in (block_of_row, blocks))
+    relaxed = map_threads(relax, zip(*members, strict=True))
+    job.tick()
+    return np.hstack([centers[:, ~dense], *relaxed]), was_cut
+
+
+def _blocks(centers: Floats, apart: float, rng: np.random.Generator) -> tuple[Ints, bool]:
+    """Number the patches of centres less than `apart`, halving large ones. Say whether any was halved."""
+    first, second = KDTree(centers).query_pairs(apart, output_type="ndarray").T
+    touching = csr_array((np.ones(len(first)), (first, second)), shape=(len(centers),) * 2)
+    n_patches, blocks = connected_components(touching, directed=False)
+    while (sizes := np.bincount(blocks)).max() > _BLOCK:
+        members = np.flatnonzero(blocks == sizes.argmax())
+        offsets = centers[members] - centers[members].mean(axis=0)
+        # The direction is random, but tends to run along the patch.
+        along = offsets @ (offsets.T @ rng.normal(size=len(members)))
+        blocks[members[np.argsort(along)[: int(rng.uniform(0.35, 0.65) * len(members))]]] = len(sizes)
+    return blocks, len(sizes) > n_patches
+
+
+def _members(labels: Ints, k: int) -> list[Ints]:
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels, minlength=k))[:-1])
 
 
 def shrink_radius(problem: Problem, centers: Floats, patience: float = 8) -> Floats:

@@ -30,7 +30,7 @@ class SplitSteps:
         start: Start,
     ) -> None:
         self.space: Space = space
-        self._space, self._demand, self._tariff, self._quotas = space, demand, cost_function, bounds
+        self._space, self._demand, self._cost_function, self._bounds = space, demand, cost_function, bounds
         self._n_fixed, self.prices, self.hints = n_fixed, start.first_prices(demand), start.hints
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
@@ -54,16 +54,17 @@ class SplitSteps:
         groups = Groups.of_clusters(links.centers, sizes, used)
         proposal = Proposal.blank(centers)
         proposal.update(
-            used, self.space.recenter(pieces, weights, groups, centers[:, used], self._tariff.power, False)
+            used,
+            self.space.recenter(pieces, weights, groups, centers[:, used], self._cost_function.power, False),
         )
         proposal.shift[: self._n_fixed], proposal.ambiguous[:] = 0, False
         return proposal
 
     def _solve(self, centers: Floats) -> TransportPlan:
-        matrix = CostMatrix(self._space, self._demand, centers, self._tariff)
-        self.plan = solve_transport(
-            matrix, self._quotas, self.prices, self.hints, exact=centers.shape[1] <= _EXACT_CLUSTERS
-        )
+        matrix = CostMatrix(self._space, self._demand, centers, self._cost_function)
+        # Several kinds are solved in turn, and the optimum at the others' stale prices is no guide either.
+        exact = centers.shape[1] <= _EXACT_CLUSTERS and len(self._bounds.kinds) == 1
+        self.plan = solve_transport(matrix, self._bounds, self.prices, self.hints, exact)
         self.hints = self.plan.links.rows, self.plan.links.centers
         return self.plan
 
