@@ -1,0 +1,1 @@
+"""Which rows touch: polygons by their edges, and points by their Voronoi cells."""

@@ -1,0 +1,159 @@
+"""Which points are neighbours: those whose Voronoi cells meet within the outline of the data.
+
+The outline leaves out gaps that are wide for the spacing of the places beside them, such as bays.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.compiler import inner_kernel, kernel
+from geocluster.geometry.adjacency.delaunay import Triangulation, to_axes, triangulate
+from geocluster.geometry.adjacency.pairs import components
+
+# A gap is where the nearest place is this many spacings away. It takes in the inlets that open into it.
+_GAP, _INLET = 3.0, 1.2
+_LEAST_SPACING = 0.015  # This share of the data's radius keeps the fields between villages in the outline.
+_CORNER = 0.02  # Cells only meet at a corner if their border is under this share of their places' distance.
+_STRAIT = 2.0  # An island faces the shore that is up to this many times as far as the nearest.
+
+
+class Meetings(NamedTuple):
+    """The pairs of places whose cells meet. A place goes by the row that stands in for it."""
+
+    pairs: Ints  # It has a column for each pair.
+    reaches: Floats  # The chord from either place to the nearest point of their border.
+    n_islands: int  # This many groups of places meet the rest only across a gap.
+
+
+def touching_points(places: Floats, on_earth: bool) -> tuple[Ints, int]:
+    """Pairs of rows that connect them all, a column each, and how many islands had to be linked."""
+    axes = to_axes(places, on_earth)
+    mesh = triangulate(axes, on_earth)
+    found = meetings(axes, mesh)
+    return _with_duplicates(found.pairs, mesh.stand_ins), found.n_islands
+
+
+def meetings(axes: Floats, mesh: Triangulation) -> Meetings:
+    """Find the cells that meet. An outline that goes as far as `reaches` draws each pair as touching."""
+    n, room = len(axes), len(mesh.twins) // 2
+    axes = axes - np.median(axes[:: 1 + n // 10_000], axis=0)
+    axes /= (scale := np.abs(axes).max() or 1)
+    table, (lengths, reaches) = np.empty((4, room), dtype=np.int32), np.empty((2, room))
+    is_border, nearest = np.empty(room, dtype=np.bool_), np.full((3, n), np.inf)
+    used = _measure(axes, mesh.corners.ravel(), mesh.twins, table, lengths, reaches, is_border, nearest)
+    pairs, sides, reaches, is_border = table[:2, :used], table[2:, :used], reaches[:used], is_border[:used]
+
+    least = _LEAST_SPACING * np.median(np.linalg.norm(axes[:: 1 + n // 10_000], axis=1))
+    spacings = np.maximum(_spacings(pairs, lengths[:used], nearest), least)
+    # The wider spacing counts, so that a town meets the country around it.
+    widths = reaches / np.maximum(spacings[pairs[0]], spacings[pairs[1]])
+    wide = np.flatnonzero(widths > _INLET)
+    waters = components(sides[:, wide], len(mesh.corners))
+    is_open = np.zeros(len(waters), dtype=bool)
+    is_open[waters[sides[0, wide[widths[wide] > _GAP]]]] = True
+    is_open[waters[np.flatnonzero(mesh.corners.ravel() >= n) // 3]] = True
+    kept = is_border.copy()
+    kept[wide[is_open[waters[sides[0, wide]]]]] = False
+
+    groups = components(pairs.compress(kept, axis=1), n)
+    n_islands = int(groups.max()) - np.count_nonzero(mesh.stand_ins != np.arange(n))
+    for usable in (is_border, np.ones(used, dtype=bool)):
+        groups = _cross_straits(pairs, reaches, np.flatnonzero(usable & ~kept), groups, kept)
+    return Meetings(pairs.compress(kept, axis=1), reaches[kept] * scale, int(n_islands))
+
+
+def _spacings(pairs: Ints, lengths: Floats, nearest: Floats) -> Floats:
+    """How far each place's second neighbour is. Along a road or a transect, the next one counts too."""
+    first, second, third = nearest
+    spacings = np.where(second < np.inf, second, np.where(first < np.inf, first, 0))
+    # A headland has only two near neighbours as well, but those have more.
+    close = np.hstack([ends.compress(lengths <= spacings[ends[0]], axis=1) for ends in (pairs, pairs[::-1])])
+    for _ in range(2):
+        np.minimum.at(third, close[0], third[close[1]])
+    return np.maximum(spacings, np.where(third < np.inf, third / 2, 0))
+
+
+def _cross_straits(pairs: Ints, reaches: Floats, links: Ints, groups: Ints, kept: Bools) -> Ints:
+    """Mark as `kept` the shortest `links` out of each group, until none is left. Return the new groups.
+
+    With one link alone, every cluster that spans a strait would have to reach for the same two rows.
+    """
+    while len(links := links[groups[pairs[0, links]] != groups[pairs[1, links]]]):
+        ends, shortest = groups[pairs[:, links]], np.full(groups.max() + 1, np.inf)
+        np.minimum.at(shortest, ends.ravel(), np.tile(reaches[links], 2))
+        chosen = reaches[links] <= _STRAIT * shortest[ends].max(axis=0)
+        kept[links[chosen]] = True
+        groups = components(ends[:, chosen], len(shortest))[groups]
+    return groups
+
+
+def _with_duplicates(pairs: Ints, stand_ins: Ints) -> Ints:
+    """Link each row to the next at its place, and to a row at each neighbouring place.
+
+    Linking it to all of them would take memory that grows as the square of the rows.
+    """
+    counts = np.bincount(stand_ins, minlength=len(stand_ins))
+    if counts.max() == 1:
+        return pairs
+    rows, starts = np.argsort(stand_ins, kind="stable").astype(np.int32), np.cumsum(counts) - counts
+    chains = np.array([rows[:-1], rows[1:]])[:, np.diff(stand_ins[rows]) == 0]
+    copies = np.maximum(counts[pairs[0]], counts[pairs[1]])
+    turns = np.arange(copies.sum()) - np.repeat(np.cumsum(copies) - copies, copies)
+    across = [
+        rows[starts[end].repeat(copies) + turns * counts[end].repeat(copies) // copies.repeat(copies)]
+        for end in pairs
+    ]
+    return np.hstack([chains, across])
+
+
+@inner_kernel
+def _angle(axes: Floats, a: int, b: int, apex: int) -> tuple[float, float]:
+    """The cotangent of the angle at `apex`, and the shorter of the sides that meet there."""
+    if apex >= len(axes):
+        return 1e30, 1e30
+    dot = cross = to_a = to_b = 0.0
+    for i in range(3):
+        j = (i + 1) % 3
+        ai, bi = axes[a, i] - axes[apex, i], axes[b, i] - axes[apex, i]
+        cross += (ai * (axes[b, j] - axes[apex, j]) - bi * (axes[a, j] - axes[apex, j])) ** 2
+        dot, to_a, to_b = dot + ai * bi, to_a + ai * ai, to_b + bi * bi
+    return dot / np.sqrt(cross + 1e-200), np.sqrt(min(to_a, to_b))
+
+
+@kernel
+def _measure(
+    axes: Floats,
+    corners: Ints,
+    twins: Ints,
+    table: Ints,
+    lengths: Floats,
+    reaches: Floats,
+    is_border: Bools,
+    nearest: Floats,
+) -> int:
+    """List each edge between places: its ends and its triangles. Note each place's three shortest edges."""
+    used = 0
+    for edge in range(len(twins)):
+        twin = twins[edge]
+        if twin < edge or max(corners[edge], corners[twin]) >= len(axes):
+            continue
+        a, b = corners[edge], corners[twin]
+        left, left_side = _angle(axes, a, b, corners[edge // 3 * 3 + (edge + 2) % 3])
+        right, right_side = _angle(axes, a, b, corners[twin // 3 * 3 + (twin + 2) % 3])
+        length = np.sqrt(
+            (axes[a, 0] - axes[b, 0]) ** 2 + (axes[a, 1] - axes[b, 1]) ** 2 + (axes[a, 2] - axes[b, 2]) ** 2
+        )
+        table[0, used], table[1, used], table[2, used], table[3, used] = a, b, edge // 3, twin // 3
+        # The border joins the two circumcentres, each a cotangent times half the length from the edge.
+        reaches[used] = 0.5 * length * np.sqrt(1 + min(left, right, 0.0) ** 2)
+        is_border[used] = 0.5 * length * (left + right) > _CORNER * min(length, left_side, right_side)
+        lengths[used] = length
+        for end in (a, b):
+            if reaches[used] < 0.75 * length:  # Edges that skirt a line of places say nothing of spacing.
+                nearest[2, end] = min(nearest[2, end], max(nearest[1, end], length))
+                nearest[1, end] = min(nearest[1, end], max(nearest[0, end], length))
+                nearest[0, end] = min(nearest[0, end], length)
+        used += 1
+    return used

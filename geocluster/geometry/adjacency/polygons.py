@@ -1,0 +1,135 @@
+"""Which polygons touch.
+
+Most layers repeat each shared edge vertex for vertex, and sorting finds those. Only the edges that are left
+are compared by distance, which forgives unshared vertices, slivers and overlaps.
+"""
+
+import numpy as np
+import shapely
+from scipy.sparse import coo_array, csr_array
+
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.geometry.adjacency.pairs import to_graph, to_pairs
+from geocluster.sphere.parts import Geometries, repaired, simple_lines
+from geocluster.threads import chunks
+
+_SLIVER = 0.005  # A gap of up to this share of the narrower polygon's width is a fault of drawing.
+_LEAST_BORDER = 4  # Contact for no more than this many slivers' widths is a corner.
+
+
+def touching_shapes(shapes: Geometries, on_earth: bool, queen: bool) -> Ints:
+    """The pairs that share an edge, or with `queen` a corner, a column each.
+
+    Polygons that overlap count too. A line or a point touches whatever it intersects.
+    """
+    n, areas = len(shapes), shapely.area(shapes)
+    slivers = _SLIVER * 4 * areas / np.where(areas > 0, shapely.length(shapes), 1)
+    vertices, owners, starts = _edges(shapes, np.flatnonzero(areas > 0))
+    keys = _keys(vertices, on_earth)
+    starts = starts[keys[starts] != keys[starts + 1]]
+    pairs, is_shared = _sharing(keys[starts] + keys[starts + 1], owners[starts], n)
+    starts = starts[~is_shared]
+    edges = np.stack([vertices[starts], vertices[starts + 1]], axis=1)
+    found = [pairs, _alongside(edges, owners[starts], slivers, on_earth, queen)]
+    if queen:
+        found.append(_sharing(keys, owners, n)[0])
+    pairs = np.hstack(found)
+    loose = np.union1d(owners[starts], np.flatnonzero(areas == 0))
+    return np.hstack([pairs, _overlapping(shapes, loose, to_graph(pairs, n), slivers, queen)])
+
+
+def _edges(shapes: Geometries, rows: Ints) -> tuple[Floats, Ints, Ints]:
+    """The vertices of `rows`, whose each is, and those at which an edge starts."""
+    # Taking rings apart copies them, and most polygons are a single ring.
+    is_plain = (shapely.get_type_id(shapes[rows]) == shapely.GeometryType.POLYGON) & (
+        shapely.get_num_interior_rings(shapes[rows]) == 0
+    )
+    rings, ring_owners = simple_lines(shapes[rows[~is_plain]])
+    vertices, ring = shapely.get_coordinates(np.append(shapes[rows[is_plain]], rings), return_index=True)
+    owners = np.append(rows[is_plain], rows[~is_plain][ring_owners])
+    return vertices, owners[ring], np.flatnonzero(np.diff(ring) == 0)
+
+
+def _keys(vertices: Floats, on_earth: bool) -> np.ndarray:
+    """A 64-bit hash of each vertex, which sorts far faster than its coordinates. A pole is one vertex."""
+    x, y = vertices.T + 0.0  # This turns -0.0 into 0.0.
+    if on_earth:
+        x = np.where(np.abs(y) == 90, 0, x)
+    keys = np.zeros(len(x), dtype=np.uint64)
+    for column in (x, y):
+        keys += column.view(np.uint64)
+        for _ in range(3):
+            keys ^= keys >> np.uint64(31)
+            keys *= np.uint64(0x9E3779B97F4A7C15)
+    return keys ^ (keys >> np.uint64(31))
+
+
+def _sharing(keys: np.ndarray, owners: Ints, n_rows: int) -> tuple[Ints, Bools]:
+    """The pairs of owners that have a key in common, and which of the keys have several owners."""
+    distinct, numbers = np.unique(keys, return_inverse=True)
+    held = coo_array((np.ones(len(keys), dtype=bool), (numbers, owners)), (len(distinct), n_rows)).tocsr()
+    return to_pairs(csr_array(held.T @ held)), np.diff(held.indptr)[numbers] > 1
+
+
+def _alongside(edges: Floats, owners: Ints, slivers: Floats, on_earth: bool, queen: bool) -> Ints:
+    """The pairs of owners whose `edges` run together, with no more than a sliver between them."""
+    if on_earth:
+        western = edges[:, :, 0].min(axis=1) <= slivers[owners] - 180
+        edges, owners = np.vstack([edges, edges[western] + [360, 0]]), np.append(owners, owners[western])
+    margins = slivers[owners, None] / 2
+    boxes = shapely.box(*(edges.min(axis=1) - margins).T, *(edges.max(axis=1) + margins).T)
+    tree, ends, lengths = shapely.STRtree(boxes), [np.empty((2, 0), dtype=np.intp)], [np.empty(0)]
+    for chunk in chunks(len(edges)):
+        near = tree.query(boxes[chunk])
+        near[0] += chunk.start
+        near = near[:, owners[near[0]] < owners[near[1]]]
+        widths = slivers[owners[near]].min(axis=0)
+        runs = _length_beside(edges[near[0]], edges[near[1]], widths, overhang=queen) / widths
+        ends.append(owners[near[:, runs > 0]])
+        lengths.append(runs[runs > 0])
+    borders = coo_array((np.concatenate(lengths), tuple(np.hstack(ends))), (len(slivers),) * 2)
+    borders.sum_duplicates()
+    return np.array(borders.coords)[:, borders.data > (0 if queen else _LEAST_BORDER)]
+
+
+def _length_beside(first: Floats, second: Floats, widths: Floats, overhang: bool) -> Floats:
+    """How far each of the edges `second` runs along the matching `first`, within `widths` of it.
+
+    With `overhang`, it is the length of `second` that is that near, past the ends of `first` too.
+    """
+    origin, tip, start, stop = (
+        edge[:, end, 0] + 1j * edge[:, end, 1] for edge in (first, second) for end in (0, 1)
+    )
+    length = np.abs(tip - origin)
+    # Turn the plane so that the first edge runs along the real axis from 0.
+    turn = np.conj(tip - origin) / np.where(length > 0, length, 1)
+    start, step = (start - origin) * turn, (stop - start) * turn
+    enter, leave, past = np.zeros(len(length)), np.ones(len(length)), widths * overhang
+    for at, pace, low, high in (
+        (start.real, step.real, -past, length + past),
+        (start.imag, step.imag, -widths, widths),
+    ):
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            to_low, to_high = (low - at) / pace, (high - at) / pace
+        enter, leave = (
+            np.fmax(enter, np.minimum(to_low, to_high)),
+            np.fmin(leave, np.maximum(to_low, to_high)),
+        )
+    return np.maximum(leave - enter, 0) * np.abs(step if overhang else step.real)
+
+
+def _overlapping(shapes: Geometries, rows: Ints, known: csr_array, slivers: Floats, queen: bool) -> Ints:
+    """The pairs not yet `known` in which one of `rows` intersects a shape, at more than a corner for rook."""
+    pairs = shapely.STRtree(shapes).query(shapes[rows], predicate="intersects")
+    pairs[0] = rows[pairs[0]]
+    pairs = to_pairs(to_graph(pairs, len(shapes)) > known)
+    if queen:
+        return pairs
+    corner, bounds = _LEAST_BORDER * slivers[pairs].min(axis=0), shapely.bounds(shapes[pairs])
+    common = bounds[..., 2:].min(axis=0) - bounds[..., :2].max(axis=0)
+    kept = corner == 0
+    doubtful = np.flatnonzero(~kept & (common.prod(axis=1) > corner**2))
+    involved, ends = np.unique(pairs[:, doubtful].ravel(), return_inverse=True)
+    overlaps = shapely.intersection(*repaired(shapes[involved])[ends.reshape(2, -1)])
+    kept[doubtful] = shapely.area(overlaps) > corner[doubtful] ** 2
+    return pairs[:, kept]
