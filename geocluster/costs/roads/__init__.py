@@ -1,0 +1,1 @@
+"""Read roads from a layer of lines or an OpenStreetMap extract."""

@@ -1,0 +1,1 @@
+"""Shortest paths between places, along roads."""
