@@ -139,8 +139,7 @@ def _read_named(source: Any, shape: tuple[int, int], sites: LayerIds | Layer | N
     if all(re.fullmatch(r"column_\d+", label) for label in labels):
         # The file's reader takes a header of numbers for data.
         header = [id_text(column[0].as_py()) for column in columns]
-        has_corner = len(columns) > shape[1] and not header[0]
-        if len(contents) == shape[0] + 1 or has_corner or _lists_the_sites(header, sites):
+        if _is_header(header, len(contents), shape, sites):
             columns = [column[1:] for column in columns]
         else:
             header = None
@@ -148,7 +147,7 @@ def _read_named(source: Any, shape: tuple[int, int], sites: LayerIds | Layer | N
     if _starts_with_names(columns, header, shape, sites):
         row_names = [id_text(name) for name in columns.pop(0).to_pylist()]
         header = header and header[1:]
-    elif frame is not None and not isinstance(source.index, pd.RangeIndex):
+    elif frame is not None:
         row_names = [id_text(name) for name in source.index]
     costs = np.empty((len(columns[0]), len(columns)))
     for at, column in enumerate(columns):
@@ -162,12 +161,19 @@ def _read_named(source: Any, shape: tuple[int, int], sites: LayerIds | Layer | N
     return _Named(costs, row_names, header)
 
 
-def _lists_the_sites(names: list[str], sites: LayerIds | Layer | None) -> bool:
-    return (
-        isinstance(sites, LayerIds)
-        and len(sites) > 2
-        and np.isin(range(len(sites)), sites.find(names)).all().item()
-    )
+def _is_header(
+    cells: list[str], n_lines: int, shape: tuple[int, int], sites: LayerIds | Layer | None
+) -> bool:
+    """Whether a first line of numbers names the sites."""
+    if (n_lines, len(cells)) == shape:
+        return False
+    if len(cells) > shape[1] and not cells[0]:
+        return True
+    if _is_counting(cells):
+        return n_lines == shape[0] + 1
+    if isinstance(sites, LayerIds):
+        return bool(np.isin(range(len(sites)), sites.find(cells)).all())
+    return _ids_for(cells[-shape[1] :], sites, "site") is not None
 
 
 def _starts_with_names(
@@ -200,8 +206,7 @@ def _ids_for(names: list[str] | None, ids: LayerIds | Layer | None, noun: str) -
     if not names or ids is None:
         return None
     if isinstance(ids, LayerIds):
-        is_plain_count = _is_counting(names, 0) or (_is_counting(names) and (ids.find(names) < 0).all())
-        return None if is_plain_count and len(names) == len(ids) and set(names) != set(ids.texts) else ids
+        return None if _is_counting(names) and (ids.find(names) < 0).any() else ids
     if len(names) != len(ids) or _is_counting(names):
         return None
     matching: dict[bytes, tuple[str, LayerIds]] = {}

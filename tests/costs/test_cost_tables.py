@@ -92,6 +92,11 @@ def test_names_that_plainly_match_a_column_need_no_id(saved, caplog):
         read_cost_table(saved(",a,b|P,1,2|Q,3,4"), (2, 2), **layers)
 
 
+def test_an_index_that_counts_holds_ids_if_the_rows_have_them():
+    frame = pd.DataFrame(COSTS, index=pd.RangeIndex(1, 4))
+    assert entries(read_cost_table(frame, (3, 2), row_ids=[3, 2, 1])) == COSTS[::-1]
+
+
 def test_what_a_named_table_lacks_has_no_route(saved, caplog):
     assert entries(read_cost_table(saved("id,Q|c,1|a,2"), (3, 2), **IDS)) == [[INF, 2], [INF, INF], [INF, 1]]
     assert (
@@ -106,6 +111,8 @@ def test_what_a_named_table_lacks_has_no_route(saved, caplog):
         ("id,a,b,c|P,1,2,3|Q,4,5,6", {}, "Transpose"),
         ("id,a,b,c|P,1,2,3|Q,4,5,6", IDS, "Transpose"),
         (np.ones((4, 4)), {}, r"each of the 3 rows .* shape is \(4, 4\)"),
+        ("7,8|1,2|3,4|5,6", {}, r"shape is \(4, 2\)"),
+        (pd.DataFrame(np.ones((4, 2))), {"row_ids": [1, 2, 3]}, r"shape is \(4, 2\)"),
         (np.ones((3, 2, 2)), {}, "shape"),
         ("from,to,cost|a,P,1|a,Q,2", {}, "matrix_columns="),
         ("id,P,Q|a,1,2|b,3,-4|c,5,6", IDS, "line 1, column 1 .* negative: -4"),

@@ -43,18 +43,23 @@ def open_extract(source: Any, keys: Sequence[str], area_keys: Sequence[str] = ()
         settings["OSM_CONFIG_FILE"] = str(schema)
         with gdal.session(path) as readable, confined(("OSM",), settings, path.stat().st_size) as run:
 
-            def select(layer: str, where: str, **options: Any) -> tuple[Geometries, pd.DataFrame]:
+            def call(function: Callable[..., Any], **options: Any) -> Any:
                 try:
-                    _, table = run(calls.read_table, readable, ids=False, layer=layer, where=where, **options)
+                    return run(function, readable, **options)
                 except ValueError as error:
                     cause = " ".join(str(error).split())[:200].rstrip(".")
                     raise InputError(
                         f"{path.name} is damaged, cut short or not an OpenStreetMap extract: {cause}."
                     ) from error
+
+            def select(layer: str, where: str, **options: Any) -> tuple[Geometries, pd.DataFrame]:
+                _, table = call(calls.read_table, ids=False, layer=layer, where=where, **options)
                 tags = table.select(keys).to_pandas().fillna("").astype(str)
                 shapes = shapely.from_wkb(table.columns[-1].to_numpy(), on_invalid="ignore")
                 return shapes, tags.apply(lambda values: values.str.strip().str.lower())
 
+            # GDAL's Arrow stream ends silently where a file is damaged. This pass keeps nothing, but raises.
+            call(calls.read_straightened, layer="lines", bbox=(0, 0, 0, 0))
             yield select
 
 

@@ -13,7 +13,7 @@ from geocluster.sphere.curves import geod_forward, geod_inverse
 from geocluster.threads import chunks, map_threads
 
 # A segment is about as near as the nearest if it is within twice the distance and this much more.
-_DETOUR_M = 200.0
+_DETOUR_M = 500.0
 _AT_VERTEX_M = 1e-3
 
 
