@@ -53,6 +53,7 @@ def entries(table):
         ("id,2.02,2.01|3,6.5,5.5|1,2.5,1.5|2,,0", {"row_ids": [1, 2, 3], "site_ids": ["02.01", "02.02"]}),
         (",0,1|0,1.5,2.5|1,0,|2,5.5,6.5", {"row_ids": [1, 2, 3], "site_ids": [1, 2]}),
         (",0,1|0,1.5,2.5|1,0,|2,5.5,6.5", {}),
+        ("id,P,Q|1,9,9|2,1.5,2.5|3,0,|4,5.5,6.5", {**IDS, "row_ids": [2, 3, 4]}),
     ],
 )
 def test_a_table_as_people_save_it(text, ids, saved):
@@ -134,6 +135,8 @@ def test_a_square_matrix_keeps_its_names_and_is_not_copied(saved):
     assert read_matrix(array, None) is array
     table = read_matrix(saved("id,a,b|a,0,1|b,2,0"), None)
     assert (table.index.tolist(), table.to_numpy().tolist()) == (["a", "b"], [[0, 1], [2, 0]])
+    table = read_matrix(saved("id,01.00,b|b,2,0|01.00,0,1"), None)
+    assert table.index.tolist() == table.columns.tolist()[::-1]
     assert read_matrix(saved("a,b|0,1|2,0|3,3"), None).shape == (3, 2)
 
 
