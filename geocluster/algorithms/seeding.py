@@ -42,7 +42,9 @@ def draw_seeds(
         seeds[:n_fixed] = fixed[: space.n_axes].T
         per_point = np.array([np.full(len(weights), np.inf), weights])
         per_block = np.array([np.full(len(starts), np.inf), np.add.reduceat(weights, starts)])
-        curvature = float(space.ground.inverse_semi_axes[0] ** 2)
+        # A chord gives its arc only if every axis is curved. Otherwise the chord itself will do.
+        inverse_semi_axes = space.ground.inverse_semi_axes
+        curvature = float(inverse_semi_axes[0] ** 2 * inverse_semi_axes.all())
         _draw(
             axes,
             weights,

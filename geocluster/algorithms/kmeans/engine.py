@@ -7,6 +7,7 @@ import numpy as np
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmeans.borders import refine_centers
 from geocluster.algorithms.kmeans.metric_search import search_by_distances
+from geocluster.algorithms.kmeans.pairs import refine_by_pairs
 from geocluster.algorithms.kmeans.search import CellTable, LocalSearch
 from geocluster.algorithms.loop import Descent, alternate
 from geocluster.algorithms.partition import Partition, too_few_places
@@ -16,6 +17,7 @@ from geocluster.geometry.space import SmoothSpace
 from geocluster.threads import map_threads
 
 _MOST_EXTRA_SWAPS = 4
+_FEW_AXES = 3  # With more, nearly every cell of a summary touches a border.
 
 
 def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Ints]:
@@ -29,8 +31,12 @@ def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Int
     elif not job.effort.n_rounds:
         starts = [centers for centers, _ in job.starts(points, weights)]
     elif job.space.follows_chords:
-        found = search_cells(job, job.space.ground, cells.means, cells.weights, cells.scatter)
-        starts = [refine_centers(job.space.ground, cells, found, job.power, job.n_fixed, job.tick)]
+        space = job.space.ground
+        found = search_cells(job, space, cells.means, cells.weights, cells.scatter)
+        if space.n_axes > _FEW_AXES and job.power == 2:
+            starts = [refine_by_pairs(job, space, cells, found)]
+        else:
+            starts = [refine_centers(space, cells, found, job.power, job.n_fixed, job.tick)]
     else:
         starts = [search_by_distances(job, points, weights, fit_centers)]
     descents = (job.descend(points, weights, centers) for centers in starts)

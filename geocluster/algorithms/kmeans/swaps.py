@@ -1,6 +1,9 @@
 """Compiled trials of moves: disturb some centres, let their neighbours adjust, and keep what helps.
 
 A trial involves only the clusters around the two ends of the move, so its cost doesn't grow with k.
+
+Only the first three axes may be curved. If there are no others, chords rank the centres as arcs do, so only
+the winner's chord is turned into an arc. Otherwise that has to come before the flat axes are added.
 """
 
 from typing import NamedTuple
@@ -8,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import inner_kernel, kernel, lesser
+from geocluster.compiler import inline_kernel, inner_kernel, kernel, lesser
 
 _MAX_STEPS = 40
 _PATIENCE = 3.0  # A trial is dropped when this many more steps like its last wouldn't break even.
@@ -44,8 +47,21 @@ def try_swaps(
     )
 
 
+@inline_kernel
+def _squared_arc(square: float, curvature: float) -> float:
+    t = square * curvature
+    return square * (1 + t * (1 / 12 + t * (1 / 90 + t * (1 / 560 + t * (1 / 1500)))))
+
+
+@inline_kernel
+def _arc_slope(square: float, curvature: float) -> float:
+    """The derivative of `_squared_arc`."""
+    t = square * curvature
+    return 1 + t * (2 / 12 + t * (3 / 90 + t * (4 / 560 + t * (5 / 1500))))
+
+
 @inner_kernel
-def _assign(local: Floats, n: int, centers: Floats, work: Floats) -> None:
+def _assign(local: Floats, n: int, centers: Floats, curvature: float, work: Floats) -> None:
     x, y, z = local[AXES], local[AXES + 1], local[AXES + 2]
     least, label, more = work[_SQUARE], work[_LABEL], work[_COST]
     for i in range(n):
@@ -56,6 +72,10 @@ def _assign(local: Floats, n: int, centers: Floats, work: Floats) -> None:
             for i in range(n):
                 more[i] = (row[i] - at) ** 2 + (more[i] if axis > 3 else 0.0)
         cx, cy, cz, number = centers[center, 0], centers[center, 1], centers[center, 2], float(center)
+        if centers.shape[1] > 3:
+            for i in range(n):
+                square = (x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2
+                more[i] += _squared_arc(square, curvature) - square
         for i in range(n):
             square = more[i] + (x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2
             best, owner = least[i], label[i]
@@ -76,9 +96,7 @@ def _measure_costs(local: Floats, n: int, power: int, curvature: float, work: Fl
     )
     total = 0.0
     for i in range(n):
-        t = square[i] * curvature  # The two series give the squared arc and its derivative.
-        cost[i] = square[i] * (1 + t * (1 / 12 + t * (1 / 90 + t * (1 / 560 + t * (1 / 1500)))))
-        pull[i] = weight[i] * (1 + t * (2 / 12 + t * (3 / 90 + t * (4 / 560 + t * (5 / 1500)))))
+        cost[i], pull[i] = _squared_arc(square[i], curvature), weight[i] * _arc_slope(square[i], curvature)
     if power == 1:
         for i in range(n):
             cost[i] = np.sqrt(cost[i] + half_variance[i])
@@ -109,6 +127,9 @@ def _recenter(
     for i in range(n):
         owner, share = np.uint32(label[i]), pull[i]
         sums[owner, 0] += share
+        if n_axes > 3:
+            square = (x[i] - centers[owner, 0]) ** 2 + (y[i] - centers[owner, 1]) ** 2
+            share *= _arc_slope(square + (z[i] - centers[owner, 2]) ** 2, inverse_semi_axes[0] ** 2)
         sums[owner, 2] += share * x[i]
         sums[owner, 3] += share * y[i]
         sums[owner, 4] += share * z[i]
@@ -132,7 +153,7 @@ def _recenter(
             centers[center, axis] += stride * (sums[center, 2 + axis] / stiffness - centers[center, axis])
             height += (centers[center, axis] * inverse_semi_axes[axis]) ** 2
         if height > 0 and stride > 0:
-            for axis in range(n_axes):
+            for axis in range(3):
                 centers[center, axis] /= np.sqrt(height)
 
 
@@ -143,6 +164,7 @@ def _gather(
     next_cell: Ints,
     members: Ints,
     centers: Floats,
+    curvature: float,
     cells: Ints,
     local: Floats,
     work: Floats,
@@ -157,6 +179,8 @@ def _gather(
             for axis in range(centers.shape[1]):
                 local[AXES + axis, n] = summary[AXES + axis, cell]
                 square += (summary[AXES + axis, cell] - centers[slot, axis]) ** 2
+                if axis == 2 and centers.shape[1] > 3:
+                    square = _squared_arc(square, curvature)
             work[_SQUARE, n], work[_LABEL, n] = square, slot
             n, cell = n + 1, next_cell[cell]
         if slot == 0:
@@ -186,6 +210,7 @@ def _try_each(
     relocated: Bools,
 ) -> None:
     n_axes, curvature = centers.shape[1], inverse_semi_axes[0] ** 2
+    winner_curvature = 0.0 if n_axes > 3 else curvature
     for cell in range(len(labels)):
         next_cell[cell], first_cell[labels[cell]] = first_cell[labels[cell]], cell
     for move in range(len(moves)):
@@ -206,8 +231,10 @@ def _try_each(
                     region_centers[size, axis] = centers[cluster, axis]
                 size += 1
         own = region_centers[:size]
-        n, n_in_target = _gather(summary, first_cell, next_cell, members[:size], own, cells, local, work)
-        before = _measure_costs(local, n, power, curvature, work)
+        n, n_in_target = _gather(
+            summary, first_cell, next_cell, members[:size], own, curvature, cells, local, work
+        )
+        before = _measure_costs(local, n, power, winner_curvature, work)
 
         if kind == RELOCATE:  # The mover goes to one of the target's cells, drawn by its cost.
             mark = 0.0
@@ -230,8 +257,8 @@ def _try_each(
         for step in range(_MAX_STEPS):
             if step > 0:
                 _recenter(local, n, work, members, power, n_fixed, inverse_semi_axes, own, sums)
-            _assign(local, n, own, work)
-            previous, cost = cost, _measure_costs(local, n, power, curvature, work)
+            _assign(local, n, own, curvature, work)
+            previous, cost = cost, _measure_costs(local, n, power, winner_curvature, work)
             if previous - cost <= max(_SETTLED * before, (cost - before) / _PATIENCE):
                 break
         if cost >= before * (1 - 1e-9):

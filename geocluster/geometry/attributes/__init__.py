@@ -1,0 +1,1 @@
+"""Attributes as z-scores, and the space in which they count together with place."""

@@ -1,0 +1,113 @@
+"""The two nearest centres in a space of many axes, of which the first few may be curved.
+
+Points are taken in blocks, and centres in order of their distance from a block's bounding box, until the
+rest are too far. That is quick for points in spatial order; any order gives the right answer.
+"""
+
+import numpy as np
+
+from geocluster.arrays import Floats, Ints
+from geocluster.compiler import greater, inner_kernel, lesser, vector_kernel
+from geocluster.threads import chunks, map_threads
+
+_BLOCK = 128
+
+
+def two_nearest(points: Floats, centers: Floats, inverse_semi_axes: Floats) -> tuple[Ints, Floats]:
+    """Return each point's nearest centre and runner-up, and their squared distances, in two rows each.
+
+    The curved axes are measured along the flattest circle of their surface, so a distance is never
+    overstated. With one centre, the runner-up is infinitely far.
+    """
+    curved = inverse_semi_axes[inverse_semi_axes > 0]
+    curvature = float(curved.min() ** 2 / curved.max()) ** 2 if len(curved) else 0.0
+    axes, center_axes = (np.ascontiguousarray(each[: len(inverse_semi_axes)]) for each in (points, centers))
+    labels, squares = np.empty((2, axes.shape[1]), dtype=np.int32), np.empty((2, axes.shape[1]))
+
+    def rank(chunk: slice) -> None:
+        scratch = np.empty((5, _BLOCK)), np.empty(centers.shape[1]), np.empty(centers.shape[1], np.int64)
+        _rank(axes, chunk.start, chunk.stop, center_axes, len(curved), curvature, *scratch, labels, squares)
+
+    map_threads(rank, chunks(axes.shape[1]))
+    return labels, squares
+
+
+@inner_kernel
+def _offer(
+    axes: Floats,
+    start: int,
+    n: int,
+    center: Floats,
+    number: float,
+    n_curved: int,
+    curvature: float,
+    work: Floats,
+) -> float:
+    """Offer one centre to the `n` points from `start`. Return the greatest square to any runner-up."""
+    square, least, second, winner, runner_up = work[0], work[1], work[2], work[3], work[4]
+    for axis in range(len(center)):
+        row, position = axes[axis, start : start + n], center[axis]
+        for i in range(n):
+            square[i] += (row[i] - position) ** 2
+        if axis == n_curved - 1:
+            for i in range(n):
+                t = square[i] * curvature  # Every term of this series for the squared arc is positive.
+                square[i] *= 1 + t * (1 / 12 + t * (1 / 90 + t * (1 / 560 + t * (1 / 3150))))
+    for i in range(n):
+        # An `if` here would compile to a slow masked store, so this uses arithmetic.
+        wins, places = 1.0 if square[i] < least[i] else 0.0, 1.0 if square[i] < second[i] else 0.0
+        lead = (number - winner[i]) * wins
+        runner_up[i] += (number - lead - runner_up[i]) * places
+        winner[i] += lead
+    reach = 0.0
+    for i in range(n):
+        second[i] = lesser(greater(square[i], least[i]), second[i])
+        least[i], square[i] = lesser(square[i], least[i]), 0.0
+        reach = greater(reach, second[i])
+    return reach
+
+
+@vector_kernel
+def _rank(
+    axes: Floats,
+    first: int,
+    stop: int,
+    centers: Floats,
+    n_curved: int,
+    curvature: float,
+    work: Floats,
+    gaps: Floats,
+    waiting: Ints,
+    labels: Ints,
+    squares: Floats,
+) -> None:
+    for start in range(first, stop, _BLOCK):
+        n, n_waiting = min(_BLOCK, stop - start), len(gaps)
+        for i in range(n):
+            work[0, i] = work[3, i] = work[4, i] = 0.0
+            work[1, i] = work[2, i] = np.inf
+        for center in range(n_waiting):
+            gaps[center], waiting[center] = 0.0, center
+        for axis in range(len(axes)):
+            row, positions = axes[axis, start : start + n], centers[axis]
+            low = high = row[0]
+            for i in range(n):
+                low, high = lesser(low, row[i]), greater(high, row[i])
+            for center in range(n_waiting):
+                gaps[center] += greater(greater(low - positions[center], positions[center] - high), 0.0) ** 2
+        reach, offered = np.inf, -1
+        while n_waiting:
+            n_kept, closest, least = 0, -1, np.inf
+            for slot in range(n_waiting):
+                center = waiting[slot]
+                if center != offered and gaps[center] <= reach:
+                    waiting[n_kept] = center
+                    n_kept += 1
+                    if gaps[center] <= least:
+                        closest, least = center, gaps[center]
+            n_waiting, offered = n_kept, closest
+            if n_waiting:
+                reach = _offer(axes, start, n, centers[:, offered], float(offered), n_curved, curvature, work)
+        for rank in range(2):
+            for i in range(n):
+                squares[rank, start + i], labels[rank, start + i] = work[1 + rank, i], work[3 + rank, i]
