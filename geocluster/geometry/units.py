@@ -1,9 +1,12 @@
-"""Lengths, as metres or as text with a unit."""
+"""Lengths and durations, as numbers or as text with a unit."""
 
 import math
 import re
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
+
+import numpy as np
 
 from geocluster.errors import InputError, option
 
@@ -19,6 +22,25 @@ _SPELLINGS = {
 }
 _METRES_PER_UNIT = {name: metres for metres, names in _SPELLINGS.items() for name in names}
 _LENGTH = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?) ?([a-z ]*)")
+
+_DURATION_SPELLINGS = {
+    1: ("us", "µs", "microsecond"),
+    10**3: ("ms", "millisecond"),
+    10**6: ("s", "sec", "second"),
+    60 * 10**6: ("min", "minute"),
+    3600 * 10**6: ("h", "hr", "hour"),
+    86_400 * 10**6: ("d", "day"),
+    7 * 86_400 * 10**6: ("w", "wk", "week"),
+}
+_MICROSECONDS_PER_UNIT = {
+    spelling: microseconds
+    for microseconds, names in _DURATION_SPELLINGS.items()
+    for name in names
+    for spelling in (name, name + "s")
+}
+_DURATION_TERM = re.compile(r"(\d+\.?\d*|\.\d+) ?([a-zµ]+) ?")
+_UNEVEN_UNITS = re.compile(r"m|mos?|months?|y|yrs?|years?")
+_LONGEST_US = 2**62  # No two times are farther apart.
 
 
 def read_length(length: Any, keyword: str, in_metres: bool) -> float:
@@ -49,3 +71,50 @@ def to_metres(length: float | str, keyword: str) -> float:
         f"{option(keyword)} must be a positive length: metres, or a number with a decimal point and "
         f"m, km, ft, yd, mi or nmi, such as '2.5km'. Got {length!r}."
     )
+
+
+def read_duration(duration: Any, keyword: str, steps_per_unit: float | None = None) -> int:
+    """Read the duration given for the option `keyword`, as microseconds. It may be zero.
+
+    Times that were plain numbers have `steps_per_unit`. The duration is then a plain number too, and is
+    returned in those steps.
+
+    >>> read_duration("1.5 s", "eps_time"), read_duration("1h 30min", "eps_time")
+    (1500000, 5400000000)
+    """
+    if steps_per_unit:
+        with suppress(TypeError, ValueError):
+            if 0 <= float(duration) < math.inf and not isinstance(duration, bool | np.timedelta64):
+                return round(min(float(duration) * steps_per_unit, _LONGEST_US))
+        raise InputError(
+            f"The times are plain numbers, so {option(keyword)} must be a number in their own unit; got "
+            f"{duration!r}. Or say what they are with {option('time_format')}: 'epoch' (seconds since 1970), "
+            "'epoch_ms', 'excel' (a spreadsheet's days), or a format such as '%Y'."
+        )
+    microseconds = math.nan
+    if isinstance(duration, timedelta):
+        microseconds = duration // timedelta(microseconds=1)
+    elif isinstance(duration, np.timedelta64):
+        if np.datetime_data(duration.dtype)[0] not in ("Y", "M", "generic"):
+            microseconds = float(duration / np.timedelta64(1, "us"))
+    elif isinstance(duration, str):
+        microseconds = _spelled_duration(" ".join(duration.lower().split()), keyword)
+    if not microseconds >= 0:
+        raise InputError(
+            f"{option(keyword)} must be a duration: a timedelta, or a number with s, min, h, d or w, "
+            f"such as '30d' or '1.5 hours'. Got {duration!r}."
+        )
+    return round(min(microseconds, _LONGEST_US))
+
+
+def _spelled_duration(text: str, keyword: str) -> float:
+    """The microseconds in text such as "1h 30min", or NaN if it is no duration."""
+    terms = _DURATION_TERM.findall(text)
+    if any(_UNEVEN_UNITS.fullmatch(unit) for _, unit in terms):
+        raise InputError(
+            f"{option(keyword)} can't be {text!r}: months and years vary in length, and 'm' could mean "
+            "minutes or months. Give minutes as '30min', and long spans in days, such as '365d'."
+        )
+    if not terms or _DURATION_TERM.sub("", text):
+        return math.nan
+    return sum(float(count) * _MICROSECONDS_PER_UNIT.get(unit, math.nan) for count, unit in terms)
