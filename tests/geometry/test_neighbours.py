@@ -12,6 +12,7 @@ from geocluster.geometry.metrics import flat_space
 from geocluster.geometry.neighbours.places import Places
 from geocluster.geometry.neighbours.queries import core_chords, nearest_places, pairs_within
 from geocluster.geometry.neighbours.spanning import spanning_links
+from geocluster.geometry.plane import Plane
 
 EARTH = Ellipsoid(WGS84)
 
@@ -99,3 +100,15 @@ def test_a_tree_may_be_as_deep_as_the_points_are_many():
     places, _ = in_space(rows, "euclidean", np.ones(200))
     links = spanning_links(places, np.arange(200), np.zeros(200))
     np.testing.assert_allclose(np.sort(links.lengths), np.diff(rows[:, 0]))
+
+
+@pytest.mark.parametrize(("n_axes", "share"), [(1, 0.3), (2, 0.2), (2, 1), (4, 0.5)])
+def test_core_distances_for_a_large_weight_are_brute_force(n_axes, share):
+    rng = np.random.default_rng(n_axes)
+    points, weights = rng.integers(900, size=(n_axes, 1500)).astype(float), rng.integers(1, 9, 1500) / 10
+    queries, wanted = np.hstack([points, 3000 * rng.normal(size=(n_axes, 20))]), share * weights.sum()
+    table = cdist(queries.T, points.T)
+    enough = np.cumsum(weights[table.argsort(axis=1)], axis=1) >= wanted * (1 - 1e-12)
+    expected = np.sort(table, axis=1)[np.arange(len(table)), enough.argmax(axis=1)]
+    found = core_chords(Places.gather(Plane(n_axes), points, weights), queries, wanted)
+    np.testing.assert_allclose(found, expected, rtol=1e-14)

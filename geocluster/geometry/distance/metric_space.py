@@ -31,6 +31,7 @@ CONTINUOUS_METRICS = (
 )
 DISCRETE_METRICS = ("dice", "hamming", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 
+_NORM_ORDERS = {"cityblock": 1, "minkowski": 2, "chebyshev": np.inf}
 _PAIRS_AT_ONCE = 2**17
 _STALLING_GAIN = 1e-4  # A quick step that gains less than this share may be stuck at a kink.
 
@@ -189,12 +190,23 @@ class ScipySpace(MetricSpace):
         return points
 
     def pair_lengths(self, first: Floats, first_rows: Ints, second: Floats, second_rows: Ints) -> Floats:
+        if self.name in _NORM_ORDERS:
+            gaps = first.take(first_rows, axis=1) - second.take(second_rows, axis=1)
+            return np.linalg.norm(gaps, _NORM_ORDERS[self.name], axis=0)
         # SciPy is quick only from one point to many, and the pairs come in such runs.
         lengths, starts = np.empty(len(first_rows)), np.flatnonzero(np.diff(first_rows, prepend=-1))
         for start, stop in pairwise([*starts, len(lengths)]):
             origin, targets = first[:, [first_rows[start]]], second.take(second_rows[start:stop], axis=1)
             lengths[start:stop] = self.distances(origin, targets)
         return lengths
+
+    def chord_bracket(self, length: Floats | float) -> tuple[Floats, Floats]:
+        if self.name not in _NORM_ORDERS:
+            return super().chord_bracket(length)
+        # At a given length, chords are extreme along an axis and along a diagonal.
+        diagonal = self.n_axes ** (0.5 - 1 / _NORM_ORDERS[self.name])
+        sure, possible = self.ground.chord_bracket(length)
+        return sure * min(diagonal, 1), possible * max(diagonal, 1)
 
     def _calibrate(self, rows: Floats) -> None:
         """Take the variances from the first rows seen. SciPy would take new ones at every call."""

@@ -14,24 +14,40 @@ from geocluster.threads import chunks
 
 _QUERIES_PER_TASK = 8192
 _BATCH_PAIRS = 32_768
+_NO_TIMES = np.empty(0, dtype=np.int64)
 
 
 class Balls:
-    """Balls of one `radius`, over `points` that are in the order of their `tree`."""
+    """Balls of one `radius`, over `points` that are in the order of their `tree`.
 
-    def __init__(self, space: Space, points: Floats, tree: KdTree, radius: float) -> None:
+    If the points have `times`, a ball holds only those within `window` of its own time.
+    """
+
+    def __init__(
+        self,
+        space: Space,
+        points: Floats,
+        tree: KdTree,
+        radius: float,
+        times: Ints | None = None,
+        window: int = 0,
+    ) -> None:
         self.space, self.points, self.tree, self.radius = space, points, tree, radius
-        self._squares = tuple(
-            float(min(chord, 1e150)) ** 2 for chord in map(float, space.chord_bracket(radius))
-        )
+        self._squares = tuple(min(float(chord), 1e150) ** 2 for chord in space.chord_bracket(radius))
+        self._clock = (_NO_TIMES, _NO_TIMES.reshape(0, 2), window)
+        if times is not None:
+            periods = np.column_stack([tree.fold(np.minimum, times), tree.fold(np.maximum, times)])
+            self._clock = (times, periods, window)
 
-    def weigh_at_least(self, queries: Floats, weights: Floats, enough: float) -> Bools:
-        """Whether the points within the radius of each column of `queries` weigh `enough`."""
-        return self._aggregate(queries, np.add, weights, enough) >= enough
+    def weigh_at_least(
+        self, queries: Floats, weights: Floats, enough: float, times: Ints | None = None
+    ) -> Bools:
+        """Whether the points in the ball of each column of `queries`, at its time, weigh `enough`."""
+        return self._aggregate(queries, times, np.add, weights, enough) >= enough
 
-    def greatest(self, queries: Floats, values: Floats) -> Floats:
-        """The greatest of the positive `values` within the radius of each query, or 0."""
-        return self._aggregate(queries, np.maximum, values, np.inf)
+    def greatest(self, queries: Floats, values: Floats, times: Ints | None = None) -> Floats:
+        """The greatest of the positive `values` in the ball of each query, or 0."""
+        return self._aggregate(queries, times, np.maximum, values, np.inf)
 
     def components(self) -> Ints:
         """For each point, the first point that steps of at most the radius lead to."""
@@ -39,7 +55,9 @@ class Balls:
         parents, is_joined = np.arange(n), np.zeros(len(self.tree.starts), dtype=bool)
         pairs, start, n_near = self._batch(), 0, 0
         while start < n or n_near:
-            start, n_pairs = _link(*self.tree, *self._squares, start, n_near, parents, is_joined, pairs)
+            start, n_pairs = _link(
+                *self.tree, *self._squares, *self._clock, start, n_near, parents, is_joined, pairs
+            )
             near = self._settle(self.points, pairs[:n_pairs])
             n_near = len(near)
             pairs[:n_near] = near
@@ -54,17 +72,18 @@ class Balls:
     def _settle(self, queries: Floats, pairs: Ints) -> Ints:
         return pairs[self.space.pair_lengths(queries, pairs[:, 0], self.points, pairs[:, 1]) <= self.radius]
 
-    def _aggregate(self, queries: Floats, combine: np.ufunc, values: Floats, enough: float) -> Floats:
+    def _aggregate(
+        self, queries: Floats, times: Ints | None, combine: np.ufunc, values: Floats, enough: float
+    ) -> Floats:
         axes = np.ascontiguousarray(queries[: self.space.n_axes].T)
         totals = np.zeros(len(axes))
         rule = values, self.tree.fold(combine, values), combine is np.add, float(enough)
+        arguments = *self.tree, *self._squares, *self._clock, *rule, _NO_TIMES if times is None else times
 
         def sweep(part: slice) -> None:
             pairs, start = self._batch(), part.start
             while start < part.stop:
-                start, n_pairs = _sweep(
-                    *self.tree, *self._squares, *rule, axes[: part.stop], start, totals, pairs
-                )
+                start, n_pairs = _sweep(*arguments, axes[: part.stop], start, totals, pairs)
                 asking, near = self._settle(queries, pairs[:n_pairs]).T
                 combine.at(totals, asking, values[near])
 
@@ -85,6 +104,15 @@ def _span(queries: Floats, query: int, lows: Floats, highs: Floats, node: int) -
 
 
 @inline_kernel
+def _time_span(now: int, periods: Ints, node: int) -> tuple[int, int]:
+    """The shortest and longest gaps in time to a node's points. The shortest is negative among them."""
+    if len(periods) == 0:
+        return 0, 0
+    before, after = periods[np.uint64(node), 0] - now, now - periods[np.uint64(node), 1]
+    return max(before, after), -min(before, after)
+
+
+@inline_kernel
 def _square(queries: Floats, query: int, axes: Floats, point: int) -> float:
     square = 0.0
     for axis in range(queries.shape[1]):
@@ -102,10 +130,14 @@ def _sweep(
     skips: Ints,
     sure: float,
     possible: float,
+    times: Ints,
+    periods: Ints,
+    window: int,
     values: Floats,
     node_values: Floats,
     summing: bool,
     enough: float,
+    query_times: Ints,
     queries: Floats,
     query: int,
     totals: Floats,
@@ -115,17 +147,21 @@ def _sweep(
     n_pairs = 0
     while query < len(queries) and n_pairs < _BATCH_PAIRS:
         total, undecided, node, n_listed = 0.0, 0.0, 0, n_pairs
+        now = query_times[query] if len(times) else 0
         while node < len(skips) and total < enough:
             nearest, farthest = _span(queries, query, lows, highs, node)
-            if nearest > possible or (not summing and node_values[node] <= total):
+            soonest, latest = _time_span(now, periods, node)
+            if nearest > possible or soonest > window or (not summing and node_values[node] <= total):
                 node = skips[node]
-            elif farthest <= sure:
+            elif farthest <= sure and latest <= window:
                 total = total + node_values[node] if summing else node_values[node]
                 node = skips[node]
             else:
                 if skips[node] == node + 1:
                     for point in range(starts[node], stops[node]):
                         square, value = _square(queries, query, axes, point), values[np.uint64(point)]
+                        if latest > window:
+                            square = square if abs(times[np.uint64(point)] - now) <= window else np.inf
                         counted = value * (square <= sure)
                         total = total + counted if summing else max(total, counted)
                         if (square > sure) & (square <= possible):
@@ -165,6 +201,9 @@ def _link(
     skips: Ints,
     sure: float,
     possible: float,
+    times: Ints,
+    periods: Ints,
+    window: int,
     query: int,
     n_near: int,
     parents: Ints,
@@ -180,11 +219,14 @@ def _link(
     n_pairs = 0
     while query < len(axes) and n_pairs < _BATCH_PAIRS:
         root, node, n_listed = _root(parents, query), 0, n_pairs
+        now = times[query] if len(times) else 0
         while node < len(skips) and starts[node] < query:
             nearest, farthest = _span(axes, query, lows, highs, node)
-            if nearest > possible or (is_joined[node] and _root(parents, starts[node]) == root):
+            soonest, latest = _time_span(now, periods, node)
+            is_apart = nearest > possible or soonest > window
+            if is_apart or (is_joined[node] and _root(parents, starts[node]) == root):
                 node = skips[node]
-            elif farthest <= sure:
+            elif farthest <= sure and latest <= window:
                 for point in range(starts[node], starts[node] + 1 if is_joined[node] else stops[node]):
                     root = _join(parents, root, point)
                 is_joined[node] = True
@@ -194,6 +236,8 @@ def _link(
                     for point in range(starts[node], min(stops[node], query)):
                         if parents[np.uint64(point)] != root:
                             square = _square(axes, query, axes, point)
+                            if latest > window:
+                                square = square if abs(times[np.uint64(point)] - now) <= window else np.inf
                             if square <= sure:
                                 root = _join(parents, root, point)
                             elif square <= possible:

@@ -24,15 +24,19 @@ class KdTree(NamedTuple):
     stops: Ints
     skips: Ints
 
-    def fold(self, combine: np.ufunc, values: Floats) -> Floats:
+    def fold(self, combine: np.ufunc, values: np.ndarray) -> np.ndarray:
         """Combine the points' `values` within each node."""
         ends = np.column_stack([self.starts, self.stops]).ravel()
-        return combine.reduceat(np.append(values, 0.0), ends)[::2].copy()
+        return combine.reduceat(np.append(values, 0), ends)[::2].copy()
 
 
-def build_tree(axes: Floats) -> tuple[KdTree, Ints]:
-    """Return the tree over the rows of `axes`, and the row that each of its points came from."""
-    axes = np.array(axes, order="C")
+def build_tree(axes: Floats, extra_axis: Floats | None = None) -> tuple[KdTree, Ints]:
+    """Return the tree over the rows of `axes`, and the row that each of its points came from.
+
+    Nodes are cut along any `extra_axis` too, but the tree doesn't keep it.
+    """
+    kept = slice(axes.shape[1])
+    axes = np.array(axes if extra_axis is None else np.column_stack([axes, extra_axis]), order="C")
     n, n_axes = axes.shape
     order = np.arange(n)
     # Room for the worst case costs nothing: only the pages that are written to become memory.
@@ -41,7 +45,8 @@ def build_tree(axes: Floats) -> tuple[KdTree, Ints]:
     used = slice(_split(axes, order, lows, highs, starts, stops, waiting))
     starts, stops = starts[used].copy(), stops[used].copy()
     skips = starts.searchsorted(stops)
-    return KdTree(axes, lows[used].copy(), highs[used].copy(), starts, stops, skips), order
+    axes = np.ascontiguousarray(axes[:, kept])
+    return KdTree(axes, lows[used, kept].copy(), highs[used, kept].copy(), starts, stops, skips), order
 
 
 @kernel

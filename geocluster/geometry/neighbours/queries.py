@@ -11,6 +11,7 @@ import numpy as np
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import option
 from geocluster.geometry.neighbours.places import Places
+from geocluster.geometry.neighbours.shells import chords_to_weight
 from geocluster.memory import require_memory
 from geocluster.threads import chunks, map_threads
 
@@ -19,6 +20,7 @@ ROUNDED_DOWN = 1 - 1e-12  # Ten weights of 0.1 must count as 1.
 
 _PAIRS_PER_TASK = 65_536
 _SAMPLED_PLACES = 256
+_LONG_SHORTLIST = 100  # Beyond this many places, weighing whole nodes is quicker than listing neighbours.
 
 
 def nearest_places(places: Places, queries: Floats, k: int) -> tuple[Ints, Floats]:
@@ -55,7 +57,10 @@ def core_chords(places: Places, queries: Floats, weight: float) -> Floats:
 
     if places.weights.sum() < weight * ROUNDED_DOWN:
         return np.full(len(reach), np.inf)
-    _widen(places, len(reach), int(np.ceil(weight / places.weights.mean())), settle)
+    width = int(np.ceil(weight / places.weights.mean()))
+    if places.space.follows_chords and width > _LONG_SHORTLIST and len(reach):
+        return chords_to_weight(places.tree, places.weights, queries, weight * ROUNDED_DOWN)
+    _widen(places, len(reach), width, settle)
     return reach
 
 

@@ -1,0 +1,95 @@
+"""How far from each query the points add up to a large weight, without listing them.
+
+That distance differs between two queries by no more than the gap between them. So after one query, the next
+takes whole nodes inside a thin shell, and looks only at the points in the shell itself.
+"""
+
+import numpy as np
+
+from geocluster.arrays import Floats, Ints
+from geocluster.compiler import kernel
+from geocluster.geometry.neighbours.kdtree import KdTree, build_tree
+from geocluster.threads import chunks, map_threads
+
+_QUERIES_PER_TASK = 8192
+
+
+def chords_to_weight(tree: KdTree, weights: Floats, queries: Floats, enough: float) -> Floats:
+    """The least chord from each column of `queries` within which the tree's points weigh `enough`."""
+    nearby, order = build_tree(queries[: tree.axes.shape[1]].T)
+    node_weights, chords = tree.fold(np.add, weights), np.empty(len(order))
+
+    def sweep(part: slice) -> None:
+        found, shell = np.empty(part.stop - part.start), np.empty((2, len(weights)))
+        _sweep(*tree, weights, node_weights, enough, nearby.axes[part], shell, found)
+        chords[order[part]] = found
+
+    map_threads(sweep, chunks(len(order), _QUERIES_PER_TASK))
+    return chords
+
+
+@kernel
+def _select(squares: Floats, weights: Floats, n: int, wanted: float) -> float:
+    """Find by quickselect the least of the first `n` squares up to which the weights reach `wanted`."""
+    found = 0.0
+    while n:
+        pivot, below = squares[n // 2], 0.0
+        for i in range(n):
+            below += weights[i] * (squares[i] <= pivot)
+        is_enough, n_kept = below >= wanted, 0
+        # If rounding leaves the whole weight just short, the greatest square is the answer.
+        found = pivot if is_enough or pivot > found else found
+        wanted -= 0.0 if is_enough else below
+        for i in range(n):
+            square = squares[i]
+            squares[np.uint64(n_kept)], weights[np.uint64(n_kept)] = square, weights[i]
+            n_kept += square < pivot if is_enough else square > pivot
+        n = n_kept
+    return found
+
+
+@kernel
+def _sweep(
+    axes: Floats,
+    lows: Floats,
+    highs: Floats,
+    starts: Ints,
+    stops: Ints,
+    skips: Ints,
+    weights: Floats,
+    node_weights: Floats,
+    enough: float,
+    queries: Floats,
+    shell: Floats,
+    chords: Floats,
+) -> None:
+    inner, outer = 0.0, np.inf
+    for query in range(len(queries)):
+        at = queries[query]
+        if query:
+            gap = 0.0
+            for axis in range(len(at)):
+                gap += (at[axis] - queries[query - 1, axis]) ** 2
+            gap = np.sqrt(gap) * (1 + 1e-9) + 1e-9 * chords[query - 1]
+            inner, outer = max(chords[query - 1] - gap, 0.0) ** 2, (chords[query - 1] + gap) ** 2
+        inside, n, node = 0.0, 0, 0
+        while node < len(skips):
+            nearest = farthest = 0.0
+            for axis in range(len(at)):
+                below, above = lows[np.uint64(node), axis] - at[axis], at[axis] - highs[np.uint64(node), axis]
+                nearest += max(below, above, 0.0) ** 2
+                farthest += min(below, above) ** 2
+            if nearest > outer or farthest < inner:
+                inside += node_weights[node] * (farthest < inner)
+                node = skips[node]
+                continue
+            if skips[node] == node + 1:
+                for point in range(starts[node], stops[node]):
+                    square, weight = 0.0, weights[np.uint64(point)]
+                    for axis in range(len(at)):
+                        square += (at[axis] - axes[np.uint64(point), axis]) ** 2
+                    inside += weight * (square < inner)
+                    shell[0, np.uint64(n)], shell[1, np.uint64(n)] = square, weight
+                    n += (square >= inner) & (square <= outer)
+            node += 1
+        chords[query] = np.sqrt(_select(shell[0], shell[1], n, enough - inside))
