@@ -99,6 +99,12 @@ def test_contract_on_other_ellipsoids(estimator, options, geod):
     assert_contract(estimator(6, order="lonlat", tol=0, **options).fit(lonlat), lonlat, geod=geod)
 
 
+def test_fixed_centres_come_first_in_their_given_order_however_light():
+    lonlat = [(0, 0)] * 5 + [(50, 0)] * 2 + [(100, 0)]
+    model = geo.KMeans(3, order="lonlat", fixed_centers=[(100, 0), (50, 0)]).fit(lonlat)
+    assert model.labels_.tolist() == [2] * 5 + [1, 1, 0]
+
+
 def test_two_points_across_the_antimeridian():
     model = geo.KMeans(1, order="lonlat").fit([(179.649556, 0), (-176.131694, 0)])
     assert model.cluster_centers_[0, 0] == pytest.approx(-178.241069, abs=1e-8)

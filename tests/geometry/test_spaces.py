@@ -102,6 +102,15 @@ def test_mean_and_median_centres(job):
     assert totals[0] <= totals.min() * (1 + 1e-9)
 
 
+def test_distances_and_centres_are_on_the_given_ellipsoid():
+    geod, pair = Geod(a=7e7, f=1 / 15), [(170, 10), (-150, 70)]
+    options = {"order": "lonlat", "ellipsoid": geod}
+    assert geo.distance(*pair, **options) == pytest.approx(geod.inv(*pair[0], *pair[1])[2], rel=1e-12)
+    np.testing.assert_allclose(
+        geo.mean_center(pair, **options), geod.npts(*pair[0], *pair[1], 1)[0], atol=1e-8
+    )
+
+
 def test_distance_pairs_rows_or_repeats_one():
     lonlat = scatter(np.random.default_rng(2), (180, 80), 3e6, 5)
     table = distance_table(lonlat, lonlat)
@@ -114,7 +123,20 @@ def test_distance_pairs_rows_or_repeats_one():
 
 @pytest.mark.parametrize(
     ("text", "metres"),
-    [("25km", 25e3), (" 2.5  KM ", 2500), ("1e3", 1000), ("2 nautical miles", 3704), (7, 7)],
+    [
+        ("25km", 25e3),
+        (" 2.5  KM ", 2500),
+        ("1e3", 1000),
+        ("2 nautical miles", 3704),
+        (7, 7),
+        ("1mm", 0.001),
+        ("1cm", 0.01),
+        ("1m", 1),
+        ("1ft", 0.3048),
+        ("1yd", 0.9144),
+        ("1mi", 1609.344),
+        ("1nmi", 1852),
+    ],
 )
 def test_lengths(text, metres):
     assert to_metres(text, "eps") == metres
