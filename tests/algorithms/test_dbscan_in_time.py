@@ -42,7 +42,7 @@ def test_it_is_brute_force_to_the_microsecond_in_any_year(job, reach, density, w
 
 @pytest.mark.parametrize(
     ("metric", "eps"),
-    [("euclidean", 2), ("cityblock", 3), ("chebyshev", 1), ("minkowski", 2), ("canberra", 0.3)],
+    [("euclidean", 2), ("cityblock", 2), ("chebyshev", 1), ("minkowski", 2), ("canberra", 0.3)],
 )
 def test_every_metric_on_a_lattice_full_of_ties(metric, eps):
     rng = np.random.default_rng(0)

@@ -31,12 +31,7 @@ def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Int
     elif not job.effort.n_rounds:
         starts = [centers for centers, _ in job.starts(points, weights)]
     elif job.space.follows_chords:
-        space = job.space.ground
-        found = search_cells(job, space, cells.means, cells.weights, cells.scatter)
-        if space.n_axes > _FEW_AXES and job.power == 2:
-            starts = [refine_by_pairs(job, space, cells, found)]
-        else:
-            starts = [refine_centers(space, cells, found, job.power, job.n_fixed, job.tick)]
+        starts = [_search(job, job.space.ground, cells)]
     else:
         starts = [search_by_distances(job, points, weights, fit_centers)]
     descents = (job.descend(points, weights, centers) for centers in starts)
@@ -44,6 +39,17 @@ def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Int
     labels = np.empty_like(sorted_labels)
     labels[cells.order] = sorted_labels
     return descent, labels
+
+
+def _search(job: Job, space: SmoothSpace, cells: Cells) -> Floats:
+    if space.n_axes <= _FEW_AXES:
+        found = search_cells(job, space, cells.means, cells.weights, cells.scatter)
+        return refine_centers(space, cells, found, job.power, job.n_fixed, job.tick)
+    # In many axes a cell's mean hides most of the spread, so one of its places stands for it instead.
+    found = search_cells(job, space, cells.draw(job.rng), cells.weights, np.zeros(len(cells)))
+    if job.power == 2:
+        return refine_by_pairs(job, space, cells, found)
+    return refine_centers(space, cells, found, job.power, job.n_fixed, job.tick)
 
 
 def search_cells(job: Job, space: SmoothSpace, means: Floats, weights: Floats, scatter: Floats) -> Floats:

@@ -19,11 +19,13 @@ from geocluster.threads import CHUNK_ROWS, chunks, map_threads
 
 _CELL_GROWTH = 6
 _BORDER_WIDTH = 0.1  # A point is near a border if its runner-up is at most this share farther away.
-_MAX_PASSES = 40
+_MAX_PASSES = 200
 _MAX_ITER = 60
 _MOMENTUM = 0.9
-_SUMMARY_TOL = 1e-2
+_PASS_MOMENTUM = 0.6
+_SUMMARY_TOL = 2e-3
 _LEAST_TOL = 1e-5
+_TOL_SHARE = 0.7  # This leaves room for the steps of the exact loop to be a little longer.
 
 
 class _Border(NamedTuple):
@@ -40,23 +42,39 @@ def refine_by_pairs(job: Job, space: SmoothSpace, cells: Cells, centers: Floats)
     n_points = len(cells.point_weights)
     while cells.scatter.any() and _CELL_GROWTH * len(cells) < n_points / 3:
         cells.grow(_CELL_GROWTH * len(cells), power=2)
-        centers = _converge(job, space, space.from_axes(cells.means), cells.weights, centers, _SUMMARY_TOL)
+        centers = _converge(
+            job,
+            space,
+            space.from_axes(cells.draw(job.rng)),
+            cells.weights,
+            centers,
+            _SUMMARY_TOL,
+        )
     return _converge(job, space, cells.points, cells.point_weights, centers, max(job.tol, _LEAST_TOL))
 
 
 def _converge(
     job: Job, space: SmoothSpace, points: Floats, weights: Floats, centers: Floats, tol: float
 ) -> Floats:
+    axes = slice(space.n_axes)
+    last_aim = None
     for _ in range(_MAX_PASSES):
         sums, borders = _take_pass(space.rough(), points, weights, centers)
         totals, squares, moments = sums[0], sums[1], sums[2:].T.copy()
         radius = np.sqrt(squares / np.where(totals > 0, totals, 1))
-        steps = _iterate(borders, totals, moments, job.n_fixed)
-        shift = np.linalg.norm(steps, axis=1)
-        centers = np.where(shift > 0, space.move(centers, steps.T), centers)
-        job.tick()
-        if (shift <= tol * radius + space.resolution(centers)).all():
+        # The offsets are more exact than the ranking was, so they settle its close calls first.
+        for border in borders:
+            _switch(*border, np.zeros_like(moments), np.zeros_like(totals), totals, moments)
+        enough = _TOL_SHARE * tol * radius + space.resolution(centers)
+        if (np.linalg.norm(moments, axis=1) <= enough * totals)[job.n_fixed :].all():
             break
+        steps = _iterate(borders, totals, moments, job.n_fixed).T
+        aim = np.where(steps.any(axis=0), space.move(centers, steps), centers)
+        # Two centres for each point allow only so much progress, so the passes have momentum of their own.
+        drift = np.zeros_like(aim[axes]) if last_aim is None else (aim - last_aim)[axes]
+        drift *= _PASS_MOMENTUM * ((drift * (aim - centers)[axes]).sum(axis=0) > 0)
+        centers, last_aim = np.where(drift.any(axis=0), space.from_axes(aim[axes] + drift), aim), aim
+        job.tick()
     return centers
 
 

@@ -30,7 +30,7 @@ class KdTree(NamedTuple):
         return combine.reduceat(np.append(values, 0), ends)[::2].copy()
 
 
-def build_tree(axes: Floats, extra_axis: Floats | None = None) -> tuple[KdTree, Ints]:
+def build_tree(axes: Floats, extra_axis: np.ndarray | None = None) -> tuple[KdTree, Ints]:
     """Return the tree over the rows of `axes`, and the row that each of its points came from.
 
     Nodes are cut along any `extra_axis` too, but the tree doesn't keep it.

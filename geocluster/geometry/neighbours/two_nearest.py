@@ -1,4 +1,4 @@
-"""The two nearest centres in a space of many axes, of which the first few may be curved.
+"""The two nearest centres in a space of many axes, of which the first three may be curved.
 
 Points are taken in blocks, and centres in order of their distance from a block's bounding box, until the
 rest are too far. That is quick for points in spatial order; any order gives the right answer.
@@ -10,7 +10,7 @@ from geocluster.arrays import Floats, Ints
 from geocluster.compiler import greater, inner_kernel, lesser, vector_kernel
 from geocluster.threads import chunks, map_threads
 
-_BLOCK = 128
+_BLOCK = 256
 
 
 def two_nearest(points: Floats, centers: Floats, inverse_semi_axes: Floats) -> tuple[Ints, Floats]:
@@ -26,7 +26,7 @@ def two_nearest(points: Floats, centers: Floats, inverse_semi_axes: Floats) -> t
 
     def rank(chunk: slice) -> None:
         scratch = np.empty((5, _BLOCK)), np.empty(centers.shape[1]), np.empty(centers.shape[1], np.int64)
-        _rank(axes, chunk.start, chunk.stop, center_axes, len(curved), curvature, *scratch, labels, squares)
+        _rank(axes, chunk.start, chunk.stop, center_axes, curvature, *scratch, labels, squares)
 
     map_threads(rank, chunks(axes.shape[1]))
     return labels, squares
@@ -39,30 +39,40 @@ def _offer(
     n: int,
     center: Floats,
     number: float,
-    n_curved: int,
     curvature: float,
     work: Floats,
 ) -> float:
-    """Offer one centre to the `n` points from `start`. Return the greatest square to any runner-up."""
+    """Offer one centre to the `n` points from `start`. Return a bound on the squares to their runners-up."""
     square, least, second, winner, runner_up = work[0], work[1], work[2], work[3], work[4]
-    for axis in range(len(center)):
-        row, position = axes[axis, start : start + n], center[axis]
-        for i in range(n):
-            square[i] += (row[i] - position) ** 2
-        if axis == n_curved - 1:
+    # Taking three axes at a time spares two thirds of the loads and stores of `square`.
+    last = len(center) - 1
+    for axis in range(0, len(center), 3):
+        a, b, c = axis, min(axis + 1, last), min(axis + 2, last)
+        x, y, z = axes[a, start : start + n], axes[b, start : start + n], axes[c, start : start + n]
+        at_x, at_y, at_z, has_y, has_z = center[a], center[b], center[c], 1.0 * (b > a), 1.0 * (c > b)
+        if axis == 0:
             for i in range(n):
-                t = square[i] * curvature  # Every term of this series for the squared arc is positive.
-                square[i] *= 1 + t * (1 / 12 + t * (1 / 90 + t * (1 / 560 + t * (1 / 3150))))
+                chord = (x[i] - at_x) ** 2 + has_y * (y[i] - at_y) ** 2 + has_z * (z[i] - at_z) ** 2
+                t = chord * curvature  # Every term of this series for the squared arc is positive.
+                square[i] = chord * (1 + t * (1 / 12 + t * (1 / 90 + t * (1 / 560 + t * (1 / 3150)))))
+        else:
+            for i in range(n):
+                square[i] += (x[i] - at_x) ** 2 + has_y * (y[i] - at_y) ** 2 + has_z * (z[i] - at_z) ** 2
+    n_improved = 0
+    for i in range(n):
+        n_improved += square[i] < second[i]
+    if n_improved == 0:
+        return np.inf
     for i in range(n):
         # An `if` here would compile to a slow masked store, so this uses arithmetic.
-        wins, places = 1.0 if square[i] < least[i] else 0.0, 1.0 if square[i] < second[i] else 0.0
-        lead = (number - winner[i]) * wins
-        runner_up[i] += (number - lead - runner_up[i]) * places
-        winner[i] += lead
+        found, holder, other = square[i], winner[i], runner_up[i]
+        lead = (number - holder) * (1.0 if found < least[i] else 0.0)
+        runner_up[i] = other + (number - lead - other) * (1.0 if found < second[i] else 0.0)
+        winner[i] = holder + lead
     reach = 0.0
     for i in range(n):
         second[i] = lesser(greater(square[i], least[i]), second[i])
-        least[i], square[i] = lesser(square[i], least[i]), 0.0
+        least[i] = lesser(square[i], least[i])
         reach = greater(reach, second[i])
     return reach
 
@@ -73,7 +83,6 @@ def _rank(
     first: int,
     stop: int,
     centers: Floats,
-    n_curved: int,
     curvature: float,
     work: Floats,
     gaps: Floats,
@@ -84,7 +93,7 @@ def _rank(
     for start in range(first, stop, _BLOCK):
         n, n_waiting = min(_BLOCK, stop - start), len(gaps)
         for i in range(n):
-            work[0, i] = work[3, i] = work[4, i] = 0.0
+            work[3, i] = work[4, i] = 0.0
             work[1, i] = work[2, i] = np.inf
         for center in range(n_waiting):
             gaps[center], waiting[center] = 0.0, center
@@ -107,7 +116,9 @@ def _rank(
                         closest, least = center, gaps[center]
             n_waiting, offered = n_kept, closest
             if n_waiting:
-                reach = _offer(axes, start, n, centers[:, offered], float(offered), n_curved, curvature, work)
+                reach = min(
+                    reach, _offer(axes, start, n, centers[:, offered], float(offered), curvature, work)
+                )
         for rank in range(2):
             for i in range(n):
                 squares[rank, start + i], labels[rank, start + i] = work[1 + rank, i], work[3 + rank, i]
