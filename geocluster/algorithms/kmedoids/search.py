@@ -3,16 +3,19 @@
 import numpy as np
 
 from geocluster.algorithms.job import Job
-from geocluster.algorithms.kmedoids.swaps import Medoids
+from geocluster.algorithms.kmedoids.swaps import BATCH, Medoids
 from geocluster.algorithms.seeding import draw_seeds
+from geocluster.algorithms.solvers.interchange import Interchange
+from geocluster.algorithms.solvers.shortlists import Shortlists
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.distance.row_spaces import MatrixSpace
 from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.space import Space
 from geocluster.memory import require_memory
+from geocluster.threads import chunks
 
-_FULL_EFFORT_ROWS = 700  # More rows get fewer perturbations, so that the time stays level.
-_MEDOIDS_PERTURBED = 3
+_MOST_LISTED_ROWS = 1500  # The sorted lists of more rows would take much more memory than their table.
+_WORK = 500_000  # The search reads this many links, times the square of the effort's rounds.
 
 
 def summarise(space: Space, points: Floats, weights: Floats, size: int, power: int) -> tuple[Ints, Floats]:
@@ -58,26 +61,19 @@ def snap_to_rows(space: Space, points: Floats, centers: Floats, n_fixed: int) ->
 
 
 def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, starts: list[Ints]) -> list[Ints]:
-    """Return the distinct local minima found from `starts` and by perturbing the best, best first."""
-    found = {}
+    """Return the distinct local minima that a search from `starts` finds, best first."""
+    if len(weights) > _MOST_LISTED_ROWS:
+        minima = [Medoids(space, points, weights, rows, job.n_fixed) for rows in starts]
+        for medoids in minima:
+            while medoids.try_all(job.rng):
+                job.tick()
+        return [medoids.rows for medoids in sorted(minima, key=lambda medoids: medoids.loss)]
 
-    def descend(medoids: Medoids) -> Medoids:
-        while medoids.try_all(job.rng):
-            job.tick()
-        found[tuple(sorted(medoids.rows))] = medoids.loss, medoids.rows
-        return medoids
+    def list_rows(block: slice) -> Shortlists:
+        table = space.table(points[:, block], points) * weights[block, None]
+        return Shortlists.of_table(table, np.full(len(table), np.inf)).sorted()
 
-    minima = (descend(Medoids(space, points, weights, rows, job.n_fixed)) for rows in starts)
-    best = min(minima, key=lambda medoids: medoids.loss)
-    n_free = job.k - job.n_fixed
-    n_trials = int(2 * job.effort.n_rounds * min(1, (_FULL_EFFORT_ROWS / len(weights)) ** 2))
-    for _ in range(n_trials if n_free > 1 else 0):
-        trial = best.copy()
-        for slot in job.n_fixed + job.rng.permutation(n_free)[:_MEDOIDS_PERTURBED]:
-            odds = weights * trial.lengths[0]
-            odds[trial.rows] = 0
-            if odds.any():
-                trial.replace(slot, job.rng.choice(len(odds), p=odds / odds.sum()))
-        if descend(trial).loss < best.loss:
-            best = trial
-    return [rows for _, rows in sorted(found.values(), key=lambda outcome: outcome[0])]
+    lists = Shortlists.stack(space.map(list_rows, chunks(len(weights), BATCH)))
+    interchange, effort = Interchange(lists, lists.dearest(), job.n_fixed, job.rng), job.effort.n_rounds**2
+    found = interchange.search(starts, effort * _WORK, effort // 2, job.tick)
+    return [choice.sites for choice in found]

@@ -1,12 +1,9 @@
-"""Swap medoids for other rows while that lowers Σ w·d.
+"""Swap medoids for other rows while that lowers Σ w·d, with no table of distances.
 
 As in FasterPAM (Schubert and Rousseeuw 2021), each row remembers its two nearest medoids. One pass over
 the rows then prices a candidate against all k medoids, and a gain is taken at once. Distances are
 measured as they are needed and, where straight lines bound them, only to the rows within reach.
 """
-
-from copy import copy
-from typing import Self
 
 import numpy as np
 
@@ -36,13 +33,6 @@ class Medoids:
     def loss(self) -> float:
         return float((self.weights * self.lengths[0]).sum())
 
-    def copy(self) -> Self:
-        """Make a copy whose swaps leave this one as it is."""
-        other = copy(self)
-        for name in ("rows", "owners", "lengths", "_removal_cost", "_searched"):
-            setattr(other, name, getattr(self, name).copy())
-        return other
-
     def try_neighbours(self) -> bool:
         """Try the rows nearest each medoid whose cluster has changed. Return whether any was swapped in."""
         size = BATCH // 4 if self.space.costly else BATCH
@@ -61,8 +51,8 @@ class Medoids:
         batches = chunks(len(candidates), BATCH)
         return sum(self._try(candidates[batches[batch]]) for batch in rng.permutation(len(batches))) > 0
 
-    def replace(self, slot: int, row: int, *, only_for_gain: bool = False) -> bool:
-        """Make `row` the medoid in `slot`. Return whether that was done."""
+    def _swap(self, slot: int, row: int) -> bool:
+        """Make `row` the medoid in `slot` if that lowers the loss. Return whether it did."""
         reached = self._within_reach(np.array([row]))
         to_row = self.space.table(self.points[:, reached], self.points[:, [row]])[:, 0]
         touched = (self.owners[0] == slot) | (self.owners[1] == slot)
@@ -72,7 +62,7 @@ class Medoids:
         rows[slot] = row
         owners, lengths = self._two_nearest(changed, rows)
         before, after = ((self.weights[changed] * d).sum() for d in (self.lengths[0, changed], lengths[0]))
-        if only_for_gain and not after < before * (1 - _LEAST_GAIN):
+        if not after < before * (1 - _LEAST_GAIN):
             return False
         moved = lengths[0] != self.lengths[0, changed]
         self._searched[owners[0, moved]] = self._searched[self.owners[0, changed[moved]]] = False
@@ -88,9 +78,7 @@ class Medoids:
             changes = self._price(candidates)[self.n_fixed :]
             changes[:, (candidates == self.rows[:, None]).any(axis=0)] = np.inf
             slot, best = divmod(int(changes.argmin()), len(candidates))
-            if changes[slot, best] >= 0 or not self.replace(
-                self.n_fixed + slot, candidates[best], only_for_gain=True
-            ):
+            if changes[slot, best] >= 0 or not self._swap(self.n_fixed + slot, candidates[best]):
                 break
             swapped = True
             # The others that would have replaced the same medoid, and only that, have lost to this one.

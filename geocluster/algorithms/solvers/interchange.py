@@ -1,0 +1,218 @@
+"""Choose k sites so that the rows' cheapest links to them cost least: the p-median problem.
+
+The descent is a fast interchange (Whitaker 1983; Resende and Werneck 2007). Each row remembers its two
+cheapest open sites, so pricing every swap of an open site reads only the heads of its own rows' lists.
+A pool of local minima is then improved by perturbation and path relinking (Resende and Werneck 2004).
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from geocluster.algorithms.solvers.shortlists import Shortlists
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.compiler import kernel
+
+_POOL_SIZE = 10
+_LEAST_GAIN = 1e-12  # A smaller share of the cost may be rounding.
+_CALL_WORK = 30_000  # A call from Python takes as long as reading this many links.
+# These are the rows of the table of what is known about each row, and of the one about each site.
+_FIRST, _SECOND, _NEXT_MEMBER = range(3)
+_FIRST_MEMBER, _TOUCHED = range(2)
+_index: Any = np.int64  # A bare literal would give the kernel that it is passed to a second signature.
+
+
+class Choice(NamedTuple):
+    """Open sites, the fixed ones first, and their total cost."""
+
+    cost: float
+    sites: Ints
+
+
+class Interchange:
+    """A search on sorted `lists`, whose first `n_fixed` sites stay open.
+
+    A row with no open site on its list pays its penalty, which must be finite.
+    """
+
+    def __init__(self, lists: Shortlists, penalties: Floats, n_fixed: int, rng: np.random.Generator) -> None:
+        self.lists, self.penalties, self.n_fixed, self.rng = lists, penalties, n_fixed, rng
+        self.work = 0  # This counts the links that have been read.
+
+    def descend(self, sites: Ints, guide: Ints | None = None, n_steps: int = 0) -> Choice:
+        """Swap until no swap helps. First, swap `n_steps` of `sites` for the best of `guide`, at any cost."""
+        lists, sites = self.lists, np.array(sites, dtype=np.int64)
+        slots = self.n_fixed + self.rng.permutation(len(sites) - self.n_fixed)
+        is_open, may_enter = np.zeros((2, lists.n_sites), dtype=np.bool_)
+        is_open[sites] = True
+        if guide is not None:
+            may_enter[guide] = True
+            slots = slots[np.argsort(may_enter[sites[slots]], kind="stable")]
+        rows = np.empty((3, lists.n_rows), dtype=np.int64), np.empty((2, lists.n_rows)), self.penalties
+        tallies = np.empty((2, lists.n_sites), dtype=np.int64), np.zeros((2, lists.n_sites)), is_open
+        cost, work = _descend(
+            lists.arrays, lists.by_site.arrays, rows, tallies, sites, slots, may_enter, n_steps
+        )
+        self.work += work + _CALL_WORK
+        return Choice(cost, sites)
+
+    def search(
+        self, starts: Iterable[Ints], work: float, patience: int, tick: Callable[[], object]
+    ) -> list[Choice]:
+        """Return distinct local minima, best first. Stop after `work`, or `patience` trials with no gain."""
+        pool: list[Choice] = []
+        for start in starts:
+            _admit(pool, self.descend(start))
+        k, n_sites = len(pool[0].sites), self.lists.n_sites
+        most_swaps = min(k - self.n_fixed, n_sites - k)
+        limit, n_idle = self.work + work, 0
+        while self.work < limit and n_idle < patience and most_swaps > 1 and pool[0].cost > 0:
+            tick()
+            least = pool[0].cost
+            parent, mate = (pool[i] for i in self.rng.integers(len(pool), size=2))
+            share = 1 if len(pool) < _POOL_SIZE else self.rng.random() ** 2
+            trial = self.descend(self._perturbed(parent.sites, max(2, int(share * most_swaps))))
+            _admit(pool, trial)
+            n_different = k - np.count_nonzero(np.isin(trial.sites, mate.sites, kind="table"))
+            if n_different > 2:
+                _admit(pool, self.descend(trial.sites, mate.sites, (n_different + 1) // 2))
+            n_idle = 0 if pool[0].cost < least * (1 - _LEAST_GAIN) else n_idle + 1
+        return pool
+
+    def _perturbed(self, sites: Ints, n_swaps: int) -> Ints:
+        closed, sites = np.delete(np.arange(self.lists.n_sites), sites), sites.copy()
+        slots = self.n_fixed + self.rng.permutation(len(sites) - self.n_fixed)[:n_swaps]
+        sites[slots] = self.rng.choice(closed, n_swaps, replace=False)
+        return sites
+
+
+def _admit(pool: list[Choice], new: Choice) -> None:
+    """Add to the sorted pool. If it is full, the most similar worse choice leaves, to keep it varied."""
+    is_new = np.zeros(max(choice.sites.max() for choice in [new, *pool]) + 1, dtype=np.bool_)
+    is_new[new.sites] = True
+    shared = [np.count_nonzero(is_new[choice.sites]) for choice in pool]
+    if len(new.sites) in shared:
+        return
+    n_better = sum(choice.cost < new.cost * (1 - _LEAST_GAIN) for choice in pool)
+    if len(pool) == _POOL_SIZE:
+        if n_better == len(pool) or max(shared[:n_better], default=0) >= max(0.95 * len(new.sites), 1):
+            return
+        del pool[n_better + int(np.argmax(shared[n_better:]))]
+    pool.insert(n_better, new)
+
+
+@kernel
+def _add_gains(lists: tuple, row: int, paid: float, sign: float, gains: Floats) -> None:
+    """Count, or with a negative `sign` take back, what the row would save if each site were opened."""
+    starts, sites, costs = lists
+    for link in range(starts[row], starts[row + 1]):
+        if costs[link] >= paid:
+            break
+        gains[sites[link]] += sign * (paid - costs[link])
+
+
+@kernel
+def _assign(lists: tuple, rows: tuple, tallies: tuple, row: int, again: bool) -> int:
+    """Find the row's two cheapest open sites, and update the gains. Return the work done."""
+    starts, sites, costs = lists
+    owners, paid, penalties = rows
+    gains, is_open = tallies[1][0], tallies[2]
+    before = paid[_FIRST, row] if again else 0.0
+    owners[_FIRST, row] = owners[_SECOND, row] = -1
+    paid[_FIRST, row] = paid[_SECOND, row] = penalties[row]
+    rank, link = 0, starts[row]
+    while rank < 2 and link < starts[row + 1] and costs[link] < penalties[row]:
+        if is_open[sites[link]]:
+            owners[rank, row], paid[rank, row] = sites[link], costs[link]
+            rank += 1
+        link += 1
+    if paid[_FIRST, row] != before:
+        _add_gains(lists, row, before, -1.0, gains)
+        _add_gains(lists, row, paid[_FIRST, row], 1.0, gains)
+    return 2 * (link - starts[row]) + 10
+
+
+@kernel
+def _best_swap(
+    lists: tuple, rows: tuple, tallies: tuple, leaving: int, may_enter: Bools, best: int
+) -> tuple[int, float, int]:
+    """Replace `leaving` with `best`, or a site near its rows. Return that site, the saving and the work."""
+    starts, sites, costs = lists
+    owners, paid, _ = rows
+    marks, sums, is_open = tallies
+    gains, refunds, touched = sums[0], sums[1], marks[_TOUCHED]
+    loss, n_touched, work, row = 0.0, 0, 0, marks[_FIRST_MEMBER, leaving]
+    while row >= 0:
+        first, second, link = paid[_FIRST, row], paid[_SECOND, row], starts[row]
+        loss += second - first
+        while first < second and link < starts[row + 1] and costs[link] < second:
+            site = sites[link]
+            if refunds[site] == 0:
+                touched[n_touched] = site
+                n_touched += 1
+            refunds[site] += second - max(costs[link], first)
+            link += 1
+        work += link - starts[row] + 10
+        row = owners[_NEXT_MEMBER, row]
+    saving = gains[best] + refunds[best]
+    for site in touched[:n_touched]:
+        if gains[site] + refunds[site] > saving and may_enter[site] and not is_open[site]:
+            best, saving = site, gains[site] + refunds[site]
+        refunds[site] = 0
+    return best, saving - loss, work + n_touched
+
+
+@kernel
+def _descend(
+    lists: tuple,
+    by_site: tuple,
+    rows: tuple,
+    tallies: tuple,
+    chosen: Ints,
+    slots: Ints,
+    may_enter: Bools,
+    n_forced: int,
+) -> tuple[float, int]:
+    """Visit the `slots` of `chosen` in turn. The first `n_forced` must take a site that `may_enter`."""
+    owners, paid, _ = rows
+    marks, sums, is_open = tallies
+    site_starts, site_rows, site_costs = by_site
+    gains, n_rows = sums[0], owners.shape[1]
+    work, turn, n_idle, least = 0, 0, 0, np.inf
+    leaving, entering = _index(-1), _index(-1)
+    swapped, total = True, 0.0
+    while swapped:
+        if entering >= 0:
+            for link in range(site_starts[entering], site_starts[entering + 1]):
+                if site_costs[link] < paid[_SECOND, site_rows[link]]:
+                    owners[_SECOND, site_rows[link]] = leaving  # This marks the row for the next loop.
+        marks[_FIRST_MEMBER, :] = -1
+        total = 0.0
+        for row in range(n_rows):
+            if entering < 0 or owners[_FIRST, row] == leaving or owners[_SECOND, row] == leaving:
+                work += _assign(lists, rows, tallies, row, entering >= 0)
+            total += paid[_FIRST, row]
+            owner = owners[_FIRST, row]
+            if owner >= 0:
+                owners[_NEXT_MEMBER, row], marks[_FIRST_MEMBER, owner] = marks[_FIRST_MEMBER, owner], row
+        # The gains gather rounding errors, so only a fall in the true total prolongs the descent.
+        if turn <= n_forced or total < least * (1 - _LEAST_GAIN):
+            least, n_idle = total, 0
+        if turn == n_forced:
+            may_enter[:] = True
+        best = _index(-1)
+        for site in range(len(gains)):
+            if may_enter[site] and not is_open[site] and (best < 0 or gains[site] > gains[best]):
+                best = site
+        work += 3 * n_rows + len(gains)
+        swapped = False
+        while not swapped and best >= 0 and n_idle < len(slots):
+            slot = slots[turn % len(slots)]
+            leaving, turn, n_idle = chosen[slot], turn + 1, n_idle + 1
+            entering, saving, more_work = _best_swap(lists, rows, tallies, leaving, may_enter, best)
+            work += more_work
+            swapped = turn <= n_forced or saving > _LEAST_GAIN * total
+            if swapped:
+                chosen[slot], is_open[leaving], is_open[entering] = entering, False, True
+    return total, work
