@@ -1,0 +1,1 @@
+"""Site selection: choose centres from candidates, and prove how good the choice is."""

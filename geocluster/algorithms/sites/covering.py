@@ -1,0 +1,135 @@
+"""Find few sites that reach every row, or prove that a number of sites is too few.
+
+Only some critical rows are held. What can't be done for those can't be done for all, and the rows that a
+cover of them misses become critical too.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from geocluster.algorithms.sites.model import Model
+from geocluster.algorithms.sites.problem import Effort, Incumbent, Problem
+from geocluster.algorithms.sites.proof import Proof
+from geocluster.algorithms.solvers.set_cover import fewest_sets
+from geocluster.algorithms.solvers.shortlists import Shortlists
+from geocluster.arrays import Bools, Ints
+from geocluster.compiler import kernel
+
+_FEWEST_NEW_ROWS, _GROWTH = 8, 0.1
+_QUICK_WORK_PER_LINK, _PATIENT_WORK_PER_LINK = 20, 1000
+_WORK_FACTOR = 8  # All the covers of one problem together get this many times the work of an ascent.
+
+
+class Coverer:
+    """Covers the rows of `problem`, whatever its weights and quotas. It learns from each call."""
+
+    def __init__(self, problem: Problem, effort: Effort) -> None:
+        n_rows = len(problem.rows)
+        self.problem = replace(
+            problem,
+            k=None,
+            weights=np.zeros(n_rows),
+            penalties=np.full(n_rows, np.inf),
+            quotas=None,
+            allowance=None,
+        )
+        self.effort, self.work_left = effort, _WORK_FACTOR * effort.ascent_work
+        self.critical = np.sort(problem.rng.permutation(n_rows)[:_FEWEST_NEW_ROWS])
+
+    def cover(self, k: int, radius: float = np.inf) -> tuple[Ints | None, float]:
+        """Look for up to k sites within `radius` of all. If none are found, bound how many it takes."""
+        problem = self.problem.within(radius)
+        while True:
+            problem.tick()
+            sites, bound = self._cover_rows(problem.only(self.critical), k)
+            if sites is None or (self.work_left < 0 and k < len(problem.sites)):
+                return None, bound
+            missed = np.arange(len(problem.rows))
+            while len(sites) <= k:
+                missed, worst = self._missed(problem, missed, sites, radius)
+                if not len(missed):
+                    return sites, bound
+                self.critical = np.union1d(self.critical, worst)
+                more, bound = self._cover_rows(problem.only(worst), len(problem.sites))
+                if more is None:
+                    return None, bound
+                sites = np.union1d(sites, more)
+
+    def _missed(self, problem: Problem, rows: Ints, sites: Ints, radius: float) -> tuple[Ints, Ints]:
+        """Return those of `rows` that `sites` don't reach, and a few that are the most worth holding."""
+        costs = problem.costs
+        rows = rows[costs.ranked(problem.rows[rows], sites, problem.reach[rows], 1)[0][:, 0] < 0]
+        self.work_left -= len(problem.rows) * (100 + min(len(sites), 100))
+        owners, paid = (
+            a[:, 0] for a in costs.ranked(problem.rows[rows], sites, np.full(len(rows), 2 * radius), 1)
+        )
+        order = np.lexsort((problem.rng.random(len(rows)), -paid))
+        farthest = order[np.sort(np.unique(owners[order], return_index=True)[1])]
+        n_new = max(_FEWEST_NEW_ROWS, int(_GROWTH * len(self.critical)))
+        picks = np.append(
+            farthest[:n_new], problem.rng.permutation(len(rows))[: max(n_new // 2, n_new - len(farthest))]
+        )
+        return rows, np.unique(rows[picks])
+
+    def _cover_rows(self, problem: Problem, k: int) -> tuple[Ints | None, float]:
+        """Do the same as `cover`, for a problem that is small enough to hold."""
+        costs, fixed = problem.costs, problem.sites[: problem.n_fixed]
+        problem = problem.only(
+            np.flatnonzero(costs.ranked(problem.rows, fixed, problem.reach, 1)[0][:, 0] < 0)
+        )
+        if not len(problem.rows):
+            return (fixed if len(fixed) <= k else None), len(fixed)
+        lists = Shortlists.stack(costs.scan(problem.rows, problem.sites, problem.reach, lambda _, part: part))
+        if not lists.lengths.all():
+            return None, np.inf
+        by_site = lists.by_site
+        useful = np.flatnonzero(_undominated(by_site))
+        holds = csr_array(
+            (np.ones(len(lists), np.bool_), by_site.sites, by_site.starts), (lists.n_sites, lists.n_rows)
+        )[useful]
+        self.work_left -= 40 * len(lists) + 1e6 + (np.inf if len(lists) > self.effort.held_links else 0)
+        for work_per_link in (_QUICK_WORK_PER_LINK, _PATIENT_WORK_PER_LINK):
+            work = int(min(work_per_link * (holds.nnz + 100), self.effort.search_work / 8))
+            chosen = problem.sites[useful[fewest_sets(holds, work, problem.rng)]]
+            self.work_left -= 2 * work
+            if len(fixed) + len(chosen) <= k:
+                return np.union1d(fixed, chosen), 0
+        problem = replace(problem, sites=np.union1d(fixed, problem.sites[useful]))
+        model, best = Model.build(problem, problem.sites), Incumbent(problem, k + 1)
+        proof = Proof(model, best, lambda _: None, self.effort._replace(any_plan=True))
+        outcome = proof.run()
+        self.work_left -= proof.work
+        return (outcome.plan.sites, 0) if outcome.plan else (None, outcome.bound)
+
+
+def _undominated(by_site: Shortlists) -> Bools:
+    """Mark the sites whose rows aren't all reached by one other marked site."""
+    bits = np.zeros((by_site.n_rows, 1 + by_site.n_sites // 64), dtype=np.int64)
+    kept = np.zeros(by_site.n_rows, dtype=np.bool_)
+    _mark_undominated(by_site.arrays, np.argsort(-by_site.lengths, kind="stable"), bits, kept)
+    return kept
+
+
+@kernel
+def _mark_undominated(by_site: tuple, largest_first: Ints, bits: Ints, kept: Bools) -> None:
+    """The first rows of `bits` get the sets of the kept sites, and the next holds the one on trial."""
+    starts, rows, _ = by_site
+    n_kept = 0
+    for site in largest_first:
+        if starts[site] == starts[site + 1]:
+            break
+        own, first_word = bits[n_kept], rows[starts[site]] >> 6
+        own[:] = 0
+        for row in rows[starts[site] : starts[site + 1]]:
+            own[row >> 6] |= 1 << (row & 63)
+        kept[site] = True
+        for other in range(n_kept - 1, -1, -1):
+            word = first_word
+            while word < len(own) and own[word] & ~bits[other, word] == 0:
+                word += 1
+            if word == len(own):
+                kept[site] = False
+                break
+        n_kept += kept[site]

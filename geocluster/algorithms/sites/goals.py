@@ -1,0 +1,160 @@
+"""Reduce each goal to one or more problems, and break its ties by travel.
+
+Each function takes the problem of least travel in which every row must be served.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from geocluster.algorithms.sites.capacitated import has_room, solve_capacitated
+from geocluster.algorithms.sites.covering import Coverer
+from geocluster.algorithms.sites.problem import Effort, Incumbent, Outcome, Plan, Problem
+from geocluster.algorithms.sites.uncapacitated import solve_uncapacitated
+from geocluster.arrays import Floats, Ints
+
+_NO_SITES = np.zeros(0, dtype=np.int64)
+_MOST_RADII, _MOST_UNDECIDED, _BOUND_RADII = 80, 5, 5
+_WEIGHTLESS_WORTH = 1e-4  # All the rows of weight 0 together are worth this share of the lightest other.
+
+
+class Result(NamedTuple):
+    """The best plan found, and a proven bound on its goal. An infinite bound shows that there is no plan."""
+
+    plan: Plan | None
+    bound: float
+
+
+def solve(problem: Problem, effort: Effort, start: Plan | None = None, sites: Ints = _NO_SITES) -> Outcome:
+    """Solve `problem` from a plan for the same rows, or from some good `sites`."""
+    sites = sites if start is None else start.sites
+    if problem.quotas is None:
+        return solve_uncapacitated(problem, sites, effort)
+    best = Incumbent(problem)
+    if start is not None:
+        best.offer(start.sites, start.labels)
+    return solve_capacitated(problem, problem.quotas, best, sites, effort)
+
+
+def any_plan(problem: Problem, coverer: Coverer, effort: Effort, radius: float = np.inf) -> Result:
+    """Look for a plan that keeps to the rules, in which no row goes farther than `radius`."""
+    k, sites, problem = problem.k or 0, _NO_SITES, problem.within(radius)
+    if not problem.allowance:
+        found, n_needed = coverer.cover(k, radius)
+        if found is None:
+            return Result(None, np.inf if n_needed > k else 0)
+        if problem.quotas is None:
+            return Result(problem.plan(problem.filled(found)), 0)
+        sites = found
+    outcome = solve(problem, effort._replace(any_plan=True), sites=sites)
+    return Result(outcome.plan, outcome.bound)
+
+
+def fewest_sites(problem: Problem, effort: Effort) -> Result:
+    """Serve every row from as few sites as can be."""
+    coverer, n_sites = Coverer(problem, effort), len(problem.sites)
+    sites, bound = coverer.cover(n_sites)
+    if sites is None:
+        return Result(None, np.inf)
+    least = max(problem.n_fixed, 1)
+    while problem.quotas and least <= n_sites and not has_room(problem, problem.quotas, least):
+        least += 1
+    while len(sites) > least:
+        fewer, bound = coverer.cover(len(sites) - 1)
+        if fewer is None:
+            least = max(least, int(bound))
+            break
+        sites = fewer
+    if problem.quotas is None:
+        return Result(replace(problem, k=len(sites)).plan(sites), least)
+    k, n_undecided = max(least, len(sites)), 0
+    while k <= n_sites:
+        outcome = solve(replace(problem, k=k), effort.share(0.5)._replace(any_plan=True), sites=sites)
+        if outcome.plan is not None:
+            return Result(outcome.plan, least)
+        least += k == least and outcome.bound == np.inf
+        n_undecided += outcome.bound < np.inf
+        k = max(k + 1, min(n_sites, k + 2**n_undecided // 4))
+    return Result(None, np.inf if least > n_sites else least)
+
+
+def most_served(problem: Problem, worth: Floats, effort: Effort, sites: Ints) -> tuple[Problem, Outcome]:
+    """Leave out the least `worth`. Also return the problem of least travel among the ties."""
+    outcome = solve(replace(problem, weights=np.zeros(len(worth)), penalties=worth), effort, sites=sites)
+    if (plan := outcome.plan) is None:
+        return problem, outcome
+    problem = replace(problem, sites=np.union1d(outcome.possible, plan.sites))
+    # No tie can reach a row that only the sites ruled out could, and the rest are often all served.
+    lost = plan.labels < 0
+    lost[lost] = problem.costs.ranked(problem.rows[lost], problem.sites, problem.reach[lost], 1)[0][:, 0] >= 0
+    worth = np.where(lost | (plan.labels >= 0), worth, 0)
+    if not (allowance := worth[lost].sum()):
+        return replace(problem, penalties=np.where(worth > 0, np.inf, 0)), outcome
+    served = plan.labels >= 0
+    travel = float((problem.weights[served] * plan.costs[served]).sum()) or 1.0
+    rate = 4 * travel / max(float(worth[worth > 0].min()), 1e-4 * float(allowance))
+    penalties = rate * worth
+    return replace(problem, penalties=penalties, allowance=float(penalties[lost].sum())), outcome
+
+
+def with_weightless(weights: Floats) -> Floats:
+    """Give rows of weight 0 a worth that only breaks ties."""
+    lightest = weights.min(where=weights > 0, initial=weights.max()) or 1.0
+    return np.where(
+        weights > 0, weights, _WEIGHTLESS_WORTH * lightest / max(np.count_nonzero(weights == 0), 1)
+    )
+
+
+def most_coverage(problem: Problem, radius: float, effort: Effort, sites: Ints) -> Result:
+    """Serve the most weight within `radius`."""
+    n_rows, worth, covering = len(problem.rows), problem.weights, problem.within(radius)
+    if problem.reach.min() < np.inf:
+        # Each row gets a copy that has no weight and takes no room, but must be within its old reach.
+        covering = problem.only(np.tile(np.arange(n_rows), 2))
+        covering.reach[:n_rows], covering.weights[n_rows:] = problem.within(radius).reach, 0
+        if covering.quotas:
+            covering.quotas.amounts[:, n_rows:] = 0
+        worth = np.append(worth, np.full(n_rows, np.inf))
+    ties, first = most_served(covering, worth, effort, sites)
+    if first.plan is None:
+        return Result(None, first.bound)
+    plan = solve(ties, effort.for_ties(), first.plan).plan or first.plan
+    covered = problem.weights[first.plan.labels[:n_rows] >= 0].sum()
+    bound = covered + (first.plan.value - max(first.bound, 0))
+    return Result(plan._replace(labels=plan.labels[:n_rows]), bound)
+
+
+def least_farthest(problem: Problem, coverer: Coverer, effort: Effort, plan: Plan) -> Result:
+    """Bisect on the radius, starting from `plan`."""
+
+    def farthest(plan: Plan) -> float:
+        return float(plan.costs.max(where=plan.labels >= 0, initial=0))
+
+    # No plan keeps within `bound`, and none was found within any of the `undecided` radii.
+    undecided: list[float] = []
+    bound, step, to_the_top = 0.0, effort.share(0.125), False
+    for _ in range(_MOST_RADII):
+        top, floor = farthest(plan), max([bound, *undecided])
+        just_below = float(np.nextafter(top, 0))
+        if floor >= just_below or len(undecided) >= _MOST_UNDECIDED:
+            break
+        radius = just_below if to_the_top else min((floor + top) / 2, just_below)
+        found = any_plan(problem, coverer, step, radius)
+        to_the_top = found.plan is None and found.bound == np.inf
+        if found.plan is not None:
+            plan = found.plan
+        elif to_the_top:
+            bound = radius
+        else:
+            undecided.append(radius)
+    ceiling = min([farthest(plan), *(radius for radius in undecided if radius > bound)])
+    for _ in range(_BOUND_RADII if ceiling < farthest(plan) or undecided else 0):
+        found = any_plan(problem, coverer, step, radius := (bound + ceiling) / 2)
+        bound, ceiling = (
+            (radius, ceiling) if found.plan is None and found.bound == np.inf else (bound, radius)
+        )
+        plan = found.plan or plan
+    top = farthest(plan)
+    plan = solve(problem.within(top), effort.for_ties(), plan).plan or plan
+    return Result(plan, min(float(np.nextafter(bound, np.inf)), top) if bound else 0.0)

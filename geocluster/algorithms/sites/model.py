@@ -1,0 +1,71 @@
+"""A problem with its links in memory, which is what the search and the proofs work on."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from geocluster.algorithms.sites.problem import Problem, Quotas
+from geocluster.algorithms.solvers.shortlists import Shortlists
+from geocluster.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """No plan on `sites` costs more here than in `problem`, so a bound on the model is one on those plans."""
+
+    problem: Problem
+    sites: Ints  # The lists name sites by their position here.
+    lists: Shortlists  # They are sorted, and their costs are weighted.
+    ceilings: Floats  # A row pays at least this if it uses no site on its list.
+    quotas: Quotas | None
+
+    @classmethod
+    def build(cls, problem: Problem, sites: Ints, horizon: Floats | float = np.inf) -> Self:
+        """List the links to `sites`, up to a cost of `horizon` for each row that has weight."""
+        costs, quotas = problem.costs, problem.quotas and problem.quotas.of(slice(None), sites)
+        reach = np.where(problem.weights > 0, np.minimum(horizon, problem.reach), problem.reach)
+        factors, cut = problem.weights * (1 - costs.error), reach < problem.reach
+        lists = Shortlists.stack(
+            costs.scan(problem.rows, sites, reach, lambda block, part: part.sorted().scaled(factors[block]))
+        )
+        ceilings = problem.penalties.copy()
+        ceilings[cut] = np.minimum(ceilings[cut], problem.weights[cut] * reach[cut])
+        if quotas and cut.any():  # A site could reach its floor with rows that aren't listed.
+            quotas = quotas._replace(low=np.zeros_like(quotas.low))
+        return cls(problem, sites, lists, ceilings, quotas)
+
+    @cached_property
+    def worst(self) -> float:
+        """A value that is clearly above that of any plan that keeps to the rules."""
+        problem = self.problem
+        if (self.ceilings < problem.penalties).any():
+            return np.inf
+        payable = (
+            1e-6 * problem.allowance if problem.allowance else self.ceilings[self.ceilings < np.inf].sum()
+        )
+        opening = len(self.sites) if problem.k is None else 0
+        return float(2 * (self.lists.dearest().sum() + payable + opening)) or 1.0
+
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether every value is a whole number, so that a bound can be rounded up."""
+        parts = self.lists.costs[:100], self.ceilings, self.lists.costs
+        return not self.problem.allowance and all((part == np.floor(part)).all() for part in parts)
+
+    def finite_penalties(self) -> Floats:
+        """The penalties, where a row that must be served gets one that outweighs all other costs."""
+        penalties = self.problem.penalties
+        most = self.lists.dearest().sum() + penalties[penalties < np.inf].sum()
+        return np.minimum(penalties, 2 * most or 1)
+
+    def measured(self) -> Self:
+        """The same model with exact costs."""
+        problem, lists = self.problem, self.lists
+        if not (problem.costs.error and problem.weights.any()):
+            return self
+        costs = problem.costs.exact(problem.rows[lists.rows], self.sites[lists.sites])
+        costs *= problem.weights[lists.rows]
+        order = np.lexsort((costs, lists.rows))
+        return replace(self, lists=replace(lists, sites=lists.sites[order], costs=costs[order]))

@@ -1,0 +1,224 @@
+"""Lower bounds by Lagrangian relaxation.
+
+The rule that each row is served once is dropped, and the row offers a multiplier to every site that serves
+it. A site's profit is what it can make on those offers. The multipliers' sum, less the k greatest profits,
+is a lower bound whatever the multipliers are. The volume algorithm (Barahona and Anbil 2000) raises it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geocluster.algorithms.sites.model import Model
+from geocluster.algorithms.sites.problem import Problem
+from geocluster.algorithms.solvers.shortlists import Shortlists
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.compiler import kernel
+
+CLOSED, FREE, OPEN = -1, 0, 1  # A site's status says what has been decided about it.
+_ROUNDING = 1e-14
+_STEP_WORK = 60_000  # The Python in one step takes as long as reading this many links.
+_PATIENCE, _MEMORY = 10, 0.1
+
+
+class Relaxation(NamedTuple):
+    """The solution of the relaxed problem for one set of multipliers."""
+
+    bound: float
+    multipliers: Floats
+    profits: Floats
+    chosen: Bools
+    entry: float  # Opening one more site would displace this much profit.
+    reserve: float  # Closing a chosen site would let in this much profit.
+
+    def reversal_bounds(self) -> Floats:
+        """For each free site, bound the plans that close it if it is chosen, or open it if it isn't."""
+        return self.bound + np.where(self.chosen, self.profits - self.reserve, self.entry - self.profits)
+
+
+def first_status(problem: Problem, n_sites: int) -> Ints:
+    """Only the fixed sites are decided at first."""
+    return np.where(np.arange(n_sites) < problem.n_fixed, OPEN, FREE).astype(np.int8)
+
+
+def relax(problem: Problem, multipliers: Floats, profits: Floats, status: Ints) -> Relaxation:
+    """Open the most profitable sites that `status` allows."""
+    chosen, free = status == OPEN, np.flatnonzero(status == FREE)
+    if problem.k is None:
+        chosen[free] = profits[free] > 1
+        entry, reserve, opening = 1.0, 1.0, int(np.count_nonzero(chosen))
+    else:
+        n_left_out = len(free) - problem.k + np.count_nonzero(chosen)
+        ranks = [rank for rank in (n_left_out - 1, n_left_out) if 0 <= rank < len(free)]
+        free = free[profits[free].argpartition(ranks)] if ranks else free
+        chosen[free[n_left_out:]], opening = True, 0
+        entry = profits[free[n_left_out]] if n_left_out < len(free) else np.inf
+        reserve = profits[free[n_left_out - 1]] if n_left_out else -np.inf
+    offered, earned = multipliers.sum(), profits[chosen].sum()
+    bound = offered - earned + opening - (problem.allowance or 0) - _ROUNDING * (abs(offered) + abs(earned))
+    return Relaxation(float(bound), multipliers, profits, chosen, entry, reserve)
+
+
+def scan_profits(problem: Problem, multipliers: Floats) -> Floats:
+    """Find each site's profit, or slightly more, with no quotas and no links kept in memory."""
+    offering = np.flatnonzero(multipliers > 0)
+    offers, factors = multipliers[offering], problem.weights[offering] * (1 - problem.costs.error)
+    with np.errstate(divide="ignore", over="ignore"):
+        reach = np.minimum(offers / factors, problem.reach[offering])
+
+    def add_up(block: slice, lists: Shortlists) -> tuple[Ints, Floats]:
+        profits = np.zeros(lists.n_sites)
+        _add_profits(lists.scaled(factors[block]).arrays, offers[block], False, profits)
+        return np.flatnonzero(profits), profits[profits != 0]
+
+    totals = np.zeros(len(problem.sites))
+    for sites, profits in problem.costs.scan(problem.rows[offering], problem.sites, reach, add_up):
+        totals[sites] += profits
+    return totals
+
+
+class Ascent:
+    """Raises the bound on the plans that agree with `status`, starting from `multipliers`."""
+
+    def __init__(self, model: Model, status: Ints, multipliers: Floats, step: float) -> None:
+        self.model, self.status, self.step, self.work = model, status, step, 0
+        # Where sites must be filled, a row may be worth having for its own sake.
+        self._lowest = -np.inf if model.quotas and model.quotas.low.any() else 0.0
+        self.best, self._direction = self._solve(np.minimum(multipliers, model.ceilings))
+        self.shares = self.best.chosen.astype(np.float64)  # This says how often each site has been chosen.
+        sizes = np.abs(self.best.multipliers)
+        typical = sizes.mean() or model.lists.dearest().mean() or 1 / len(sizes)
+        self._least_scale, self._n_failures = 0.2 * sizes + 0.02 * typical, 0
+
+    def run(self, n_steps: int, target: float, enough: float) -> None:
+        """Take steps that aim at a bound of `target`, and stop early if it passes `enough`."""
+        for _ in range(n_steps):
+            multipliers, direction = self.best.multipliers, self._direction
+            blocked = np.where(direction > 0, multipliers >= self.model.ceilings, multipliers <= self._lowest)
+            # Rows differ hugely in weight, so each moves in proportion to its own multiplier.
+            move = np.where(blocked, 0, direction * (np.abs(multipliers) + self._least_scale))
+            slope = (move * direction).sum()
+            if self.best.bound >= enough or slope <= 1e-18 * self._least_scale.sum():
+                return
+            move *= min(self.step * (target - self.best.bound) / slope, 2 / np.abs(direction).max())
+            trial, gradient = self._solve(
+                np.minimum(np.maximum(multipliers + move, self._lowest), self.model.ceilings)
+            )
+            if trial.bound > self.best.bound:
+                self.best, self._n_failures = trial, 0
+                if (gradient * move).sum() >= 0:
+                    self.step = min(2.0, 1.2 * self.step)
+            else:
+                self._n_failures += 1
+                if self._n_failures % _PATIENCE == 0:
+                    self.step *= 0.66
+            direction += _MEMORY * (gradient - direction)
+            self.shares += _MEMORY * (trial.chosen - self.shares)
+
+    def _solve(self, multipliers: Floats) -> tuple[Relaxation, Floats]:
+        """Solve the relaxed problem. The gradient is 1 less the number of sites that serve each row."""
+        model, lists = self.model, self.model.lists
+        profits, gradient = np.zeros(lists.n_sites), np.ones(lists.n_rows)
+        self.work += _add_profits(lists.arrays, multipliers, True, profits) + 30 * lists.n_rows + _STEP_WORK
+        relaxed = relax(model.problem, multipliers, profits, self.status)
+        if model.quotas:
+            # Quotas only lower profits, so a site that is already behind the chosen ones needs no knapsack.
+            self._fill(np.flatnonzero(relaxed.chosen), multipliers, profits, gradient.copy())
+            least = profits.min(where=relaxed.chosen & (self.status == FREE), initial=np.inf)
+            rivals = ~relaxed.chosen & (self.status == FREE) & (profits >= least)
+            self._fill(np.flatnonzero(rivals), multipliers, profits, gradient.copy())
+            relaxed = relax(model.problem, multipliers, profits, self.status)
+            self._fill(np.flatnonzero(relaxed.chosen), multipliers, profits, gradient)
+        else:
+            self.work += _count_service(lists.by_site.arrays, multipliers, relaxed.chosen, gradient)
+        return relaxed, gradient
+
+    def _fill(self, sites: Ints, multipliers: Floats, profits: Floats, gradient: Floats) -> None:
+        by_site, scratch = self.model.lists.by_site.arrays, np.empty((3, len(multipliers)))
+        quotas = tuple(self.model.quotas or ())
+        self.work += _fill_knapsacks(by_site, quotas, sites, multipliers, profits, gradient, scratch)
+
+
+@kernel
+def _add_profits(lists: tuple, multipliers: Floats, is_sorted: bool, profits: Floats) -> int:
+    starts, sites, costs = lists
+    work = 0
+    for row in range(len(multipliers)):
+        offer = multipliers[row]
+        for link in range(starts[row], starts[row + 1]):
+            if costs[link] < offer:
+                profits[sites[link]] += offer - costs[link]
+                work += 1
+            elif is_sorted:
+                break
+    return work
+
+
+@kernel
+def _count_service(by_site: tuple, multipliers: Floats, chosen: Bools, gradient: Floats) -> int:
+    starts, rows, costs = by_site
+    work = 0
+    for site in range(len(chosen)):
+        if chosen[site]:
+            for link in range(starts[site], starts[site + 1]):
+                gradient[rows[link]] -= costs[link] < multipliers[rows[link]]
+            work += starts[site + 1] - starts[site]
+    return work
+
+
+@kernel
+def _fill_knapsacks(
+    by_site: tuple,
+    quotas: tuple,
+    sites: Ints,
+    multipliers: Floats,
+    profits: Floats,
+    gradient: Floats,
+    scratch: Floats,
+) -> int:
+    """Find the profit of each of `sites` under its tightest quota, if rows may be split."""
+    starts, rows, costs = by_site
+    amounts, low, high = quotas
+    ratios, shares, best_shares = scratch[0], scratch[1], scratch[2]
+    queue = np.empty(len(multipliers), dtype=np.int64)
+    work = 0
+    for site in sites:
+        start, n_links = starts[site], starts[site + 1] - starts[site]
+        profits[site] = np.inf
+        for kind in range(len(amounts)):
+            load = 0.0
+            for i in range(n_links):
+                margin, amount = (
+                    multipliers[rows[start + i]] - costs[start + i],
+                    amounts[kind, rows[start + i]],
+                )
+                shares[i], ratios[i] = margin > 0, margin / amount if amount > 0 else np.nan
+                load += shares[i] * amount
+            # Rows are dropped, or added, in order of how little that loses for each unit of the quota.
+            sign = 1.0 if load > high[kind, site] else -1.0
+            excess = load - high[kind, site] if sign > 0 else low[kind, site] - load
+            if excess > 0:
+                n_movable = 0
+                for i in range(n_links):
+                    if ratios[i] == ratios[i] and (shares[i] > 0) == (sign > 0):
+                        queue[n_movable], ratios[n_movable] = i, sign * ratios[i]
+                        n_movable += 1
+                for position in np.argsort(ratios[:n_movable]):
+                    i = queue[position]
+                    amount = amounts[kind, rows[start + i]]
+                    shares[i] -= sign * min(1.0, excess / amount)
+                    excess -= amount
+                    if excess <= 0:
+                        break
+                work += 40 * n_movable
+            profit = 0.0
+            for i in range(n_links):
+                profit += shares[i] * (multipliers[rows[start + i]] - costs[start + i])
+            if profit < profits[site]:
+                profits[site] = profit
+                for i in range(n_links):
+                    best_shares[i] = shares[i]
+        for i in range(n_links):
+            gradient[rows[start + i]] -= best_shares[i]
+        work += 5 * n_links * len(amounts)
+    return work

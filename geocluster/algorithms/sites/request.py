@@ -1,0 +1,155 @@
+"""Read the options and the sample into a problem, and refuse what is plainly impossible."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from geocluster.algorithms.limits.rules import Impossible, Limits
+from geocluster.algorithms.sample import Sample
+from geocluster.algorithms.seeding import make_rng
+from geocluster.algorithms.sites.costs import Costs, SpaceCosts, SparseCosts, TableCosts
+from geocluster.algorithms.sites.problem import Problem, Quotas
+from geocluster.arrays import Floats
+from geocluster.errors import ROWS, InputError, option
+from geocluster.geometry.neighbours.places import merge_places
+from geocluster.geometry.plane import Plane
+from geocluster.geometry.units import read_length
+from geocluster.methods import SitesMethod
+from geocluster.options import check_count
+
+_MOST_TABULATED_PAIRS = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """`problem` is that of least travel, for all the rows that some site can reach."""
+
+    problem: Problem
+    goal: str
+    radius: float  # This is infinite unless the goal is coverage.
+    limits: Limits
+    site_points: Floats  # These are the fixed centres and then the candidates.
+
+    @classmethod
+    def read(cls, method: SitesMethod, sample: Sample) -> Self:
+        """Check the options against each other and the data."""
+        candidates = sample.points if sample.candidates is None else sample.candidates
+        site_points, n_fixed = np.hstack([sample.fixed, candidates]), sample.fixed.shape[1]
+        measured = sample if sample.costs is None else replace(sample, space=Plane(1))
+        limits, radius = Limits.read(method, measured), _read_radius(method, measured.space.in_metres)
+        k, sites = _read_k(method, n_fixed, candidates.shape[1]), np.arange(site_points.shape[1])
+        costs, rows = _read_costs(sample, site_points), np.arange(len(sample.weights))
+        if sample.costs is not None:
+            rows = rows[costs.ranked(rows, sites, np.full(len(rows), np.inf), 1)[0][:, 0] >= 0]
+            if not sample.weights[rows].any():
+                raise InputError("No site has a route from any row that has weight.")
+        elif not limits.limits_contents:  # A second site at the same place would add nothing.
+            distinct = n_fixed + np.sort(
+                merge_places(sample.space, candidates, np.ones(candidates.shape[1]))[0]
+            )
+            sites = np.append(sites[:n_fixed], distinct) if n_fixed + len(distinct) >= (k or 0) else sites
+        rows = costs.order(rows)
+        quotas = _read_quotas(limits, site_points.shape[1], n_fixed) if limits.limits_contents else None
+        problem = Problem(
+            costs=costs,
+            rows=rows,
+            sites=sites,
+            n_fixed=n_fixed,
+            k=k,
+            weights=sample.weights[rows],
+            penalties=np.full(len(rows), np.inf),
+            reach=np.full(len(rows), limits.radius),
+            quotas=quotas and quotas.of(rows),
+            rng=make_rng(method.random_state),
+            tick=sample.tick,
+        )
+        return cls(problem, method.goal, radius, limits, site_points)
+
+    def refuse_distant_rows(self) -> None:
+        """Name the rows that have no site within the limit on the radius, if there are any."""
+        problem, limits = self.problem, self.limits
+        far = np.sort(
+            problem.rows[problem.costs.ranked(problem.rows, problem.sites, problem.reach, 1)[0][:, 0] < 0]
+        )
+        if len(far):
+            needed = problem.costs.nearest(far, problem.sites, np.full(len(far), np.inf))[1].max()
+            raise Impossible.because(
+                f"the nearest site is up to {limits.length(needed)} from {ROWS}, beyond the "
+                f"{limits.radius_option}. Raise that, add candidates, or set {option('goal')} to 'coverage' "
+                f"with a {option('radius')} instead.",
+                far,
+            )
+
+
+def _read_radius(method: SitesMethod, in_metres: bool) -> float:
+    if method.goal == "coverage":
+        if method.radius is None:
+            raise InputError(f"The goal 'coverage' needs {option('radius')}: how far a site reaches.")
+        return read_length(method.radius, "radius", in_metres)
+    if method.radius is not None:
+        raise InputError(
+            f"{option('radius')} is for the goal 'coverage'. Set {option('goal')} to that or, to keep every "
+            f"row near its site, use {option('max_radius')}.",
+            keyword="radius",
+        )
+    return np.inf
+
+
+def _read_k(method: SitesMethod, n_fixed: int, n_candidates: int) -> int | None:
+    if method.n_clusters is None:
+        if not method.limits_decide_k():
+            raise InputError(
+                f"Give the number of sites, k, or a limit that decides it: {option('max_radius')}, "
+                f"{option('max_size')}, {option('max_weight')} or {option('capacities')}."
+            )
+        return None
+    if (k := check_count(method.n_clusters, "n_clusters")) < n_fixed:
+        raise InputError(
+            f"{option('fixed_centers')} has {n_fixed} sites, but k is {k}. k counts the fixed centres too."
+        )
+    if k > n_fixed + n_candidates:
+        fixed = f" and {n_fixed:,} fixed" if n_fixed else ""
+        raise InputError(f"k is {k:,}, but there are only {n_candidates:,} sites to choose from{fixed}.")
+    return k
+
+
+def _read_costs(sample: Sample, site_points: Floats) -> Costs:
+    space, table, shape = sample.space, sample.costs, (len(sample.weights), site_points.shape[1])
+    if table is None:
+        if space.in_metres or shape[0] * shape[1] > _MOST_TABULATED_PAIRS:
+            return SpaceCosts(space, sample.points, site_points)
+        return TableCosts(space.table(sample.points, site_points))
+    if table.shape != shape:
+        raise InputError(
+            f"The costs need a row for each of {shape[0]:,} rows and a column for each of {shape[1]:,} "
+            f"sites, fixed ones first; their shape is {table.shape}."
+        )
+    table = csr_array(table) if issparse(table) else table
+    if not (table.data if issparse(table) else table).min(initial=0) >= 0:
+        faulty = (
+            table.tocoo().row[~(table.data >= 0)]
+            if issparse(table)
+            else np.flatnonzero(~(table.min(axis=1) >= 0))
+        )
+        raise InputError(f"A cost is negative or missing in {ROWS}.", rows=np.unique(faulty))
+    return SparseCosts(table) if issparse(table) else TableCosts(table)
+
+
+def _read_quotas(limits: Limits, n_sites: int, n_fixed: int) -> Quotas | None:
+    """Keep the limits that can bind."""
+    if limits.n_listed not in (None, n_sites):
+        raise InputError(
+            f"{option('max_weight')} has {limits.n_listed:,} values, but there are {n_fixed:,} fixed centres "
+            f"and {n_sites - n_fixed:,} candidates. Give one number, or one for each.",
+            keyword="max_weight",
+        )
+    kinds = []
+    for each in limits.resources:
+        low, high = np.full(n_sites, each.floor), np.full(n_sites, each.capacity)
+        if (each.amounts == np.round(each.amounts)).all():
+            low, high = np.ceil(low), np.floor(high)
+        if each.least or high.min() < each.amounts.sum():
+            kinds.append((each.amounts, low, high))
+    return Quotas(*map(np.array, zip(*kinds, strict=True))) if kinds else None

@@ -1,0 +1,73 @@
+"""Site selection against trying every plan."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.sites import as_sparse, chosen_columns, random_case
+
+from geocluster.algorithms.limits.rules import Impossible, NotFound
+
+GOALS = ["travel", "coverage", "farthest"]
+CEILINGS = ["max_radius", "max_size", "max_weight", "each_weight", "capacities", "several"]
+seeds = st.integers(0, 2**32)
+
+
+def check_is_optimal(case, form=np.asarray):
+    if (best := case.best()) is None:
+        with pytest.raises(Impossible):
+            case.fit(form)
+        return
+    fit = case.fit(form)
+    sites = chosen_columns(fit)
+    assert case.ranks(sites, fit.labels) == [pytest.approx(best)]
+    assert fit.details["objective"] == pytest.approx(abs(best[1]) if case.k else best[0])
+    assert (fit.details["bound"], fit.details["gap"]) == (fit.details["objective"], 0)
+    assert sites[: case.n_fixed].tolist() == list(range(case.n_fixed))
+    assert len(set(sites)) == len(sites)
+    assert fit.center_rows.tolist() == np.maximum(sites - case.n_fixed, -1).tolist()
+
+
+def check_bound_holds(case):
+    if (best := case.best()) is None:
+        return
+    try:
+        fit = case.fit(effort="none")
+    except NotFound:
+        return
+    optimum, details = abs(best[1]) if case.k else best[0], fit.details
+    assert case.ranks(chosen_columns(fit), fit.labels)
+    if case.k and case.options["goal"] == "coverage":
+        assert details["objective"] <= optimum <= details["bound"] * (1 + 1e-9)
+    else:
+        assert details["bound"] <= optimum * (1 + 1e-9)
+    assert details["gap"] > 0 or details["objective"] == pytest.approx(optimum)
+
+
+@pytest.mark.parametrize("goal", GOALS)
+@settings(max_examples=40)
+@given(seeds, st.sampled_from([np.asarray, as_sparse]))
+def test_each_goal_is_met_and_proven(goal, seed, form):
+    check_is_optimal(random_case(seed, goal), form)
+
+
+@pytest.mark.parametrize("goal", GOALS)
+@pytest.mark.parametrize("limit", [*CEILINGS, "min_size", "min_weight"])
+@settings(max_examples=6)
+@given(seeds)
+def test_each_limit_is_met_at_the_least_cost(goal, limit, seed):
+    check_is_optimal(random_case(seed, goal, limit))
+
+
+@pytest.mark.parametrize("limit", CEILINGS)
+@settings(max_examples=8)
+@given(seeds, st.sampled_from(GOALS))
+def test_with_no_k_the_fewest_sites_are_opened(limit, seed, goal):
+    check_is_optimal(random_case(seed, goal, limit, fewest=True))
+
+
+@pytest.mark.parametrize("goal", GOALS)
+@settings(max_examples=30)
+@given(seeds, st.sampled_from([None, None, *CEILINGS]), st.booleans())
+def test_the_bound_never_passes_the_optimum_however_little_the_effort(goal, seed, limit, fewest):
+    check_bound_holds(random_case(seed, goal, limit, fewest and limit is not None))
