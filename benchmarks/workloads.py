@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import shapely
 from geonamescache import GeonamesCache
 from pyproj import Geod
 
@@ -29,6 +30,24 @@ def places(n=None):
     if n < len(everything):
         return everything[rng.choice(len(everything), n, replace=False)]
     return _scatter(everything, n, 5000, rng)
+
+
+def us_places():
+    """The places of the lower 48 states that have 1,000 people or more, and their populations."""
+    cities = GeonamesCache(min_city_population=1000).get_cities().values()
+    chosen = [
+        city for city in cities if city["countrycode"] == "US" and city["admin1code"] not in ("AK", "HI")
+    ]
+    table = np.array([(city["longitude"], city["latitude"], city["population"]) for city in chosen])
+    return table[:, :2], table[:, 2]
+
+
+@cache
+def cells(n):
+    """Polygons that tile a square of 10°, and the point whose Voronoi cell each is."""
+    lonlat = np.random.default_rng(0).uniform((0, 40), (10, 50), (n, 2))
+    polygons = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(lonlat), ordered=True))
+    return shapely.clip_by_rect(polygons, 0, 40, 10, 50), lonlat
 
 
 def city(n):

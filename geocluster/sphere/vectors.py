@@ -44,9 +44,14 @@ def cap_center(vectors: Floats, max_radius_deg: float) -> Floats | None:
 
 def stereographic(vectors: Floats) -> Floats:
     """Flatten the sphere from its emptiest side. Circles stay circles, so neighbours stay neighbours."""
-    center = cap_center(vectors, 89.0)
+    outline = vectors
+    if len(vectors) > 10_000:  # One vector from each cube of about 2° shows where the empty side is.
+        rows = np.full((64, 64, 64), -1)
+        rows[tuple((31.5 * (vectors.T + 1)).astype(np.intp))] = np.arange(len(vectors))
+        outline = vectors[rows[rows >= 0]]
+    center = cap_center(outline, 89.0)
     if center is None:
         turns = np.arange(200, dtype=np.float64)
         trials = to_vectors(turns * 137.508, np.degrees(np.arcsin((turns + 0.5) / 100 - 1)))
-        center = -min(trials, key=lambda trial: (vectors @ trial).max())
+        center = -min(trials, key=lambda trial: (outline @ trial).max())
     return vectors @ np.column_stack(tangent_axes(center)) / (1 + vectors @ center)[:, np.newaxis]

@@ -20,6 +20,13 @@ def to_pairs(graph: csr_array) -> Ints:
     return np.array([first, graph.indices]).compress(first < graph.indices, axis=1)
 
 
+def reordered(graph: csr_array, order: Ints) -> csr_array:
+    """The same graph, with the old row `order[i]` as its row `i`."""
+    numbers, rows = np.empty(len(order), dtype=np.int32), graph[order]
+    numbers[order] = np.arange(len(order))
+    return csr_array((rows.data, numbers[rows.indices], rows.indptr), graph.shape)
+
+
 def components(pairs: Ints, n_rows: int) -> Ints:
     """Number the groups of rows that `pairs` connect, from 0."""
     links = coo_array((np.ones(pairs.shape[1], dtype=bool), tuple(pairs)), (n_rows, n_rows))

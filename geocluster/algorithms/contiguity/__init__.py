@@ -1,0 +1,1 @@
+"""Clusters that are each in one piece of a graph."""

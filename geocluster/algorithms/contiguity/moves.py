@@ -1,0 +1,331 @@
+"""The kernel of the border search: rows change sides, and no cluster gains a piece.
+
+A move takes a row to a neighbouring cluster, along with any rows that it alone held on. Where the bounds
+stand in the way, that cluster may pass another row on, or back. The energy that Metropolis's rule judges
+is the objective, plus a tension on each link that a border cuts, plus an augmented Lagrangian for the bounds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.compiler import inline_kernel, inner_kernel, kernel
+
+_LEAST_BREACH = 0.2  # Any breach of a bound counts as at least this share of a row.
+_SEARCHED_ROWS = (
+    12  # A search for a way around a row may visit this many, and 1 in m may visit m times as many.
+)
+
+
+class Costs(NamedTuple):
+    """A row costs its weight times a power of its chord to the centre, and more beyond `reach`."""
+
+    axes: Floats  # It has a row for each row of the data.
+    weights: Floats
+    centers: Floats  # It has a row for each cluster.
+    totals: Floats  # Each cluster's weight.
+    power: int
+    follow: bool  # The centres are means that follow every move, so a move's cost is exact.
+    reach: float = np.inf
+    fine: float = 0.0  # What a row pays for being just out of reach.
+
+
+class Ledger(NamedTuple):
+    """What the clusters hold. Each array has a column for each kind of amount."""
+
+    amounts: Floats
+    held: Floats
+    low: Floats
+    high: Floats
+    shifts: Floats  # The bounds' Lagrange multipliers, divided by the stiffness.
+
+
+class Stage(NamedTuple):
+    """The settings for some sweeps along the borders, in units of the objective."""
+
+    temperature: float
+    tension: float
+    stiffness: float  # It multiplies half the square of a shifted breach.
+    strictness: float  # It multiplies a true breach.
+    learning: float  # The shifts move this share of the way to their next estimate after each sweep.
+    n_sweeps: int
+    most_moves: int  # The stage ends with the sweep in which it has weighed this many.
+
+
+class Scratch(NamedTuple):
+    """Working arrays. The first `counts[0]` rows of `border` include all that touch another cluster."""
+
+    border: Ints
+    is_listed: Bools
+    by_cluster: Ints
+    starts: Ints
+    marks: Ints  # A search marks rows with numbers from `counts[1]` up.
+    queue: Ints
+    parents: Ints
+    pending: Ints
+    moved: Ints
+    counts: Ints
+    dice: np.ndarray
+
+
+@inner_kernel
+def _random(dice: np.ndarray) -> float:
+    """A number between 0 and 1, from a linear congruential generator."""
+    dice[0] = dice[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return (np.int64(dice[0] >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+@inner_kernel
+def _other_side(indptr: Ints, indices: Ints, labels: Ints, row: int, chance: float) -> int:
+    """The cluster of a random neighbour in another one, or -1."""
+    start, stop, own = np.int64(indptr[row]), np.int64(indptr[row + 1]), labels[row]
+    first = start + int(chance * (stop - start))
+    for link in range(first, first + stop - start):
+        other = labels[np.uint32(indices[np.uint32(link if link < stop else link - stop + start)])]
+        if other != own:
+            return int(np.int64(other))
+    return -1
+
+
+@inner_kernel
+def _cost_change(costs: Costs, row: int, source: int, target: int) -> float:
+    axes, weights, centers, totals, power, follow, reach, fine = costs
+    weight, here, there = weights[row], 0.0, 0.0
+    for axis in range(axes.shape[1]):
+        here += (axes[row, axis] - centers[source, axis]) ** 2
+        there += (axes[row, axis] - centers[target, axis]) ** 2
+    if follow:
+        gain = here * totals[source] / max(totals[source] - weight, weight * 1e-9)
+        return weight * (there * totals[target] / (totals[target] + weight) - gain)
+    change = weight * (there - here if power == 2 else np.sqrt(there) - np.sqrt(here))
+    if there > reach * reach:
+        change += fine * (10 * np.sqrt(there) / reach - 9)
+    if here > reach * reach:
+        change -= fine * (10 * np.sqrt(here) / reach - 9)
+    return change
+
+
+@inner_kernel
+def _cut_change(indptr: Ints, indices: Ints, labels: Ints, row: int, source: int, target: int) -> int:
+    change = 0
+    for link in range(indptr[row], indptr[row + 1]):
+        label = labels[np.uint32(indices[np.uint32(link)])]
+        change += int(label == source) - int(label == target)
+    return change
+
+
+@inner_kernel
+def _penalty(held: float, shift: float, low: float, high: float, stage: Stage) -> float:
+    shifted, breach = max(low - held - shift, held + shift - high, 0.0), max(low - held, held - high)
+    return 0.5 * stage.stiffness * shifted**2 + (
+        stage.strictness * (breach + _LEAST_BREACH) if breach > 0 else 0.0
+    )
+
+
+@inner_kernel
+def _penalty_change(ledger: Ledger, stage: Stage, cluster: int, joining: int, leaving: int) -> float:
+    """The change in a cluster's penalty when one row joins and another leaves. Either may be -1, for none."""
+    amounts, held, low, high, shifts = ledger
+    change = 0.0
+    for kind in range(held.shape[1]):
+        before = after = held[cluster, kind]
+        after += (amounts[joining, kind] if joining >= 0 else 0.0) - (
+            amounts[leaving, kind] if leaving >= 0 else 0.0
+        )
+        bounds = shifts[cluster, kind], low[cluster, kind], high[cluster, kind]
+        change += _penalty(after, *bounds, stage) - _penalty(before, *bounds, stage)
+    return change
+
+
+@inner_kernel
+def _relabel(costs: Costs, ledger: Ledger, labels: Ints, sizes: Ints, row: int, target: int) -> None:
+    axes, weights, centers, totals = costs[:4]
+    amounts, held = ledger[:2]
+    source, weight, labels[row] = labels[row], weights[row], target
+    sizes[source], sizes[target] = sizes[source] - 1, sizes[target] + 1
+    for kind in range(held.shape[1]):
+        held[source, kind] -= amounts[row, kind]
+        held[target, kind] += amounts[row, kind]
+    if costs.follow:
+        totals[source], totals[target] = totals[source] - weight, totals[target] + weight
+        away, toward = weight / totals[source], weight / totals[target]
+        for axis in range(axes.shape[1]):
+            centers[source, axis] -= away * (axes[row, axis] - centers[source, axis])
+            centers[target, axis] += toward * (axes[row, axis] - centers[target, axis])
+
+
+@inline_kernel
+def _root(parents: Ints, search: int) -> int:
+    while parents[search] != search:
+        parents[search] = parents[parents[search]]
+        search = parents[search]
+    return search
+
+
+@inner_kernel
+def _branch(
+    indptr: Ints, indices: Ints, labels: Ints, row: int, most: float, scratch: Scratch, end: int
+) -> int:
+    """Append to `moved[:end]` the row and all that it alone holds on. Return the new end, or -1 on giving up.
+
+    Searches start from each neighbour in the cluster, and unite when they meet. One that runs out of rows
+    has been cut off, and the last that is still running stays in the cluster.
+    """
+    marks, queue, parents, pending, moved, counts = scratch[4:10]
+    own, first_mark, n_queued = labels[row], counts[1], 0
+    for link in range(indptr[row], indptr[row + 1]):
+        other = np.uint32(indices[np.uint32(link)])
+        if labels[other] == own:
+            marks[other], queue[n_queued] = first_mark + n_queued, other
+            parents[n_queued], pending[n_queued] = n_queued, 1
+            n_queued += 1
+    counts[1] += n_queued
+    n_running, head, any_cut_off = n_queued, 0, False
+    while n_running > 1:
+        if head > most:
+            return -1
+        at = np.uint32(queue[head])
+        head += 1
+        search = _root(parents, marks[at] - first_mark)
+        for link in range(indptr[at], indptr[at + 1]):
+            other = np.uint32(indices[np.uint32(link)])
+            if labels[other] != own or other == row:
+                continue
+            if marks[other] < first_mark:
+                marks[other], queue[n_queued] = first_mark + search, other
+                n_queued += 1
+                pending[search] += 1
+                continue
+            met = _root(parents, marks[other] - first_mark)
+            if met != search:
+                parents[met] = search
+                pending[search] += pending[met]
+                n_running -= 1
+        pending[search] -= 1
+        if pending[search] == 0 and n_running > 1:
+            n_running, any_cut_off = n_running - 1, True
+        elif pending[search] == 0:
+            pending[search] = 1
+    moved[end] = row
+    end += 1
+    for i in range(head if any_cut_off else 0):
+        if pending[_root(parents, marks[queue[i]] - first_mark)] == 0:
+            moved[end] = queue[i]
+            end += 1
+    return end
+
+
+@inner_kernel
+def _sort_border(indptr: Ints, indices: Ints, labels: Ints, scratch: Scratch) -> int:
+    """Drop the rows that are no longer on a border, group the rest by cluster, and count them."""
+    border, is_listed, by_cluster, starts = scratch[:4]
+    n_border = 0
+    for cluster in range(len(starts)):
+        starts[cluster] = 0
+    for i in range(scratch.counts[0]):
+        row = np.int64(border[i])
+        is_listed[row] = _other_side(indptr, indices, labels, row, 0.0) >= 0
+        if is_listed[row]:
+            border[n_border] = row
+            n_border += 1
+            starts[labels[row]] += 1
+    for cluster in range(1, len(starts)):
+        starts[cluster] += starts[cluster - 1]
+    for i in range(n_border):
+        starts[labels[border[i]]] -= 1
+        by_cluster[starts[labels[border[i]]]] = border[i]
+    scratch.counts[0] = n_border
+    return n_border
+
+
+@kernel
+def sweep(
+    indptr: Ints,
+    indices: Ints,
+    labels: Ints,
+    sizes: Ints,
+    costs: Costs,
+    ledger: Ledger,
+    stage: Stage,
+    scratch: Scratch,
+) -> None:
+    """Run one stage. A sweep weighs as many moves as there are rows on the borders."""
+    border, is_listed, by_cluster, starts = scratch[:4]
+    moved, counts, dice = scratch[8:]
+    _, held, low, high, shifts = ledger
+    none, n_weighed = np.int64(-1), 0
+    for _ in range(stage.n_sweeps):
+        n_border = _sort_border(indptr, indices, labels, scratch)
+        for _ in range(n_border):
+            row = np.int64(by_cluster[int(_random(dice) * n_border)])
+            source, target = np.int64(labels[row]), _other_side(indptr, indices, labels, row, _random(dice))
+            if target < 0:
+                continue
+            allowance = -stage.temperature * np.log(_random(dice))
+            change = _cost_change(costs, row, source, target)
+            if stage.tension > 0:
+                change += stage.tension * _cut_change(indptr, indices, labels, row, source, target)
+            giving = _penalty_change(ledger, stage, source, none, row)
+            penalty = giving + _penalty_change(ledger, stage, target, row, none)
+            second = third = none
+            if change + penalty >= allowance:
+                if penalty <= 0:
+                    continue
+                choices = starts[target + 1] - starts[target]
+                second = np.int64(
+                    by_cluster[min(starts[target] + int(_random(dice) * choices), n_border - 1)]
+                )
+                third = _other_side(indptr, indices, labels, second, _random(dice))
+                if labels[second] != target or third < 0:
+                    continue
+                change += _cost_change(costs, second, target, third)
+                change += stage.tension * _cut_change(indptr, indices, labels, second, target, third)
+                change += _penalty_change(ledger, stage, target, row, second)
+                if third == source:
+                    change += _penalty_change(ledger, stage, source, second, row)
+                else:
+                    change += giving + _penalty_change(ledger, stage, third, second, none)
+                if change >= allowance:
+                    continue
+
+            # The estimate passed. Now make the moves with their branches, and add up the true change.
+            change, n_moved, n_first = 0.0, np.int64(0), 0
+            giver, taker = source, target
+            while True:
+                end = _branch(indptr, indices, labels, row, _SEARCHED_ROWS / _random(dice), scratch, n_moved)
+                if end < 0 or end - n_moved == sizes[giver]:
+                    change = np.inf
+                    break
+                for i in range(n_moved, end):
+                    row = np.int64(moved[i])
+                    change += _cost_change(costs, row, giver, taker)
+                    change += stage.tension * _cut_change(indptr, indices, labels, row, giver, taker)
+                    change += _penalty_change(ledger, stage, giver, none, row)
+                    change += _penalty_change(ledger, stage, taker, row, none)
+                    _relabel(costs, ledger, labels, sizes, row, taker)
+                n_moved, n_first = end, n_first or end
+                if second < 0:
+                    break
+                row, giver, taker, second = second, target, third, none
+                if _cut_change(indptr, indices, labels, row, taker, none) == 0:  # The first move parted them.
+                    change = np.inf
+                    break
+            for i in range(n_moved - 1, -1, -1):
+                row = np.int64(moved[i])
+                if change >= allowance:
+                    _relabel(costs, ledger, labels, sizes, row, source if i < n_first else target)
+                    continue
+                for link in range(indptr[row], indptr[row + 1] + 1):
+                    other = indices[link] if link < indptr[row + 1] else row
+                    if not is_listed[other]:
+                        is_listed[other], border[counts[0]] = True, other
+                        counts[0] += 1
+        for cluster in range(len(held)):
+            for kind in range(held.shape[1]):
+                shifted = held[cluster, kind] + shifts[cluster, kind]
+                excess = shifted - min(max(shifted, low[cluster, kind]), high[cluster, kind])
+                shifts[cluster, kind] += stage.learning * (excess - shifts[cluster, kind])
+        n_weighed += n_border
+        if n_weighed >= stage.most_moves:
+            break

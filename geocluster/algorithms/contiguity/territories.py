@@ -1,0 +1,201 @@
+"""Bring each cluster of a k-means or k-medians fit into one piece, within its limits.
+
+Stray pieces go to the clusters around them, and the border search then restores the limits. A tension on the
+borders keeps them smooth, even where rows weigh too little for the objective to care.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from geocluster.algorithms.contiguity.moves import Costs
+from geocluster.algorithms.contiguity.pieces import absorb, find_pieces
+from geocluster.algorithms.contiguity.search import BorderSearch, Schedule
+from geocluster.algorithms.limits.problem import Problem
+from geocluster.algorithms.limits.rules import LOAD, Bounds, NotFound
+from geocluster.algorithms.loop import Descent, alternate
+from geocluster.algorithms.partition import Partition
+from geocluster.arrays import Floats, Ints
+from geocluster.errors import option
+from geocluster.geometry.adjacency.pairs import reordered
+from geocluster.geometry.neighbours.kdtree import build_tree
+
+_HOT, _COLD, _TENSION = 0.6, 0.05, 0.3
+_LEAST_MOVES, _MOVES_PER_ROW = 1_000_000, 4
+_SMALL_ROWS, _MOST_STARTS = 1000, 6
+# Even loads are sought to within this share of the mean load, or of the mean row if that is more.
+_EVEN, _EVEN_ROWS = 0.001, 0.1
+# Each 1% by which a load is further than _FAIR from the mean is as bad as _UNFAIR % more objective.
+_FAIR, _UNFAIR = 0.004, 10
+_FINE = 30  # A row beyond the radius costs this many steps.
+
+
+class Plan(NamedTuple):
+    """Labels within the limits, and centres near their own. A lower score is better."""
+
+    score: float
+    labels: Ints
+    centers: Floats
+
+
+class _Relabelled(Partition):
+    """The steps for labels that something else decides."""
+
+    given: Ints
+
+    def label(self, centers: Floats) -> Ints:
+        return self.given.copy()
+
+
+def join_pieces(
+    problem: Problem, graph: csr_array, descent: Descent, labels: Ints, required: bool
+) -> tuple[Descent, Ints, Ints]:
+    """Return the descent, the labels and each cluster's number of pieces, with as few as could be found.
+
+    If one piece each is `required` and isn't found, raise `NotFound`.
+    """
+    labels = labels.astype(np.int32)
+    pieces, owners = find_pieces(graph, labels)
+    if np.bincount(owners).max() > 1:
+        # With neighbours near each other in memory, the search is several times as fast on large layers.
+        order = build_tree(problem.points[: problem.space.n_axes].T)[1]
+        problem = replace(
+            problem,
+            limits=problem.limits.of_rows(order),
+            points=problem.points.take(order, axis=1),
+            weights=problem.weights[order],
+        )
+        planner = _Planner(problem, reordered(graph, order), descent.centers)
+        if found := planner.join(labels[order], pieces[order], owners, required):
+            descent, labels[order], owners = found
+    return descent, labels, np.bincount(owners, minlength=problem.job.k)
+
+
+class _Planner:
+    """Runs the border search from various starts, and judges the labels that it passes through."""
+
+    def __init__(self, problem: Problem, graph: csr_array, centers: Floats) -> None:
+        self._problem, self._graph, self._centers = problem, graph, centers
+        self._axes = np.ascontiguousarray(problem.points[: problem.space.n_axes].T)
+        self._step_cost, self._shortfall = 0.0, ""
+
+    def join(
+        self, labels: Ints, pieces: Ints, owners: Ints, required: bool
+    ) -> tuple[Descent, Ints, Ints] | None:
+        """Dissolve all the stray pieces, or else all but the largest few. Return the new `owners` too."""
+        problem, job = self._problem, self._problem.job
+        # Each cluster keeps its heaviest piece.
+        falling = np.argsort(
+            -np.bincount(pieces, problem.weights + 1e-6 * problem.weights.mean()), kind="stable"
+        )
+        strays, n_kept = np.delete(falling, np.unique(owners[falling], return_index=True)[1]), 0
+        while n_kept < len(strays):
+            start = absorb(self._graph, np.where(np.isin(pieces, strays[n_kept:]), -1, labels))
+            if plan := self._best(start, persist=n_kept == 0):
+                steps = self._steps(plan.labels)
+                descent = alternate(steps, plan.centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick)
+                if not (shortfall := problem.broken(descent.centers, plan.labels)):
+                    return descent, plan.labels, find_pieces(self._graph, plan.labels)[1]
+                self._shortfall = shortfall
+            if required:
+                raise NotFound.because(
+                    f"with each cluster in one piece, as {option('contiguous')} asks, {self._shortfall}"
+                )
+            n_kept += 1 if n_kept < 3 else 2 * n_kept
+        return None
+
+    def _steps(self, labels: Ints) -> _Relabelled:
+        problem, job = self._problem, self._problem.job
+        steps = _Relabelled(
+            problem.moving_space, problem.points, problem.moving_weights, job.power, job.n_fixed
+        )
+        steps.given = labels
+        return steps
+
+    def _best(self, start: Ints, persist: bool) -> Plan | None:
+        """Search from `start`. To `persist` is to try again, hotter and from other starts, if that fails."""
+        problem, n = self._problem, len(start)
+        n_starts = min(1 + _SMALL_ROWS // n, _MOST_STARTS) if persist else 1
+        n_moves = max(_LEAST_MOVES // n_starts, _MOVES_PER_ROW * n)
+        if problem.job.effort.n_starts > 2:
+            n_starts, n_moves = 2 * n_starts, 4 * n_moves
+        plans: list[Plan] = []
+        for attempt in range(n_starts * (3 if persist else 1)):
+            if plans and attempt >= n_starts:
+                break
+            # Where loads can't be made even, aiming for that may stand in the way of the limits.
+            bounds = self._bounds(aim=attempt < n_starts or attempt % 2 == 0)
+            labels = self._scattered(start) if attempt > n_starts else start
+            schedule = Schedule(_HOT * (1 + attempt % 3), _COLD, _TENSION, n_moves)
+            if plan := min(self._anneal(labels, bounds, schedule), key=lambda each: each.score, default=None):
+                plans.append(plan)
+        return min(plans, key=lambda each: each.score, default=None)
+
+    def _bounds(self, aim: bool) -> Bounds:
+        """Return the limits as bounds. The `aim` of even loads is one more kind, with a narrow band."""
+        problem, k = self._problem, self._problem.job.k
+        if not (aim and (level := problem.even_load)):
+            return problem.limits.bounds(k)
+        amounts, low, high, kinds = problem.bounds
+        leeway = min(max(_EVEN * level, _EVEN_ROWS * problem.weights.mean()), problem.weights.max() / 2)
+        is_free = not low[LOAD].any() and high[LOAD].min() == np.inf
+        return Bounds(
+            np.vstack([amounts, np.minimum(problem.weights, level)]),
+            np.vstack([low, np.full(k, level - leeway)]),
+            np.vstack([high, np.full(k, level + leeway)]),
+            (*(kind for kind in kinds if not (kind == LOAD and is_free)), len(amounts)),
+        )
+
+    def _scattered(self, labels: Ints) -> Ints:
+        """Grow the clusters anew from random rows, each near where it was."""
+        rng, seeds = self._problem.job.rng, np.full(len(labels), -1)
+        rows = rng.permutation(len(labels))
+        clusters, firsts = np.unique(labels[rows], return_index=True)
+        seeds[rows[firsts]] = clusters
+        return absorb(self._graph, seeds)
+
+    def _anneal(self, labels: Ints, bounds: Bounds, schedule: Schedule) -> Iterator[Plan]:
+        """Move the centres after each stage of the search, and yield each plan that meets the limits."""
+        problem, job, n_axes = self._problem, self._problem.job, self._axes.shape[1]
+        centers = self._centers
+        costs = Costs(
+            self._axes, problem.weights, centers[:n_axes].T.copy(), np.ones(job.k), job.power, False
+        )
+        search = BorderSearch(self._graph, labels, costs, bounds, job.rng)
+        step_cost = self._step_cost = self._step_cost or search.step_cost()
+        if problem.has_radius:
+            reach = float(problem.space.chord_bracket(problem.limits.radius)[0])
+            search.costs = costs._replace(reach=reach or np.inf, fine=_FINE * step_cost)
+        steps = self._steps(search.labels)
+
+        def review() -> Iterator[Plan]:
+            nonlocal centers
+            steps.assign(centers)
+            proposal = steps.propose(centers, thorough=False)
+            centers = np.where(proposal.shift > 0, proposal.centers, centers)
+            costs.centers[:] = centers[:n_axes].T
+            job.tick()
+            lengths = (
+                problem.space.lengths(problem.points, centers, steps.labels) if problem.has_radius else None
+            )
+            if shortfall := problem.limits.broken(steps.labels, job.k, lengths):
+                self._shortfall = shortfall
+                return
+            score = proposal.objective.sum() + _TENSION * step_cost * search.cut_links().shape[1]
+            yield Plan(score * (1 + _UNFAIR * self._unevenness(steps.labels)), steps.labels, centers)
+
+        yield from review()
+        for _ in search.anneal(schedule, step_cost):
+            yield from review()
+        search.descend(schedule, step_cost)
+        yield from review()
+
+    def _unevenness(self, labels: Ints) -> float:
+        """How much further than is fair the worst load lies from the even one, as a share of it."""
+        if not (level := self._problem.even_load):
+            return 0.0
+        loads = np.bincount(labels, np.minimum(self._problem.weights, level), self._problem.job.k)
+        return max(float(np.abs(loads / level - 1).max()) - _FAIR, 0.0)

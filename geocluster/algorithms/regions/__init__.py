@@ -1,0 +1,1 @@
+"""Regions: clusters of similar rows, each in one piece."""

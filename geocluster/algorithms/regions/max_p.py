@@ -1,0 +1,61 @@
+"""As many regions as can meet the floors, whatever their sum of squares."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from geocluster.algorithms.contiguity.moves import Costs
+from geocluster.algorithms.contiguity.pieces import absorb
+from geocluster.algorithms.contiguity.search import BorderSearch, Schedule
+from geocluster.algorithms.regions.merging import Rows, merge, totals_by
+from geocluster.arrays import Ints
+from geocluster.geometry.adjacency.pairs import to_graph
+
+_FINEST_STRIDE = 0.002  # The search stops once it fails to add this share of the regions.
+
+
+def upper_bound(rows: Rows) -> int:
+    """No more regions than this can meet the floors, since a row can fill only one."""
+    counts = np.minimum(rows.amounts, rows.floors).sum(axis=0) / rows.floors
+    return int(counts.min(initial=len(rows.axes)) * (1 + 1e-12))
+
+
+def most_regions(
+    rows: Rows, enough: int, n_tries: int, n_moves: int, rng: np.random.Generator, tick: Callable[[], object]
+) -> Ints:
+    """Split the fullest regions and shift the borders, until there are `enough` or `n_tries` have failed."""
+    labels, most = merge(rows, None, None, rng), upper_bound(rows)
+    stride = most
+    while (count := int(labels.max()) + 1) < enough and n_tries:
+        stride = max(1, min(stride, (most - count) // 2, enough - count))
+        trial = merge(rows, _fill(rows, _split(rows, labels, stride, rng), n_moves, rng), None, rng)
+        if trial.max() + 1 <= count:
+            n_tries -= stride <= max(1, _FINEST_STRIDE * count)
+            stride //= 2
+        if trial.max() + 1 >= count:
+            labels = trial
+        tick()
+    return labels
+
+
+def _split(rows: Rows, labels: Ints, n_splits: int, rng: np.random.Generator) -> Ints:
+    """Part each of the fullest regions between two random rows of it."""
+    sizes = np.bincount(labels)
+    fullness = totals_by(labels, np.minimum(rows.amounts / rows.floors, 1)).min(axis=1)
+    fullness *= rng.uniform(1, 1.2, len(sizes)) * (sizes > 1)
+    chosen = np.argsort(-fullness, kind="stable")[: min(n_splits, np.count_nonzero(sizes > 1))]
+    shuffled, starts = np.lexsort((rng.random(len(labels)), labels)), (np.cumsum(sizes) - sizes)[chosen]
+    seeds = np.where(np.isin(labels, chosen), -1, labels)
+    seeds[shuffled[starts]], seeds[shuffled[starts + 1]] = chosen, len(sizes) + np.arange(len(chosen))
+    return absorb(to_graph(rows.within(labels).pairs, len(labels)), seeds)
+
+
+def _fill(rows: Rows, labels: Ints, n_moves: int, rng: np.random.Generator) -> Ints:
+    """Seek the floors with no objective but short borders, across which rows pass most freely."""
+    n, k = len(labels), labels.max() + 1
+    free = Costs(np.empty((n, 0)), np.ones(n), np.empty((k, 0)), np.ones(k), power=2, follow=False)
+    search = BorderSearch(rows.graph, labels, free, rows.bounds(k), rng)
+    for _ in search.anneal(Schedule(hot=1.0, cold=0.3, tension=0.5, n_moves=n_moves), step_cost=1.0):
+        if not search.breach():
+            break
+    return search.labels
