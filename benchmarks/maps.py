@@ -1,14 +1,17 @@
-"""A map of many points, against a plain cartopy scatter over the same land; and the size of its files.
+"""A map of many points, against a plain cartopy scatter over the same land; its files' size; territories.
 
 python -m benchmarks.maps [--points N]
 """
 
 import argparse
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import cartopy.crs as ccrs
+import geopandas
 import numpy as np
+import shapely
 from matplotlib.figure import Figure
 from PIL import Image
 from scipy.spatial import KDTree
@@ -16,6 +19,7 @@ from scipy.spatial import KDTree
 from benchmarks import workloads
 from benchmarks.measure import print_header, print_row, timed
 from geocluster.maps import Scene, save_map
+from geocluster.shapes import cluster_territories
 from geocluster.shapes.natural_earth import natural_earth
 
 N_CLUSTERS = 12
@@ -48,6 +52,30 @@ def plain_scatter(scene, path, size_in):
     figure.savefig(path, dpi=DPI)
 
 
+def compare_territories(scene):
+    """Territories of labelled rows and of polygons, against the planar routes of shapely and geopandas."""
+    print_header("Territories", "geocluster", "Planar peer", "Times as fast")
+    rows = np.unique(scene.coordinates[:50_000], axis=0, return_index=True)[1]
+    places, labels = scene.coordinates[rows], scene.labels[rows]
+
+    def voronoi_cells():
+        return shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(places), ordered=True))
+
+    def dissolved(polygons):
+        return geopandas.GeoDataFrame({"cluster": labels}, geometry=polygons).dissolve("cluster")
+
+    cells = shapely.intersection(voronoi_cells(), shapely.box(-180, -90, 180, 90))
+    cells = shapely.segmentize(cells, 90)
+    jobs = {
+        "points": (None, lambda: dissolved(voronoi_cells())),
+        "polygons": (cells, lambda: dissolved(cells)),
+    }
+    for noun, (shapes, peer) in jobs.items():
+        job = partial(cluster_territories, *places.T, labels, geod=scene.geod, shapes=shapes)
+        ours, theirs = timed(job, repeats=2)[0], timed(peer, repeats=1)[0]
+        print_row(f"{len(rows):,} {noun}", f"{ours:.2f} s", f"{theirs:.2f} s", f"{theirs / ours:.1f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--points", type=int, default=1_000_000)
@@ -72,6 +100,7 @@ def main():
             path = png.with_suffix(f".{suffix}")
             save_map(scene, path)
             print_row(suffix.upper(), f"{path.stat().st_size / 1e6:.1f} MB", "under 5 MB")
+    compare_territories(scene)
 
 
 if __name__ == "__main__":

@@ -11,13 +11,24 @@ from geocluster.arrays import Floats
 from geocluster.coordinates.features import Features, has_nan
 from geocluster.coordinates.world_map import densified, shapes_on_world_map
 from geocluster.errors import InputError, option
+from geocluster.shapes.countries import countries_holding
 from geocluster.shapes.hull import convex_hull
+from geocluster.shapes.lookup import holding, nearest_edges
 from geocluster.shapes.natural_earth import natural_earth
+from geocluster.sphere.curves import geod_forward
 from geocluster.sphere.edges import notice_ambiguous_boxes
-from geocluster.sphere.parts import Geometries, polygonal, repaired, with_edges_up_to
+from geocluster.sphere.parts import Geometries, polygonal, repaired, single_parts, with_edges_up_to
+from geocluster.sphere.seams import cut_at_seams
+from geocluster.sphere.vectors import to_vectors
+
+CLIP_NAMES = ("land", "data", "countries")
 
 _SURROUNDINGS_SHARE = 0.05
 _LEAST_SURROUNDINGS_M = 50.0
+_COAST_ERROR_M = 5_000.0
+_ISLET_M = 500.0
+_MANY_VERTICES = 5_000
+_CROP_MARGIN_DEG = 0.123_456  # No vertex of the bundled land is likely to lie on the crop's edge.
 
 
 def layer_in_degrees(layer: Any, keyword: str) -> Geometries:
@@ -52,8 +63,11 @@ def _within_poles(shapes: Geometries, crs: CRS | None) -> Geometries:
     return shapely.set_coordinates(shapes, xy)
 
 
-def read_clip(clip: Any, data: Floats, geod: Geod) -> Geometries | None:
-    """Polygons that don't overlap, or None for the whole globe. `data` is rows of (lon, lat)."""
+def read_clip(clip: Any, data: Floats, rows: Floats, geod: Geod) -> Geometries | None:
+    """Polygons that don't overlap, or None for the whole globe.
+
+    `data` are the (lon, lat) that "data" surrounds, and `rows` those that "land" and "countries" must hold.
+    """
     if clip is None:
         return None
     if not isinstance(clip, str):
@@ -61,11 +75,18 @@ def read_clip(clip: Any, data: Floats, geod: Geod) -> Geometries | None:
         if not shapely.area(geometries).any():
             raise InputError(f"The layer for {option('clip')} has no polygons.")
         return shapely.get_parts(polygonal(shapely.union_all(geometries)))
+    data, rows = (places[np.isfinite(places[:, 0])] for places in (data, rows))
     if clip.lower() == "land":
-        return natural_earth("land", "fine")
+        return reaching(natural_earth("land"), rows, geod)
+    if clip.lower() == "countries":
+        countries = countries_holding(rows if len(rows) else data, geod)
+        return reaching(
+            single_parts(np.array([shapely.disjoint_subset_union_all(countries)]), 2)[0], rows, geod
+        )
     if clip.lower() != "data":
-        raise InputError(f"{option('clip')} must be 'land', 'data' or a polygon layer; got {clip!r}.")
-    data = data[np.isfinite(data).all(axis=1)]
+        raise InputError(
+            f"{option('clip')} must be 'land', 'data', 'countries' or a polygon layer; got {clip!r}."
+        )
     if not len(data):
         return None
     return shapely.get_parts(
@@ -73,14 +94,51 @@ def read_clip(clip: Any, data: Floats, geod: Geod) -> Geometries | None:
     )
 
 
+def reaching(land: Geometries, rows: Floats, geod: Geod) -> Geometries:
+    """The land, and a disc around each row that its coarse coast leaves out. One near the coast joins it."""
+    rows = rows[holding(rows, land) < 0]
+    if not len(rows):
+        return land
+    # One disc holds all the rows in a cube of half its least radius.
+    cubes = np.floor(to_vectors(*rows.T) * geod.a / (_ISLET_M / 2)).astype(np.int64) @ [2**40, 2**20, 1]
+    rows = rows[np.unique(cubes, return_index=True)[1]]
+    gap_m = np.nan_to_num(nearest_edges(rows, land, geod, _COAST_ERROR_M)[1], posinf=0)
+    azimuths, corners = np.linspace(0, 360, 12, endpoint=False), np.repeat(np.arange(len(rows)), 12)
+    rims = geod_forward(geod, rows[corners], np.tile(azimuths, len(rows)), 1.05 * gap_m[corners] + _ISLET_M)
+    discs = single_parts(cut_at_seams(shapely.polygons(rims.reshape(-1, 12, 2))), 2)[0]
+    touched = np.isin(np.arange(len(land)), shapely.STRtree(land).query(discs)[1])
+    discs = single_parts(np.array([shapely.disjoint_subset_union_all(discs)]), 2)[0]
+    joined = shapely.union(shapely.multipolygons(land[touched]), shapely.multipolygons(discs))
+    return np.append(land[~touched], shapely.get_parts(joined))
+
+
 def clip_polygons(polygons: Geometries, mask: Geometries) -> Geometries:
     """The part of each polygon that lies in the mask."""
-    tree = shapely.STRtree(mask)
-    clipped = np.empty(len(polygons), dtype=object)
-    for index, polygon in enumerate(polygons):
-        pieces = mask[tree.query(polygon, predicate="intersects")]
-        shapely.prepare(polygon)
-        crossing = ~shapely.covers(polygon, pieces)
-        pieces[crossing] = shapely.intersection(pieces[crossing], polygon)
-        clipped[index] = polygonal(shapely.GeometryCollection(list(pieces)))
-    return repaired(clipped)  # Simplified islands can touch or overlap.
+    parts, owner = single_parts(polygons, 2)
+    part, piece = shapely.STRtree(mask).query(parts)
+    parts, pieces = parts[part], mask[piece]
+    shapely.prepare(parts)
+    shapely.prepare(mask)
+    is_large = shapely.get_num_coordinates(pieces) > shapely.get_num_coordinates(parts)
+    # The geometry with more vertices goes first, since that one's index is used.
+    meet = shapely.intersects(np.where(is_large, pieces, parts), np.where(is_large, parts, pieces))
+    parts, pieces, owner = parts[meet], pieces[meet], owner[part[meet]]
+    covered, within = shapely.covers(parts, pieces), shapely.covers(pieces, parts)
+    pieces[within] = parts[within]
+    for index in np.flatnonzero(~covered & ~within):
+        pieces[index] = shapely.intersection(_cropped(pieces[index], parts[index]), parts[index])
+    pieces, piece = single_parts(pieces, 2)
+    groups = np.split(pieces, np.searchsorted(owner[piece], np.arange(1, len(polygons))))
+    clipped = [polygonal(shapely.multipolygons(group)) for group in groups[: len(polygons)]]
+    return repaired(np.array(clipped, dtype=object))  # Simplified islands can touch or overlap.
+
+
+def _cropped(coast: shapely.Geometry, polygon: shapely.Geometry) -> shapely.Geometry:
+    """The part of a continent around a polygon. Cropping is far quicker than an overlay, but can fail."""
+    if shapely.get_num_coordinates(coast) < _MANY_VERTICES:
+        return coast
+    try:
+        cropped = shapely.clip_by_rect(coast, *(polygon.bounds + np.array([-1, -1, 1, 1]) * _CROP_MARGIN_DEG))
+    except shapely.errors.GEOSException:
+        return coast
+    return cropped if cropped.is_valid else coast

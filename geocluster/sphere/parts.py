@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from geocluster.arrays import Ints
+from geocluster.arrays import Floats, Ints
 
 Geometries: TypeAlias = NDArray[Any]
 
@@ -29,14 +29,20 @@ def simple_lines(geometries: Geometries) -> tuple[Geometries, Ints]:
     return np.concatenate([lines, rings]), np.concatenate([line_owner, polygon_owner[polygon]])
 
 
+def straight_edges(geometries: Geometries) -> tuple[Floats, Ints]:
+    """The edges of every line and ring, in the shape (edges, 2 ends, 2), and whose each is."""
+    lines, owner = simple_lines(geometries)
+    xy, line = shapely.get_coordinates(lines, return_index=True)
+    start = np.flatnonzero(np.diff(line) == 0)
+    return xy[start[:, np.newaxis] + [0, 1]], owner[line[start]]
+
+
 def with_edge_over(geometries: Geometries, extent: float, axes: slice = slice(2)) -> Ints:
     """The geometries in which some edge reaches further than `extent` along one of the `axes`."""
     bounds = shapely.bounds(geometries)
     large = np.flatnonzero(((bounds[:, 2:] - bounds[:, :2])[:, axes] > extent).any(axis=1))
-    lines, owner = simple_lines(geometries[large])
-    xy, line = shapely.get_coordinates(lines, return_index=True)
-    is_long = (np.abs(np.diff(xy[:, axes], axis=0)) > extent).any(axis=1) & (np.diff(line) == 0)
-    return large[np.unique(owner[line[1:][is_long]])]
+    edges, owner = straight_edges(geometries[large])
+    return large[np.unique(owner[(np.abs(edges[:, 1, axes] - edges[:, 0, axes]) > extent).any(axis=1)])]
 
 
 def with_edges_up_to(geometries: Geometries, length: float) -> Geometries:

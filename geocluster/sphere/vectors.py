@@ -42,8 +42,8 @@ def cap_center(vectors: Floats, max_radius_deg: float) -> Floats | None:
     return normalized(nearest) if np.linalg.norm(nearest) > np.cos(np.radians(max_radius_deg)) else None
 
 
-def stereographic(vectors: Floats) -> Floats:
-    """Flatten the sphere from its emptiest side. Circles stay circles, so neighbours stay neighbours."""
+def projection_center(vectors: Floats) -> Floats:
+    """The direction opposite the vectors' emptiest side."""
     outline = vectors
     if len(vectors) > 10_000:  # One vector from each cube of about 2° shows where the empty side is.
         rows = np.full((64, 64, 64), -1)
@@ -54,4 +54,10 @@ def stereographic(vectors: Floats) -> Floats:
         turns = np.arange(200, dtype=np.float64)
         trials = to_vectors(turns * 137.508, np.degrees(np.arcsin((turns + 0.5) / 100 - 1)))
         center = -min(trials, key=lambda trial: (outline @ trial).max())
+    return center
+
+
+def stereographic(vectors: Floats) -> Floats:
+    """Flatten the sphere from its emptiest side. Circles stay circles, so neighbours stay neighbours."""
+    center = projection_center(vectors)
     return vectors @ np.column_stack(tangent_axes(center)) / (1 + vectors @ center)[:, np.newaxis]
