@@ -58,12 +58,17 @@ class Drawing(TypedDict, total=False):
         bool | float, Option("Make hulls concave; 0 is tightest.", "[0..1]", number_or_text, True)
     ]
     territories: Annotated[Any, Option("Draw each cluster's territory.", is_switch=True)]
-    clip: Annotated[Any, Option("Clip territories to land, to data, or to a file of polygons.", "WHAT")]
+    clip: Annotated[Any, Option("Clip territories to land, countries, data or a file of polygons.", "WHAT")]
     spokes: Annotated[bool, "Join each point to its centre."]
     size_by_weight: Annotated[bool, "Make each marker's area follow its weight."]
     basemap: Annotated[Any, Option("Your own background layer, or none.", "FILE", _basemap)]
     tiles: Annotated[Any, Option("Download web tiles; OpenStreetMap's by default.", "[URL]", str, True)]
     tooltip: Annotated[Sequence[str] | None, Option("More columns to show in an HTML map.", "A,B,...", names)]
+    colors: Annotated[Any, Option("The clusters' colours, or a colormap's name.", "A,B,...", str)]
+    extent: Annotated[Any, Option("What to show: west,south,east,north or a country.", "WHAT", str)]
+    subtitle: Annotated[str | None, Option("A line under the title.", "TEXT")]
+    credit: Annotated[str | None, Option("A line under the map, such as the data's source.", "TEXT")]
+    places: Annotated[bool | int | None, Option("How many towns to label; 0 for none.", "N", int)]
 
 
 class MapFile(Drawing, total=False):

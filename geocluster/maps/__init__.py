@@ -1,10 +1,12 @@
 """Static and interactive maps of clusters, and plots that show how a fit went."""
 
+from geocluster.maps.colors import cluster_colors
 from geocluster.maps.files import check_figure_path, check_map_path, map_png, save_figure, save_map
 from geocluster.maps.interactive.document import InteractiveMap, explore
 from geocluster.maps.options import MapOptions
 from geocluster.maps.plots.diagnostics import plot_eigenvalues, plot_history, plot_k_choice, plot_silhouettes
 from geocluster.maps.plots.fit_maps import plot_center_paths, plot_comparison, plot_graph
+from geocluster.maps.plots.results import plot_gains, plot_profiles, plot_timeline
 from geocluster.maps.scene import Scene
 from geocluster.maps.static.composition import draw_map
 
@@ -14,16 +16,20 @@ __all__ = [
     "Scene",
     "check_figure_path",
     "check_map_path",
+    "cluster_colors",
     "draw_map",
     "explore",
     "map_png",
     "plot_center_paths",
     "plot_comparison",
     "plot_eigenvalues",
+    "plot_gains",
     "plot_graph",
     "plot_history",
     "plot_k_choice",
+    "plot_profiles",
     "plot_silhouettes",
+    "plot_timeline",
     "save_figure",
     "save_map",
 ]

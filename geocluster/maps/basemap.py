@@ -1,20 +1,28 @@
 """What lies under the data: Natural Earth at a scale that suits the view, or the user's own layer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 
+from geocluster.arrays import Floats
+from geocluster.maps.labels import LabelPlacer, text_size_pt
 from geocluster.maps.options import is_set
 from geocluster.maps.sheet import Sheet
-from geocluster.maps.style import BORDER, COAST, LAND, SEA
+from geocluster.maps.style import BORDER, COAST, LAND, RIVER, SEA, STATE, TOWN_DOT_PT
 from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View
 from geocluster.shapes.clipping import layer_in_degrees
-from geocluster.shapes.natural_earth import natural_earth
+from geocluster.shapes.natural_earth import attribute, natural_earth
 from geocluster.sphere.parts import Geometries, single_parts
 from geocluster.sphere.seams import true_edges
 
 _NEUTRAL_SEA = "#eef0f1"  # Under territories, a blue sea would pass for one of them.
+_WIDEST_TOWNS_DEG = 100
+_AREA_PER_TOWN_PT2 = 11_000
+_NEAR_DATA_PT = 25
 _OWN_FILL, _OWN_LINE = "#f1eee6", "#bdb7aa"
 
 
@@ -54,12 +62,68 @@ def choose_basemap(sheet: Sheet) -> Basemap:
     width_pt = {"fine": 0.5, "medium": 0.4, "coarse": 0.3}[detail]
     layers = [
         BasemapLayer("land", view.project(land), 2, LAND),
-        BasemapLayer("borders", view.project(natural_earth("borders", detail)), 1, BORDER, 1.3 * width_pt),
+        BasemapLayer("rivers", _lines_for_scale("rivers", view), 1, RIVER, 0.9 * width_pt),
+        BasemapLayer("states", _lines_for_scale("states", view), 1, STATE, 0.8 * width_pt),
+        BasemapLayer("borders", view.project(natural_earth("borders", detail)), 1, BORDER, 1.4 * width_pt),
         BasemapLayer("lakes", view.project(lakes), 2, sea),
         BasemapLayer("shores", view.project(true_edges(lakes)), 1, COAST, 0.6 * width_pt),
         BasemapLayer("coast", view.project(true_edges(land)), 1, COAST, width_pt),
     ]
     return Basemap(sea, layers, "Natural Earth")
+
+
+def _lines_for_scale(theme: Literal["states", "rivers"], view: View) -> Geometries:
+    """The lines that are important enough for a view this wide, with no more detail than it shows."""
+    wanted = attribute(theme, "widest_deg") > view.span_deg
+    if not wanted.any():
+        return np.empty(0, dtype=object)
+    lines = natural_earth(theme)[wanted]
+    lines = lines[shapely.intersects(view.window, lines)]
+    return view.project(shapely.simplify(lines, view.span_deg / 3_000, preserve_topology=False))
+
+
+def place_towns(
+    sheet: Sheet, placer: LabelPlacer, to_points: Callable[[Floats], Floats], size_pt: float
+) -> list[tuple[str, Floats, Floats]]:
+    """The best-known towns that have room: each one's name, its (x, y), and the offset of its label.
+
+    `to_points` takes projected places to the placer's own coordinates.
+    """
+    options, view = sheet.options, sheet.view
+    n_wanted = options.places
+    if n_wanted is None:
+        has_coast = options.basemap is True and not is_set(options.tiles) and sheet.scene.on_earth
+        n_wanted = has_coast and LEAST_COAST_SPAN_DEG <= view.span_deg < _WIDEST_TOWNS_DEG
+    if n_wanted is True:
+        n_wanted = int(placer.frame.area / _AREA_PER_TOWN_PT2)
+    if not n_wanted:
+        return []
+    lonlat = attribute("towns", "lonlat").astype(np.float64)
+    near = np.flatnonzero(shapely.intersects_xy(view.window, *lonlat.T))
+    xy = view.to_xy(lonlat[near])
+    shown = view.holds(xy)
+    names, xy, at = attribute("towns", "names")[near[shown]], xy[shown], to_points(xy[shown])
+    data = to_points(sheet.anchors[np.isfinite(sheet.anchors[:, 0])])
+    # A reader looks for the towns among the data, so those elsewhere must be far better known.
+    is_far = KDTree(data).query(at, distance_upper_bound=_NEAR_DATA_PT)[0] > _NEAR_DATA_PT
+    order = np.argsort(np.arange(1, len(at) + 1) * np.where(is_far, 6, 1), kind="stable")
+    spacing_pt = 0.3 * np.sqrt(placer.frame.area / n_wanted)
+    # A cluster that is named after a town beside its centre has labelled that town already.
+    for cluster, center in (
+        zip(sheet.scene.centered, to_points(sheet.centers), strict=True)
+        if sheet.scene.names is not None
+        else ()
+    ):
+        order = order[
+            (names[order] != sheet.scene.name(cluster)) | (np.hypot(*(at[order] - center).T) > _NEAR_DATA_PT)
+        ]
+    placed: dict[int, Floats] = {}
+    for town in order[: 4 * n_wanted]:
+        if len(placed) < n_wanted and (np.hypot(*(at[list(placed)] - at[town]).T) > spacing_pt).all():
+            offset = placer.place(at[town], text_size_pt(names[town], size_pt), TOWN_DOT_PT, 1.5, dot=True)
+            if offset is not None:
+                placed[town] = offset
+    return [(str(names[town]), xy[town], offset) for town, offset in placed.items()]
 
 
 def _own_layer(geometries: Geometries, view: View) -> Basemap:

@@ -1,13 +1,16 @@
 """Colours for clusters, chosen so that neighbours differ, for colour-blind readers too."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
-from matplotlib.colors import to_rgba_array
+from matplotlib import colormaps
+from matplotlib.colors import Colormap, is_color_like, to_hex, to_rgba_array
 from scipy import sparse
 from scipy.spatial import ConvexHull, Delaunay
 
 from geocluster.arrays import Floats, Ints
+from geocluster.errors import InputError, option
 from geocluster.maps.scene import Scene
 from geocluster.maps.style import NOISE
 from geocluster.sphere.vectors import cap_center, normalized, stereographic, to_vectors
@@ -30,10 +33,45 @@ _TO_CONES = [[0.4122, 0.5363, 0.0514], [0.2119, 0.6807, 0.1074], [0.0883, 0.2817
 _TO_OKLAB = [[0.2105, 0.7936, -0.0041], [1.9780, -2.4286, 0.4506], [0.0259, 0.7828, -0.8087]]
 
 _SAMPLED_POINTS = 6_000
+_LONGEST_PALETTE = 20  # A colormap with more colours is a ramp.
 
 
-def cluster_colors(scene: Scene) -> list[str]:
-    """A colour for each cluster, and last the grey of noise, so that the label -1 finds it."""
+def cluster_colors(scene: Scene, colors: Any = None) -> list[str]:
+    """Each cluster's colour as "#rrggbb", and last the grey of noise, so that the label -1 finds it.
+
+    `colors` is the map option: a list, a dict from clusters' names or numbers, or a colormap or its name.
+    Every map of a scene uses these colours.
+    """
+    n_clusters = len(scene.centers)
+    if colors is None:
+        return _distinct_colors(scene)
+    if isinstance(colors, str):
+        colors = colormaps[colors] if colors in colormaps else [name.strip() for name in colors.split(",")]
+    if isinstance(colors, Colormap):
+        is_palette = colors.N <= _LONGEST_PALETTE
+        colors = colors(np.arange(n_clusters) % colors.N if is_palette else np.linspace(0, 1, n_clusters))
+    if not hasattr(colors, "items"):
+        listed = [_hex(color) for color in (colors if np.iterable(colors) else [colors])]
+        if len(listed) < n_clusters:
+            raise InputError(f"There are {n_clusters} clusters, but {option('colors')} has {len(listed)}.")
+        return [*listed[:n_clusters], NOISE]
+    chosen = _distinct_colors(scene)
+    numbers = {str(cluster): cluster for cluster in range(-1, n_clusters)}
+    numbers |= {scene.noise_name: -1} | {scene.name(cluster): cluster for cluster in range(n_clusters)}
+    for name, color in colors.items():
+        if str(name) not in numbers:
+            raise InputError(f"{option('colors')} names {name!r}, which is no cluster's name or number.")
+        chosen[numbers[str(name)]] = _hex(color)
+    return chosen
+
+
+def _hex(color: Any) -> str:
+    if not is_color_like(color):
+        raise InputError(f"In {option('colors')}: {color!r} is neither a colour nor a colormap.")
+    return to_hex(color)
+
+
+def _distinct_colors(scene: Scene) -> list[str]:
     n_clusters = len(scene.centers)
     if n_clusters < 3:
         return [*PALETTE[:n_clusters], NOISE]
@@ -55,7 +93,7 @@ def _likeness() -> Floats:
 
 def _neighbours(scene: Scene) -> sparse.csr_array:
     """Link the clusters whose centres, or whose points, are next to each other. Longer borders weigh more."""
-    rows = scene.located[scene.labels[scene.located] >= 0]
+    rows = scene.clustered
     rows = np.random.default_rng(0).choice(rows, min(len(rows), _SAMPLED_POINTS), replace=False)
     centers = scene.centers[scene.centered]
     of_centers = _adjacent(scene, centers, scene.centered)

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack, cast
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -93,7 +94,10 @@ def save_figure(figure: Figure | Axes, path: str | PathLike[str], *, dpi: float 
             f"Lower {option('dpi')} or {option('size')}."
         )
     image = BytesIO()  # matplotlib's PDF writer doesn't fail cleanly on a full disk.
-    figure.savefig(image, format=suffix[1:], dpi=dpi, metadata=_METADATA.get(suffix))
+    with rc_context(
+        {"pdf.fonttype": 42}
+    ):  # Publishers reject matplotlib's Type 3, and editors can't edit it.
+        figure.savefig(image, format=suffix[1:], dpi=dpi, metadata=_METADATA.get(suffix))
     with staged(path) as draft:
         draft.write_bytes(image.getbuffer())
 

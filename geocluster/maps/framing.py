@@ -12,6 +12,8 @@ from geocluster.errors import InputError, option
 from geocluster.maps.scene import Scene
 from geocluster.maps.view import View
 from geocluster.notices import notice
+from geocluster.shapes.clipping import layer_in_degrees
+from geocluster.shapes.countries import country_named
 from geocluster.sphere.curves import METRES_PER_DEGREE
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.sphere.vectors import to_vectors
@@ -41,9 +43,7 @@ def choose_view(scene: Scene, projection: Any, places: Floats) -> View:
     if name == "arctic" or name == "antarctic":
         side = 1 if name == "arctic" else -1
         radius_deg = 90 - (side * places[:, 1]).min()
-        return _warn_of_hidden(
-            polar_view(side, min(radius_deg * 1.08, 90.0) or _LONE_PLACE_RADIUS_DEG), places
-        )
+        return notice_hidden(polar_view(side, min(radius_deg * 1.08, 90.0) or _LONE_PLACE_RADIUS_DEG), places)
     if name != "local":
         return custom_view(_read_projection(projection, places), scene, places)
     if (local := _local_view(places)) is None:
@@ -58,8 +58,7 @@ def _local_view(places: Floats) -> View | None:
         return None
     projection = ccrs.LambertAzimuthalEqualArea(*center)
     outline = _frame(View(projection, projection.domain, "local"), places)
-    fits = np.hypot(*shapely.get_coordinates(outline).T).max() < FARTHEST_CORNER_M
-    return View(projection, outline, "local") if fits else None
+    return View(projection, outline, "local") if _is_near_center(outline) else None
 
 
 def _view_across_180(places: Floats) -> View:
@@ -82,11 +81,54 @@ def polar_view(side: int, radius_deg: float) -> View:
     return View(projection, shapely.Point(0, 0).buffer(np.hypot(*rim[0]), quad_segs=90), "polar")
 
 
-def view_of_axes(ax: Any, places: Floats) -> View:
-    """The view that the user has already set on their own axes."""
+def view_of_axes(ax: Any, within: View | None = None) -> View:
+    """The view that the user has set on cartopy axes, which showed the view `within` before."""
     (west, east), (south, north) = ax.get_xlim(), ax.get_ylim()
-    outline = shapely.box(west, south, east, north).intersection(ax.projection.domain).convex_hull
-    return _warn_of_hidden(View(ax.projection, outline, "custom"), places)
+    limit = within.outline if within is not None and within.kind == "polar" else ax.projection.domain
+    outline = shapely.box(west, south, east, north).intersection(limit).convex_hull
+    is_local = within is not None and within.kind == "local" and outline.area and _is_near_center(outline)
+    return View(ax.projection, outline, "local" if is_local else "custom")
+
+
+def view_of_extent(scene: Scene, projection: Any, extent: Any) -> View:
+    """A view of what the option `extent` names: a box in degrees, a layer or a country."""
+    if isinstance(extent, str) and any(map(str.isdigit, extent)):
+        extent = extent.replace(",", " ").split()
+    is_box = isinstance(extent, list | tuple | np.ndarray)
+    if is_box:
+        places = _places_in_box(extent)
+    else:
+        shapes = country_named(extent) if isinstance(extent, str) else layer_in_degrees(extent, "extent")
+        places = shapely.get_coordinates(shapely.segmentize(shapes, 1.0))
+    if not len(places):
+        raise InputError(f"The layer for {option('extent')} is empty.")
+    view = choose_view(scene, projection, places)
+    xy = view.to_xy(places)
+    box = shapely.box(*np.nanmin(xy, axis=0), *np.nanmax(xy, axis=0))
+    if (
+        view.kind == "polar"
+        or not box.area > 0
+        or (view.kind == "world" and box.covers(view.outline.buffer(-1e5)))
+    ):
+        return view
+    box = box.buffer(0 if is_box else 0.01 * box.length, join_style="mitre")
+    outline = box.intersection(view.outline).convex_hull
+    return View(view.projection, outline, "local" if view.kind == "local" else "custom")
+
+
+def _places_in_box(box: Any) -> Floats:
+    try:
+        west, south, east, north = map(float, box)
+    except (TypeError, ValueError):
+        west = south = east = north = np.nan
+    if not (-90 <= south < north <= 90 and abs(west) <= 360 and abs(east) <= 360 and west != east):
+        raise InputError(f"{option('extent')} must be west, south, east and north, in degrees; got {box!r}.")
+    lon = wrap_longitudes(np.linspace(west, east + 360 * (east < west), 181))
+    return np.stack(np.meshgrid(lon, np.linspace(south, north, 31)), axis=-1).reshape(-1, 2)
+
+
+def _is_near_center(outline: shapely.Polygon) -> bool:
+    return bool(np.hypot(*shapely.get_coordinates(outline).T).max() < FARTHEST_CORNER_M)
 
 
 def is_close_around(border: Floats, places: Floats) -> bool:
@@ -165,9 +207,9 @@ def custom_view(
     whole = View(projection, projection.domain, "custom")
     suitable = _suitable_view(scene, places)
     if suitable in ("world", "pacific") or (suitable is _ACROSS_180 and not is_centred):
-        return _warn_of_hidden(whole, places)
+        return notice_hidden(whole, places)
     outline = _frame(whole, places).intersection(projection.domain)
-    return _warn_of_hidden(
+    return notice_hidden(
         whole if outline.is_empty else View(projection, outline.convex_hull, "custom"), places
     )
 
@@ -202,7 +244,8 @@ def _read_projection(projection: Any, places: Floats) -> ccrs.Projection:
     return made
 
 
-def _warn_of_hidden(view: View, places: Floats) -> View:
+def notice_hidden(view: View, places: Floats) -> View:
+    """Return the view, and say so if it leaves out some of the places."""
     if not view.holds(view.to_xy(places)).all():
         notice("Some of the data lies outside the chosen view, and is not on the map.")
     return view

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any
 
 from geocluster.errors import InputError, option
@@ -18,12 +19,17 @@ class MapOptions:
         title: replaces the scene's title; "" leaves it out.
         legend: whether to draw the legend.
         hulls: True for convex hulls, "concave", or a GeoDataFrame of polygons with a `cluster` column.
-        territories: True, "land", "data", or a GeoDataFrame of polygons with a `cluster` column.
+        territories: True, "land", "data", "countries", or a GeoDataFrame with a `cluster` column.
         spokes: whether to join points to their centres by geodesics.
         size_by_weight: whether a marker's area follows its row's weight.
         basemap: True for Natural Earth, False for nothing, or the user's own GeoDataFrame.
         tiles: True for OpenStreetMap, a URL with {z}, {x} and {y}, or an xyzservices provider.
         tooltip: a column's name, or a list of them, to add to an interactive map's tooltips.
+        colors: a colour for each cluster; a dict from names or numbers to colours; or a colormap.
+        extent: what to show: (west, south, east, north) in degrees, a layer, or a country's name.
+        subtitle: a line under the title.
+        credit: a line under the map, such as the data's source.
+        places: whether to label towns, or how many. By default they are on regional maps.
     """
 
     projection: Any = None
@@ -36,6 +42,11 @@ class MapOptions:
     basemap: Any = True
     tiles: Any = False
     tooltip: Any = None
+    colors: Any = None
+    extent: Any = None
+    subtitle: str | None = None
+    credit: str | None = None
+    places: bool | int | None = None
 
 
 def is_set(value: Any) -> bool:
@@ -59,8 +70,12 @@ def read_options(scene: Scene, given: Mapping[str, Any], *, interactive: bool = 
         raise InputError(
             f"{option('size_by_weight')} needs weights. Name their column with {option('weight')}."
         )
+    if not isinstance(options.places, Integral | None) or (options.places or 0) < 0:
+        raise InputError(
+            f"{option('places')} must be True, False or a number of towns; got {options.places!r}."
+        )
     if scene.planar:
-        for name in ("projection", "hulls", "territories", "tiles"):
+        for name in ("projection", "hulls", "territories", "tiles", "extent", "places"):
             if is_set(getattr(options, name)):
                 raise InputError(f"{option(name)} needs longitudes and latitudes, and this data is planar.")
     return options

@@ -10,8 +10,11 @@ from pyproj import Geod
 
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
+from geocluster.maps.labels import readable
 from geocluster.shapes.hull import as_lonlat
 from geocluster.sphere.parts import Geometries
+
+EXISTING, REJECTED, NETWORK = "Existing site", "Site not chosen", "Network"
 
 _EARTH_RADIUS_M = 6_378_137.0
 
@@ -24,7 +27,7 @@ class Scene:
         coordinates: (n, 2) longitudes and latitudes; NaN, or off the globe, where a row has no location.
         labels: each row's cluster, from 0; negative for noise.
         centers: (k, 2); row i is the centre of cluster i, or NaN if it has none.
-        weights: each row's weight, for ``size_by_weight``.
+        weights: each row's weight, for the legend's totals and ``size_by_weight``.
         shapes: each row's line or polygon in EPSG:4326, drawn in place of its point.
         geod: the ellipsoid that distances are measured on.
         planar: the data isn't geographic, and its first two columns are drawn as an ordinary scatter.
@@ -33,6 +36,10 @@ class Scene:
         names: what to call each cluster, if not by its number.
         weight_name: what the weights measure, for the legend.
         tooltip_columns: which of the `attributes` go into the page unasked; by default all of them.
+        existing: the clusters whose centres are sites that were already open.
+        rejected: (m, 2) candidate sites that weren't chosen.
+        network: the roads that costs were measured along, as lines in EPSG:4326.
+        noise_name: what the legend calls rows with no cluster, such as "Out of reach".
     """
 
     coordinates: Floats
@@ -47,6 +54,10 @@ class Scene:
     names: Sequence[str] | None = None
     weight_name: str = "Weight"
     tooltip_columns: Sequence[str] | None = None
+    existing: Sequence[int] | Ints = ()
+    rejected: Floats | None = None
+    network: Geometries | None = None
+    noise_name: str = "Noise"
 
     def __post_init__(self) -> None:
         coordinates, labels = self.as_pairs(self.coordinates), np.asarray(self.labels, dtype=np.int64)
@@ -55,8 +66,12 @@ class Scene:
         tidy = {"coordinates": coordinates, "labels": labels, "centers": np.vstack([centers, absent])}
         if self.weights is not None:
             tidy["weights"] = np.asarray(self.weights, dtype=np.float64)
-        if self.shapes is not None:
-            tidy["shapes"] = np.asarray(self.shapes, dtype=object)
+        if self.rejected is not None:
+            rejected = self.as_pairs(self.rejected)
+            tidy["rejected"] = rejected[np.isfinite(rejected).all(axis=1)]
+        for name in ("shapes", "network"):
+            if getattr(self, name) is not None:
+                tidy[name] = np.asarray(getattr(self, name), dtype=object)
         for name, value in tidy.items():
             object.__setattr__(self, name, value)
         for name in ("labels", "weights", "shapes", "attributes"):
@@ -80,6 +95,11 @@ class Scene:
         return np.flatnonzero(np.isfinite(self.coordinates[:, 0] + self.coordinates[:, 1]))
 
     @cached_property
+    def clustered(self) -> Ints:
+        """The rows that have a location and a cluster."""
+        return self.located[self.labels[self.located] >= 0]
+
+    @cached_property
     def centered(self) -> Ints:
         """The clusters that have a centre."""
         return np.flatnonzero(np.isfinite(self.centers).all(axis=1))
@@ -87,8 +107,7 @@ class Scene:
     @cached_property
     def sizes(self) -> Ints:
         """How many located rows each cluster has."""
-        labels = self.labels[self.located]
-        return np.bincount(labels[labels >= 0], minlength=len(self.centers))
+        return np.bincount(self.labels[self.clustered], minlength=len(self.centers))
 
     @property
     def n_noise(self) -> int:
@@ -103,3 +122,24 @@ class Scene:
     def name(self, cluster: int | np.integer) -> str:
         """What the map calls a cluster."""
         return str(cluster if self.names is None else self.names[int(cluster)])
+
+    @cached_property
+    def totals(self) -> Floats | Ints:
+        """The weight of each cluster, or its size if there are no weights. The last entry is for noise."""
+        weights = None if self.weights is None else np.nan_to_num(self.weights[self.located])
+        return np.roll(
+            np.bincount(self.labels[self.located].clip(-1) + 1, weights, len(self.centers) + 1), -1
+        )
+
+    def legend_text(self, cluster: int | np.integer) -> str:
+        """A cluster's name and total, as in "North (1.2M)". The cluster -1 is noise."""
+        total = f"{self.totals[cluster]:,}" if self.weights is None else readable(self.totals[cluster])
+        return f"{self.noise_name if cluster < 0 else self.name(cluster)} ({total})"
+
+    @property
+    def center_groups(self) -> list[tuple[str, Ints]]:
+        """The kinds of centre that the legend tells apart, and the positions in `centered` of each."""
+        is_existing = np.isin(self.centered, self.existing)
+        name = "New site" if is_existing.any() else "Centre" if self.rejected is None else "Chosen site"
+        groups = [(name, np.flatnonzero(~is_existing)), (EXISTING, np.flatnonzero(is_existing))]
+        return [group for group in groups if len(group[1])]

@@ -1,5 +1,6 @@
 """A map sheet: all that one map shows, in projected units, ready for matplotlib or the browser."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,13 +13,20 @@ from geocluster import shapes
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.maps.colors import cluster_colors
-from geocluster.maps.framing import choose_view, is_close_around, polar_view, view_of_axes
+from geocluster.maps.framing import (
+    choose_view,
+    is_close_around,
+    notice_hidden,
+    polar_view,
+    view_of_axes,
+    view_of_extent,
+)
 from geocluster.maps.options import MapOptions, is_set
 from geocluster.maps.scene import Scene
 from geocluster.maps.style import marker_diameter_pt
 from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View
 from geocluster.notices import notice
-from geocluster.shapes.clipping import clip_polygons, layer_in_degrees
+from geocluster.shapes.clipping import CLIP_NAMES, clip_polygons, layer_in_degrees, reaching
 from geocluster.shapes.hull import outline_places
 from geocluster.shapes.natural_earth import natural_earth
 from geocluster.sphere.curves import geodesics
@@ -56,8 +64,10 @@ class Sheet:
         """The projection and extent, for a scene that isn't planar."""
         if self.fixed_view is not None:
             return self.fixed_view
+        if self.options.extent is not None:
+            return view_of_extent(self.scene, self.options.projection, self.options.extent)
         if self.framed_axes is not None:
-            return view_of_axes(self.framed_axes, self.places)
+            return notice_hidden(view_of_axes(self.framed_axes), self.places)
         return choose_view(self.scene, self.options.projection, self.places)
 
     @cached_property
@@ -66,14 +76,15 @@ class Sheet:
         scene = self.scene
         places = [scene.coordinates[scene.located], scene.centers[scene.centered]]
         places.append(outline_places(self._shapes_deg)[0])
-        if self.extra_places is not None:
-            places.append(self.extra_places)
+        places += [more for more in (self.extra_places, scene.rejected) if more is not None]
         data = np.vstack(places)
         if (data[-1] == data[0]).all() and (data == data[0]).all():
             return data  # A lone place is shown in its region, not filled by its own small hull.
         if is_set(self.options.hulls):
             data = np.vstack([data, shapely.get_coordinates(true_edges(self._hulls_deg[0]))])
-        if not (self._clips_to("data") or isinstance(self.options.territories, geopandas.GeoDataFrame)):
+        if self._clip not in ("data", "countries") and not isinstance(
+            self.options.territories, geopandas.GeoDataFrame
+        ):
             return data
         borders = shapely.get_coordinates(self._territories_deg[0])
         return np.vstack([data, borders]) if is_close_around(borders, data) else data
@@ -81,7 +92,7 @@ class Sheet:
     @cached_property
     def colors(self) -> list[str]:
         """A colour for each cluster; the last is for noise."""
-        return cluster_colors(self.scene)
+        return cluster_colors(self.scene, self.options.colors)
 
     def to_xy(self, places: Floats) -> Floats:
         """Where places are drawn."""
@@ -117,6 +128,11 @@ class Sheet:
     def centers(self) -> Floats:
         """Where the centres of `scene.centered` are."""
         return self.to_xy(self.scene.centers[self.scene.centered])
+
+    @cached_property
+    def anchors(self) -> Floats:
+        """Where an even sample of the rows is."""
+        return self.to_xy(self.scene.coordinates[self.scene.located[:: 1 + len(self.scene.located) // 5_000]])
 
     def diameters_pt(self, weights: Floats) -> Floats:
         """Marker sizes with areas in proportion to the weights, but for the least, which stay visible."""
@@ -154,18 +170,39 @@ class Sheet:
     @cached_property
     def _territories_deg(self) -> tuple[Geometries, Ints]:
         scene, wanted = self.scene, self.options.territories
-        if wanted is True or (isinstance(wanted, str) and wanted.lower() in ("land", "data")):
-            around = np.vstack([scene.coordinates, outline_places(self._shapes_deg)[0]]).T
-            clip = "data" if self._clips_to("data") else self.view.clip_region
-            wanted = shapes.territories(*scene.centers.T, geod=scene.geod, clip=clip, around=tuple(around))
-            if self._clips_to("land") and self.view.span_deg >= LEAST_COAST_SPAN_DEG:
+        if wanted is True or self._clip in CLIP_NAMES:
+            clip = self._clip if self._clip in ("data", "countries") else self.view.clip_region
+            lon, lat = scene.coordinates.T
+            wanted = shapes.cluster_territories(
+                lon, lat, scene.labels, geod=scene.geod, centers=scene.centers, shapes=scene.shapes, clip=clip
+            )
+            if self._clip == "land" and self.view.span_deg >= LEAST_COAST_SPAN_DEG:
                 # The basemap's own land is used, so that the two coasts agree.
                 land = natural_earth("land", self.view.detail)
+                if self.view.detail == "fine":
+                    land = reaching(land, scene.coordinates[scene.clustered], scene.geod)
                 return clip_polygons(wanted.geometry.to_numpy(), land), wanted["cluster"].to_numpy()
-        return self._read_table(wanted, "territories", "True, 'land', 'data'")
+        return self._read_table(wanted, "territories", "True, 'land', 'data', 'countries'")
 
-    def _clips_to(self, name: str) -> bool:
-        return isinstance(self.options.territories, str) and self.options.territories.lower() == name
+    @property
+    def _clip(self) -> str | None:
+        return self.options.territories.lower() if isinstance(self.options.territories, str) else None
+
+    @property
+    def is_choropleth(self) -> bool:
+        """Whether the clustered rows are all polygons, so that their territories need only outlines."""
+        shapes = self.scene.shapes
+        return shapes is not None and bool((shapely.area(shapes[self.scene.clustered]) > 0).all())
+
+    @cached_property
+    def rejected(self) -> Floats:
+        """Where the candidate sites that weren't chosen are."""
+        return self.to_xy(np.empty((0, 2)) if self.scene.rejected is None else self.scene.rejected)
+
+    def network(self) -> Geometries:
+        """The lines of the road network."""
+        lines = np.empty(0, dtype=object) if self.scene.network is None else self.scene.network
+        return lines if self.scene.planar else self.view.project(cut_at_seams(shapely.force_2d(lines)))
 
     @property
     def hulls(self) -> Areas:
@@ -235,3 +272,9 @@ class Sheet:
     def title_pad_pt(self) -> float:
         """How far above the frame a title stands."""
         return 20 if self.is_round else 9
+
+    def reframed(self, view: View) -> "Sheet":
+        """The same map, in another frame of the same projection."""
+        sheet = copy(self)
+        sheet.view = view
+        return sheet

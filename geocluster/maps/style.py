@@ -13,7 +13,11 @@ from matplotlib.text import Text
 SEA = "#e3edf3"
 LAND = "#faf8f2"
 COAST = "#a3b3be"
-BORDER = "#d2ccc0"
+BORDER = "#b5ada0"
+STATE = "#d5cfc4"
+RIVER = "#b4cfe2"
+ROAD = "#9aa0a6"
+TOWN = "#3c434a"
 GRID = "#8595a1"
 INK = "#1c1f23"
 MUTED = "#5b636b"
@@ -22,6 +26,8 @@ NOISE = "#a6a6a6"
 SMALL_PT = 7.5
 TEXT_PT = 8.5
 TITLE_PT = 12.0
+TOWN_PT = 7.0
+TOWN_DOT_PT = 3.0
 
 MOST_LISTED_CLUSTERS = 24
 
@@ -41,6 +47,11 @@ def marker_diameter_pt(n_points: int) -> float:
 def center_size_pt(n_centers: int) -> float:
     """The size of a centre's cross."""
     return float(np.clip(15 * max(n_centers, 1) ** -0.22, 3.0, 9.0))
+
+
+def rejected_size_pt(n_sites: int) -> float:
+    """The size of the symbol for a site that wasn't chosen."""
+    return float(np.clip(9 * n_sites**-0.22, 1.5, 5.0))
 
 
 def halo(width_pt: float = 2.0) -> list[patheffects.AbstractPathEffect]:

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import map_coordinates
 
@@ -44,7 +45,7 @@ def read_tiles(tiles: Any) -> Tiles:
     return Tiles(url, urlsplit(url).hostname or "")
 
 
-def tile_image(tiles: Tiles, view: View) -> Floats:
+def tile_image(tiles: Tiles, view: View) -> NDArray[np.uint8]:
     """The tiles under a view, warped into its projection, as RGBA rows from the bottom up."""
     n_columns, n_rows = np.ceil(_IMAGE_PIXELS * view.extent / view.extent.max()).astype(int)
     shares = np.meshgrid((np.arange(n_columns) + 0.5) / n_columns, (np.arange(n_rows) + 0.5) / n_rows)
@@ -59,7 +60,7 @@ def tile_image(tiles: Tiles, view: View) -> Floats:
         across = ((lon[shown] - west) % 360 + west + 180) / 360
         down = 0.5 - np.arcsinh(np.tan(np.radians(lat[shown]))) / (2 * np.pi)
         image[shown] = _sample(tiles, np.array([down, across]).clip([[0], [-1]]))
-    return image.reshape(n_rows, n_columns, 4)
+    return image.round().astype(np.uint8).reshape(n_rows, n_columns, 4)
 
 
 def _sample(tiles: Tiles, places: Floats) -> Floats:
@@ -77,7 +78,7 @@ def _sample(tiles: Tiles, places: Floats) -> Floats:
     ]
     pixels = (places - first[:, np.newaxis]) * _TILE_PIXELS - 0.5
     bands = np.moveaxis(np.vstack(rows), -1, 0)
-    return np.column_stack([map_coordinates(band, pixels, order=1, mode="nearest") for band in bands]) / 255
+    return np.column_stack([map_coordinates(band, pixels, order=1, mode="nearest") for band in bands])
 
 
 def _fetch(tiles: Tiles, zoom: int, x: int, y: int) -> Any:

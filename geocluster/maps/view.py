@@ -75,7 +75,8 @@ class View:
     @cached_property
     def bounds_deg(self) -> tuple[float, float, float, float]:
         """West, south, east and north of what is on show. Across 180°, east is beyond 180."""
-        rim = shapely.get_coordinates(self.outline.exterior.segmentize(self.outline.length / 400))
+        inner = self.outline.buffer(-1e-6 * self.extent.min())
+        rim = shapely.get_coordinates(inner.exterior.segmentize(inner.length / 400))
         lon, lat = self.to_lonlat(rim).T
         if self.kind == "world" or not np.isfinite(lon + lat).all() or self._reaches_edge():
             return -180, -90, 180, 90
@@ -86,7 +87,11 @@ class View:
         return (-180, float(lat.min()), 180, 90) if holds_north else (-180, -90, 180, float(lat.max()))
 
     def _reaches_edge(self) -> bool:
-        return self.kind == "custom" and not shapely.contains_properly(self.projection.domain, self.outline)
+        domain = self.projection.domain
+        # A small part of Equal Earth is bounded by its rim even where that is the edge of the world.
+        if isinstance(self.projection, ccrs.EqualEarth) and self.outline.area < domain.area / 4:
+            return False
+        return self.kind == "custom" and not shapely.contains_properly(domain, self.outline)
 
     @cached_property
     def span_deg(self) -> float:

@@ -9,7 +9,18 @@ from hypothesis import given, settings
 from matplotlib import pyplot
 from matplotlib.colors import to_hex, to_rgb
 from pyproj import Geod
-from support.scenes import WGS84, clouds, drawn, scatter, scene_of, sixteen_points
+from support.scenes import (
+    WGS84,
+    clouds,
+    colors_at,
+    drawn,
+    legend_texts,
+    project,
+    scatter,
+    scene_of,
+    sixteen_points,
+    texts,
+)
 from support.web import QUARTER_COLORS, serve
 
 from geocluster.errors import InputError
@@ -17,28 +28,6 @@ from geocluster.maps import Scene, draw_map, style, tiles
 from geocluster.maps.framing import choose_view
 
 WORLD = scatter((0, 0), 1.9e7, 12)
-
-
-def project(ax, lonlat):
-    return ax.projection.transform_points(ccrs.PlateCarree(), *np.transpose(np.asarray(lonlat, float)))[:, :2]
-
-
-def colors_at(ax, lonlat):
-    """The rendered colour at each place, with the graticule out of the way."""
-    for artist in drawn(ax, "graticule") + drawn(ax, "borders"):
-        artist.set_visible(False)
-    ax.figure.canvas.draw()
-    pixels = np.asarray(ax.figure.canvas.buffer_rgba())[::-1]
-    columns, rows = ax.transData.transform(project(ax, lonlat)).astype(int).T
-    return [to_hex(color / 255) for color in pixels[rows, columns, :3]]
-
-
-def texts(ax, name):
-    return [text.get_text() for text in drawn(ax, name)]
-
-
-def legend_texts(ax):
-    return {text.get_text() for text in ax.get_legend().get_texts()}
 
 
 @pytest.mark.parametrize(
@@ -71,7 +60,7 @@ def legend_texts(ax):
     ],
 )
 def test_land_is_land_and_sea_is_sea(points, projection, land, sea):
-    ax = draw_map(scene_of(points), projection=projection)
+    ax = draw_map(scene_of(points), projection=projection, places=False)
     assert colors_at(ax, land + sea) == [style.LAND] * len(land) + [style.SEA] * len(sea)
     shown = np.vstack([line.get_xydata() for line in drawn(ax, "points")])
     assert np.sort(shown, axis=0) == pytest.approx(np.sort(project(ax, points), axis=0), abs=200)
@@ -208,7 +197,7 @@ def test_own_axes(caplog):
     scene = scene_of(scatter((10, 50), 2e4, 9))
     figure, (left, right) = pyplot.subplots(1, 2)
     ax = draw_map(scene, left)
-    assert figure.axes == [right, ax] and ax.get_position().x1 < 0.5
+    assert ax is left and figure.axes == [right, ax] and ax.get_position().x1 < 0.5
     right.plot([0, 1])
     with pytest.raises(InputError, match="no projection"):
         draw_map(scene, right)

@@ -1,7 +1,9 @@
 """Point sets and scenes for the tests of shapes and maps."""
 
+import cartopy.crs as ccrs
 import numpy as np
 from hypothesis import strategies as st
+from matplotlib.colors import to_hex
 from pyproj import Geod
 
 from geocluster.maps import Scene
@@ -51,3 +53,26 @@ def sixteen_points():
 def drawn(ax, name):
     """The artists that a map has drawn under this name."""
     return [artist for artist in ax.get_children() if artist.get_gid() == name]
+
+
+def project(ax, lonlat):
+    return ax.projection.transform_points(ccrs.PlateCarree(), *np.transpose(np.asarray(lonlat, float)))[:, :2]
+
+
+def colors_at(ax, lonlat):
+    """The rendered colour at each place, with the thin lines out of the way."""
+    for artist in ax.get_children():
+        if artist.get_gid() in ("graticule", "borders", "states", "rivers"):
+            artist.set_visible(False)
+    ax.figure.canvas.draw()
+    pixels = np.asarray(ax.figure.canvas.buffer_rgba())[::-1]
+    columns, rows = ax.transData.transform(project(ax, lonlat)).astype(int).T
+    return [to_hex(color / 255) for color in pixels[rows, columns, :3]]
+
+
+def texts(ax, name):
+    return [text.get_text() for text in drawn(ax, name)]
+
+
+def legend_texts(ax):
+    return {text.get_text() for text in ax.get_legend().get_texts()}

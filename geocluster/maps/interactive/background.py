@@ -16,9 +16,10 @@ from bokeh.models.annotations.legends import ScaleBar
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.maps import style
-from geocluster.maps.basemap import choose_basemap
+from geocluster.maps.basemap import choose_basemap, place_towns
 from geocluster.maps.framing import FARTHEST_CORNER_M, custom_view
 from geocluster.maps.graticule import graticule
+from geocluster.maps.labels import LabelPlacer, text_size_pt
 from geocluster.maps.options import is_set
 from geocluster.maps.sheet import Sheet
 from geocluster.maps.tiles import read_tiles
@@ -30,6 +31,8 @@ PIXELS_PER_POINT = 4 / 3
 
 _HALF_MERCATOR_M = 20_037_508.342789244
 _SURROUNDINGS = 3.0
+_SMALL_WINDOW_PT = np.array([560, 400])
+_TOWN_PT = 8
 
 
 def page_view(sheet: Sheet) -> View:
@@ -93,7 +96,12 @@ def add_basemap(plot: Any, sheet: Sheet) -> list[Any]:
             )
         elif layer.dimension == 1:
             renderers.append(
-                plot.multi_line(*broken_line(layer.geometries), color=layer.color, line_width=0.8, **settings)
+                plot.multi_line(
+                    *broken_line(layer.geometries),
+                    color=layer.color,
+                    line_width=1.6 * layer.width_pt,
+                    **settings,
+                )
             )
         else:
             xy = shapely.get_coordinates(layer.geometries).T.copy()
@@ -105,16 +113,46 @@ def add_basemap(plot: Any, sheet: Sheet) -> list[Any]:
                 *broken_line(lines), color=style.GRID, alpha=0.3, line_width=0.6, level="underlay"
             )
         )
-    if basemap.credit:
-        credit = Title(text=f"Basemap: {basemap.credit}", align="right", text_font_size="10px")
-        credit.update(text_font_style="normal", text_color=style.MUTED)
-        plot.add_layout(credit, "below")
+    add_caption(plot, basemap.credit and f"Basemap: {basemap.credit}", "below", 10)
     if view.kind != "custom" and view.true_scale(sheet.scene.geod) and sheet.scene.on_earth:
         units = MetricLength(include=["m", "km"])
         plot.add_layout(
             ScaleBar(range=plot.x_range, unit="m", dimensional=units, location="bottom_left", bar_length=0.15)
         )
     return renderers
+
+
+def add_caption(plot: Any, text: str | None, side: str, size_px: int) -> None:
+    """Put a line of small text, if there is any, "above" or "below" the map."""
+    if text:
+        caption = Title(text=models.PlainText(text=str(text)), align="left" if side == "above" else "right")
+        caption.update(text_font_size=f"{size_px}px", text_font_style="normal", text_color=style.MUTED)
+        plot.add_layout(caption, side)
+
+
+def add_towns(plot: Any, sheet: Sheet) -> list[Any]:
+    """Label the towns that have room in the first frame, in a small window. Return their renderers."""
+    points_per_unit = (_SMALL_WINDOW_PT / sheet.view.extent).min()
+
+    def to_points(xy: Floats) -> Floats:
+        return xy * points_per_unit
+
+    placer = LabelPlacer(shapely.transform(sheet.view.outline, to_points))
+    for cluster, at in zip(sheet.scene.centered, to_points(sheet.centers), strict=True):
+        width_pt = text_size_pt(sheet.scene.name(cluster), 9, "bold")[0]
+        placer.reserve(at + np.array([[width_pt / 2, 5]]), np.array([width_pt + 14, 22]))
+    towns = place_towns(sheet, placer, to_points, _TOWN_PT)
+    if not towns:
+        return []
+    names, xy, offsets = zip(*towns, strict=True)
+    (x, y), (right, up) = np.transpose(xy).copy(), PIXELS_PER_POINT * np.transpose(offsets)
+    source = models.ColumnDataSource({"x": x, "y": y, "name": names, "right": right, "down": -up})
+    settings = {"text_font_size": f"{_TOWN_PT}pt", "text_color": style.TOWN, "anchor": "center"}
+    settings.update(background_fill_color="#ffffffd0", x_offset="right", y_offset="down")
+    return [
+        plot.scatter("x", "y", source=source, size=4.5, fill_color="white", line_color=style.TOWN),
+        plot.text("x", "y", text="name", source=source, **settings),
+    ]
 
 
 def broken_line(geometries: Geometries) -> tuple[list[Floats], list[Floats]]:

@@ -21,13 +21,15 @@ from geocluster.maps import style
 from geocluster.maps.interactive.background import (
     PIXELS_PER_POINT,
     add_basemap,
+    add_caption,
+    add_towns,
     broken_line,
     page_view,
     polygon_columns,
 )
 from geocluster.maps.interactive.tooltips import place_texts, tooltip_lines
 from geocluster.maps.options import MapOptions, is_set
-from geocluster.maps.scene import Scene
+from geocluster.maps.scene import EXISTING, NETWORK, REJECTED, Scene
 from geocluster.maps.sheet import Areas, Sheet
 from geocluster.sphere.parts import Geometries
 
@@ -79,10 +81,18 @@ class _Page:
         plot, sheet, options = self.plot, self.sheet, self.sheet.options
         plot.toolbar.logo = None
         plot.select_one(models.WheelZoomTool).update(zoom_on_axis=False, maintain_focus=False)
+        add_caption(plot, options.subtitle, "above", 12)
         if options.title:
-            plot.title = Title(text=models.PlainText(text=str(options.title)), text_font_size="16px")
+            plot.add_layout(
+                Title(text=models.PlainText(text=str(options.title)), text_font_size="16px"), "above"
+            )
+        add_caption(plot, options.credit, "below", 10)
         basemap = [] if self.scene.planar else add_basemap(plot, sheet)
-        if is_set(options.territories):
+        if self.scene.network is not None:
+            self._toggle(
+                NETWORK, plot.multi_line(*broken_line(sheet.network()), color=style.ROAD, line_width=0.6)
+            )
+        if is_set(options.territories) and not sheet.is_choropleth:
             self._add_areas("Territories", sheet.territories, 0.25)
         if is_set(options.hulls):
             self._add_areas("Hulls", sheet.hulls, 0.15)
@@ -90,8 +100,15 @@ class _Page:
             self._add_lines("Spokes", *sheet.spokes(), width=0.6)
         lower_toggles, self.toggles = {**self.toggles, "Basemap": basemap}, {}
         self._add_rows()
+        if is_set(options.territories) and sheet.is_choropleth:
+            self._toggle(
+                "Territories", plot.multi_line(*broken_line(sheet.territories.edges), color=style.TOWN)
+            )
+        if not self.scene.planar:
+            lower_toggles["Towns"] = add_towns(plot, sheet)
         self._add_centers()
         if options.legend:
+            totals = "" if self.scene.weights is None else f"Totals: {self.scene.weight_name}. "
             toggles = {**self.toggles, **lower_toggles}.items()
             items = [LegendItem(label=value(name), renderers=layers) for name, layers in toggles if layers]
             settings: dict[str, Any] = {
@@ -101,7 +118,8 @@ class _Page:
                 "location": "top",
             }
             plot.add_layout(
-                Legend(items=items, click_policy="hide", title="Click to show or hide", **settings), "right"
+                Legend(items=items, click_policy="hide", title=f"{totals}Click to show or hide", **settings),
+                "right",
             )
         return plot
 
@@ -130,15 +148,13 @@ class _Page:
     def _groups(self, rows: Ints) -> list[tuple[str, Ints]]:
         """The positions in `rows` that each legend entry toggles, and its name."""
         scene, labels = self.scene, self.scene.labels[rows]
-        groups = [(f"Noise ({scene.n_noise:,})", labels < 0)]
+        groups = [(scene.legend_text(-1), labels < 0)]
         if np.count_nonzero(scene.sizes) > style.MOST_LISTED_CLUSTERS:
             groups.append(
                 (f"{np.count_nonzero(scene.sizes):,} clusters ({scene.sizes.sum():,})", labels >= 0)
             )
         else:
-            groups += [
-                (f"{scene.name(c)} ({scene.sizes[c]:,})", labels == c) for c in np.flatnonzero(scene.sizes)
-            ]
+            groups += [(scene.legend_text(c), labels == c) for c in np.flatnonzero(scene.sizes)]
         return [(name, np.flatnonzero(members)) for name, members in groups if members.any()]
 
     def _add_rows(self) -> None:
@@ -196,24 +212,34 @@ class _Page:
 
     def _add_centers(self) -> None:
         scene = self.scene
-        if not len(scene.centered):
-            return
-        x, y = self.sheet.centers.T.copy()
-        columns = {"x": x, "y": y, "name": [scene.name(cluster) for cluster in scene.centered]}
-        columns.update(
-            rows=scene.sizes[scene.centered], place=place_texts(scene, scene.centers[scene.centered])
-        )
-        source, size = models.ColumnDataSource(columns), 1.5 * style.center_size_pt(len(x))
+        if len(self.sheet.rejected):
+            size = 2 * style.rejected_size_pt(len(self.sheet.rejected))
+            settings = {
+                "marker": "diamond",
+                "size": size + 3,
+                "fill_color": "white",
+                "line_color": style.TOWN,
+            }
+            self._toggle(REJECTED, self.plot.scatter(*self.sheet.rejected.T.copy(), **settings))
+        for name, members in scene.center_groups:
+            self._add_sites(name, scene.centered[members], self.sheet.centers[members])
+
+    def _add_sites(self, name: str, clusters: Ints, xy: Floats) -> None:
+        scene, (x, y), entry = self.scene, xy.T.copy(), f"{name}s"
+        columns = {"x": x, "y": y, "name": [scene.name(cluster) for cluster in clusters]}
+        columns.update(rows=scene.sizes[clusters], place=place_texts(scene, scene.centers[clusters]))
+        source, size = models.ColumnDataSource(columns), 1.5 * style.center_size_pt(len(scene.centered))
+        marker, size = ("square", 0.6 * size) if name == EXISTING else ("x", size)
         for color, width, extra in (("white", 5, 2), (style.INK, 2.2, 0)):
-            settings = {"marker": "x", "size": size + extra, "line_color": color, "line_width": width}
-            crosses = self._toggle("Centres", self.plot.scatter("x", "y", source=source, **settings))
+            settings = {"marker": marker, "size": size + extra, "color": color, "line_width": width}
+            symbols = self._toggle(entry, self.plot.scatter("x", "y", source=source, **settings))
         tooltips = [("Centre of cluster", "@name"), ("Rows", "@rows{0,0}"), ("Place", "@place")]
         self.plot.add_tools(
             models.HoverTool(
-                renderers=[crosses], tooltips=tooltips, limit=1, attachment="above", visible=False
+                renderers=[symbols], tooltips=tooltips, limit=1, attachment="above", visible=False
             )
         )
-        if len(x) <= 4 * style.MOST_LISTED_CLUSTERS:
+        if len(scene.centered) <= 4 * style.MOST_LISTED_CLUSTERS:
             settings = {
                 "text_font_size": "12px",
                 "text_font_style": "bold",
@@ -221,4 +247,4 @@ class _Page:
                 "padding": 1,
             }
             settings.update(background_fill_color="white", background_fill_alpha=0.8, x_offset=8, y_offset=-4)
-            self._toggle("Centres", self.plot.text("x", "y", text="name", source=source, **settings))
+            self._toggle(entry, self.plot.text("x", "y", text="name", source=source, **settings))

@@ -17,7 +17,7 @@ MOST_DEFAULT_COLUMNS = 15
 
 def tooltip_lines(scene: Scene, tooltip: Any) -> list[tuple[str, Any]]:
     """Each line of a tooltip: its title, and its text for every row. `tooltip` names columns to add."""
-    clusters = np.array([*map(scene.name, range(len(scene.centers))), "noise"], dtype=object)
+    clusters = np.array([*map(scene.name, range(len(scene.centers))), scene.noise_name.lower()], dtype=object)
     lines = [("Cluster", clusters[scene.labels.clip(-1)])]
     table = pd.DataFrame() if scene.attributes is None else scene.attributes
     table = table.loc[:, [kind.name != "geometry" for kind in table.dtypes]]

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from geocluster.errors import InputError
 from geocluster.maps import style
 from geocluster.maps.colors import PALETTE
-from geocluster.maps.static.composition import pyplot_figure
+from geocluster.maps.static.composition import Size, pyplot_figure
 
 _LINE, _ACCENT = PALETTE[0], PALETTE[5]
 _MOST_BARS = 2_000
@@ -26,7 +26,7 @@ def plot_history(
 ) -> Axes:
     """The learning curve: the objective after each iteration. `objective` labels the vertical axis."""
     values = np.asarray(history, dtype=np.float64)
-    ax = _chart(ax, "Iteration", objective, title)
+    ax = new_chart(ax, "Iteration", objective, title)
     _curve(ax, np.arange(1, len(values) + 1), values)
     return ax
 
@@ -37,7 +37,7 @@ def plot_eigenvalues(
     """The Laplacian's smallest eigenvalues, with the `n_clusters` that were used filled in."""
     ordered = np.sort(np.asarray(values, dtype=np.float64))
     rank = np.arange(1, len(ordered) + 1)
-    ax = _chart(ax, "Rank", "Eigenvalue", title)
+    ax = new_chart(ax, "Rank", "Eigenvalue", title)
     ax.plot(rank[:n_clusters], ordered[:n_clusters], "o", color=_LINE, label=f"Used (k = {n_clusters})")
     if len(ordered) > n_clusters:
         ax.plot(
@@ -67,7 +67,7 @@ def plot_k_choice(
     ]
     for ax, values, quantity, marked, name in panels:
         _curve(
-            _chart(ax, "Number of clusters, k", quantity, None),
+            new_chart(ax, "Number of clusters, k", quantity, None),
             np.asarray(ks),
             np.asarray(values, dtype=np.float64),
         )
@@ -93,7 +93,7 @@ def plot_silhouettes(
     order = np.lexsort((-scores[keep], clusters[keep]))
     scores, clusters = scores[keep][order], clusters[keep][order]
     names, starts = np.unique(clusters, return_index=True)
-    ax = _chart(
+    ax = new_chart(
         ax, f"Silhouette (dashed: the mean, {scores.mean():.2f})", "Cluster", title, counts_across=False
     )
     gap = len(scores) / (8 * len(names) + 30)
@@ -113,8 +113,11 @@ def plot_silhouettes(
     return ax
 
 
-def _chart(ax: Any, across: str, up: str, title: str | None, *, counts_across: bool = True) -> Axes:
-    ax = ax or pyplot_figure(figsize=(6, 3.8), layout="constrained").add_subplot()
+def new_chart(
+    ax: Any, across: str, up: str, title: str | None, *, counts_across: bool = True, size: Size = (6, 3.8)
+) -> Axes:
+    """The axes, or new ones of `size` inches, with their labels and the charts' common style."""
+    ax = ax or pyplot_figure(figsize=size, layout="constrained").add_subplot()
     style.as_typed(ax.set_xlabel(across, fontsize=9, color=style.INK))
     style.as_typed(ax.set_ylabel(up, fontsize=9, color=style.INK))
     style.set_title(ax, title, size_pt=11)

@@ -21,12 +21,11 @@ from geocluster.maps.static import symbols
 from geocluster.maps.static.composition import (
     add_axes,
     compose,
-    draw_panel,
-    finish,
     new_axes,
     prepare,
     pyplot_figure,
 )
+from geocluster.maps.static.panel import Panel, finish
 from geocluster.maps.static.paths import draw_paths
 
 _MOST_PANELS = 24
@@ -123,9 +122,8 @@ def _small_multiples(sheet: Sheet, walks: list[Floats]) -> Figure:
     for index, paths in enumerate(walks):
         then = _at_step(sheet, paths)
         ax = add_axes(figure, then, grid[index])
-        draw_panel(then, ax, partial(_draw_center_paths, paths=paths), credited=False)
+        panels.append(Panel(ax, then, partial(_draw_center_paths, paths=paths)))
         style.set_title(ax, f"Step {len(paths) - 1}" if len(paths) > 1 else "Start", 10, then.title_pad_pt)
-        panels.append((ax, then))
     if sheet.options.title:
         style.as_typed(figure.suptitle(sheet.options.title, fontsize=style.TITLE_PT, color=style.INK))
     finish(panels)
@@ -178,8 +176,7 @@ def plot_comparison(
             [(world, title), (north, "North Pole"), (south, "South Pole")]
         ):
             ax = add_axes(figure, sheet, grid[row, column])
-            draw_panel(sheet, ax, symbols.draw_data, credited=False)
+            panels.append(Panel(ax, sheet, symbols.draw_data))
             style.set_title(ax, name, 9 if column else style.TITLE_PT, sheet.title_pad_pt)
-            panels.append((ax, sheet))
     finish(panels)
     return figure

@@ -9,11 +9,12 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
 from geocluster.maps import style
+from geocluster.maps.labels import readable, text_size_pt
+from geocluster.maps.scene import EXISTING, NETWORK, REJECTED
 from geocluster.maps.sheet import Sheet
-from geocluster.maps.static.symbols import CENTER_SYMBOL
+from geocluster.maps.static.symbols import CENTER_SYMBOL, EXISTING_SYMBOL, REJECTED_SYMBOL
 
 _ROW_PT = 1.55 * style.TEXT_PT
-_GAP_BELOW_PT = 28
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,9 @@ class Legend:
 
     @property
     def _column_pt(self) -> float:
-        return style.TEXT_PT * (3.2 + 0.58 * max(len(str(entry.get_label())) for entry in self.entries))
+        return 3.1 * style.TEXT_PT + max(
+            text_size_pt(str(entry.get_label()), style.TEXT_PT)[0] for entry in self.entries
+        )
 
     def _n_columns(self, map_size_pt: Any) -> int:
         if self.below:
@@ -41,13 +44,13 @@ class Legend:
         n_columns = self._n_columns(map_size_pt)
         if self.below:
             return 0, _ROW_PT * (np.ceil(len(self.entries) / n_columns) + 1)
-        return max(n_columns * self._column_pt, 0.58 * style.TEXT_PT * len(self.title)) + 10, 0
+        return max(n_columns * self._column_pt, text_size_pt(self.title, style.TEXT_PT)[0]) + 10, 0
 
-    def draw(self, ax: Axes, map_size_pt: Any, gap_beside_pt: float) -> None:
+    def draw(self, ax: Axes, map_size_pt: Any, gap_beside_pt: float, gap_below_pt: float) -> None:
         """Put the legend outside the axes."""
         if not self.entries:
             return
-        shift = (0, -_GAP_BELOW_PT) if self.below else (gap_beside_pt, 0)
+        shift = (0, -gap_below_pt) if self.below else (gap_beside_pt, 0)
         n_columns = self._n_columns(map_size_pt)
         # Matplotlib fills columns first; a wide, low legend is read along its rows.
         order = sorted(range(len(self.entries)), key=lambda index: index % n_columns if self.below else 0)
@@ -93,16 +96,25 @@ def make_legend(sheet: Sheet, others: list[Any], *, below: bool, listed: bool = 
     title, entries = f"{len(clusters):,} clusters of {scene.sizes.sum():,} {noun}", []
     listed = listed and len(clusters) <= style.MOST_LISTED_CLUSTERS
     if listed:
-        title = f"Cluster ({noun})" if len(clusters) else "No clusters"
-        for cluster in clusters:
-            label = f"{scene.name(cluster)} ({scene.sizes[cluster]:,})"
-            entries.append(Line2D([], [], color=sheet.colors[cluster], label=label, **settings))
+        title = (
+            f"Cluster ({noun if scene.weights is None else scene.weight_name})"
+            if len(clusters)
+            else "No clusters"
+        )
+        entries += [
+            Line2D([], [], color=sheet.colors[c], label=scene.legend_text(c), **settings) for c in clusters
+        ]
     if scene.n_noise:
         entries.append(
-            Line2D([], [], color=style.NOISE, label=f"Noise ({scene.n_noise:,})", **{**settings, "ms": 5})
+            Line2D([], [], color=sheet.colors[-1], label=scene.legend_text(-1), **{**settings, "ms": 5})
         )
-    if len(scene.centered):
-        entries.append(Line2D([], [], ms=8, mew=0.6, label="Centre", **CENTER_SYMBOL))
+    for name, _ in scene.center_groups:
+        symbol, size_pt = (EXISTING_SYMBOL, 7) if name == EXISTING else (CENTER_SYMBOL, 8)
+        entries.append(Line2D([], [], ms=size_pt, mew=0.6, label=name, **symbol))
+    if len(sheet.rejected):
+        entries.append(Line2D([], [], ms=4.5, label=REJECTED, **REJECTED_SYMBOL))
+    if scene.network is not None:
+        entries.append(Line2D([], [], color=style.ROAD, lw=0.8, label=NETWORK))
     below = below or not listed
     # Below the map, one long entry would widen its whole column, so the title names the weight.
     weights = _weight_entries(sheet, "" if below else f"{scene.weight_name}: ")
@@ -121,6 +133,6 @@ def _weight_entries(sheet: Sheet, prefix: str) -> list[Line2D]:
     rounds = rounds[(rounds <= heaviest) & (sheet.diameters_pt(rounds) <= _ROW_PT)][[0, 2]]
     settings: dict[str, Any] = {"marker": "o", "ls": "none", "mfc": "none", "mec": style.MUTED, "mew": 0.7}
     return [
-        Line2D([], [], ms=diameter_pt, label=f"{prefix}{weight:,.12g}", **settings)
+        Line2D([], [], ms=diameter_pt, label=f"{prefix}{readable(weight)}", **settings)
         for weight, diameter_pt in zip(rounds, sheet.diameters_pt(rounds), strict=True)
     ]

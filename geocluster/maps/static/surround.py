@@ -12,6 +12,7 @@ from geocluster.arrays import Floats
 from geocluster.maps import style
 from geocluster.maps.basemap import choose_basemap
 from geocluster.maps.graticule import graticule
+from geocluster.maps.labels import text_size_pt, wrapped
 from geocluster.maps.options import is_set
 from geocluster.maps.sheet import Sheet
 from geocluster.maps.static.paths import draw_paths
@@ -20,6 +21,7 @@ from geocluster.maps.view import View
 from geocluster.sphere.parts import single_parts
 
 _POINTS_PER_GRID_LINE = 80
+_CREDIT_PT = 6.0
 
 
 def draw_neatline(ax: Any, view: View) -> None:
@@ -88,20 +90,51 @@ def draw_graticule(ax: Axes, view: View, width_pt: float) -> None:
         annotate(ax, label.text, label.xy, offset, size_pt, gid="graticule label", zorder=style.Z_LINES)
 
 
-def annotate(ax: Axes, text: str, xy: Any, offset_pt: Any, size_pt: float, **settings: Any) -> Text:
+def annotate(
+    ax: Axes, text: str, xy: Any, offset_pt: Any, size_pt: float, halo_pt: float = 0, **settings: Any
+) -> Text:
     """Write text, centred unless `settings` says otherwise, at an offset from a place."""
     settings = {"ha": "center", "va": "center", "color": style.MUTED, "xycoords": ax.transData, **settings}
-    settings.update(fontsize=size_pt, textcoords="offset points", annotation_clip=False)
-    return style.as_typed(ax.annotate(text, tuple(xy), xytext=tuple(offset_pt), **settings))
+    settings.update(
+        fontsize=size_pt, xytext=tuple(offset_pt), textcoords="offset points", annotation_clip=False
+    )
+    if halo_pt:
+        # Matplotlib turns text with a halo into outlines, so the halo is a copy under the real text.
+        halo: dict[str, Any] = {
+            **settings,
+            "color": "white",
+            "path_effects": style.halo(halo_pt),
+            "gid": None,
+        }
+        style.as_typed(ax.annotate(text, tuple(xy), **halo))
+    return style.as_typed(ax.annotate(text, tuple(xy), **settings))
 
 
-def draw_credit(ax: Axes, view: View, credit: str, width_pt: float) -> None:
-    """Name the basemap's source and, if there is room, the projection, under the right-hand corner."""
+def draw_titles(ax: Axes, sheet: Sheet, width_pt: float) -> None:
+    """Put the title and the subtitle above a map that is about `width_pt` wide."""
+    pad_pt = sheet.title_pad_pt
+    if sheet.options.subtitle:
+        text = wrapped(str(sheet.options.subtitle), style.TEXT_PT, width_pt)
+        settings: dict[str, Any] = {"xycoords": ax.transAxes, "va": "bottom", "gid": "subtitle"}
+        annotate(ax, text, (0.5, 1), (0, pad_pt - 3), style.TEXT_PT, **settings)
+        pad_pt += text_size_pt(text, style.TEXT_PT)[1] + 4
+    style.set_title(ax, sheet.options.title, pad_pt=pad_pt)
+
+
+def draw_credit(ax: Axes, sheet: Sheet, basemap: str, width_pt: float) -> float:
+    """Name the sources and, if there is room, the projection. Return how far below the frame that reaches."""
     names = {"world": "Equal Earth projection", "custom": ""}
-    words = [names.get(view.kind, "Lambert azimuthal equal-area projection"), credit and f"Basemap: {credit}"]
-    drop_pt = {"polar": 20}.get(view.kind, 17)
-    text = " · ".join(filter(None, words if width_pt > 230 else words[1:]))
-    annotate(ax, text, (1, 0), (0, -drop_pt), 6.0, xycoords=ax.transAxes, ha="right", va="top", gid="credit")
+    projection = (
+        "" if sheet.scene.planar else names.get(sheet.view.kind, "Lambert azimuthal equal-area projection")
+    )
+    sources = " · ".join(
+        filter(None, [projection if width_pt > 230 else "", basemap and f"Basemap: {basemap}"])
+    )
+    text = "\n".join(filter(None, [wrapped(str(sheet.options.credit or ""), _CREDIT_PT, width_pt), sources]))
+    drop_pt = 20 if sheet.is_round else 17
+    settings: dict[str, Any] = {"xycoords": ax.transAxes, "ha": "right", "va": "top", "gid": "credit"}
+    annotate(ax, text, (1, 0), (0, -drop_pt), _CREDIT_PT, **settings)
+    return drop_pt + text_size_pt(text, _CREDIT_PT)[1]
 
 
 def draw_scale_bar(ax: Axes, sheet: Sheet) -> None:
@@ -122,7 +155,12 @@ def draw_scale_bar(ax: Axes, sheet: Sheet) -> None:
             (x, y) for y in (south + inset, north - 2 * inset) for x in (west + inset, east - inset - length)
         ]
         data = np.vstack(
-            [sheet.points, sheet.centers, shapely.get_coordinates(sheet.polygon_shapes[0].edges)]
+            [
+                sheet.points,
+                sheet.rejected,
+                sheet.centers,
+                shapely.get_coordinates(sheet.polygon_shapes[0].edges),
+            ]
         )
         covered = [
             (
@@ -132,8 +170,9 @@ def draw_scale_bar(ax: Axes, sheet: Sheet) -> None:
             for x, y in corners
         ]
         x, y = corners[int(np.argmin(covered))]
-    settings: dict[str, Any] = {"color": style.INK, "zorder": style.Z_LABELS, "path_effects": style.halo(2.2)}
-    ends_x, ends_y = [x, x, x + length, x + length], [y + inset / 4, y, y, y + inset / 4]
-    ax.plot(ends_x, ends_y, lw=0.9, transform=ax.transData, clip_on=False, gid="scale bar", **settings)
+    settings: dict[str, Any] = {"color": style.INK, "zorder": style.Z_LABELS}
+    ends = [x, x, x + length, x + length], [y + inset / 4, y, y, y + inset / 4]
+    line = ax.plot(*ends, lw=0.9, transform=ax.transData, clip_on=False, gid="scale bar", **settings)[0]
+    line.set_path_effects(style.halo(2.2))
     text = f"{length_m / 1000:,g} km" if length_m >= 1000 else f"{length_m:g} m"
-    annotate(ax, text, (x + length / 2, y), (0, 3), style.SMALL_PT, va="bottom", gid="scale", **settings)
+    annotate(ax, text, (x + length / 2, y), (0, 3), style.SMALL_PT, 2.2, va="bottom", gid="scale", **settings)

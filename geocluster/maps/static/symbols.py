@@ -6,25 +6,24 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Floats
 from geocluster.maps import style
 from geocluster.maps.options import is_set
 from geocluster.maps.sheet import Areas, Sheet
+from geocluster.maps.static.lettering import draw_labels
 from geocluster.maps.static.paths import draw_paths
-from geocluster.maps.static.surround import annotate
 
 CENTER_SYMBOL: dict[str, Any] = {"marker": "X", "ls": "none", "mfc": style.INK, "mec": "white"}
+EXISTING_SYMBOL: dict[str, Any] = {**CENTER_SYMBOL, "marker": "s"}
+REJECTED_SYMBOL: dict[str, Any] = {"marker": "D", "ls": "none", "mfc": "white", "mec": style.TOWN, "mew": 0.7}
 
-_MOST_LABELLED_CENTERS = 300
 _MOST_EDGED_POINTS = 3_000
-# A label may stand on these sides of its point, in the order that cartographers prefer.
-_LABEL_SIDES = np.array([(1, 0.6), (-1, 0.6), (1, -0.6), (-1, -0.6), (0, 1), (0, -1)])
 
 
 def draw_data(ax: Axes, sheet: Sheet) -> None:
     """Draw everything that the scene and its options ask for, but the centres."""
     options, colors = sheet.options, sheet.colors
-    if is_set(options.territories):
+    if is_set(options.territories) and not sheet.is_choropleth:
         areas = sheet.territories
         # Where the edges are mostly coast, a full line would turn fjords and islands into blots.
         edge_pt = 0.22 if len(areas.fills) > 3 * len(colors) + 30 else 0.45
@@ -41,6 +40,14 @@ def draw_data(ax: Axes, sheet: Sheet) -> None:
         draw_paths(
             ax, lines, colors, cluster, filled=False, linewidths=width_pt, zorder=style.Z_LINES, gid="lines"
         )
+    if is_set(options.territories) and sheet.is_choropleth:
+        settings: dict[str, Any] = {"linewidths": 0.6, "zorder": style.Z_AREAS, "gid": "territories edges"}
+        draw_paths(ax, sheet.territories.edges, [style.TOWN], filled=False, **settings)
+    if sheet.scene.network is not None:
+        roads = sheet.network()
+        width_pt = float(np.clip(3 * max(len(roads), 1) ** -0.22, 0.12, 0.7))
+        settings = {"linewidths": width_pt, "zorder": style.Z_AREAS, "gid": "network"}
+        draw_paths(ax, roads, [style.ROAD], filled=False, **settings)
     if is_set(options.hulls):
         _draw_areas(ax, sheet.hulls, colors, "hulls", 0.14, None, 0.8)
     if options.spokes:
@@ -97,9 +104,9 @@ def draw_points(ax: Axes, sheet: Sheet, *, opacity: float = 1.0) -> None:
         return
     # A line of markers in one colour is stamped from one image, several times faster than a scatter.
     diameter_pt = style.marker_diameter_pt(len(xy)) * _symbol_scale(ax)
-    for color in dict.fromkeys([style.NOISE, *sheet.colors]):
+    for color in dict.fromkeys([sheet.colors[-1], *sheet.colors]):
         members = np.equal(sheet.colors, color)[labels]
-        size_pt = diameter_pt * (0.7 if color == style.NOISE else 1)
+        size_pt = diameter_pt * (0.7 if color == sheet.colors[-1] else 1)
         if members.any():
             ax.plot(
                 *xy[members].T,
@@ -119,18 +126,26 @@ def _symbol_scale(ax: Axes) -> float:
 
 
 def draw_centers(ax: Axes, sheet: Sheet) -> None:
-    """Mark each centre with a cross, and label those that have room. Call it once the layout is settled."""
+    """Mark the centres and sites, and label what has room. Call it once the layout is settled."""
     scene = sheet.scene
     shown = np.full(len(sheet.centers), True) if scene.planar else sheet.view.holds(sheet.centers)
-    xy, clusters = sheet.centers[shown], scene.centered[shown]
-    size_pt = style.center_size_pt(len(xy)) * _symbol_scale(ax)
-    settings: dict[str, Any] = {
-        "transform": ax.transData,
-        "zorder": style.Z_CENTERS,
-        "in_layout": False,
-        "gid": "centers",
-    }
-    settings.update(CENTER_SYMBOL, ms=size_pt, mew=size_pt / 12, clip_on=not _shows_everything(sheet))
+    size_pt = style.center_size_pt(shown.sum()) * _symbol_scale(ax)
+    settings: dict[str, Any] = {"transform": ax.transData, "zorder": style.Z_CENTERS, "in_layout": False}
+    settings["clip_on"] = not _shows_everything(sheet)
+    if len(sheet.rejected):
+        rejected_pt = style.rejected_size_pt(len(sheet.rejected))
+        symbol = {**settings, **REJECTED_SYMBOL, "mew": rejected_pt / 7, "zorder": style.Z_CENTERS - 0.1}
+        ax.plot(*sheet.rejected.T, ms=rejected_pt, gid="rejected", **symbol)
+    settings["mew"], is_existing = size_pt / 12, np.isin(scene.centered, scene.existing)
+    ax.plot(
+        *sheet.centers[shown & is_existing].T,
+        ms=0.85 * size_pt,
+        gid="existing",
+        **settings,
+        **EXISTING_SYMBOL,
+    )
+    xy, clusters = sheet.centers[shown & ~is_existing], scene.centered[shown & ~is_existing]
+    settings.update(CENTER_SYMBOL, ms=size_pt, gid="centers")
     ax.plot(*xy.T, **settings)
     # A cross that hides its whole cluster takes the cluster's colour.
     covering = np.flatnonzero(_reach_pt(ax, sheet)[clusters] < size_pt / 2)
@@ -138,8 +153,7 @@ def draw_centers(ax: Axes, sheet: Sheet) -> None:
     for color in np.unique(colors):
         tinted = {**settings, "mfc": color, "mec": style.INK, "gid": "tinted centers"}
         ax.plot(*xy[covering[colors == color]].T, **tinted)
-    if 0 < len(xy) <= _MOST_LABELLED_CENTERS:
-        _label_centers(ax, sheet, xy, clusters, size_pt)
+    draw_labels(ax, sheet, shown, size_pt)
 
 
 def _shows_everything(sheet: Sheet) -> bool:
@@ -157,26 +171,3 @@ def _reach_pt(ax: Axes, sheet: Sheet) -> Floats:
     reach = np.full(len(centers), -1.0)
     np.fmax.at(reach, labels, np.hypot(*(ax.transData.transform(sheet.points[sample]) - centers[labels]).T))
     return np.where(reach < 0, np.inf, reach * 72 / ax.figure.dpi)
-
-
-def _label_centers(ax: Axes, sheet: Sheet, xy: Floats, clusters: Ints, cross_pt: float) -> None:
-    """Give each label, in cluster order, its best side that is clear of crosses, labels and the frame."""
-    size_pt = float(np.clip(cross_pt * 1.05, 5.5, 9.0))
-    to_points = 72 / ax.figure.dpi
-    at = ax.transData.transform(xy) * to_points
-    middles, halves = at, np.full_like(at, 0.38 * cross_pt)
-    clearance_pt = 0.0 if len(xy) < 60 else 5.0  # Where many clusters crowd, labels would bury the points.
-    low, high = ax.bbox.get_points() * to_points
-    for index, cluster in enumerate(clusters):
-        name = sheet.scene.name(cluster)
-        half = np.array([sum(0.35 if letter.isascii() else 0.5 for letter in name), 0.45]) * size_pt
-        reach = half + 0.45 * cross_pt
-        trials = at[index] + _LABEL_SIDES * reach
-        clashes = (np.abs(trials[:, np.newaxis] - middles) < half + halves + clearance_pt).all(axis=2)
-        free = ~np.delete(clashes, index, axis=1).any(axis=1)
-        free &= ((trials - half > low) & (trials + half < high)).all(axis=1)
-        if free.any():
-            middles, halves = np.vstack([middles, trials[free.argmax()]]), np.vstack([halves, half])
-            settings = {"color": style.INK, "weight": "bold", "zorder": style.Z_LABELS, "in_layout": False}
-            settings.update(path_effects=style.halo(size_pt / 3.2), gid="center label")
-            annotate(ax, name, xy[index], middles[-1] - at[index], size_pt, **settings)

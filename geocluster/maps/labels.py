@@ -1,0 +1,90 @@
+"""Word numbers for a reader, and place labels so that they overlap nothing."""
+
+import textwrap
+from functools import cache
+
+import numpy as np
+import shapely
+from matplotlib import font_manager
+from matplotlib.ft2font import FT2Font, LoadFlags
+
+from geocluster.arrays import Bools, Floats
+
+_FRAME_MARGIN_PT = 2
+# A label may stand on these sides of its point, in the order that cartographers prefer.
+_SIDES = np.array([(1, 0.6), (-1, 0.6), (1, -0.6), (-1, -0.6), (0, 1), (0, -1)])
+
+
+def readable(number: float) -> str:
+    """A number to three figures, or in full from 1,000 to 9,999.
+
+    >>> [readable(each) for each in (0.5, 1234.5, 45_678, 999_600, 1.2e6, -3.14159e9)]
+    ['0.5', '1,234', '45.7k', '1M', '1.2M', '-3.14B']
+    """
+    rounded = float(f"{number:.3g}")
+    if not 1e3 <= abs(rounded) < 1e15:
+        return f"{rounded + 0:.3g}"
+    if abs(number) < 9_999.5:
+        return f"{number:,.0f}"
+    power = int(np.log10(abs(rounded))) // 3
+    return f"{rounded / 1000**power:g}{' kMBT'[power]}"
+
+
+@cache
+def _letter_width_em(letter: str, font_path: str) -> float:
+    font = FT2Font(font_path)
+    if not font.get_char_index(ord(letter)):
+        return 1.0  # Another font will draw it, and such letters are mostly square.
+    return font.load_char(ord(letter), LoadFlags.NO_SCALE).horiAdvance / font.units_per_EM
+
+
+def text_size_pt(text: str, size_pt: float, weight: str = "normal") -> Floats:
+    """The width and height of a label in matplotlib's current font."""
+    path, lines = font_manager.findfont(font_manager.FontProperties(weight=weight)), text.split("\n")
+    width_em = max(sum(_letter_width_em(letter, path) for letter in line) for line in lines)
+    return np.array([width_em, 1.2 * len(lines) - 0.1]) * size_pt
+
+
+def wrapped(text: str, size_pt: float, width_pt: float) -> str:
+    """The text, broken into lines of about this width."""
+    n_letters = max(
+        20, int(0.95 * len(text) * width_pt / (text_size_pt(" ".join(text.split()), size_pt)[0] or 1))
+    )
+    return "\n".join(textwrap.fill(line, n_letters) for line in text.splitlines())
+
+
+class LabelPlacer:
+    """Keeps the boxes that are taken on a map. All lengths are in typographic points."""
+
+    def __init__(self, frame: shapely.Geometry) -> None:
+        self.frame = frame.buffer(-_FRAME_MARGIN_PT)
+        self._middles, self._halves = np.empty((2, 0, 2))
+        self._blocks_dots = np.empty(0, dtype=bool)
+
+    def reserve(self, middles: Floats, size: Floats | float, *, blocks_dots: bool = True) -> None:
+        """Keep labels off boxes of this width and height."""
+        self._blocks_dots = np.append(self._blocks_dots, np.full(len(middles), blocks_dots))
+        self._middles = np.vstack([self._middles, middles])
+        self._halves = np.vstack([self._halves, np.broadcast_to(np.divide(size, 2), (len(middles), 2))])
+
+    def _is_free(self, middles: Floats, size: Floats | float, counted: Bools | bool = True) -> Bools:
+        """Which of these boxes are inside the frame, and clear of all that are taken."""
+        half = np.divide(size, 2)
+        clashes = (np.abs(middles[:, np.newaxis] - self._middles) < half + self._halves).all(axis=2)
+        inside = shapely.contains(self.frame, shapely.box(*(middles - half).T, *(middles + half).T))
+        return inside & ~np.any(clashes & counted, axis=1)
+
+    def place(
+        self, at: Floats, size: Floats, gap: float, margin: float = 0.0, *, dot: bool = False
+    ) -> Floats | None:
+        """Take the best free box that is `gap` from a point, and return the offset to its middle.
+
+        With `dot`, the point is a new symbol that needs room too. Later labels keep a `margin` from this one.
+        """
+        offsets = _SIDES * (size / 2 + gap)
+        free = self._is_free(at + offsets, size)
+        if not free.any() or (dot and not self._is_free(at[np.newaxis], gap, self._blocks_dots)[0]):
+            return None
+        self.reserve(at + offsets[[free.argmax()]], size + 2 * margin)
+        self.reserve(at[np.newaxis], gap)
+        return offsets[free.argmax()]

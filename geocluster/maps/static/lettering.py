@@ -1,0 +1,75 @@
+"""The names on a static map: the clusters' first, and then those of the towns that still have room."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+
+from geocluster.arrays import Bools, Floats
+from geocluster.maps import style
+from geocluster.maps.basemap import place_towns
+from geocluster.maps.labels import LabelPlacer, text_size_pt
+from geocluster.maps.sheet import Sheet
+from geocluster.maps.static.surround import annotate
+
+_MOST_LABELLED_CENTERS = 300
+_MOST_AVOIDED_POINTS = 400  # Among more points than this no label would fit, so halos keep labels legible.
+_OBSTACLES = ("scale", "scale bar", "graticule label")
+
+
+def draw_labels(ax: Axes, sheet: Sheet, shown: Bools, symbol_pt: float) -> None:
+    """Label the centres that are `shown`, whose symbols are `symbol_pt` wide, and the towns."""
+    points_per_pixel = 72 / ax.figure.dpi
+
+    def to_points(xy: Floats) -> Floats:
+        return ax.transData.transform(xy) * points_per_pixel
+
+    scene, xy = sheet.scene, sheet.centers[shown]
+    placer = LabelPlacer(
+        shapely.box(*ax.bbox.get_points().ravel() * points_per_pixel)
+        if scene.planar
+        else shapely.transform(sheet.view.outline, to_points)
+    )
+    placer.reserve(to_points(xy), 0.85 * symbol_pt)
+    for artist in ax.get_children():
+        if artist.get_gid() in _OBSTACLES:
+            corners = artist.get_window_extent().get_points() * points_per_pixel
+            placer.reserve(corners.mean(axis=0, keepdims=True), np.ptp(corners, axis=0) + 2)
+
+    settings: dict[str, Any] = {"zorder": style.Z_LABELS, "in_layout": False}
+    size_pt = float(np.clip(symbol_pt * 1.05, 5.5, 9.0))
+    margin_pt = 1.0 if len(xy) < 60 else 5.0  # Where many clusters crowd, labels would bury the points.
+    bold = {"color": style.INK, "weight": "bold", "gid": "center label", **settings}
+    for place, cluster in (
+        zip(xy, scene.centered[shown], strict=True) if len(xy) <= _MOST_LABELLED_CENTERS else ()
+    ):
+        name = scene.name(cluster)
+        offset = placer.place(
+            to_points(place), text_size_pt(name, size_pt, "bold"), 0.45 * symbol_pt, margin_pt
+        )
+        if offset is not None:
+            annotate(ax, name, place, offset, size_pt, size_pt / 3.2, **bold)
+    if scene.planar:
+        return
+    if len(sheet.rejected):
+        placer.reserve(to_points(sheet.rejected), 1.4 * style.rejected_size_pt(len(sheet.rejected)))
+    # A row is often at the very town, so only a town's name keeps clear of rows, and not its dot.
+    if 0 < len(sheet.points) <= _MOST_AVOIDED_POINTS:
+        placer.reserve(
+            to_points(sheet.points), 0.7 * style.marker_diameter_pt(len(sheet.points)), blocks_dots=False
+        )
+    towns = place_towns(sheet, placer, to_points, style.TOWN_PT)
+    for name, place, offset in towns:
+        annotate(ax, name, place, offset, style.TOWN_PT, 1.8, color=style.TOWN, gid="town", **settings)
+    if towns:
+        dot: dict[str, Any] = {
+            "ms": style.TOWN_DOT_PT,
+            "mfc": "white",
+            "mec": style.TOWN,
+            "mew": 0.6,
+            "gid": "towns",
+        }
+        ax.plot(
+            *np.transpose([place for _, place, _ in towns]), "o", transform=ax.transData, **dot, **settings
+        )

@@ -1,0 +1,105 @@
+"""One frame of a static map, which follows the extent that the user sets on it later."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from geocluster.arrays import Floats
+from geocluster.maps import style
+from geocluster.maps.framing import view_of_axes
+from geocluster.maps.options import is_set
+from geocluster.maps.sheet import Sheet
+from geocluster.maps.static import surround, symbols
+
+_LEAST_WIDTH_FOR_SCALE_PT = 140
+
+
+class Panel:
+    """A map but for its title, legend and credit. `overlay` draws the data, and `finish` adds the centres."""
+
+    def __init__(self, ax: Any, sheet: Sheet, overlay: Callable[[Axes, Sheet], None]) -> None:
+        self.ax, self.sheet, self.credit = ax, sheet, ""
+        self._data: list[Artist] = []
+        self._of_extent: list[Artist] = []  # These artists depend on the extent.
+        if sheet.scene.planar:
+            overlay(ax, sheet)
+            ax.update_datalim(np.vstack([sheet.centers, sheet.rejected]))
+            # Distances only look true at equal scales, but a long thin cloud would then be a line.
+            spread = np.ptp(sheet.points, axis=0)
+            if spread.max() < 10 * spread.min():
+                ax.set_aspect("equal", adjustable="datalim")
+            ax.tick_params(labelsize=style.SMALL_PT, colors=style.MUTED)
+            return
+        limits = ax.get_xlim(), ax.get_ylim()
+        with self._collecting([] if is_set(sheet.options.tiles) else self._of_extent):
+            self.credit = surround.draw_basemap(ax, sheet)
+        if sheet.framed_axes is None:
+            surround.draw_neatline(ax, sheet.view)
+        else:
+            ax.set(xlim=limits[0], ylim=limits[1])
+        with self._collecting(self._data):
+            overlay(ax, sheet)
+        with self._collecting(self._of_extent):
+            self._draw_scales(sheet)
+
+    @contextmanager
+    def _collecting(self, artists: list[Artist]) -> Iterator[None]:
+        before = set(self.ax.get_children())
+        yield
+        artists.extend(artist for artist in self.ax.get_children() if artist not in before)
+
+    def _draw_scales(self, sheet: Sheet) -> None:
+        width_pt = size_pt(self.ax)[0]
+        surround.draw_graticule(self.ax, sheet.view, width_pt)
+        if width_pt > _LEAST_WIDTH_FOR_SCALE_PT:
+            surround.draw_scale_bar(self.ax, sheet)
+
+    def draw_centers(self) -> None:
+        """Add the centres and the labels, and from then on follow the axes' extent."""
+        size_pt(self.ax)
+        with self._collecting(self._of_extent):
+            symbols.draw_centers(self.ax, self.sheet)
+        if not self.sheet.scene.planar:
+            self._limits = self.ax.viewLim.bounds
+            for event in ("xlim_changed", "ylim_changed"):
+                # The axes would hold a bound method only weakly.
+                self.ax.callbacks.connect(event, lambda _: self._follow_extent())
+
+    def _follow_extent(self) -> None:
+        if self._limits == self.ax.viewLim.bounds:
+            return
+        self._limits, present = self.ax.viewLim.bounds, set(self.ax.get_children())
+        for artist in present.intersection(self._of_extent):
+            artist.remove()
+        self._of_extent.clear()
+        for artist in self._data:
+            artist.set_clip_on(True)
+        view = view_of_axes(self.ax, self.sheet.view)
+        if not view.outline.area:
+            return
+        sheet = self.sheet.reframed(view)
+        with self._collecting(self._of_extent):
+            if not is_set(sheet.options.tiles):  # A change of extent downloads nothing.
+                surround.draw_basemap(self.ax, sheet)
+            self._draw_scales(sheet)
+            symbols.draw_centers(self.ax, sheet)
+
+
+def finish(panels: list[Panel]) -> None:
+    """Lay the figure out, and then add the centres, whose labels are placed by where things really are."""
+    figure = panels[0].ax.get_figure(root=True)
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+    for panel in panels:
+        panel.draw_centers()
+
+
+def size_pt(ax: Any) -> Floats:
+    """The width and height of the axes, once they have their aspect."""
+    locate = ax.get_axes_locator()
+    ax.apply_aspect(locate and locate(ax, None))
+    return np.asarray(ax.bbox.size) * 72 / ax.figure.dpi
