@@ -38,9 +38,9 @@ class Coarsening:
     def level(self, rows: Demand, n_cells: int) -> Level:
         """Sum up `rows` in about `n_cells` cells, none of which holds much more than its share."""
         self.cells.grow(n_cells // 2, power=2)
-        amounts = rows.amounts.take(self.cells.order, axis=1)
         while True:
-            totals = np.add.reduceat(amounts, self._starts(), axis=1)
+            # Each split reorders the rows.
+            totals = np.add.reduceat(rows.amounts.take(self.cells.order, axis=1), self._starts(), axis=1)
             crowded = (totals > 2 * totals.sum(axis=1, keepdims=True) / n_cells).any(axis=0)
             if not self._split(crowded & (self.cells.radius > 0)):
                 break

@@ -13,6 +13,7 @@ _FEW_ASSIGNMENTS = 70_000  # Up to this many, all are tried.
 # Loads are brought within _FAIR of the even load at any cost, as far as rows allow. The last digits are
 # only had by scattering territories, so they are sought, down to _EVEN, for at most _MOST_EXTRA_COST.
 _FAIR, _EVEN, _MOST_EXTRA_COST = 0.005, 5e-5, 0.05
+_MANY_ROWS = 10_000  # With more, exchanges go on gaining ever less for many iterations.
 
 
 class Rounding:
@@ -21,6 +22,7 @@ class Rounding:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._k = problem, problem.job.k
         self._bottom, self._top = 0.0, np.inf
+        self._is_settled = False
 
     def round(self, matrix: CostMatrix, prices: Floats, labels: Ints) -> Ints:
         """Bring `labels`, which nearly meet the limits, within them."""
@@ -50,10 +52,15 @@ class Rounding:
 
     def improve(self, matrix: CostMatrix, labels: Ints) -> Ints:
         """Make the moves and swaps that lower the cost and keep to the limits."""
-        links = _links_around(matrix, np.zeros_like(self._problem.bounds.low), labels, _WIDTH)
-        found = self._local_search(links, links.costs, labels).improve(
-            labels, self._bounds(self._bottom, self._top)
-        )
+        if self._is_settled:
+            return labels
+        problem = self._problem
+        links = _links_around(matrix, np.zeros_like(problem.bounds.low), labels, _WIDTH)
+        search = self._local_search(links, links.costs, labels)
+        found = search.improve(labels, self._bounds(self._bottom, self._top))
+        # Rows of no weight gain nothing by moving, but must end at their nearest centre.
+        if len(labels) > _MANY_ROWS and problem.weights.all():
+            self._is_settled = search.cost(found) > (1 - problem.job.tol) * search.cost(labels)
         return labels if self._shortfall(found) else found
 
     def _shortfall(self, labels: Ints) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from geocluster.algorithms.limits.coarsening import Coarsening, Level
 from geocluster.algorithms.limits.problem import Problem
-from geocluster.algorithms.limits.rules import SIZE
+from geocluster.algorithms.limits.rules import LOAD, SIZE
 from geocluster.algorithms.limits.transport.bisection import Start, divide, fullness, totals
 from geocluster.algorithms.limits.transport.links import CostFunction, Demand
 from geocluster.algorithms.limits.transport.steps import SplitSteps
@@ -38,14 +38,18 @@ def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Sta
         )
         descent = alternate(steps, start.centers, max_iter=max_iter if explore else 0, tol=tol)
         job.tick()
-        return descent.objective if explore else 0, Start(descent.centers, steps.prices, steps.hints)
+        # The cost of a plan that is far from the bounds says nothing, and so can't guide a search.
+        cost = 0 if not explore else np.inf if steps.overflows else descent.objective
+        return cost, Start(descent.centers, steps.prices, steps.hints)
 
     n_trials = round(job.effort.n_rounds * min(1, _FEW_CLUSTERS / job.k) ** 2)
     starts = [Start(centers) for centers in given if not explore or _is_affordable(problem, cells, centers)]
     if explore:
         starts += [_regions(problem, cells) for _ in range(max(1, min(job.effort.n_starts, n_trials)))]
+    if explore and problem.limits.n_listed:
+        starts = [_match_capacities(problem, cells, start.centers) for start in starts]
     found = [descend(cells, start, 0.02, 30) for start in starts]
-    for _ in range(n_trials):
+    for _ in range(n_trials if min(cost for cost, _ in found) < np.inf else 0):
         centers, prices, _ = min(found, key=lambda outcome: outcome[0])[1]
         centers = centers.copy()
         place = job.rng.choice(len(cells.weights), p=_relocation_odds(problem, cells, centers))
@@ -67,6 +71,15 @@ def _is_affordable(problem: Problem, cells: Demand, centers: Floats) -> bool:
     """Sending many clusters' worth of rows far away is slow, and shows that the centres are badly placed."""
     held = totals(cells, label_points(problem.space.rough(), cells.points, centers), centers.shape[1])
     return bool(np.maximum(fullness(problem, held) - 1, 0).sum() <= _FEW_CLUSTERS)
+
+
+def _match_capacities(problem: Problem, cells: Demand, centers: Floats) -> Start:
+    """Renumber the free centres, so that the more weight is nearest to one, the more it may hold."""
+    job = problem.job
+    loads = totals(cells, label_points(problem.space.rough(), cells.points, centers), job.k)[LOAD]
+    ranks = np.argsort(np.argsort(problem.bounds.high[LOAD, job.n_fixed :], kind="stable"))
+    free = job.n_fixed + np.argsort(loads[job.n_fixed :], kind="stable")[ranks]
+    return Start(np.hstack([job.fixed, centers.take(free, axis=1)]))
 
 
 def _regions(problem: Problem, cells: Demand) -> Start:

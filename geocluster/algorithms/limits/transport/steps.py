@@ -15,6 +15,7 @@ from geocluster.geometry.space import Proposal, SmoothSpace, Space
 
 # With more, the optimum for centres that are about to move is slow to find, and no better a guide.
 _EXACT_CLUSTERS = 30
+_OVERFLOW = 2.0
 
 
 class SplitSteps:
@@ -59,6 +60,15 @@ class SplitSteps:
         )
         proposal.shift[: self._n_fixed], proposal.ambiguous[:] = 0, False
         return proposal
+
+    @property
+    def overflows(self) -> bool:
+        """Whether the plan is far above a bound. Kinds that are solved in turn may never agree."""
+        links, shares = self.plan
+        return any(
+            (np.bincount(links.centers, shares * amounts[links.rows], len(high)) > _OVERFLOW * high).any()
+            for amounts, high in zip(self._demand.amounts, self._bounds.high, strict=True)
+        )
 
     def _solve(self, centers: Floats) -> TransportPlan:
         matrix = CostMatrix(self._space, self._demand, centers, self._cost_function)
