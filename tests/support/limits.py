@@ -1,9 +1,12 @@
 """Checks on fits with limits, by plain pyproj and by linear programming."""
 
+from dataclasses import replace
+
 import numpy as np
-from scipy.optimize import linprog
+from scipy.optimize import LinearConstraint, linprog, milp
 from scipy.sparse import eye, kron
 
+from geocluster.algorithms.sample import Sample
 from support.contract import distance_table
 
 
@@ -44,3 +47,32 @@ def least_cost(costs, low, high, amounts=None):
         bounds=np.column_stack([np.zeros(n * k), allowed]),
     )
     return found.fun * scale if found.success else None
+
+
+def least_whole_cost(costs, amounts, highs):
+    """The integer program's optimum, where each of `amounts` has its own limit, or one for each centre."""
+    n, k = costs.shape
+    rules = [LinearConstraint(kron(eye(n), np.ones((1, k))), 1, 1)]
+    rules += [
+        LinearConstraint(kron(row[None], eye(k)), ub=high) for row, high in zip(amounts, highs, strict=True)
+    ]
+    return costs.mean() * milp(costs.ravel() / costs.mean(), constraints=rules, integrality=1).fun
+
+
+def make_sample(method, rows, weights=None, amounts=None):
+    return replace(Sample.read(method, rows, weights), amounts=amounts)
+
+
+def limits_met(options, labels, k, weights, amounts=None):
+    """Whether the clusters meet every limit in `options` on what they hold, by plain sums."""
+    sizes, loads = np.bincount(labels, minlength=k), np.bincount(labels, weights, k)
+    balanced, rounding = options.get("balanced"), 1 + 2e-12
+    capacities = enumerate(options.get("capacities", {}).values())
+    return bool(
+        options.get("min_size", 0) <= sizes.min() <= sizes.max() <= options.get("max_size", np.inf)
+        and loads.min() * rounding >= options.get("min_weight", 0)
+        and (loads <= np.multiply(options.get("max_weight", np.inf), rounding)).all()
+        and all(np.bincount(labels, amounts[row]).max() <= most * rounding for row, most in capacities)
+        and (balanced is not True or np.ptp(loads) <= weights.max() * (1 + 1e-9))
+        and (balanced in (None, True) or np.abs(loads / loads.mean() - 1).max() <= balanced + 2e-12)
+    )
