@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geocluster.algorithms.limits.rules import Bounds, NotFound
+from geocluster.algorithms.limits.rules import SIZE, Bounds, NotFound
 from geocluster.algorithms.limits.transport.links import CostMatrix, Links, Pairs
 from geocluster.algorithms.solvers.flow import cheapest_flow
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Bools, Floats, Ints
 from geocluster.errors import option
 
 _WIDTH = 3
@@ -42,11 +42,11 @@ def solve_transport(
 ) -> TransportPlan:
     """Meet the bounds at least cost, unless the radius rules that out. Updates `prices`.
 
-    With limits of both kinds, each is solved in turn at the other's prices. Only the last is then sure to
-    be met, and the first is approached over repeated calls. `hints` are links to try, such as the last
+    With limits of several kinds, each is solved in turn at the others' prices, so they are only approached,
+    over repeated calls. `hints` are links to try, such as the last
     answer's. Unless `exact`, the first links that can meet the bounds will do.
     """
-    links = matrix.no_links()
+    links, bounds = matrix.no_links(), bounds._replace(amounts=matrix.demand.amounts)  # These may be cells.
     links = links.joined(matrix.cheapest_links(links, prices, _WIDTH))
     if hints is not None:
         links = links.joined(matrix.links(*links.lacking(*hints)))
@@ -57,9 +57,44 @@ def solve_transport(
         if len(np.unique(more.rows)) < len(stranded):
             raise OutOfReach.because(_OUT_OF_REACH)
         links = links.joined(more)
-    for kind in bounds.kinds:
-        plan, links = _solve_kind(matrix, links, bounds, prices, kind, exact)
+    plan, links = _solve_kind(matrix, links, bounds, prices, bounds.kinds[0], exact)
+    for kind in bounds.kinds[1:]:
+        pinned = _pinned_rows(matrix, bounds, kind)
+        kept = pinned[plan.links.rows]
+        staying, shares = plan.links.take(kept), plan.shares[kept]
+        rest = _without(bounds, kind, pinned, staying, shares)
+        plan, links = _solve_kind(matrix, links, rest, prices, kind, exact)
+        moved = ~pinned[plan.links.rows]
+        order = np.argsort(np.concatenate([staying.rows, plan.links.rows[moved]]), kind="stable")
+        shares = np.concatenate([shares, plan.shares[moved]])[order]
+        plan = TransportPlan(staying.joined(plan.links.take(moved)), shares)
     return plan
+
+
+def _pinned_rows(matrix: CostMatrix, bounds: Bounds, kind: int) -> Bools:
+    """Find the rows that take much more of an earlier kind than of this one, and so keep their place.
+
+    The earlier prices leave them torn between centres, and a slight change would send them all one way.
+    """
+    earlier = [each for each in bounds.kinds if SIZE < each < kind]
+    # Under a radius, a failure is taken as proof, so no row may be held back.
+    if not earlier or matrix.cost_function.radius < np.inf:
+        return np.zeros(bounds.amounts.shape[1], dtype=bool)
+    shares = bounds.amounts[[kind, *earlier]]
+    shares /= shares.sum(axis=1, keepdims=True)
+    return np.asarray(shares[1:].max(axis=0) > 2 * shares[0])
+
+
+def _without(bounds: Bounds, kind: int, pinned: Bools, links: Links, shares: Floats) -> Bounds:
+    """Return what is left of the bounds on `kind`, once the pinned rows have taken their `links`."""
+    if not pinned.any():
+        return bounds
+    amounts, high = bounds.amounts.copy(), bounds.high.copy()
+    taken = np.bincount(links.centers, shares * amounts[kind, links.rows], high.shape[1])
+    amounts[kind, pinned] = 0
+    # Only the first two kinds have floors, and no row is pinned for those.
+    high[kind] = np.maximum(high[kind] - taken, 0)
+    return bounds._replace(amounts=amounts, high=high)
 
 
 def _stranded_rows(links: Links) -> Ints:
@@ -74,7 +109,7 @@ def _solve_kind(
     others[kind] = 0
     while True:
         usable = links if links.costs.max() < np.inf else links.take(links.costs < np.inf)
-        costs, amounts = usable.reduced_costs(demand, others), demand.amounts[kind]
+        costs, amounts = usable.reduced_costs(demand, others), bounds.amounts[kind]
         shares, trapped = cheapest_flow(
             usable.starts, usable.rows, usable.centers, costs, amounts, low, high, prices[kind]
         )
@@ -91,6 +126,7 @@ def _solve_kind(
         else:
             paid = used.reduced_costs(demand, prices)
             ceilings[used.rows] = paid - 1e-12 * (used.costs + np.abs(paid))
+            ceilings[amounts < demand.amounts[kind]] = -np.inf  # A pinned row needs no better link.
         while True:
             more = matrix.cheapest_links(links, asked, _WIDTH, ceilings)
             if len(more.rows):
