@@ -6,6 +6,7 @@ from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.rules import LOAD, Bounds, Impossible, NotFound
 from geocluster.algorithms.limits.transport.links import CostMatrix, Links
 from geocluster.algorithms.limits.transport.local_search import LocalSearch
+from geocluster.algorithms.limits.transport.packing import pack_bulky_first
 from geocluster.arrays import Floats, Ints
 
 _WIDTH = 3
@@ -47,6 +48,13 @@ class Rounding:
             if met and problem.even_load:
                 labels = self._even_out(search, labels, problem.even_load)
             if not (shortfall := self._shortfall(labels)):
+                return self.improve(matrix, labels)
+        if not problem.even_load and (packed := pack_bulky_first(matrix, problem.bounds)):
+            labels, bulky, prices = packed
+            links = _links_around(matrix, prices, labels, 5 * _WIDTH)
+            links = links.take(~bulky[links.rows] | (links.centers == labels[links.rows]))
+            search = self._local_search(links, links.reduced_costs(problem.demand, prices), labels)
+            if not self._shortfall(labels := search.repair(labels, problem.bounds)[0]):
                 return self.improve(matrix, labels)
         raise NotFound.because(str(shortfall))
 
