@@ -157,3 +157,11 @@ def test_a_site_with_no_capacity_stays_empty_and_even_loads_respect_a_small_one(
 def test_a_list_of_capacities_must_have_one_for_each_cluster(k, values):
     with pytest.raises(InputError, match=f"for {k} clusters"):
         KMeans(k, metric="euclidean", max_weight=values).fit(np.arange(6.0)[:, None])
+
+
+def test_bulky_rows_that_crowd_together_are_spread_over_the_vans():
+    rng = np.random.default_rng(0)
+    lonlat, amounts = scatter(rng, (0, 0), 3e4, 400), rng.uniform(0.5, 1.5, (2, 400))
+    lonlat[:40] = scatter(rng, (0.2, 0), 1e3, 40)
+    amounts[:, :40] = 26
+    fitted(40, lonlat, None, amounts, capacities={"kg": 40, "m3": 40}, effort="none")

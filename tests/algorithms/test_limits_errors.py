@@ -90,3 +90,17 @@ def test_too_few_places_for_k():
 
 def test_a_dask_collection_is_refused_rather_than_fitted_without_its_limits():
     assert "max_size=" in refusal(2, dask.array.from_array(LINE), max_size=3)
+
+
+def test_rows_that_the_search_cannot_pack_are_not_called_impossible():
+    # Each cluster holds only 10 of these even weights, but counting doesn't show it.
+    weights = np.tile([2, 4], 30)
+    message = refusal(17, PLACES[:60], weights, max_weight=11, effort="none")
+    assert message.startswith("No clustering within the limits was found")
+    assert "a weight of 12, and max_weight= (--max-weight) is 11" in message
+
+
+def test_trying_every_assignment_proves_nothing_while_centres_could_move():
+    # Split rows fit each pair of places, and whole rows don't.
+    lonlat, weights = np.array([(0, 0), (0, 0), (0, 0), (9, 0)]), [4, 4, 3, 1]
+    assert "though one may exist" in refusal(3, lonlat, weights, max_weight=6, max_radius="5km")

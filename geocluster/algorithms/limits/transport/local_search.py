@@ -5,6 +5,8 @@ exchanges are therefore tried first, and an excess that no neighbour can hold is
 bounds are met the penalties fall, so the search oscillates in and out of them, and keeps its best.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from geocluster.algorithms.limits.rules import SIZE, Bounds
@@ -13,13 +15,24 @@ from geocluster.arrays import Floats, Ints
 from geocluster.compiler import inline_kernel, kernel
 
 _PARTNERS = 24  # This many rows on each side of a border are tried in swaps at one time.
-# A sweep multiplies a penalty by these: out of bounds, and in them before and after all were first met.
-_GROWTH, _CREEP, _DECAY = 1.25, 1.04, 0.97
-_RELIEF = 0.3
-_FIRST_PENALTY, _PROHIBITIVE = 1e-3, 1e40
+_DECAY, _RELIEF = 0.97, 0.3  # After all bounds were met, idle penalties decay. While they are, all fall.
 _SEEKING_SWEEPS, _MOST_OSCILLATING_SWEEPS = 300, 1000
 _OSCILLATING_WORK = 1_000_000  # This bounds the links visited, summed over sweeps.
 _PENALTY, _HELD, _LOW, _HIGH = range(4)  # The table of clusters has these for each cluster and kind.
+
+
+class Schedule(NamedTuple):
+    """Penalties start at `first` times a typical cost, and each sweep multiplies them."""
+
+    first: float
+    growth: float  # This is the factor for a cluster that is out of bounds.
+    creep: float  # This is the factor for the others, until all bounds have been met.
+
+
+CHEAP_FIRST = Schedule(1e-3, 1.25, 1.04)
+# In a tight packing, penalties that differ widely only chase the excess about.
+FIT_FIRST = Schedule(1e3, 1.01, 1.0)
+_NEVER_OUTSIDE = Schedule(1e40, 1.25, 1.04)
 
 
 class LocalSearch:
@@ -47,23 +60,23 @@ class LocalSearch:
         """Return what the links of `labels` cost, without prices."""
         return float(self._links.costs[self._links.centers == labels[self._links.rows]].sum())
 
-    def repair(self, labels: Ints, bounds: Bounds) -> tuple[Ints, bool]:
+    def repair(self, labels: Ints, bounds: Bounds, schedule: Schedule = CHEAP_FIRST) -> tuple[Ints, bool]:
         """Seek cheap labels within the bounds, and say whether they are."""
         n_links = len(self._links.rows)
         n_oscillating = min(_MOST_OSCILLATING_SWEEPS, n_links, _OSCILLATING_WORK // n_links)
-        return self._run(labels, bounds, _FIRST_PENALTY, _SEEKING_SWEEPS + n_oscillating, n_oscillating)
+        return self._run(labels, bounds, schedule, _SEEKING_SWEEPS + n_oscillating, n_oscillating)
 
     def improve(self, labels: Ints, bounds: Bounds) -> Ints:
         """Return labels that cost no more, and are still within the bounds."""
-        found, met = self._run(labels, bounds, _PROHIBITIVE, 1, 3)
+        found, met = self._run(labels, bounds, _NEVER_OUTSIDE, 1, 3)
         return found if met else labels
 
     def _run(
-        self, labels: Ints, bounds: Bounds, penalty: float, n_seeking: int, n_oscillating: int
+        self, labels: Ints, bounds: Bounds, schedule: Schedule, n_seeking: int, n_oscillating: int
     ) -> tuple[Ints, bool]:
         kinds = sorted({SIZE, *bounds.kinds})
         amounts, low, high = bounds.amounts[kinds], bounds.low[kinds], bounds.high[kinds]
-        penalties = np.outer(penalty * self._typical_cost / amounts.mean(axis=1), np.ones(self._k))
+        penalties = np.outer(schedule.first * self._typical_cost / amounts.mean(axis=1), np.ones(self._k))
         held = [np.bincount(labels, amount, self._k) for amount in amounts]
         clusters = np.array([penalties, held, low, high]).T.copy()
         # The last row takes nothing, and is the partner of a row that moves alone.
@@ -75,7 +88,9 @@ class LocalSearch:
             np.empty((2, _PARTNERS), dtype=np.int64),
         )
         best = labels.copy()
-        met = _sweep(self._borders, state, n_seeking, n_oscillating, 1e-12 * self._typical_cost, best)
+        met = _sweep(
+            self._borders, state, schedule[1:], n_seeking, n_oscillating, 1e-12 * self._typical_cost, best
+        )
         return best if met else state[2], met
 
 
@@ -142,9 +157,15 @@ def _best_exchange(
 
 @kernel
 def _sweep(
-    borders: tuple, state: tuple, n_seeking: int, n_oscillating: int, least_gain: float, best: Ints
+    borders: tuple,
+    state: tuple,
+    rates: tuple,
+    n_seeking: int,
+    n_oscillating: int,
+    least_gain: float,
+    best: Ints,
 ) -> bool:
-    clusters, labels = state[1], state[2]
+    clusters, labels, (growth, creep) = state[1], state[2], rates
     cost, least, last = 0.0, np.inf, n_seeking - 1
     for sweep in range(n_seeking + n_oscillating):
         for border in range(len(borders[0])):
@@ -157,7 +178,7 @@ def _sweep(
         for at in range(len(clusters)):
             for kind in range(clusters.shape[1]):
                 within = clusters[at, kind, _LOW] <= clusters[at, kind, _HELD] <= clusters[at, kind, _HIGH]
-                clusters[at, kind, _PENALTY] *= (_DECAY if least < np.inf else _CREEP) if within else _GROWTH
+                clusters[at, kind, _PENALTY] *= (_DECAY if least < np.inf else creep) if within else growth
                 met &= within
         if met:
             for at in range(len(clusters)):

@@ -5,16 +5,16 @@ import numpy as np
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.rules import LOAD, Bounds, Impossible, NotFound
 from geocluster.algorithms.limits.transport.links import CostMatrix, Links
-from geocluster.algorithms.limits.transport.local_search import LocalSearch
+from geocluster.algorithms.limits.transport.local_search import CHEAP_FIRST, FIT_FIRST, LocalSearch
 from geocluster.algorithms.limits.transport.packing import pack_bulky_first
 from geocluster.arrays import Floats, Ints
 
-_WIDTH = 3
+_WIDTHS = (3, 9, 15, 40)  # Each attempt at rounding lets a row try more centres.
 _FEW_ASSIGNMENTS = 70_000  # Up to this many, all are tried.
 # Loads are brought within _FAIR of the even load at any cost, as far as rows allow. The last digits are
 # only had by scattering territories, so they are sought, down to _EVEN, for at most _MOST_EXTRA_COST.
 _FAIR, _EVEN, _MOST_EXTRA_COST = 0.005, 5e-5, 0.05
-_MANY_ROWS = 10_000  # With more, exchanges go on gaining ever less for many iterations.
+_MANY_ROWS = 10_000  # With more, the widest attempt and the last tiny gains take too long.
 
 
 class Rounding:
@@ -40,22 +40,20 @@ class Rounding:
             self._note_range(labels)
             return labels
         for attempt in range(2 + problem.job.effort.n_starts):
-            links = _links_around(matrix, prices, labels, _WIDTH * (1 + 2 * min(attempt, 2)))
+            links = _links_around(
+                matrix, prices, labels, _WIDTHS[min(attempt, 2 if len(labels) > _MANY_ROWS else 3)]
+            )
             # At these prices the split optimum costs nothing, so the least costly repairs stay close to it.
             search = self._local_search(links, links.reduced_costs(problem.demand, prices), labels)
             self._bottom, self._top = 0.0, np.inf
-            labels, met = search.repair(labels, self._bounds(self._bottom, self._top))
+            schedule = CHEAP_FIRST if attempt < 2 else FIT_FIRST
+            labels, met = search.repair(labels, self._bounds(self._bottom, self._top), schedule)
             if met and problem.even_load:
                 labels = self._even_out(search, labels, problem.even_load)
             if not (shortfall := self._shortfall(labels)):
                 return self.improve(matrix, labels)
-        if not problem.even_load and (packed := pack_bulky_first(matrix, problem.bounds)):
-            labels, bulky, prices = packed
-            links = _links_around(matrix, prices, labels, 5 * _WIDTH)
-            links = links.take(~bulky[links.rows] | (links.centers == labels[links.rows]))
-            search = self._local_search(links, links.reduced_costs(problem.demand, prices), labels)
-            if not self._shortfall(labels := search.repair(labels, problem.bounds)[0]):
-                return self.improve(matrix, labels)
+        if not problem.even_load and (packed := self._pack(matrix)) is not None:
+            return self.improve(matrix, packed)
         raise NotFound.because(str(shortfall))
 
     def improve(self, matrix: CostMatrix, labels: Ints) -> Ints:
@@ -63,13 +61,27 @@ class Rounding:
         if self._is_settled:
             return labels
         problem = self._problem
-        links = _links_around(matrix, np.zeros_like(problem.bounds.low), labels, _WIDTH)
+        links = _links_around(matrix, np.zeros_like(problem.bounds.low), labels, _WIDTHS[0])
         search = self._local_search(links, links.costs, labels)
         found = search.improve(labels, self._bounds(self._bottom, self._top))
         # Rows of no weight gain nothing by moving, but must end at their nearest centre.
         if len(labels) > _MANY_ROWS and problem.weights.all():
             self._is_settled = search.cost(found) > (1 - problem.job.tol) * search.cost(labels)
         return labels if self._shortfall(found) else found
+
+    def _pack(self, matrix: CostMatrix) -> Ints | None:
+        """Place the bulky rows first, and repair the rest around them. Return None if that fails."""
+        problem = self._problem
+        if (packing := pack_bulky_first(matrix, problem.bounds)) is None:
+            return None
+        labels, bulky, prices = packing
+        links = _links_around(matrix, prices, labels, _WIDTHS[2])
+        links = links.take(~bulky[links.rows] | (links.centers == labels[links.rows]))
+        search = self._local_search(links, links.reduced_costs(problem.demand, prices), labels)
+        for schedule in (CHEAP_FIRST, FIT_FIRST):
+            if not self._shortfall(found := search.repair(labels, problem.bounds, schedule)[0]):
+                return found
+        return None
 
     def _shortfall(self, labels: Ints) -> str | None:
         problem = self._problem
