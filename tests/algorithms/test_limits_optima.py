@@ -187,9 +187,9 @@ def test_limits_hold_with_any_number_of_columns(n_columns):
 
 
 @pytest.mark.parametrize("origin", [(180, 0), (0, 90)])
-def test_a_dense_ring_among_sparse_rows_takes_no_more_sites_than_a_hexagonal_lattice(origin):
+def test_a_dense_ring_among_sparse_rows_takes_fewer_sites_than_a_hexagonal_lattice(origin):
     rng = np.random.default_rng(0)
-    azimuths, lengths_m = rng.uniform(0, 360, 12_000), np.sqrt(rng.uniform(2e4**2, 6e4**2, 12_000))
+    azimuths, lengths_m = rng.uniform(0, 360, 12_000), np.sqrt(rng.uniform(2e4**2, 8e4**2, 12_000))
     # Twelve rows lie far from the ring and from each other, and need a site each.
     azimuths[:12], lengths_m[:12] = np.arange(0, 360, 30), 3e5
     lonlat = np.column_stack(WGS84.fwd(*np.tile(origin, (12_000, 1)).T, azimuths, lengths_m)[:2])
@@ -199,4 +199,4 @@ def test_a_dense_ring_among_sparse_rows_takes_no_more_sites_than_a_hexagonal_lat
     lattice = (np.indices((21, 21)).reshape(2, -1).T - 10) @ np.array([[3**0.5, 0], [3**0.5 / 2, 1.5]])
     flat = (lengths_m * [np.sin(np.radians(azimuths)), np.cos(np.radians(azimuths))]).T[12:] / 1e4
     n_lattice = min(len(set(KDTree(lattice + shift).query(flat)[1])) for shift in rng.random((20, 2)))
-    assert len(model.cluster_centers_) <= n_lattice + 12
+    assert len(model.cluster_centers_) <= 0.92 * n_lattice + 12
