@@ -77,6 +77,10 @@ def sweep_layers(root):
             if replaces:
                 write_layer(places(n_rows, 0), folder / f"a.{extension}")
             sweep(folder, partial(write_layer, places(n_rows, 1), folder / f"a.{extension}"))
+    for extension in ("gpkg", "xlsx", "zip"):
+        (folder := root / f"{extension}-named").mkdir()
+        write_layer(places(400, 0), path := folder / f"a.{extension}")
+        sweep(folder, partial(write_layer, places(400, 1), path, layer="more"), n_sizes=6)
 
 
 def sweep_figures(root):

@@ -1,6 +1,7 @@
 """Pick the writer for a file by its extension, and refuse early what it couldn't write whole."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -14,13 +15,14 @@ from geocluster.layers.writers.geometry import with_straight_edges
 from geocluster.staging import check_target, plain_errors
 
 STANDARD_OUTPUT = "-"
+_NOT_IN_NAMES = r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]"
 _PARQUET = (".parquet", ".geoparquet")
 
 
 class _Format(NamedTuple):
     check: Callable[[Contents], None]
-    write: Callable[[Contents, Path], None]
-    check_existing: Callable[[Path, Contents | None], None] = lambda *_: None
+    write: Callable[..., None]
+    check_existing: Callable[..., None] = lambda *_: None
 
 
 _FORMATS = {
@@ -35,14 +37,25 @@ _FORMATS = {
     ".xlsx": _Format(workbook.check, workbook.write, workbook.check_existing),
 }
 _TEXT = (".csv", ".tsv")
+_WITH_LAYERS = (".gpkg", ".xlsx", ".zip")  # Their `write` and `check_existing` also take a layer's name.
 
 
-def check_output(path: str | os.PathLike[str], layer: Layer | None = None, *, overwrite: bool = True) -> None:
+def check_output(
+    path: str | os.PathLike[str],
+    rows: Layer | None = None,
+    *,
+    layer: str | None = None,
+    overwrite: bool = True,
+) -> None:
     """Raise now whatever `write_layer` would refuse later: the path, or values that its format can't hold."""
-    _check(path, None if layer is None else layer.contents(), overwrite)
+    _check(path, None if rows is None else rows.contents(), layer, overwrite)
 
 
-def _check(path: str | os.PathLike[str], contents: Contents | None, overwrite: bool) -> None:
+def _check(
+    path: str | os.PathLike[str], contents: Contents | None, layer: str | None, overwrite: bool
+) -> None:
+    if layer is not None:
+        _check_layer_name(Path(path), layer)
     if os.fspath(path) == STANDARD_OUTPUT:
         return
     path = Path(path).expanduser()
@@ -54,19 +67,33 @@ def _check(path: str | os.PathLike[str], contents: Contents | None, overwrite: b
         check_target(each, overwrite=overwrite)
     if suffix in _FORMATS:
         with plain_errors(path):
-            _FORMATS[suffix].check_existing(path, contents)
+            _FORMATS[suffix].check_existing(path, contents, *filter(None, [layer]))
         if contents is not None:
             _FORMATS[suffix].check(contents)
 
 
-def write_layer(layer: Layer, path: str | os.PathLike[str], *, verbatim: bool = False) -> None:
-    """Write `layer` in the format that the extension names, or as CSV to standard output for "-".
+def _check_layer_name(path: Path, layer: str) -> None:
+    if path.suffix.lower() not in _WITH_LAYERS:
+        raise InputError(
+            f"layer= (--output-layer) is for files that hold several layers: {', '.join(_WITH_LAYERS)}. "
+            f"{path.name} holds one.",
+            keyword="layer",
+        )
+    if not isinstance(layer, str) or not layer.strip() or re.search(_NOT_IN_NAMES, layer):
+        raise InputError(f"layer= (--output-layer) must be a name; got {layer!r}.", keyword="layer")
 
+
+def write_layer(
+    rows: Layer, path: str | os.PathLike[str], *, layer: str | None = None, verbatim: bool = False
+) -> None:
+    """Write `rows` in the format that the extension names, or as CSV to standard output for "-".
+
+    `layer` names a GeoPackage's layer, a workbook's sheet or a zip's shapefile, and the others are kept.
     A failed write leaves the previous file as it was. With `verbatim`, CSV text that a spreadsheet would
     run as a formula gets no leading apostrophe.
     """
-    contents = layer.contents()
-    _check(path, contents, overwrite=True)
+    contents = rows.contents()
+    _check(path, contents, layer, overwrite=True)
     if Path(path).suffix.lower() not in _PARQUET:
         contents = with_straight_edges(contents)
     if os.fspath(path) == STANDARD_OUTPUT:
@@ -74,4 +101,4 @@ def write_layer(layer: Layer, path: str | os.PathLike[str], *, verbatim: bool = 
     elif (path := Path(path).expanduser()).suffix.lower() in _TEXT:
         csv.write(contents, path, verbatim=verbatim)
     else:
-        _FORMATS[path.suffix.lower()].write(contents, path)
+        _FORMATS[path.suffix.lower()].write(contents, path, *filter(None, [layer]))

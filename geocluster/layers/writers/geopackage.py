@@ -1,10 +1,13 @@
-"""Write one layer of a GeoPackage, and keep the file's others."""
+"""Write layers of a GeoPackage, and keep the file's others."""
 
 import shutil
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -24,6 +27,7 @@ from geocluster.layers.writers.refusals import is_source, refuse_nul
 from geocluster.notices import notice
 from geocluster.staging import staged
 
+STYLES = "layer_styles"  # QGIS keeps its symbols in this table.
 _MAX_COLUMNS = 1990  # SQLite allows 2,000.
 
 
@@ -34,8 +38,13 @@ def check(contents: Contents) -> None:
     refuse_nul(contents, "a GeoPackage")
 
 
-def check_existing(path: Path, _: Contents | None) -> None:
-    """Refuse to replace another kind of database, or one whose journal would be applied to the new file."""
+def check_existing(path: Path, _: Contents | None, name: str | None = None) -> None:
+    """Refuse a reserved name, another kind of database, and one whose journal would apply to the new file."""
+    if name is not None and _is_reserved(name):
+        raise InputError(
+            f"A GeoPackage's layer can't be called {name!r}. Start the name with a letter or a digit, and "
+            f"not with gpkg, sqlite_, rtree_ or {STYLES}."
+        )
     if path.exists() and file_header(path).startswith(SQLITE) and not is_geopackage(path):
         raise InputError(f"{path.name} is a database but no GeoPackage, so its tables would be lost.")
     for ending in ("-wal", "-journal"):
@@ -45,18 +54,58 @@ def check_existing(path: Path, _: Contents | None) -> None:
             )
 
 
-def write(contents: Contents, path: Path) -> None:
-    """Write the layer named after the file, or the layer that was read if this is the same file."""
+def write(contents: Contents, path: Path, name: str | None = None) -> None:
+    """Write the layer `name`. By default it is the layer that was read from this file, or the file's name."""
+    usual = (is_source(path, contents) and contents.layer_name) or _layer_name(path)
+    with drafted(path) as draft:
+        written = draft.put(name or usual, contents).name
+    if name is None and (others := len(set(draft.existing) - {written, STYLES})):
+        notice(f"Layer {written!r} is written to {path.name}, beside {others} that it has already.")
+
+
+class Written(NamedTuple):
+    """What a layer and its column of geometry are called in the file."""
+
+    name: str
+    geometry_name: str
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A staged copy of a GeoPackage, which had the layers `existing`."""
+
+    path: Path
+    existing: list[str]
+
+    def put(self, name: str, contents: Contents, metadata: dict[str, str] | None = None) -> Written:
+        """Add a layer, or replace the one of that name. `metadata` is added to the whole file's."""
+        columns = distinct_names(contents.beside_geometry())
+        keeps_ids = contents.id_column in columns and _can_be_fids(columns[contents.id_column])
+        fid = contents.id_column if keeps_ids else free_name("fid", columns)
+        geometry_name = free_name(contents.geometry_name or "geom", columns)
+        features = contents.features
+        if features is not None and contents.curves is not None:
+            features = Features(features.crs, wkb=contents.curves)
+        name = next((each for each in self.existing if each.casefold() == name.casefold()), name)
+        gdal.write(
+            self.path,
+            columns,
+            features,
+            geometry_name,
+            is_whole=partial(_is_whole, layer=name, n_rows=len(contents), indexed=features is not None),
+            driver="GPKG",
+            layer=name,
+            layer_options={"FID": fid, "GEOMETRY_NAME": geometry_name, "OVERWRITE": "YES"},
+            dataset_metadata=metadata,
+        )
+        return Written(name, geometry_name)
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Draft]:
+    """Yield a copy of the GeoPackage at `path`, or a new one, which takes its place if the block succeeds."""
     import pyogrio
 
-    columns = distinct_names(contents.beside_geometry())
-    keeps_ids = contents.id_column in columns and _can_be_fids(columns[contents.id_column])
-    fid = contents.id_column if keeps_ids else free_name("fid", columns)
-    geometry_name = free_name(contents.geometry_name or "geom", columns)
-    name = contents.layer_name if contents.layer_name and is_source(path, contents) else _layer_name(path)
-    features = contents.features
-    if features is not None and contents.curves is not None:
-        features = Features(features.crs, wkb=contents.curves)
     existing = []
     with staged(path) as draft:
         if path.exists() and is_geopackage(path):
@@ -67,19 +116,7 @@ def write(contents: Contents, path: Path) -> None:
                     existing = list(pyogrio.list_layers(readable)[:, 0])
                 except (RuntimeError, ValueError) as error:
                     raise InputError(f"Can't add a layer to {path.name}: {error}") from error
-            name = next((each for each in existing if each.casefold() == name.casefold()), name)
-        gdal.write(
-            draft,
-            columns,
-            features,
-            geometry_name,
-            is_whole=partial(_is_whole, layer=name, n_rows=len(contents), indexed=features is not None),
-            driver="GPKG",
-            layer=name,
-            layer_options={"FID": fid, "GEOMETRY_NAME": geometry_name, "OVERWRITE": "YES"},
-        )
-    if others := len(set(existing) - {name}):
-        notice(f"Layer {name!r} is written to {path.name}, beside {others} that it has already.")
+        yield Draft(draft, existing)
 
 
 def _is_whole(path: Path, layer: str, n_rows: int, indexed: bool) -> bool:
@@ -96,8 +133,11 @@ def _is_whole(path: Path, layer: str, n_rows: int, indexed: bool) -> bool:
 
 
 def _layer_name(path: Path) -> str:
-    reserved = path.stem.lower().startswith(("gpkg", "sqlite_", "rtree_")) or not path.stem[0].isalnum()
-    return f"layer_{path.stem}" if reserved else path.stem
+    return f"layer_{path.stem}" if _is_reserved(path.stem) else path.stem
+
+
+def _is_reserved(name: str) -> bool:
+    return name.lower().startswith(("gpkg", "sqlite_", "rtree_", STYLES)) or not name[0].isalnum()
 
 
 def _can_be_fids(column: Column) -> bool:
@@ -105,4 +145,4 @@ def _can_be_fids(column: Column) -> bool:
     if not pa.types.is_signed_integer(column.values.type) or column.values.null_count:
         return False
     ids = column.values.to_numpy()
-    return bool(ids[0] >= 0 and (ids[1:] > ids[:-1]).all())
+    return bool((ids[:1] >= 0).all() and (ids[1:] > ids[:-1]).all())

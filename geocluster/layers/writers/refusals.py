@@ -43,9 +43,12 @@ def refuse_nul(contents: Contents, file_format: str) -> None:
     refuse_characters(contents, r"\x00[^\x00]", "a NUL character inside its text", file_format)
 
 
-def refuse_replacing(path: Path, what: str) -> NoReturn:
+def refuse_replacing(path: Path, what: str, *, has_layers: bool = False) -> NoReturn:
     """Raise because the file at `path` holds more than the one layer that would replace it."""
-    raise InputError(f"{path.name} holds {what}, and saving over it would delete them. Choose another name.")
+    instead = ", or keep them with layer= (--output-layer)" if has_layers else ""
+    raise InputError(
+        f"{path.name} holds {what}, and saving over it would delete them. Choose another name{instead}."
+    )
 
 
 def is_source(path: Path, contents: Contents | None) -> bool:

@@ -1,5 +1,6 @@
 """Write a shapefile: the .shp and its sidecar files."""
 
+import re
 import zipfile
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -16,7 +17,7 @@ from geocluster.errors import InputError
 from geocluster.layers.contents import SHAPEFILE_NAME_BYTES, Contents, distinct_names
 from geocluster.layers.readers.gdal_layers.dbf import HEADER
 from geocluster.layers.readers.gdal_layers.shapefile import SIDECARS, sidecar
-from geocluster.layers.writers import dbf, gdal
+from geocluster.layers.writers import archives, dbf, gdal
 from geocluster.layers.writers.refusals import (
     is_source,
     refuse_nul,
@@ -62,18 +63,24 @@ def _fits_prj(crs: CRS) -> bool:
         return False
 
 
-def check_existing_zip(path: Path, contents: Contents | None) -> None:
-    """Refuse to replace a zip that holds more than the shapefile that is written, or the one it came from."""
+def check_existing_zip(path: Path, contents: Contents | None, name: str | None = None) -> None:
+    """Refuse a zip that can't take the shapefile `name` or, with no name, that holds any other file."""
+    if name is not None:
+        if re.search(r'[<>:"/\\|?*]|^\.', name):
+            raise InputError(f"A shapefile can't be called {name!r}, which some systems forbid for a file.")
+        if path.exists():
+            _namesakes(path, name)
+        return
     try:
         with zipfile.ZipFile(path) as archive:
-            names = [name.replace("\\", "/") for name in archive.namelist()]
+            names = [each.replace("\\", "/") for each in archive.namelist()]
     except (FileNotFoundError, zipfile.BadZipFile):
         return
     # macOS adds hidden files of its own to a zip.
     members = [
-        PurePosixPath(name)
-        for name in names
-        if not name.startswith("__MACOSX/") and not name.endswith(("/", ".DS_Store"))
+        PurePosixPath(each)
+        for each in names
+        if not each.startswith("__MACOSX/") and not each.endswith(("/", ".DS_Store"))
     ]
     layers = [each for each in members if each.suffix.lower() == ".shp"]
     if len(layers) != 1 or not is_source(path, contents):
@@ -81,7 +88,7 @@ def check_existing_zip(path: Path, contents: Contents | None) -> None:
     endings = (".shp", *SIDECARS, *_INDEXES)
     replaced = {str(each.with_suffix(ending)).casefold() for each in layers for ending in endings}
     if others := [str(each) for each in members if str(each).casefold() not in replaced]:
-        refuse_replacing(path, f"other files ({list_names(others)})")
+        refuse_replacing(path, f"other files ({list_names(others)})", has_layers=True)
 
 
 def write(contents: Contents, path: Path) -> None:
@@ -94,11 +101,32 @@ def write(contents: Contents, path: Path) -> None:
                 written[target.suffix.lower()].replace(draft.with_name(target.name))
 
 
-def write_zipped(contents: Contents, path: Path) -> None:
-    """Write a zip that holds one shapefile."""
-    with staged(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
-        for ending, part in _write_parts(contents, draft.parent).items():
-            archive.write(part, _zipped_name(path) + ending)
+def write_zipped(contents: Contents, path: Path, name: str | None = None) -> None:
+    """Write a zip that holds one shapefile. With a `name`, the zip's other files are kept."""
+    with staged(path) as draft:
+        parts = _write_parts(contents, draft.parent)
+        if name is not None and path.exists():
+            stem, old = _namesakes(path, name)
+            new = {stem + ending: part.read_bytes() for ending, part in parts.items()}
+            archives.rewrite(path, draft, {**dict.fromkeys(old), **new})
+            return
+        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+            for ending, part in parts.items():
+                archive.write(part, (name or _zipped_name(path)) + ending)
+
+
+def _namesakes(path: Path, name: str) -> tuple[str, list[str]]:
+    """Where the shapefile `name` goes in a zip, and the files that it replaces, in whichever folder."""
+    with archives.opened_to_change(path) as archive:
+        files = [archives.member_name(member, path) for member in archive.infolist()]
+    stems = [each[:-4] for each in files if re.search(rf"(^|[/\\]){re.escape(name)}\.shp$", each, re.I)]
+    if len(stems) > 1:
+        raise archives.cant_add(path, f"it has several shapefiles of that name ({list_names(stems)})")
+    stem = stems[0] if stems else name
+    replaced = {(stem + ending).casefold() for ending in (".shp", *SIDECARS, *_INDEXES)}
+    if (old := [each for each in files if each.casefold() in replaced]) and not stems:
+        raise archives.cant_add(path, f"{list_names(old)} would be lost")
+    return stem, old
 
 
 def _zipped_name(path: Path) -> str:

@@ -18,6 +18,7 @@ from geocluster.coordinates.tables.text import is_text
 from geocluster.errors import InputError
 from geocluster.layers.column import Column, Kind, to_json
 from geocluster.layers.contents import Contents
+from geocluster.layers.writers import archives, sheets
 from geocluster.layers.writers.refusals import refuse_replacing, refuse_values
 from geocluster.layers.writers.tabular import table_columns
 from geocluster.staging import staged
@@ -25,6 +26,7 @@ from geocluster.staging import staged
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767
 _EXACT_INTEGERS = 10**15  # A spreadsheet keeps 15 digits.
 _FIRST_TRUE_DATE = date(1900, 3, 1)  # Excel's calendar starts in 1900, and has a false 29 February then.
+_FIRST_DATE_OF_1904 = date(1904, 1, 2)  # Workbooks from old Macs count their days from 1904.
 _SHEET_PART = re.compile(r"xl/worksheets/[^/]+\.xml")
 _SHEET_CONTENT = re.compile(rb"<(?:\w+:)?(?:v|is|f|drawing|legacyDrawing)[\s/>]")
 _MAX_BLANK_SHEET_BYTES = 1_000_000
@@ -51,9 +53,15 @@ def check(contents: Contents) -> None:
             refuse_values(too_long, name, f"text over {_MAX_CHARACTERS:,} characters", "a workbook")
 
 
-def check_existing(path: Path, _: Contents | None) -> None:
-    """Refuse to replace a workbook in which several sheets are in use. No library we use can copy them."""
+def check_existing(path: Path, _: Contents | None, name: str | None = None) -> None:
+    """Refuse a workbook that can't take the sheet `name` or, with no name, that has several sheets in use."""
+    if name is not None:
+        sheets.check_name(name)
     if not path.exists():
+        return
+    if name is not None:
+        with archives.opened_to_change(path) as archive:
+            sheets.Slot(archive, name, path)
         return
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -72,49 +80,62 @@ def check_existing(path: Path, _: Contents | None) -> None:
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError):
         return  # A file that isn't a readable workbook has no sheets to lose.
     if len(names) - n_blank > 1:
-        refuse_replacing(path, f"several sheets ({list_names(names)})")
+        refuse_replacing(path, f"several sheets ({list_names(names)})", has_layers=True)
 
 
-def write(contents: Contents, path: Path) -> None:
-    """Write one sheet with a header row."""
+def write(contents: Contents, path: Path, name: str | None = None) -> None:
+    """Write one sheet with a header row. With a `name`, the workbook's other sheets are kept."""
+    with staged(path) as draft:
+        if name is None or not path.exists():
+            draft.write_bytes(_packed(contents, draft.parent, name).getbuffer())
+            return
+        with archives.opened_to_change(path) as archive:
+            slot = sheets.Slot(archive, name, path)
+            with zipfile.ZipFile(_packed(contents, draft.parent, name, slot.counts_from_1904)) as alone:
+                changes = slot.changes(alone)
+        archives.rewrite(path, draft, changes)
+
+
+def _packed(contents: Contents, scratch: Path, name: str | None, counts_from_1904: bool = False) -> BytesIO:
+    """A workbook of one sheet. In its mode of constant memory, XlsxWriter keeps the text in the sheet."""
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError
 
     columns = table_columns(contents)
     packed = BytesIO()  # A zip that is left open on a full disk would fail a second time as it closes.
-    with staged(path) as draft:
-        options = {"constant_memory": True, "tmpdir": str(draft.parent), "use_zip64": True}
-        book = xlsxwriter.Workbook(packed, options)
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        styles = {
-            date: book.add_format({"num_format": "yyyy-mm-dd"}),
-            datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
-        }
-        sheet.set_column(0, len(columns) - 1, 18)
-        cells = [[name, *_cells(column)] for name, column in columns.items()]
-        for row, values in enumerate(zip(*cells, strict=True)):
-            for position, value in enumerate(values):
-                if isinstance(value, bool):
-                    sheet.write_boolean(row, position, value)
-                elif isinstance(value, int) and abs(value) < _EXACT_INTEGERS:
-                    sheet.write_number(row, position, value)
-                elif isinstance(value, float) and math.isfinite(value):
-                    sheet.write_number(row, position, _AllDigits(value))
-                elif isinstance(value, date):
-                    sheet.write_datetime(row, position, value, styles[type(value)])
-                elif value is not None:
-                    sheet.write_string(row, position, value if isinstance(value, str) else to_json(value))
-        try:
-            book.close()
-        except FileCreateError as error:
-            cause = error.args[0]
-            traceback.clear_frames(cause.__traceback__)  # This closes the zip that XlsxWriter left open.
-            raise cause from None
-        draft.write_bytes(packed.getbuffer())
+    options = {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True}
+    book = xlsxwriter.Workbook(packed, options | {"date_1904": counts_from_1904})
+    first_date = _FIRST_DATE_OF_1904 if counts_from_1904 else _FIRST_TRUE_DATE
+    sheet = book.add_worksheet(name)
+    sheet.freeze_panes(1, 0)
+    styles = {
+        date: book.add_format({"num_format": "yyyy-mm-dd"}),
+        datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+    }
+    sheet.set_column(0, len(columns) - 1, 18)
+    cells = [[header, *_cells(column, first_date)] for header, column in columns.items()]
+    for row, values in enumerate(zip(*cells, strict=True)):
+        for position, value in enumerate(values):
+            if isinstance(value, bool):
+                sheet.write_boolean(row, position, value)
+            elif isinstance(value, int) and abs(value) < _EXACT_INTEGERS:
+                sheet.write_number(row, position, value)
+            elif isinstance(value, float) and math.isfinite(value):
+                sheet.write_number(row, position, _AllDigits(value))
+            elif isinstance(value, date):
+                sheet.write_datetime(row, position, value, styles[type(value)])
+            elif value is not None:
+                sheet.write_string(row, position, value if isinstance(value, str) else to_json(value))
+    try:
+        book.close()
+    except FileCreateError as error:
+        cause = error.args[0]
+        traceback.clear_frames(cause.__traceback__)  # This closes the zip that XlsxWriter left open.
+        raise cause from None
+    return packed
 
 
-def _cells(column: Column) -> list[Any]:
+def _cells(column: Column, first_date: date) -> list[Any]:
     """Python values. Dates that a sheet can't hold (offsets, fractions of a second, too early) are text."""
     column = column.scalars()
     if column.kind is Kind.DATETIME:
@@ -126,5 +147,5 @@ def _cells(column: Column) -> list[Any]:
         dates = column.values
     else:
         return column.objects()
-    earliest = pc.min(dates.cast(pa.date32(), safe=False)).as_py() or _FIRST_TRUE_DATE
-    return (dates if earliest >= _FIRST_TRUE_DATE else column.text()).to_pylist()
+    earliest = pc.min(dates.cast(pa.date32(), safe=False)).as_py() or first_date
+    return (dates if earliest >= first_date else column.text()).to_pylist()
