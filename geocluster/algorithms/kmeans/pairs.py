@@ -11,18 +11,17 @@ import numpy as np
 
 from geocluster.algorithms.job import Job
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import vector_kernel
+from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.neighbours.two_nearest import two_nearest
 from geocluster.geometry.space import SmoothSpace
 from geocluster.threads import CHUNK_ROWS, chunks, map_threads
 
 _CELL_GROWTH = 6
-_BORDER_WIDTH = 0.1  # A point is near a border if its runner-up is at most this share farther away.
+_BORDER_WIDTH = 0.05  # A point is near a border if its runner-up is at most this share farther away.
 _MAX_PASSES = 200
-_MAX_ITER = 60
+_MAX_ITER = 30
 _MOMENTUM = 0.9
-_PASS_MOMENTUM = 0.6
 _SUMMARY_TOL = 2e-3
 _LEAST_TOL = 1e-5
 _TOL_SHARE = 0.7  # This leaves room for the steps of the exact loop to be a little longer.
@@ -56,11 +55,9 @@ def refine_by_pairs(job: Job, space: SmoothSpace, cells: Cells, centers: Floats)
 def _converge(
     job: Job, space: SmoothSpace, points: Floats, weights: Floats, centers: Floats, tol: float
 ) -> Floats:
-    axes = slice(space.n_axes)
-    last_aim = None
     for _ in range(_MAX_PASSES):
         sums, borders = _take_pass(space.rough(), points, weights, centers)
-        totals, squares, moments = sums[0], sums[1], sums[2:].T.copy()
+        totals, squares, moments = sums[:, 0].copy(), sums[:, 1], sums[:, 2:].copy()
         radius = np.sqrt(squares / np.where(totals > 0, totals, 1))
         # The offsets are more exact than the ranking was, so they settle its close calls first.
         for border in borders:
@@ -69,11 +66,7 @@ def _converge(
         if (np.linalg.norm(moments, axis=1) <= enough * totals)[job.n_fixed :].all():
             break
         steps = _iterate(borders, totals, moments, job.n_fixed).T
-        aim = np.where(steps.any(axis=0), space.move(centers, steps), centers)
-        # Two centres for each point allow only so much progress, so the passes have momentum of their own.
-        drift = np.zeros_like(aim[axes]) if last_aim is None else (aim - last_aim)[axes]
-        drift *= _PASS_MOMENTUM * ((drift * (aim - centers)[axes]).sum(axis=0) > 0)
-        centers, last_aim = np.where(drift.any(axis=0), space.from_axes(aim[axes] + drift), aim), aim
+        centers = np.where(steps.any(axis=0), space.move(centers, steps), centers)
         job.tick()
     return centers
 
@@ -81,20 +74,21 @@ def _converge(
 def _take_pass(
     space: SmoothSpace, points: Floats, weights: Floats, centers: Floats
 ) -> tuple[Floats, list[_Border]]:
-    """Return each cluster's Σ w, Σ w·d² and Σ w·offset as rows, and the points near borders."""
+    """Return a row of Σ w, Σ w·d² and Σ w·offset for each cluster, and the points near borders."""
     k = centers.shape[1]
 
     def measure(chunk: slice) -> tuple[Floats, _Border]:
         some, weight = np.ascontiguousarray(points[:, chunk]), weights[chunk]
         labels, squares = two_nearest(some, centers, space.inverse_semi_axes)
         own = space.offsets(some, np.arange(len(weight), dtype=np.int32), centers, labels[0])
-        sums = [np.bincount(labels[0], row, k) for row in (weight, weight * squares[0], *(weight * own))]
+        sums = np.zeros((k, 2 + len(own)))
+        _add_up(labels[0], weight, squares[0], own, sums)
         near = np.flatnonzero(squares[1] < (1 + _BORDER_WIDTH) ** 2 * squares[0]).astype(np.int32)
         offsets = np.empty((len(near), 2, len(own)))
         offsets[:, 0], offsets[:, 1] = own[:, near].T, space.offsets(some, near, centers, labels[1, near]).T
-        return np.array(sums), _Border(labels.T[near].copy(), offsets, weight[near], np.zeros(len(near)))
+        return sums, _Border(labels.T[near].copy(), offsets, weight[near], np.zeros(len(near)))
 
-    sums, borders = zip(*map_threads(measure, chunks(len(weights), CHUNK_ROWS // 2)), strict=True)
+    sums, borders = zip(*map_threads(measure, chunks(len(weights), CHUNK_ROWS // 4)), strict=True)
     return np.sum(sums, axis=0), list(borders)
 
 
@@ -115,7 +109,17 @@ def _iterate(borders: list[_Border], totals: Floats, moments: Floats, n_fixed: i
     return means
 
 
-@vector_kernel
+@kernel
+def _add_up(labels: Ints, weights: Floats, squares: Floats, offsets: Floats, sums: Floats) -> None:
+    for i in range(len(labels)):
+        label, weight = np.uint32(labels[i]), weights[i]
+        sums[label, 0] += weight
+        sums[label, 1] += weight * squares[i]
+        for axis in range(len(offsets)):
+            sums[label, 2 + axis] += weight * offsets[axis, i]
+
+
+@kernel
 def _switch(
     labels: Ints,
     offsets: Floats,

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
+from geocluster.compiler import kernel
 from geocluster.errors import InputError, option
 from geocluster.geometry.attributes.scores import sum_of_squares
 from geocluster.geometry.groups import Groups
@@ -116,10 +117,13 @@ class ProductSpace(SmoothSpace):
         return 1e-11 * proposal.radius
 
     def offsets(self, points: Floats, rows: Ints, centers: Floats, owners: Ints) -> Floats:
-        places, each = self._places(points, rows), np.arange(len(rows), dtype=np.int32)
-        along = self.place.offsets(places, each, self._places(centers), owners)
-        unlike = self._flat.offsets(points[self._score_rows], rows, centers[self._score_rows], owners)
-        return np.vstack([self.place_scale * along, unlike])
+        each = np.arange(len(rows), dtype=np.int32)
+        along = self.place.offsets(self._places(points, rows), each, self._places(centers), owners)
+        offsets = np.empty((len(along) + self.n_scores, len(rows)))
+        np.multiply(along, self.place_scale, out=offsets[: len(along)])
+        scores, own_scores = (np.ascontiguousarray(some[self._score_rows]) for some in (points, centers))
+        _subtract(scores, rows, own_scores, owners, offsets[len(along) :])
+        return offsets
 
     def move(self, centers: Floats, steps: Floats) -> Floats:
         places = self.place.move(self._places(centers), steps[: -self.n_scores] / self.place_scale)
@@ -188,6 +192,13 @@ class _RoughProduct(ProductSpace):
 
     negligible_shift = SmoothSpace.negligible_shift
     recenter_batch = SmoothSpace.recenter_batch
+
+
+@kernel
+def _subtract(points: Floats, rows: Ints, centers: Floats, owners: Ints, offsets: Floats) -> None:
+    for axis in range(len(offsets)):
+        for i in range(len(rows)):
+            offsets[axis, i] = points[axis, np.uint32(rows[i])] - centers[axis, np.uint32(owners[i])]
 
 
 def _relative_shift(space: SmoothSpace, proposal: Proposal) -> Floats:
