@@ -19,6 +19,8 @@ if TYPE_CHECKING:
         KMeans,
         KMedians,
         KMedoids,
+        Regions,
+        SiteSelection,
         SpectralClustering,
     )
     from geocluster.geometry.measures import distance, mean_center, median_center
@@ -59,6 +61,8 @@ __all__ = [
     "KMeans",
     "KMedians",
     "KMedoids",
+    "Regions",
+    "SiteSelection",
     "SpectralClustering",
     "choose_k",
     "cluster",

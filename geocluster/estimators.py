@@ -1,6 +1,7 @@
 """Each method as a scikit-learn estimator. All have `labels_`, numbered from 0 by falling weight."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -83,12 +84,10 @@ class FuzzyCMeans(methods.FuzzyMethod, IterativeClusterer):
     def predict_proba(self, X: Any) -> Floats:
         """Each row's membership of each cluster."""
         with use_threads(self.n_jobs):
-            points = self._read_points(X)
-            return share_points(self.space_, points, self._center_points(), self.fuzziness)[0]
+            return share_points(*self._beside_centers(X), self.fuzziness)[0]
 
     def _costs(self, X: Any) -> Floats:
-        points = self._read_points(X)
-        return share_points(self.space_, points, self._center_points(), self.fuzziness)[1]
+        return share_points(*self._beside_centers(X), self.fuzziness)[1]
 
 
 class SpectralClustering(methods.SpectralMethod, Clusterer):
@@ -136,6 +135,44 @@ class HDBSCAN(methods.HdbscanMethod, Clusterer):
     """
 
     probabilities_: Floats  # How firmly each row is in its cluster, from 1 at the heart to 0 for noise.
+
+
+class Regions(methods.RegionsMethod, Clusterer):
+    """Regions in one piece each, whose rows are as alike in their `attributes` as can be found.
+
+    With `n_clusters=None` and a floor, there are as many as can meet it. Weights count only toward the floor.
+
+    >>> import pandas as pd
+    >>> street = pd.DataFrame({"lat": 0, "lon": [178, 179, 180, -179, -178], "rent": [9, 9, 9, 1, 2]})
+    >>> Regions(2, attributes=["rent"]).fit_predict(street).tolist()
+    [0, 0, 0, 1, 1]
+    """
+
+    adjacency_: csr_array  # This says which rows touch, with the links to islands.
+
+
+class SiteSelection(methods.SitesMethod, Clusterer):
+    """The best choice of sites among `candidates`, with a proven `bound_` on how much better any could be.
+
+    With metric "precomputed", `X` has a column of costs for each site, and `fixed_centers` are columns.
+
+    >>> model = SiteSelection(2, metric="precomputed").fit([[1, 5, 9], [2, 5, 9], [9, 5, 1]])
+    >>> model.site_indices_.tolist(), model.objective_, model.gap_
+    ([0, 2], 4.0, 0.0)
+    """
+
+    site_indices_: Ints  # Each site's position among the candidates, or -1 for a fixed centre that isn't one.
+    objective_: float
+    bound_: float
+    gap_: float
+    costs_: Floats  # Each row's cost to its site, which is infinite if it has none.
+
+    def _adopt(self, fit: Fit) -> Self:
+        assert fit.centers is not None and fit.center_rows is not None
+        self.site_indices_ = (
+            fit.centers[0].astype(np.intp) if self.metric == "precomputed" else fit.center_rows
+        )
+        return super()._adopt(replace(fit, center_rows=None))
 
 
 def as_estimator(method: methods.Method, fit: Fit) -> Clusterer:

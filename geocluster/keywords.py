@@ -4,14 +4,16 @@ Editors complete them from these classes, and the command line makes its flags f
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
-from typing import Annotated, Any, TypeAlias, TypedDict, TypeVar, cast
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, cast
 
 from geocluster.methods import MethodOptions, Order
 from geocluster.options import Option, declared, names, number_or_text
 
+LAYER_MARK = "|layername="  # As in QGIS, a path may end with this and the name of one of its layers.
 PathName: TypeAlias = str | PathLike[str]
+Names: TypeAlias = Sequence[str] | Mapping[Any, str] | str | bool | None
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
@@ -40,11 +42,32 @@ class Reading(TypedDict, total=False):
     columns: Annotated[Sequence[str] | None, Option("What a planar metric compares.", "A,B,...", names)]
 
 
-class FitOptions(Reading, MethodOptions, total=False):
+class Costing(TypedDict, total=False):
+    """Where costs come from, if not from the straight distance."""
+
+    matrix: Annotated[Any, Option("Costs (sites, kmedoids) or similarities (spectral), in a table.", "FILE")]
+    matrix_columns: Annotated[
+        Sequence[str] | None,
+        Option("The row's id, the site's id and the cost, in a long table.", "A,B,C", names),
+    ]
+    id: Annotated[
+        str | Sequence[str] | None, Option("The column of ids that the table uses.", "COL[,COL]", names)
+    ]
+    network: Annotated[Any, Option("Measure along these lines, or this OpenStreetMap extract.", "FILE")]
+    speed: Annotated[
+        float | str | None,
+        Option("Make costs minutes, at this many km/h or by a column.", "X|COL", number_or_text),
+    ]
+    oneway: Annotated[str | None, Option("The network's column that marks one-way streets.", "COL")]
+    travel: Annotated[
+        Literal["drive", "bike", "walk"] | None, "Which ways of an extract to take; drive by default."
+    ]
+
+
+class FitOptions(Reading, Costing, MethodOptions, total=False):
     """What `cluster` and `choose_k` take, beside the input and k."""
 
     weight: Annotated[Any, Option("The column that says what each row counts for.", "COL")]
-    matrix: Annotated[Any, Option("Distances (kmedoids) or similarities (spectral) between rows.", "FILE")]
 
 
 class Drawing(TypedDict, total=False):

@@ -5,11 +5,11 @@ imported here, so that the command line starts quickly.
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
 from difflib import get_close_matches
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, TypedDict
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, TypedDict, cast
 
 from geocluster.errors import InputError, option
 from geocluster.options import Option, check_choice, check_count, declared, names, number_or_text, word
@@ -38,6 +38,7 @@ def _file_or_rows(text: str) -> str | list[int]:
     return [int(row) for row in text.split(",")] if re.fullmatch(r"\d+(, ?\d+)*", text) else text
 
 
+_PARTNERS = {"attribute_share": "attributes", "time": "eps_time", "eps_time": "time", "time_format": "time"}
 _K = "How many clusters, counting any fixed ones."
 _SEED = Option("The seed; 0 by default.", "N", int)
 _TOL = "Stop once no centre would move by this share of its cluster's RMS radius."
@@ -61,8 +62,11 @@ class Method:
     name: ClassVar[str] = "an earlier run"  # A saved file doesn't say which method made it.
     module: ClassVar[str]  # It lies in `geocluster.algorithms`, and has a function `fit(method, sample)`.
     power: ClassVar[int] = 0  # The method minimises Σ w·d^power, or has no objective if this is 0.
-    matrix_of: ClassVar[Literal["distances", "similarities"] | None] = None  # What `matrix=` holds.
+    matrix_of: ClassVar[Literal["distances", "similarities", "costs"] | None] = None  # What `matrix=` holds.
     on_dask: ClassVar[bool] = False
+    on_network: ClassVar[bool] = False  # It can measure along roads.
+    weighs_rows: ClassVar[bool] = True  # Weights count in the objective, and not only toward limits.
+    usual_share: ClassVar[float] = 0.5  # This is how much any attributes count by default.
     chooses_k: ClassVar[bool] = False  # It has its own way to read k="auto".
 
     metric: Annotated[
@@ -89,8 +93,9 @@ class Method:
             options["random_state"] = deepcopy(options["random_state"])
         return type(self)(**options | changes)
 
-    def check_words(self) -> None:
-        """Refuse a value that isn't among its option's choices."""
+    def check(self) -> None:
+        """Refuse a value that isn't among its option's choices, and options that don't go together."""
+        self._check_partners()
         for keyword, meaning in declared(type(self)).items():
             if meaning.choices and (value := getattr(self, keyword)) is not getattr(type(self), keyword):
                 check_choice(value, keyword, meaning.choices)
@@ -102,6 +107,8 @@ class Method:
             raise InputError(
                 f"{option('metric')} can be distributed only as {', '.join(map(repr, known))}; got {given}."
             )
+        if self.attribute_names():
+            raise InputError(f"{option('attributes')} can't be distributed.")
         if not fitting:
             return
         for what in [f"Method {self.name!r}"] * (not self.on_dask) + [*map(option, self.limits())]:
@@ -112,6 +119,52 @@ class Method:
     def limits(self) -> list[str]:
         """The limits on clusters that are set."""
         return []
+
+    def is_contiguous(self) -> bool:
+        """Whether each cluster must be in one piece."""
+        return bool(self.options().get("contiguous"))
+
+    def uses_adjacency(self) -> bool:
+        """Whether the fit needs to know which rows touch."""
+        return self.is_contiguous()
+
+    def columns_read(self) -> list[str]:
+        """The columns that the options name, beside the coordinates."""
+        options = self.options()
+        times = [options["time"]] if isinstance(options.get("time"), str) else []
+        return [*self.attribute_names(), *(options.get("capacities") or ()), *times]
+
+    def attribute_names(self) -> list[str]:
+        """The columns to cluster by, as well as by place."""
+        given = self.options().get("attributes")
+        if given is None or isinstance(given, str):
+            return [given] if given else []
+        if getattr(given, "ndim", 1) != 1 or not isinstance(given, Collection) or not len(given):
+            raise InputError(
+                f"{option('attributes')} must be a list of columns' names.", keyword="attributes"
+            )
+        return list(dict.fromkeys(map(str, given)))
+
+    def _check_partners(self) -> None:
+        """Refuse an option that would do nothing by itself, or that can't be combined with another."""
+        given = {keyword for keyword, value in self.options().items() if value is not None}
+        for keyword, partner in _PARTNERS.items():
+            if keyword in given and partner not in given:
+                raise InputError(f"{option(keyword)} needs {option(partner)}.", keyword=keyword)
+        for keyword in ("fixed_centers", "max_radius") if "attributes" in given else ():
+            if keyword in given:
+                raise InputError(f"{option(keyword)} can't be combined with {option('attributes')}.")
+        if "adjacency" in given and not self.uses_adjacency():
+            raise InputError(
+                f"{option('adjacency')} is for clusters in one piece. Set {option('contiguous')}."
+            )
+        if "capacities" in given and not (
+            isinstance(limits := self.options()["capacities"], Mapping) and limits
+        ):
+            example = "{'kg': 900, 'm3': 8}"
+            raise InputError(
+                f"{option('capacities')} gives columns' limits, as in {example}; got {limits!r}."
+            )
 
     def limits_decide_k(self) -> bool:
         """Whether, with no k, the options ask for as few clusters as will do."""
@@ -173,6 +226,11 @@ class Limited(Iterative):
         switches = [name for name in ("balanced", "contiguous") if getattr(self, name)]
         return switches + [name for name in bounds if getattr(self, name) is not None]
 
+    def uses_adjacency(self) -> bool:
+        if self.contiguous is None:
+            return bool(self.balanced) and self.attributes is None  # Attributes are meant to mix places up.
+        return bool(self.contiguous)
+
 
 class KMeansMethod(Limited):
     name, power = "kmeans", 2
@@ -185,6 +243,7 @@ class KMediansMethod(Limited):
 @dataclass(eq=False, repr=False, kw_only=True)
 class KMedoidsMethod(Iterative):
     name, module, power, matrix_of = "kmedoids", "kmedoids.method", 1, "distances"
+    on_network = True
 
     fixed_centers: Annotated[Any, _FIXED] = None
 
@@ -216,7 +275,7 @@ class SpectralMethod(Method):
 
 @dataclass(eq=False, repr=False)
 class DbscanMethod(Method):
-    name, module = "dbscan", "density.dbscan"
+    name, module, on_network = "dbscan", "density.dbscan", True
 
     eps: Annotated[Length | None, "The radius of a neighbourhood, such as 500m."] = None
     min_samples: Annotated[float, "The rows, or the weight, that make a neighbourhood dense."] = 5
@@ -242,6 +301,7 @@ class HdbscanMethod(Method):
 @dataclass(eq=False, repr=False)
 class RegionsMethod(Method):
     name, module, power = "regions", "regions.method", 2
+    weighs_rows, usual_share = False, 1.0
 
     n_clusters: Annotated[int | None, "How many regions. With none, as many as can meet a floor."] = 8
     _: KW_ONLY
@@ -259,10 +319,14 @@ class RegionsMethod(Method):
     def limits_decide_k(self) -> bool:
         return bool(self.limits())
 
+    def is_contiguous(self) -> bool:
+        return True
+
 
 @dataclass(eq=False, repr=False)
 class SitesMethod(Method):
-    name, module, power, matrix_of = "sites", "sites.method", 1, "distances"
+    name, module, power, matrix_of = "sites", "sites.method", 1, "costs"
+    on_network = True
 
     n_clusters: Annotated[int | None, _K] = 8
     _: KW_ONLY
@@ -304,10 +368,16 @@ class MethodOptions(TypedDict, total=False):
     max_iter: int
     tol: float
     fixed_centers: Any
-    balanced: bool
+    attributes: str | Sequence[str] | None
+    attribute_share: float | None
+    balanced: bool | float
+    contiguous: bool | None
+    adjacency: Any
     min_size: int | None
     max_size: int | None
-    max_weight: float | None
+    min_weight: float | None
+    max_weight: Any
+    capacities: Mapping[str, float] | None
     max_radius: Length | None
     fuzziness: float
     graph: Literal["knn", "mutual_knn", "radius"] | None
@@ -321,6 +391,11 @@ class MethodOptions(TypedDict, total=False):
     min_cluster_size: float
     cluster_selection_method: Literal["eom", "leaf"]
     cluster_selection_epsilon: Length | None
+    time: Any
+    eps_time: Any
+    time_format: str | None
+    candidates: Any
+    goal: Literal["travel", "coverage", "farthest"]
 
 
 def find_method(name: Any) -> type[Method]:
@@ -350,7 +425,7 @@ def choose_method(name: Any, k: Any, options: Mapping[str, Any], other_keywords:
     elif k is not None:
         raise InputError(f"Method {row.name!r} finds the number of clusters itself, so it takes no k (-k).")
     method = row(**options)
-    method.check_words()
+    method.check()
     if k is not None and str(k).lower() != AUTO:
         check_count(k, "n_clusters")
     if (
@@ -359,7 +434,9 @@ def choose_method(name: Any, k: Any, options: Mapping[str, Any], other_keywords:
         and not method.limits_decide_k()
         and options.get("fixed_centers") is None
     ):
-        raise InputError(f"Method {row.name!r} needs k (-k): a number of clusters, or 'auto'.")
+        deciding = [each for each in declared(row) if row(**cast(Any, {each: 1})).limits_decide_k()]
+        instead = f" Or set a limit that decides it: {', '.join(map(option, deciding))}." * bool(deciding)
+        raise InputError(f"Method {row.name!r} needs k (-k): a number of clusters, or 'auto'.{instead}")
     if not (isinstance(method.metric, str) or callable(method.metric)):
         raise InputError(f"{option('metric')} is a name or a function. A matrix goes in {option('matrix')}.")
     if method.metric == "precomputed" and not row.matrix_of:

@@ -9,9 +9,11 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from geocluster.algorithms.estimator import Fit, estimate
+from geocluster.algorithms.extras import Extras, columns_of
+from geocluster.algorithms.profiles import Profiles
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
-from geocluster.coordinates.inputs import refuse_partitioned
+from geocluster.coordinates.inputs import as_frame, is_frame, is_geo_object, refuse_partitioned
 from geocluster.geometry.metrics import flat_space, is_geographic, read_points
 from geocluster.geometry.numbers import planar_rows
 from geocluster.geometry.space import Space
@@ -44,6 +46,9 @@ class Clusterer(Method, ScikitLearnBase):
     cluster_centers_: Floats
     n_features_in_: int
     space_: Space
+    explained_: float  # With attributes, this is the share of their variance that lies between clusters.
+    attribute_means_: dict[str, np.ndarray]
+    _profiles: Profiles | None = None
 
     def __init_subclass__(cls, **settings: Any) -> None:
         super().__init_subclass__(**settings)
@@ -54,14 +59,23 @@ class Clusterer(Method, ScikitLearnBase):
         """Cluster the rows of `X`. Limits aside, an integer weight acts as that many copies of its row."""
         if not (isinstance(self.metric, str) or callable(self.metric)):
             flat_space(self.metric, 1)  # This refuses it, with a list of the metrics.
+        self.check()
+        refuse_partitioned(X := as_frame(X), type(self).__name__)
+        extras = Extras.read(self, X, columns_of(X))
+        if self.uses_adjacency() and is_geo_object(X):
+            from geocluster.coordinates.features import Features
+
+            extras = extras.with_shapes(
+                Features.from_geo_object(X), on_earth=is_geographic(self.metric, X, self.order)
+            )
         with use_threads(self.n_jobs):
             if self.metric == "precomputed" and self.matrix_of == "similarities":
-                refuse_partitioned(X, type(self).__name__)
-                matrix = validate_data(self, X, accept_sparse=["csr", "csc", "coo"], ensure_all_finite=False)
-                sample = Sample.read(self, matrix, sample_weight)
+                X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"], ensure_all_finite=False)
+            if self.metric == "precomputed" and self.matrix_of in ("similarities", "costs"):
+                sample = Sample.read(self, X, sample_weight, extras)
             else:
                 points = self._read_training_points(X)
-                sample = Sample.of(self, self.space_, points, sample_weight, X)
+                sample = Sample.of(self, self.space_, points, sample_weight, X, extras)
             return self._adopt(estimate(self, sample))
 
     def fit_predict(self, X: Any, y: Any = None, **fit_options: Any) -> Ints:
@@ -76,9 +90,12 @@ class Clusterer(Method, ScikitLearnBase):
             self.n_features_in_ = len(fit.labels)
         if fit.centers is not None:
             self.cluster_centers_ = fit.space.rows(fit.centers, self.order)
-        found = {"medoid_indices": fit.center_rows, "membership": fit.membership}
+        found: dict[str, Any] = {"medoid_indices": fit.center_rows, "membership": fit.membership}
+        if (profiles := fit.profiles) is not None:
+            found |= {"explained": profiles.explained, "attribute_means": profiles.means()}
+        self._profiles = profiles
         for name, value in (
-            {name: value for name, value in found.items() if value is not None} | {**fit.details}
+            {name: each for name, each in found.items() if each is not None} | {**fit.details}
         ).items():
             setattr(self, f"{name}_", value)
         return self
@@ -100,6 +117,8 @@ class Clusterer(Method, ScikitLearnBase):
         refuse_partitioned(X, type(self).__name__)
         if geographic or self.metric == "precomputed":
             return X
+        if is_frame(X) and not is_geo_object(X):  # Columns with another use are no coordinates.
+            X = X.drop(columns=[name for name in X.columns if str(name) in self.columns_read()])
         if self.metric == "hamming" and self.matrix_of == "distances":
             return validate_data(self, X, skip_check_array=True, reset=reset)
         return validate_data(self, planar_rows(X), dtype=np.float64, ensure_all_finite=False, reset=reset)

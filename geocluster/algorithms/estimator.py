@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from geocluster.algorithms.loop import Descent
+from geocluster.algorithms.profiles import Profiles, Scores
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import option
@@ -29,6 +30,7 @@ class Fit:
     center_rows: Ints | None = None  # If centres are rows, this says which; -1 for one that is on none.
     membership: Floats | None = None  # Each row's share in each cluster.
     details: Mapping[str, Any] = field(default_factory=dict)  # An estimator shows `name` as `name_`.
+    profiles: Profiles | None = None  # These describe any attributes. `space` is that of place alone.
 
     @property
     def n_clusters(self) -> int:
@@ -38,7 +40,7 @@ class Fit:
 
 def estimate(method: Method, sample: Sample) -> Fit:
     """Fit `method`. Clusters are numbered by falling weight, and objectives are in the user's unit."""
-    method.check_words()
+    method.check()
     with use_threads(method.n_jobs), progress_bar(method.name) as bar:
         module = import_module(f"geocluster.algorithms.{method.module}")
         fit: Fit = module.fit(method, replace(sample, tick=bar.update))
@@ -48,13 +50,30 @@ def estimate(method: Method, sample: Sample) -> Fit:
             fit.membership[chunk] = fit.membership[chunk, order]
     if fit.descent is not None:
         warn_unless_converged(fit.descent)
-    return replace(
+    details = {name: value[order] if name == "pieces" else value for name, value in fit.details.items()}
+    fit = replace(
         fit,
         labels=labels,
         centers=None if fit.centers is None else fit.centers.take(order, axis=1),
-        descent=fit.descent and fit.descent.renumbered(order).scaled(sample.weight_unit),
+        descent=fit.descent
+        and fit.descent.renumbered(order).scaled(sample.weight_unit if method.weighs_rows else 1),
         center_rows=None if fit.center_rows is None else fit.center_rows[order],
+        details=details,
     )
+    return fit if sample.scores is None else _with_profiles(fit, sample.scores)
+
+
+def _with_profiles(fit: Fit, scores: Scores) -> Fit:
+    """Part each centre's place from its attributes."""
+    assert fit.centers is not None
+    path = [
+        scores.space.split(centers)[0] for centers in (fit.descent.path if fit.descent else [fit.centers])
+    ]
+    descent, profiles = (
+        fit.descent and replace(fit.descent, path=path),
+        scores.profile(fit.labels, fit.centers),
+    )
+    return replace(fit, space=scores.space.place, centers=path[-1], descent=descent, profiles=profiles)
 
 
 def by_falling_weight(labels: Ints, weights: Floats | None, k: int, n_fixed: int = 0) -> tuple[Ints, Ints]:

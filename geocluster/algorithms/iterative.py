@@ -9,12 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from geocluster.algorithms.clusterer import Clusterer, ScikitLearnTransformer
 from geocluster.algorithms.estimator import Fit
+from geocluster.algorithms.extras import Extras, columns_of
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.loop import Descent
 from geocluster.algorithms.partition import label_points
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
-from geocluster.coordinates.inputs import is_partitioned
+from geocluster.coordinates.inputs import as_frame, is_partitioned
+from geocluster.geometry.space import Space
 from geocluster.geometry.weights import read_weights
 from geocluster.memory import require_memory
 from geocluster.methods import Iterative
@@ -53,18 +55,17 @@ class IterativeClusterer(Iterative, ScikitLearnTransformer, Clusterer):
             check_is_fitted(self, "labels_")
             return FramePartitions.read(self, X, space=self.space_).lazy_labels(self._center_points())
         with use_threads(self.n_jobs):
-            points = self._read_points(X)
-            return label_points(self.space_, points, self._center_points()).astype(np.intp)
+            return label_points(*self._beside_centers(X)).astype(np.intp)
 
     def transform(self, X: Any) -> Floats:
         """The distance from each row to each centre."""
         with use_threads(self.n_jobs):
-            points, centers = self._read_points(X), self._center_points()
+            space, points, centers = self._beside_centers(X)
             shape = points.shape[1], centers.shape[1]
             require_memory(8 * shape[0] * shape[1], "The table of distances", "Use predict, or fewer rows.")
             lengths = np.empty(shape)
             for cluster in range(shape[1]):
-                lengths[:, cluster] = self.space_.distances(points, centers[:, [cluster]])
+                lengths[:, cluster] = space.distances(points, centers[:, [cluster]])
             return lengths
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
@@ -75,8 +76,17 @@ class IterativeClusterer(Iterative, ScikitLearnTransformer, Clusterer):
 
     def _costs(self, X: Any) -> Floats:
         """What each row adds to the objective, for each unit of its weight."""
-        points, centers = self._read_points(X), self._center_points()
-        return self.space_.lengths(points, centers, label_points(self.space_, points, centers)) ** self.power
+        space, points, centers = self._beside_centers(X)
+        return space.lengths(points, centers, label_points(space, points, centers)) ** self.power
+
+    def _beside_centers(self, X: Any) -> tuple[Space, Floats, Floats]:
+        """The space that the fit measured in, the rows of `X` as its points, and the centres."""
+        points, profiles = self._read_points(X := as_frame(X)), self._profiles
+        if profiles is None:
+            return self.space_, points, self._center_points()
+        extras = Extras.read(Iterative(attributes=profiles.names), X, columns_of(X))
+        extras.check(points.shape[1])
+        return profiles.space, profiles.points(points, extras.attributes or {}), profiles.centers
 
     @property
     def _n_features_out(self) -> int:

@@ -11,7 +11,12 @@ from geocluster.keywords import Reading, take
 from geocluster.methods import Method
 
 _FLAGS = [
-    flag("--to", required=True, metavar="CENTERS", help="Centres, any layer of sites, or a clustered layer."),
+    flag(
+        "--to",
+        required=True,
+        metavar="CENTERS",
+        help="Centres, territories, any sites, or a clustered layer.",
+    ),
     flag(
         "-o",
         "--output",
@@ -40,7 +45,7 @@ def assign(
     by: str | None,
     **options: Any,
 ) -> None:
-    """Give each row its nearest centre, and the distance to it.
+    """Give each row its nearest centre, or the territory that holds it, and the distance to the centre.
 
     Nothing is fitted, and no limit on size, weight or radius applies.
     """
@@ -56,5 +61,5 @@ def assign(
     rows = open_rows(source, reading, method)
     check_output(output, rows.layer)
     write_layer(
-        assign_rows(rows, read_centers(rows, to, method, by), column or "cluster"), output, verbatim=verbatim
+        assign_rows(rows, *read_centers(rows, to, method, by), column or "cluster"), output, verbatim=verbatim
     )

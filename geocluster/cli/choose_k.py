@@ -30,7 +30,7 @@ _FLAGS = [
 ]
 
 
-@click.command("choose-k", params=[*_FLAGS])
+@click.command("choose-k", cls=shared.Command, params=[*_FLAGS])
 @click.argument("source", metavar="INPUT")
 def choose_k(
     source: str, ks: range | None, dpi: float | None, overwrite: bool, as_json: bool, **options: Any

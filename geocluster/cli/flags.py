@@ -1,11 +1,13 @@
 """Flags, made from the declared options. Each has its keyword's name, and is passed on only if given."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import click
 
-from geocluster.keywords import FitOptions, Reading
+from geocluster.keywords import Costing, FitOptions, Reading
 from geocluster.methods import METHODS
 from geocluster.options import Option, declared, number_or_text, word
 
@@ -17,6 +19,21 @@ _BY_TYPES: dict[tuple[Any, ...], tuple[str, Callable[[str], Any]]] = {
     (float, str): ("LENGTH", number_or_text),
 }
 _NO_VALUE = "\0"  # No argument can hold this character.
+
+
+class Command(click.Command):
+    """A command in which `--balanced stores.shp` is a flag and the input, not a flag and its value."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        optional = {flag.opts[0] for flag in self.params if getattr(flag, "flag_value", None) == _NO_VALUE}
+        for at, (name, value) in enumerate(pairwise(args)):
+            if name in optional and _is_file_name(value):
+                args[at] = f"{name}={_NO_VALUE}"
+        return super().parse_args(ctx, args)
+
+
+def _is_file_name(text: str) -> bool:
+    return "." in text and isinstance(number_or_text(text), str) and os.path.exists(text)  # noqa: PTH110
 
 
 def flag(*names: str, help: str, **settings: Any) -> Flag:
@@ -48,7 +65,7 @@ def _flag_for(keyword: str, meaning: Option) -> Flag:
         return flag(name, is_flag=True, help=meaning.help)
     usual = (
         (f"[{'|'.join(meaning.choices)}]", word)
-        if meaning.choices
+        if meaning.types and meaning.choices
         else _BY_TYPES.get(meaning.types, ("NAME", str))
     )
     metavar, parse = meaning.metavar or usual[0], meaning.parse or usual[1]
@@ -78,7 +95,8 @@ DISTANCE = flags_for(_method_options(), ["metric", "ellipsoid"])
 WEIGHT = flags_for(declared(FitOptions), ["weight"])
 FITTING = [
     flag("--method", metavar="NAME", help=f"{', '.join(METHODS)}. The first is the default."),
-    *flags_for(declared(FitOptions), ["weight", "matrix"]),
+    *WEIGHT,
+    *flags_for(declared(Costing)),
     *flags_for(_method_options()),
 ]
 COLUMN = flag("--column", metavar="NAME", help="What to call the new column; cluster by default.")

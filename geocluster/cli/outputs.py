@@ -11,10 +11,22 @@ import click
 
 from geocluster.cli.flags import spelled
 from geocluster.errors import InputError
+from geocluster.keywords import LAYER_MARK
 from geocluster.staging import check_target, overwriting
 
 STANDARD_OUTPUT = "-"
-_FILE_OPTIONS = ("fixed_centers", "init", "matrix", "clip", "basemap", "to", "centers")
+_FILE_OPTIONS = (
+    "fixed_centers",
+    "init",
+    "candidates",
+    "matrix",
+    "network",
+    "clip",
+    "basemap",
+    "extent",
+    "to",
+    "centers",
+)
 
 
 def check_outputs(
@@ -26,6 +38,7 @@ def check_outputs(
     """
     click.get_current_context().with_resource(overwriting(overwrite))
     inputs = [source, *(options[name] for name in _FILE_OPTIONS if isinstance(options.get(name), str))]
+    inputs = [path.partition(LAYER_MARK)[0] for path in inputs]
     claimed = {_identity(path): "an input" for path in inputs if Path(path).expanduser().exists()}
     for name, path in outputs.items():
         if (owner := claimed.setdefault(_identity(path), spelled(name))) != spelled(name):

@@ -23,7 +23,7 @@ _FLAGS = [
 ]
 
 
-@click.command("map", params=[*_FLAGS])
+@click.command("map", cls=shared.Command, params=[*_FLAGS])
 @click.argument("source", metavar="CLUSTERED")
 def redraw(source: str, output: str, overwrite: bool, **options: Any) -> None:
     """Draw the map of a clustered layer, without fitting again."""

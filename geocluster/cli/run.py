@@ -10,7 +10,7 @@ from geocluster.cli.flags import flag, flags_for, given, spelled
 from geocluster.cli.outputs import STANDARD_OUTPUT, check_outputs, print_json
 from geocluster.errors import InputError, missing_extra, option
 from geocluster.keywords import MapFile, take
-from geocluster.options import declared
+from geocluster.options import Option, declared, names
 
 _OUTPUTS = ("output", "centers", "hulls", "territories", "map")
 _DASK = ("scheduler", "dashboard", "workers", "memory_limit")
@@ -37,18 +37,40 @@ def _read_k(text: str) -> int | str:
         raise ValueError(f"{text!r} isn't a whole number or auto.") from None
 
 
+def _read_names(text: str) -> str | list[str]:
+    return names(text) if "," in text else text
+
+
+def _read_stats(text: str) -> dict[str, list[str]]:
+    stats: dict[str, list[str]] = {}
+    for column, _, way in (pair.rpartition("=") for pair in names(text)):
+        if not column:
+            raise ValueError(
+                f"{text!r} isn't a list of columns and aggregations, such as staff=sum,age=mean."
+            )
+        stats.setdefault(column.strip(), []).append(way)
+    return stats
+
+
+_DESCRIBING = {
+    "names": Option(
+        "Name clusters by a column or a list; alone, after towns.", "[COL|A,B,...]", _read_names, True
+    ),
+    "stats": Option("Add these to the table of clusters.", "A=sum,B=mean", _read_stats),
+}
 _FLAGS = [
     flag("-k", "--k", type=_read_k, metavar="N|auto", help="How many clusters."),
     flag("-o", "--output", metavar="FILE", help="Write the clustered layer; - is CSV to standard output."),
     flag("--centers", metavar="FILE", help="Write the centres."),
     flag("--hulls", metavar="FILE", help="Write each cluster's hull."),
-    flag("--territories", metavar="FILE", help="Write the region nearest to each centre."),
+    flag("--territories", metavar="FILE", help="Write each cluster's territory."),
     flag("--map", metavar="FILE", help="Write the map: .png, .svg, .pdf or .html."),
     shared.OVERWRITE,
     shared.JSON,
     shared.COLUMN,
     shared.VERBATIM,
     flag("--by", metavar="COL", help="Cluster each group of this column on its own."),
+    *flags_for(_DESCRIBING),
     *shared.FITTING,
     *shared.READING,
     *flags_for(declared(MapFile), _SHAPING),
@@ -62,7 +84,7 @@ _FLAGS = [
 ]
 
 
-@click.command(params=[*_FLAGS])
+@click.command(cls=shared.Command, params=[*_FLAGS])
 @click.argument("source", metavar="INPUT")
 def run(source: str, overwrite: bool, as_json: bool, verbatim: bool, **options: Any) -> None:
     """Cluster a layer, and write it with its centres, polygons and map.
@@ -86,7 +108,7 @@ def run(source: str, overwrite: bool, as_json: bool, verbatim: bool, **options: 
     from geocluster.clustering import export, task
 
     files = export.Export(outputs, take(options, _DRAWN), verbatim=verbatim, **take(options, _SHAPING))
-    request = task.Request.check(options.pop("k", None), **options)
+    request = task.Request.check(source, options.pop("k", None), **options)
     if on_dask:
         from geocluster.clustering.on_dask.steps import run_on_dask
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
-from geocluster.clustering.fitting import compare, located_rows
+from geocluster.clustering.fitting import Batch
 from geocluster.clustering.result.display import html_report, objective_name, records, text_table
 from geocluster.clustering.task import Request, Task, prepare
 from geocluster.errors import InputError, option
@@ -30,7 +30,7 @@ class KComparison:
     """
 
     def __init__(self, task: Task, ks: Iterable[int] | None) -> None:
-        self._choice = choice = compare(task, task.method, located_rows(task), ks)
+        self._choice = choice = Batch.whole(task).compare(ks)
         self._objective = objective_name(task.method)
         self.best: int = choice.best
         self.elbow: int | None = choice.elbow
@@ -111,6 +111,6 @@ def choose_k(
         raise InputError(
             f"Method {row.name!r} finds the number of clusters itself, so there is no k to choose."
         )
-    if (request := Request.check(AUTO, method=method, **options)).by is not None:
+    if (request := Request.check(data, AUTO, method=method, **options)).by is not None:
         raise InputError(f"With {option('by')} each group has its own best k. Cluster with k='auto' instead.")
     return KComparison(prepare(data, request), k)

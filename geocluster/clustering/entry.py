@@ -1,11 +1,12 @@
 """The one call that takes a layer to its clusters."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Unpack
 
 from geocluster.clustering.fitting import fit_task
 from geocluster.clustering.result.result import ClusterResult
 from geocluster.clustering.task import Request, prepare
-from geocluster.keywords import FitOptions, spelled_out
+from geocluster.keywords import FitOptions, Names, spelled_out
 
 
 @spelled_out(FitOptions)
@@ -16,6 +17,8 @@ def cluster(
     method: str = "kmeans",
     by: Any = None,
     column: str = "cluster",
+    names: Names = None,
+    stats: Mapping[str, Any] | None = None,
     **options: Unpack[FitOptions],
 ) -> ClusterResult:
     """Cluster a layer by true distance on the ellipsoid. Rows with no location are kept, in no cluster.
@@ -36,8 +39,14 @@ def cluster(
         What each row counts for; and groups to cluster one by one, into `k` clusters each.
     column : str
         What to call the new column. It gets a suffix if the layer has that name.
+    names : list, dict, a column's name or True
+        What to call the clusters. A column gives the value at each one's site or heaviest row, and True
+        the best-known town in it.
+    stats : dict
+        Columns and their pandas aggregations, such as `{"sales": "sum"}`, for the table of clusters.
     **options
         How to read an input that doesn't say, such as `order="latlon"` for a bare array; and the options
         that `help` lists for the method's estimator. Centres may be arrays, layers or files.
     """
-    return fit_task(prepare(data, Request.check(k, method=method, by=by, column=column, **options)))
+    request = Request.check(data, k, method=method, by=by, column=column, names=names, stats=stats, **options)
+    return fit_task(prepare(data, request))

@@ -48,7 +48,7 @@ class Export:
             if name in self.paths or f"draw_{name}" in self.drawing:
                 require_places(task.rows, name)
         drawing = {
-            name: open_drawn(value, name) if name == "basemap" else value
+            name: open_drawn(value, name) if name in ("basemap", "extent") else value
             for name, value in self.drawing.items()
         }
         clip, marked = open_drawn(self.clip, "clip"), task.rows.layer.byte_order_mark

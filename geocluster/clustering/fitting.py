@@ -1,19 +1,22 @@
-"""Run a task's method on its located rows, group by group."""
+"""Run a task's method on the rows that can be clustered, group by group."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Ints
-from geocluster.clustering.grouping import read_grouping
+from geocluster.clustering.result.naming import name_clusters
 from geocluster.clustering.result.outcome import Part, describe
 from geocluster.clustering.result.result import ClusterResult
+from geocluster.clustering.sites import Sites
 from geocluster.clustering.task import Task
-from geocluster.coordinates.tables.columns import list_names, matching_columns
-from geocluster.errors import ROWS, InputError, option, prefixed, rows_from
+from geocluster.coordinates.tables.columns import list_names
+from geocluster.errors import InputError, name_rows, option, prefixed, rows_from
 from geocluster.methods import AUTO, Method
 from geocluster.notices import notice, progress_bar
 from geocluster.threads import use_threads
@@ -27,110 +30,160 @@ DEFAULT_KS = range(2, 21)
 def fit_task(task: Task) -> ClusterResult:
     """Fit the method once, or once for each group."""
     with use_threads(task.method.n_jobs):
-        parts = _fit_groups(task) if task.grouping else [_fit(task, task.method, located_rows(task))]
-        outcome = describe(task.rows, parts, task.grouping.name if task.grouping else None)
-    return ClusterResult.with_columns(task.rows, outcome, task.column)
+        parts = _fit_groups(task) if task.grouping else [Batch.whole(task).fit()]
+        outcome = describe(task.rows, parts, task.grouping.name if task.grouping else None, task.costs)
+    if len(stranded := np.flatnonzero(outcome.left_out.get("no route", []))):
+        notice(f"No route to a centre, and so no cluster, in {name_rows(stranded)}.")
+    if outcome.pieces is not None and len(split := np.flatnonzero(outcome.pieces > 1)):
+        listed = ", ".join(f"{cluster} (in {outcome.pieces[cluster]})" for cluster in split[:20])
+        notice(f"The limits leave these clusters in several pieces: {listed}{', ...' * (len(split) > 20)}.")
+    wanted = task.presentation
+    names = name_clusters(wanted.names, task.rows, outcome)
+    outcome = replace(outcome, names=names, stats=wanted.stats or {}, call=wanted.call)
+    return ClusterResult.with_columns(task.rows, outcome, wanted.column)
 
 
-def located_rows(task: Task) -> Ints | slice:
-    """The rows that can be clustered."""
-    located = task.rows.located
-    if task.rows.costs is not None and not located.all():
-        raise InputError(f"With a matrix every row needs a location: {ROWS}.", rows=np.flatnonzero(~located))
-    return slice(None) if located.all() else np.flatnonzero(located)
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """The rows that are fitted together, and their sites. With `by`, `key` is their group's value."""
 
+    task: Task
+    members: Ints | slice
+    sites: Sites
+    key: Any = None
 
-def compare(task: Task, method: Method, members: Ints | slice, ks: Iterable[int] | None = None) -> "KChoice":
-    """Score each k. By default they are those of `DEFAULT_KS` that the data and the fixed centres allow."""
-    from geocluster.algorithms.scores.k_choice import compare_k
+    @classmethod
+    def whole(cls, task: Task) -> "Batch":
+        """All the rows that can be clustered."""
+        complete = task.rows.complete
+        return cls(task, slice(None) if complete.all() else np.flatnonzero(complete), task.sites)
 
-    if ks is None:
-        n_fixed = count_fixed(method)
-        ks = range(max(DEFAULT_KS.start, n_fixed), _count_places(task, members, n_fixed + DEFAULT_KS.stop))
-        if not ks:
-            raise InputError("There are too few distinct places to choose k from. Give k as a number.")
-    with rows_from(members):
-        return compare_k(method, _sample(task, method, members), ks)
+    @cached_property
+    def method(self) -> Method:
+        """The task's method, with these sites as arrays, and with k if they imply it."""
+        method, options = self.task.method, self.task.method.options()
+        changes = {name: value for name, value in self._site_options().items() if name in options}
+        if isinstance(options.get("max_weight"), str):
+            changes["max_weight"] = self.sites.numbers(options["max_weight"], "max_weight")
+        method = method.with_options(**changes)
+        # With no k, each fixed centre has a cluster. Limits may add more, unless each centre has its own.
+        each_has_limit = np.ndim(method.options().get("max_weight", 0)) > 0 and self.sites.candidates is None
+        if options.get("n_clusters", 0) is not None or (method.limits_decide_k() and not each_has_limit):
+            return method
+        if not (k := len(method.options()["max_weight"]) if each_has_limit else self.sites.n_fixed):
+            raise InputError(f"A group has none of the {option('fixed_centers')}, so give k (-k).")
+        return method.with_options(n_clusters=k)
 
+    def fit(self, k: int | None = None) -> Part:
+        """Fit the method, with `k` in place of its own if that is given."""
+        method, sample = self.method if k is None else self.method.with_options(n_clusters=k), self.sample
+        if method.options().get("n_clusters") == AUTO and not method.chooses_k:
+            choice = self.compare()
+            notice(("" if self.task.grouping is None else f"For {self.key!r}: ") + choice.reason)
+            method = method.with_options(n_clusters=choice.best)
+        with rows_from(self.members):
+            fit = estimate(method, sample)
+        costs = fit.details.get("costs")
+        if self._square_costs is not None and fit.center_rows is not None:
+            costs = np.asarray(self._square_costs)[np.arange(len(fit.labels)), fit.center_rows[fit.labels]]
+            fit = replace(fit, labels=np.where(costs < np.inf, fit.labels, -1))
+        sites = self.sites if method.matrix_of == "costs" else None
+        return Part(method, fit, self.members, self.key, sites, self.sites.fixed, costs)
 
-def count_fixed(method: Method) -> int:
-    """How many fixed centres the options hold."""
-    fixed = method.options().get("fixed_centers")
-    return 0 if fixed is None else len(np.atleast_1d(fixed))
+    def compare(self, ks: Iterable[int] | None = None) -> "KChoice":
+        """Score each k. By default they are those of `DEFAULT_KS` that the data and the sites allow."""
+        from geocluster.algorithms.scores.k_choice import compare_k
 
+        if self.task.method.matrix_of == "costs":
+            raise InputError(
+                "More sites are always better, so give k. The result's gains say what more would add."
+            )
+        if ks is None:
+            n_fixed = self.sites.n_fixed
+            ks = range(max(DEFAULT_KS.start, n_fixed), self.count_places(n_fixed + DEFAULT_KS.stop))
+            if not ks:
+                raise InputError("There are too few distinct places to choose k from. Give k as a number.")
+        with rows_from(self.members):
+            return compare_k(self.method, self.sample, ks)
 
-def with_implied_k(method: Method) -> Method:
-    """With no k and no limit that decides it, there is a cluster for each fixed centre."""
-    if method.options().get("n_clusters", 0) is not None or method.limits_decide_k():
-        return method
-    if not count_fixed(method):
-        raise InputError(f"A group has none of the {option('fixed_centers')}, so give k (-k).")
-    return method.with_options(n_clusters=count_fixed(method))
+    def count_places(self, enough: int) -> int:
+        """How many distinct rows have weight, counted no further than `enough`."""
+        rows, members = self.task.rows, self.members
+        values = rows.compared(members)
+        if self.task.costs is not None or rows.extras.attributes is not None:
+            return min(enough, len(values))
+        values = values if rows.weights is None else values[rows.weights[members] > 0]
+        if rows.compares_places:
+            values = np.column_stack(
+                [np.where(np.abs(values[:, 1]) == 90, 0, values[:, 0] % 360), values[:, 1]]
+            )
+        elif not rows.compares_numbers:
+            values = values.astype(str)
+        if len(np.unique(values[: 4 * enough], axis=0)) >= enough:
+            return enough
+        return min(enough, len(np.unique(values, axis=0)))
 
+    @cached_property
+    def sample(self) -> Sample:
+        """What the method is given."""
+        rows, costs, method, members = self.task.rows, self.task.costs, self.method, self.members
+        weights, extras = None if rows.weights is None else rows.weights[members], rows.extras.take(members)
+        if costs is not None and method.matrix_of == "costs":
+            values = costs.to_sites(rows, members, self.sites, method)
+        elif (values := self._square_costs) is None:
+            values = rows.compared(members, method.order)
+        elif isinstance(values, np.ndarray) and values.dtype == np.float64 and values.max() == np.inf:
+            # One row with no route must cost more than all the trips that there are.
+            values = np.minimum(values, len(values) * values.max(where=values < np.inf, initial=1))
+        with rows_from(members):
+            sample = Sample.read(method, values, weights, extras)
+        if costs is None or method.matrix_of or (eps := method.options()["eps"]) is None:
+            return sample
+        return replace(sample, neighbours=costs.neighbours(rows, members, eps))
 
-def _sample(task: Task, method: Method, members: Ints | slice) -> Sample:
-    weights = None if task.rows.weights is None else task.rows.weights[members]
-    return Sample.read(method, task.rows.compared(members, method.order), weights)
+    @cached_property
+    def _square_costs(self) -> Any:
+        costs, is_square = self.task.costs, self.task.method.matrix_of in ("distances", "similarities")
+        return costs.between(self.task.rows, self.members) if costs is not None and is_square else None
 
-
-def _fit(task: Task, method: Method, members: Ints | slice, key: object = None) -> Part:
-    method = with_implied_k(method)
-    if method.options().get("n_clusters") == AUTO and not method.chooses_k:
-        choice = compare(task, method, members)
-        notice(("" if task.grouping is None else f"For {key!r}: ") + choice.reason)
-        method = method.with_options(n_clusters=choice.best)
-    with rows_from(members):
-        return Part(method, estimate(method, _sample(task, method, members)), members, key)
+    def _site_options(self) -> dict[str, Any]:
+        task, fixed, candidates = (
+            self.task,
+            self.sites.fixed if self.sites.n_fixed else None,
+            self.sites.candidates,
+        )
+        if task.method.metric == "precomputed":  # A site is then a column of the table.
+            if fixed is None or task.method.matrix_of == "costs":
+                return {"fixed_centers": fixed and np.arange(len(fixed.members)), "candidates": None}
+            return {"fixed_centers": np.searchsorted(np.arange(len(task.rows))[self.members], fixed.members)}
+        order = task.method.order
+        others = None if candidates is None or candidates.rows is task.rows else candidates
+        return {
+            "fixed_centers": fixed and fixed.rows.compared(fixed.members, order),
+            "candidates": others and others.rows.compared(others.members, order),
+        }
 
 
 def _fit_groups(task: Task) -> list[Part]:
     """A group with too few places for k gets a cluster for each, so that one hamlet can't stop the job."""
     grouping, k = task.grouping, task.method.options().get("n_clusters")
     assert grouping is not None
-    parts, small, least = [], [], DEFAULT_KS.start + 1 if k == AUTO else k or 0
+    parts, small, n_fixed, least = [], [], 0, DEFAULT_KS.start + 1 if k == AUTO else k or 0
     with progress_bar("Groups", len(grouping.keys), "group") as bar:
-        for key, members, method in zip(grouping.keys, grouping.members, _group_methods(task), strict=True):
-            if (
-                k
-                and not count_fixed(method)
-                and 0 < (n_places := _count_places(task, members, least)) < least
-            ):
-                method = method.with_options(n_clusters=1 if k == AUTO else n_places)
+        for key, members in zip(grouping.keys, grouping.members, strict=True):
+            batch, fewer = (
+                Batch(task, members, task.sites.in_group(task.rows, members, grouping.name, key), key),
+                None,
+            )
+            if k and not batch.sites.n_fixed and 0 < (n_places := batch.count_places(least)) < least:
+                fewer = 1 if k == AUTO else n_places
                 small.append(str(key))
             with prefixed(f"Where {grouping.name!r} is {key!r}"):
-                parts.append(_fit(task, method, members, key))
+                parts.append(batch.fit(fewer))
+            n_fixed += batch.sites.n_fixed
             bar.update()
     if small:
         notice(f"Groups with too few distinct places get fewer clusters: {list_names(small)}.")
+    if unused := task.sites.n_fixed - n_fixed:
+        notice(f"Fixed centres are left out for having a {grouping.name!r} that no row has: {unused:,}.")
     return parts
-
-
-def _group_methods(task: Task) -> list[Method]:
-    """The method for each group, which has only that group's fixed centres."""
-    assert task.grouping is not None
-    name, keys = task.grouping.name, task.grouping.keys
-    if task.sites is None:
-        return [task.method] * len(keys)
-    if not matching_columns(task.sites.layer.column_names, name):
-        raise InputError(f"With {option('by')}, {option('fixed_centers')} needs a column {name!r} too.")
-    site_groups = read_grouping(task.sites, name)
-    own = [task.sites.compared(site_groups.members_of(key), task.method.order) for key in keys]
-    if unused := len(site_groups.keys) - sum(len(sites) > 0 for sites in own):
-        notice(f"Fixed centres are left out for {unused:,} values of {name!r} that no row has.")
-    return [task.method.with_options(fixed_centers=sites if len(sites) else None) for sites in own]
-
-
-def _count_places(task: Task, members: Ints | slice, enough: int) -> int:
-    """How many distinct rows have weight, counted no further than `enough`."""
-    rows = task.rows
-    if rows.costs is not None:
-        return min(enough, len(rows))
-    values = rows.compared(members)
-    values = values if rows.weights is None else values[rows.weights[members] > 0]
-    if rows.compares_places:
-        values = np.column_stack([np.where(np.abs(values[:, 1]) == 90, 0, values[:, 0] % 360), values[:, 1]])
-    elif not rows.compares_numbers:
-        values = values.astype(str)
-    if len(np.unique(values[: 4 * enough], axis=0)) >= enough:
-        return enough
-    return min(enough, len(np.unique(values, axis=0)))

@@ -34,8 +34,6 @@ def read_grouping(rows: Rows, by: Any) -> Grouping:
     """Group by a column's name, or by one value for each row. Rows with no value are one more group."""
     import pandas as pd
 
-    if rows.costs is not None:
-        raise InputError(f"{option('by')} can't be combined with a precomputed matrix.")
     if np.ndim(by) == 0:
         name = find_column(rows.layer.column_names, by)
         values = rows.layer.values(name)
@@ -43,7 +41,7 @@ def read_grouping(rows: Rows, by: Any) -> Grouping:
         name, values = str(getattr(by, "name", None) or "group"), np.asarray(by, dtype=object)
         if values.shape != (len(rows),):
             raise InputError(f"{option('by')} must be one column's name, or one value for each row.")
-    located = np.flatnonzero(rows.located)
+    located = np.flatnonzero(rows.complete)
     try:
         codes, distinct = pd.factorize(values[located], sort=True)
     except TypeError:

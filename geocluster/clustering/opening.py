@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from geocluster.algorithms.extras import Extras
 from geocluster.arrays import Floats
-from geocluster.clustering.matrices import is_array_file, read_matrix
 from geocluster.clustering.rows import Rows
 from geocluster.coordinates.crs import from_lonlat
 from geocluster.coordinates.inputs import is_bare, is_path, refuse_partitioned
@@ -23,12 +23,12 @@ from geocluster.methods import Method
 from geocluster.notices import notice
 
 
-def open_rows(data: Any, reading: Reading, method: Method, matrix: Any = None) -> Rows:
+def open_rows(data: Any, reading: Reading, method: Method) -> Rows:
     """Open the input. A function as the metric gets places if the input has them, else plain numbers."""
     refuse_partitioned(data, "cluster()")
     metric = method.metric
     if metric == "precomputed":
-        return _open_with_matrix(data, reading, matrix)
+        return open_described(data, reading)
     if metric == "hamming" and method.matrix_of == "distances":
         return _open_categories(data, reading)
     if is_geographic(metric, data, reading.get("order")) and not (
@@ -40,17 +40,38 @@ def open_rows(data: Any, reading: Reading, method: Method, matrix: Any = None) -
     return Rows(open_layer(data, **reading), reading) if is_placed else numbers
 
 
+def open_described(data: Any, reading: Reading) -> Rows:
+    """Open rows that a table of costs describes. They needn't have places."""
+    try:
+        return Rows(open_layer(data, **reading), reading)
+    except NoLocationsError:
+        return Rows(open_table(data, locate=False, **reading), reading)
+
+
+def with_extras(rows: Rows, data: Any, method: Method) -> Rows:
+    """Read the attributes, times, loads and neighbours that the method's options call for."""
+    extras = Extras.read(method, data, rows.layer.table, rows.layer.decimal_mark)
+    if extras.times is not None and len(extras.times.values) != len(rows):
+        extras.check(len(rows))
+    if method.uses_adjacency() and rows.compares_geometry:
+        extras = extras.with_shapes(rows.layer.features, on_earth=False)
+    elif method.uses_adjacency() and (
+        rows.compares_places or (rows.places is not None and method.is_contiguous())
+    ):
+        extras = replace(extras, places=rows.places, on_earth=True, shapes=rows.shapes)
+    return replace(rows, extras=extras)
+
+
 def leave_out(rows: Rows, data: Any, names: Sequence[Any]) -> Rows:
     """Where nothing says which columns to compare, take all but those that have another use."""
-    if rows.attributes is None or rows.reading.get("columns") or rows.compares_geometry:
+    if rows.values is None or rows.reading.get("columns") or rows.compares_geometry:
         return rows
-    spare = {found for name in names for found in matching_columns(rows.attribute_names, str(name))}
-    if spare and (kept := [name for name in rows.attribute_names if name not in spare]):
+    spare = {found for name in names for found in matching_columns(rows.value_names, str(name))}
+    if spare and (kept := [name for name in rows.value_names if name not in spare]):
         rows = _open_attributes_like(rows, data, {**rows.reading, "columns": kept})
     if is_path(data):
         notice(
-            f"Rows are compared by {list_names(rows.attribute_names)}. "
-            f"To use others, set {option('columns')}."
+            f"Rows are compared by {list_names(rows.value_names)}. To use others, set {option('columns')}."
         )
     return rows
 
@@ -66,32 +87,37 @@ def with_weights(rows: Rows, weight: Any) -> Rows:
         return replace(rows, weights=_checked_weights(rows, values), weight_name=name)
 
 
-def notice_unlocated(rows: Rows) -> None:
-    """Count the rows that have no location."""
+def notice_left_out(rows: Rows) -> None:
+    """Count the rows that have no location, or that lack an attribute or a time."""
     if not rows.located.all():
         notice(f"No location, and so no cluster, in {name_rows(np.flatnonzero(~rows.located))}.")
+    if len(lacking := np.flatnonzero(rows.located & ~rows.complete)):
+        what = "No time" if rows.extras.attributes is None else "An attribute is missing"
+        notice(f"{what}, and so there is no cluster, in {name_rows(lacking)}.")
+    if not rows.complete.any():
+        raise InputError("No row can be clustered: each lacks a location, an attribute or a time.")
 
 
 def open_alike(rows: Rows, data: Any, reading: Reading) -> Rows:
     """Open other rows, such as sites or new arrivals, with the same columns and CRS as `rows`."""
-    if rows.costs is not None:
-        raise InputError("A fit from a matrix has no coordinates to compare other rows with.")
-    if rows.attributes is None:
+    if rows.values is None and rows.places is None:
+        raise InputError("A fit from a matrix alone has no coordinates to compare other rows with.")
+    if rows.values is None:
         return Rows(open_layer(data, **reading), reading)
     data = rereadable(data)
     by_name = not (reading.get("columns") or rows.layer.crs or is_bare(data))
-    if by_name and set(rows.attribute_names) <= set(open_table(data, locate=False, **reading).column_names):
-        reading = {**reading, "columns": rows.attribute_names}
+    if by_name and set(rows.value_names) <= set(open_table(data, locate=False, **reading).column_names):
+        reading = {**reading, "columns": rows.value_names}
     other = _open_attributes_like(rows, data, reading)
-    if len(other.attribute_names) != len(rows.attribute_names):
+    if len(other.value_names) != len(rows.value_names):
         raise InputError(
-            f"These rows have {len(other.attribute_names)} columns to compare, but the others have "
-            f"{len(rows.attribute_names)}: {list_names(rows.attribute_names)}."
+            f"These rows have {len(other.value_names)} columns to compare, but the others have "
+            f"{len(rows.value_names)}: {list_names(rows.value_names)}."
         )
     if rows.layer.crs is None or other.layer.crs in (None, rows.layer.crs) or other.places is None:
         return other
     x, y = from_lonlat(other.places[:, 0], other.places[:, 1], rows.layer.crs)
-    return replace(other, attributes=np.column_stack([x, y]))
+    return replace(other, values=np.column_stack([x, y]))
 
 
 def open_sites(rows: Rows, sites: Any, keyword: str, *, allow_missing: bool = False) -> Rows:
@@ -113,9 +139,9 @@ def open_sites(rows: Rows, sites: Any, keyword: str, *, allow_missing: bool = Fa
 
 
 def _checked_weights(rows: Rows, values: Any) -> Floats:
-    if np.shape(values) == (len(rows),) and not rows.located.all():
+    if np.shape(values) == (len(rows),) and not rows.complete.all():
         is_series = hasattr(values, "where")
-        values = values.where(rows.located, 0) if is_series else np.ma.where(rows.located, values, 0)
+        values = values.where(rows.complete, 0) if is_series else np.ma.where(rows.complete, values, 0)
     return read_weights(values, len(rows))
 
 
@@ -133,23 +159,3 @@ def _open_categories(data: Any, reading: Reading) -> Rows:
     if not (names := [*layer.compared_columns] or layer.column_names):
         raise InputError("The input has no columns of categories.")
     return Rows(layer, reading, np.column_stack([layer.values(name).astype(object) for name in names]), names)
-
-
-def _open_with_matrix(data: Any, reading: Reading, matrix: Any) -> Rows:
-    """With `matrix`, `data` is the layer that it describes. Without, `data` is the matrix."""
-    costs = read_matrix(data if matrix is None else matrix, reading.get("encoding"))
-    if matrix is not None:
-        try:
-            layer = open_layer(data, **reading)
-        except NoLocationsError:
-            layer = open_table(data, locate=False, **reading)
-    else:
-        has_columns = not (is_bare(data) or (is_path(data) and is_array_file(data)))
-        layer = open_table(data if has_columns else {"row": range(costs.shape[0])}, locate=False, **reading)
-    if costs.shape != (len(layer), len(layer)):
-        hint = f" To cluster a layer by a matrix, set {option('matrix')}." if matrix is None else ""
-        raise InputError(
-            f"The matrix must be square, with a row and a column for each of the {len(layer):,} rows, but "
-            f"its shape is {costs.shape}.{hint}"
-        )
-    return Rows(layer, reading, costs=costs)

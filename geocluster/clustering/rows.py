@@ -1,35 +1,42 @@
-"""A layer's rows, with whichever parts they have: places, shapes, attributes, costs and weights."""
+"""A layer's rows, with whichever parts they have: places, shapes, values, attributes, times and weights."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
+from geocluster.algorithms.extras import Extras
 from geocluster.arrays import Bools, Floats, Ints
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.world_map import shapes_on_world_map
 from geocluster.keywords import Reading
 from geocluster.layers import Layer
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """A method compares the rows' `costs` if they have any, or else their `attributes`, or else `places`."""
+    """A metric compares the rows' `values` if they have any, and else their `places`."""
 
     layer: Layer
     reading: Reading
-    attributes: np.ndarray | None = None  # Floats, or objects for categories.
-    attribute_names: list[str] = field(default_factory=list)
-    costs: Any = None  # A matrix with a row and a column for each row.
+    values: np.ndarray | None = None  # These are floats, or objects for categories.
+    value_names: list[str] = field(default_factory=list)
     weights: Floats | None = None
     weight_name: str | None = None
+    extras: Extras = field(default_factory=Extras)
 
     def __len__(self) -> int:
         return len(self.layer)
 
     @cached_property
     def located(self) -> Bools:
-        """Which rows can be clustered."""
+        """Which rows have coordinates to compare."""
         return ~np.isnan(self.layer.coordinates[:, 0])
+
+    @cached_property
+    def complete(self) -> Bools:
+        """Which rows can be clustered: those that are located and lack no attribute or time."""
+        return self.located & ~self.extras.incomplete(len(self))
 
     @cached_property
     def places(self) -> Floats | None:
@@ -39,24 +46,33 @@ class Rows:
         features = self.layer.features
         return None if features is None or features.crs is None else np.column_stack(features.lonlat())
 
+    @cached_property
+    def shapes(self) -> np.ndarray | None:
+        """The rows' lines and polygons in EPSG:4326. A row with no location has none, whatever it holds."""
+        features = None if self.places is None else self.layer.features
+        if features is None or features.xy is not None:
+            return None
+        shapes = np.where(self.located, features.placed_only().shapes, np.array(None))
+        return shapes_on_world_map(
+            Features(features.crs, shapes=shapes, spherical_edges=features.spherical_edges)
+        )
+
     @property
     def compares_places(self) -> bool:
-        """Whether a method is given the places."""
-        return self.attributes is None and self.costs is None
+        """Whether a metric is given the places."""
+        return self.values is None and not self.layer.planar
 
     @property
     def compares_numbers(self) -> bool:
-        """Whether a method is given plain numbers. They may be the x and y of the rows' geometry."""
-        return self.attributes is not None and self.attributes.dtype != object
+        """Whether a metric is given plain numbers. They may be the x and y of the rows' geometry."""
+        return self.values is not None and self.values.dtype != object
 
     @property
     def compares_geometry(self) -> bool:
         """Whether those numbers are the geometry's own x and y."""
         return self.compares_numbers and self.layer.features is not None and not self.layer.compared_columns
 
-    def compared(self, members: Ints | slice = slice(None), order: str | None = None) -> Any:
-        """What a method is given for some rows. Places are (lon, lat) unless `order` says otherwise."""
-        if self.costs is not None:
-            return self.costs
-        values = (self.layer.coordinates if self.attributes is None else self.attributes)[members]
+    def compared(self, members: Ints | slice = slice(None), order: str | None = None) -> np.ndarray:
+        """What a metric is given for some rows. Places are (lon, lat) unless `order` says otherwise."""
+        values = (self.layer.coordinates if self.values is None else self.values)[members]
         return values[:, ::-1] if self.compares_places and order == "latlon" else values

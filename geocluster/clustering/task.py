@@ -2,19 +2,47 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from geocluster.clustering.call import Call
 from geocluster.clustering.grouping import Grouping, read_grouping
-from geocluster.clustering.opening import leave_out, notice_unlocated, open_rows, open_sites, with_weights
+from geocluster.clustering.opening import (
+    leave_out,
+    notice_left_out,
+    open_rows,
+    open_sites,
+    with_extras,
+    with_weights,
+)
+from geocluster.clustering.result.naming import check_names
+from geocluster.clustering.result.stats import check_stats
 from geocluster.clustering.rows import Rows
+from geocluster.clustering.sites import Sites
 from geocluster.coordinates.inputs import is_path
 from geocluster.errors import InputError, option
 from geocluster.geometry.weights import aligned
-from geocluster.keywords import FitOptions, Reading, take
+from geocluster.keywords import Costing, FitOptions, Reading, take
 from geocluster.layers.arrow_tables import rereadable
-from geocluster.methods import Method, choose_method
+from geocluster.methods import Method, choose_method, find_method, methods_that
+
+if TYPE_CHECKING:
+    from geocluster.clustering.costing import Costs
+
+_PARTNERS = {"matrix_columns": "matrix", "id": "matrix"} | dict.fromkeys(
+    ("speed", "oneway", "travel"), "network"
+)
+
+
+@dataclass(frozen=True)
+class Presentation:
+    """What the result calls its column and its clusters, and what it tells of them and of itself."""
+
+    column: str
+    names: Any
+    stats: Any
+    call: Call
 
 
 @dataclass(frozen=True)
@@ -23,67 +51,121 @@ class Request:
 
     method: Method
     reading: Reading
+    costing: Costing
     weight: Any
     by: Any
-    matrix: Any
-    column: str
+    presentation: Presentation
 
     @classmethod
-    def check(
-        cls, k: Any, *, method: str = "kmeans", by: Any = None, column: str = "cluster", **options: Any
-    ) -> "Request":
+    def check(cls, data: Any, k: Any, **options: Any) -> "Request":
         """Sort the keywords of `cluster`, and refuse those that the method has no use for."""
+        usual = {"method": "kmeans", "by": None, "column": "cluster", "names": None, "stats": None}
+        told = {
+            name: value
+            for name, value in options.items()
+            if not (isinstance(value, str) and value == usual.get(name))
+        }
+        method, by, column, names, stats = (options.pop(name, value) for name, value in usual.items())
+        presentation = Presentation(column, names, stats, Call.of(data, {"k": k, **told}))
         options = {keyword: rereadable(value) for keyword, value in options.items()}
-        reading, weight, matrix = (
-            take(options, Reading),
-            options.pop("weight", None),
-            options.pop("matrix", None),
-        )
-        if matrix is not None and str(options.setdefault("metric", "precomputed")) != "precomputed":
-            raise InputError(f"{option('matrix')} takes the place of {option('metric')}. Give one of them.")
-        chosen = choose_method(method, k, options, ["method", "by", "column", *FitOptions.__annotations__])
+        reading, weight = take(options, Reading), options.pop("weight", None)
+        costing: Any = {
+            keyword: value for keyword, value in take(options, Costing).items() if value is not None
+        }
+        _check_costing(costing, find_method(method), options)
+        if "matrix" in costing or ("network" in costing and find_method(method).matrix_of):
+            options["metric"] = "precomputed"
+        chosen = choose_method(method, k, options, [*usual, *FitOptions.__annotations__])
         if by is not None and _are_centers(options.get("init")):
             raise InputError(f"Centres given as {option('init')} can't be combined with {option('by')}.")
-        return cls(chosen, reading, weight, by, matrix, column)
+        return cls(chosen, reading, costing, weight, by, presentation)
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """What to cluster, and how. Any centres in `method` are arrays, and `sites` are its fixed ones."""
+    """What to cluster, and how. `method` has yet to be given its `sites`, which may differ between groups."""
 
     rows: Rows
     method: Method
     grouping: Grouping | None
-    sites: Rows | None
-    column: str
+    sites: Sites
+    costs: "Costs | None"
+    presentation: Presentation
+
+    def __post_init__(self) -> None:
+        check_names(self.presentation.names, self.rows, self.sites)
+        check_stats(self.presentation.stats, self.rows)
 
 
 def read_rows(data: Any, request: Request) -> Rows:
-    """Read the whole input, with its weights."""
-    data = rereadable(data)
-    rows = open_rows(data, request.reading, request.method, request.matrix)
+    """Read the whole input, with its weights and whatever else the method takes."""
+    data, method = rereadable(data), request.method
     others = [name for name in (request.weight, request.by) if name is not None and np.ndim(name) == 0]
-    rows = leave_out(rows, data, others)
-    notice_unlocated(rows)
+    rows = leave_out(open_rows(data, request.reading, method), data, [*others, *method.columns_read()])
+    notice_left_out(rows := with_extras(rows, data, method))
     return with_weights(rows, aligned(request.weight, data, "weights"))
 
 
 def prepare(data: Any, request: Request, read: Callable[[Any, Request], Rows] = read_rows) -> Task:
-    """Read the input, its groups and the centres that the options name."""
-    rows, options = read(data, request), request.method.options()
-    grouping = None if request.by is None else read_grouping(rows, aligned(request.by, data, "groups"))
+    """Read the input, its groups, and the sites and costs that the options name."""
+    if request.costing or request.method.metric == "precomputed":
+        return _prepare_with_costs(data, request)
+    rows = read(data, request)
     order = (request.reading.get("order") or "lonlat") if rows.compares_places else None
-    # With a matrix, centres are row numbers, and go to the method as they are.
-    opened = {
-        keyword: open_sites(rows, given, keyword)
-        for keyword in ("fixed_centers", "init")
-        if _are_centers(given := options.get(keyword), keyword) and (rows.costs is None or is_path(given))
-    }
-    arrays = {keyword: sites.compared(order=order) for keyword, sites in opened.items()}
-    method = request.method.with_options(order=order, **arrays)
-    return Task(rows, method, grouping, opened.get("fixed_centers"), request.column)
+    method = request.method.with_options(order=order)
+    if _are_centers(init := method.options().get("init")):
+        method = method.with_options(init=open_sites(rows, init, "init").compared(order=order))
+    return Task(
+        rows,
+        method,
+        _grouping(rows, data, request),
+        Sites.read(rows, method, None),
+        None,
+        request.presentation,
+    )
 
 
-def _are_centers(given: Any, keyword: str = "init") -> bool:
-    """Whether an option's value is centres. For `init`, a word with no extension is a way to seed."""
-    return given is not None and not (keyword == "init" and isinstance(given, str) and "." not in given)
+def _prepare_with_costs(data: Any, request: Request) -> Task:
+    from geocluster.clustering import costing  # It loads pandas and much of SciPy.
+
+    method, given = request.method, request.costing.copy()
+    if not given:
+        data, given["matrix"] = costing.split_matrix(
+            rereadable(data), method, request.reading.get("encoding")
+        )
+    rows, has_places = read_rows(data, request), method.metric != "precomputed"
+    if method.options().get("candidates", ()) is None and (
+        n_sites := costing.count_columns(given.get("matrix"))
+    ) not in (None, len(rows)):
+        method = method.with_options(candidates={"site": range(n_sites or 0)})
+    if _are_centers(init := method.options().get("init")) and is_path(init):
+        raise InputError(f"With costs, {option('init')} is a list of row numbers, not a file.")
+    sites = Sites.read(rows, method, next(reversed(costing.id_columns(given)), None))
+    costs = costing.Costs.read(rows, sites, method, given)
+    method = costs.in_own_unit(method).with_options(order="lonlat" if has_places else None)
+    return Task(rows, method, _grouping(rows, data, request), sites, costs, request.presentation)
+
+
+def _grouping(rows: Rows, data: Any, request: Request) -> Grouping | None:
+    return None if request.by is None else read_grouping(rows, aligned(request.by, data, "groups"))
+
+
+def _check_costing(costing: Costing, row: type[Method], options: dict[str, Any]) -> None:
+    for keyword, partner in _PARTNERS.items():
+        if keyword in costing and partner not in costing:
+            raise InputError(f"{option(keyword)} needs {option(partner)}.", keyword=keyword)
+    source = "network" if "network" in costing else "matrix"
+    clashes = ["metric"] * (str(options.get("metric", "precomputed")) != "precomputed")
+    clashes += [keyword for keyword in ("attributes", "time") if options.get(keyword) is not None]
+    if costing and (clashes := clashes + ["matrix"] * (source == "network" and "matrix" in costing)):
+        raise InputError(f"{option(source)} can't be combined with {option(clashes[0])}. Give one of them.")
+    if source == "network" and not row.on_network:
+        able = methods_that(lambda other: other.on_network)
+        raise InputError(f"Method {row.name!r} doesn't take {option('network')}. It is for: {able}.")
+    if "matrix_columns" in costing and row.matrix_of == "similarities":
+        raise InputError(f"{option('matrix_columns')} is for a table of costs, not of similarities.")
+
+
+def _are_centers(init: Any) -> bool:
+    """Whether `init` is centres. A word with no extension is a way to seed."""
+    return init is not None and not (isinstance(init, str) and "." not in init)

@@ -73,6 +73,17 @@ def to_metres(length: float | str, keyword: str) -> float:
     )
 
 
+def is_duration(value: Any) -> bool:
+    """Whether `value` is a span of time, and not a length or a plain number.
+
+    >>> is_duration("10 min"), is_duration("10 mi"), is_duration(10)
+    (True, False, False)
+    """
+    if isinstance(value, str):
+        return any(unit in _MICROSECONDS_PER_UNIT for _, unit in _DURATION_TERM.findall(value.lower()))
+    return isinstance(value, timedelta | np.timedelta64)
+
+
 def read_duration(duration: Any, keyword: str, steps_per_unit: float | None = None) -> int:
     """Read the duration given for the option `keyword`, as microseconds. It may be zero.
 

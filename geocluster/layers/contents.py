@@ -10,6 +10,7 @@ import pyarrow as pa
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.tables.columns import list_names, matching_columns
 from geocluster.errors import InputError, option
+from geocluster.keywords import LAYER_MARK
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.geometry_column import GeometryColumn
 from geocluster.notices import notice
@@ -99,6 +100,12 @@ def distinct_names(columns: dict[str, Column], max_bytes: int | None = None) -> 
     return {names[name]: column for name, column in columns.items()}
 
 
+class SeveralLayersError(InputError):
+    """A file has several layers, which are `names`, and none was chosen."""
+
+    names: Sequence[str] = ()
+
+
 def choose_layer(names: Sequence[str], likely: Sequence[str], wanted: str | None, noun: str = "layer") -> str:
     """The layer that the user named, or else the only `likely` one."""
     if wanted is not None:
@@ -108,7 +115,10 @@ def choose_layer(names: Sequence[str], likely: Sequence[str], wanted: str | None
     if not likely:
         raise InputError("The input has no rows.")
     if len(likely) > 1:
-        raise InputError(
-            f"The file has several {noun}s: {list_names(likely)}. Choose one with {option('layer')}."
+        error = SeveralLayersError(
+            f"The file has several {noun}s: {list_names(likely)}. Choose one with {option('layer')} for the "
+            f"input, or end any file's path with {LAYER_MARK}{likely[0]}"
         )
+        error.names = likely
+        raise error
     return likely[0]

@@ -50,7 +50,8 @@ class Layer:
     @property
     def column_names(self) -> list[str]:
         """The attribute columns, in order. Geometry isn't one."""
-        return [*self._table.names, *self._added]
+        own = self.table.names
+        return [*own, *(name for name in self._added if name not in own)]
 
     @property
     def features(self) -> Features | None:
@@ -72,7 +73,7 @@ class Layer:
         """A column as floats, NaN where it is empty. Text is read as the table spells its numbers."""
         name = find_column(self.column_names, column)
         values = column_from_array(self._added[name]).values if name in self._added else None
-        values = self._table.column(name) if values is None else values
+        values = self.table.column(name) if values is None else values
         return np.array(parse_numbers(values, name, self._contents.decimal_mark))
 
     def values(self, column: str) -> np.ndarray:
@@ -104,6 +105,10 @@ class Layer:
                 raise InputError(f"Column {name!r} has shape {values.shape}, for {len(self):,} rows.")
         return replace(self, _added={**self._added, **added})
 
+    def with_values(self, column: str, values: np.ndarray) -> "Layer":
+        """This layer, with other `values` in one of its columns."""
+        return replace(self, _added={**self._added, column: values})
+
     def with_edits(self, edited: "DataFrame") -> "Layer":
         """The layer to write for `edited`, a changed `to_frame()`. Other columns keep their exact types."""
         contents = edited_contents(self.contents(), self.to_frame(), edited, restore=self._frame is None)
@@ -132,5 +137,16 @@ class Layer:
         return replace(self._contents, columns=columns | added)
 
     @property
-    def _table(self) -> Columns:
+    def decimal_mark(self) -> str | None:
+        """How the table's text spells decimals, if its coordinates tell."""
+        return self._contents.decimal_mark
+
+    @property
+    def location_columns(self) -> tuple[str, ...]:
+        """The columns that the rows' geometry was read from, if the input was a table."""
+        return self._contents.location_columns
+
+    @property
+    def table(self) -> Columns:
+        """The input's own columns."""
         return self._contents if self._frame is None else self._frame

@@ -13,6 +13,7 @@ from pathlib import Path
 from shapely.errors import ShapelyError
 
 from geocluster.errors import InputError
+from geocluster.keywords import LAYER_MARK
 from geocluster.layers.column import nested_too_deeply
 from geocluster.layers.contents import Contents, Request, choose_layer
 from geocluster.layers.readers import archives, parquet, zipped
@@ -32,7 +33,8 @@ def read_file(name: str, request: Request) -> Contents:
     """Read the local file `name`, or the File Geodatabase in that folder."""
     if re.match(r"[A-Za-z][\w+]+://|/vsi[a-z0-9_]+[/?]", name):
         raise InputError(f"{name} isn't a local file. Download it first: geocluster opens no URLs.")
-    return _read(Path(name).expanduser(), request)
+    name, _, layer = name.partition(LAYER_MARK)
+    return _read(Path(name).expanduser(), replace(request, layer=layer or request.layer))
 
 
 def _read(path: Path, request: Request, *, unpacked: bool = False) -> Contents:

@@ -9,6 +9,7 @@ from geocluster.costs.network import open_network
 from geocluster.costs.roads.scenery import read_scenery
 from geocluster.costs.roads.travel import read_ways
 from geocluster.errors import InputError
+from geocluster.layers import open_layer
 
 WGS84 = Geod(ellps="WGS84")
 
@@ -98,6 +99,13 @@ def test_bad_extracts_and_options_are_refused(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             open_network(source, **options)
+
+
+def test_an_extract_that_is_cut_short_is_no_input_either(tmp_path):
+    ways = [([(1, y), (2, y)], "highway=footway") for y in range(9)]
+    (tmp_path / "cut.osm").write_text(write_extract(tmp_path / "park.osm", ways).read_text()[:-150])
+    with pytest.raises(InputError, match="cut short"):
+        open_layer(tmp_path / "cut.osm", layer="lines")
 
 
 def test_scenery_is_cut_to_the_box(tmp_path):

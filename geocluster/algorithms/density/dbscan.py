@@ -35,6 +35,10 @@ def fit(method: DbscanMethod, sample: Sample) -> Fit:
     """Find the cores, link those that are neighbours, and attach the rows on their borders."""
     reach, times = _read_reach(method, sample), sample.times
     enough = check_number(method.min_samples, "min_samples") / sample.weight_unit * ROUNDED_DOWN
+    if sample.neighbours is not None:
+        from geocluster.algorithms.density.along_roads import fit_neighbours  # It loads scipy.sparse.
+
+        return fit_neighbours(sample, enough)
     places = Places.gather(sample.space, sample.points, sample.weights, times, reach.speed)
     own_times = _times_at(times, places.first_rows)
     balls = Balls(sample.space, places.points, places.tree, reach.eps, own_times, reach.window)
@@ -49,12 +53,7 @@ def _read_reach(method: DbscanMethod, sample: Sample) -> _Reach:
     if method.eps is None:
         raise InputError(f"DBSCAN needs {option('eps')}, the radius of a neighbourhood, such as '500m'.")
     eps = read_length(method.eps, "eps", sample.space.in_metres)
-    if (sample.times is None) != (method.eps_time is None):
-        raise InputError(
-            f"To cluster in space and time, give both {option('time')}, when each row happened, and "
-            f"{option('eps_time')}, how close in time neighbours are, such as '30d'."
-        )
-    window = 0 if sample.times is None else read_duration(method.eps_time, "eps_time")
+    window = 0 if sample.times is None else read_duration(method.eps_time, "eps_time", sample.time_steps)
     return _Reach(eps, window, min(float(sample.space.chord_bracket(eps)[1]), 1e150) / max(window, 1))
 
 

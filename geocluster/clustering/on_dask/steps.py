@@ -16,7 +16,7 @@ from geocluster.algorithms.job import Job
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats
 from geocluster.clustering.export import Export, run
-from geocluster.clustering.fitting import fit_task, with_implied_k
+from geocluster.clustering.fitting import Batch, fit_task
 from geocluster.clustering.on_dask.client import connect
 from geocluster.clustering.on_dask.folder import check_folder, plan_paths, staged_folder, write_manifest
 from geocluster.clustering.on_dask.pieces import PiecePartitions, PieceReader, first_rows, for_each_piece
@@ -26,6 +26,7 @@ from geocluster.clustering.result.result import ClusterResult
 from geocluster.clustering.result.stored import name_columns
 from geocluster.clustering.result.totals import METRES
 from geocluster.clustering.rows import Rows
+from geocluster.clustering.sites import Sites
 from geocluster.clustering.task import Request, Task
 from geocluster.coordinates.crs import read_crs
 from geocluster.coordinates.inputs import is_path
@@ -72,10 +73,22 @@ def run_on_dask(
 
 def _refuse_what_needs_memory(request: Request, export: Export) -> None:
     method = request.method
-    given = {**request.reading, **export.paths, **export.drawing, "by": request.by, "matrix": request.matrix}
+    given = {**request.reading, **export.paths, **export.drawing, **request.costing, "by": request.by}
     given["metric"] = None if method.metric in ("geodesic", "haversine") else method.metric
+    given |= {"names": request.presentation.names, "stats": request.presentation.stats}
     shapes = ("hulls", "territories", "draw_hulls", "draw_territories")
-    for keyword in ("by", "matrix", "columns", "layer", "encoding", "metric", *shapes):
+    for keyword in (
+        "by",
+        "names",
+        "stats",
+        "matrix",
+        "network",
+        "columns",
+        "layer",
+        "encoding",
+        "metric",
+        *shapes,
+    ):
         if given.get(keyword) is not None:
             raise InputError(f"{option(keyword)} can't be set when {option('scheduler')} is.")
     has_sites = method.options().get("fixed_centers") is not None and method.options()["n_clusters"] is None
@@ -112,12 +125,12 @@ class _Steps:
 
     def fit(self, task: Task) -> ClusterResult:
         """Fit in passes over the pieces, and copy each with its clusters."""
-        method, space = with_implied_k(task.method), self.reader.space
+        method, space = Batch.whole(task).method, self.reader.space
         assert isinstance(method, Iterative)
-        names = _column_names(self.pieces, task.column)
+        names = _column_names(self.pieces, task.presentation.column)
         if self.drawing and self.has_first_rows:
             # A mistake in a map's options shows only when it is drawn, and it mustn't waste a long fit.
-            trial = fit_task(replace(task, method=KMeansMethod(1, order="lonlat")))
+            trial = fit_task(replace(task, method=KMeansMethod(1, order="lonlat"), sites=Sites()))
             trial.save_map(self.draft.with_name(f"trial{self.map_suffix}"), **self.drawing)
         with progress_bar(method.name) as bar:
             job = replace(Job.read(method, Sample.without_rows(method, space)), tick=bar.update)
@@ -128,8 +141,8 @@ class _Steps:
         copy = partial(self.reader.copy, descent.centers, names, self.draft, self.sampled_share)
         totals, samples = zip(*dask.compute(*for_each_piece(copy, self.pieces)), strict=True)
         total, places = sum(totals[1:], totals[0]), np.hstack(samples)
-        if total.n_unlocated:
-            notice(f"No location, and so no cluster, in {count(total.n_unlocated, 'row')}.")
+        if total.n_left_out:
+            notice(f"No location, and so no cluster, in {count(total.n_left_out, 'row')}.")
         labels, lengths_m = label_columns(space, descent.centers, list(places[:2]))
         part = Part(method, Fit(space, labels, descent.centers, descent), slice(None))
         outcome = Outcome([part], labels, {METRES: lengths_m}, totals=total)

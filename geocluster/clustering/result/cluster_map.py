@@ -1,19 +1,23 @@
 """Clusters on the ground: their polygons, and what their map shows."""
 
+import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
 from geocluster.clustering.result.outcome import Outcome
+from geocluster.clustering.result.stats import cluster_stats
+from geocluster.clustering.result.table import Table, load_shares
+from geocluster.clustering.result.totals import Totals
 from geocluster.clustering.rows import Rows
-from geocluster.coordinates.features import Features
 from geocluster.coordinates.inputs import is_arrow_table, is_path
+from geocluster.coordinates.tables.columns import matching_columns
 from geocluster.coordinates.world_map import shapes_on_world_map
 from geocluster.errors import InputError, concerning, option
 from geocluster.layers import open_layer
+from geocluster.layers.contents import free_name
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -29,31 +33,72 @@ class ClusterMap:
     outcome: Outcome
     center_places: Floats | None
     measure_names: list[str]
+    totals: Totals
+    table: Table
 
     def hulls(self, concave: bool | float = False) -> "GeoDataFrame":
         """Each cluster's hull, which holds the whole of its lines and polygons."""
         from geocluster.shapes import hulls
 
         places, labels = self._extent("hulls")
-        return hulls(places[:, 0], places[:, 1], labels, geod=self.outcome.earth.geod, concave=concave)
+        return self._described(
+            hulls(places[:, 0], places[:, 1], labels, geod=self.outcome.earth.geod, concave=concave)
+        )
 
     def territories(self, clip: Any = None) -> "GeoDataFrame":
-        """The region nearest to each centre."""
-        from geocluster.shapes import territories
+        """Each cluster's territory, with its load, its share of the mean, its pieces and its compactness."""
+        from geocluster.shapes import cluster_territories, measure_territories
 
-        places, _ = self._extent("territories")
-        assert self.center_places is not None
-        geod, around = self.outcome.earth.geod, (places[:, 0], places[:, 1])
-        return territories(*self.center_places.T, geod=geod, clip=open_drawn(clip, "clip"), around=around)
+        rows, outcome, geod = self.rows, self.outcome, self.outcome.earth.geod
+        places = np.where(outcome.fitted(rows.located)[:, None], require_places(rows, "territories"), np.nan)
+        centers, clip = self.center_places, open_drawn(clip, "clip")
+        assert centers is not None
+        frame = cluster_territories(
+            places[:, 0],
+            places[:, 1],
+            outcome.labels,
+            geod=geod,
+            centers=centers,
+            shapes=rows.shapes,
+            clip=clip,
+        )
+        measured, clusters = measure_territories(frame.geometry, geod=geod), frame["cluster"].to_numpy()
+        # Islands and coasts cut a polygon up, but don't make a territory any less of one piece.
+        pieces = measured["pieces"].to_numpy() if outcome.pieces is None else outcome.pieces[clusters]
+        loads = {
+            "n": self.totals.sizes,
+            "weight": self.totals.weights,
+            "share": load_shares(outcome, self.totals),
+        }
+        own = {name: values[clusters] for name, values in loads.items()}
+        own |= {"pieces": pieces, "compactness": measured["compactness"].to_numpy()}
+        return self._described(frame.assign(**own), lat=centers[clusters, 1], lon=centers[clusters, 0])
+
+    def _described(self, frame: "GeoDataFrame", **last: Floats) -> "GeoDataFrame":
+        """Give polygons their clusters' numbers, groups, names and stats, and then the columns `last`."""
+        outcome, clusters = self.outcome, frame["cluster"].to_numpy()
+        told: Table = {} if outcome.names is None else {"name": np.array(outcome.names, dtype=object)}
+        if outcome.by is not None:
+            told[free_name(outcome.by, [*frame, *told, *last])] = [*self.table.values()][1]
+        if outcome.stats:
+            told |= cluster_stats(outcome.stats, self.rows, outcome.labels, outcome.n_clusters)
+        columns = {"cluster": outcome.cluster_numbers, **told}
+        frame = frame.assign(**{name: values[clusters] for name, values in columns.items()}, **last)
+        return frame[[*frame.columns.drop("geometry"), "geometry"]]
 
     def scene(self, *, tooltips: bool = False, members: Ints | slice = slice(None)) -> "Scene":
         """What the functions of `geocluster.maps` draw."""
         from geocluster.maps import Scene
 
-        rows, outcome, shapes = self.rows, self.outcome, self._shapes
+        rows, outcome, shapes = self.rows, self.outcome, self.rows.shapes
         require_drawable(rows)
         # A page is made to be shared, so it shows only the columns that the fit made or used.
         used = [*self.measure_names, rows.weight_name, outcome.by, *rows.layer.compared_columns]
+        used += [
+            found
+            for name in outcome.method.columns_read()
+            for found in matching_columns(rows.layer.column_names, name)
+        ]
         return Scene(
             (rows.compared() if rows.places is None else rows.places)[members],
             outcome.labels[members],
@@ -64,38 +109,60 @@ class ClusterMap:
             planar=rows.places is None,
             attributes=rows.layer.to_frame().select_dtypes(exclude="geometry") if tooltips else None,
             tooltip_columns=[name for name in used if name in rows.layer.column_names] if tooltips else None,
-            names=None if outcome.numbers is None else [str(number) for number in outcome.numbers],
+            names=None if outcome.numbers is None and outcome.names is None else outcome.titles,
             weight_name=rows.weight_name or "Weight",
+            existing=np.flatnonzero(outcome.is_existing),
+            rejected=self._rejected_sites(),
+            network=outcome.costs.network.lines() if outcome.costs and outcome.costs.network else None,
+            noise_name=self._noise_name(),
         )
+
+    def colors(self, colors: Any = None) -> list[str]:
+        """Each cluster's colour on the map, and last that of noise."""
+        from geocluster.maps import cluster_colors
+
+        return cluster_colors(self.scene(), colors)
+
+    def _rejected_sites(self) -> Floats | None:
+        """The places of the candidates that no group chose, unless the candidates are the rows themselves."""
+        candidates = [
+            part.sites.candidates for part in self.outcome.parts if part.sites and part.sites.candidates
+        ]
+        if not candidates or candidates[0].rows is self.rows or candidates[0].rows.places is None:
+            return None
+        offered = np.concatenate([each.members for each in candidates])
+        return candidates[0].rows.places[np.setdiff1d(offered, self.table["row"])]
+
+    def _noise_name(self) -> str:
+        if "missing values" in self.outcome.left_out:
+            return "No cluster" if self.totals.n_noise else "No data"
+        return "Noise" if self.outcome.parts[0].costs is None else "Out of reach"
 
     def options(self, *, concave: bool | float = False, clip: Any = None, **options: Any) -> dict[str, Any]:
         """Map options as `geocluster.maps` takes them: files opened, and polygons made to order."""
         if concave is not False:
             options["hulls"] = self.hulls(concave)
-        if clip is not None:
-            # Given "land", the map clips to the very coast that it draws.
-            options["territories"] = clip if _is_word(clip) else self.territories(clip)
-        if "basemap" in options:
-            options["basemap"] = open_drawn(options["basemap"], "basemap")
-        return options
-
-    @cached_property
-    def _shapes(self) -> Any:
-        """The rows' lines and polygons in EPSG:4326. A row with no location has none, whatever it holds."""
-        features = None if self.rows.places is None else self.rows.layer.features
-        if features is None or features.xy is not None:
-            return None
-        shapes = np.where(self.rows.located, features.placed_only().shapes, np.array(None))
-        return shapes_on_world_map(
-            Features(features.crs, shapes=shapes, spherical_edges=features.spherical_edges)
-        )
+        wanted = options.get("territories") if clip is None else clip
+        # Given a word, the map clips to the very coast that it draws, but takes left-out rows for noise.
+        is_plain = wanted is True or _is_word(wanted)
+        if (clip is not None and not is_plain) or (is_plain and self.outcome.left_out):
+            options["territories"] = self.territories(None if wanted is True else wanted)
+        elif clip is not None:
+            options["territories"] = clip
+        for name in ("hulls", "territories") if self.outcome.numbers is not None else ():
+            if "cluster" in getattr(frame := options.get(name, ""), "columns", ()):  # Maps count from 0.
+                positions = {number: at for at, number in enumerate(self.outcome.cluster_numbers)}
+                options[name] = frame.assign(cluster=frame["cluster"].map(positions))
+        return options | {
+            name: open_drawn(options[name], name) for name in ("basemap", "extent") if name in options
+        }
 
     def _extent(self, purpose: str) -> tuple[Floats, Ints]:
         """The rows' locations and the vertices of their shapes, with the cluster of each."""
         from geocluster.shapes.hull import outline_places
 
         places, labels = require_places(self.rows, purpose), self.outcome.labels
-        if (shapes := self._shapes) is None:
+        if (shapes := self.rows.shapes) is None:
             return places, labels
         vertices, owners = outline_places(shapes)
         return np.vstack([places, vertices]), np.concatenate([labels, labels[owners]])
@@ -124,7 +191,8 @@ def require_places(rows: Rows, purpose: str) -> Floats:
 
 def open_drawn(given: Any, keyword: str) -> Any:
     """The value of the map option `keyword`, as a frame if it is a file or an Arrow table."""
-    if not (is_path(given) or is_arrow_table(given)) or (keyword == "clip" and _is_word(given)):
+    is_country = keyword == "extent" and isinstance(given, str) and not re.search(r"\.\w{3,}", given)
+    if not (is_path(given) or is_arrow_table(given)) or (keyword == "clip" and _is_word(given)) or is_country:
         return given
     with concerning(keyword):
         layer = open_layer(given)
@@ -134,4 +202,4 @@ def open_drawn(given: Any, keyword: str) -> Any:
 
 
 def _is_word(clip: Any) -> bool:
-    return isinstance(clip, str) and clip.lower() in ("land", "data")
+    return isinstance(clip, str) and clip.lower() in ("land", "countries", "data")

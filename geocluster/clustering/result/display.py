@@ -3,6 +3,7 @@
 import unicodedata
 from base64 import b64encode
 from collections.abc import Mapping
+from datetime import date
 from html import escape
 from typing import Any
 
@@ -12,7 +13,8 @@ from geocluster.methods import Method
 
 MOST_ROWS_SHOWN = 30
 _LONGEST_CELL = 40
-_FORMATS = {"lat": ".5f", "lon": ".5f", "silhouette": ".4f"}
+_MOST_COLUMNS_SHOWN = 16
+_FORMATS = {"lat": ".5f", "lon": ".5f", "silhouette": ".4f", "share": ".3f"}
 
 
 def count(number: int, noun: str) -> str:
@@ -24,19 +26,10 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def headline(method: str, n_rows: int, k: int, n_unlocated: int, n_noise: int = 0) -> str:
-    """A fit in one line.
-
-    >>> headline("dbscan", 1200, 1, 0, 30)
-    '1,200 rows in 1 cluster, by dbscan; noise: 30.'
-    """
-    others = {"noise": n_noise, "no location": n_unlocated}
-    notes = "".join(f"; {name}: {number:,}" for name, number in others.items() if number)
-    return f"{count(n_rows, 'row')} in {count(k, 'cluster')}, by {method}{notes}."
-
-
 def objective_name(method: Method) -> str:
     """What the method minimises, with its unit where that is known."""
+    if method.attribute_names():
+        return "Sum of squares" if method.power == 2 else "Sum of distances"
     name, unit = ("Sum of distances", " (m)") if method.power == 1 else ("Sum of squared distances", " (m²)")
     return name + unit * (method.metric in ("geodesic", "haversine"))
 
@@ -65,10 +58,11 @@ def html_report(caption: str, table: Mapping[str, Any], png: bytes | None) -> st
     (header, *rows), more = _cells(table, MOST_ROWS_SHOWN)
     head = "".join(f"<th>{escape(cell)}</th>" for cell in header)
     body = "".join("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in rows)
+    lines = "<br>".join(map(escape, caption.splitlines()))
     image = "" if png is None else f'<img alt="Map" src="data:image/png;base64,{b64encode(png).decode()}">'
     return (
-        f'<div class="tex2jax_ignore mathjax_ignore">{image}<p>{escape(caption)}</p>'
-        f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{''.join(more)}</div>"
+        f'<div class="tex2jax_ignore mathjax_ignore">{image}<p>{lines}</p>'
+        f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{'<br>'.join(more)}</div>"
     )
 
 
@@ -78,6 +72,8 @@ def records(table: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:
     def plain(value: Any) -> Any:
         if isinstance(value, float):
             return value if np.isfinite(value) else None
+        if isinstance(value, date):
+            return value.isoformat()
         return value if value is None or isinstance(value, int | str) else str(value)
 
     rows = zip(*(values.tolist() for values in table.values()), strict=True)
@@ -86,9 +82,14 @@ def records(table: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:
 
 def _cells(table: Mapping[str, Any], most_rows: int | None) -> tuple[list[list[str]], list[str]]:
     """The header and the rows that are shown, and a line about any that aren't."""
-    columns = [[_printable(name), *_column(name, values[:most_rows])] for name, values in table.items()]
-    n_hidden = len(next(iter(table.values()))) + 1 - len(columns[0])
+    names = list(table)
+    n_hidden = len(table[names[0]]) - len(table[names[0]][:most_rows])
     more = [f"... and {n_hidden:,} more"] if n_hidden else []
+    if hidden := names[_MOST_COLUMNS_SHOWN - 2 : -2]:  # The last two are the centre's place.
+        more.append(f"... and {count(len(hidden), 'more column')} in centers")
+    columns = [
+        [_printable(name), *_column(name, table[name][:most_rows])] for name in names if name not in hidden
+    ]
     return [list(row) for row in zip(*columns, strict=True)], more
 
 
@@ -96,6 +97,9 @@ def _column(name: str, values: Any) -> list[str]:
     values = np.asarray(values)
     if values.dtype.kind in "iu":
         return [f"{value:,}" if name == "n" else str(value) for value in values]
+    if values.dtype.kind == "M":
+        is_daily = (values == values.astype("M8[D]")).all()
+        return [text.replace("T", " ") for text in np.datetime_as_string(values, "D" if is_daily else "s")]
     if values.dtype.kind != "f":
         return ["" if value is None else _printable(str(value)) for value in values]
     known = values[~np.isnan(values)]

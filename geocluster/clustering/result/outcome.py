@@ -1,21 +1,28 @@
 """Clusters as plain data that lines up with the input: labels, distances, centres and totals."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from geocluster.algorithms.estimator import Fit
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.clustering.call import Call
 from geocluster.clustering.result.totals import METRES, OWN_UNITS, Totals
 from geocluster.clustering.rows import Rows
+from geocluster.clustering.sites import SiteList, Sites
 from geocluster.geometry.distance.ellipsoid import Ellipsoid
 from geocluster.geometry.measures import cluster_means
 from geocluster.geometry.metrics import earth_space
 from geocluster.geometry.space import Space
 from geocluster.methods import Method
 
+if TYPE_CHECKING:
+    from geocluster.clustering.costing import Costs
+
+NAME = "cluster_name"
 _AT_POLE_DEG = 1e-10  # Within ten micrometres of a pole, longitude is only rounding.
 
 
@@ -27,6 +34,23 @@ class Part:
     fit: Fit
     members: Ints | slice
     key: Any = None
+    sites: Sites | None = None  # If centres were chosen among candidates, these are all the sites.
+    fixed: SiteList | None = None  # The first clusters are those of these existing sites.
+    costs: Floats | None = None  # If the fit was given costs, these are the members' to their centres.
+
+    @property
+    def chosen_sites(self) -> Ints:
+        """The number among `sites` of each cluster's centre."""
+        assert self.sites is not None and self.fit.center_rows is not None
+        is_fixed = self.fit.center_rows < 0
+        return np.where(is_fixed, np.arange(len(is_fixed)), self.sites.n_fixed + self.fit.center_rows)
+
+    def center_rows(self, n_rows: int) -> Ints | None:
+        """Each centre's row among the candidates or in the input, if centres are rows; else -1."""
+        if self.sites is not None:
+            return self.sites.candidate_rows[self.chosen_sites]
+        own = self.fit.center_rows
+        return None if own is None else np.where(own < 0, -1, np.arange(n_rows)[self.members][own])
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +59,15 @@ class Outcome:
 
     parts: list[Part]
     labels: Ints  # It is -1 for noise and for a row with no location.
-    measures: dict[
-        str, Floats
-    ]  # These are the stored columns that follow the cluster; NaN where there is none.
+    measures: dict[str, Floats]  # These stored columns follow the cluster, and are NaN where there is none.
     by: str | None = None
     numbers: Ints | None = None  # A saved file may call its clusters something other than 0, 1, 2 and so on.
     totals: Totals | None = None  # On Dask the labels are those of a sample, and these count all the rows.
+    left_out: dict[str, Bools] = field(default_factory=dict)  # These located rows have no cluster, by reason.
+    costs: "Costs | None" = None
+    names: list[str] | None = None
+    stats: Mapping[str, Any] = field(default_factory=dict)  # The table has these aggregations of columns.
+    call: Call | None = None
 
     @property
     def method(self) -> Method:
@@ -50,6 +77,30 @@ class Outcome:
     @property
     def n_clusters(self) -> int:
         return sum(part.fit.n_clusters for part in self.parts)
+
+    @property
+    def cluster_numbers(self) -> Ints:
+        """The number that users know each cluster by."""
+        return np.arange(self.n_clusters) if self.numbers is None else self.numbers
+
+    @property
+    def titles(self) -> list[str]:
+        """Each cluster's name, or else its number."""
+        return self.names or [str(number) for number in self.cluster_numbers]
+
+    @property
+    def is_existing(self) -> Bools:
+        """Which clusters are those of fixed centres."""
+        counts = [0 if part.fixed is None else len(part.fixed.members) for part in self.parts]
+        return np.concatenate(
+            [np.arange(part.fit.n_clusters) < n for part, n in zip(self.parts, counts, strict=True)]
+        )
+
+    @cached_property
+    def pieces(self) -> Ints | None:
+        """How many separate pieces each cluster is in, if the fit knew which rows touch."""
+        known = [part.fit.details["pieces"] for part in self.parts if "pieces" in part.fit.details]
+        return np.concatenate(known) if len(known) == len(self.parts) else None
 
     @cached_property
     def earth(self) -> Ellipsoid:
@@ -68,25 +119,34 @@ class Outcome:
         """The centres' (lon, lat). A centre that is no place stands at the mean of its members' places."""
         if rows.places is None:
             return None
-        if rows.costs is not None and (center_rows := self.parts[0].fit.center_rows) is not None:
-            places = rows.places[center_rows]
-        elif rows.costs is None and rows.layer.crs is not None:
+        by_costs, first = self.method.metric == "precomputed", self.parts[0]
+        if first.sites is not None and first.sites.places is not None:
+            places = np.vstack([part.sites.places[part.chosen_sites] for part in self.parts])  # type: ignore[union-attr, index]
+        elif by_costs and first.sites is None and first.fit.center_rows is not None:
+            places = rows.places[np.concatenate([part.center_rows(len(rows)) for part in self.parts])]
+        elif not by_costs and rows.layer.crs is not None:
             places = np.array(rows.layer.to_lonlat(self.centers))
         else:
             places = mean_rows(self.earth, rows.places, self.labels, self.n_clusters, rows.weights)
         places[np.abs(places[:, 1]) > 90 - _AT_POLE_DEG, 0] = 0
         return places
 
-    def columns(self, clustered: np.ndarray) -> dict[str, np.ndarray]:
-        """What the layer gains. The cluster is null wherever a row wasn't `clustered` at all."""
-        labels = self.labels if self.numbers is None else self.numbers[self.labels]
+    def fitted(self, located: Bools) -> Bools:
+        """Which of the `located` rows are in a cluster or are noise."""
+        return np.logical_and.reduce([located, *(~rows for rows in self.left_out.values())])
+
+    def columns(self, located: Bools) -> dict[str, np.ndarray]:
+        """What the layer gains. The cluster is null for a row that isn't `located` or was left out."""
+        clustered = self.fitted(located)
+        labels = self.labels if self.numbers is None else np.append(self.numbers, -1)[self.labels]
         return {
             "cluster": labels if clustered.all() else np.ma.masked_array(labels, ~clustered),
             **self.measures,
+            **({} if self.names is None else {NAME: np.array([*self.names, None])[self.labels]}),
         }
 
 
-def describe(rows: Rows, parts: list[Part], by: str | None = None) -> Outcome:
+def describe(rows: Rows, parts: list[Part], by: str | None = None, costs: "Costs | None" = None) -> Outcome:
     """Line the parts' labels up with the input, and measure each row's distance from its centre."""
     labels, first = np.full(len(rows), -1, dtype=np.int64), 0
     measures: dict[str, Floats] = {}
@@ -98,25 +158,40 @@ def describe(rows: Rows, parts: list[Part], by: str | None = None) -> Outcome:
             if name not in measures:
                 measures[name] = np.full(len(rows), np.nan)
             measures[name][part.members] = values
-    outcome = Outcome(parts, labels, measures, by)
-    if rows.costs is None or rows.places is None or (centers := outcome.center_places(rows)) is None:
+    # Coverage leaves rows out by design, so those are noise. For other goals, they have no route.
+    needs_route = parts[0].costs is not None and parts[0].method.options().get("goal") != "coverage"
+    left_out = {
+        "missing values": rows.located & ~rows.complete,
+        "no route": rows.complete & (labels < 0) & needs_route,
+    }
+    outcome = Outcome(
+        parts,
+        labels,
+        measures,
+        by,
+        costs=costs,
+        left_out={why: each for why, each in left_out.items() if each.any()},
+    )
+    has_places = rows.places is not None and (parts[0].sites is None or parts[0].sites.places is not None)
+    if outcome.method.metric != "precomputed" or not has_places:
         return outcome
-    # The matrix made the clusters, but the rows are places, and so are their centres.
-    lengths_m = _lengths(outcome.earth, rows.places, outcome.earth.embed(*centers.T), labels)
-    return Outcome(parts, labels, {METRES: lengths_m, **measures})
+    # Costs made the clusters, but the rows are places, and so are their centres.
+    centers = outcome.center_places(rows)
+    assert rows.places is not None and centers is not None
+    lengths_m = lengths_to(outcome.earth, rows.places, outcome.earth.embed(*centers.T), labels)
+    return replace(outcome, measures={METRES: lengths_m, **measures})
 
 
 def measure(rows: Rows, part: Part) -> dict[str, Floats]:
     """The columns that follow `cluster`, for the rows of one part."""
     fit, values, measures = part.fit, rows.compared(part.members), {}
-    if fit.centers is None:
-        return {}
-    if rows.costs is not None and fit.center_rows is not None:
-        return {OWN_UNITS: np.asarray(values)[np.arange(len(rows)), fit.center_rows[fit.labels]]}
-    if rows.compares_places:
-        measures[METRES] = _lengths(fit.space.ground, values, fit.centers, fit.labels)
-    if not fit.space.in_metres:
-        measures[OWN_UNITS] = _lengths(fit.space, values, fit.centers, fit.labels)
+    if fit.centers is not None and part.method.metric != "precomputed":
+        if rows.compares_places:
+            measures[METRES] = lengths_to(fit.space.ground, values, fit.centers, fit.labels)
+        if not fit.space.in_metres:
+            measures[OWN_UNITS] = lengths_to(fit.space, values, fit.centers, fit.labels)
+    if part.costs is not None and (part.method.metric == "precomputed" or not measures):
+        measures[OWN_UNITS] = np.where(fit.labels < 0, np.nan, part.costs)
     if fit.membership is not None:
         measures["membership"] = fit.membership[np.arange(len(fit.labels)), fit.labels]
     return measures
@@ -129,7 +204,7 @@ def mean_rows(space: Space, values: Floats, labels: Ints, k: int, weights: Float
     return space.rows(cluster_means(space, space.embed(*values[known].T), weights, labels[known], k))
 
 
-def _lengths(space: Space, values: Floats, centers: Floats, labels: Ints) -> Floats:
+def lengths_to(space: Space, values: Floats, centers: Floats, labels: Ints) -> Floats:
     """Each row's distance from its centre; NaN for noise."""
     found = np.full(len(labels), np.nan)
     if (clustered := labels >= 0).any():

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 
@@ -12,14 +12,17 @@ from geocluster.arrays import Floats, Ints
 from geocluster.clustering.opening import open_alike
 from geocluster.clustering.result.assignment import assign_rows
 from geocluster.clustering.result.cluster_map import ClusterMap, is_drawable
-from geocluster.clustering.result.display import headline, html_report, objective_name, records, text_table
-from geocluster.clustering.result.outcome import Outcome
-from geocluster.clustering.result.stored import add_columns
-from geocluster.clustering.result.table import Table, cluster_table, table_frame
+from geocluster.clustering.result.display import html_report, objective_name, text_table
+from geocluster.clustering.result.naming import check_names, name_clusters
+from geocluster.clustering.result.outcome import NAME, Outcome
+from geocluster.clustering.result.stored import add_columns, name_columns
+from geocluster.clustering.result.summary import Summary, findings, headline, summarize
+from geocluster.clustering.result.table import Table, cluster_table, gains_table, table_frame
 from geocluster.clustering.result.totals import Totals
 from geocluster.clustering.rows import Rows
+from geocluster.clustering.sites import Sites
 from geocluster.errors import InputError
-from geocluster.keywords import Drawing, MapFile, PathName, Reading, spelled_out
+from geocluster.keywords import Drawing, MapFile, Names, PathName, Reading, spelled_out
 from geocluster.layers import write_layer
 
 if TYPE_CHECKING:
@@ -28,19 +31,6 @@ if TYPE_CHECKING:
 
     from geocluster.algorithms.clusterer import Clusterer
     from geocluster.maps import InteractiveMap, Scene
-
-
-class Summary(TypedDict):
-    """The facts of a fit. `clusters` has the rows of the table of clusters."""
-
-    method: str
-    k: int
-    rows: int
-    unlocated: int
-    noise: int
-    column: str
-    objective: float | None
-    clusters: list[dict[str, Any]]
 
 
 class ClusterResult:
@@ -97,13 +87,40 @@ class ClusterResult:
         """What the map shows, for the functions of `geocluster.maps`."""
         return self._map.scene()
 
+    @property
+    def names(self) -> list[str]:
+        """What each cluster is called. One with no name goes by its number."""
+        return list(self._outcome.titles)
+
+    def rename(self, names: Names) -> "ClusterResult":
+        """A result with other `names`, given as for `cluster`. A dict's keys may be the old names."""
+        rows, stored, first = self._rows, self._stored, self._outcome.parts[0]
+        check_names(names, rows, first.sites or Sites(first.fixed))
+        found = name_clusters(names, rows, self._outcome) or replace(self._outcome, names=None).titles
+        values = (outcome := replace(self._outcome, names=found)).columns(rows.located)[NAME]
+        if self._outcome.names is None:
+            stored = [*stored, *name_columns(rows.layer.free_name, NAME, [])]
+        result = ClusterResult(
+            replace(rows, layer=rows.layer.with_values(stored[-1], values)), outcome, stored
+        )
+        result._asked_column = self._asked_column
+        if "layer" in vars(self) and self.column in self.layer:  # The user may have edited it.
+            by_number = dict(zip(outcome.cluster_numbers, found, strict=True))
+            result.layer = self.layer.assign(**{stored[-1]: self.layer[self.column].map(by_number)})
+        return result
+
     def hulls(self, concave: bool | float = False) -> "GeoDataFrame":
         """Each cluster's geodesic convex hull and its area. `concave` is True, or 0 (tightest) to 1."""
         return self._map.hulls(concave)
 
     def territories(self, clip: Any = None) -> "GeoDataFrame":
-        """The region nearest to each centre, of the globe or of `clip`: "land", "data" or a layer."""
+        """Each cluster's part of the globe or of `clip`: "land", "countries", "data" or a layer."""
         return self._map.territories(clip)
+
+    def gains(self) -> "GeoDataFrame":
+        """The best sites to add to those chosen, one after another, and what each would gain."""
+        self._require_gains()
+        return table_frame(*gains_table(self._outcome.parts[0]))
 
     @spelled_out(Drawing)
     def plot(self, ax: "Axes | None" = None, **options: Unpack[Drawing]) -> "Axes":
@@ -134,27 +151,39 @@ class ClusterResult:
 
     @spelled_out(Reading)
     def assign(self, data: Any, *, column: str | None = None, **reading: Unpack[Reading]) -> "GeoDataFrame":
-        """`data` as a GeoDataFrame, plus the nearest centre's `cluster` and the `dist_m` to it.
+        """`data` as a GeoDataFrame, plus the `cluster` whose territory holds each row, and its `dist_m`.
 
-        Limits bind the fit only, and no new row is noise. With `by`, a row keeps to its own group.
+        Limits bind the fit only. With `by`, a row keeps to its own group.
         """
         rows = open_alike(self._rows, data, {"order": self._rows.reading.get("order"), **reading})
-        return assign_rows(rows, self._outcome, column or self._asked_column).to_frame()
+        return assign_rows(rows, self._rows, self._outcome, column or self._asked_column).to_frame()
 
     def summary(self) -> Summary:
         """The facts of the fit as plain values, ready for JSON."""
-        fits, totals = [part.fit for part in self._outcome.parts], self._totals
-        objective = sum(fit.descent.objective if fit.descent else np.nan for fit in fits)
-        return Summary(
-            method=self.method,
-            k=self.n_clusters,
-            rows=totals.n_rows,
-            unlocated=totals.n_unlocated,
-            noise=totals.n_noise,
-            column=self.column,
-            objective=objective if np.isfinite(objective) else None,
-            clusters=records(self._table),
-        )
+        return summarize(self._outcome, self._totals, self.column, self._table)
+
+    def plot_profiles(
+        self, ax: "Axes | None" = None, *, title: str | None = None, colors: Any = None
+    ) -> "Axes":
+        """What sets each cluster apart: its mean of each attribute, shaded by how unusual that is."""
+        from geocluster.clustering.result.charts import draw_profiles
+
+        return draw_profiles(self._outcome, self._map.colors(colors), ax, title)
+
+    def plot_timeline(
+        self, ax: "Axes | None" = None, *, title: str | None = None, colors: Any = None
+    ) -> "Axes":
+        """The clusters of a fit in space and time, each from its start to its end."""
+        from geocluster.clustering.result.charts import draw_timeline
+
+        return draw_timeline(self._rows, self._outcome, self._map.colors(colors), ax, title)
+
+    def plot_gains(self, ax: "Axes | None" = None, *, title: str | None = None) -> "Axes":
+        """What each further site would gain."""
+        from geocluster.clustering.result.charts import draw_gains
+
+        self._require_gains()
+        return draw_gains(self._rows, self._outcome, ax, title)
 
     def plot_history(self, ax: "Axes | None" = None, *, title: str | None = None) -> "Axes":
         """The learning curve: the objective after each iteration. `effort="none"` shows the whole descent."""
@@ -172,7 +201,7 @@ class ClusterResult:
         path, rows = self._descent("center_path_").path, self._rows
         visited: Floats | None = self._fit.space.rows(np.hstack(path))
         if rows.places is not None and visited is not None:
-            visited = None if rows.costs is not None else rows.layer.to_lonlat(visited)
+            visited = None if self._outcome.costs is not None else rows.layer.to_lonlat(visited)
         if visited is None:
             raise InputError("These centres moved among attributes, not places, so their paths have no map.")
         paths = visited.reshape(len(path), self.n_clusters, -1)
@@ -182,32 +211,34 @@ class ClusterResult:
         """The smallest eigenvalues of a spectral fit's Laplacian."""
         from geocluster.maps import plot_eigenvalues
 
-        return plot_eigenvalues(self._detail("spectrum"), self.n_clusters, ax, title=title)
+        return plot_eigenvalues(self._detail("spectrum", "eigenvalues"), self.n_clusters, ax, title=title)
 
     def plot_graph(self, ax: "Axes | None" = None, **options: Unpack[Drawing]) -> "Axes":
         """A spectral fit's similarity graph, on the map."""
         from geocluster.maps import plot_graph
 
         affinity, scene = (
-            self._detail("affinity_matrix"),
+            self._detail("affinity_matrix", "similarity graph"),
             self._map.scene(members=self._outcome.parts[0].members),
         )
         return plot_graph(scene, affinity, ax, **self._map.options(**options))
 
     def __repr__(self) -> str:
-        return f"{self._headline}\n{text_table(self._table)}" if self.n_clusters else self._headline
+        return f"{self._headline}\n{text_table(self._shown)}" if self.n_clusters else self._headline
 
     def _repr_html_(self) -> str:
         from geocluster.maps import map_png
 
         return html_report(
-            self._headline, self._table, map_png(self.scene) if is_drawable(self._rows) else None
+            self._headline, self._shown, map_png(self.scene) if is_drawable(self._rows) else None
         )
 
     @property
     def _fit(self) -> Fit:
         if self._outcome.by is not None:
-            raise InputError("With by=, each group has a fit of its own. Cluster one group to plot its fit.")
+            raise InputError(
+                "With by=, each group has a fit of its own. Cluster one group to look into its fit."
+            )
         return self._outcome.parts[0].fit
 
     def _descent(self, wanted: str) -> Descent:
@@ -215,22 +246,34 @@ class ClusterResult:
             raise InputError(f"Method {self.method!r} has no {wanted} to plot.")
         return self._fit.descent
 
-    def _detail(self, name: str) -> Any:
+    def _require_gains(self) -> None:
+        if "additions" not in self._fit.details:
+            raise InputError("Gains are worked out for a fit by the method 'sites' with no limit on loads.")
+
+    def _detail(self, name: str, meaning: str) -> Any:
         if name not in self._fit.details:
-            raise InputError(f"Method {self.method!r} has no {name}_ to plot.")
+            raise InputError(f"This fit by the method {self.method!r} has no {meaning}.")
         return self._fit.details[name]
 
     @property
     def _headline(self) -> str:
-        totals = self._totals
-        return headline(self.method, totals.n_rows, self.n_clusters, totals.n_unlocated, totals.n_noise)
+        summary = summarize(self._outcome, self._totals, self.column, {})
+        return "\n".join([headline(summary), *findings(summary, self._rows, self._outcome, self._totals)])
+
+    @property
+    def _shown(self) -> Table:
+        """The table as readers want it, with the names beside the numbers."""
+        return {
+            name: self._table[name]
+            for name in ("cluster", *["name"] * bool(self._outcome.names), *self._table)
+        }
 
     @cached_property
     def _totals(self) -> Totals:
         rows, outcome = self._rows, self._outcome
-        n_unlocated = int((~rows.located).sum())
+        n_left_out = int((~outcome.fitted(rows.located)).sum())
         return outcome.totals or Totals.of(
-            self.n_clusters, outcome.labels, rows.weights, outcome.measures, n_unlocated
+            self.n_clusters, outcome.labels, rows.weights, outcome.measures, n_left_out
         )
 
     @cached_property
@@ -243,4 +286,6 @@ class ClusterResult:
 
     @cached_property
     def _map(self) -> ClusterMap:
-        return ClusterMap(self._rows, self._outcome, self._center_places, self._stored[1:])
+        return ClusterMap(
+            self._rows, self._outcome, self._center_places, self._stored[1:], self._totals, self._table
+        )

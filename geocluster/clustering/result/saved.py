@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from geocluster.algorithms.estimator import Fit
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Bools, Floats, Ints
 from geocluster.clustering.grouping import read_grouping
 from geocluster.clustering.opening import leave_out, open_rows, open_sites, with_weights
 from geocluster.clustering.result.outcome import Outcome, Part, mean_rows
@@ -23,24 +23,42 @@ from geocluster.methods import Method
 from geocluster.notices import notice
 
 
-def read_centers(rows: Rows, path: Any, method: Method, by: str | None) -> Outcome:
-    """The clusters to assign `rows` to: a table of centres, any layer of sites, or a clustered layer."""
+def read_centers(rows: Rows, path: Any, method: Method, by: str | None) -> tuple[Rows, Outcome]:
+    """The clusters to assign `rows` to: centres, territories, any layer of sites, or a clustered layer."""
     sites = open_sites(rows, path, "to", allow_missing=True)
     stored, space = find_stored(sites.layer), _space(sites, method)
     if (labels := _stored_numbers(sites, stored)) is None:
         notice("The centres have no cluster numbers of their own, so each is numbered by its row, from 0.")
         labels = np.arange(len(sites))
-    numbers, labels = _compact(np.where(sites.located, labels, -1))
+    is_known = sites.located & ~_is_null(sites, stored, labels)
+    numbers, labels = _compact(np.where(is_known, labels, -1))
     if stored is not None and len(numbers) < np.count_nonzero(labels >= 0):
-        notice(f"That is a clustered layer, so rows go to the centres of its {len(numbers):,} clusters.")
+        notice(f"That is a clustered layer, so rows go to its {len(numbers):,} clusters.")
     centers = _centers_of(sites, labels, len(numbers), stored, space)
-    groups: list[tuple[Any, Ints]] = [(None, np.arange(len(numbers)))]
+    groups: list[tuple[Any, Ints]] = [(None, np.flatnonzero(is_known))]
     if by := by or _group_column(sites.layer):
         grouping = read_grouping(sites, by)
-        own_clusters = (np.setdiff1d(labels[members], [-1]) for members in grouping.members)
-        groups = list(zip(grouping.keys, own_clusters, strict=True))
-    parts = [Part(method, Fit(space, own, space.embed(*centers[own].T)), own, key) for key, own in groups]
-    return Outcome(parts, labels, {}, by, numbers[np.concatenate([own for _, own in groups])])
+        groups = [
+            (key, members[is_known[members]])
+            for key, members in zip(grouping.keys, grouping.members, strict=True)
+        ]
+    parts, order, renumbered = [], list[int](), np.full(len(sites), -1)
+    for key, members in groups:
+        own, local = _compact(labels[members])
+        parts.append(Part(method, Fit(space, local, space.embed(*centers[own].T)), members, key))
+        renumbered[members] = np.where(local < 0, -1, local + len(order))
+        order += own.tolist()
+    return sites, Outcome(parts, renumbered, {}, by, numbers[order])
+
+
+def _is_null(sites: Rows, stored: Stored | None, labels: Ints) -> Bools:
+    """Which rows were left out of the fit. Noise wasn't."""
+    is_missing = labels < 0
+    return (
+        is_missing & np.isnan(sites.layer.numbers(stored.cluster))
+        if stored and is_missing.any()
+        else is_missing
+    )
 
 
 def read_result(
@@ -105,7 +123,11 @@ def _compact(labels: Ints) -> tuple[Ints, Ints]:
 
 def _centers_of(rows: Rows, labels: Ints, k: int, stored: Stored | None, space: Space) -> Floats:
     """The centres that the stored distances point to, or else the clusters' means."""
-    values = rows.compared()
+    values, names = rows.compared(), rows.layer.column_names
+    if (
+        rows.compares_places and names[-2:] == ["lat", "lon"] and "area_km2" in names
+    ):  # These are territories.
+        values = np.column_stack([rows.layer.numbers("lon"), rows.layer.numbers("lat")])
     if k == np.count_nonzero(labels >= 0):
         return values[np.argsort(labels)[len(labels) - k :]]
     centers, found = mean_rows(space, values, labels, k), np.zeros(k, dtype=bool)

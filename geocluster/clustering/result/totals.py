@@ -17,16 +17,16 @@ class Totals:
     """Each array has an entry for each cluster. `spreads` has the weighted mean and the greatest distance."""
 
     n_rows: int
-    n_unlocated: int
+    n_left_out: int  # These rows have no location, or no cluster for another reason than being noise.
     sizes: Ints
     weights: Floats
     spreads: dict[str, tuple[Floats, Floats]]
 
     @classmethod
     def of(
-        cls, k: int, labels: Ints, weights: Floats | None, measures: Mapping[str, Floats], n_unlocated: int
+        cls, k: int, labels: Ints, weights: Floats | None, measures: Mapping[str, Floats], n_left_out: int
     ) -> "Totals":
-        """Add up some rows. Those with no location have the label -1, as noise does."""
+        """Add up some rows. Those that were left out have the label -1, as noise does."""
         slots, weights = labels + 1, np.ones(len(labels)) if weights is None else weights
 
         def add(values: Floats | None) -> np.ndarray:
@@ -38,7 +38,7 @@ class Totals:
                 longest, masses = np.zeros(k + 1), add(shares)
                 np.maximum.at(longest, slots, np.where(slots, lengths, 0))
                 spreads[name] = add(lengths * shares) / np.where(masses > 0, masses, 1), longest[1:]
-        return cls(len(labels), n_unlocated, add(None), add(weights), spreads)
+        return cls(len(labels), n_left_out, add(None), add(weights), spreads)
 
     def __add__(self, other: "Totals") -> "Totals":
         weights, spreads = self.weights + other.weights, {}
@@ -46,13 +46,13 @@ class Totals:
         for name, (mean, longest) in self.spreads.items():
             other_mean, other_longest = other.spreads[name]
             spreads[name] = mean + share * (other_mean - mean), np.maximum(longest, other_longest)
-        n_rows, n_unlocated = self.n_rows + other.n_rows, self.n_unlocated + other.n_unlocated
-        return Totals(n_rows, n_unlocated, self.sizes + other.sizes, weights, spreads)
+        n_rows, n_left_out = self.n_rows + other.n_rows, self.n_left_out + other.n_left_out
+        return Totals(n_rows, n_left_out, self.sizes + other.sizes, weights, spreads)
 
     @property
     def n_noise(self) -> int:
-        """How many located rows are in no cluster."""
-        return self.n_rows - self.n_unlocated - int(self.sizes.sum())
+        """How many rows were fitted, and are in no cluster."""
+        return self.n_rows - self.n_left_out - int(self.sizes.sum())
 
     def columns(self) -> dict[str, np.ndarray]:
         """The totals as they stand in the table of clusters."""

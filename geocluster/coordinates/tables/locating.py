@@ -25,6 +25,7 @@ from geocluster.coordinates.tables.geometry_cells import (
 from geocluster.coordinates.tables.split_angles import read_angles
 from geocluster.coordinates.tables.text import (
     Unreadable,
+    blank_missing,
     is_text,
     matches,
     mostly_match,
@@ -167,13 +168,22 @@ def _locate(table: Columns, lat: str | None, lon: str | None, options: _Options)
 
 def numeric_columns(table: Columns) -> list[str]:
     """The columns that hold numbers, or text that is mostly numbers."""
+    return [name for name in table.names if _is_numeric(table.column(name))]
 
-    def is_numeric(values: pa.Array) -> bool:
-        if is_text(values):
-            return mostly_match(values, r"^\s*[-+−]?[\d.,]*\d\.?([eE][-+]?\d+)?\s*$")
-        return pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
 
-    return [name for name in table.names if is_numeric(table.column(name))]
+def is_category(table: Columns, name: str) -> bool:
+    """Whether a column holds words, yes and no, codes such as 01234, or one of pandas' categories."""
+    if isinstance(table, FrameColumns) and table.series(table.names.index(name)).dtype.name == "category":
+        return True
+    if not is_text(values := table.column(name)):
+        return pa.types.is_boolean(values.type)
+    return not _is_numeric(blank_missing(values)) or bool(matches(values, r"^0\d+$").any())
+
+
+def _is_numeric(values: pa.Array) -> bool:
+    if is_text(values):
+        return mostly_match(values, r"^\s*[-+−]?[\d.,]*\d\.?([eE][-+]?\d+)?\s*$")
+    return pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
 
 
 def _named_columns(names: Sequence[str], lat: str | None, lon: str | None) -> tuple[str, str]:

@@ -58,8 +58,7 @@ def open_extract(source: Any, keys: Sequence[str], area_keys: Sequence[str] = ()
                 shapes = shapely.from_wkb(table.columns[-1].to_numpy(), on_invalid="ignore")
                 return shapes, tags.apply(lambda values: values.str.strip().str.lower())
 
-            # GDAL's Arrow stream ends silently where a file is damaged. This pass keeps nothing, but raises.
-            call(calls.read_straightened, layer="lines", bbox=(0, 0, 0, 0))
+            call(calls.check_extract)
             yield select
 
 

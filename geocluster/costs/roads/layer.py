@@ -11,6 +11,7 @@ from geocluster.costs.roads.directions import read_directions
 from geocluster.costs.roads.lines import Roads
 from geocluster.errors import ROWS, InputError, name_rows, option
 from geocluster.keywords import Reading
+from geocluster.layers.contents import SeveralLayersError
 from geocluster.layers.layer import Layer
 from geocluster.layers.opening import open_table
 from geocluster.notices import notice
@@ -19,7 +20,7 @@ from geocluster.sphere.parts import Geometries, single_parts
 
 def read_layer(source: Any, oneway: str | None, speed_column: str | None, reading: Reading) -> Roads:
     """Read the lines of anything that opens as a layer. Rows with no line are left out, with a notice."""
-    layer = open_table(source, **reading)
+    layer = _open_lines(source, reading)
     lines, owners = _single_lines(layer.features)
     has_line = np.bincount(owners, minlength=len(layer)) > 0
     if not has_line.all():
@@ -31,6 +32,22 @@ def read_layer(source: Any, oneway: str | None, speed_column: str | None, readin
     lines, owners = lines[is_open], owners[is_open]
     speed_kmh = None if speed_column is None else _speeds_kmh(layer, speed_column, owners)
     return Roads(lines, forward[owners], backward[owners], speed_kmh)
+
+
+def _open_lines(source: Any, reading: Reading) -> Layer:
+    """Open the layer. If a file has several, and just one of them holds lines, that one is meant."""
+    try:
+        return open_table(source, **reading)
+    except SeveralLayersError as error:
+        layers = (open_table(source, locate=False, **(reading | Reading(layer=name))) for name in error.names)
+        lines = [
+            each
+            for each in layers
+            if each.features and shapely.get_dimensions(each.features.shapes).max() == 1
+        ]
+        if len(lines) != 1:
+            raise
+        return lines[0]
 
 
 def _single_lines(features: Features | None) -> tuple[Geometries, Ints]:

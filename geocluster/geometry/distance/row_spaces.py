@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from geocluster.arrays import Floats
+from geocluster.arrays import Floats, Ints
 from geocluster.errors import ROWS, InputError
 from geocluster.geometry.distance.metric_space import MetricSpace, ScipySpace, all_distances, first_fault
 from geocluster.geometry.plane import Plane
@@ -27,10 +27,7 @@ class MatrixSpace(MetricSpace):
         return np.arange(len(self.matrix), dtype=np.float64)[None]
 
     def read(self, rows: Any, order: str | None = None, *, learn: bool = False) -> Floats:
-        numbers = np.atleast_1d(rows)
-        if numbers.ndim > 1 or numbers.dtype == bool or not np.isin(numbers, self.all_points()).all():
-            raise InputError(f"With a matrix, centres are row numbers, from 0 to {len(self.matrix) - 1}.")
-        return self.embed(numbers)
+        return self.embed(read_column_numbers(rows, len(self.matrix)).astype(np.float64))
 
     def distances(self, first: Floats, second: Floats) -> Floats:
         return self.matrix[first[0].astype(np.intp), second[0].astype(np.intp)].astype(np.float64)
@@ -67,6 +64,27 @@ def read_distances(data: Any) -> Floats:
             "Each must be finite, and zero or more; give a large number where there is no route."
         )
     return table
+
+
+def read_costs(data: Any) -> Any:
+    """Check a table of rows × sites, in which NaN, infinity or a missing sparse entry means no route."""
+    if hasattr(data, "tocsr"):
+        return data.tocsr()
+    try:
+        table = np.ma.filled(np.ma.asarray(data, dtype=np.float64), np.inf)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Precomputed costs must be a table of numbers ({error}).") from None
+    if table.ndim != 2 or table.size == 0:
+        raise InputError(f"Precomputed costs must be a table, but their shape is {table.shape}.")
+    return table if table.min() >= 0 else np.where(np.isnan(table), np.inf, table)
+
+
+def read_column_numbers(given: Any, n_columns: int) -> Ints:
+    """Check the numbers of some of a table's columns. There may be none."""
+    numbers = np.atleast_1d([] if given is None else given)
+    if numbers.ndim > 1 or numbers.dtype == bool or not np.isin(numbers, np.arange(n_columns)).all():
+        raise InputError(f"With a matrix, centres are the numbers of its columns, from 0 to {n_columns - 1}.")
+    return numbers.astype(np.intp)
 
 
 def read_matrix_space(data: Any) -> MatrixSpace:

@@ -8,7 +8,7 @@ from geocluster.coordinates.tables.text import is_text
 from geocluster.errors import InputError
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, Request
-from geocluster.layers.readers.gdal_layers import gdal, geopackage
+from geocluster.layers.readers.gdal_layers import calls, gdal, geopackage
 from geocluster.layers.readers.gdal_layers.process import confined
 
 _DATABASES = (".sqlite", ".sqlite3", ".spatialite", ".db")
@@ -83,4 +83,6 @@ def is_mapinfo(path: Path) -> bool:
 def _read(path: Path, request: Request, sidecars: tuple[Path, ...] = ()) -> Contents:
     parts = [*(path.iterdir() if path.is_dir() else [path]), *sidecars]
     with confined(DRIVERS[path.suffix.lower()], _SETTINGS, sum(each.stat().st_size for each in parts)) as run:
+        if "OSM" in DRIVERS[path.suffix.lower()]:
+            run(calls.check_extract, path)
         return gdal.read_chosen_layer(path, request, run, stores_ids=path.suffix.lower() in _DATABASES)

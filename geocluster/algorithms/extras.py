@@ -1,0 +1,161 @@
+"""What rows have beside their coordinates and weights: shapes, attributes, times, loads and neighbours."""
+
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.coordinates.inputs import is_frame
+from geocluster.errors import ROWS, InputError, concerning, option, prefixed
+from geocluster.geometry.attributes.scores import missing_rows
+from geocluster.geometry.weights import aligned
+from geocluster.methods import Method
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from geocluster.coordinates.features import Features
+    from geocluster.coordinates.tables.locating import Columns
+    from geocluster.coordinates.times import Times
+
+
+@dataclass(frozen=True, eq=False)
+class Extras:
+    """Each part is None unless the method's options call for it. `Sample` says what they hold."""
+
+    attributes: dict[str, np.ndarray] | None = None
+    amounts: Floats | None = None
+    times: "Times | None" = None
+    adjacency: "csr_array | None" = None
+    places: Floats | None = None
+    on_earth: bool = False
+    shapes: np.ndarray | None = None
+
+    @classmethod
+    def read(
+        cls, method: Method, data: Any, table: "Columns | None", decimal_mark: str | None = None
+    ) -> Self:
+        """Read what the options name, from the user's `data` and its `table` of columns, if it has one."""
+        options, found = method.options(), dict[str, Any]()
+        if table is None and method.columns_read():
+            raise InputError(f"The options name the column {method.columns_read()[0]!r}, so give a table.")
+        if table is not None and (names := method.attribute_names()):
+            with concerning("attributes"):
+                found["attributes"] = read_attributes(table, names, decimal_mark)
+        if table is not None and options.get("capacities"):
+            with concerning("capacities"):
+                found["amounts"] = np.array(
+                    [_numbers(table, each, decimal_mark) for each in options["capacities"]]
+                )
+        if options.get("time") is not None:
+            with concerning("time"):
+                found["times"] = _read_times(
+                    aligned(options["time"], data, "times"), table, options["time_format"]
+                )
+        if not isinstance(options.get("adjacency"), str | None):
+            from geocluster.geometry.adjacency.graph import read_adjacency
+
+            index = getattr(data, "index", None)
+            n_rows = len(data if table is None else table)
+            found["adjacency"] = read_adjacency(
+                options["adjacency"], n_rows, None if callable(index) else index
+            )
+        return cls(**found)
+
+    def with_shapes(
+        self, features: "Features | None", *, on_earth: bool, located: Bools | None = None
+    ) -> Self:
+        """These, with the rows' lines and polygons: in degrees if `on_earth`, and else as they are."""
+        if features is None or features.xy is not None:
+            return self
+        from geocluster.coordinates.world_map import shapes_on_world_map
+
+        features = features if located is None else features.with_unplaced(~located)
+        shapes = shapes_on_world_map(features) if on_earth else features.placed_only().shapes
+        return replace(self, shapes=shapes)
+
+    def incomplete(self, n_rows: int) -> Bools:
+        """Which rows lack an attribute or a time, and so can't be clustered."""
+        missing = np.zeros(n_rows, dtype=bool) if self.attributes is None else missing_rows(self.attributes)
+        return missing if self.times is None else missing | self.times.missing
+
+    def check(self, n_rows: int) -> None:
+        """Refuse rows that can't be fitted."""
+        if self.times is not None and len(self.times.values) != n_rows:
+            raise InputError(f"{option('time')} has {len(self.times.values):,} values, for {n_rows:,} rows.")
+        if (missing := self.incomplete(n_rows)).any():
+            raise InputError(
+                f"An attribute or a time is missing in {ROWS}. "
+                "Drop such rows, or use geocluster.cluster(), which keeps them with no cluster.",
+                rows=np.flatnonzero(missing),
+            )
+        if self.amounts is not None and (faulty := ~((self.amounts >= 0) & (self.amounts < np.inf))).any():
+            raise InputError(
+                f"A column of {option('capacities')} is empty, negative or infinite in {ROWS}.",
+                rows=np.flatnonzero(faulty.any(axis=0)),
+            )
+
+    def take(self, members: Ints | slice) -> Self:
+        """The parts of some of the rows."""
+        if isinstance(members, slice):
+            return self
+        parts = {part.name: getattr(self, part.name) for part in fields(self)}
+        taken = {name: parts[name][members] for name in ("places", "shapes") if parts[name] is not None}
+        return replace(
+            self,
+            attributes=self.attributes
+            and {name: values[members] for name, values in self.attributes.items()},
+            times=self.times
+            and self.times._replace(values=self.times.values[members], missing=self.times.missing[members]),
+            amounts=None if self.amounts is None else self.amounts[:, members],
+            adjacency=None if self.adjacency is None else self.adjacency[members][:, members],
+            **taken,
+        )
+
+
+def columns_of(data: Any) -> "Columns | None":
+    """The columns of an estimator's input, if it is a frame."""
+    if not is_frame(data):
+        return None
+    from geocluster.coordinates.tables.locating import FrameColumns
+
+    return FrameColumns(data)
+
+
+def read_attributes(table: "Columns", names: list[str], decimal_mark: str | None) -> dict[str, np.ndarray]:
+    """Each named column as floats or, if it is a category, as objects."""
+    from geocluster.coordinates.tables.columns import find_column
+    from geocluster.coordinates.tables.locating import is_category
+
+    found = [find_column(table.names, name) for name in names]
+    return {
+        name: np.array(table.column(name).to_pylist(), dtype=object)
+        if is_category(table, name)
+        else _numbers(table, name, decimal_mark)
+        for name in found
+    }
+
+
+def _numbers(table: "Columns", wanted: str, decimal_mark: str | None) -> Floats:
+    from geocluster.coordinates.tables.columns import find_column
+    from geocluster.coordinates.tables.text import parse_numbers
+
+    name = find_column(table.names, wanted)
+    return np.array(parse_numbers(table.column(name), name, decimal_mark))
+
+
+def _read_times(given: Any, table: "Columns | None", time_format: str | None) -> "Times":
+    import pandas as pd
+
+    from geocluster.coordinates.tables.columns import find_column
+    from geocluster.coordinates.tables.locating import FrameColumns
+    from geocluster.coordinates.times import read_times
+
+    if table is None or not isinstance(given, str):
+        if np.ndim(given) != 1:
+            raise InputError("Give a column's name, or a time for each row.")
+        table, given = FrameColumns(pd.DataFrame({"time": given})), "time"
+    name = find_column(table.names, given)
+    with prefixed(f"In column {name!r}"):
+        return read_times(table.column(name), time_format)

@@ -1,0 +1,63 @@
+"""The call that made a result, in a form that can be shared: it holds no data and no folder's name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from os import fspath
+from pathlib import PureWindowsPath
+from typing import Any, Self
+
+import numpy as np
+
+from geocluster.coordinates.inputs import is_path
+
+_MOST_LISTED = 60
+_FILES = ("fixed_centers", "init", "candidates", "matrix", "network")
+
+
+@dataclass(frozen=True)
+class Call:
+    """The input's name, and each option that was given as a value that JSON has."""
+
+    source: str
+    options: dict[str, Any]
+
+    @classmethod
+    def of(cls, data: Any, options: Mapping[str, Any]) -> Self:
+        """Describe the arguments of `cluster`."""
+        given = {name: value for name, value in options.items() if value is not None}
+        return cls(
+            _name_of(data), {name: (_name_of if name in _FILES else _plain)(given[name]) for name in given}
+        )
+
+    def __str__(self) -> str:
+        """The call as Python.
+
+        >>> print(Call.of("clients/stores.gpkg", {"k": 8, "weight": np.ones(99), "by": None}))
+        geo.cluster('stores.gpkg', k=8, weight='<ndarray of 99 rows>')
+        """
+        arguments = [repr(self.source), *(f"{name}={value!r}" for name, value in self.options.items())]
+        return f"geo.cluster({', '.join(arguments)})"
+
+
+def _name_of(data: Any) -> str:
+    """A file's own name, or what kind of thing was given."""
+    if is_path(data):
+        return PureWindowsPath(fspath(data)).name  # It splits at both kinds of slash.
+    if callable(data):
+        return f"<function {getattr(data, '__name__', type(data).__name__)}>"
+    shape = (len(data),) if isinstance(data, list | tuple) else getattr(data, "shape", ())
+    return f"<{type(data).__name__}{f' of {shape[0]:,} rows' if shape else ''}>"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        value = value.item()
+    if isinstance(value, str | int) or value is None or (isinstance(value, float) and np.isfinite(value)):
+        return value
+    if isinstance(value, Mapping) and len(value) <= _MOST_LISTED:
+        return {str(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple) and len(value) <= _MOST_LISTED:
+        return [_plain(each) for each in value]
+    is_quantity = isinstance(value, float | timedelta | np.timedelta64)
+    return str(value) if is_quantity else getattr(value, "srs", None) or _name_of(value)

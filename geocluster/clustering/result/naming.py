@@ -1,0 +1,115 @@
+"""What clusters are called: by the user's list, by a column, or after the best-known place in each."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from geocluster.clustering.grouping import spelling
+from geocluster.clustering.result.outcome import Outcome, Part
+from geocluster.clustering.result.totals import METRES, OWN_UNITS
+from geocluster.clustering.rows import Rows
+from geocluster.clustering.sites import SiteList, Sites
+from geocluster.coordinates.tables.columns import find_column, list_names, matching_columns
+from geocluster.errors import InputError, concerning, option
+
+
+def check_names(given: Any, rows: Rows, sites: Sites) -> None:
+    """Refuse, before the fit, what can't name these rows' clusters."""
+    if isinstance(given, str) and not any(each.has_column(given) for each in sites.lists):
+        with concerning("names"):
+            find_column(rows.layer.column_names, given)
+    elif given is True and rows.places is None:
+        raise InputError(f"These rows are no places, so give {option('names')} a column or a list.")
+    elif (
+        not isinstance(given, bool | Iterable | None)
+        or isinstance(given, set)
+        or getattr(given, "ndim", 1) != 1
+    ):
+        raise InputError(
+            f"{option('names')} must be a list, a dict, a column's name or True; got {given!r:.60}."
+        )
+
+
+def name_clusters(given: Any, rows: Rows, outcome: Outcome) -> list[str] | None:
+    """A name for each cluster. One that `given` leaves unnamed keeps the name or number that it has."""
+    if given is None or given is False:
+        return None
+    if given is True:
+        from geocluster.clustering.result.place_names import name_after_places
+
+        found = _distinct(name_after_places(rows, outcome))
+    elif isinstance(given, str):
+        found = _distinct(_from_column(given, rows, outcome))
+    elif hasattr(given, "items"):
+        found = _from_mapping(dict(given.items()), outcome)
+    elif len(found := [_text(each) for each in given]) != outcome.n_clusters:
+        raise InputError(
+            f"There are {outcome.n_clusters:,} clusters, but {len(found):,} {option('names')}. Give one for "
+            "each, or a dict from some of their numbers to names."
+        )
+    return [new or old for new, old in zip(found, outcome.titles, strict=True)]
+
+
+def _text(value: Any) -> str:
+    import pandas as pd
+
+    return "" if pd.isna(value) is True else (spelling(value) or "").strip()
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Tell apart clusters that would share a name.
+
+    >>> _distinct(["Texas", "Ohio", "Texas", "", ""])
+    ['Texas', 'Ohio', 'Texas (2)', '', '']
+    """
+    seen, distinct = Counter[str](), []
+    for name in names:
+        seen[name] += bool(name)
+        distinct.append(f"{name} ({seen[name]})" if seen[name] > 1 else name)
+    return distinct
+
+
+def _from_mapping(given: Mapping[Any, Any], outcome: Outcome) -> list[str]:
+    """A key is a cluster's number, or the name that it has now."""
+    found, numbers = [""] * outcome.n_clusters, [str(number) for number in outcome.cluster_numbers]
+    by_number = {number: at for at, number in enumerate(numbers)}
+    by_name = by_number | {title: at for at, title in enumerate(outcome.titles)}
+    for key, name in given.items():
+        if (at := (by_name if isinstance(key, str) else by_number).get(_text(key))) is None:
+            raise InputError(
+                f"In {option('names')}: there is no cluster {key!r}, only {list_names(numbers)}."
+            )
+        found[at] = _text(name)
+    return found
+
+
+def _from_column(column: str, rows: Rows, outcome: Outcome) -> list[str]:
+    """A site's own value, if the cluster has a site with one. Otherwise that of its heaviest row."""
+    found = [name for part in outcome.parts for name in _from_sites(column, part, rows)]
+    if not matching_columns(rows.layer.column_names, column):
+        return found
+    values, labels = rows.layer.values(column), outcome.labels
+    members = np.flatnonzero((labels >= 0) & (values != None) & (values.astype(object) != ""))  # noqa: E711
+    # Of equally heavy rows, the nearest to the centre speaks for the cluster.
+    keys = [outcome.measures[name] for name in (METRES, OWN_UNITS) if name in outcome.measures]
+    keys += [] if rows.weights is None else [-rows.weights]
+    members = members[np.lexsort([key[members] for key in (*keys, labels)])]
+    for cluster, first in zip(*np.unique(labels[members], return_index=True), strict=True):
+        found[cluster] = found[cluster] or _text(values[members[first]])
+    return found
+
+
+def _from_sites(column: str, part: Part, rows: Rows) -> list[str]:
+    def values(sites: SiteList | None) -> list[Any]:
+        if sites is None:
+            return []
+        has_own = sites.rows is not rows and sites.has_column(column)
+        return [*sites.rows.layer.values(column)[sites.members]] if has_own else [None] * len(sites.members)
+
+    own = values(part.fixed)
+    if part.sites is not None:
+        every = own + values(part.sites.candidates)
+        own = [every[site] for site in part.chosen_sites]
+    return [*map(_text, own), *[""] * (part.fit.n_clusters - len(own))]

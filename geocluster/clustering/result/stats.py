@@ -1,0 +1,72 @@
+"""The user's own figures for each cluster, such as the sum of one column and the mean of another."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from geocluster.arrays import Ints
+from geocluster.clustering.rows import Rows
+from geocluster.coordinates.tables.columns import find_column
+from geocluster.coordinates.tables.locating import is_category
+from geocluster.coordinates.tables.text import is_text
+from geocluster.errors import InputError, concerning, option
+from geocluster.layers.contents import free_name
+from geocluster.layers.frames import plain_array
+
+_TRIAL_ROWS = 3
+
+
+def check_stats(stats: Any, rows: Rows) -> None:
+    """Refuse, before the fit, a column or an aggregation that won't do."""
+    if not isinstance(stats, Mapping | None):
+        example = "{'sales': 'sum', 'age': ['min', 'max']}"
+        raise InputError(
+            f"{option('stats')} maps columns to aggregations, as in {example}; got {stats!r:.60}."
+        )
+    if stats:
+        cluster_stats(stats, rows, np.where(np.arange(len(rows)) < _TRIAL_ROWS, 0, -1), 1)
+
+
+def cluster_stats(stats: Mapping[str, Any], rows: Rows, labels: Ints, k: int) -> dict[str, np.ndarray]:
+    """A column such as `sales_sum` for each aggregation. Missing values and noise don't count."""
+    import pandas as pd
+
+    clusters, table = pd.Categorical.from_codes(labels, pd.RangeIndex(k)), dict[str, np.ndarray]()
+    for wanted, ways in stats.items():
+        with concerning("stats"):
+            name = find_column(rows.layer.column_names, wanted)
+            is_own = name in rows.layer.table.names
+            is_words = is_own and is_category(rows.layer.table, name)
+            # Numbers that a table holds as text, as with a decimal comma, are still numbers.
+            is_spelled = is_own and not is_words and is_text(rows.layer.table.column(name))
+            values = pd.Series(
+                rows.layer.numbers(name) if is_spelled else rows.layer.values(name)
+            ).infer_objects()
+            for way in ways if isinstance(ways, list | tuple) else [ways]:
+                word = (
+                    way.strip().lower()
+                    if isinstance(way, str)
+                    else getattr(way, "__name__", "value").strip("<>")
+                )
+                found = _aggregate(values, clusters, word if isinstance(way, str) else way)
+                table[free_name(f"{name}_{word}", table)] = found
+    return table
+
+
+def _aggregate(values: Any, clusters: Any, way: Any) -> np.ndarray:
+    import pandas as pd
+
+    kind = pd.api.types.infer_dtype(values)
+    if way == "sum" and kind in ("string", "mixed"):  # pandas would join the words into one.
+        raise InputError("A column of text has no sum. Try count or nunique.")
+    try:
+        found = values.groupby(clusters, observed=False).agg(way)
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{way!r} can't be taken of a column of {kind} values. The usual ones are sum, mean, median, "
+            "min, max, count and nunique."
+        ) from error
+    if not (isinstance(found, pd.Series) and isinstance(found.index, pd.CategoricalIndex)):
+        raise InputError(f"{way!r} doesn't give one value for each cluster.")
+    return found.to_numpy() if found.dtype.kind in "biufM" else plain_array(found)

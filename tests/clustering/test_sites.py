@@ -1,0 +1,184 @@
+"""Choosing sites from layers, by geodesic, by a table of costs and along a network."""
+
+import json
+from itertools import combinations
+
+import geopandas
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from sklearn.cluster import DBSCAN
+from support.command_line import WGS84, geocluster, metres_to_centers, succeed
+
+import geocluster as geo
+from geocluster.errors import InputError
+
+RNG = np.random.default_rng(1)
+HOMES = pd.DataFrame(
+    {
+        "id": [f"0{number}" for number in range(40)],
+        "people": RNG.integers(1, 50, 40),
+        "lat": RNG.uniform(-17.2, -17, 40),
+        "lon": (RNG.uniform(179.9, 180.1, 40) + 180) % 360 - 180,
+    }
+)
+SITES = (
+    HOMES[::5]
+    .assign(id=list("ABCDEFGH"), lat=lambda rows: rows.lat + 0.01)
+    .drop(columns="people")
+    .reset_index(drop=True)
+)
+STRAIGHT_M = metres_to_centers(HOMES, SITES)
+ROAD_M = STRAIGHT_M * RNG.uniform(1.1, 1.9, STRAIGHT_M.shape)
+LONG = (
+    pd.DataFrame(ROAD_M, HOMES.id.rename("home"), SITES.id.rename("site")).stack().rename("m").reset_index()
+)
+BY_TABLE = {"matrix": LONG[::-1], "matrix_columns": ["home", "site", "m"], "id": "id"}
+
+
+def choose(k=3, **options):
+    return geo.cluster(HOMES, k, **{"method": "sites", "candidates": SITES, "weight": "people", **options})
+
+
+def best(costs, k, fixed=()):
+    plans = [plan for plan in combinations(range(costs.shape[1]), k) if set(fixed) <= set(plan)]
+    return min((HOMES.people @ costs[:, plan].min(axis=1), plan) for plan in plans)
+
+
+@pytest.mark.parametrize(
+    ("options", "costs"),
+    [({}, STRAIGHT_M), ({"matrix": ROAD_M}, ROAD_M), (BY_TABLE, ROAD_M)],
+    ids=["geodesic", "array", "long"],
+)
+def test_the_best_sites_come_with_their_own_columns_and_a_proof(options, costs):
+    result, (least, plan) = choose(**options), best(costs, 3)
+    centers, summary = result.centers, result.summary()
+    assert sorted(centers.row) == list(plan)
+    assert (
+        centers[["id", "lat"]].to_numpy().tolist()
+        == SITES.loc[centers.row, ["id", "lat"]].to_numpy().tolist()
+    )
+    assert (summary["objective"], summary["bound"], summary["gap"]) == pytest.approx((least, least, 0))
+    taken = np.arange(40), centers.row.to_numpy()[result.labels]
+    assert result.layer.dist_m.to_numpy() == pytest.approx(STRAIGHT_M[taken])
+    assert result.layer["dist" if options else "dist_m"].to_numpy() == pytest.approx(costs[taken])
+    assert "which is optimal" in repr(result)
+    assert result.assign(HOMES).cluster.tolist() == result.labels.tolist()
+
+
+@pytest.mark.parametrize("options", [{}, BY_TABLE], ids=["geodesic", "long"])
+def test_existing_sites_stay_open_and_come_first(options):
+    result = choose(fixed_centers=SITES.iloc[[6]], **options)
+    assert sorted(result.centers.row) == list(best(ROAD_M if options else STRAIGHT_M, 3, [6])[1])
+    assert (result.centers.id[0], result.centers.existing.tolist()) == ("G", [True, False, False])
+
+
+def test_gains_are_those_of_adding_the_best_site_each_time():
+    result = choose(2, **BY_TABLE)
+    plan, total = list(result.centers.row), result.summary()["objective"]
+    for step in result.gains().itertuples():
+        totals = [HOMES.people @ ROAD_M[:, [*plan, site]].min(axis=1) for site in range(8)]
+        assert (step.objective, step.gain) == pytest.approx((min(totals), total - min(totals)))
+        assert (step.k, step.id) == (len(plan) + 1, SITES.id[step.row])
+        plan, total = [*plan, step.row], step.objective
+    assert len(plan) == 8
+
+
+def test_a_radius_may_have_a_unit_only_if_the_table_is_plainly_in_metres():
+    covered = max(
+        HOMES.people[ROAD_M[:, plan].min(axis=1) <= 8000].sum() for plan in combinations(range(8), 2)
+    )
+    result = choose(2, goal="coverage", radius="8km", matrix=ROAD_M)
+    assert result.summary()["objective"] == covered == HOMES.people[result.labels >= 0].sum()
+    assert choose(2, goal="coverage", radius=8, matrix=ROAD_M / 1000).summary()["objective"] == covered
+    with pytest.raises(InputError, match="plain number"):
+        choose(2, goal="coverage", radius="8km", matrix=ROAD_M / 1000)
+
+
+def test_a_row_with_no_route_is_kept_with_no_cluster(caplog):
+    table = pd.concat([LONG[LONG.home != "07"], pd.DataFrame({"home": ["99"], "site": "A", "m": 1.0})])
+    result = choose(**BY_TABLE | {"matrix": table})
+    assert result.layer.cluster.isna().tolist() == (HOMES.id == "07").tolist()
+    assert result.summary()["left_out"] == {"no route": 1}
+    assert "'99'" in caplog.text
+    assert "No route to a centre, and so no cluster, in row 7" in caplog.text
+
+
+def test_each_group_chooses_among_its_own_candidates():
+    homes, sites = (rows.assign(side=np.where(rows.lon > 0, "west", "east")) for rows in (HOMES, SITES))
+    result = geo.cluster(homes, 1, method="sites", candidates=sites, by="side")
+    for side, row in zip(result.centers.side, result.centers.row, strict=True):
+        totals = np.where(sites.side == side, STRAIGHT_M[homes.side == side].sum(axis=0), np.inf)
+        assert row == totals.argmin()
+
+
+def test_a_capacity_may_be_a_column_of_the_candidates():
+    sites = SITES.assign(room=np.arange(8) * 60 + 100)
+    centers = choose(candidates=sites, max_weight="room").centers
+    assert (centers.weight <= centers.room).all()
+
+
+def river_town(path):
+    """Two streets face each other across a river, with one bridge at their north end."""
+    streets = shapely.linestrings(
+        [[(0, 0), (0, 0.05)], [(0.001, 0), (0.001, 0.05)], [(0, 0.05), (0.001, 0.05)]]
+    )
+    lat = np.tile([0.001, 0.002, 0.003, 0.0045, 0.02], 2)
+    layers = {
+        "streets": geopandas.GeoDataFrame(geometry=streets),
+        "homes": geopandas.GeoDataFrame(geometry=shapely.points(np.repeat([0, 0.001], 5), lat)),
+        "schools": geopandas.GeoDataFrame(
+            {"name": ["SW", "SE", "N"]}, geometry=shapely.points([(0, 0), (0.001, 0), (0, 0.04)])
+        ),
+    }
+    for name, layer in layers.items():
+        layer.set_crs(4326).to_file(path, layer=name)
+    north_m = WGS84.inv(0 * lat, lat, 0 * lat, 0 * lat + 0.05)[2]
+    along_m = np.append(-north_m[:5], WGS84.inv(0, 0.05, 0.001, 0.05)[2] + north_m[5:])
+    return np.abs(along_m[:, None] - along_m)
+
+
+def test_the_command_line_chooses_along_a_network_among_the_layers_of_one_file(tmp_path):
+    river_town(town := tmp_path / "town.gpkg")
+    schools = f"--candidates '{town}|layername=schools'"
+    command = f"run {town} --layer homes --method sites -k 2 --network {town} {schools}"
+    assert sorted(each["name"] for each in json.loads(succeed(f"{command} --json").out)["clusters"]) == [
+        "SE",
+        "SW",
+    ]
+    walked = json.loads(succeed(f"{command} --speed 6 --goal coverage --radius 4min --json").out)
+    assert (walked["objective"], walked["noise"]) == (6, 4)
+    assert (
+        "that is an input too"
+        in geocluster(f"{command.replace(str(town), 'x.gpkg', 2)} -o {town} --overwrite").err
+    )
+
+
+def test_dbscan_and_medoids_measure_along_a_network(tmp_path):
+    road_m = river_town(town := tmp_path / "town.gpkg")
+    dense = geo.cluster(town, layer="homes", method="dbscan", eps="170m", min_samples=3, network=town)
+    assert (
+        dense.labels.tolist() == DBSCAN(170, min_samples=3, metric="precomputed").fit_predict(road_m).tolist()
+    )
+    medoids = geo.cluster(town, 2, layer="homes", method="kmedoids", network=town)
+    least = min(road_m[:, pair].min(axis=1).sum() for pair in combinations(range(10), 2))
+    assert medoids.layer.dist.sum() == pytest.approx(least)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"k": 9}, "only 8 sites"),
+        ({"k": "auto"}, "give k"),
+        ({"goal": "coverage"}, "radius="),
+        ({"matrix": -ROAD_M}, "negative"),
+        ({"matrix": ROAD_M[:, :5]}, "5"),
+        ({"matrix": LONG, "matrix_columns": ["home", "site", "m"]}, "needs id="),
+        ({"speed": 30}, "needs network="),
+        ({"method": "kmeans"}, "doesn't take candidates="),
+    ],
+)
+def test_what_cannot_be_done_is_refused_by_name(options, message):
+    with pytest.raises(InputError, match=message):
+        choose(**options)
