@@ -46,10 +46,11 @@ def trace_arcs(
     last: Floats,
     locate: Callable[[Ints, Floats], Floats],
     tolerance_deg: Callable[[Ints, Floats], Floats],
+    on_ground: bool = False,
 ) -> tuple[Geometries, Ints]:
     """Lines in degrees, cut at 180°, from the angles `first` to `last`; and the arc of each line.
 
-    `locate(arc, angle)` gives rows of (lon, lat), and `tolerance_deg(arc, lonlat)` is as for `follow`.
+    `locate(arc, angle)` gives rows of (lon, lat), and the last two arguments are as for `follow`.
     """
     if not len(first):
         return np.empty(0, dtype=object), np.empty(0, dtype=np.intp)
@@ -64,6 +65,7 @@ def trace_arcs(
         lambda piece, share: locate(arc[piece], low[piece] * (1 - share) + high[piece] * share),
         np.zeros(len(arc)),
         lambda piece, lonlat: tolerance_deg(arc[piece], lonlat),
+        on_ground,
     )
     is_repeat = (np.diff(piece, prepend=-1) > 0) & (rank[piece] > 0)
     return split_lines(lonlat[~is_repeat], arc[piece[~is_repeat]])

@@ -122,7 +122,7 @@ def _arcs(left: Floats, right: Floats, start: Floats, end: Floats) -> tuple[Geom
         return edge_tolerance_deg(distance_rad, _MOST_TOLERANCE_DEG)
 
     last[last == first] += 1e-15
-    return trace_arcs(first, last, locate, tolerance_deg)
+    return trace_arcs(first, last, locate, tolerance_deg, on_ground=True)
 
 
 def _far_side(borders: _Borders) -> shapely.Geometry:

@@ -13,18 +13,23 @@ EDGE_TOLERANCE_DEG = 2e-4
 
 _FIRST_STEP_DEG = 3.0
 _WIDEST_STEP_DEG = 5.0
+_ROUNDING_DEG = 1e-11  # This is about a micrometre.
 _MAX_ROUNDS = 22  # Only a curve through a pole, where longitude jumps, gets this far.
 
 Locate = Callable[[Ints, Floats], Floats]
 
 
 def follow(
-    locate: Locate, length_deg: Floats, tolerance_deg: Callable[[Ints, Floats], Floats]
+    locate: Locate,
+    length_deg: Floats,
+    tolerance_deg: Callable[[Ints, Floats], Floats],
+    on_ground: bool = False,
 ) -> tuple[Floats, Ints]:
     """Return vertices (lon, lat), in order, and the curve that each belongs to.
 
     `locate(curve, share)` gives the places at shares 0..1 of the way along curves of about `length_deg`.
-    `tolerance_deg(curve, lonlat)` says how far a straight edge may stray near those places.
+    `tolerance_deg(curve, lonlat)` says how far a straight edge may stray near those places: on a flat map
+    in degrees, or `on_ground` in degrees of arc, which near a pole takes far fewer vertices.
     """
     counts = np.ceil(length_deg / _FIRST_STEP_DEG).astype(int).clip(1) + 1
     curve = np.repeat(np.arange(len(counts)), counts)
@@ -40,15 +45,26 @@ def follow(
         probes = locate(np.repeat(curve[start], 2), probe_share.ravel()).reshape(-1, 2, 2)
         edge, offsets = lonlat[start + 1] - lonlat[start], probes - lonlat[start, None]
         edge[:, 0], offsets[..., 0] = wrap_longitudes(edge[:, 0]), wrap_longitudes(offsets[..., 0])
-        along = np.einsum("epc,ec->ep", offsets, edge) / (edge**2).sum(axis=1).clip(1e-300)[:, None]
-        stray = np.linalg.norm(offsets - along.clip(0, 1)[..., None] * edge[:, None], axis=2).max(axis=1)
-        split = (stray > tolerance_deg(curve[start], probes[:, 0])) | (np.abs(edge[:, 0]) > _WIDEST_STEP_DEG)
+        nearest_equator_deg = np.minimum(np.abs(lonlat[start, 1]), np.abs(lonlat[start + 1, 1]))
+        scale = np.column_stack([np.cos(np.radians(nearest_equator_deg)), np.ones(len(start))])
+        stray = arc_stray = _stray(edge * scale, offsets * scale[:, None])
+        if not on_ground:
+            stray = _stray(edge, offsets)
+        # Beside a pole, rounding alone moves a longitude further than any tolerance.
+        split = (stray > tolerance_deg(curve[start], probes[:, 0])) & (arc_stray > _ROUNDING_DEG)
+        split |= (np.abs(edge[:, 0]) > _WIDEST_STEP_DEG) & (scale[:, 0] > np.radians(_ROUNDING_DEG))
         unsettled[start[~split]] = False
         at = np.repeat(start[split] + 1, 2)
         lonlat = np.insert(lonlat, at, probes[split].reshape(-1, 2), axis=0)
         share = np.insert(share, at, probe_share[split].ravel())
         curve, unsettled = np.insert(curve, at, curve[at]), np.insert(unsettled, at, True)
     return lonlat, curve
+
+
+def _stray(edges: Floats, offsets: Floats) -> Floats:
+    """How far from each edge the farther of its two probes is. All are measured from the edge's start."""
+    along = np.einsum("epc,ec->ep", offsets, edges) / (edges**2).sum(axis=1).clip(1e-300)[:, None]
+    return np.linalg.norm(offsets - along.clip(0, 1)[..., None] * edges[:, None], axis=2).max(axis=1)
 
 
 def geodesics(starts: Floats, ends: Floats, geod: Geod, tolerance_deg: float) -> tuple[Floats, Ints]:
