@@ -120,6 +120,10 @@ class Method:
         """The limits on clusters that are set."""
         return []
 
+    def keeps_order(self) -> bool:
+        """Whether clusters keep the numbers that the fit gave them, because each has a limit of its own."""
+        return False
+
     def is_contiguous(self) -> bool:
         """Whether each cluster must be in one piece."""
         return bool(self.options().get("contiguous"))
@@ -224,7 +228,15 @@ class Limited(Iterative):
     def limits(self) -> list[str]:
         bounds = ("min_size", "max_size", "min_weight", "max_weight", "capacities", "max_radius")
         switches = [name for name in ("balanced", "contiguous") if getattr(self, name)]
+        if not self.balanced and type(self.balanced) in (
+            int,
+            float,
+        ):  # A share of 0 must be refused, not ignored.
+            switches.append("balanced")
         return switches + [name for name in bounds if getattr(self, name) is not None]
+
+    def keeps_order(self) -> bool:
+        return isinstance(self.max_weight, Collection) and bool(getattr(self.max_weight, "ndim", 1))
 
     def uses_adjacency(self) -> bool:
         if self.contiguous is None:

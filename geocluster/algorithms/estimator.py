@@ -44,7 +44,8 @@ def estimate(method: Method, sample: Sample) -> Fit:
     with use_threads(method.n_jobs), progress_bar(method.name) as bar:
         module = import_module(f"geocluster.algorithms.{method.module}")
         fit: Fit = module.fit(method, replace(sample, tick=bar.update))
-    labels, order = by_falling_weight(fit.labels, sample.weights, fit.n_clusters, sample.fixed.shape[1])
+    n_kept = fit.n_clusters if method.keeps_order() else sample.fixed.shape[1]
+    labels, order = by_falling_weight(fit.labels, sample.weights, fit.n_clusters, n_kept)
     if fit.membership is not None:
         for chunk in chunks(len(labels)):  # A second copy of this table might not fit in memory.
             fit.membership[chunk] = fit.membership[chunk, order]

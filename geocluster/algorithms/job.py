@@ -61,7 +61,7 @@ class Job:
         elif method.n_clusters is None and "max_radius" in options:
             raise InputError(
                 f"Give the number of clusters, k, or a limit that decides it: {option('max_radius')}, "
-                f"{option('max_size')} or {option('max_weight')}."
+                f"{option('max_size')}, {option('max_weight')} or {option('capacities')}."
             )
         elif (k := check_count(method.n_clusters, "n_clusters")) < n_fixed:
             raise InputError(

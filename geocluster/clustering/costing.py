@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from geocluster.arrays import Floats, Ints
@@ -127,7 +128,12 @@ def split_matrix(data: Any, method: Method, encoding: str | None) -> tuple[Any, 
     if is_table and method.matrix_of == "costs":
         return data, data
     matrix = read_matrix(data, encoding)
-    return data if is_table else {"row": range(matrix.shape[0])}, matrix
+    return data if is_table else numbered("row", matrix.shape[0]), matrix
+
+
+def numbered(column: str, n_rows: int) -> pd.DataFrame:
+    """A stand-in for the layer whose rows are the rows or the columns of a bare table of costs."""
+    return pd.DataFrame({column: range(n_rows)})
 
 
 def count_columns(matrix: Any) -> int | None:

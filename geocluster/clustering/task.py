@@ -137,7 +137,7 @@ def _prepare_with_costs(data: Any, request: Request) -> Task:
     if method.options().get("candidates", ()) is None and (
         n_sites := costing.count_columns(given.get("matrix"))
     ) not in (None, len(rows)):
-        method = method.with_options(candidates={"site": range(n_sites or 0)})
+        method = method.with_options(candidates=costing.numbered("site", n_sites or 0))
     if _are_centers(init := method.options().get("init")) and is_path(init):
         raise InputError(f"With costs, {option('init')} is a list of row numbers, not a file.")
     sites = Sites.read(rows, method, next(reversed(costing.id_columns(given)), None))

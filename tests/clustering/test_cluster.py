@@ -167,7 +167,7 @@ def test_all_noise_still_saves_and_draws(tmp_path):
     result.save(tmp_path / "noise.gpkg")
     assert (geopandas.read_file(tmp_path / "noise.gpkg").cluster == -1).all()
     assert "<img" in result._repr_html_()
-    assert result.assign(shops()).cluster.isna().all()
+    assert (result.assign(shops()).cluster == -1).all()
 
 
 def test_hulls_hold_whole_polygons_and_territories_are_clipped_to_a_file(tmp_path):

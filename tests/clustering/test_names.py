@@ -56,11 +56,7 @@ def test_clusters_are_named_after_their_best_known_towns():
     # Tijuana is larger than any town among these, and lies just across the border.
     border = pd.DataFrame({"lat": [32.58, 32.6, 32.56], "lon": [-117.08, -117.05, -117.03]})
     assert "Tijuana" not in geo.cluster(border, 1, names=True).names
-    assert (
-        geo.cluster([(-24.2, 133.88)], 1, order="latlon", names=True)
-        .names[0]
-        .endswith("km S of Alice Springs")
-    )
+    assert geo.cluster([(-24.2, 133.88)], 1, order="latlon", names=True).names[0] == "S of Alice Springs"
 
 
 def test_renaming_gives_a_new_result_and_keeps_edits(tmp_path):

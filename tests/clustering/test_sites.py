@@ -113,6 +113,12 @@ def test_each_group_chooses_among_its_own_candidates():
         assert row == totals.argmin()
 
 
+def test_a_bare_table_of_costs_is_enough():
+    result = geo.cluster(ROAD_M, 3, method="sites", metric="precomputed", weight=HOMES.people.to_numpy())
+    assert sorted(result.centers.row) == list(best(ROAD_M, 3)[1])
+    assert sorted(choose(candidates=None, matrix=ROAD_M).centers.row) == list(best(ROAD_M, 3)[1])
+
+
 def test_a_capacity_may_be_a_column_of_the_candidates():
     sites = SITES.assign(room=np.arange(8) * 60 + 100)
     centers = choose(candidates=sites, max_weight="room").centers

@@ -92,6 +92,13 @@ def test_centres_hold_the_totals_of_each_capacity():
     assert (totals.max() <= [1500, 200]).all()
 
 
+def test_clusters_with_a_capacity_each_keep_its_order():
+    result = geo.cluster(stops(), max_weight=[10, 120, 35])
+    assert (result.centers.weight <= [10, 120, 35]).all()
+    with pytest.raises(InputError, match="share above 0"):
+        geo.cluster(stops(), 3, balanced=0.0)
+
+
 def test_each_depot_has_its_own_capacity():
     layer = stops()
     depots = pd.DataFrame({"lat": [-17, -17.1], "lon": [179.5, 179.6], "room": [1000, 1e5]})

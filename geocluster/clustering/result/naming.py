@@ -37,9 +37,12 @@ def name_clusters(given: Any, rows: Rows, outcome: Outcome) -> list[str] | None:
     if given is None or given is False:
         return None
     if given is True:
-        from geocluster.clustering.result.place_names import name_after_places
+        from geocluster.shapes import best_known_places
 
-        found = _distinct(name_after_places(rows, outcome))
+        assert rows.places is not None
+        lon, lat = rows.places.T
+        towns = best_known_places(lon, lat, outcome.labels, geod=outcome.earth.geod, shapes=rows.shapes)
+        found = [towns.get(cluster, "") for cluster in range(outcome.n_clusters)]
     elif isinstance(given, str):
         found = _distinct(_from_column(given, rows, outcome))
     elif hasattr(given, "items"):
