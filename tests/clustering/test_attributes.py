@@ -43,6 +43,15 @@ def test_the_table_has_means_and_the_summary_the_share_explained(options):
     json.dumps(result.summary())
 
 
+def test_the_objective_of_regions_has_no_weights_in_it():
+    plain, weighted = (geo.cluster(stores(), 3, method="regions", weight=each) for each in (None, "floor"))
+    assert (
+        plain.summary()["objective"]
+        == weighted.summary()["objective"]
+        == pytest.approx((plain.layer.dist_m**2).sum())
+    )
+
+
 def test_a_category_is_described_by_its_commonest_value():
     result = geo.cluster(stores(), 2, attributes="kind", attribute_share=1)
     assert sorted(result.centers.kind) == ["kiosk", "mall"]

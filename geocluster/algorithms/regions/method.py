@@ -81,9 +81,14 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
 
     centers = cluster_means(sample.space, sample.points, np.ones(n), labels, k)
     squares = np.square(sample.space.lengths(sample.points, centers, labels)).sum()
-    # The caller multiplies every objective by the unit of weight, and this one has no weights in it.
-    descent = Descent([centers], np.array([squares / sample.weight_unit]), converged=True)
-    return Fit(sample.space, labels, centers, descent, details={"adjacency": rows.graph})
+    descent = Descent([centers], np.array([squares]), converged=True)
+    return Fit(
+        sample.space,
+        labels,
+        centers,
+        descent,
+        details={"adjacency": rows.graph, "pieces": np.ones(k, dtype=np.intp)},
+    )
 
 
 def _read_rows(method: RegionsMethod, sample: Sample, limits: Limits) -> Rows:
