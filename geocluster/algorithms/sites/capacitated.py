@@ -14,6 +14,7 @@ from geocluster.algorithms.sites.assignment import Assignment
 from geocluster.algorithms.sites.model import Model
 from geocluster.algorithms.sites.problem import Effort, Incumbent, Outcome, Problem, Quotas
 from geocluster.algorithms.sites.proof import TOLERANCE, Proof
+from geocluster.algorithms.sites.relaxation import first_status, relax, scan_profits_within_quotas
 from geocluster.algorithms.sites.uncapacitated import solve_uncapacitated
 from geocluster.arrays import Floats, Ints
 
@@ -44,13 +45,20 @@ def solve_capacitated(
         outcome = Proof(search.model, best, search.improve, effort).run(search=lambda: search.run([], 0.5))
         return outcome._replace(bound=max(free.bound, outcome.bound))
 
-    summary, _ = problem.summary(max(_SUMMARY_ROWS, size), np.concatenate(starts))
+    summary, groups = problem.summary(max(_SUMMARY_ROWS, size), np.concatenate(starts))
     search = _Search(summary, summary.quotas or quotas, None, effort)
     for sites in [search.run(starts, 1), *starts]:
         _make_whole(Assignment(problem, quotas, sites), quotas, best, insist=True)
         if best.plan is not None:
             break
-    return Outcome(best.plan, max(free.bound, _bound_nearby(problem, best, effort)), problem.sites)
+    if best.plan is None or effort.any_plan:
+        return Outcome(best.plan, free.bound, problem.sites)
+    # The summary's multipliers suit the rows too, though its own bound says nothing about them.
+    rough = Proof(search.model, Incumbent(summary, search.leader_cost), lambda _: None, effort)
+    multipliers = problem.spread(rough.ascend().multipliers, groups)
+    profits = scan_profits_within_quotas(problem, quotas, multipliers, effort.held_links)
+    bound = relax(problem, multipliers, profits, first_status(problem, len(profits))).bound
+    return Outcome(best.plan, min(max(free.bound, bound), best.value), problem.sites)
 
 
 def has_room(problem: Problem, quotas: Quotas, k: int) -> bool:
@@ -62,18 +70,6 @@ def has_room(problem: Problem, quotas: Quotas, k: int) -> bool:
     return bool(
         (needed <= room * margin).all() and (k * low.min(axis=1) <= amounts.sum(axis=1) * margin).all()
     )
-
-
-def _bound_nearby(problem: Problem, best: Incumbent, effort: Effort) -> float:
-    """Bound a large problem with its quotas, if the links near each row can be held."""
-    if best.plan is None or effort.any_plan:
-        return -np.inf
-    horizon = problem.costs.ranked(problem.rows, best.plan.sites, problem.reach, 2)[1][:, 1]
-    horizon = np.maximum(horizon, 1.5 * best.plan.costs)
-    reach = np.where(problem.weights > 0, np.minimum(horizon, problem.reach), problem.reach)
-    if problem.costs.count_links(problem.rows, problem.sites, reach).sum() > effort.held_links:
-        return -np.inf
-    return Proof(Model.build(problem, problem.sites, horizon), best, lambda _: None, effort).run().bound
 
 
 def _make_whole(split: Assignment, quotas: Quotas, best: Incumbent, insist: bool) -> Ints | None:
@@ -127,6 +123,11 @@ class _Search:
         if self.best and not self.best.plan:
             _make_whole(leader, self.quotas, self.best, insist=True)
         return leader.sites
+
+    @property
+    def leader_cost(self) -> float:
+        """The least cost so far with split rows."""
+        return np.inf if self.leader is None or self.leader.score.shortfall else self.leader.score.cost
 
     def improve(self, chosen: Ints) -> None:
         """Descend from the sites at these positions."""

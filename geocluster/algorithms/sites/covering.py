@@ -19,7 +19,7 @@ from geocluster.compiler import kernel
 
 _FEWEST_NEW_ROWS, _GROWTH = 8, 0.1
 _QUICK_WORK_PER_LINK, _PATIENT_WORK_PER_LINK = 20, 1000
-_WORK_FACTOR = 8  # All the covers of one problem together get this many times the work of an ascent.
+_WORK_FACTOR = 16  # All the covers of one problem together get this many times the work of an ascent.
 
 
 class Coverer:
@@ -68,9 +68,7 @@ class Coverer:
         order = np.lexsort((problem.rng.random(len(rows)), -paid))
         farthest = order[np.sort(np.unique(owners[order], return_index=True)[1])]
         n_new = max(_FEWEST_NEW_ROWS, int(_GROWTH * len(self.critical)))
-        picks = np.append(
-            farthest[:n_new], problem.rng.permutation(len(rows))[: max(n_new // 2, n_new - len(farthest))]
-        )
+        picks = np.append(farthest, problem.rng.permutation(len(rows))[: max(n_new - len(farthest), 0)])
         return rows, np.unique(rows[picks])
 
     def _cover_rows(self, problem: Problem, k: int) -> tuple[Ints | None, float]:
@@ -97,8 +95,10 @@ class Coverer:
             if len(fixed) + len(chosen) <= k:
                 return np.union1d(fixed, chosen), 0
         problem = replace(problem, sites=np.union1d(fixed, problem.sites[useful]))
+        # Covers have dense constraints and weak relaxations, so only small ones repay an exact search.
+        effort = self.effort.share(0.2)._replace(any_plan=True, ascent_work=self.effort.ascent_work)
         model, best = Model.build(problem, problem.sites), Incumbent(problem, k + 1)
-        proof = Proof(model, best, lambda _: None, self.effort._replace(any_plan=True))
+        proof = Proof(model, best, lambda _: None, effort)
         outcome = proof.run()
         self.work_left -= proof.work
         return (outcome.plan.sites, 0) if outcome.plan else (None, outcome.bound)

@@ -89,12 +89,13 @@ def most_served(problem: Problem, worth: Floats, effort: Effort, sites: Ints) ->
     lost = plan.labels < 0
     lost[lost] = problem.costs.ranked(problem.rows[lost], problem.sites, problem.reach[lost], 1)[0][:, 0] >= 0
     worth = np.where(lost | (plan.labels >= 0), worth, 0)
-    if not (allowance := worth[lost].sum()):
+    if not (allowance := float(worth[lost].sum())):
         return replace(problem, penalties=np.where(worth > 0, np.inf, 0)), outcome
     served = plan.labels >= 0
     travel = float((problem.weights[served] * plan.costs[served]).sum()) or 1.0
-    rate = 4 * travel / max(float(worth[worth > 0].min()), 1e-4 * float(allowance))
-    penalties = rate * worth
+    # Leaving out a light row must outweigh travel, but not so far that travel is lost in rounding.
+    least_worth: float = max(worth[worth > 0].min(), 1e-4 * allowance)
+    penalties = worth * (4 * travel / least_worth)
     return replace(problem, penalties=penalties, allowance=float(penalties[lost].sum())), outcome
 
 

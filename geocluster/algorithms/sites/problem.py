@@ -32,6 +32,7 @@ class Effort(NamedTuple):
             patience=int(part * self.patience),
             ascent_work=part * self.ascent_work,
             branching_work=part * self.branching_work,
+            program_links=int(part**0.5 * self.program_links),
             program_nodes=int(part * self.program_nodes),
         )
 
@@ -156,6 +157,11 @@ class Problem:
         """A positive number for each row, in proportion to its part in the value."""
         shares = self.weights if self.weights.any() else np.where(self.penalties < np.inf, self.penalties, 0)
         return np.maximum(shares, 1e-9 * shares.mean() or 1)
+
+    def spread(self, multipliers: Floats, groups: Ints) -> Floats:
+        """Share the multipliers of a summary's groups among their rows."""
+        shares = self.importance()
+        return np.clip(shares * (multipliers / np.bincount(groups, shares))[groups], 0, self.penalties)
 
     def summary(self, size: int, sites: Ints) -> tuple[Self, Ints]:
         """Keep about `size` groups of rows, and as many sites, with `sites`. Return each row's group too."""

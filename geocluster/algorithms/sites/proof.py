@@ -36,12 +36,12 @@ class Proof:
 
         `search` looks harder for plans. It is called only if the relaxation doesn't settle the matter.
         """
-        root, effort = self._ascend(multipliers), self.effort
+        root, effort = self.ascend(multipliers), self.effort
         if search and root.bound < self._enough:
             before = self.best.value
             search()
             if self.best.value < before:
-                root = self._ascend(root.multipliers)
+                root = self.ascend(root.multipliers)
         bound, possible = root.bound, self.model.sites[self.status != CLOSED]
         if bound < self._enough and not self.model.quotas:
             bound = max(bound, self._branch(root, effort.branching_work))
@@ -78,7 +78,7 @@ class Proof:
         self.work += ascent.work - work
         self.model.problem.tick()
 
-    def _ascend(self, multipliers: Floats | None) -> Relaxation:
+    def ascend(self, multipliers: Floats | None = None) -> Relaxation:
         """Raise the bound until it stalls, and drop the sites that are in no plan as good as the best."""
         start = self._first_multipliers() if multipliers is None else multipliers
         ascent, n_stalls = Ascent(self.model, self.status, start, 0.1), 0

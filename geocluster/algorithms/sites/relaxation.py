@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.algorithms.sites.model import Model
-from geocluster.algorithms.sites.problem import Problem
+from geocluster.algorithms.sites.problem import Problem, Quotas
 from geocluster.algorithms.solvers.shortlists import Shortlists
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import kernel
@@ -61,10 +61,8 @@ def relax(problem: Problem, multipliers: Floats, profits: Floats, status: Ints) 
 
 def scan_profits(problem: Problem, multipliers: Floats) -> Floats:
     """Find each site's profit, or slightly more, with no quotas and no links kept in memory."""
-    offering = np.flatnonzero(multipliers > 0)
-    offers, factors = multipliers[offering], problem.weights[offering] * (1 - problem.costs.error)
-    with np.errstate(divide="ignore", over="ignore"):
-        reach = np.minimum(offers / factors, problem.reach[offering])
+    offering, factors, reach = _offering_rows(problem, multipliers)
+    offers = multipliers[offering]
 
     def add_up(block: slice, lists: Shortlists) -> tuple[Ints, Floats]:
         profits = np.zeros(lists.n_sites)
@@ -75,6 +73,34 @@ def scan_profits(problem: Problem, multipliers: Floats) -> Floats:
     for sites, profits in problem.costs.scan(problem.rows[offering], problem.sites, reach, add_up):
         totals[sites] += profits
     return totals
+
+
+def scan_profits_within_quotas(problem: Problem, quotas: Quotas, multipliers: Floats, n_links: int) -> Floats:
+    """Do the same as `scan_profits` under the quotas' ceilings, holding about `n_links` links at a time."""
+    offering, factors, reach = _offering_rows(problem, multipliers)
+    costs, rows, offers = problem.costs, problem.rows[offering], multipliers[offering]
+    batches = costs.count_links(rows, problem.sites, reach).cumsum() // n_links
+    profits = []
+    for sites in np.split(problem.sites, np.flatnonzero(np.diff(batches)) + 1):
+        lists = Shortlists.stack(
+            costs.scan(rows, sites, reach, lambda block, part: part.scaled(factors[block]))
+        )
+        amounts, low, high = quotas.of(offering, sites)
+        found, unused = np.zeros(len(sites)), np.zeros(len(rows))
+        _fill_knapsacks(
+            lists.by_site.arrays, (amounts, 0 * low, high), np.arange(len(sites)), offers, found, unused
+        )
+        profits.append(found)
+        problem.tick()
+    return np.concatenate(profits)
+
+
+def _offering_rows(problem: Problem, multipliers: Floats) -> tuple[Ints, Floats, Floats]:
+    """Return the rows that offer anything, the factors on their costs, and how far their offers go."""
+    offering = np.flatnonzero(multipliers > 0)
+    factors = problem.weights[offering] * (1 - problem.costs.error)
+    with np.errstate(divide="ignore", over="ignore"):
+        return offering, factors, np.minimum(multipliers[offering] / factors, problem.reach[offering])
 
 
 class Ascent:
@@ -134,9 +160,8 @@ class Ascent:
         return relaxed, gradient
 
     def _fill(self, sites: Ints, multipliers: Floats, profits: Floats, gradient: Floats) -> None:
-        by_site, scratch = self.model.lists.by_site.arrays, np.empty((3, len(multipliers)))
-        quotas = tuple(self.model.quotas or ())
-        self.work += _fill_knapsacks(by_site, quotas, sites, multipliers, profits, gradient, scratch)
+        by_site, quotas = self.model.lists.by_site.arrays, tuple(self.model.quotas or ())
+        self.work += _fill_knapsacks(by_site, quotas, sites, multipliers, profits, gradient)
 
 
 @kernel
@@ -168,18 +193,12 @@ def _count_service(by_site: tuple, multipliers: Floats, chosen: Bools, gradient:
 
 @kernel
 def _fill_knapsacks(
-    by_site: tuple,
-    quotas: tuple,
-    sites: Ints,
-    multipliers: Floats,
-    profits: Floats,
-    gradient: Floats,
-    scratch: Floats,
+    by_site: tuple, quotas: tuple, sites: Ints, multipliers: Floats, profits: Floats, gradient: Floats
 ) -> int:
     """Find the profit of each of `sites` under its tightest quota, if rows may be split."""
     starts, rows, costs = by_site
     amounts, low, high = quotas
-    ratios, shares, best_shares = scratch[0], scratch[1], scratch[2]
+    ratios, shares, best_shares = np.empty(len(gradient)), np.empty(len(gradient)), np.empty(len(gradient))
     queue = np.empty(len(multipliers), dtype=np.int64)
     work = 0
     for site in sites:

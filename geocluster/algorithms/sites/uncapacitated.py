@@ -64,9 +64,7 @@ def _solve_in_rounds(problem: Problem, best: Incumbent, sites: Ints, effort: Eff
             rough = solve_uncapacitated(summary, sites, effort.without_branching())
             if rough.plan is not None and rough.multipliers is not None:
                 best.offer(rough.plan.sites)
-                sites, shares = rough.plan.sites, problem.importance()
-                multipliers = shares * (rough.multipliers / np.bincount(groups, shares))[groups]
-                multipliers = np.minimum(multipliers, problem.penalties)
+                sites, multipliers = rough.plan.sites, problem.spread(rough.multipliers, groups)
 
     bound, promise = -np.inf if problem.allowance else 0.0, np.zeros(len(problem.sites))
     for n_done in range(effort.n_rounds + 1):
