@@ -102,9 +102,7 @@ def most_served(problem: Problem, worth: Floats, effort: Effort, sites: Ints) ->
 def with_weightless(weights: Floats) -> Floats:
     """Give rows of weight 0 a worth that only breaks ties."""
     lightest = weights.min(where=weights > 0, initial=weights.max()) or 1.0
-    return np.where(
-        weights > 0, weights, _WEIGHTLESS_WORTH * lightest / max(np.count_nonzero(weights == 0), 1)
-    )
+    return np.where(weights > 0, weights, _WEIGHTLESS_WORTH * lightest / ((weights == 0).sum() or 1))
 
 
 def most_coverage(problem: Problem, radius: float, effort: Effort, sites: Ints) -> Result:

@@ -192,52 +192,66 @@ def _count_service(by_site: tuple, multipliers: Floats, chosen: Bools, gradient:
 
 
 @kernel
+def _pick_cheapest(
+    queue: Ints, ratios: Floats, sizes: Floats, needed: float, sign: float, shares: Floats
+) -> None:
+    """Add `sign` to the shares of the items with the least ratios, until their sizes make up `needed`.
+
+    This is a weighted quickselect, so nothing is sorted. The last item is split.
+    """
+    n_items = len(queue)
+    while needed > 0 and n_items:
+        pivot, below, n_left = ratios[queue[n_items // 2]], 0.0, 0
+        for i in range(n_items):
+            below += sizes[queue[i]] if ratios[queue[i]] < pivot else 0.0
+        is_enough = below >= needed
+        needed -= 0.0 if is_enough else below
+        for i in range(n_items):
+            item = queue[i]
+            if ratios[item] < pivot if is_enough else ratios[item] > pivot:
+                queue[n_left] = item
+                n_left += 1
+            elif not is_enough and ratios[item] < pivot:
+                shares[item] += sign
+            elif not is_enough and needed > 0:
+                shares[item] += sign * min(1.0, needed / sizes[item])
+                needed -= sizes[item]
+        n_items = n_left
+
+
+@kernel
 def _fill_knapsacks(
     by_site: tuple, quotas: tuple, sites: Ints, multipliers: Floats, profits: Floats, gradient: Floats
 ) -> int:
     """Find the profit of each of `sites` under its tightest quota, if rows may be split."""
     starts, rows, costs = by_site
     amounts, low, high = quotas
-    ratios, shares, best_shares = np.empty(len(gradient)), np.empty(len(gradient)), np.empty(len(gradient))
-    queue = np.empty(len(multipliers), dtype=np.int64)
-    work = 0
+    scratch, queue, work = np.empty((5, len(gradient))), np.empty(len(gradient), dtype=np.int64), 0
+    margins, sizes, ratios, shares, best_shares = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     for site in sites:
         start, n_links = starts[site], starts[site + 1] - starts[site]
         profits[site] = np.inf
         for kind in range(len(amounts)):
-            load = 0.0
+            load, profit, n_movable = 0.0, 0.0, 0
             for i in range(n_links):
-                margin, amount = (
-                    multipliers[rows[start + i]] - costs[start + i],
-                    amounts[kind, rows[start + i]],
-                )
-                shares[i], ratios[i] = margin > 0, margin / amount if amount > 0 else np.nan
-                load += shares[i] * amount
+                margins[i] = multipliers[rows[start + i]] - costs[start + i]
+                sizes[i], shares[i] = amounts[kind, rows[start + i]], margins[i] > 0
+                load += shares[i] * sizes[i]
             # Rows are dropped, or added, in order of how little that loses for each unit of the quota.
-            sign = 1.0 if load > high[kind, site] else -1.0
-            excess = load - high[kind, site] if sign > 0 else low[kind, site] - load
-            if excess > 0:
-                n_movable = 0
-                for i in range(n_links):
-                    if ratios[i] == ratios[i] and (shares[i] > 0) == (sign > 0):
-                        queue[n_movable], ratios[n_movable] = i, sign * ratios[i]
-                        n_movable += 1
-                for position in np.argsort(ratios[:n_movable]):
-                    i = queue[position]
-                    amount = amounts[kind, rows[start + i]]
-                    shares[i] -= sign * min(1.0, excess / amount)
-                    excess -= amount
-                    if excess <= 0:
-                        break
-                work += 40 * n_movable
-            profit = 0.0
+            is_over = load > high[kind, site]
+            needed = load - high[kind, site] if is_over else low[kind, site] - load
+            for i in range(n_links if needed > 0 else 0):
+                if sizes[i] > 0 and (margins[i] > 0) == is_over:
+                    queue[n_movable], ratios[i] = i, abs(margins[i]) / sizes[i]
+                    n_movable += 1
+            _pick_cheapest(queue[:n_movable], ratios, sizes, needed, -1.0 if is_over else 1.0, shares)
             for i in range(n_links):
-                profit += shares[i] * (multipliers[rows[start + i]] - costs[start + i])
+                profit += shares[i] * margins[i]
             if profit < profits[site]:
                 profits[site] = profit
                 for i in range(n_links):
                     best_shares[i] = shares[i]
+            work += 4 * n_links + 15 * n_movable
         for i in range(n_links):
             gradient[rows[start + i]] -= best_shares[i]
-        work += 5 * n_links * len(amounts)
     return work

@@ -74,7 +74,7 @@ class Interchange:
             share = 1 if len(pool) < _POOL_SIZE else self.rng.random() ** 2
             trial = self.descend(self._perturbed(parent.sites, max(2, int(share * most_swaps))))
             _admit(pool, trial)
-            n_different = k - np.count_nonzero(np.isin(trial.sites, mate.sites, kind="table"))
+            n_different = k - int(np.isin(trial.sites, mate.sites, kind="table").sum())
             if n_different > 2:
                 _admit(pool, self.descend(trial.sites, mate.sites, (n_different + 1) // 2))
             n_idle = 0 if pool[0].cost < least * (1 - _LEAST_GAIN) else n_idle + 1

@@ -1,5 +1,7 @@
 """Site selection against trying every plan."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +9,8 @@ from hypothesis import strategies as st
 from support.sites import as_sparse, chosen_columns, random_case
 
 from geocluster.algorithms.limits.rules import Impossible, NotFound
+from geocluster.algorithms.sites import capacitated, uncapacitated
+from geocluster.algorithms.sites.problem import EFFORTS
 
 GOALS = ["travel", "coverage", "farthest"]
 CEILINGS = ["max_radius", "max_size", "max_weight", "each_weight", "capacities", "several"]
@@ -71,3 +75,19 @@ def test_with_no_k_the_fewest_sites_are_opened(limit, seed, goal):
 @given(seeds, st.sampled_from([None, None, *CEILINGS]), st.booleans())
 def test_the_bound_never_passes_the_optimum_however_little_the_effort(goal, seed, limit, fewest):
     check_bound_holds(random_case(seed, goal, limit, fewest and limit is not None))
+
+
+def check_bound_holds_by_the_large_route(case):
+    with (
+        patch.dict(EFFORTS, none=EFFORTS["normal"]._replace(held_links=9, patience=2)),
+        patch.multiple(capacitated, _MOST_SEARCH_ROWS=2, _SUMMARY_ROWS=3, _SUMMARY_ROWS_PER_SITE=1),
+        patch.multiple(uncapacitated, _SUMMARY_ROWS_PER_SITE=1),
+    ):
+        check_bound_holds(case)
+
+
+@pytest.mark.parametrize("goal", GOALS)
+@settings(max_examples=20)
+@given(seeds, st.sampled_from([None, None, None, "min_size", *CEILINGS]))
+def test_the_bound_never_passes_the_optimum_when_rows_are_summarised(goal, seed, limit):
+    check_bound_holds_by_the_large_route(random_case(seed, goal, limit))
