@@ -35,6 +35,12 @@ def test_k_choice_marks_the_elbow_and_the_best():
     assert right.lines[0].get_ydata()[1:].tolist() == [0.5, 0.7]
 
 
+def test_k_choice_says_when_there_are_no_natural_clusters():
+    figure = maps.plot_k_choice([2, 3], [3, 2], [0.3, 0.4], 3, None, clear=False)
+    assert [ax.get_title() for ax in figure.axes] == ["No elbow", "Highest: k = 3"]
+    assert figure.get_suptitle() == "The data has no natural clusters"
+
+
 def test_silhouettes_are_sorted_within_clusters():
     ax = maps.plot_silhouettes([0.1, 0.9, -0.2, 0.6, 0.0], [0, 0, 1, 1, -1])
     assert [bars.get_data().values.tolist() for bars in ax.patches] == [[0.9, 0.1], [0.6, -0.2]]

@@ -1,26 +1,38 @@
 """Fit a method for several k, and recommend one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
-from geocluster.algorithms.estimator import estimate
+from geocluster.algorithms.estimator import Fit, estimate
 from geocluster.algorithms.partition import too_few_places
 from geocluster.algorithms.sample import Sample
+from geocluster.algorithms.scores.natural import (
+    MOST_K,
+    USUAL_MOST_K,
+    Evidence,
+    Structure,
+    find_bends,
+    find_structure,
+    noise_silhouette,
+    sharpest_first,
+)
 from geocluster.algorithms.scores.silhouette import draw_sample, silhouettes
 from geocluster.algorithms.seeding import make_rng
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
 from geocluster.geometry.neighbours.places import merge_places
-from geocluster.methods import Method
+from geocluster.methods import Iterative, Method
 from geocluster.notices import notice, progress_bar
 from geocluster.options import check_count
 from geocluster.threads import use_threads
 
 _MOST_KS = 1000
-_WEAK_SILHOUETTE = 0.5  # Points spread evenly over a surface score about 0.4.
+_STEP = 5  # Past the usual k, the default range takes such steps between natural ones.
+_QUICK_SILHOUETTE_ROWS = 5000
+_QUICK_FITTED_ROWS = 60_000  # With no natural k, k="auto" tries as many fits as have this many rows in all.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +42,8 @@ class KChoice:
     ks: Ints  # These could be fitted, and are in rising order.
     objectives: Floats  # Each is a fit's `inertia_`, or NaN for a method that has none.
     silhouettes: Floats  # Each is the weighted mean for one k, or NaN for one cluster.
-    elbow: int | None  # The objective bends most here, if it bends at all.
+    clear: bool  # The data has natural clusters.
+    elbow: int | None  # The objective bends most here, if it bends more than it does for noise.
     best: int
     reason: str
     sample_size: int | None  # The silhouettes are from this many rows, if not from all.
@@ -38,14 +51,29 @@ class KChoice:
     silhouette_labels: Ints  # This is the cluster of each of those values.
 
 
-def compare_k(method: Method, sample: Sample, ks: Iterable[int]) -> KChoice:
-    """Fit `method` for each of `ks`, and recommend the k with the highest mean silhouette.
+def compare_k(method: Method, sample: Sample, ks: Iterable[int] | None = None) -> KChoice:
+    """Fit `method` for each of `ks`, and recommend one. By default they reach past every natural k.
 
     A k that the data or the limits rule out is skipped, with a notice. Silhouettes are sampled as in
     `silhouette_score`, from the same rows for every k.
     """
-    if sample.similarities is not None:
-        raise InputError("Silhouettes need distances, and this matrix holds similarities.")
+    wanted = None if ks is None else _read_ks(ks)
+    with use_threads(method.n_jobs):
+        trial = _Trial(method, sample)
+        ks = trial.default_ks() if wanted is None else trial.possible_ks(wanted)
+        return trial.judge(trial.fit_each(ks), sample.space.all_pairs_rows)
+
+
+def fit_best_k(method: Method, sample: Sample) -> tuple[KChoice, Fit]:
+    """Choose k as `compare_k` does by default, but fit only the likely ones. Return the winner's fit too."""
+    with use_threads(method.n_jobs):
+        trial = _Trial(method, sample)
+        fits = dict(trial.fit_each(trial.likely_ks()))
+        choice = trial.judge(fits.items(), min(sample.space.all_pairs_rows, _QUICK_SILHOUETTE_ROWS))
+    return choice, fits[choice.best]
+
+
+def _read_ks(ks: Iterable[int]) -> list[int]:
     if isinstance(ks, str) or not isinstance(ks, Iterable):
         raise InputError(f"Give the values of k to compare, such as range(2, 21); got {ks!r}.")
     if len(listed := list(islice(ks, _MOST_KS + 1))) > _MOST_KS:
@@ -55,79 +83,142 @@ def compare_k(method: Method, sample: Sample, ks: Iterable[int]) -> KChoice:
     wanted = sorted({check_count(k, "n_clusters") for k in listed})
     if max(wanted, default=0) < 2:
         raise InputError("The values of k to compare must include one of 2 or more.")
+    return wanted
 
-    space, points, weights = sample.space, sample.points, sample.weights
-    with use_threads(method.n_jobs):
-        n_places = len(merge_places(space, points, weights)[0])
+
+class _Trial:
+    """A method, its sample, and the structure that the sample has whatever the method."""
+
+    def __init__(self, method: Method, sample: Sample) -> None:
+        if sample.similarities is not None:
+            raise InputError("Silhouettes need distances, and this matrix holds similarities.")
+        self.method, self.sample, self.n_fixed = method, sample, sample.fixed.shape[1]
+        self.n_rows = int(np.count_nonzero(sample.weights))
+        self.structure = find_structure(sample.space, sample.points, sample.weights, self._rng())
+        # Limits, fixed centres or borders may keep a fit from the natural clusters, even at their own k.
+        self.is_free = not (method.limits() or self.n_fixed) and (
+            isinstance(method, Iterative) or not method.power
+        )
+
+    def default_ks(self) -> list[int]:
+        """The usual k, then steps up to each natural one and all that are close to it."""
+        levels, n_fixed = self.structure.levels, self.n_fixed
+        ks = {*range(USUAL_MOST_K + n_fixed + 1), *range(0, max(levels, default=0), _STEP)}
+        ks.update(k for level in levels for k in range(level - 2, level + n_fixed + 3))
+        n_places = self._count_places(max(ks) + 1)
+        # A cluster for each place says nothing, unless each is a stack of rows.
+        if possible := sorted(k for k in ks if max(2, n_fixed) <= k < n_places + (k in levels)):
+            return possible
+        raise InputError("There are too few distinct places to choose k from. Give k as a number.")
+
+    def possible_ks(self, wanted: list[int]) -> list[int]:
+        """Those of `wanted` that the data has enough places for."""
+        n_places = self._count_places(wanted[-1])
         if (least := next(k for k in wanted if k > 1)) > n_places:
             raise too_few_places(least, n_places)
         if wanted[-1] > n_places:
             notice(f"Skipped k above {n_places:,}: the data has only that many distinct places with weight.")
-        rows, row_weights = draw_sample(
-            weights, space.all_pairs_rows, make_rng(method.options().get("random_state", 0))
+        return [k for k in wanted if k <= n_places]
+
+    def likely_ks(self) -> list[int]:
+        """Those of the default k that might be the best."""
+        likely = self.structure.levels or self.structure.ranking[: max(1, _QUICK_FITTED_ROWS // self.n_rows)]
+        return sorted(likely) if likely and self.is_free else self.default_ks()
+
+    def fit_each(self, ks: list[int]) -> Iterator[tuple[int, Fit]]:
+        """Each k that can be fitted, and its fit."""
+        refusals = {}
+        with progress_bar("Choosing k", len(ks), "fit") as bar:
+            for k in ks:
+                sample = replace(self.sample, points=self.sample.points.copy())
+                try:
+                    yield k, estimate(self.method.with_options(n_clusters=k), sample)
+                except InputError as error:
+                    refusals[k] = error
+                bar.update()
+        if refusals:
+            first, refusal = next(iter(refusals.items()))
+            if all(k == 1 or k in refusals for k in ks):
+                raise refusal
+            notice(f"Skipped k = {', '.join(map(str, refusals))}. For k = {first}: {refusal}")
+
+    def judge(self, fits: Iterable[tuple[int, Fit]], most_rows: float) -> KChoice:
+        """Recommend the natural k with the highest mean silhouette or, if there is none, any k with it."""
+        sample, structure = self.sample, self.structure
+        rows, weights = draw_sample(sample.weights, most_rows, self._rng())
+        scores = [(k, fit.descent.objective if fit.descent else np.nan, fit.labels[rows]) for k, fit in fits]
+        ks, objectives, labelings = (np.array(column) for column in zip(*scores, strict=True))
+        values = silhouettes(sample.space, sample.points[:, rows], weights, list(labelings))
+        judged = np.where(np.isnan(values), 0, weights).sum(axis=1)
+        means = np.nansum(values * weights, axis=1) / np.where(judged > 0, judged, np.nan)
+
+        bends = sharpest_first(find_bends(ks, objectives))
+        # Past the scan's limit the fits must speak. Theirs is a rougher curve, so the silhouette must agree.
+        if beyond := [k for k in bends if k > MOST_K and means[ks == k][0] > noise_silhouette(k, len(rows))]:
+            coarser = structure.levels if structure.evidence is Evidence.BEND else []
+            structure = replace(structure, evidence=Evidence.BEND, levels=beyond + coarser)
+        # A small cluster may be natural, and yet miss the rows that the silhouettes are from.
+        eligible = np.isin(ks, structure.levels if self.is_free else [])
+        if not (eligible := eligible if eligible.any() else judged > 0).any():
+            raise InputError("No k gave two clusters among the rows compared, so there are no silhouettes.")
+        best = int(np.where(eligible, np.nan_to_num(means, nan=-1), -np.inf).argmax())
+        # The scan sees bends that the table can't: at its ends, and between its steps.
+        if structure.evidence is Evidence.BEND and not np.isnan(objectives).all():
+            bends = [k for k in structure.levels if k in ks and (self.is_free or k == ks[best])] + bends
+        elbow = bends[0] if bends and structure.evidence else None
+        sample_size = len(rows) if len(rows) < self.n_rows else None
+        kept = ~np.isnan(values[best])
+        return KChoice(
+            ks=ks,
+            objectives=objectives,
+            silhouettes=means,
+            clear=structure.evidence is not None,
+            elbow=elbow,
+            best=int(ks[best]),
+            reason=_explain(structure, ks, means, best, elbow, sample_size),
+            sample_size=sample_size,
+            silhouette_values=values[best, kept],
+            silhouette_labels=labelings[best, kept],
         )
-        fits = _fit_each(method, sample, [k for k in wanted if k <= n_places], rows)
-        fitted, objectives, labelings = (np.array(column) for column in zip(*fits, strict=True))
-        values = silhouettes(space, points[:, rows], row_weights, list(labelings))
 
-    judged_weights = np.where(np.isnan(values), 0, row_weights).sum(axis=1)
-    if not judged_weights.any():
-        raise InputError("No k gave two clusters among the rows compared, so there are no silhouettes.")
-    means = np.nansum(values * row_weights, axis=1) / np.where(judged_weights > 0, judged_weights, np.nan)
-    best, elbow = int(np.nanargmax(means)), _find_elbow(fitted, objectives)
-    sample_size = len(rows) if len(rows) < np.count_nonzero(weights) else None
-    reason = _explain(int(fitted[best]), means[best], elbow, sample_size, fitted[best] == wanted[-1] > least)
-    judged = ~np.isnan(values[best])
-    return KChoice(
-        ks=fitted,
-        objectives=objectives,
-        silhouettes=means,
-        elbow=elbow,
-        best=int(fitted[best]),
-        reason=reason,
-        sample_size=sample_size,
-        silhouette_values=values[best, judged],
-        silhouette_labels=labelings[best, judged],
-    )
+    def _count_places(self, enough: int) -> int:
+        """How many distinct places have weight. The count is exact only if it is under `enough`."""
+        space, points, weights = self.sample.space, self.sample.points, self.sample.weights
+        head = np.flatnonzero(weights)[: 4 * enough]
+        n_places = len(merge_places(space, points[:, head], weights[head])[0])
+        return n_places if n_places >= enough else len(merge_places(space, points, weights)[0])
+
+    def _rng(self) -> np.random.Generator:
+        return make_rng(self.method.with_options().options().get("random_state", 0))
 
 
-def _fit_each(method: Method, sample: Sample, ks: list[int], rows: Ints) -> list[tuple[int, float, Ints]]:
-    """Each k that can be fitted, its objective, and the labels of `rows`."""
-    fits, refusals = [], {}
-    with progress_bar("Choosing k", len(ks), "fit") as bar:
-        for k in ks:
-            try:
-                fit = estimate(
-                    method.with_options(n_clusters=k), replace(sample, points=sample.points.copy())
-                )
-            except InputError as error:
-                refusals[k] = error
-            else:
-                fits.append((k, fit.descent.objective if fit.descent else np.nan, fit.labels[rows]))
-            bar.update()
-    if refusals:
-        k, refusal = next(iter(refusals.items()))
-        if not any(fit[0] > 1 for fit in fits):
-            raise refusal
-        notice(f"Skipped k = {', '.join(map(str, refusals))}. For k = {k}: {refusal}")
-    return fits
-
-
-def _find_elbow(ks: Ints, objectives: Floats) -> int | None:
-    """The k whose objective lies farthest below the straight line from the first to the last."""
-    if len(ks) < 3 or not objectives[0] > objectives[-1]:
-        return None
-    sag = np.interp(ks, ks[[0, -1]], objectives[[0, -1]]) - objectives
-    return int(ks[sag.argmax()]) if sag.max() > 1e-9 * objectives[0] else None
-
-
-def _explain(best: int, silhouette: float, elbow: int | None, sample_size: int | None, at_end: bool) -> str:
+def _explain(
+    structure: Structure, ks: Ints, means: Floats, index: int, elbow: int | None, sample_size: int | None
+) -> str:
+    best, highest, levels = ks[index], ks[np.nan_to_num(means, nan=-1).argmax()], sorted(structure.levels)
     sampled = "" if sample_size is None else f", on a sample of {sample_size:,} rows"
-    sentences = [f"k = {best} has the highest mean silhouette ({silhouette:.2f}{sampled})."]
+    score = f"{means[index]:.2f}{sampled}"
+    if structure.evidence is None:
+        looked = f"no k up to {structure.most_k} stands out" if structure.most_k > 1 else "it has few places"
+        return (
+            f"The data has no natural clusters: {looked}, so choose k by what the job needs. "
+            f"k = {best} does as well as any, with a mean silhouette of {score}."
+        )
+    counts = " or ".join(map(str, levels))
+    if structure.evidence is Evidence.SILHOUETTE and levels[0] == structure.most_k:
+        counts += " or more"  # The scan stopped while the silhouette was still rising.
+    sentences = [f"The data has {counts} natural clusters{', one set within another' * (len(levels) > 1)}."]
+    if structure.evidence is Evidence.GAPS:
+        sentences.append(
+            "Gaps part them, and only the spectral and density methods follow gaps of any shape."
+        )
+    if len(ks) > 1 and best == highest:
+        sentences.append(f"k = {best} has the highest mean silhouette ({score}).")
+    elif not np.isnan(means[index]):
+        sentences.append(f"k = {best} has a mean silhouette of {score}.")
+        sentences += [f"k = {highest} scores higher, but is not a natural k."] * int(best != highest)
     if elbow is not None:
         sentences.append("The elbow agrees." if elbow == best else f"The elbow is at k = {elbow}.")
-    if silhouette < _WEAK_SILHOUETTE:
-        sentences.append("The clusters are not well separated, so another k may serve as well.")
-    if at_end:
-        sentences.append("It is the largest k tried; a larger one may do better.")
+    if not np.isin(levels, ks).any():
+        sentences.append(f"k = {counts} was not among those compared.")
     return " ".join(sentences)

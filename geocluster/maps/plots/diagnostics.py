@@ -55,15 +55,19 @@ def plot_k_choice(
     best: int | None,
     elbow: int | None,
     *,
+    clear: bool = True,
     objective: str = "Objective",
     figure: Figure | None = None,
 ) -> Figure:
-    """The elbow plot and the mean silhouettes side by side, with the elbow and the recommended k marked."""
+    """The elbow plot and the mean silhouettes side by side, with the elbow and the recommended k marked.
+
+    Without `clear`, it says that the data has no natural clusters.
+    """
     figure = figure or pyplot_figure(figsize=(9, 3.6), layout="constrained")
     left, right = figure.subplots(1, 2)
     panels = [
         (left, objectives, objective, elbow, "Elbow"),
-        (right, silhouettes, "Mean silhouette", best, "Recommended"),
+        (right, silhouettes, "Mean silhouette", best, "Recommended" if clear else "Highest"),
     ]
     for ax, values, quantity, marked, name in panels:
         _curve(
@@ -74,6 +78,13 @@ def plot_k_choice(
         if marked is not None:
             ax.axvline(marked, color=_ACCENT, ls="--", lw=0.9, zorder=1)
             ax.set_title(f"{name}: k = {marked}", fontsize=10, color=style.INK)
+    heights = np.asarray(objectives, dtype=np.float64)
+    if heights.max() > 30 * heights.min() > 0:  # On a plain axis, an elbow at a large k would be invisible.
+        left.set_yscale("log")
+    if elbow is None:
+        left.set_title("No elbow", fontsize=10, color=style.INK)
+    if not clear:
+        figure.suptitle("The data has no natural clusters", fontsize=11, color=style.INK)
     return figure
 
 
