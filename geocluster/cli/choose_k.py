@@ -20,7 +20,13 @@ def _read_range(text: str) -> range:
 
 
 _FLAGS = [
-    flag("--range", "ks", type=_read_range, metavar="A:B[:STEP]", help="The k to try, ends included; 2:20."),
+    flag(
+        "--range",
+        "ks",
+        type=_read_range,
+        metavar="A:B[:STEP]",
+        help="The k to try, ends included. By default 2:20, and on to any natural k up to 150.",
+    ),
     flag("--plot", metavar="FILE", help="Write the elbow and silhouette plots: .png, .svg or .pdf."),
     *flags_for(declared(MapFile), ["dpi"]),
     shared.OVERWRITE,
@@ -35,7 +41,7 @@ _FLAGS = [
 def choose_k(
     source: str, ks: range | None, dpi: float | None, overwrite: bool, as_json: bool, **options: Any
 ) -> None:
-    """Compare numbers of clusters, and recommend one."""
+    """Say whether there are natural clusters, and recommend a number."""
     options = given(options)
     outputs = take(options, ["plot"])
     check_outputs(outputs, source, options, overwrite=overwrite)

@@ -24,14 +24,16 @@ class KComparison:
     """How well each k does.
 
     Attributes:
-        best: the recommended k, and `reason`, a sentence on why.
-        elbow: the k where the objective's curve bends most, if it bends.
+        clear: whether the data has natural clusters. If not, `best` is only as good as any other k.
+        best: the recommended k, and `reason`, a few sentences on why.
+        elbow: the k where the objective's curve bends most; None if it bends no more than for noise.
         sample_size: how many rows the silhouettes are from; None if from all.
     """
 
     def __init__(self, task: Task, ks: Iterable[int] | None) -> None:
         self._choice = choice = Batch.whole(task).compare(ks)
         self._objective = objective_name(task.method)
+        self.clear: bool = choice.clear
         self.best: int = choice.best
         self.elbow: int | None = choice.elbow
         self.reason: str = choice.reason
@@ -50,8 +52,9 @@ class KComparison:
         from geocluster.maps import plot_k_choice
 
         ks, objectives, silhouettes = self._columns.values()
+        picks = self.best, self.elbow
         return plot_k_choice(
-            ks, objectives, silhouettes, self.best, self.elbow, objective=self._objective, figure=figure
+            ks, objectives, silhouettes, *picks, clear=self.clear, objective=self._objective, figure=figure
         )
 
     def plot_silhouettes(self, ax: "Axes | None" = None) -> "Axes":
@@ -73,7 +76,7 @@ class KComparison:
 
     def summary(self) -> dict[str, Any]:
         """The comparison as plain values, ready for JSON."""
-        facts = {name: getattr(self, name) for name in ("best", "elbow", "reason", "sample_size")}
+        facts = {name: getattr(self, name) for name in ("clear", "best", "elbow", "reason", "sample_size")}
         return facts | {"table": records(self._columns)}
 
     def __repr__(self) -> str:
@@ -90,7 +93,7 @@ class KComparison:
 
     @property
     def _marked(self) -> dict[str, Any]:
-        picks = {"best": self.best, "elbow": self.elbow}
+        picks = {"best" if self.clear else "highest": self.best, "elbow": self.elbow}
         notes = [", ".join(name for name, pick in picks.items() if pick == k) for k in self._columns["k"]]
         return {**self._columns, "": notes}
 
@@ -99,9 +102,10 @@ class KComparison:
 def choose_k(
     data: Any, k: Iterable[int] | None = None, *, method: str = "kmeans", **options: Unpack[FitOptions]
 ) -> KComparison:
-    """Fit each of `k`, and recommend one. By default they are 2 to 20, as far as the data allows.
+    """Fit each of `k`, and recommend one. The result's `clear` says whether there are natural clusters.
 
-    The other arguments are those of `cluster`, but for `by`.
+    By default `k` is 2 to 20, as far as the data allows, and goes on to any natural k up to 150. The other
+    arguments are those of `cluster`, but for `by`.
 
     >>> import geocluster as geo
     >>> choose_k(geo.datasets.sixteen_points(), k=range(2, 7)).best

@@ -24,7 +24,7 @@ from geocluster.threads import use_threads
 if TYPE_CHECKING:
     from geocluster.algorithms.scores.k_choice import KChoice
 
-DEFAULT_KS = range(2, 21)
+_LEAST_PLACES_FOR_AUTO = 3
 
 
 def fit_task(task: Task) -> ClusterResult:
@@ -78,11 +78,15 @@ class Batch:
         """Fit the method, with `k` in place of its own if that is given."""
         method, sample = self.method if k is None else self.method.with_options(n_clusters=k), self.sample
         if method.options().get("n_clusters") == AUTO and not method.chooses_k:
-            choice = self.compare()
+            from geocluster.algorithms.scores.k_choice import fit_best_k
+
+            with rows_from(self.members):
+                choice, fit = fit_best_k(method, sample)
             notice(("" if self.task.grouping is None else f"For {self.key!r}: ") + choice.reason)
             method = method.with_options(n_clusters=choice.best)
-        with rows_from(self.members):
-            fit = estimate(method, sample)
+        else:
+            with rows_from(self.members):
+                fit = estimate(method, sample)
         costs = fit.details.get("costs")
         if self._square_costs is not None and fit.center_rows is not None:
             costs = np.asarray(self._square_costs)[np.arange(len(fit.labels)), fit.center_rows[fit.labels]]
@@ -91,18 +95,9 @@ class Batch:
         return Part(method, fit, self.members, self.key, sites, self.sites.fixed, costs)
 
     def compare(self, ks: Iterable[int] | None = None) -> "KChoice":
-        """Score each k. By default they are those of `DEFAULT_KS` that the data and the sites allow."""
+        """Score each of `ks`, or those that the data suggests."""
         from geocluster.algorithms.scores.k_choice import compare_k
 
-        if self.task.method.matrix_of == "costs":
-            raise InputError(
-                "More sites are always better, so give k. The result's gains say what more would add."
-            )
-        if ks is None:
-            n_fixed = self.sites.n_fixed
-            ks = range(max(DEFAULT_KS.start, n_fixed), self.count_places(n_fixed + DEFAULT_KS.stop))
-            if not ks:
-                raise InputError("There are too few distinct places to choose k from. Give k as a number.")
         with rows_from(self.members):
             return compare_k(self.method, self.sample, ks)
 
@@ -168,7 +163,7 @@ def _fit_groups(task: Task) -> list[Part]:
     """A group with too few places for k gets a cluster for each, so that one hamlet can't stop the job."""
     grouping, k = task.grouping, task.method.options().get("n_clusters")
     assert grouping is not None
-    parts, small, n_fixed, least = [], [], 0, DEFAULT_KS.start + 1 if k == AUTO else k or 0
+    parts, small, n_fixed, least = [], [], 0, _LEAST_PLACES_FOR_AUTO if k == AUTO else k or 0
     with progress_bar("Groups", len(grouping.keys), "group") as bar:
         for key, members in zip(grouping.keys, grouping.members, strict=True):
             batch, fewer = (

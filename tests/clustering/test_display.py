@@ -64,6 +64,15 @@ def test_choose_k_scores_as_scikit_learn_does_on_pyprojs_matrix():
     assert choice.reason in repr(choice)
 
 
+def test_every_view_says_when_there_are_no_natural_clusters(caplog):
+    rows = np.random.default_rng(0).random((60, 2))
+    choice = geo.choose_k(rows, order="lonlat")
+    assert geo.cluster(rows, k="auto", order="lonlat").n_clusters == choice.best
+    assert (choice.clear, choice.summary()["clear"], choice.table.elbow.any()) == (False, False, False)
+    for text in repr(choice), choice._repr_html_(), choice.plot().get_suptitle(), caplog.text:
+        assert "no natural clusters" in text
+
+
 def test_choose_k_on_blobs():
     rows, _ = make_blobs(150, centers=3, cluster_std=0.5, random_state=0)
     assert geo.choose_k(rows, metric="euclidean").best == 3

@@ -51,8 +51,8 @@ def test_noise_has_no_natural_clusters(shape, n, weighted):
 
 
 def test_the_whole_sphere_has_no_natural_clusters():
-    choice = compare_k(geo.KMeans(order="lonlat"), whole_globe(np.random.default_rng(0), 300))
-    assert (choice.clear, choice.elbow, choice.ks.tolist()) == (False, None, [*range(2, 21)])
+    choice = compare_k(geo.KMeans(order="lonlat"), whole_globe(np.random.default_rng(0), 300), [4, 6, 12])
+    assert (choice.clear, choice.elbow, choice.ks.tolist()) == (False, None, [4, 6, 12])
 
 
 @settings(max_examples=12)
