@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from geocluster.algorithms.limits.rules import Bounds
 from geocluster.arrays import Floats, Ints
-from geocluster.geometry.adjacency.pairs import components
+from geocluster.geometry.adjacency.pairs import components, to_pairs
 
 _SHARE_PER_ROUND = 0.1  # This share of the groups merge at once, so that the rounds are few.
 
@@ -25,6 +25,11 @@ class Rows(NamedTuple):
         """Keep only the links inside a group, and no floor."""
         pairs = self.pairs.compress(labels[self.pairs[0]] == labels[self.pairs[1]], axis=1)
         return self._replace(pairs=pairs, amounts=self.amounts[:, :0], floors=self.floors[:0])
+
+    def only(self, members: Ints) -> "Rows":
+        """Keep some of the rows, and the links among them."""
+        graph = self.graph[members][:, members]
+        return Rows(graph, to_pairs(graph), self.axes[members], self.amounts[members], self.floors)
 
     def bounds(self, k: int) -> Bounds:
         """Return the floors as bounds on k regions."""

@@ -1,8 +1,7 @@
 """Regions with the least sum of squares, each in one piece.
 
-Ward's method gives a start, and the border search anneals it. Border moves can't take a region to another
-part of the map, so each later round splits a few regions, merges as many, and anneals again.
-Weights count only toward a floor: in the sum of squares, every row counts once.
+Ward's method gives a start, and the border search improves it. Weights count only toward a floor: in the
+sum of squares, every row counts once.
 """
 
 from typing import NamedTuple
@@ -10,16 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.algorithms.contiguity.graph import graph_of
-from geocluster.algorithms.contiguity.moves import Costs
-from geocluster.algorithms.contiguity.search import BorderSearch, Schedule
 from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.limits.rules import Impossible, Limits, NotFound
 from geocluster.algorithms.loop import Descent
+from geocluster.algorithms.regions.improving import improve
 from geocluster.algorithms.regions.max_p import most_regions, upper_bound
-from geocluster.algorithms.regions.merging import Rows, merge, totals_by
+from geocluster.algorithms.regions.merging import Rows, merge
 from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.seeding import make_rng
-from geocluster.arrays import Ints
 from geocluster.errors import InputError, option
 from geocluster.geometry.adjacency.pairs import to_pairs
 from geocluster.geometry.measures import cluster_means
@@ -35,8 +32,7 @@ class Effort(NamedTuple):
     n_tries: int  # The search for one more region may fail this often.
 
 
-_EFFORTS = {"none": Effort(0, 0.25, 1), "normal": Effort(4, 1, 2), "high": Effort(48, 3, 6)}
-_HOT, _WARM, _COLD = 0.5, 0.25, 0.05
+_EFFORTS = {"none": Effort(0, 0.25, 1), "normal": Effort(4, 1, 2), "high": Effort(60, 3, 6)}
 _SMALL_ROWS, _MOST_BOOST = 2000, 10
 _LEAST_MOVES, _MOVES_PER_ROW = 750_000, 100
 
@@ -65,17 +61,9 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
             raise NotFound.because(f"only {labels.max() + 1:,} regions in one piece met the floor, not {k:,}")
     k = int(labels.max()) + 1
     if 1 < k < n:
-        schedule = Schedule(_HOT if effort.n_rounds else 0, _COLD, tension=0.0, n_moves=n_moves)
-        labels = _anneal(rows, labels, schedule, rng)
-        if len(rows.floors):
-            labels = _anneal(rows, labels, schedule._replace(strict=True), rng)
-        schedule = schedule._replace(hot=_WARM, n_moves=n_moves // 5)
-        for _ in range(effort.n_rounds * boost):
-            trial = _anneal(rows, _regroup(rows, labels, rng), schedule, rng)
-            if not rows.meet_floors(trial):
-                trial = _anneal(rows, labels, schedule._replace(strict=True), rng)
-            labels = max(labels, trial, key=lambda each: _explained(rows, each))
-            sample.tick()
+        labels = improve(
+            rows, labels, effort.n_rounds and effort.n_rounds + 4 * (boost - 1), n_moves, rng, sample.tick
+        )
     if shortfall := limits.broken(labels, k):
         raise NotFound.because(shortfall)
 
@@ -97,33 +85,3 @@ def _read_rows(method: RegionsMethod, sample: Sample, limits: Limits) -> Rows:
     amounts, low, *_ = limits.stated_bounds(1)
     binding = low[:, 0] > amounts.min(axis=1)
     return Rows(graph, to_pairs(graph), axes / (axes.std() or 1), amounts[binding].T, low[binding, 0])
-
-
-def _explained(rows: Rows, labels: Ints) -> float:
-    """The sum of squares between regions, or -1 if one is below a floor."""
-    between = (totals_by(labels, rows.axes) ** 2).sum(axis=1) / np.bincount(labels)
-    return float(between.sum()) if rows.meet_floors(labels) else -1.0
-
-
-def _regroup(rows: Rows, labels: Ints, rng: np.random.Generator) -> Ints:
-    """Make a few more regions by splitting, and then merge until there are as many as before."""
-    n, k = len(labels), int(labels.max()) + 1
-    # A tiny layer has many rounds and few good splits, so it needs more chance to see new ones.
-    noise = 0.3 + rng.exponential(20 / n)
-    parts = merge(rows.within(labels), None, min(n, k + 1 + int(rng.integers(2 + k // 5))), rng, noise)
-    return merge(rows, parts, k, rng, noise)
-
-
-def _anneal(rows: Rows, labels: Ints, schedule: Schedule, rng: np.random.Generator) -> Ints:
-    """Return the best labels that the border search passes through. With no heat, it only descends."""
-    sizes = np.bincount(labels).astype(np.float64)
-    means = totals_by(labels, rows.axes) / sizes[:, None]
-    costs = Costs(rows.axes, np.ones(len(labels)), means, sizes, power=2, follow=True)
-    search = BorderSearch(rows.graph, labels, costs, rows.bounds(len(sizes)), rng)
-    best, most, step_cost = labels, _explained(rows, labels), search.step_cost()
-    for _ in search.anneal(schedule, step_cost) if schedule.hot else ():
-        between = (sizes * np.square(means).sum(axis=1)).sum()  # The search keeps both up to date.
-        if between > most and not search.breach():
-            best, most = search.labels.copy(), between
-    search.descend(schedule, step_cost)
-    return max(labels, best, search.labels, key=lambda each: _explained(rows, each))

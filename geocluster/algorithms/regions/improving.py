@@ -1,0 +1,86 @@
+"""Lower the sum of squares of a given number of regions.
+
+Border moves can't take a region to another part of the map. So after the first annealing, each round splits
+a few regions, merges as many, and anneals again.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from geocluster.algorithms.contiguity.moves import Costs
+from geocluster.algorithms.contiguity.search import BorderSearch, Schedule
+from geocluster.algorithms.regions.merging import Rows, merge, totals_by
+from geocluster.arrays import Ints
+
+_HOT, _WARM, _COLD = 0.5, 0.25, 0.05
+_ZONE_REGIONS, _MOST_ZONES = 8, 32
+
+
+def improve(
+    rows: Rows,
+    labels: Ints,
+    n_rounds: int,
+    n_moves: int,
+    rng: np.random.Generator,
+    tick: Callable[[], object],
+) -> Ints:
+    """Return labels that are no worse, and that still meet the floors. With no rounds, only descend."""
+    schedule = Schedule(_HOT if n_rounds else 0, _COLD, tension=0.0, n_moves=n_moves)
+    labels = _anneal(rows, labels, schedule, rng)
+    if len(rows.floors):
+        labels = _anneal(rows, labels, schedule._replace(strict=True), rng)
+    n_zones = min((int(labels.max()) + 1) // _ZONE_REGIONS, _MOST_ZONES)
+    for turn in range(n_rounds):
+        if n_zones < 2 or turn < 4 or turn % 4 == 0:
+            labels = _try_round(rows, labels, n_moves // 5, rng)
+        else:
+            # Among many regions, a gain in one place would be lost in the chance losses of the others.
+            zones = merge(rows._replace(axes=rows.axes[:, :0]), labels, n_zones, rng, noise=1.0)
+            for zone in range(n_zones):
+                members = np.flatnonzero(zones == zone)
+                regions, inner = np.unique(labels[members], return_inverse=True)
+                if 1 < len(regions) < len(members):
+                    share = n_moves * len(members) // (5 * len(labels))
+                    labels[members] = regions[_try_round(rows.only(members), inner, share, rng)]
+        tick()
+    return labels
+
+
+def _try_round(rows: Rows, labels: Ints, n_moves: int, rng: np.random.Generator) -> Ints:
+    """Regroup and anneal, and return the result if it is better than `labels`."""
+    schedule = Schedule(_WARM, _COLD, tension=0.0, n_moves=n_moves)
+    trial = _anneal(rows, _regroup(rows, labels, rng), schedule, rng)
+    if not rows.meet_floors(trial):
+        trial = _anneal(rows, labels, schedule._replace(strict=True), rng)
+    return max(labels, trial, key=lambda each: _explained(rows, each))
+
+
+def _explained(rows: Rows, labels: Ints) -> float:
+    """The sum of squares between regions, or -1 if one is below a floor."""
+    between = (totals_by(labels, rows.axes) ** 2).sum(axis=1) / np.bincount(labels)
+    return float(between.sum()) if rows.meet_floors(labels) else -1.0
+
+
+def _regroup(rows: Rows, labels: Ints, rng: np.random.Generator) -> Ints:
+    """Make a few more regions by splitting, and then merge until there are as many as before."""
+    n, k = len(labels), int(labels.max()) + 1
+    # A tiny layer has many rounds and few good splits, so it needs more chance to see new ones.
+    noise = 0.3 + rng.exponential(20 / n)
+    parts = merge(rows.within(labels), None, min(n, k + 1 + int(rng.integers(2 + k // 5))), rng, noise)
+    return merge(rows, parts, k, rng, noise)
+
+
+def _anneal(rows: Rows, labels: Ints, schedule: Schedule, rng: np.random.Generator) -> Ints:
+    """Return the best labels that the border search passes through. With no heat, it only descends."""
+    sizes = np.bincount(labels).astype(np.float64)
+    means = totals_by(labels, rows.axes) / sizes[:, None]
+    costs = Costs(rows.axes, np.ones(len(labels)), means, sizes, power=2, follow=True)
+    search = BorderSearch(rows.graph, labels, costs, rows.bounds(len(sizes)), rng)
+    best, most, step_cost = labels, _explained(rows, labels), search.step_cost()
+    for _ in search.anneal(schedule, step_cost) if schedule.hot else ():
+        between = (sizes * np.square(means).sum(axis=1)).sum()  # The search keeps both up to date.
+        if between > most and not search.breach():
+            best, most = search.labels.copy(), between
+    search.descend(schedule, step_cost)
+    return max(labels, best, search.labels, key=lambda each: _explained(rows, each))
