@@ -146,3 +146,10 @@ def test_one_piece_is_found_whenever_exhaustive_search_finds_it(seed):
 def test_rows_with_no_places_need_a_graph():
     with pytest.raises(InputError, match="no places"):
         fit(KMeansMethod(2, metric="euclidean", contiguous=True), np.eye(4))
+
+
+def test_rows_that_share_a_place_all_touch():
+    lonlat = np.random.default_rng(0).permutation(np.repeat([(0, 0), (1, 0), (0.5, 0.7)], 200, axis=0))
+    found, free = (territories(lonlat, 7, balanced=True, contiguous=each) for each in (None, False))
+    assert_whole(found)
+    assert (found.labels == free.labels).all()

@@ -3,23 +3,29 @@
 from scipy.sparse import csr_array
 
 from geocluster.algorithms.sample import Sample
+from geocluster.arrays import Ints
 from geocluster.errors import InputError, option
 from geocluster.geometry.adjacency.graph import adjacency_of
 
 
-def graph_of(sample: Sample, rule: object) -> csr_array:
-    """The connected graph of the rows. `rule` is the option `adjacency`."""
+def check_has_graph(sample: Sample) -> None:
+    """Refuse a sample whose clusters can't be kept in one piece."""
     if not sample.space.follows_chords:
         raise InputError(
             f"Clusters in one piece need {option('metric')} to be 'geodesic', 'haversine' or 'euclidean'. "
             "A function or another of SciPy's metrics can't be used for them."
         )
-    if sample.places is not None:
-        word = rule if isinstance(rule, str) else None
-        return adjacency_of(sample.places, sample.on_earth, sample.shapes, word, sample.adjacency)
-    if sample.adjacency is None:
+    if sample.places is None and sample.adjacency is None:
         raise InputError(
             f"These rows have no places, so nothing says which of them touch. Give {option('adjacency')} as "
             "a matrix or a libpysal graph."
         )
+
+
+def graph_of(sample: Sample, rule: object, labels: Ints | None = None) -> csr_array:
+    """The connected graph of the rows. `rule` is the option `adjacency`; `labels` are the clusters so far."""
+    check_has_graph(sample)
+    if sample.places is not None:
+        word = rule if isinstance(rule, str) else None
+        return adjacency_of(sample.places, sample.on_earth, sample.shapes, word, sample.adjacency, labels)
     return adjacency_of(sample.points[: sample.space.n_axes].T, on_earth=False, given=sample.adjacency)

@@ -47,16 +47,18 @@ def _fit(method: Limited, sample: Sample, job: Job, choose_k: bool) -> tuple[Des
 
 def _fit_territories(method: Limited, sample: Sample, job: Job) -> Fit:
     """Fit under the other limits, and then join each cluster's pieces."""
-    from geocluster.algorithms.contiguity.graph import graph_of
+    from geocluster.algorithms.contiguity.graph import check_has_graph, graph_of
     from geocluster.algorithms.contiguity.territories import join_pieces
     from geocluster.algorithms.limits.problem import Problem
     from geocluster.algorithms.limits.rules import Limits, NotFound
 
-    limits, graph = Limits.read(method, sample), graph_of(sample, method.adjacency)
+    check_has_graph(sample)
+    limits, graph = Limits.read(method, sample), None
     rows, choose_k, n_raised = np.arange(len(sample.weights)), method.n_clusters is None, 0
     while True:
         descent, labels = _fit(method, replace(sample, points=sample.points.copy()), job, choose_k)
         job = replace(job, k=descent.centers.shape[1])
+        graph = graph_of(sample, method.adjacency, labels) if graph is None else graph
         problem = Problem(job, job.space.ground, limits, sample.points, sample.weights, rows)
         try:
             descent, labels, pieces = join_pieces(problem, graph, descent, labels, bool(method.contiguous))

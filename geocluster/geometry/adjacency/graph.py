@@ -30,11 +30,13 @@ def adjacency_of(
     shapes: Geometries | None = None,
     rule: str | None = None,
     given: csr_array | None = None,
+    labels: Ints | None = None,
 ) -> csr_array:
     """A connected, symmetric, boolean graph of the rows. A notice counts the islands that were linked.
 
     `places` has a row of (lon, lat) for each, or of any coordinates if they aren't `on_earth`. The graph is
     the `given` one, or else that of the `shapes` by `rule`, or else that of the places' Voronoi cells.
+    Rows at one place get only some of their links, chosen so as to split no cluster in `labels`.
 
     >>> adjacency_of(np.array([[179.0, 0], [-178, 0], [-179, 0]]), on_earth=True).toarray().astype(int)
     array([[0, 0, 1],
@@ -50,7 +52,7 @@ def adjacency_of(
     elif shapes is not None and shapely.area(shapes).any():
         pairs, n_islands = _with_bridges(touching_shapes(shapes, on_earth, queen), places, on_earth, shapes)
     else:
-        pairs, n_islands = touching_points(places, on_earth)
+        pairs, n_islands = touching_points(places, on_earth, labels)
     if n_islands == 1:
         notice("1 island (a row or group of rows that touches no other) was linked to its nearest neighbour.")
     elif n_islands:

@@ -10,7 +10,7 @@ import numpy as np
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import inner_kernel, kernel
 from geocluster.geometry.adjacency.delaunay import Triangulation, to_axes, triangulate
-from geocluster.geometry.adjacency.pairs import components
+from geocluster.geometry.adjacency.pairs import components, to_graph, to_pairs
 
 # A gap is where the nearest place is this many spacings away. It takes in the inlets that open into it.
 _GAP, _INLET = 3.0, 1.2
@@ -27,12 +27,12 @@ class Meetings(NamedTuple):
     n_islands: int  # This many groups of places meet the rest only across a gap.
 
 
-def touching_points(places: Floats, on_earth: bool) -> tuple[Ints, int]:
+def touching_points(places: Floats, on_earth: bool, labels: Ints | None = None) -> tuple[Ints, int]:
     """Pairs of rows that connect them all, a column each, and how many islands had to be linked."""
     axes = to_axes(places, on_earth)
     mesh = triangulate(axes, on_earth)
     found = meetings(axes, mesh)
-    return _with_duplicates(found.pairs, mesh.stand_ins), found.n_islands
+    return _with_duplicates(found.pairs, mesh.stand_ins, labels), found.n_islands
 
 
 def meetings(axes: Floats, mesh: Triangulation) -> Meetings:
@@ -89,15 +89,17 @@ def _cross_straits(pairs: Ints, reaches: Floats, links: Ints, groups: Ints, kept
     return groups
 
 
-def _with_duplicates(pairs: Ints, stand_ins: Ints) -> Ints:
+def _with_duplicates(pairs: Ints, stand_ins: Ints, labels: Ints | None) -> Ints:
     """Link each row to the next at its place, and to a row at each neighbouring place.
 
-    Linking it to all of them would take memory that grows as the square of the rows.
+    Linking it to all of them would take memory that grows as the square of the rows. The links are
+    chosen so that each cluster in `labels` has no more pieces than it would have with all of them.
     """
     counts = np.bincount(stand_ins, minlength=len(stand_ins))
     if counts.max() == 1:
         return pairs
-    rows, starts = np.argsort(stand_ins, kind="stable").astype(np.int32), np.cumsum(counts) - counts
+    keys = stand_ins if labels is None else stand_ins * (np.int64(labels.max()) + 1) + labels
+    rows, starts = np.argsort(keys, kind="stable").astype(np.int32), np.cumsum(counts) - counts
     chains = np.array([rows[:-1], rows[1:]])[:, np.diff(stand_ins[rows]) == 0]
     copies = np.maximum(counts[pairs[0]], counts[pairs[1]])
     turns = np.arange(copies.sum()) - np.repeat(np.cumsum(copies) - copies, copies)
@@ -105,7 +107,10 @@ def _with_duplicates(pairs: Ints, stand_ins: Ints) -> Ints:
         rows[starts[end].repeat(copies) + turns * counts[end].repeat(copies) // copies.repeat(copies)]
         for end in pairs
     ]
-    return np.hstack([chains, across])
+    # The first row of each cluster at a place is linked to the first of each at the neighbouring places.
+    firsts = rows[np.diff(keys[rows], prepend=-1) > 0]
+    shared = to_graph(pairs.compress(copies > 1, axis=1), len(rows))[stand_ins[firsts]][:, stand_ins[firsts]]
+    return np.hstack([chains, across, firsts[to_pairs(shared)]])
 
 
 @inner_kernel
