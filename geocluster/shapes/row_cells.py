@@ -151,7 +151,8 @@ def _far_borders(vectors: Floats, labels: Ints, far_side: shapely.Geometry) -> _
 def _by_sides(faces: Geometries, borders: _Borders) -> Ints:
     """The label that the borders around each face give it, by the greater length; else the guards' label."""
     edges, face = straight_edges(shapely.orient_polygons(faces))
-    lengths = np.hypot(*(edges[:, 1] - edges[:, 0]).T)
+    # Lengths are on the ground, where a tangle of borders at a pole is small.
+    lengths = np.linalg.norm(np.diff(to_vectors(edges[..., 0], edges[..., 1]), axis=1)[:, 0], axis=1)
     segments, line = straight_edges(borders.lines)
     tree = shapely.STRtree(shapely.linestrings(segments))
     edge, segment = tree.query(shapely.points(edges.mean(axis=1)), "dwithin", 2 * GRID_DEG)

@@ -63,6 +63,12 @@ def test_grids_with_duplicates(corner, step):
     assert table.area_km2.sum() == pytest.approx(EARTH_KM2, rel=1e-9)
 
 
+def test_cells_that_all_meet_at_both_poles():
+    places = scatter((10, 89.99), 9e6, 150, layout="ring").round()
+    labels = np.random.default_rng(0).integers(0, 4, 330)[180:]
+    assert_voronoi(checked(places, labels), places, labels, scatter((0, 0), 2e7, 1_000))
+
+
 def test_streets_in_a_layer_that_spans_the_globe():
     places = np.vstack([scatter(town, 30, 25, layout="line") for town in AWKWARD_PLACES])
     checked(places, np.arange(len(places)) % 3)
