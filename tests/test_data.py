@@ -21,7 +21,9 @@ def test_the_sixteen_points_have_the_known_optimum(method, objective):
     assert result.layer.groupby("group").cluster.nunique().tolist() == [1] * 4
 
 
-@pytest.mark.parametrize("name", ["world_cities.shp", "pacific_polar_airports.geojson"])
+@pytest.mark.parametrize(
+    "name", ["world_cities.shp", "pacific_polar_airports.geojson", "georgia_counties.geojson"]
+)
 def test_the_readme_counts_the_rows(name):
     row = next(line for line in (DATA / "README.md").read_text(encoding="utf-8").splitlines() if name in line)
     assert f"| {len(geopandas.read_file(DATA / name)):,} " in row
