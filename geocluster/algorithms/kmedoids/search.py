@@ -14,7 +14,8 @@ from geocluster.geometry.space import Space
 from geocluster.memory import require_memory
 from geocluster.threads import chunks
 
-_MOST_LISTED_ROWS = 1500  # The sorted lists of more rows would take much more memory than their table.
+_MOST_LINKS = 2_500_000  # More sorted links would take much more memory than their table.
+_CLUSTERS_LISTED = 2  # A row's list must be long enough to hold this many clusters of the mean size.
 _WORK = 500_000  # The search reads this many links, times the square of the effort's rounds.
 
 
@@ -62,18 +63,24 @@ def snap_to_rows(space: Space, points: Floats, centers: Floats, n_fixed: int) ->
 
 def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, starts: list[Ints]) -> list[Ints]:
     """Return the distinct local minima that a search from `starts` finds, best first."""
-    if len(weights) > _MOST_LISTED_ROWS:
+    n = len(weights)
+    depth = min(n, _MOST_LINKS // n)
+    if depth < min(n, _CLUSTERS_LISTED * n / job.k):
         minima = [Medoids(space, points, weights, rows, job.n_fixed) for rows in starts]
         for medoids in minima:
             while medoids.try_all(job.rng):
                 job.tick()
         return [medoids.rows for medoids in sorted(minima, key=lambda medoids: medoids.loss)]
 
+    # A row lists the sites that cost less than its ceiling, and pays that if none of them is open.
+    ceilings = np.empty(n)
+
     def list_rows(block: slice) -> Shortlists:
         table = space.table(points[:, block], points) * weights[block, None]
-        return Shortlists.of_table(table, np.full(len(table), np.inf)).sorted()
+        ceilings[block] = np.partition(table, depth - 1)[:, depth - 1]
+        return Shortlists.of_table(table, np.nextafter(ceilings[block], -1)).sorted()
 
-    lists = Shortlists.stack(space.map(list_rows, chunks(len(weights), BATCH)))
-    interchange, effort = Interchange(lists, lists.dearest(), job.n_fixed, job.rng), job.effort.n_rounds**2
+    lists = Shortlists.stack(space.map(list_rows, chunks(n, BATCH)))
+    interchange, effort = Interchange(lists, ceilings, job.n_fixed, job.rng), job.effort.n_rounds**2
     found = interchange.search(starts, effort * _WORK, effort // 2, job.tick)
     return [choice.sites for choice in found]
