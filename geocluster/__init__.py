@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from geocluster import datasets
     from geocluster.algorithms.scores.silhouette import silhouette_samples, silhouette_score
+    from geocluster.clustering.bundle.loading import load
     from geocluster.clustering.choice import choose_k
     from geocluster.clustering.entry import cluster
     from geocluster.clustering.result.result import ClusterResult
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 else:
     _HOMES = {
         "algorithms.scores.silhouette": "silhouette_samples silhouette_score",
+        "clustering.bundle.loading": "load",
         "clustering.choice": "choose_k",
         "clustering.entry": "cluster",
         "clustering.result.result": "ClusterResult",
@@ -68,6 +70,7 @@ __all__ = [
     "cluster",
     "datasets",
     "distance",
+    "load",
     "mean_center",
     "median_center",
     "silhouette_samples",

@@ -1,5 +1,6 @@
 """`geocluster assign`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -7,6 +8,7 @@ import click
 from geocluster.cli import flags as shared
 from geocluster.cli.flags import flag, given
 from geocluster.cli.outputs import check_outputs
+from geocluster.errors import InputError
 from geocluster.keywords import Reading, take
 from geocluster.methods import Method
 
@@ -15,7 +17,7 @@ _FLAGS = [
         "--to",
         required=True,
         metavar="CENTERS",
-        help="Centres, territories, any sites, or a clustered layer.",
+        help="Centres, territories, any sites, a bundle or a clustered layer.",
     ),
     flag(
         "-o",
@@ -24,6 +26,7 @@ _FLAGS = [
         metavar="FILE",
         help="The layer to write; - is CSV to standard output.",
     ),
+    shared.OUTPUT_LAYER,
     shared.OVERWRITE,
     shared.COLUMN,
     shared.VERBATIM,
@@ -39,6 +42,7 @@ def assign(
     source: str,
     to: str,
     output: str,
+    output_layer: str | None,
     overwrite: bool,
     column: str | None,
     verbatim: bool,
@@ -49,17 +53,26 @@ def assign(
 
     Nothing is fitted, and no limit on size, weight or radius applies.
     """
-    check_outputs({"output": output}, source, {"to": to}, overwrite=overwrite)
+    check_outputs({"output": output}, source, {"to": to, "output_layer": output_layer}, overwrite=overwrite)
 
-    from geocluster.clustering.opening import open_rows
+    from geocluster.clustering.bundle.loading import load
+    from geocluster.clustering.bundle.record import stored_text
+    from geocluster.clustering.opening import open_alike, open_rows
     from geocluster.clustering.result.assignment import assign_rows
     from geocluster.clustering.result.saved import read_centers
     from geocluster.layers import check_output, write_layer
 
     options = given(options)
-    reading, method = take(options, Reading), Method(**options)
-    rows = open_rows(source, reading, method)
-    check_output(output, rows.layer)
-    write_layer(
-        assign_rows(rows, *read_centers(rows, to, method, by), column or "cluster"), output, verbatim=verbatim
-    )
+    reading = take(options, Reading)
+    if stored_text(to) is None:
+        rows = open_rows(source, reading, method := Method(**options))
+        fitted, outcome = read_centers(rows, to, method, by)
+    else:
+        result = load(to, **options)
+        fitted, outcome = result._rows, result._outcome
+        if by is not None and outcome.by is None:
+            raise InputError("--by needs a bundle that was clustered group by group.")
+        rows, outcome = open_alike(fitted, source, reading), replace(outcome, by=by or outcome.by)
+    check_output(output, rows.layer, layer=output_layer)
+    assigned = assign_rows(rows, fitted, outcome, column or "cluster")
+    write_layer(assigned, output, layer=output_layer, verbatim=verbatim)

@@ -100,6 +100,11 @@ FITTING = [
     *flags_for(_method_options()),
 ]
 COLUMN = flag("--column", metavar="NAME", help="What to call the new column; cluster by default.")
+OUTPUT_LAYER = flag(
+    "--output-layer",
+    metavar="NAME",
+    help="The layer or sheet to write. With --overwrite, the file's others are kept.",
+)
 VERBATIM = Flag(["--verbatim"], is_flag=True, help="In CSV, don't guard text that looks like a formula.")
 OVERWRITE = Flag(["--overwrite"], is_flag=True, help="Replace output files that exist.")
 JSON = Flag(["--json", "as_json"], is_flag=True, help="Print the summary as JSON.")

@@ -43,7 +43,7 @@ def check_outputs(
     for name, path in outputs.items():
         if (owner := claimed.setdefault(_identity(path), spelled(name))) != spelled(name):
             raise InputError(f"{spelled(name)} can't be {path}: that is {owner} too. Choose another name.")
-        _check_format(name, path, overwrite)
+        _check_format(name, path, options.get("output_layer") if name == "output" else None, overwrite)
 
 
 def print_json(summary: Mapping[str, Any]) -> None:
@@ -51,15 +51,19 @@ def print_json(summary: Mapping[str, Any]) -> None:
     click.echo(json.dumps(summary, indent=2))
 
 
-def _check_format(name: str, path: str, overwrite: bool) -> None:
+def _check_format(name: str, path: str, layer: str | None, overwrite: bool) -> None:
     if name in ("map", "plot"):
         from geocluster.maps import check_figure_path, check_map_path
 
         check_target((check_map_path if name == "map" else check_figure_path)(path), overwrite=overwrite)
+    elif name == "bundle":
+        from geocluster.clustering.bundle.saving import check_bundle
+
+        check_bundle(path, overwrite=overwrite)
     else:
         from geocluster.layers import check_output
 
-        check_output(path, overwrite=overwrite)
+        check_output(path, layer=layer, overwrite=overwrite)
 
 
 def _identity(path: str) -> object:

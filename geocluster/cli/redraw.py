@@ -8,13 +8,12 @@ from geocluster.cli import flags as shared
 from geocluster.cli.flags import flag, flags_for, given
 from geocluster.cli.outputs import check_outputs
 from geocluster.keywords import MapFile, Reading, take
-from geocluster.methods import Method
 from geocluster.options import declared
 
 _FLAGS = [
     flag("-o", "--output", required=True, metavar="FILE", help="The map: .png, .svg, .pdf or .html."),
     shared.OVERWRITE,
-    flag("--column", metavar="COL", help="The column of cluster numbers; geocluster's last by default."),
+    flag("--column", metavar="COL", help="The column of clusters; geocluster's last by default."),
     flag("--centers", metavar="FILE", help="The centres to mark; else they are worked out from the layer."),
     *shared.WEIGHT,
     *flags_for(declared(MapFile)),
@@ -26,12 +25,12 @@ _FLAGS = [
 @click.command("map", cls=shared.Command, params=[*_FLAGS])
 @click.argument("source", metavar="CLUSTERED")
 def redraw(source: str, output: str, overwrite: bool, **options: Any) -> None:
-    """Draw the map of a clustered layer, without fitting again."""
+    """Draw the map of a bundle or a clustered layer, without fitting again."""
     options = given(options)
     check_outputs({"map": output}, source, options, overwrite=overwrite)
 
-    from geocluster.clustering.result.saved import read_result
+    from geocluster.clustering.bundle.loading import load
 
-    reading, method = take(options, Reading), Method(**take(options, Method))
-    result = read_result(source, reading, method, **take(options, ("column", "centers", "weight")))
+    told = take(options, ("column", "centers", "weight", "metric", "ellipsoid"))
+    result = load(source, **told, **take(options, Reading))
     result.save_map(output, **options)

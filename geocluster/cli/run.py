@@ -12,7 +12,7 @@ from geocluster.errors import InputError, missing_extra, option
 from geocluster.keywords import MapFile, take
 from geocluster.options import Option, declared, names
 
-_OUTPUTS = ("output", "centers", "hulls", "territories", "map")
+_OUTPUTS = ("output", "centers", "hulls", "territories", "bundle", "map")
 _DASK = ("scheduler", "dashboard", "workers", "memory_limit")
 _SHAPING = ("concave", "clip")
 # Here --hulls and --territories name files, so other flags draw them.
@@ -23,8 +23,10 @@ _NEEDS = {
     **dict.fromkeys(_DRAWN, ("map",)),
     **dict.fromkeys(_DASK[1:], ("scheduler",)),
     "size_by_weight": ("weight",),
-    "concave": ("hulls", "draw_hulls"),
-    "clip": ("territories", "draw_territories"),
+    "concave": ("hulls", "draw_hulls", "bundle"),
+    "clip": ("territories", "draw_territories", "bundle"),
+    "colors": ("map", "bundle"),
+    "output_layer": ("output",),
 }
 
 
@@ -61,9 +63,11 @@ _DESCRIBING = {
 _FLAGS = [
     flag("-k", "--k", type=_read_k, metavar="N|auto", help="How many clusters."),
     flag("-o", "--output", metavar="FILE", help="Write the clustered layer; - is CSV to standard output."),
+    shared.OUTPUT_LAYER,
     flag("--centers", metavar="FILE", help="Write the centres."),
     flag("--hulls", metavar="FILE", help="Write each cluster's hull."),
     flag("--territories", metavar="FILE", help="Write each cluster's territory."),
+    flag("--bundle", metavar="FILE", help="Write one GeoPackage of them all, styled for QGIS."),
     flag("--map", metavar="FILE", help="Write the map: .png, .svg, .pdf or .html."),
     shared.OVERWRITE,
     shared.JSON,
@@ -107,7 +111,9 @@ def run(source: str, overwrite: bool, as_json: bool, verbatim: bool, **options: 
 
     from geocluster.clustering import export, task
 
-    files = export.Export(outputs, take(options, _DRAWN), verbatim=verbatim, **take(options, _SHAPING))
+    files = export.Export(
+        outputs, take(options, _DRAWN), verbatim=verbatim, **take(options, (*_SHAPING, "output_layer"))
+    )
     request = task.Request.check(source, options.pop("k", None), **options)
     if on_dask:
         from geocluster.clustering.on_dask.steps import run_on_dask

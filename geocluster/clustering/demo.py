@@ -8,8 +8,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from geocluster.clustering.entry import cluster
-from geocluster.clustering.export import frame_layer
 from geocluster.clustering.result.result import ClusterResult
+from geocluster.clustering.result.table import frame_layer
 from geocluster.datasets import sixteen_points
 from geocluster.errors import InputError
 from geocluster.layers import write_layer

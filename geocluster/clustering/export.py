@@ -9,34 +9,32 @@ import numpy as np
 from geocluster.clustering.fitting import fit_task
 from geocluster.clustering.result.cluster_map import open_drawn, require_drawable, require_places
 from geocluster.clustering.result.result import ClusterResult
-from geocluster.clustering.result.table import table_frame
+from geocluster.clustering.result.table import frame_layer, table_frame
 from geocluster.clustering.rows import Rows
 from geocluster.clustering.task import Request, Task, prepare, read_rows
-from geocluster.coordinates.features import Features
-from geocluster.coordinates.inputs import is_geo_object
-from geocluster.coordinates.tables.locating import FrameColumns
-from geocluster.layers import Layer, check_output, write_layer
-from geocluster.layers.contents import Contents
-from geocluster.layers.frames import columns_of
+from geocluster.layers import check_output, write_layer
 from geocluster.layers.writing import STANDARD_OUTPUT
 from geocluster.staging import together
 
 
 @dataclass(frozen=True)
 class Export:
-    """`paths` may have "output", "centers", "hulls", "territories" and "map". `drawing` is for the map."""
+    """`paths` may have "output", "centers", "hulls", "territories", "bundle" and "map"."""
 
     paths: dict[str, str]
     drawing: dict[str, Any]
     concave: Any = False
     clip: Any = None
     verbatim: bool = False
+    output_layer: str | None = None
     byte_order_mark: bool = False
 
     def checked(self, task: Task) -> "Export":
         """Refuse what couldn't be written for these rows, and open the files that options name."""
         if "output" in self.paths:
-            check_output(self.paths["output"], task.rows.layer)
+            check_output(self.paths["output"], task.rows.layer, layer=self.output_layer)
+        if "bundle" in self.paths:
+            check_output(self.paths["bundle"], task.rows.layer)
         if "centers" in self.paths and task.rows.places is None:
             places = np.zeros((1, 2)) if task.rows.compares_geometry else None
             check_output(
@@ -74,7 +72,10 @@ class Export:
                     if name in layers:
                         write_layer(layers[name], path, verbatim=self.verbatim)
                     elif name == "output":
-                        result.save(path, verbatim=self.verbatim)
+                        result.save(path, layer=self.output_layer, verbatim=self.verbatim)
+                    elif name == "bundle":
+                        colors = self.drawing.get("colors")
+                        result.save_bundle(path, colors=colors, clip=self.clip, concave=self.concave)
                 except BrokenPipeError as error:  # A reader such as `head` still wants the files.
                     closed_pipe = error
         if closed_pipe:
@@ -101,19 +102,3 @@ def run(
     export = export.checked(task)
     export.write(result := fit(task))
     return result
-
-
-def frame_layer(frame: Any, byte_order_mark: bool = False) -> Layer:
-    """One of our own tables as a layer to write. It may have no rows, or no geometry."""
-    features = Features.from_geo_object(frame) if is_geo_object(frame) else None
-    on_earth = features is not None and features.crs is not None
-    axes = ("lon", "lat") if on_earth else ("x", "y")
-    contents = Contents(
-        columns_of(FrameColumns(frame)),
-        len(frame),
-        features,
-        location_columns=axes if set(axes) <= set(frame) else (),
-        byte_order_mark=byte_order_mark,
-        on_earth=on_earth,
-    )
-    return Layer.holding(contents)

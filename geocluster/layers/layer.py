@@ -109,6 +109,13 @@ class Layer:
         """This layer, with other `values` in one of its columns."""
         return replace(self, _added={**self._added, column: values})
 
+    def without(self, names: Sequence[str]) -> "Layer":
+        """This layer, less some of the input's own columns."""
+        columns = {name: column for name, column in self._contents.columns.items() if name not in names}
+        if (frame := self._frame) is not None:
+            frame = FrameColumns(frame.frame.iloc[:, [str(each) not in names for each in frame.frame]])
+        return replace(self, _contents=replace(self._contents, columns=columns), _frame=frame)
+
     def with_edits(self, edited: "DataFrame") -> "Layer":
         """The layer to write for `edited`, a changed `to_frame()`. Other columns keep their exact types."""
         contents = edited_contents(self.contents(), self.to_frame(), edited, restore=self._frame is None)

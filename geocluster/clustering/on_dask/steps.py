@@ -76,7 +76,8 @@ def _refuse_what_needs_memory(request: Request, export: Export) -> None:
     given = {**request.reading, **export.paths, **export.drawing, **request.costing, "by": request.by}
     given["metric"] = None if method.metric in ("geodesic", "haversine") else method.metric
     given |= {"names": request.presentation.names, "stats": request.presentation.stats}
-    shapes = ("hulls", "territories", "draw_hulls", "draw_territories")
+    given["output_layer"] = export.output_layer
+    shapes = ("bundle", "output_layer", "hulls", "territories", "draw_hulls", "draw_territories")
     for keyword in (
         "by",
         "names",

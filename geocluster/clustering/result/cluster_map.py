@@ -112,7 +112,7 @@ class ClusterMap:
             names=None if outcome.numbers is None and outcome.names is None else outcome.titles,
             weight_name=rows.weight_name or "Weight",
             existing=np.flatnonzero(outcome.is_existing),
-            rejected=self._rejected_sites(),
+            rejected=self.rejected_sites(),
             network=outcome.costs.network.lines() if outcome.costs and outcome.costs.network else None,
             noise_name=self._noise_name(),
         )
@@ -121,9 +121,18 @@ class ClusterMap:
         """Each cluster's colour on the map, and last that of noise."""
         from geocluster.maps import cluster_colors
 
-        return cluster_colors(self.scene(), colors)
+        return cluster_colors(self.scene(), self._wanted_colors(colors))
 
-    def _rejected_sites(self) -> Floats | None:
+    def _wanted_colors(self, given: Any) -> Any:
+        """The option `colors`, over any that a bundle kept. The map knows clusters only by their titles."""
+        outcome = self.outcome
+        if not hasattr(given, "items"):
+            return outcome.colors if given is None else given
+        titles = {} if outcome.numbers is None else dict(zip(outcome.numbers, outcome.titles, strict=True))
+        kept = {} if outcome.colors is None else dict(zip(outcome.titles, outcome.colors, strict=True))
+        return kept | {titles.get(key, key): color for key, color in given.items()}
+
+    def rejected_sites(self) -> Floats | None:
         """The places of the candidates that no group chose, unless the candidates are the rows themselves."""
         candidates = [
             part.sites.candidates for part in self.outcome.parts if part.sites and part.sites.candidates
@@ -131,7 +140,14 @@ class ClusterMap:
         if not candidates or candidates[0].rows is self.rows or candidates[0].rows.places is None:
             return None
         offered = np.concatenate([each.members for each in candidates])
-        return candidates[0].rows.places[np.setdiff1d(offered, self.table["row"])]
+        chosen = [
+            np.concatenate([each.members for each in part.sites.lists])[
+                part.chosen_sites[part.sites.n_fixed :]
+            ]
+            for part in self.outcome.parts
+            if part.sites
+        ]
+        return candidates[0].rows.places[np.setdiff1d(offered, np.concatenate(chosen))]
 
     def _noise_name(self) -> str:
         if "missing values" in self.outcome.left_out:
@@ -140,6 +156,8 @@ class ClusterMap:
 
     def options(self, *, concave: bool | float = False, clip: Any = None, **options: Any) -> dict[str, Any]:
         """Map options as `geocluster.maps` takes them: files opened, and polygons made to order."""
+        if (colors := self._wanted_colors(options.get("colors"))) is not None:
+            options["colors"] = colors
         if concave is not False:
             options["hulls"] = self.hulls(concave)
         wanted = options.get("territories") if clip is None else clip

@@ -68,6 +68,9 @@ class Outcome:
     names: list[str] | None = None
     stats: Mapping[str, Any] = field(default_factory=dict)  # The table has these aggregations of columns.
     call: Call | None = None
+    colors: list[str] | None = None  # A bundle keeps the colours that it was saved with.
+    keeps_costs: bool = False  # Costs came from a bundle, which can't work them out again.
+    edited: bool = False  # The rows were changed by hand after the fit.
 
     @property
     def method(self) -> Method:

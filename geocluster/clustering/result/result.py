@@ -45,7 +45,7 @@ class ClusterResult:
     def __init__(self, rows: Rows, outcome: Outcome, stored: list[str]) -> None:
         """The rows' layer has the columns `stored`, the first of which holds the clusters."""
         self._rows, self._outcome, self._stored = rows, outcome, stored
-        self.labels: Ints = outcome.labels.copy()
+        self.labels: Ints = np.append(outcome.cluster_numbers, -1)[outcome.labels]
         self.column = self._asked_column = stored[0]
         self.n_clusters = outcome.n_clusters
 
@@ -136,10 +136,24 @@ class ClusterResult:
 
         return explore(self._map.scene(tooltips=True), **self._map.options(**options))
 
-    def save(self, path: PathName, *, verbatim: bool = False) -> None:
-        """Write `layer` in the format that the extension names, replacing any file there."""
-        layer = self._rows.layer
-        write_layer(layer.with_edits(self.layer) if "layer" in vars(self) else layer, path, verbatim=verbatim)
+    def save(self, path: PathName, *, layer: str | None = None, verbatim: bool = False) -> None:
+        """Write the rows in the format that the extension names, replacing any file there.
+
+        `layer` names a GeoPackage's layer, a workbook's sheet or a zip's shapefile, and the others are kept.
+        """
+        rows = self._rows.layer.with_edits(self.layer) if "layer" in vars(self) else self._rows.layer
+        write_layer(rows, path, layer=layer, verbatim=verbatim)
+
+    def save_bundle(
+        self, path: PathName, *, colors: Any = None, clip: Any = None, concave: bool | float = False
+    ) -> None:
+        """Write one GeoPackage of the rows, centres and polygons, which QGIS opens in the map's colours.
+
+        `geocluster.load` makes the result from it again. Territories are clipped to "data" by default.
+        """
+        from geocluster.clustering.bundle.saving import save_bundle
+
+        save_bundle(self, path, colors, clip, concave)
 
     @spelled_out(MapFile)
     def save_map(self, path: PathName, **options: Unpack[MapFile]) -> None:
@@ -230,7 +244,9 @@ class ClusterResult:
         from geocluster.maps import map_png
 
         return html_report(
-            self._headline, self._shown, map_png(self.scene) if is_drawable(self._rows) else None
+            self._headline,
+            self._shown,
+            map_png(self.scene, **self._map.options()) if is_drawable(self._rows) else None,
         )
 
     @property

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
+from geocluster.clustering.grouping import spelling
 from geocluster.coordinates.tables.columns import find_column, list_names
 from geocluster.errors import ROWS, InputError, option
 from geocluster.layers import Layer
@@ -58,6 +59,18 @@ def find_stored(layer: Layer, column: str | None = None) -> Stored | None:
     return Stored(found[-1], followed.get(found[-1])) if found else None
 
 
+def columns_after(layer: Layer, column: str) -> dict[str, str]:
+    """Those of our columns that follow `column`, by their usual names."""
+    names, found = layer.column_names, dict[str, str]()
+    rest = names[names.index(column) + 1 :]
+    for usual in ("dist_m", "dist", "membership", "cluster_name"):
+        # A shapefile cuts a name to ten bytes, suffix and all.
+        spellings = rf"{usual}(_\d+)?|{usual[:10]}|{usual[:8].rstrip('_')}_\d"
+        if rest and re.fullmatch(spellings, rest[0]) and (found or usual != "membership"):
+            found[usual] = rest.pop(0)
+    return found
+
+
 def require_stored(layer: Layer, column: str | None) -> Stored:
     """`find_stored`, for a layer that has to be a clustered one."""
     if (stored := find_stored(layer, column)) is None:
@@ -66,6 +79,19 @@ def require_stored(layer: Layer, column: str | None) -> Stored:
             f"Cluster it first, or name one with {option('column')}."
         )
     return stored
+
+
+def read_names(layer: Layer, column: str) -> tuple[Ints, list[str]]:
+    """Each row's position among a column's distinct names, or -1 if it is blank, and those names in order."""
+    import pandas as pd
+
+    try:
+        codes, values = pd.factorize(layer.values(column))
+    except TypeError:
+        raise InputError(f"Column {column!r} holds lists or objects, which can't name clusters.") from None
+    texts = [(spelling(each) or "").strip() for each in values.tolist()]
+    positions = {text: at for at, text in enumerate(sorted({*texts} - {""}))}
+    return np.array([*(positions.get(text, -1) for text in texts), -1])[codes], [*positions]
 
 
 def read_labels(layer: Layer, column: str) -> Ints:

@@ -35,7 +35,9 @@ def summarize(outcome: Outcome, totals: Totals, column: str, table: Table) -> Su
     """Gather the facts of all the outcome's parts."""
     fits = [part.fit for part in outcome.parts]
     left_out = {reason: int(rows.sum()) for reason, rows in outcome.left_out.items()}
-    objective = sum(fit.descent.objective if fit.descent else np.nan for fit in fits)
+    objective = sum(
+        fit.descent.objective if fit.descent else fit.details.get("objective", np.nan) for fit in fits
+    )
     summary = Summary(
         method=outcome.method.name,
         k=outcome.n_clusters,
@@ -75,7 +77,7 @@ def headline(summary: Summary) -> str:
 
 def findings(summary: Summary, rows: Rows, outcome: Outcome, totals: Totals) -> list[str]:
     """Sentences on how well the fit does what was asked of it."""
-    sentences = []
+    sentences = ["The clusters were edited after the fit."] * outcome.edited
     if "gap" in summary:
         sentences.append(
             f"{_achievement(summary, rows, outcome, totals)}, which is {verdict(summary['gap'])}."

@@ -1,6 +1,6 @@
 """The table with a row for each cluster."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,9 +9,14 @@ from geocluster.clustering.result.outcome import Outcome, Part
 from geocluster.clustering.result.stats import cluster_stats
 from geocluster.clustering.result.totals import Totals
 from geocluster.clustering.rows import Rows
+from geocluster.coordinates.features import Features
+from geocluster.coordinates.inputs import is_geo_object
 from geocluster.coordinates.tables.columns import find_column
+from geocluster.coordinates.tables.locating import FrameColumns
 from geocluster.geometry.weights import rescaled
-from geocluster.layers.contents import free_name
+from geocluster.layers import Layer
+from geocluster.layers.contents import Contents, free_name
+from geocluster.layers.frames import columns_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -28,7 +33,7 @@ def cluster_table(rows: Rows, outcome: Outcome, totals: Totals, places: Floats |
     named = {} if outcome.names is None else {"name": np.array(outcome.names, dtype=object)}
     if center_rows := [found for part in parts if (found := part.center_rows(len(rows))) is not None]:
         ours["row"] = np.concatenate(center_rows)
-    if parts[0].sites is not None and outcome.is_existing.any():
+    if method.matrix_of == "costs" and outcome.is_existing.any():
         ours["existing"] = outcome.is_existing
     theirs = {**_totals_of_amounts(rows, outcome), **_times(rows, outcome)}
     if rows.values is not None and method.metric != "precomputed":
@@ -137,3 +142,19 @@ def table_frame(table: Table, places: Floats | None, crs: int | None = 4326) -> 
     points = geopandas.points_from_xy(*places.T, crs=crs)
     points[np.isnan(places[:, 0])] = None
     return geopandas.GeoDataFrame(frame, geometry=points)
+
+
+def frame_layer(frame: Any, byte_order_mark: bool = False) -> Layer:
+    """One of our own tables as a layer to write. It may have no rows, or no geometry."""
+    features = Features.from_geo_object(frame) if is_geo_object(frame) else None
+    on_earth = features is not None and features.crs is not None
+    axes = ("lon", "lat") if on_earth else ("x", "y")
+    contents = Contents(
+        columns_of(FrameColumns(frame)),
+        len(frame),
+        features,
+        location_columns=axes if set(axes) <= set(frame) else (),
+        byte_order_mark=byte_order_mark,
+        on_earth=on_earth,
+    )
+    return Layer.holding(contents)

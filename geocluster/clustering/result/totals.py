@@ -36,7 +36,8 @@ class Totals:
         for name in _SPREAD_COLUMNS:
             if (lengths := measures.get(name)) is not None:
                 longest, masses = np.zeros(k + 1), add(shares)
-                np.maximum.at(longest, slots, np.where(slots, lengths, 0))
+                with np.errstate(invalid="ignore"):  # A row that was moved by hand has no known cost.
+                    np.maximum.at(longest, slots, np.where(slots, lengths, 0))
                 spreads[name] = add(lengths * shares) / np.where(masses > 0, masses, 1), longest[1:]
         return cls(len(labels), n_left_out, add(None), add(weights), spreads)
 

@@ -7,6 +7,8 @@ from geocluster.geometry.space import SmoothSpace
 
 _MEMBERS_USED = 64
 _STEPS = 12
+_MATCH_SHARE = 1e-7
+_MOST_PAIRS = 20_000_000
 _SLACK_SHARE, _SLACK_M = 1e-5, 0.01
 
 
@@ -43,6 +45,34 @@ def recover_centers(
     astray = ~(miss <= _SLACK_SHARE * means(lengths)[owners] + _SLACK_M * space.geographic)
     found = (sizes > 0) & (np.bincount(owners, astray, k) == 0)
     return np.where(found[:, None], space.coordinates(centers), starts), found
+
+
+def find_edits(
+    space: SmoothSpace, rows: Floats, labels: Ints, lengths: Floats, centers: Floats, found: Bools
+) -> Bools:
+    """Which clusters gained or lost rows. A row that was moved still has its distance from the old centre."""
+    k, known = len(centers), np.flatnonzero(~np.isnan(rows[:, 0]))
+    points, middles, labels, lengths = (
+        space.embed(*rows[known].T),
+        space.embed(*centers.T),
+        labels[known],
+        lengths[known],
+    )
+    slack = _MATCH_SHARE * lengths + _SLACK_M * space.geographic
+    own = np.flatnonzero(np.append(found, False)[labels])
+    fits = np.zeros(len(known), dtype=bool)
+    fits[own] = np.abs(space.lengths(points[:, own], middles, labels[own]) - lengths[own]) <= 100 * slack[own]
+    edited = np.bincount(labels + 1, ~fits, k + 1)[1:] > 0
+    # The two halves of a cluster that was split point to one centre.
+    places = np.round(middles[: space.n_axes, found].T / (np.nanmax(slack, initial=0) or 1e-300) / 100)
+    _, twins, counts = np.unique(places, axis=0, return_inverse=True, return_counts=True)
+    edited[found] |= counts[twins.ravel()] > 1
+    strays = np.flatnonzero(~fits & (lengths > 0))
+    strays = strays[:: 1 + len(strays) * int(found.sum()) // _MOST_PAIRS]
+    for cluster in np.flatnonzero(found & ~edited) if len(strays) else ():
+        apart = space.lengths(points[:, strays], middles[:, [cluster]], np.zeros(len(strays), dtype=np.int32))
+        edited[cluster] = (np.abs(apart - lengths[strays]) <= slack[strays]).any()
+    return edited
 
 
 def _some_members(labels: Ints) -> Ints:

@@ -77,8 +77,8 @@ class Draft:
     path: Path
     existing: list[str]
 
-    def put(self, name: str, contents: Contents, metadata: dict[str, str] | None = None) -> Written:
-        """Add a layer, or replace the one of that name. `metadata` is added to the whole file's."""
+    def put(self, name: str, contents: Contents) -> Written:
+        """Add a layer, or replace the one of that name."""
         columns = distinct_names(contents.beside_geometry())
         keeps_ids = contents.id_column in columns and _can_be_fids(columns[contents.id_column])
         fid = contents.id_column if keeps_ids else free_name("fid", columns)
@@ -96,7 +96,6 @@ class Draft:
             driver="GPKG",
             layer=name,
             layer_options={"FID": fid, "GEOMETRY_NAME": geometry_name, "OVERWRITE": "YES"},
-            dataset_metadata=metadata,
         )
         return Written(name, geometry_name)
 
