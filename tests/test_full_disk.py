@@ -83,6 +83,11 @@ def sweep_layers(root):
         sweep(folder, partial(write_layer, places(400, 1), path, layer="more"), n_sizes=6)
 
 
+def sweep_bundles(root):
+    result = geo.cluster(places(300, 0).coordinates, k=3, order="lonlat", effort="none")
+    sweep(root, partial(result.save_bundle, root / "a.gpkg"), n_sizes=20)
+
+
 def sweep_figures(root):
     import matplotlib
     from matplotlib.figure import Figure
@@ -97,7 +102,7 @@ def sweep_figures(root):
         sweep(folder, partial(save_figure, figure, path), n_sizes=4)
 
 
-@pytest.mark.parametrize("kind", ["layers", "figures"])
+@pytest.mark.parametrize("kind", ["layers", "bundles", "figures"])
 def test_every_format_is_whole_or_not_written(tmp_path, kind):
     finished = subprocess.run([sys.executable, __file__, kind, tmp_path], capture_output=True, text=True)
     assert (finished.returncode, finished.stderr) == (0, "")
@@ -127,4 +132,6 @@ def test_standard_output_is_never_cut_short_in_silence(tmp_path, flags, unbuffer
 
 
 if __name__ == "__main__":
-    {"layers": sweep_layers, "figures": sweep_figures}[sys.argv[1]](Path(sys.argv[2]))
+    {"layers": sweep_layers, "bundles": sweep_bundles, "figures": sweep_figures}[sys.argv[1]](
+        Path(sys.argv[2])
+    )

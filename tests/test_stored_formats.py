@@ -1,5 +1,9 @@
-"""Files that a release stored open whole in every later one. `fixtures/format_1` is from 0.1.0."""
+"""Files that a release stored open whole in every later one. `fixtures/format_1` is from 0.1.0.
 
+`fixtures/bundle_1.gpkg` is a bundle of format 1: three weighted, named sites for every 20th airport.
+"""
+
+import shutil
 from pathlib import Path
 
 import geopandas
@@ -8,6 +12,7 @@ import pytest
 from matplotlib.image import imread
 from support.command_line import DATA, succeed
 
+import geocluster as geo
 from geocluster.layers import open_layer
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format_1"
@@ -50,3 +55,31 @@ def test_a_layer_is_drawn_with_the_centres_of_its_fit(name, tmp_path):
     succeed(f"map {FORMAT_1 / name} -o {given} --dpi 40 --centers {FORMAT_1 / LAYERS[name][0]}")
     assert imread(recovered).std() > 0.02
     assert abs(imread(recovered) - imread(given)).mean() < 1e-3
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_layer_loads_with_the_table_of_its_fit(name):
+    centers_name, stored = LAYERS[name]
+    result, centers = geo.load(FORMAT_1 / name), open_layer(FORMAT_1 / centers_name).to_frame()
+    written = open_layer(FORMAT_1 / name).to_frame()
+    pd.testing.assert_frame_equal(result.layer[stored], written[stored], check_dtype=False, check_exact=True)
+    for column in ("cluster", "n", "mean_m", "max_m"):
+        assert result.centers[column].to_numpy() == pytest.approx(centers[column].to_numpy(), abs=1e-3)
+    assert geo.distance(result.centers, centers).max() < 0.01
+
+
+def test_a_bundle_of_format_1(tmp_path, caplog):
+    result = geo.load(path := shutil.copy(FORMAT_1.with_name("bundle_1.gpkg"), tmp_path))
+    assert not caplog.text
+    layer, centers = (geopandas.read_file(path, layer=name) for name in ("clusters", "centers"))
+    assert layer["name"].tolist() == geopandas.read_file(AIRPORTS)["name"][::20].tolist()
+    pd.testing.assert_frame_equal(result.layer, layer, check_like=True, check_dtype=False)
+    pd.testing.assert_frame_equal(result.centers, centers, check_dtype=False)
+    assert (result.method, result.names, result.summary()["gap"]) == ("sites", ["West", "East", "北"], 0)
+    result.save_map(tmp_path / "map.svg", basemap=False)
+    assert "#123456" in (tmp_path / "map.svg").read_text()
+
+    layer.assign(cluster=layer.cluster.mask(layer.index == 0, (layer.cluster + 1) % 3)).to_file(
+        path, layer="clusters"
+    )
+    assert geo.load(path).layer["dist"].isna().tolist() == [True] + [False] * (len(layer) - 1)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyogrio
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -117,3 +118,24 @@ def test_a_centre_is_found_from_distances(seed, reach_m, latitude):
     centers, found = recover_centers(Ellipsoid(WGS84), rows, np.zeros(n, int), lengths_m, rows[:1])
     assert found.all()
     assert WGS84.inv(*centers[0], 180, latitude)[2] < 1e-3
+
+
+def test_a_bundle_is_drawn_and_assigned_to(scene_of):
+    run = "run shops.csv -k 2 --by town --weight sales --balanced --names town"
+    clustered = printed(f"{run} --bundle plan.gpkg --colors tab10 --concave --clip land")
+    scene = scene_of("plan.gpkg")
+    assert (scene.labels.tolist(), scene.weight_name) == (clustered.cluster.tolist(), "sales")
+    pd.testing.assert_frame_equal(printed("assign shops.csv --to plan.gpkg"), clustered)
+    for command, cause in [
+        (f"{run} --bundle plan.gpkg", "--overwrite"),
+        (f"{run} --bundle plan.shp", ".gpkg"),
+        ("map plan.gpkg -o m.png --weight lat", "records its own weight"),
+    ]:
+        assert cause in geocluster(command).err
+
+
+def test_the_output_s_layer_is_named():
+    succeed("run shops.csv -k 2 -o book.xlsx --output-layer Two --centers c.csv")
+    succeed("assign shops.csv --to c.csv -o book.xlsx --output-layer Again --overwrite")
+    assert pyogrio.list_layers("book.xlsx")[:, 0].tolist() == ["Two", "Again"]
+    assert "several layers" in geocluster("run shops.csv -k 2 -o a.csv --output-layer Two").err

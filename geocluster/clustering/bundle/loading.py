@@ -26,8 +26,9 @@ def load(
 ) -> ClusterResult:
     """A result from clusters that exist, with no fitting. It follows any edits to their labels.
 
+    >>> import pandas as pd
     >>> table = {"lat": [0, 2, 50], "lon": [179, -179, 8], "region": ["Pacific", "Pacific", "Europe"]}
-    >>> result = load(table, "region")
+    >>> result = load(pd.DataFrame(table), "region")
     >>> result.labels.tolist(), result.names
     ([1, 1, 0], ['Europe', 'Pacific'])
 

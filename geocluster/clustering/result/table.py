@@ -70,7 +70,9 @@ def stacked(tables: list[Table], lengths: list[int]) -> Table:
 
 
 def _narrowed(values: np.ndarray) -> np.ndarray:
-    """Objects that are all numbers as an array of numbers, which prints and saves as such."""
+    """Objects that are all numbers, or all times, as an array of those, which prints and saves as such."""
+    if values.dtype == object and {*map(type, values)} == {np.datetime64}:
+        return values.astype("datetime64[us]")
     are_numbers = values.dtype == object and all(type(each) in (int, float) for each in values)
     return np.array(values.tolist()) if are_numbers else values
 
