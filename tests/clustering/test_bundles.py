@@ -353,3 +353,22 @@ def test_any_column_of_clusters(values, labels, names, path):
     result.save_bundle(path)
     for each in (result, geo.load(path), geo.load(result.layer)):
         assert (each.labels.tolist(), each.names) == (labels, names)
+
+
+def test_groups_that_share_a_site_are_no_split_cluster():
+    saved = geo.cluster(ROWS, k=2, by="side", method="sites", candidates=SITES)
+    assert saved.centers.row.duplicated().any()
+    assert geo.load(saved.layer).centers.geom_equals_exact(saved.centers.geometry, 1e-7).all()
+
+
+def test_edits_that_leave_no_cluster(path):
+    geo.cluster(ROWS, k=3, attributes=["age"]).save_bundle(path)
+    assert edit(path, relabel(range(N), -1)).summary()["noise"] == N
+    with pytest.raises(geo.InputError, match="'cluster' is empty"):
+        edit(path, relabel(range(N), np.nan))
+
+
+def test_a_row_with_no_time_starts_no_cluster(path):
+    geo.cluster(ROWS, **CASES["time"][1]).save_bundle(path)
+    result = edit(path, lambda frame: frame.assign(when=frame.when.where(frame.index > 1)))
+    assert result.centers.start.min() == ROWS.when[2]

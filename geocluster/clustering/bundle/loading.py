@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any, Unpack
 
+from geocluster.clustering.bundle.plain_layers import read_result
 from geocluster.clustering.bundle.record import CLUSTERS, blaming, read_record, stored_text
 from geocluster.clustering.bundle.restoring import restore
 from geocluster.clustering.bundle.saving import follow_edits
 from geocluster.clustering.result.result import ClusterResult
-from geocluster.clustering.result.saved import read_result
 from geocluster.errors import InputError, option
 from geocluster.keywords import Reading, spelled_out
 from geocluster.methods import Method, Metric

@@ -111,7 +111,7 @@ def _fit(found: Found, members: Ints, clusters: Ints, moved: Bools) -> Fit:
         centers[:, is_kept] = place.read(values, "lonlat", learn=values.dtype == object)
 
     space, scores, complete = place, None, rows.complete[members]
-    if (attributes := rows.extras.take(members).attributes) is not None and complete.any():
+    if (attributes := rows.extras.take(members).attributes) is not None and (labels[complete] >= 0).any():
         known = {name: values[complete] for name, values in attributes.items()}
         scores = Scores.fit(method, place, points[:, complete], weights[complete], known)
         # A row that was labelled by hand may lack an attribute, and then counts as average in it.

@@ -11,16 +11,22 @@ from geocluster.arrays import Bools, Ints
 from geocluster.clustering.bundle.fingerprints import are_among, hash_clusters, hash_trips
 from geocluster.clustering.bundle.parts import Found, group_of_rows, restore_parts
 from geocluster.clustering.bundle.record import AGGREGATIONS, UNSTORED_OPTIONS, Cluster, Record
+from geocluster.clustering.bundle.stored_rows import (
+    follow_names,
+    open_clustered,
+    rebuilt,
+    with_stored_weights,
+)
 from geocluster.clustering.call import Call
 from geocluster.clustering.costing import Costs
 from geocluster.clustering.opening import with_extras
 from geocluster.clustering.result.outcome import NAME, describe
 from geocluster.clustering.result.result import ClusterResult
-from geocluster.clustering.result.saved import follow_names, open_clustered, rebuilt, with_stored_weights
 from geocluster.clustering.result.stored import read_labels
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
 from geocluster.clustering.rows import Rows
 from geocluster.coordinates.tables.columns import list_names, matching_columns
+from geocluster.errors import InputError
 from geocluster.methods import METHODS, Method
 from geocluster.notices import notice
 
@@ -41,6 +47,8 @@ def restore(source: Any, record: Record, layer: str | None = None) -> ClusterRes
     }
     kept = {kind: rows.layer.numbers(name) for kind, name in columns.items() if kind != NAME}
     given = np.where(rows.located, read_labels(rows.layer, columns["cluster"]), -1)
+    if np.isnan(kept["cluster"][rows.located]).all():
+        raise InputError(f"Column {columns['cluster']!r} is empty, so there are no clusters to load.")
     if rows.weights is not None:  # As in a fit, a row that was left out has no weight.
         rows = replace(rows, weights=rows.weights * (rows.complete | (given >= 0)))
     has_costs = record["trips"] is not None

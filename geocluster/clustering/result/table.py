@@ -111,13 +111,11 @@ def _times(rows: Rows, outcome: Outcome) -> Table:
     """When each cluster starts and ends."""
     if (times := rows.extras.times) is None:
         return {}
-    members = np.flatnonzero(outcome.labels >= 0)
-    members = members[np.lexsort((times.values[members], outcome.labels[members]))]
-    bounds = np.searchsorted(outcome.labels[members], np.arange(outcome.n_clusters + 1))
-    return {
-        "start": times.decode(times.values[members[bounds[:-1]]]),
-        "end": times.decode(times.values[members[bounds[1:] - 1]]),
-    }
+    import pandas as pd
+
+    clusters = pd.Categorical.from_codes(outcome.labels, pd.RangeIndex(outcome.n_clusters))
+    known = pd.Series(times.decode(times.values)).mask(times.missing).groupby(clusters, observed=False)
+    return {"start": known.min().to_numpy(), "end": known.max().to_numpy()}
 
 
 def gains_table(part: Part) -> tuple[Table, Floats | None]:

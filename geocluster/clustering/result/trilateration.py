@@ -63,16 +63,19 @@ def find_edits(
     fits = np.zeros(len(known), dtype=bool)
     fits[own] = np.abs(space.lengths(points[:, own], middles, labels[own]) - lengths[own]) <= 100 * slack[own]
     edited = np.bincount(labels + 1, ~fits, k + 1)[1:] > 0
-    # The two halves of a cluster that was split point to one centre.
-    places = np.round(middles[: space.n_axes, found].T / (np.nanmax(slack, initial=0) or 1e-300) / 100)
-    _, twins, counts = np.unique(places, axis=0, return_inverse=True, return_counts=True)
-    edited[found] |= counts[twins.ravel()] > 1
     strays = np.flatnonzero(~fits & (lengths > 0))
     strays = strays[:: 1 + len(strays) * int(found.sum()) // _MOST_PAIRS]
     for cluster in np.flatnonzero(found & ~edited) if len(strays) else ():
         apart = space.lengths(points[:, strays], middles[:, [cluster]], np.zeros(len(strays), dtype=np.int32))
         edited[cluster] = (np.abs(apart - lengths[strays]) <= slack[strays]).any()
     return edited
+
+
+def number_places(space: SmoothSpace, centers: Floats, lengths: Floats) -> Ints:
+    """A number for each centre, which is the same for those that `lengths` can't tell apart."""
+    step = 100 * (_MATCH_SHARE * np.nanmax(lengths, initial=0) + _SLACK_M * space.geographic) or 1
+    cells = np.round(space.embed(*centers.T)[: space.n_axes].T / step)
+    return np.unique(cells, axis=0, return_inverse=True)[1].ravel()
 
 
 def _some_members(labels: Ints) -> Ints:
