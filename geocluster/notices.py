@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tqdm import tqdm
 
@@ -11,6 +13,23 @@ _QUIET_SECONDS = 2.0
 def notice(message: str) -> None:
     """Report something that was decided for the user. The ``geocluster`` logger can silence it."""
     logging.getLogger("geocluster").warning(message)
+
+
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Give each notice of the enclosed work only once."""
+    logger, seen = logging.getLogger("geocluster"), set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        n_seen = len(seen)
+        seen.add(record.getMessage())
+        return len(seen) > n_seen
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)
 
 
 def progress_bar(description: str, total: int | None = None, unit: str = "step") -> tqdm:

@@ -6,12 +6,14 @@ from hypothesis import strategies as st
 from pyproj import Geod
 from sklearn import metrics
 from sklearn.datasets import make_blobs, make_circles
+from support.command_line import DATA
 from support.contract import whole_globe
 
 import geocluster as geo
 from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.scores import k_choice
 from geocluster.geometry.space import Space
+from geocluster.notices import notice
 
 BLOBS, BLOB_LABELS = make_blobs(150, centers=3, cluster_std=0.5, random_state=0)
 FLAT = geo.KMeans(metric="euclidean")
@@ -146,6 +148,22 @@ def test_a_natural_cluster_may_miss_the_silhouettes_sample(monkeypatch):
 def test_every_method_finds_the_clusters(method):
     choice = auto(method, planted(6, 10))
     assert (choice.best, choice.elbow, choice.clear) == (6, 6, True)
+
+
+def test_a_notice_of_every_fit_is_given_once(caplog, monkeypatch):
+    estimate = k_choice.estimate
+    monkeypatch.setattr(k_choice, "estimate", lambda *job: notice("Islands.") or estimate(*job))
+    compare_k(FLAT, BLOBS, [2, 3, 4])
+    notice("Islands.")
+    assert caplog.messages == ["Islands."] * 2
+
+
+def test_clusters_of_many_scales_are_natural_without_a_bend():
+    airports = geopandas.read_file(DATA / "pacific_polar_airports.geojson").geometry
+    pacific = airports[(airports.y.abs() < 60) & (airports.x.abs() > 130)]
+    choice = compare_k(geo.KMeans(), pacific, range(7, 12))
+    assert choice.clear
+    assert choice.best == choice.ks[choice.silhouettes.argmax()] == auto(geo.KMeans(), pacific).best
 
 
 def test_a_matrix_of_distances():

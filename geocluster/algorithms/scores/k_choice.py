@@ -25,13 +25,13 @@ from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
 from geocluster.geometry.neighbours.places import merge_places
 from geocluster.methods import Iterative, Method
-from geocluster.notices import notice, progress_bar
+from geocluster.notices import notice, progress_bar, without_repeats
 from geocluster.options import check_count
 from geocluster.threads import use_threads
 
 _MOST_KS = 1000
 _STEP = 5  # Past the usual k, the default range takes such steps between natural ones.
-_QUICK_SILHOUETTE_ROWS = 5000
+_QUICK_SILHOUETTE_ROWS = 3000
 _QUICK_FITTED_ROWS = 60_000  # With no natural k, k="auto" tries as many fits as have this many rows in all.
 
 
@@ -132,7 +132,7 @@ class _Trial:
     def fit_each(self, ks: list[int]) -> Iterator[tuple[int, Fit]]:
         """Each k that can be fitted, and its fit."""
         refusals = {}
-        with progress_bar("Choosing k", len(ks), "fit") as bar:
+        with progress_bar("Choosing k", len(ks), "fit") as bar, without_repeats():
             for k in ks:
                 sample = replace(self.sample, points=self.sample.points.copy())
                 try:
@@ -209,9 +209,12 @@ def _explain(
             f"k = {best} does as well as any, with a mean silhouette of {score}."
         )
     counts = " or ".join(map(str, levels))
-    if structure.evidence is Evidence.SILHOUETTE and levels[0] == structure.most_k:
-        counts += " or more"  # The scan stopped while the silhouette was still rising.
     sentences = [f"The data has {counts} natural clusters{', one set within another' * (len(levels) > 1)}."]
+    if structure.evidence is Evidence.SILHOUETTE:
+        counts = str(structure.levels[0])
+        sentences = ["The data has natural clusters, but their number is not sharply marked."]
+        if levels[-1] == structure.most_k:
+            sentences.append(f"There may be more than {structure.most_k}, where the search for them ends.")
     if structure.evidence is Evidence.GAPS:
         sentences.append(
             "Gaps part them, and only the spectral and density methods follow gaps of any shape."

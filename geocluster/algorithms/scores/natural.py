@@ -33,6 +33,8 @@ _CHANCE_GAP = 30  # Beside a group of n places, a gap must be wider still, by th
 _NEIGHBOURS = 5
 _LEAST_SHARE = 0.05  # A smaller part of the places is not a group, but strays.
 _LEAST_STACK = 3
+_MOST_RIVALS, _CLOSE_SILHOUETTE = 4, 0.03
+_EVEN_SHARE = 0.9  # Weights count as even if they leave this share of the effective sample size.
 
 
 class Evidence(Enum):
@@ -61,9 +63,10 @@ def find_structure(space: Space, points: Floats, weights: Floats, rng: np.random
     places, n_places = points.take(rows[firsts], axis=1), len(firsts)
     found = Structure(None, [], [], 1)
     if n_places >= 4:
-        found = _Scan(space, places, totals, rng).judge()
+        scan = _Scan(space, places, totals, rng)
+        found = scan.judge()
         # A few heavy rows can hide clusters that the places show plainly.
-        if found.evidence is None and np.ptp(totals) > 1e-9 * totals.max():
+        if found.evidence is None and not scan.is_even:
             plain = _Scan(space, places, np.ones(n_places), rng).judge()
             found = plain if plain.evidence else Structure(None, [], found.ranking, plain.most_k)
     if found.evidence is None and 1 < n_places <= USUAL_MOST_K:
@@ -78,7 +81,7 @@ def noise_silhouette(k: int, n_rows: float) -> float:
 
     Noise scores most along a line: 0.63 for two clusters and 0.53 for many, and more if rows are few.
     """
-    return float(0.6 + 0.2 / k + 0.5 * np.sqrt(k / n_rows))
+    return min(0.54 + 0.3 / k + 0.45 * float(np.sqrt(k / n_rows)), 0.86)
 
 
 def find_bends(ks: Ints, objectives: Floats) -> dict[int, float]:
@@ -116,7 +119,7 @@ class _Scan:
     def __init__(self, space: Space, places: Floats, weights: Floats, rng: np.random.Generator) -> None:
         shares = weights / weights.max()
         self.n_effective = shares.sum() ** 2 / (shares**2).sum()  # This is Kish's effective sample size.
-        is_even = self.n_effective > len(weights) - 1e-6
+        self.is_even = self.n_effective > _EVEN_SHARE * len(weights)
         size = int(min(_SUMMARY_ROWS, space.all_pairs_rows // 4))
         if len(weights) <= size:
             rows = np.arange(len(weights))
@@ -129,9 +132,9 @@ class _Scan:
         np.fill_diagonal(self.table, 0)
         self.table /= self.table.max() or 1
         # Each heavy place would pass for a cluster, so uneven weights need more places to a cluster.
-        enough = self.n_effective / (2 if is_even else 5) + 1e-6
+        enough = self.n_effective / (2 if self.is_even else 5) + 1e-6
         self.most_k = int(min(MOST_K, enough, len(rows) // 2))
-        self.is_even, last = is_even, min(max(self.most_k + _STEPS_AHEAD, USUAL_MOST_K), len(rows) - 1)
+        last = min(max(self.most_k + _STEPS_AHEAD, USUAL_MOST_K), len(rows) - 1)
         self.ks = np.arange(1, last + 1)
         lists = Shortlists.of_table(self.table, np.full(len(rows), np.inf)).sorted()
         # Distances resist background noise, and their squares notice small clusters that lie far off.
@@ -155,9 +158,11 @@ class _Scan:
             return Structure(None, [], [], self.most_k)
         means = np.nan_to_num(silhouettes(space, space.all_points(), self.weights, labelings) @ self.weights)
         ranked = [int(k) for k in self.ks[1:][np.argsort(-means, kind="stable")]]
-        for k in ranked:
-            if means[k - 2] > noise_silhouette(k, self.n_effective) and self._is_plausible(labelings[k - 2]):
-                return Structure(Evidence.SILHOUETTE, [k], [], self.most_k)
+        high = [k for k in ranked if means[k - 2] > noise_silhouette(k, self.n_effective)]
+        if high := [k for k in high if self._is_plausible(labelings[k - 2])]:
+            # A summary can't rank close rivals, so the full fits choose among them.
+            rivals = [k for k in high[:_MOST_RIVALS] if means[k - 2] > means[high[0] - 2] - _CLOSE_SILHOUETTE]
+            return Structure(Evidence.SILHOUETTE, rivals, [], self.most_k)
         if self.is_even and (n_groups := self._count_parted_groups()) > 1:
             return Structure(Evidence.GAPS, [n_groups], [], self.most_k)
         return Structure(None, [], [k for k in ranked if k <= USUAL_MOST_K], self.most_k)
