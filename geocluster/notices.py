@@ -18,7 +18,8 @@ def notice(message: str) -> None:
 @contextmanager
 def without_repeats() -> Iterator[None]:
     """Give each notice of the enclosed work only once."""
-    logger, seen = logging.getLogger("geocluster"), set()
+    logger = logging.getLogger("geocluster")
+    seen: set[str] = set()
 
     def is_new(record: logging.LogRecord) -> bool:
         n_seen = len(seen)
