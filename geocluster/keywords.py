@@ -101,6 +101,9 @@ class MapFile(Drawing, total=False):
     dpi: Annotated[float | None, "The picture's dots per inch."]
 
 
+REPORT_OPTIONS = [name for name in Drawing.__annotations__ if name != "tooltip"]
+
+
 def take(options: dict[str, Any], keywords: type | Sequence[str]) -> Any:
     """Remove from `options` those that are listed or that a class declares, and return them."""
     wanted = declared(keywords) if isinstance(keywords, type) else keywords

@@ -88,6 +88,16 @@ def sweep_bundles(root):
     sweep(root, partial(result.save_bundle, root / "a.gpkg"), n_sizes=20)
 
 
+def sweep_reports(root):
+    result = geo.cluster(
+        np.random.default_rng(0).integers(0, 3, (9, 2)).astype(str), k=1, method="kmedoids", metric="hamming"
+    )
+    for extension in ("html", "pdf"):
+        (folder := root / extension).mkdir()
+        (path := folder / f"a.{extension}").write_text("old")
+        sweep(folder, partial(result.save_report, path), n_sizes=3)
+
+
 def sweep_figures(root):
     import matplotlib
     from matplotlib.figure import Figure
@@ -102,7 +112,7 @@ def sweep_figures(root):
         sweep(folder, partial(save_figure, figure, path), n_sizes=4)
 
 
-@pytest.mark.parametrize("kind", ["layers", "bundles", "figures"])
+@pytest.mark.parametrize("kind", ["layers", "bundles", "figures", "reports"])
 def test_every_format_is_whole_or_not_written(tmp_path, kind):
     finished = subprocess.run([sys.executable, __file__, kind, tmp_path], capture_output=True, text=True)
     assert (finished.returncode, finished.stderr) == (0, "")
@@ -132,6 +142,6 @@ def test_standard_output_is_never_cut_short_in_silence(tmp_path, flags, unbuffer
 
 
 if __name__ == "__main__":
-    {"layers": sweep_layers, "bundles": sweep_bundles, "figures": sweep_figures}[sys.argv[1]](
-        Path(sys.argv[2])
-    )
+    {"layers": sweep_layers, "bundles": sweep_bundles, "figures": sweep_figures, "reports": sweep_reports}[
+        sys.argv[1]
+    ](Path(sys.argv[2]))

@@ -60,6 +60,10 @@ def _check_format(name: str, path: str, layer: str | None, overwrite: bool) -> N
         from geocluster.clustering.bundle.saving import check_bundle
 
         check_bundle(path, overwrite=overwrite)
+    elif name == "report":
+        from geocluster.clustering.report.saving import check_report
+
+        check_report(path, overwrite=overwrite)
     else:
         from geocluster.layers import check_output
 

@@ -9,10 +9,10 @@ from geocluster.cli import flags as shared
 from geocluster.cli.flags import flag, flags_for, given, spelled
 from geocluster.cli.outputs import STANDARD_OUTPUT, check_outputs, print_json
 from geocluster.errors import InputError, missing_extra, option
-from geocluster.keywords import MapFile, take
+from geocluster.keywords import REPORT_OPTIONS, MapFile, take
 from geocluster.options import Option, declared, names
 
-_OUTPUTS = ("output", "centers", "hulls", "territories", "bundle", "map")
+_OUTPUTS = ("output", "centers", "hulls", "territories", "bundle", "map", "report")
 _DASK = ("scheduler", "dashboard", "workers", "memory_limit")
 _SHAPING = ("concave", "clip")
 # Here --hulls and --territories name files, so other flags draw them.
@@ -20,12 +20,13 @@ _DRAWING = [name for name in declared(MapFile) if name not in (*_OUTPUTS, *_SHAP
 _DRAWN = (*_DRAWING, "draw_hulls", "draw_territories")
 # A flag that would do nothing is refused, with one of the flags that would give it a use.
 _NEEDS = {
-    **dict.fromkeys(_DRAWN, ("map",)),
+    **dict.fromkeys(_DRAWN, ("map", "report")),
+    **{name: ("map",) for name in _DRAWING if name not in REPORT_OPTIONS},
     **dict.fromkeys(_DASK[1:], ("scheduler",)),
     "size_by_weight": ("weight",),
     "concave": ("hulls", "draw_hulls", "bundle"),
-    "clip": ("territories", "draw_territories", "bundle"),
-    "colors": ("map", "bundle"),
+    "clip": ("territories", "draw_territories", "bundle", "report"),
+    "colors": ("map", "bundle", "report"),
     "output_layer": ("output",),
 }
 
@@ -69,6 +70,7 @@ _FLAGS = [
     flag("--territories", metavar="FILE", help="Write each cluster's territory."),
     flag("--bundle", metavar="FILE", help="Write one GeoPackage of them all, styled for QGIS."),
     flag("--map", metavar="FILE", help="Write the map: .png, .svg, .pdf or .html."),
+    flag("--report", metavar="FILE", help="Write a report for a client: .html or .pdf."),
     shared.OVERWRITE,
     shared.JSON,
     shared.COLUMN,

@@ -12,6 +12,7 @@ from geocluster.clustering.result.result import ClusterResult
 from geocluster.clustering.result.table import frame_layer, table_frame
 from geocluster.clustering.rows import Rows
 from geocluster.clustering.task import Request, Task, prepare, read_rows
+from geocluster.keywords import REPORT_OPTIONS, take
 from geocluster.layers import check_output, write_layer
 from geocluster.layers.writing import STANDARD_OUTPUT
 from geocluster.staging import together
@@ -19,7 +20,7 @@ from geocluster.staging import together
 
 @dataclass(frozen=True)
 class Export:
-    """`paths` may have "output", "centers", "hulls", "territories", "bundle" and "map"."""
+    """`paths` may have "output", "centers", "hulls", "territories", "bundle", "map" and "report"."""
 
     paths: dict[str, str]
     drawing: dict[str, Any]
@@ -64,8 +65,7 @@ class Export:
             check_output(self.paths[name], layer)
         closed_pipe = None
         with together():
-            if "map" in self.paths:
-                self._draw(result)
+            self._draw(result)
             # Standard output can't be taken back, so it goes last.
             for name, path in sorted(self.paths.items(), key=lambda item: item[1] == STANDARD_OUTPUT):
                 try:
@@ -87,7 +87,10 @@ class Export:
             drawing |= {"hulls": True, "concave": self.concave}
         if drawing.pop("draw_territories", False):
             drawing |= {"territories": True, "clip": self.clip}
-        result.save_map(self.paths["map"], **drawing)
+        if "map" in self.paths:
+            result.save_map(self.paths["map"], **drawing)
+        if "report" in self.paths:
+            result.save_report(self.paths["report"], **take(drawing | {"clip": self.clip}, REPORT_OPTIONS))
 
 
 def run(

@@ -88,6 +88,7 @@ def _refuse_what_needs_memory(request: Request, export: Export) -> None:
         "layer",
         "encoding",
         "metric",
+        "report",
         *shapes,
     ):
         if given.get(keyword) is not None:

@@ -7,6 +7,8 @@ from matplotlib.axes import Axes
 
 from geocluster import maps
 from geocluster.algorithms.profiles import Profiles
+from geocluster.arrays import Ints
+from geocluster.clustering.result.display import printable
 from geocluster.clustering.result.outcome import Outcome
 from geocluster.clustering.result.summary import cost_unit
 from geocluster.clustering.result.table import gains_table, stacked
@@ -19,12 +21,20 @@ _MOST_CLUSTERS = 200
 _MOST_PROFILE_COLUMNS = 30
 
 
-def draw_profiles(outcome: Outcome, colors: list[str], ax: Axes | None, title: str | None) -> Axes:
+def draw_profiles(
+    outcome: Outcome,
+    colors: list[str],
+    ax: Axes | None,
+    title: str | None,
+    clusters: Ints | None = None,
+    most_columns: int = _MOST_PROFILE_COLUMNS,
+) -> Axes:
     """Each cluster's mean of each number, and its share of each category's values."""
+    clusters = np.arange(outcome.n_clusters) if clusters is None else clusters
     profiles = [part.fit.profiles for part in outcome.parts if part.fit.profiles is not None]
     if not profiles:
         raise InputError(f"Profiles are of {option('attributes')}, and this fit has none.")
-    if outcome.n_clusters > _MOST_CLUSTERS:
+    if len(clusters) > _MOST_CLUSTERS:
         raise InputError(f"A chart holds the profiles of {_MOST_CLUSTERS} clusters. See the centres' table.")
     lengths = [each.mean_scores.shape[1] for each in profiles]
     scores = stacked(
@@ -33,12 +43,15 @@ def draw_profiles(outcome: Outcome, colors: list[str], ax: Axes | None, title: s
     cells = stacked([_cells(each) for each in profiles], lengths)
     # Of very many columns, those that differ most between clusters are shown.
     spreads = {name: np.nanmax(np.abs(values.astype(float))) for name, values in scores.items()}
-    telling = sorted(scores, key=spreads.__getitem__, reverse=True)[:_MOST_PROFILE_COLUMNS]
+    telling = sorted(scores, key=spreads.__getitem__, reverse=True)[:most_columns]
     shown = [name for name in scores if name in telling]
     z_scores, means = (
-        np.column_stack([table[name].astype(object) for name in shown]) for table in (scores, cells)
+        np.column_stack([table[name][clusters].astype(object) for name in shown]) for table in (scores, cells)
     )
-    return maps.plot_profiles(z_scores, means, shown, ax, names=outcome.titles, colors=colors, title=title)
+    names, colors = (np.take(each, clusters).tolist() for each in (outcome.titles, colors))
+    return maps.plot_profiles(
+        z_scores, means, [*map(printable, shown)], ax, names=names, colors=colors, title=title
+    )
 
 
 def _cells(profiles: Profiles) -> dict[str, np.ndarray]:
@@ -66,8 +79,8 @@ def draw_timeline(
     )
 
 
-def draw_gains(rows: Rows, outcome: Outcome, ax: Axes | None, title: str | None) -> Axes:
-    """The goal's measure with the chosen sites, and after each further one."""
+def draw_gains(rows: Rows, outcome: Outcome, ax: Axes | None, title: str | None, named: bool = True) -> Axes:
+    """The goal's measure with the chosen sites, and after each further one, which may be `named`."""
     (part,), unit = outcome.parts, cost_unit(outcome)
     assert part.costs is not None
     table, goal = gains_table(part)[0], outcome.method.options()["goal"]
@@ -86,7 +99,7 @@ def draw_gains(rows: Rows, outcome: Outcome, ax: Axes | None, title: str | None)
     named_by = [
         found for name in (_named_by(outcome), "name") for found in matching_columns(list(table), name)
     ]
-    names = ["", *map(str, table[named_by[0]])] if named_by else None
+    names = ["", *map(str, table[named_by[0]])] if named and named_by else None
     counts = np.append(outcome.n_clusters, table["k"])
     return maps.plot_gains(
         counts, values, ax, chosen=outcome.n_clusters, objective=label, names=names, title=title

@@ -137,7 +137,9 @@ class ClusterMap:
         candidates = [
             part.sites.candidates for part in self.outcome.parts if part.sites and part.sites.candidates
         ]
-        if not candidates or candidates[0].rows is self.rows or candidates[0].rows.places is None:
+        if not candidates or (places := candidates[0].rows.places) is None:
+            return None
+        if self.rows.places is not None and np.array_equal(places, self.rows.places, equal_nan=True):
             return None
         offered = np.concatenate([each.members for each in candidates])
         chosen = [
@@ -147,7 +149,7 @@ class ClusterMap:
             for part in self.outcome.parts
             if part.sites
         ]
-        return candidates[0].rows.places[np.setdiff1d(offered, np.concatenate(chosen))]
+        return places[np.setdiff1d(offered, np.concatenate(chosen))]
 
     def _noise_name(self) -> str:
         if "missing values" in self.outcome.left_out:

@@ -88,7 +88,7 @@ def _cells(table: Mapping[str, Any], most_rows: int | None) -> tuple[list[list[s
     if hidden := names[_MOST_COLUMNS_SHOWN - 2 : -2]:  # The last two are the centre's place.
         more.append(f"... and {count(len(hidden), 'more column')} in centers")
     columns = [
-        [_printable(name), *_column(name, table[name][:most_rows])] for name in names if name not in hidden
+        [printable(name), *_column(name, table[name][:most_rows])] for name in names if name not in hidden
     ]
     return [list(row) for row in zip(*columns, strict=True)], more
 
@@ -101,7 +101,7 @@ def _column(name: str, values: Any) -> list[str]:
         is_daily = (values == values.astype("M8[D]")).all()
         return [text.replace("T", " ") for text in np.datetime_as_string(values, "D" if is_daily else "s")]
     if values.dtype.kind != "f":
-        return ["" if value is None else _printable(str(value)) for value in values]
+        return ["" if value is None else printable(str(value)) for value in values]
     known = values[~np.isnan(values)]
     largest = np.abs(known).max(initial=0)
     if largest >= 1e12:
@@ -113,7 +113,7 @@ def _column(name: str, values: Any) -> list[str]:
     return ["" if np.isnan(value) else format(value, "z" + _FORMATS.get(name, usual)) for value in values]
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Users' text, cut short, with nothing that a terminal would act on."""
     text = text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 3] + "..."
     return "".join(character if character.isprintable() else " " for character in text)

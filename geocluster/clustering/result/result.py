@@ -163,6 +163,13 @@ class ClusterResult:
         is_page = check_map_path(path).suffix.lower() == ".html"
         save_map(self._map.scene(tooltips=is_page), path, **self._map.options(**options))
 
+    @spelled_out(Drawing)
+    def save_report(self, path: PathName, **options: Unpack[Drawing]) -> None:
+        """Write a report for a client, as one HTML or PDF file: the findings, maps, tables and charts."""
+        from geocluster.clustering.report.saving import save_report
+
+        save_report(self._map, path, dict(options))
+
     @spelled_out(Reading)
     def assign(self, data: Any, *, column: str | None = None, **reading: Unpack[Reading]) -> "GeoDataFrame":
         """`data` as a GeoDataFrame, plus the `cluster` whose territory holds each row, and its `dist_m`.

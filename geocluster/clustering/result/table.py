@@ -35,9 +35,6 @@ def cluster_table(rows: Rows, outcome: Outcome, totals: Totals, places: Floats |
         ours["row"] = np.concatenate(center_rows)
     if method.matrix_of == "costs" and outcome.is_existing.any():
         ours["existing"] = outcome.is_existing
-    theirs = {**_totals_of_amounts(rows, outcome), **_times(rows, outcome)}
-    if rows.values is not None and method.metric != "precomputed":
-        theirs |= dict(zip(rows.value_names, outcome.centers.T, strict=True))
     own = stacked([_own_columns(part) for part in parts], [part.fit.n_clusters for part in parts])
     keeps_places = places is not None and not {"lat", "lon"} & {name.casefold() for name in rows.value_names}
     last = {"lat": places[:, 1], "lon": places[:, 0]} if places is not None and keeps_places else {}
@@ -53,10 +50,18 @@ def cluster_table(rows: Rows, outcome: Outcome, totals: Totals, places: Floats |
         for name, values in own.items()
         if name.casefold() != "name" or [*values] != outcome.names
     }
-    stats = cluster_stats(outcome.stats, rows, outcome.labels, outcome.n_clusters) if outcome.stats else {}
-    for name, values in [*named.items(), *stats.items(), *theirs.items(), *own.items()]:
+    for name, values in [*named.items(), *requested_columns(rows, outcome), *own.items()]:
         table[free_name(name, [*table, *last, "geometry"])] = values
     return table | last
+
+
+def requested_columns(rows: Rows, outcome: Outcome) -> list[tuple[str, np.ndarray]]:
+    """What the options ask to know of each cluster: its stats, amounts and times, and its centre's values."""
+    stats = cluster_stats(outcome.stats, rows, outcome.labels, outcome.n_clusters) if outcome.stats else {}
+    theirs = {**_totals_of_amounts(rows, outcome), **_times(rows, outcome)}
+    if rows.values is not None and outcome.method.metric != "precomputed":
+        theirs |= dict(zip(rows.value_names, outcome.centers.T, strict=True))
+    return [*stats.items(), *theirs.items()]
 
 
 def stacked(tables: list[Table], lengths: list[int]) -> Table:

@@ -1,0 +1,163 @@
+"""What a report says, and in what order."""
+
+import re
+from importlib.metadata import version
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from geocluster.clustering.report.cartography import Atlas
+from geocluster.clustering.report.charts import comparisons, profiles_fit, special_sections
+from geocluster.clustering.report.document import (
+    ACCENT,
+    Block,
+    Code,
+    Document,
+    Heading,
+    KeyFigures,
+    Paragraph,
+    Picture,
+    Pictures,
+    plain,
+)
+from geocluster.clustering.report.subject import Subject, capitalized, number, percent
+from geocluster.clustering.report.tables import cluster_section, left_out_section
+from geocluster.clustering.result.cluster_map import is_drawable
+from geocluster.clustering.result.display import count
+from geocluster.clustering.result.summary import findings, summarize
+from geocluster.keywords import LAYER_MARK
+from geocluster.maps.labels import readable
+
+_MOST_SMALL_MAPS = 24
+_LONGEST_TEXT = 1_000
+
+
+def gather(subject: Subject, options: dict[str, Any]) -> Document:
+    """The whole report. `options` are those of a map, less any that are None."""
+    title, subtitle = (plain(options.pop(name, ""), _LONGEST_TEXT // 3) for name in ("title", "subtitle"))
+    credit, k = plain(options.pop("credit", ""), _LONGEST_TEXT), subject.outcome.n_clusters
+    drawn = is_drawable(subject.rows) or options  # With no map, a map's options are refused.
+    atlas = Atlas.of(subject, options | {"credit": credit}) if drawn else None
+    colors = atlas.sheet.colors if atlas else [ACCENT] * k
+    blocks: list[Block] = [_key_figures(subject), Paragraph(" ".join(_findings(subject)))]
+    if atlas:
+        blocks.append(Pictures([Picture(atlas.overview(), f"Map of {subject.counted(k)}")]))
+    if k:
+        swatches, territories = (colors, atlas.territories) if atlas else (None, None)
+        blocks += cluster_section(subject, swatches, territories, with_means=not profiles_fit(subject))
+    if k > 1:
+        blocks += [Heading("How even and how compact"), Paragraph(" ".join(_ranges(subject)))]
+        blocks.append(comparisons(subject, colors))
+    if k:
+        blocks += special_sections(subject, colors)
+    if atlas and k > 1:
+        blocks += _small_maps(subject, atlas)
+    blocks += [*left_out_section(subject), *_provenance(subject, credit)]
+    return Document(title or _title(subject), subtitle, blocks)
+
+
+def _title(subject: Subject) -> str:
+    """The input's name and the job, as in "World cities: 8 territories"."""
+    call, job = subject.outcome.call, subject.counted(subject.outcome.n_clusters)
+    is_file = call is not None and not call.source.startswith("<")
+    stem = PurePath(call.source.partition(LAYER_MARK)[0].removesuffix(".gz")).stem if call and is_file else ""
+    name = plain(stem.replace("_", " ").strip(), 80)
+    return capitalized(f"{name}: {job}" if name else job)
+
+
+def _key_figures(subject: Subject) -> KeyFigures:
+    totals, k = subject.totals, subject.outcome.n_clusters
+    values = {
+        (subject.noun if k == 1 else subject.nouns).capitalize(): f"{k:,}",
+        "Rows": f"{totals.n_rows:,}",
+    }
+    if subject.is_weighted:
+        values[f"Total {plain(subject.load_name, 24)}"] = readable(subject.total_load)
+    for spread in subject.spreads[:1]:
+        values[f"Mean {spread.noun}"] = spread.worded(subject.mean_spread)
+    if n_outside := totals.n_rows - totals.sizes.sum():
+        values["Rows left out"] = f"{n_outside:,}"
+    return KeyFigures(values)
+
+
+def _findings(subject: Subject) -> list[str]:
+    rows, outcome, totals = subject.rows, subject.outcome, subject.totals
+    n_inside, clusters = int(totals.sizes.sum()), subject.counted(outcome.n_clusters)
+    if not outcome.n_clusters:
+        return [f"There are {clusters} among the {count(totals.n_rows, 'row')}."]
+    if n_inside < totals.n_rows:
+        which = f"Of the {totals.n_rows:,} rows, {n_inside:,} ({percent(n_inside / totals.n_rows)})"
+    else:
+        which = f"All {n_inside:,} rows" if n_inside > 1 else "The one row"
+    verb = f"{'is' if n_inside == 1 else 'are'} {'served by' if subject.noun == 'site' else 'grouped into'}"
+    apart = "" if outcome.by is None else f", with each value of {plain(outcome.by, 40)} taken on its own"
+    sentences = [f"{which} {verb} {clusters}{apart}."]
+    if n_existing := outcome.is_existing.sum():
+        sentences.append(f"These include {count(n_existing, f'existing {subject.center_noun}')}.")
+    words = {"cluster": subject.noun, "clusters": subject.nouns, "Clusters": subject.nouns.capitalize()}
+    words["Loads"] = "Their " if outcome.by is None else "In each group, their "
+    words["Loads"] += f"totals of {subject.load_name}" if subject.is_weighted else "sizes"
+    for sentence in findings(summarize(outcome, totals, "", {}), rows, outcome, totals):
+        sentences.append(re.sub(r"\w+", lambda word: words.get(word[0], word[0]), sentence))
+    if outcome.n_clusters > 1 and totals.weights.any() and not outcome.method.options().get("balanced"):
+        first = totals.weights.argmax()
+        measure = f"total {subject.load_name}" if subject.is_weighted else "rows"
+        share = percent(totals.weights[first] / subject.total_load)
+        sentences.append(f"The largest is {subject.title(first)}, with {share} of the {measure}.")
+    for spread in subject.spreads[:1]:
+        farthest = spread.worded(np.nanmax(spread.farthest))
+        if outcome.method.options().get("goal") != "farthest":  # That goal's own finding says so.
+            sentences.append(f"The farthest row is {farthest} from its {subject.center_noun}.")
+        if spread.noun == "trip" and not spread.unit:
+            sentences.append("Trips are in the unit of the table of costs.")
+    return sentences
+
+
+def _ranges(subject: Subject) -> list[str]:
+    """Sentences on the least and the most of the loads and of the distances."""
+
+    def extremes(values: np.ndarray, worded: Any) -> str:
+        least, most = np.nanargmin(values), np.nanargmax(values)
+        if values[least] == values[most]:
+            return f"is {worded(values[least])} in each"
+        ends = (f"{worded(values[at])} in {subject.title(at)}" for at in (least, most))
+        return "runs from {} to {}".format(*ends)
+
+    loads = subject.totals.weights
+    measure = f"total {subject.load_name}" if subject.is_weighted else "number of rows"
+    mean = f", with a mean of {number(loads.mean())}" * bool(np.ptp(loads))
+    sentences = [f"The {measure} {extremes(loads, number)}{mean}."]
+    for spread in subject.spreads[:1]:
+        sentences.append(
+            f"The mean {spread.noun} to the {subject.center_noun} {extremes(spread.mean, spread.worded)}."
+        )
+        sentences += [f"These means are weighted by {subject.load_name}."] * subject.is_weighted
+    return sentences
+
+
+def _small_maps(subject: Subject, atlas: Atlas) -> list[Block]:
+    scene, totals, pictures = atlas.sheet.scene, subject.totals, []
+    labels = scene.labels[scene.located]
+    for cluster in subject.heaviest(_MOST_SMALL_MAPS):
+        if len(members := scene.located[labels == cluster]):
+            facts = [count(totals.sizes[cluster], "row")]
+            facts += [f"{subject.load_name} {readable(totals.weights[cluster])}"] * subject.is_weighted
+            figure, color = atlas.close_up(cluster, members), atlas.sheet.colors[cluster]
+            pictures.append(Picture(figure, subject.title(cluster), color, " · ".join(facts)))
+    note = f"These are {subject.selection(_MOST_SMALL_MAPS)}. " * (len(totals.sizes) > _MOST_SMALL_MAPS)
+    note += "Each map has its own scale."
+    return [Heading(f"Each {subject.noun}"), Paragraph(note, is_note=True), Pictures(pictures, per_row=3)]
+
+
+def _provenance(subject: Subject, credit: str) -> list[Block]:
+    call, program = subject.outcome.call, f"geocluster {version('geocluster')}"
+    blocks: list[Block] = [Heading("How this was made")]
+    if call is None:
+        blocks.append(Paragraph(f"This report was made by {program}, from a saved layer of clusters."))
+    else:
+        blocks += [
+            Paragraph(f"The clusters were made by {program}, with this call:"),
+            Code(plain(call, 4_000)),
+        ]
+    return blocks + [Paragraph(credit, is_note=True)] * bool(credit)

@@ -1,0 +1,132 @@
+"""What a report is made of, whatever its format. Lengths are in typographic points."""
+
+import re
+import textwrap
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+
+from geocluster.maps.labels import text_size_pt
+
+WIDTH_PT = 504.0  # An A4 page has this much between margins of 16 mm.
+CELL_PT, CELL_GAP_PT, SWATCH_PT = 8.0, 10.0, 11.0
+ACCENT, RULE, SHADE = "#1b4f72", "#d5d9dd", "#f3f5f7"
+
+_WIDEST_CELL_PT = 130.0
+# These are control characters, halves of surrogate pairs, and marks that reverse the text after them.
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """A note is set smaller than other text."""
+
+    text: str
+    is_note: bool = False
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class KeyFigures:
+    """A few numbers to see at a glance, by what they measure."""
+
+    values: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    cells: list[str]
+    is_number: bool = True
+    swatches: list[str] | None = None
+
+    @cached_property
+    def width_pt(self) -> float:
+        """The room that the column needs. Headings and long text wrap."""
+        words = (text_size_pt(word, CELL_PT, "bold")[0] for word in self.heading.split())
+        cells = (text_size_pt(cell, CELL_PT)[0] for cell in set(self.cells))
+        least_pt = text_size_pt(self.heading, CELL_PT, "bold")[0] / 3
+        text_pt = min(max([least_pt, *words, *cells]), _WIDEST_CELL_PT)
+        return text_pt + CELL_GAP_PT + SWATCH_PT * bool(self.swatches)
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+
+    def split(self) -> list["Table"]:
+        """Tables that each fit across a page, and each begin with the first column."""
+        first, *others = self.columns
+        for most in range(len(others), 0, -1):
+            step = ceil(len(others) / ceil(len(others) / most))  # The tables are about equally wide.
+            groups = [[first, *others[start : start + step]] for start in range(0, len(others), step)]
+            if all(sum(column.width_pt for column in group) <= WIDTH_PT + CELL_GAP_PT for group in groups):
+                break
+        return [Table(group) for group in groups]
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A map or a chart. `title` is shown with a swatch of `color`, and otherwise only read aloud."""
+
+    figure: Figure
+    title: str
+    color: str | None = None
+    caption: str = ""
+
+    @cached_property
+    def box_in(self) -> Bbox:
+        """The part of the figure that is drawn on, in inches. The layout is settled from here on."""
+        if engine := self.figure.get_layout_engine():
+            engine.execute(self.figure)
+            self.figure.set_layout_engine("none")
+        return self.figure.get_tightbbox().padded(0.02)
+
+
+@dataclass(frozen=True)
+class Pictures:
+    pictures: list[Picture]
+    per_row: int = 1
+
+
+Block = Heading | Paragraph | Code | KeyFigures | Table | Pictures
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    subtitle: str
+    blocks: list[Block]
+
+
+def plain(value: object, most_letters: int = 200) -> str:
+    """Users' text on one line, and cut short if need be.
+
+    >>> plain("North\\nEast"), plain("Llanfairpwllgwyngyll", 9)
+    ('North East', 'Llanfair…')
+    """
+    text = _UNPRINTABLE.sub(" ", str(value))
+    return text if len(text) <= most_letters else text[: most_letters - 1].rstrip() + "…"
+
+
+def wrap(text: str, size_pt: float, width_pt: float, weight: str = "normal") -> list[str]:
+    """Break text into lines, none of which is wider than `width_pt`."""
+    lines, n_letters = [text], len(text)
+    while (
+        n_letters > 1 and (widest_pt := text_size_pt("\n".join(lines), size_pt, weight)[0]) > width_pt + 0.1
+    ):
+        n_letters = max(1, min(n_letters - 1, int(1.1 * max(map(len, lines)) * width_pt / widest_pt)))
+        lines = textwrap.wrap(text, n_letters, break_on_hyphens=False) or [""]
+    return lines

@@ -1,0 +1,158 @@
+"""The result that a report is about, in the terms that its readers use."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from geocluster.arrays import Floats, Ints
+from geocluster.clustering.report.document import plain
+from geocluster.clustering.result.cluster_map import ClusterMap
+from geocluster.clustering.result.summary import cost_unit
+from geocluster.clustering.result.totals import METRES, OWN_UNITS
+
+_LONGEST_LABEL = 26
+_LEAST_KM_M = 2_000
+
+
+class Spread(NamedTuple):
+    """How far each cluster's rows are from its centre. `noun` is "distance" or "trip"."""
+
+    noun: str
+    unit: str
+    mean: Floats
+    farthest: Floats
+
+    def heading(self, adjective: str) -> str:
+        return f"{adjective} {self.noun}{f' ({self.unit})' * bool(self.unit)}"
+
+    def worded(self, value: float) -> str:
+        return f"{number(value)} {self.unit}".rstrip()
+
+
+@dataclass(frozen=True, eq=False)
+class Subject(ClusterMap):
+    """A result's rows, clusters and totals, with the words for them."""
+
+    @cached_property
+    def noun(self) -> str:
+        """What one cluster is called in this kind of job."""
+        method = self.outcome.method
+        if "goal" in method.options():
+            return "site"
+        if "min_samples" in method.options():
+            return "hot spot"
+        if method.is_contiguous() and method.attribute_names():
+            return "region"
+        return "territory" if method.uses_adjacency() else "cluster"
+
+    @property
+    def nouns(self) -> str:
+        return f"{self.noun}s".replace("ys", "ies")
+
+    @property
+    def center_noun(self) -> str:
+        return "site" if self.noun == "site" else "centre"
+
+    def counted(self, n: int) -> str:
+        """A number of clusters, as in "8 territories"."""
+        return f"{n or 'no':{',' * bool(n)}} {self.noun if n == 1 else self.nouns}"
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.rows.weights is not None
+
+    @property
+    def is_named_by_column(self) -> bool:
+        return self.outcome.call is not None and isinstance(self.outcome.call.options.get("names"), str)
+
+    @property
+    def load_name(self) -> str:
+        """What the clusters' totals are of."""
+        return plain(self.rows.weight_name or "Weight", 40) if self.is_weighted else "Rows"
+
+    @cached_property
+    def loads(self) -> Floats:
+        """Each row's weight, or NaN if that is unknown. The fit gave 0 to the rows that it couldn't take."""
+        rows = self.rows
+        if rows.weights is None:
+            return np.ones(len(rows))
+        is_known = rows.weight_name in rows.layer.column_names and not rows.complete.all()
+        stated = rows.layer.numbers(str(rows.weight_name)) if is_known else np.full(len(rows), np.nan)
+        return np.where(
+            rows.complete, rows.weights, np.where((stated >= 0) & (stated < np.inf), stated, np.nan)
+        )
+
+    @cached_property
+    def total_load(self) -> float:
+        """The weight of all the rows, with those that were left out."""
+        return float(np.nansum(self.loads))
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The clusters' names, short enough for a map or a chart."""
+        return [plain(title, _LONGEST_LABEL) for title in self.outcome.titles]
+
+    def title(self, cluster: int | np.integer) -> str:
+        """A cluster's name, or else its noun and number."""
+        title = self.outcome.titles[cluster]
+        return plain(title, 60) if self.outcome.names else f"{self.noun.capitalize()} {title}"
+
+    def heaviest(self, most: int) -> Ints:
+        """Up to `most` of the heaviest clusters, in their usual order."""
+        return np.sort(np.argsort(-self.totals.weights, kind="stable")[:most])
+
+    def selection(self, most: int) -> str:
+        """Which clusters `heaviest` picks, in words."""
+        k = self.outcome.n_clusters
+        return f"the {most:,} {'heaviest' if self.is_weighted else 'largest'} of the {self.counted(k)}"
+
+    @cached_property
+    def spreads(self) -> list[Spread]:
+        """The ways in which distance was measured. The one that the fit went by comes first."""
+        measured, found = self.totals.columns(), []
+        by_costs = self.outcome.costs is not None
+        if OWN_UNITS in self.totals.spreads and (by_costs or METRES not in self.totals.spreads):
+            noun, unit = ("trip", cost_unit(self.outcome)) if by_costs else ("distance", "")
+            found.append(Spread(noun, unit, measured["mean_dist"], measured["max_dist"]))
+        if METRES in self.totals.spreads:
+            noun = "straight distance" if found else "distance"
+            found.append(Spread(noun, "m", measured["mean_m"], measured["max_m"]))
+        return [
+            Spread(each.noun, "km", each.mean / 1000, each.farthest / 1000)
+            if each.unit == "m" and (each.farthest >= _LEAST_KM_M).any()
+            else each
+            for each in found
+            if np.isfinite(each.mean).any()
+        ]
+
+    @property
+    def mean_spread(self) -> float:
+        """The weighted mean distance of all the clustered rows, by the first of the `spreads`."""
+        return float(np.average(np.nan_to_num(self.spreads[0].mean), weights=self.totals.weights))
+
+
+def capitalized(text: str) -> str:
+    """Text that begins with a capital, and keeps any others."""
+    return text[:1].upper() + text[1:]
+
+
+def number(value: float) -> str:
+    """A number in full from 100 up, and otherwise to three figures.
+
+    >>> number(1234567.8), number(12.345), number(2.0)
+    ('1,234,568', '12.3', '2')
+    """
+    return format(value, "z,.0f" if 100 <= abs(value) < 1e15 else "z.3g")
+
+
+def percent(share: float) -> str:
+    """A share, which is never rounded to nothing or to all.
+
+    >>> percent(0.1234), percent(1e-5), percent(0.99999), percent(1)
+    ('12.3%', '<0.1%', '>99.9%', '100%')
+    """
+    if 0 < share < 0.001 or 0.999 < share < 1 - 1e-12:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}".replace("100.0", "100")

@@ -1,0 +1,158 @@
+"""The report's tables: the clusters, and the rows that are in none."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.clustering.report.document import Block, Column, Heading, Paragraph, Table, plain
+from geocluster.clustering.report.subject import Subject, capitalized, percent
+from geocluster.clustering.result.display import count
+from geocluster.clustering.result.table import load_shares, requested_columns, stacked
+
+_MOST_CLUSTERS = 1_000
+_MOST_CELLS = 20_000
+_MOST_REQUESTED = 60
+_MOST_RUNS = 40
+_REASONS = {
+    "no location": "Their coordinates are missing, or are not those of a place.",
+    "missing values": "They lack a value that the clustering needs.",
+    "no route": "No route joins them to any site.",
+    "noise": "They have too few neighbours to belong to a cluster.",
+    "out of reach": "No chosen site is within the radius.",
+}
+
+
+def cluster_section(
+    subject: Subject, colors: list[str] | None, territories: pd.DataFrame | None, *, with_means: bool
+) -> list[Block]:
+    """A row for each cluster. Of the user's own columns, it has only those that the call names."""
+    outcome, totals, k = subject.outcome, subject.totals, subject.outcome.n_clusters
+    columns: list[tuple[str, Any, str]] = []  # Each has a heading, values, and a format or "" for the usual.
+    if outcome.by is not None:
+        columns.append((outcome.by, [*subject.table.values()][1].astype(str), ""))
+    if subject.noun == "site" and not outcome.names and "row" in subject.table:
+        columns.append(
+            ("Candidate (from 0)", np.where(subject.table["row"] < 0, np.nan, subject.table["row"]), ".0f")
+        )
+    if outcome.is_existing.any():
+        columns.append(("Status", np.where(outcome.is_existing, "Existing", "New"), ""))
+    columns.append(("Rows", totals.sizes, ""))
+    if subject.is_weighted:
+        columns.append((subject.load_name, totals.weights, ""))
+    if outcome.method.options().get("balanced"):
+        columns.append(("From the mean", load_shares(outcome, totals) - 1, "+z.1%"))
+    else:
+        columns.append(("Share of total", totals.weights / subject.total_load, ".1%" if k < 100 else ".2%"))
+    for spread in subject.spreads:
+        columns += [
+            (spread.heading("Mean"), spread.mean, ""),
+            (spread.heading("Longest"), spread.farthest, ""),
+        ]
+    if outcome.pieces is not None and (outcome.pieces > 1).any():
+        columns.append(("Pieces", outcome.pieces, ""))
+    if territories is not None:
+        shapes = territories.set_index("cluster").reindex(outcome.cluster_numbers)
+        columns += [("Area (km²)", shapes["area_km2"], ""), ("Shape score", shapes["compactness"], ".2f")]
+    requested = requested_columns(subject.rows, outcome)
+    if with_means:
+        means = [part.fit.profiles.means() if part.fit.profiles else {} for part in outcome.parts]
+        requested += stacked(means, [part.fit.n_clusters for part in outcome.parts]).items()
+    columns += [(_heading(subject, name), values, "") for name, values in requested[:_MOST_REQUESTED]]
+    if (places := subject.center_places) is not None:
+        columns += [("Latitude", places[:, 1], "z.4f"), ("Longitude", places[:, 0], "z.4f")]
+
+    shown = subject.heaviest(min(_MOST_CLUSTERS, _MOST_CELLS // len(columns)))
+    names = [plain(outcome.titles[cluster]) for cluster in shown]
+    first = Column(subject.noun.capitalize(), names, False, colors and [colors[cluster] for cluster in shown])
+    others = [_column(name, np.asarray(values)[shown], style) for name, values, style in columns]
+    notes = [
+        f"{count(len(requested) - _MOST_REQUESTED, 'more column')} would not fit."
+        * (len(requested) > _MOST_REQUESTED),
+        f"Latitude and longitude are those of the {subject.center_noun}, in degrees." * (places is not None),
+        "Areas and shapes are those on the map. The shape score (Polsby–Popper) is 1 for a disc, and falls "
+        "as an outline grows longer, as it does along a coast." * (territories is not None),
+    ]
+    return [
+        Heading(f"The {subject.noun if k == 1 else subject.nouns}"),
+        *[Paragraph(f"This lists {subject.selection(len(shown))}.")] * (len(shown) < k),
+        *Table([first, *others]).split(),
+        *[Paragraph(" ".join(filter(None, notes)), is_note=True)] * any(notes),
+    ]
+
+
+def _heading(subject: Subject, name: str) -> str:
+    """Word a column of stats or of a category's share, so that `staff_sum` reads "staff (sum)"."""
+    column, _, way = name.rpartition("_")
+    sources = subject.outcome.method.attribute_names() if way == "share" else subject.outcome.stats
+    if column.casefold() in {str(each).casefold() for each in sources}:
+        return f"{column} ({'distinct' if way == 'nunique' else way})"
+    return name
+
+
+def _column(heading: str, values: np.ndarray, style: str = "") -> Column:
+    series = pd.Series(values).infer_objects()
+    known, is_number = series.dropna(), series.dtype.kind in "iuf"
+    if is_number:
+        style = style or _format(known.to_numpy(float))
+        texts = [format(each, style).replace("-", "−") for each in known]
+    elif series.dtype.kind == "M":
+        is_daily = (known.dt.time == pd.Timestamp(0).time()).all()
+        texts = list(known.dt.strftime("%Y-%m-%d" if is_daily else "%Y-%m-%d %H:%M"))
+    else:
+        texts = [plain(each) for each in known]
+    cells = np.full(len(series), "–", dtype=object)
+    cells[series.notna()] = texts
+    return Column(capitalized(plain(heading, 60)), list(cells), is_number)
+
+
+def _format(values: Floats) -> str:
+    """One format for a whole column, which gives its usual values three figures."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    usual = np.median(sizes) if len(sizes) else 1
+    if usual < 1e-4 or sizes.max(initial=0) >= 1e15:
+        return "z.3g"
+    return f"z,.{0 if (sizes == sizes.round()).all() else max(0, 2 - int(np.floor(np.log10(usual))))}f"
+
+
+def _left_out(subject: Subject) -> dict[str, Bools]:
+    """The rows that are in no cluster, by reason."""
+    rows, outcome = subject.rows, subject.outcome
+    noise = "out of reach" if outcome.method.options().get("goal") == "coverage" else "noise"
+    groups = {"no location": ~rows.located, **outcome.left_out}
+    groups[noise] = outcome.fitted(rows.located) & (outcome.labels < 0)
+    return {reason: members for reason, members in groups.items() if members.any()}
+
+
+def left_out_section(subject: Subject) -> list[Block]:
+    """How many rows are in no cluster, why, and which. It tells nothing else of them."""
+    if not (groups := _left_out(subject)):
+        return []
+    sizes = np.array([members.sum() for members in groups.values()])
+    columns = [
+        Column("Reason", [reason.capitalize() for reason in groups], False),
+        _column("Rows", sizes),
+        Column("Share of all rows", [percent(size / len(subject.rows)) for size in sizes]),
+    ]
+    if subject.is_weighted:
+        loads = np.array([pd.Series(subject.loads[members]).sum(min_count=1) for members in groups.values()])
+        shares = ["–" if np.isnan(load) else percent(load / subject.total_load) for load in loads]
+        columns += [_column(subject.load_name, loads), Column("Share of total", shares)]
+    notes = [
+        f"{reason.capitalize()}. {_REASONS.get(reason, '')} Row numbers: {_runs(np.flatnonzero(members))}."
+        for reason, members in groups.items()
+    ]
+    notes.append("Rows are counted from 0, as they stand in the input.")
+    return [Heading("Rows left out"), Table(columns), *(Paragraph(note, is_note=True) for note in notes)]
+
+
+def _runs(rows: Ints) -> str:
+    """Row numbers, with those that follow one another joined.
+
+    >>> _runs(np.array([1, 4, 5, 6, 9]))
+    '1, 4–6, 9'
+    """
+    runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1)[:_MOST_RUNS] + 1)
+    listed = ", ".join(f"{run[0]}{f'–{run[-1]}' * (len(run) > 1)}" for run in runs[:_MOST_RUNS])
+    return f"{listed} and {len(runs[-1]):,} more" if len(runs) > _MOST_RUNS else listed
