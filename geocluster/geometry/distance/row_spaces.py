@@ -83,7 +83,7 @@ def read_column_numbers(given: Any, n_columns: int) -> Ints:
     """Check the numbers of some of a table's columns. There may be none."""
     numbers = np.atleast_1d([] if given is None else given)
     if numbers.ndim > 1 or numbers.dtype == bool or not np.isin(numbers, np.arange(n_columns)).all():
-        raise InputError(f"With a matrix, centres are the numbers of its columns, from 0 to {n_columns - 1}.")
+        raise InputError(f"With a matrix, centres are its column or row numbers, from 0 to {n_columns - 1}.")
     return numbers.astype(np.intp)
 
 
