@@ -47,7 +47,8 @@ def _name_of(data: Any) -> str:
     if callable(data):
         return f"<function {getattr(data, '__name__', type(data).__name__)}>"
     shape = (len(data),) if isinstance(data, list | tuple) else getattr(data, "shape", ())
-    return f"<{type(data).__name__}{f' of {shape[0]:,} rows' if shape else ''}>"
+    is_counted = shape and isinstance(shape[0], int)  # A lazy frame doesn't know its length.
+    return f"<{type(data).__name__}{f' of {shape[0]:,} rows' if is_counted else ''}>"
 
 
 def _plain(value: Any) -> Any:

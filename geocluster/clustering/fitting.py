@@ -102,9 +102,11 @@ class Batch:
             return compare_k(self.method, self.sample, ks)
 
     def count_places(self, enough: int) -> int:
-        """How many distinct rows have weight, counted no further than `enough`."""
+        """How many places could be centres, counted no further than `enough`."""
         rows, members = self.task.rows, self.members
         values = rows.compared(members)
+        if self.task.method.matrix_of == "costs":
+            return min(enough, len(self.sites.candidate_rows))
         if self.task.costs is not None or rows.extras.attributes is not None:
             return min(enough, len(values))
         values = values if rows.weights is None else values[rows.weights[members] > 0]

@@ -1,5 +1,4 @@
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,14 +10,17 @@ from support.graphs import brute_dbscan, same_partition
 
 from geocluster import InputError
 from geocluster.algorithms.estimator import estimate
+from geocluster.algorithms.extras import Extras
 from geocluster.algorithms.sample import Sample
+from geocluster.coordinates.times import Times
 from geocluster.methods import DbscanMethod
 
 
 def fit(rows, times, eps, window_us, min_samples=5, weights=None, **options):
     eps_time = None if window_us is None else np.timedelta64(int(window_us), "us")
-    method = DbscanMethod(eps, min_samples, eps_time=eps_time, **(options or {"order": "lonlat"}))
-    return estimate(method, replace(Sample.read(method, rows, weights), times=times))
+    method = DbscanMethod(eps, min_samples, time=times, eps_time=eps_time, **(options or {"order": "lonlat"}))
+    extras = Extras(times=None if times is None else Times(times, np.zeros(len(times), dtype=bool)))
+    return estimate(method, Sample.read(method, rows, weights, extras))
 
 
 def assert_is_brute_force(found, table, times, eps, window_us, min_samples, weights=None):
@@ -84,5 +86,5 @@ def test_the_notice_says_whether_time_or_place_is_to_blame(caplog):
 
 @pytest.mark.parametrize(("times", "window_us"), [(None, 5), (np.zeros(1, dtype=int), None)])
 def test_times_and_a_window_go_together(times, window_us):
-    with pytest.raises(InputError, match="give both time="):
+    with pytest.raises(InputError, match="time.* needs .*time="):
         fit([(0, 0)], times, 1, window_us)

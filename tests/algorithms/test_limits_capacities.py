@@ -90,6 +90,7 @@ def test_a_few_rows_go_to_given_sites_as_brute_force_sends_them(seed, names):
     choices = np.array(list(itertools.product(range(3), repeat=6)))
     ranked = choices[np.argsort(costs[np.arange(6), choices].sum(axis=1))]
     best = next((labels for labels in ranked if limits_met(options, labels, 3, weights, amounts)), None)
+    options["contiguous"] = False
     if best is None:
         with pytest.raises(Impossible):
             fitted(3, lonlat, weights, amounts, fixed_centers=sites, **options)

@@ -44,7 +44,7 @@ def test_assignment_to_given_centres_is_the_linear_optimum(
         options["max_radius"] = np.quantile(lengths, 0.85) * (1 + 1e-7)
         lengths[lengths > options["max_radius"]] = np.inf
     optimum = least_cost(weights[:, None] * lengths**estimator.power, low, high)
-    model = estimator(int(k), order="lonlat", fixed_centers=centers, **options)
+    model = estimator(int(k), order="lonlat", fixed_centers=centers, contiguous=False, **options)
     if optimum is None:
         with pytest.raises(InputError, match="impossible"):
             model.fit(lonlat, sample_weight=weights)
@@ -87,7 +87,8 @@ def test_a_few_rows_are_shared_as_evenly_as_brute_force_can(seed):
     rows, weights = rng.random((n, 2)), rng.integers(1, 100, n).astype(float)
     choices = np.array(list(itertools.product(range(k), repeat=n)))
     loads = np.column_stack([(choices == cluster) @ weights for cluster in range(k)])
-    model = KMeans(k, metric="euclidean", effort="none", balanced=True).fit(rows, sample_weight=weights)
+    model = KMeans(k, metric="euclidean", effort="none", balanced=True, contiguous=False)
+    model.fit(rows, sample_weight=weights)
     assert np.ptp(np.bincount(model.labels_, weights)) == np.ptp(loads, axis=1).min()
 
     tightest = loads.max(axis=1).min()
@@ -107,7 +108,7 @@ def test_small_whole_weights_balance_to_within_one():
 def test_even_loads_do_not_scatter_the_territories():
     rng = np.random.default_rng(0)
     rows, weights = rng.random((300, 2)), rng.uniform(1, 100, 300)
-    model = KMeans(15, metric="euclidean", balanced=True).fit(rows, sample_weight=weights)
+    model = KMeans(15, metric="euclidean", balanced=True, contiguous=False).fit(rows, sample_weight=weights)
     loads = np.bincount(model.labels_, weights)
     assert np.abs(loads / loads.mean() - 1).max() <= 0.005
     assert model.inertia_ < 1.3 * KMeans(15, metric="euclidean").fit(rows, sample_weight=weights).inertia_

@@ -111,6 +111,7 @@ def test_each_group_chooses_among_its_own_candidates():
     for side, row in zip(result.centers.side, result.centers.row, strict=True):
         totals = np.where(sites.side == side, STRAIGHT_M[homes.side == side].sum(axis=0), np.inf)
         assert row == totals.argmin()
+    assert geo.cluster(homes, 8, method="sites", candidates=sites, by="side").n_clusters == 8
 
 
 def test_a_bare_table_of_costs_is_enough():
