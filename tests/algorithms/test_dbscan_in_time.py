@@ -86,5 +86,5 @@ def test_the_notice_says_whether_time_or_place_is_to_blame(caplog):
 
 @pytest.mark.parametrize(("times", "window_us"), [(None, 5), (np.zeros(1, dtype=int), None)])
 def test_times_and_a_window_go_together(times, window_us):
-    with pytest.raises(InputError, match="time.* needs .*time="):
+    with pytest.raises(InputError, match=r"time.* needs .*time="):
         fit([(0, 0)], times, 1, window_us)
