@@ -192,27 +192,10 @@ class Iterative(Method):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Limited(Iterative):
-    """The options of k-means and k-medians, whose clusters can be held to limits."""
+class Bounded(Method):
+    """A method that takes existing sites, and bounds on what each cluster holds and reaches."""
 
-    module, on_dask = "kmeans.method", True
-
-    n_init: Annotated[int | None, "How many independent starts; 1, 2 or 16 as the effort rises."] = None
-    tol: Annotated[float, _TOL] = 1e-4
     fixed_centers: Annotated[Any, _FIXED] = None
-    balanced: Annotated[
-        bool | float,
-        Option(
-            "Make sizes or weights even: as far as whole rows allow, or to a share such as 0.05.",
-            "[X]",
-            float,
-            True,
-        ),
-    ] = False
-    contiguous: Annotated[bool | None, "Keep each cluster in one piece. Balanced fits try to by default."] = (
-        None
-    )
-    adjacency: Annotated[Any, _ADJACENCY] = None
     min_size: Annotated[int | None, "The fewest rows in a cluster."] = None
     max_size: Annotated[int | None, "The most rows in a cluster."] = None
     min_weight: Annotated[float | None, "The least weight in a cluster."] = None
@@ -227,13 +210,37 @@ class Limited(Iterative):
 
     def limits(self) -> list[str]:
         bounds = ("min_size", "max_size", "min_weight", "max_weight", "capacities", "max_radius")
-        switches = [name for name in ("balanced", "contiguous") if getattr(self, name)]
-        if not self.balanced and type(self.balanced) in (
-            int,
+        return [name for name in bounds if getattr(self, name) is not None]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Limited(Bounded, Iterative):
+    """The options of k-means and k-medians, whose clusters can be held to limits."""
+
+    module, on_dask = "kmeans.method", True
+
+    n_init: Annotated[int | None, "How many independent starts; 1, 2 or 16 as the effort rises."] = None
+    tol: Annotated[float, _TOL] = 1e-4
+    balanced: Annotated[
+        bool | float,
+        Option(
+            "Make sizes or weights even: as far as whole rows allow, or to a share such as 0.05.",
+            "[X]",
             float,
-        ):  # A share of 0 must be refused, not ignored.
+            True,
+        ),
+    ] = False
+    contiguous: Annotated[bool | None, "Keep each cluster in one piece. Balanced fits try to by default."] = (
+        None
+    )
+    adjacency: Annotated[Any, _ADJACENCY] = None
+
+    def limits(self) -> list[str]:
+        switches = [name for name in ("balanced", "contiguous") if getattr(self, name)]
+        # A share of 0 must be refused, not ignored.
+        if not self.balanced and type(self.balanced) in (int, float):
             switches.append("balanced")
-        return switches + [name for name in bounds if getattr(self, name) is not None]
+        return switches + super().limits()
 
     def keeps_order(self) -> bool:
         return isinstance(self.max_weight, Collection) and bool(getattr(self.max_weight, "ndim", 1))
@@ -336,7 +343,7 @@ class RegionsMethod(Method):
 
 
 @dataclass(eq=False, repr=False)
-class SitesMethod(Method):
+class SitesMethod(Bounded):
     name, module, power, matrix_of = "sites", "sites.method", 1, "costs"
     on_network = True
 
@@ -347,24 +354,8 @@ class SitesMethod(Method):
         "travel"
     )
     radius: Annotated[Length | None, "How far a site reaches, for the goal of coverage."] = None
-    fixed_centers: Annotated[Any, _FIXED] = None
-    min_size: Annotated[int | None, "The fewest rows in a cluster."] = None
-    max_size: Annotated[int | None, "The most rows in a cluster."] = None
-    min_weight: Annotated[float | None, "The least weight in a cluster."] = None
-    max_weight: Annotated[Any, _MAX_WEIGHT] = None
-    capacities: Annotated[
-        Mapping[str, float] | None,
-        Option("The most of each of several columns in a cluster.", "A=X,B=Y", _named_numbers),
-    ] = None
-    max_radius: Annotated[Length | None, "The farthest that a row may be from its centre, such as 25km."] = (
-        None
-    )
     effort: Annotated[Effort, "How hard to search."] = "normal"
     random_state: Annotated[Any, _SEED] = 0
-
-    def limits(self) -> list[str]:
-        bounds = ("min_size", "max_size", "min_weight", "max_weight", "capacities", "max_radius")
-        return [name for name in bounds if getattr(self, name) is not None]
 
 
 class MethodOptions(TypedDict, total=False):
