@@ -22,7 +22,7 @@ from geocluster.clustering.report.document import (
 )
 from geocluster.maps.style import INK, MUTED
 
-_DPI = 220
+_DPI = 192
 _STYLE = f"""
 @page {{ size: A4; margin: 16mm }}
 * {{ box-sizing: border-box; print-color-adjust: exact }}

@@ -86,6 +86,19 @@ class _Box(NamedTuple):
         renderer.draw_path(context, Path.unit_rectangle(), place, to_rgba(self.color))
 
 
+class _Thrifty:
+    """A renderer that copies images. Each is a view of a whole page's pixels, which the file would keep."""
+
+    def __init__(self, renderer: Any) -> None:
+        self._renderer = renderer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._renderer, name)
+
+    def draw_image(self, context: Any, x: float, y: float, image: Any, *rest: Any) -> None:
+        self._renderer.draw_image(context, x, y, image.copy(), *rest)
+
+
 class _Inset(NamedTuple):
     x: float
     y: float
@@ -96,7 +109,7 @@ class _Inset(NamedTuple):
         figure, box = self.picture.figure, self.picture.box_in
         figure.set(dpi=72, frameon=False)
         figure.bbox_inches.set(figure.bbox_inches.translated(x / 72 - box.x0, y / 72 - box.y1))
-        figure.draw(MixedModeRenderer(figure, _PAGE_PT[0] / 72, _PAGE_PT[1] / 72, _DPI, renderer))  # type: ignore[arg-type]
+        figure.draw(MixedModeRenderer(figure, _PAGE_PT[0] / 72, _PAGE_PT[1] / 72, _DPI, _Thrifty(renderer)))  # type: ignore[arg-type]
 
 
 _Mark = _Words | _Box | _Inset
