@@ -220,6 +220,18 @@ def test_a_loaded_result_keeps_its_numbers_and_colours(report, few_small_maps, t
     assert page.swatches[1] == "#123456" and "from a saved layer" in page.text
 
 
+def test_a_bundle_keeps_its_colours_its_costs_and_the_rows_with_no_route(report, few_small_maps, tmp_path):
+    costs = np.random.default_rng(0).uniform(1, 9, (36, 2))
+    costs[7] = np.inf
+    result = geo.cluster(rows := grid(), k=2, method="sites", candidates=rows[:2], matrix=costs)
+    result.save_bundle(tmp_path / "a.gpkg", colors=["red", "blue"])
+    page = report(geo.load(tmp_path / "a.gpkg"))
+    assert page.swatches[:2] == ["#ff0000", "#0000ff"]
+    assert page.table("Reason")["Rows"].to_dict() == {"No route": "1"} and "Row numbers: 7." in page.text
+    longest = np.delete(costs, 7, axis=0).min(axis=1).max()
+    assert max(numbers(page.table("Site")["Longest trip"])) == pytest.approx(longest, abs=0.005)
+
+
 @needs_poppler
 def test_names_stay_text(report, tmp_path):
     names = ["<script>alert(1)</script>", "$a^$ {{ 1+1 }}", "חיפה\u202e", "Long " * 70 + "name"]
@@ -241,11 +253,11 @@ def test_long_wide_tables_break_across_a4_pages(tmp_path, few_small_maps, monkey
     ways = ["sum", "mean", "min", "max", "median"]
     result = geo.cluster(grid(160), k=80, effort="none", stats={"sales": ways, "age": ways})
     result.rename([f"Zone_{at}" for at in range(80)]).save_report(path := tmp_path / "a.pdf", basemap=False)
-    pages = [page for page in pdf_pages(path)[1:] if re.search(r"^ *Zone_\d+  ", page, re.M)]
+    pages = [page for page in pdf_pages(path) if re.search(r"^ *Zone_\d+ {2,}[\d−]", page, re.M)]
     listed = re.findall(r"^ *(Zone_\d+) {2,}[\d−]", "".join(pdf_pages(path)), re.M)
-    assert len(pages) > 1 and all(re.search(r"^Cluster  ", page, re.M) for page in pages[:-1])
+    assert len(pages) > 1 and all(re.search(r"^Cluster  ", page, re.M) for page in pages)
     assert pd.Series(listed).value_counts().ge(2).sum() == 70
-    assert "This lists the 70 largest of the 80 clusters." in pdf_pages(path)[0]
+    assert "This lists the 70 largest of the 80 clusters." in pages[0]
     words = subprocess.run(["pdftotext", "-bbox", path, "-"], capture_output=True, text=True).stdout
     assert set(re.findall(r'<page width="(\d+)\.\d+" height="(\d+)', words)) == {("595", "841")}
     boxes = np.array(re.findall(r'xMin="(.+?)" yMin="(.+?)" xMax="(.+?)" yMax="(.+?)"', words), float)

@@ -144,6 +144,10 @@ def pdf_bytes(document: Document) -> bytes:
     for before, block in zip([None, *document.blocks], document.blocks, strict=False):
         own = [*_strips(block), *[_Strip(6, [])] * (not isinstance(block, Heading))]
         is_introduction = isinstance(before, Heading) and isinstance(block, Paragraph)
+        if isinstance(before, Table | Code) and isinstance(
+            block, Paragraph
+        ):  # A note stays with its subject.
+            strips[-2:] = [replace(strip, leads=True) for strip in strips[-2:]]
         strips += [replace(strip, leads=True) for strip in own] if is_introduction else own
     pages = _paginate(strips)
     file, about = BytesIO(), {"Title": document.title, "Creator": "geocluster", "CreationDate": None}
@@ -186,8 +190,9 @@ def _strips(block: Block) -> Iterator[_Strip]:
         case Paragraph(text, is_note):
             yield from _prose(text, *((7.5, MUTED) if is_note else (9.0, INK)))
         case Code(text):
-            for line in wrap(text, 8, WIDTH_PT - 16):
-                yield _Strip(15, [_Box(0, 0, WIDTH_PT, 15.3, SHADE), *_lines(line, 8, 2, WIDTH_PT, 8)])
+            for row, line in enumerate(wrap(text, 8, WIDTH_PT - 16)):
+                shade = _Box(0, 0, WIDTH_PT, 15.3, SHADE)
+                yield _Strip(15, [shade, *_lines(line, 8, 2, WIDTH_PT, 8)], row < _MOST_UNBROKEN_ROWS)
         case KeyFigures(values):
             step, marks = (WIDTH_PT + 6) / len(values), []
             for at, (name, value) in enumerate(values.items()):

@@ -6,7 +6,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 import shapely
-from geopandas import GeoDataFrame
+from geopandas import GeoDataFrame, GeoSeries
 from matplotlib.figure import Figure
 
 from geocluster.arrays import Ints
@@ -17,11 +17,11 @@ from geocluster.maps.options import is_set
 from geocluster.maps.sheet import Sheet
 from geocluster.maps.static import surround, symbols
 from geocluster.maps.static.composition import compose, new_axes, prepare
-from geocluster.shapes.clipping import CLIP_NAMES, read_clip
+from geocluster.shapes.clipping import CLIP_NAMES, layer_in_degrees, read_clip
 from geocluster.shapes.countries import countries_holding
 from geocluster.shapes.lookup import holding
 
-_MAP_IN = (WIDTH_PT / 72, 6.0)
+_MAP_IN = (WIDTH_PT / 72, 5.6)
 _SMALL_MAP_IN = (2.22, 1.6)
 _MOST_OUTLINED_ROWS = 100_000  # More points than this show their clusters' outlines by themselves.
 _MOST_HULLS = 60
@@ -90,6 +90,7 @@ class Atlas:
         if not whole.planar:
             if sheet.view.kind == "local":
                 sheet.view = replace(sheet.view, outline=shapely.box(*low, *high))
+            self._add_surroundings(sheet)
             surround.draw_basemap(ax, sheet)
         if whole.shapes is None and not is_set(small.territories):
             others = _sample(whole.located, 5 * _SAMPLED_ROWS)
@@ -104,19 +105,34 @@ class Atlas:
         symbols.draw_centers(ax, sheet)
         return figure
 
+    def _add_surroundings(self, sheet: Sheet) -> None:
+        """Give a small map just the roads, and the part of the user's basemap, that are in its view."""
+        window, roads = sheet.view.window, self.sheet.scene.network
+        if roads is not None:
+            sheet.scene = replace(sheet.scene, network=roads[shapely.intersects(window, roads)])
+        if (own := self._own_basemap) is not None:
+            sheet.options = replace(sheet.options, basemap=own[shapely.intersects(window, own.to_numpy())])
+
+    @cached_property
+    def _own_basemap(self) -> GeoSeries | None:
+        given = self.sheet.options.basemap
+        is_layer = isinstance(given, GeoDataFrame | GeoSeries)
+        return GeoSeries(layer_in_degrees(given, "basemap"), crs=4326) if is_layer else None
+
 
 def _defaults(subject: Subject) -> dict[str, Any]:
     rows, outcome = subject.rows, subject.outcome
     if rows.places is None or not outcome.n_clusters:
         return {}
     are_points, is_small = rows.shapes is None, len(rows) <= _MOST_OUTLINED_ROWS
+    has_roads = outcome.costs is not None and outcome.costs.network is not None
     hull = "concave" if subject.totals.sizes.max() > _MOST_CONVEX_ROWS else "convex"
     # Groups may lie among one another, and their points' territories would then be a patchwork.
     has_territories = subject.noun in ("territory", "region") and (outcome.by is None or not are_points)
     return {
         "territories": is_small and has_territories,
         "hulls": is_small and subject.noun == "hot spot" and outcome.n_clusters <= _MOST_HULLS and hull,
-        "spokes": subject.noun == "site" and are_points and len(rows) <= _MOST_SPOKES,
+        "spokes": subject.noun == "site" and are_points and len(rows) <= _MOST_SPOKES and not has_roads,
         "size_by_weight": subject.is_weighted and are_points and len(rows) <= _MOST_SIZED,
     }
 

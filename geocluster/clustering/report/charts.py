@@ -29,7 +29,7 @@ def comparisons(subject: Subject, colors: list[str]) -> Pictures:
     line = ax.axvline if k <= MOST_NAMED else ax.axhline
     line(loads.mean(), color=style.INK, lw=0.8, ls=(0, (3, 2)), label="Mean")
     charts = {f"{subject.load_name} in each {subject.noun}": ax}
-    for spread in subject.spreads[:1]:
+    if spread := subject.spread:
         heading = spread.heading("Mean")
         charts[f"{heading} in each {subject.noun}"] = ax = _bars(subject, spread.mean, heading, colors)
         if k <= MOST_NAMED:

@@ -30,6 +30,7 @@ from geocluster.keywords import LAYER_MARK
 from geocluster.maps.labels import readable
 
 _MOST_SMALL_MAPS = 24
+_MOST_LISTED_EARLY = 50  # A longer table goes last, so that it buries nothing.
 _LONGEST_TEXT = 1_000
 
 
@@ -43,9 +44,10 @@ def gather(subject: Subject, options: dict[str, Any]) -> Document:
     blocks: list[Block] = [_key_figures(subject), Paragraph(" ".join(_findings(subject)))]
     if atlas:
         blocks.append(Pictures([Picture(atlas.overview(), f"Map of {subject.counted(k)}")]))
-    if k:
-        swatches, territories = (colors, atlas.territories) if atlas else (None, None)
-        blocks += cluster_section(subject, swatches, territories, with_means=not profiles_fit(subject))
+    swatches, territories = (colors, atlas.territories) if atlas else (None, None)
+    table = cluster_section(subject, swatches, territories, with_means=not profiles_fit(subject)) if k else []
+    table, appendix = (table, []) if k <= _MOST_LISTED_EARLY else ([], table)
+    blocks += table
     if k > 1:
         blocks += [Heading("How even and how compact"), Paragraph(" ".join(_ranges(subject)))]
         blocks.append(comparisons(subject, colors))
@@ -53,7 +55,7 @@ def gather(subject: Subject, options: dict[str, Any]) -> Document:
         blocks += special_sections(subject, colors)
     if atlas and k > 1:
         blocks += _small_maps(subject, atlas)
-    blocks += [*left_out_section(subject), *_provenance(subject, credit)]
+    blocks += [*left_out_section(subject), *_provenance(subject, credit), *appendix]
     return Document(title or _title(subject), subtitle, blocks)
 
 
@@ -74,8 +76,10 @@ def _key_figures(subject: Subject) -> KeyFigures:
     }
     if subject.is_weighted:
         values[f"Total {plain(subject.load_name, 24)}"] = readable(subject.total_load)
-    for spread in subject.spreads[:1]:
-        values[f"Mean {spread.noun}"] = spread.worded(subject.mean_spread)
+    if spread := subject.spread:
+        values[f"Mean {spread.noun}"] = spread.worded(
+            np.average(np.nan_to_num(spread.mean), weights=totals.weights)
+        )
     if n_outside := totals.n_rows - totals.sizes.sum():
         values["Rows left out"] = f"{n_outside:,}"
     return KeyFigures(values)
@@ -105,7 +109,7 @@ def _findings(subject: Subject) -> list[str]:
         measure = f"total {subject.load_name}" if subject.is_weighted else "rows"
         share = percent(totals.weights[first] / subject.total_load)
         sentences.append(f"The largest is {subject.title(first)}, with {share} of the {measure}.")
-    for spread in subject.spreads[:1]:
+    if spread := subject.spread:
         farthest = spread.worded(np.nanmax(spread.farthest))
         if outcome.method.options().get("goal") != "farthest":  # That goal's own finding says so.
             sentences.append(f"The farthest row is {farthest} from its {subject.center_noun}.")
@@ -128,7 +132,7 @@ def _ranges(subject: Subject) -> list[str]:
     measure = f"total {subject.load_name}" if subject.is_weighted else "number of rows"
     mean = f", with a mean of {number(loads.mean())}" * bool(np.ptp(loads))
     sentences = [f"The {measure} {extremes(loads, number)}{mean}."]
-    for spread in subject.spreads[:1]:
+    if spread := subject.spread:
         sentences.append(
             f"The mean {spread.noun} to the {subject.center_noun} {extremes(spread.mean, spread.worded)}."
         )

@@ -70,7 +70,7 @@ class Subject(ClusterMap):
     @property
     def load_name(self) -> str:
         """What the clusters' totals are of."""
-        return plain(self.rows.weight_name or "Weight", 40) if self.is_weighted else "Rows"
+        return plain(self.rows.weight_name or "weight", 40) if self.is_weighted else "Rows"
 
     @cached_property
     def loads(self) -> Floats:
@@ -109,28 +109,19 @@ class Subject(ClusterMap):
         return f"the {most:,} {'heaviest' if self.is_weighted else 'largest'} of the {self.counted(k)}"
 
     @cached_property
-    def spreads(self) -> list[Spread]:
-        """The ways in which distance was measured. The one that the fit went by comes first."""
-        measured, found = self.totals.columns(), []
-        by_costs = self.outcome.costs is not None
-        if OWN_UNITS in self.totals.spreads and (by_costs or METRES not in self.totals.spreads):
-            noun, unit = ("trip", cost_unit(self.outcome)) if by_costs else ("distance", "")
-            found.append(Spread(noun, unit, measured["mean_dist"], measured["max_dist"]))
-        if METRES in self.totals.spreads:
-            noun = "straight distance" if found else "distance"
-            found.append(Spread(noun, "m", measured["mean_m"], measured["max_m"]))
-        return [
-            Spread(each.noun, "km", each.mean / 1000, each.farthest / 1000)
-            if each.unit == "m" and (each.farthest >= _LEAST_KM_M).any()
-            else each
-            for each in found
-            if np.isfinite(each.mean).any()
-        ]
-
-    @property
-    def mean_spread(self) -> float:
-        """The weighted mean distance of all the clustered rows, by the first of the `spreads`."""
-        return float(np.average(np.nan_to_num(self.spreads[0].mean), weights=self.totals.weights))
+    def spread(self) -> Spread | None:
+        """The trips, if the fit was given costs; else distances on the ground, or else the metric's own."""
+        known, has_costs = self.totals.spreads, self.outcome.costs is not None
+        if not known or not self.totals.weights.any():
+            return None
+        on_ground = METRES in known and not (has_costs and OWN_UNITS in known)
+        noun = "trip" if has_costs and not on_ground else "distance"
+        unit = "m" if on_ground else cost_unit(self.outcome) * has_costs
+        columns = self.totals.columns()
+        mean, farthest = (columns[f"{name}_{'m' if on_ground else 'dist'}"] for name in ("mean", "max"))
+        if unit == "m" and (farthest >= _LEAST_KM_M).any():
+            unit, mean, farthest = "km", mean / 1000, farthest / 1000
+        return Spread(noun, unit, mean, farthest) if np.isfinite(mean).any() else None
 
 
 def capitalized(text: str) -> str:

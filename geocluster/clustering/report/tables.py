@@ -18,8 +18,9 @@ _MOST_RUNS = 40
 _REASONS = {
     "no location": "Their coordinates are missing, or are not those of a place.",
     "missing values": "They lack a value that the clustering needs.",
-    "no route": "No route joins them to any site.",
+    "no route": "No site can be reached from them.",
     "noise": "They have too few neighbours to belong to a cluster.",
+    "no cluster": "The saved layer puts them in none.",
     "out of reach": "No chosen site is within the radius.",
 }
 
@@ -45,7 +46,7 @@ def cluster_section(
         columns.append(("From the mean", load_shares(outcome, totals) - 1, "+z.1%"))
     else:
         columns.append(("Share of total", totals.weights / subject.total_load, ".1%" if k < 100 else ".2%"))
-    for spread in subject.spreads:
+    if spread := subject.spread:
         columns += [
             (spread.heading("Mean"), spread.mean, ""),
             (spread.heading("Longest"), spread.farthest, ""),
@@ -61,7 +62,8 @@ def cluster_section(
         requested += stacked(means, [part.fit.n_clusters for part in outcome.parts]).items()
     columns += [(_heading(subject, name), values, "") for name, values in requested[:_MOST_REQUESTED]]
     if (places := subject.center_places) is not None:
-        columns += [("Latitude", places[:, 1], "z.4f"), ("Longitude", places[:, 0], "z.4f")]
+        for axis, degrees in (("latitude", places[:, 1]), ("longitude", places[:, 0])):
+            columns.append((f"{subject.center_noun} {axis}", degrees, "z.4f"))
 
     shown = subject.heaviest(min(_MOST_CLUSTERS, _MOST_CELLS // len(columns)))
     names = [plain(outcome.titles[cluster]) for cluster in shown]
@@ -70,7 +72,6 @@ def cluster_section(
     notes = [
         f"{count(len(requested) - _MOST_REQUESTED, 'more column')} would not fit."
         * (len(requested) > _MOST_REQUESTED),
-        f"Latitude and longitude are those of the {subject.center_noun}, in degrees." * (places is not None),
         "Areas and shapes are those on the map. The shape score (Polsby–Popper) is 1 for a disc, and falls "
         "as an outline grows longer, as it does along a coast." * (territories is not None),
     ]
@@ -119,7 +120,8 @@ def _format(values: Floats) -> str:
 def _left_out(subject: Subject) -> dict[str, Bools]:
     """The rows that are in no cluster, by reason."""
     rows, outcome = subject.rows, subject.outcome
-    noise = "out of reach" if outcome.method.options().get("goal") == "coverage" else "noise"
+    noise = {"site": "out of reach", "hot spot": "noise"}.get(subject.noun, "no cluster")
+    noise = "no cluster" if outcome.edited else noise
     groups = {"no location": ~rows.located, **outcome.left_out}
     groups[noise] = outcome.fitted(rows.located) & (outcome.labels < 0)
     return {reason: members for reason, members in groups.items() if members.any()}
