@@ -46,7 +46,7 @@ def _name_of(data: Any) -> str:
         return PureWindowsPath(fspath(data)).name  # It splits at both kinds of slash.
     if callable(data):
         return f"<function {getattr(data, '__name__', type(data).__name__)}>"
-    shape = (len(data),) if isinstance(data, list | tuple) else getattr(data, "shape", ())
+    shape: Any = (len(data),) if isinstance(data, list | tuple) else getattr(data, "shape", ())
     is_counted = shape and isinstance(shape[0], int)  # A lazy frame doesn't know its length.
     return f"<{type(data).__name__}{f' of {shape[0]:,} rows' if is_counted else ''}>"
 
