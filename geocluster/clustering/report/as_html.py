@@ -35,7 +35,7 @@ h2 {{ margin: 1.8em 0 .5em; padding-bottom: .2em; border-bottom: 1px solid {RULE
 header p {{ margin: .3em 0 0; font-size: 1.1em; color: {MUTED} }}
 .note, dt, small {{ font-size: .85em; color: {MUTED} }}
 dl {{ display: flex; flex-wrap: wrap; gap: .5em; margin: 1.3em 0 }}
-dl div {{ flex: 1 1 7em; display: flex; flex-direction: column-reverse; justify-content: flex-end;
+dl div {{ flex: 1 1 8em; display: flex; flex-direction: column-reverse; justify-content: flex-end;
   padding: .6em .8em; background: {SHADE} }}
 dd {{ margin: 0; font-size: 1.4em; font-weight: 600; color: {ACCENT} }}
 code {{ display: block; padding: .7em; background: {SHADE}; font-size: .85em }}
