@@ -38,11 +38,6 @@ MOST_PAIRS_FOR_RESTARTS = 3e8  # n·k. Beyond it, ten restarts take more than a 
 MOST_PAIRS_FOR_REPEATS = 2e8  # Beyond it, scikit-learn is timed once.
 
 
-def _to_lonlat(vectors):
-    x, y, z = np.asarray(vectors, dtype=float).T
-    return np.degrees(np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]))
-
-
 def _tools(lonlat, k):
     """Each tool as a function from a seed to labels and centres. Peers get their unit vectors for free."""
     vectors = workloads.unit_vectors(lonlat)
@@ -58,14 +53,14 @@ def _tools(lonlat, k):
     def scikit_learn(n_init):
         def fit(seed):
             model = sklearn.cluster.KMeans(k, n_init=n_init, random_state=seed).fit(vectors)
-            return model.labels_, _to_lonlat(model.cluster_centers_)
+            return model.labels_, workloads.lonlat_of(model.cluster_centers_)
 
         return fit
 
     def spherical_faiss(seed):
         model = faiss.Kmeans(3, k, spherical=True, seed=seed, min_points_per_centroid=1)
         model.train(singles)
-        return model.assign(singles)[1], _to_lonlat(model.centroids)
+        return model.assign(singles)[1], workloads.lonlat_of(model.centroids)
 
     return {
         "scikit-learn": scikit_learn("auto"),

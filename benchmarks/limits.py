@@ -1,19 +1,10 @@
-"""Balanced clusters against k-means-constrained, vans against their bound, and covers against simple ones.
-
-k-means-constrained pins its own dependencies. Install it in another environment, and name that one's
-interpreter: python -m benchmarks.limits --peer-python other-env/bin/python
-"""
+"""Limits at scale: vans against their bound, covers against simple ones, and what skewed weights cost."""
 
 import argparse
 import math
-import statistics
-import subprocess
-import sys
-import tempfile
 from dataclasses import replace
 from functools import partial
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -29,29 +20,6 @@ from geocluster.methods import KMeansMethod
 
 def fit(lonlat, k, **options):
     return KMeans(k, order="lonlat", **options).fit(lonlat)
-
-
-def peer_balanced(python, lonlat, k, seed):
-    """The peer's seconds, and the geodesic error of its clusters about their true centres."""
-    with tempfile.TemporaryDirectory() as folder:
-        rows, found = Path(folder, "rows.npy"), Path(folder, "found.npz")
-        np.save(rows, unit_vectors(lonlat))
-        script = Path(__file__).with_name("limits_peer.py")
-        subprocess.run([python, script, rows, str(k), found, str(seed)], check=True)
-        with np.load(found) as saved:
-            labels, seconds = saved["labels"], float(saved["seconds"])
-    return seconds, sum(fit(lonlat[labels == cluster], 1).inertia_ for cluster in range(k))
-
-
-def balanced(python, n_seeds):
-    print_header("Balanced, 20,000 places, k = 20", "Seconds", "Peer", "Speed-up", "Error ÷ peer's")
-    lonlat, rows = places(20_000), []
-    for seed in range(n_seeds):
-        seconds, model = timed(partial(fit, lonlat, 20, balanced=True, random_state=seed))
-        peer_seconds, peer_error = peer_balanced(python, lonlat, 20, seed)
-        rows.append((seconds, peer_seconds, peer_seconds / seconds, model.inertia_ / peer_error))
-        print_row(f"Seed {seed}", *(f"{value:.3f}" for value in rows[-1]))
-    print_row("Median", *(f"{statistics.median(column):.3f}" for column in zip(*rows, strict=True)))
 
 
 def all_places():
@@ -142,15 +110,13 @@ def skewed_weights():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer-python", default=sys.executable, help="a Python with k-means-constrained")
-    parser.add_argument("--repeats", type=int, default=3, help="how many seeds and samples")
-    parser.add_argument("--only", choices=["balanced", "all-places", "skewed", "vans", "radius", "dense"])
+    parser.add_argument("--repeats", type=int, default=3, help="how many samples")
+    parser.add_argument("--only", choices=["all-places", "skewed", "vans", "radius", "dense"])
     options = parser.parse_args()
     fit(places(500), 5, balanced=True)  # Compile first.
     KMeans(5, order="lonlat", balanced=True).fit(places(500), sample_weight=np.arange(500))
     fit(places(500), None, max_radius="2000km")
     parts = {
-        "balanced": partial(balanced, options.peer_python, options.repeats),
         "all-places": all_places,
         "skewed": skewed_weights,
         "vans": vans,

@@ -1,6 +1,8 @@
 """Time and peak memory of a job, and a way to print them."""
 
+import contextlib
 import ctypes
+import itertools
 import platform
 import statistics
 import threading
@@ -20,7 +22,7 @@ def timed(job, repeats=1):
 
 
 def peak_bytes(job):
-    """Return how far `job()` raises this process's resident memory, sampled every millisecond."""
+    """Return how far `job()` raises the resident memory of this process and its children."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)  # Else the job reuses freed pages unseen.
     process = psutil.Process()
@@ -29,8 +31,13 @@ def peak_bytes(job):
 
     def watch():
         nonlocal peak
-        while not done.wait(0.001):
-            peak = max(peak, process.memory_info().rss)
+        for tick in itertools.count():
+            if done.wait(0.001):
+                return
+            if tick % 100 == 0:  # Looking for children is slow.
+                family = [process, *process.children()]
+            with contextlib.suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(member.memory_info().rss for member in family))
 
     watcher = threading.Thread(target=watch)
     watcher.start()
@@ -40,6 +47,13 @@ def peak_bytes(job):
         done.set()
         watcher.join()
     return peak - before
+
+
+def usage(job):
+    """Return the seconds, the peak megabytes and the result of one call of `job`."""
+    outcome = []
+    megabytes = peak_bytes(lambda: outcome.extend(timed(job))) / 1e6
+    return outcome[0], megabytes, outcome[1]
 
 
 def print_row(*cells):

@@ -6,7 +6,6 @@ Memory includes the table. Give a number of sites as an argument for a shorter r
 """
 
 import sys
-import time
 from functools import partial
 
 import geopandas as gpd
@@ -16,7 +15,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from benchmarks.measure import peak_bytes, print_header, print_row, timed
+from benchmarks.measure import print_header, print_row, usage
 from benchmarks.workloads import WGS84
 from geocluster.costs.network import open_network
 
@@ -64,29 +63,23 @@ def script(streets, rows, sites):
     return table
 
 
-def run(job):
-    """Seconds, seconds of CPU, megabytes and the result, from one run."""
-    outcome, start = [], time.process_time()
-    megabytes = peak_bytes(lambda: outcome.extend(timed(job))) / 1e6
-    return outcome[0], time.process_time() - start, megabytes, outcome[1]
-
-
 def main(n_sites=N_SITES):
     ours(town(200, 2), np.array([[10.0, 45.0]]), np.array([[10.001, 45.001]]))
-    print_header("Network", "Rows × sites", "geocluster", "SciPy script", "Speed-up", "In CPU", "Memory")
+    print_header("Network", "Rows × sites", "geocluster", "SciPy script", "Speed-up", "Memory")
     for name, segments_per_street in (("Streets of 5 segments", 5), ("A junction at every vertex", 1)):
         streets = town(N_SEGMENTS, segments_per_street)
         vertices = shapely.get_coordinates(streets.geometry)
         rows, sites = np.split(np.random.default_rng(1).choice(vertices, N_ROWS + n_sites), [N_ROWS])
-        (*own, table), (*peer, expected) = (run(partial(job, streets, rows, sites)) for job in (ours, script))
+        (*own, table), (*peer, expected) = (
+            usage(partial(job, streets, rows, sites)) for job in (ours, script)
+        )
         np.testing.assert_allclose(table, expected, atol=1e-3)
         print_row(
             name,
             f"{N_ROWS:,} × {n_sites}",
-            *(f"{seconds:.1f} s ({cpu:.1f} s of CPU), {mb:.0f} MB" for seconds, cpu, mb in (own, peer)),
+            *(f"{seconds:.1f} s, {mb:.0f} MB" for seconds, mb in (own, peer)),
             f"{peer[0] / own[0]:.1f}x",
-            f"{peer[1] / own[1]:.1f}x",
-            f"{own[2] / peer[2]:.2f}x",
+            f"{own[1] / peer[1]:.2f}x",
         )
 
 

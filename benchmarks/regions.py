@@ -16,7 +16,7 @@ import pygeoda
 import shapely
 from sklearn.cluster import AgglomerativeClustering
 
-from benchmarks.measure import peak_bytes, print_header, print_row, timed
+from benchmarks.measure import print_header, print_row, timed, usage
 from benchmarks.workloads import cells
 from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.sample import Sample
@@ -86,9 +86,8 @@ def main():
     compare(*synthetic(3000))
     print_header("Polygons", "k", "Default", "Memory", "scikit-learn")
     for n in (25_000, 100_000):
-        (shapes, scores, _), run = synthetic(n), []
-        megabytes = peak_bytes(lambda: run.extend(timed(partial(regions, shapes, scores, 50)))) / 1e6  # noqa: B023
-        seconds, found = run
+        shapes, scores, _ = synthetic(n)
+        seconds, megabytes, found = usage(partial(regions, shapes, scores, 50))
         ward = AgglomerativeClustering(50, connectivity=found.details["adjacency"])
         peer_seconds, labels = timed(partial(ward.fit_predict, scores))
         ours = f"{explained(scores, found.labels):.4f} in {seconds:.1f} s"

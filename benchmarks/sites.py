@@ -10,7 +10,8 @@ from pathlib import Path
 import geopandas
 import numpy as np
 
-from benchmarks.measure import peak_bytes, print_header, print_row, timed
+from benchmarks import measure
+from benchmarks.measure import print_header, print_row
 from benchmarks.workloads import WGS84, places
 from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.sample import Sample
@@ -40,9 +41,8 @@ def ours(rows, candidates, k, weights=None, **options):
 
 def run(job):
     """Return a job's seconds, its time and memory as text, and its result."""
-    outcome = []
-    megabytes = peak_bytes(lambda: outcome.extend(timed(job))) / 1e6
-    return outcome[0], f"{outcome[0]:.2f} s, {megabytes:.0f} MB", outcome[1]
+    seconds, megabytes, result = measure.usage(job)
+    return seconds, f"{seconds:.2f} s, {megabytes:.0f} MB", result
 
 
 def proof(details):

@@ -1,0 +1,1 @@
+"""Every feature, through each interface, against what an analyst would run instead."""

@@ -1,0 +1,135 @@
+"""Limits, territories, regions and sites."""
+
+from functools import partial
+
+import geopandas as gpd
+import kmedoids
+import numpy as np
+import pygeoda
+import shapely
+from k_means_constrained import KMeansConstrained
+from libpysal.weights import Queen
+from scipy.optimize import LinearConstraint, milp
+from scipy.sparse import csr_array, eye, hstack
+from sklearn.cluster import AgglomerativeClustering
+from sklearn.metrics.pairwise import haversine_distances
+
+import geocluster as geo
+from benchmarks import networks
+from benchmarks.limits import greedy_cover_size
+from benchmarks.regions import explained, synthetic
+from benchmarks.sweep.contest import Contest, Job, label_loss, loss_ratio
+from benchmarks.sweep.fits import MEAN_RADIUS_M, frame
+from benchmarks.workloads import airfields, radians, unit_vectors
+from tests.support.textbook_sites import textbook_medians
+
+as_it_is = loss_ratio(float)
+
+
+def balanced(n, **options):
+    lonlat, k = airfields(n), 12
+    peer = KMeansConstrained(k, size_min=n // k, size_max=-(-n // k), n_init=1, random_state=0)
+    ours = partial(geo.KMeans(k, order="lonlat", balanced=True, **options).fit_predict, lonlat)
+    return Contest(ours, lambda: peer.fit_predict(unit_vectors(lonlat)), label_loss(lonlat))
+
+
+def capped(n):
+    rows, k = frame(n), 20
+    lonlat, most = rows[["lon", "lat"]].to_numpy(), round(1.2 * n / k)
+    peer = KMeansConstrained(k, size_max=most, n_init=1, random_state=0)
+    return Contest(
+        lambda: geo.cluster(rows, k, max_size=most).labels,
+        lambda: peer.fit_predict(unit_vectors(lonlat)),
+        label_loss(lonlat),
+    )
+
+
+def radius(n):
+    lonlat, model = airfields(n), geo.KMeans(None, order="lonlat", max_radius="300km")
+    return Contest(
+        lambda: len(model.fit(lonlat).cluster_centers_), partial(greedy_cover_size, lonlat, 3e5), as_it_is
+    )
+
+
+def regions(n, peer):
+    (shapes, scores, _), names = synthetic(n), list("abcdef")
+    layer = gpd.GeoDataFrame(scores, columns=names, geometry=shapes, crs=4326)
+    return Contest(
+        lambda: geo.cluster(layer, 20, method="regions", attributes=names, adjacency="queen").labels,
+        partial(peer, layer, scores, 20),
+        loss_ratio(lambda labels: 1 - explained(scores, labels)),
+    )
+
+
+def ward(layer, scores, k):
+    graph = Queen.from_dataframe(layer, use_index=False).sparse
+    return AgglomerativeClustering(k, connectivity=graph).fit_predict(scores)
+
+
+def redcap(layer, scores, k):
+    graph = pygeoda.queen_weights(pygeoda.open(layer))
+    return pygeoda.redcap(k, graph, scores.T.tolist(), "fullorder-wardlinkage")["Clusters"]
+
+
+def sites(n, peer, **options):
+    rows = frame(n)
+    candidates = rows.iloc[:: n // 100][:100]
+
+    def with_costs():
+        ends = (radians(each[["lon", "lat"]].to_numpy()) for each in (rows, candidates))
+        return peer(MEAN_RADIUS_M * haversine_distances(*ends), rows["sales"].to_numpy(), 8)
+
+    ours = partial(geo.cluster, rows, 8, method="sites", candidates=candidates, weight="sales", **options)
+    return Contest(lambda: ours().summary()["objective"], with_costs, as_it_is)
+
+
+def least_travel(costs, weights, k):
+    return textbook_medians(costs, weights, k)[0]
+
+
+def coverage(n):
+    contest = sites(n, most_covered, goal="coverage", radius=1e6)
+    return Contest(contest.ours, contest.peer, loss_ratio(lambda covered: 1 / covered))
+
+
+def most_covered(costs, weights, k):
+    """The weight within 1,000 km, by Church and ReVelle's model."""
+    n, m = costs.shape
+    is_site = np.arange(m + n) < m
+    limits = [
+        LinearConstraint(hstack([csr_array(costs <= 1e6, dtype=float), -eye(n)]), 0),
+        LinearConstraint(is_site, k, k),
+    ]
+    return -milp(np.append(np.zeros(m), -weights), constraints=limits, integrality=is_site, bounds=(0, 1)).fun
+
+
+def along_roads(n):
+    streets = networks.town(20 * n, 5)
+    streets["oneway"] = False  # FasterPAM takes the costs to be the same both ways.
+    lonlat = np.random.default_rng(1).choice(shapely.get_coordinates(streets.geometry), n, replace=False)
+    ours = partial(geo.cluster, lonlat, 10, order="lonlat", method="kmedoids", network=streets)
+    return Contest(
+        lambda: ours().summary()["objective"],
+        lambda: kmedoids.fasterpam(networks.script(streets, lonlat, lonlat), 10, random_state=0).loss,
+        as_it_is,
+    )
+
+
+CONSTRAINED = "k-means-constrained"
+JOBS = [
+    Job("Balanced, in pieces", "Estimator", CONSTRAINED, (1000, 20_000), partial(balanced, contiguous=False)),
+    Job("Balanced, contiguous", "Estimator", f"{CONSTRAINED}, in pieces", (1000, 20_000), balanced),
+    Job("`max_size`", "`cluster`", CONSTRAINED, (1000, 20_000), capped),
+    Job("`max_radius`", "Estimator", "Greedy set cover", (1000, 10_000), radius),
+    Job("Regions", "`cluster`", "pygeoda's REDCAP", (500, 5000), partial(regions, peer=redcap)),
+    Job("Regions", "`cluster`", "libpysal and Ward", (500, 5000), partial(regions, peer=ward)),
+    Job(
+        "8 of 100 sites, by travel",
+        "`cluster`",
+        "SciPy's `milp`",
+        (300, 3000),
+        partial(sites, peer=least_travel),
+    ),
+    Job("8 of 100 sites, by coverage", "`cluster`", "SciPy's `milp`", (500, 50_000), coverage),
+    Job("k-medoids along roads", "`cluster`", "SciPy and FasterPAM", (100, 1000), along_roads),
+]
