@@ -84,7 +84,7 @@ class Drawing(TypedDict, total=False):
     clip: Annotated[Any, Option("Clip territories to land, countries, data or a file of polygons.", "WHAT")]
     spokes: Annotated[bool, "Join each point to its centre."]
     size_by_weight: Annotated[bool, "Make each marker's area follow its weight."]
-    basemap: Annotated[Any, Option("Your own background layer, or none.", "FILE", _basemap)]
+    basemap: Annotated[Any, Option("A background layer or .osm.pbf extract, or none.", "FILE", _basemap)]
     tiles: Annotated[Any, Option("Download web tiles; OpenStreetMap's by default.", "[URL]", str, True)]
     tooltip: Annotated[Sequence[str] | None, Option("More columns to show in an HTML map.", "A,B,...", names)]
     colors: Annotated[Any, Option("The clusters' colours, or a colormap's name.", "A,B,...", str)]

@@ -1,4 +1,4 @@
-"""What lies under the data: Natural Earth at a scale that suits the view, or the user's own layer."""
+"""What lies under the data: Natural Earth at a scale that suits the view, streets, or the user's layer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ import shapely
 from scipy.spatial import KDTree
 
 from geocluster.arrays import Floats
+from geocluster.maps import streets
 from geocluster.maps.labels import LabelPlacer, text_size_pt
 from geocluster.maps.options import is_set
 from geocluster.maps.sheet import Sheet
@@ -16,6 +17,7 @@ from geocluster.maps.style import BORDER, COAST, LAND, RIVER, SEA, STATE, TOWN_D
 from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View
 from geocluster.shapes.clipping import layer_in_degrees
 from geocluster.shapes.natural_earth import attribute, natural_earth
+from geocluster.sphere.curves import METRES_PER_DEGREE
 from geocluster.sphere.parts import Geometries, single_parts
 from geocluster.sphere.seams import true_edges
 
@@ -46,15 +48,43 @@ class Basemap:
     credit: str = ""
 
 
-def choose_basemap(sheet: Sheet) -> Basemap:
-    """The background for a scene that isn't planar."""
+def choose_basemap(sheet: Sheet, size_pt: float = 500) -> Basemap:
+    """The background for a scene that isn't planar, on a map whose longer side is about `size_pt`."""
     options, view = sheet.options, sheet.view
+    if isinstance(options.basemap, streets.Streets):
+        return _street_map(sheet, size_pt)
     if is_set(options.basemap) and options.basemap is not True:
         return _own_layer(layer_in_degrees(options.basemap, "basemap"), view)
     if not is_set(options.basemap) or is_set(options.tiles) or not sheet.scene.on_earth:
         return Basemap("white")
     if view.span_deg < LEAST_COAST_SPAN_DEG:
         return Basemap(LAND)
+    return _natural_earth(sheet)
+
+
+def _street_map(sheet: Sheet, size_pt: float) -> Basemap:
+    """An extract's features. A view too wide for streets has its main roads over Natural Earth."""
+    view = sheet.view
+    under = Basemap(streets.GROUND) if view.span_deg < LEAST_COAST_SPAN_DEG else _natural_earth(sheet)
+    metres_per_pt = view.span_deg * METRES_PER_DEGREE / size_pt
+    layers = [
+        BasemapLayer(
+            theme.name,
+            view.project(shapely.simplify(features, view.span_deg / 5_000)),
+            1 if theme.width_m else 2,
+            theme.color,
+            theme.width_pt(metres_per_pt),
+        )
+        for theme, features in sheet.options.basemap.shown_in(view)
+        if len(features)
+    ]
+    return Basemap(
+        under.color, under.layers + layers, ", ".join(filter(None, [under.credit, streets.CREDIT]))
+    )
+
+
+def _natural_earth(sheet: Sheet) -> Basemap:
+    options, view = sheet.options, sheet.view
     detail = view.detail
     sea = _NEUTRAL_SEA if is_set(options.territories) else SEA
     land, lakes = natural_earth("land", detail), natural_earth("lakes", detail)
@@ -92,7 +122,8 @@ def place_towns(
     options, view = sheet.options, sheet.view
     n_wanted = options.places
     if n_wanted is None:
-        has_coast = options.basemap is True and not is_set(options.tiles) and sheet.scene.on_earth
+        is_ours = options.basemap is True or isinstance(options.basemap, streets.Streets)
+        has_coast = is_ours and not is_set(options.tiles) and sheet.scene.on_earth
         n_wanted = has_coast and LEAST_COAST_SPAN_DEG <= view.span_deg < _WIDEST_TOWNS_DEG
     if n_wanted is True:
         n_wanted = int(placer.frame.area / _AREA_PER_TOWN_PT2)

@@ -22,7 +22,7 @@ class MapOptions:
         territories: True, "land", "data", "countries", or a GeoDataFrame with a `cluster` column.
         spokes: whether to join points to their centres by geodesics.
         size_by_weight: whether a marker's area follows its row's weight.
-        basemap: True for Natural Earth, False for nothing, or the user's own GeoDataFrame.
+        basemap: True for Natural Earth, False for nothing, the user's own GeoDataFrame, or `Streets`.
         tiles: True for OpenStreetMap, a URL with {z}, {x} and {y}, or an xyzservices provider.
         tooltip: a column's name, or a list of them, to add to an interactive map's tooltips.
         colors: a colour for each cluster; a dict from names or numbers to colours; or a colormap.

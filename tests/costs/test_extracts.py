@@ -4,29 +4,16 @@ import numpy as np
 import pytest
 import shapely
 from pyproj import Geod
+from support.extracts import write_extract
 
 from geocluster.costs.network import open_network
 from geocluster.costs.roads.scenery import read_scenery
 from geocluster.costs.roads.travel import read_ways
 from geocluster.errors import InputError
 from geocluster.layers import open_layer
+from geocluster.maps.streets import THEMES
 
 WGS84 = Geod(ellps="WGS84")
-
-
-def write_extract(path, ways):
-    """Each way is its places and its tags, as "key=value key=value". Ids fall, as an editor's do."""
-    ids = {}
-    for places, _ in ways:
-        for place in places:
-            ids.setdefault(place, -1 - len(ids))
-    xml = [f'<node id="{node}" lon="{lon}" lat="{lat}"/>' for (lon, lat), node in ids.items()]
-    for number, (places, tags) in enumerate(ways, start=1):
-        xml += [f'<way id="{number}">', *(f'<nd ref="{ids[place]}"/>' for place in places)]
-        xml += ['<tag k="{}" v="{}"/>'.format(*tag.replace("~", " ").split("=")) for tag in tags.split()]
-        xml.append("</way>")
-    path.write_text('<?xml version="1.0"?>\n<osm version="0.6">\n' + "\n".join(xml) + "\n</osm>\n")
-    return path
 
 
 # The directions by car, by bicycle and on foot, and the speed by car.
@@ -108,7 +95,7 @@ def test_an_extract_that_is_cut_short_is_no_input_either(tmp_path):
         open_layer(tmp_path / "cut.osm", layer="lines")
 
 
-def test_scenery_is_cut_to_the_box(tmp_path):
+def test_scenery_is_sorted_into_themes(tmp_path):
     def square(west, south):
         return [(west, south), (west + 1, south), (west + 1, south + 1), (west, south + 1), (west, south)]
 
@@ -119,12 +106,27 @@ def test_scenery_is_cut_to_the_box(tmp_path):
         (square(2, 6), "natural=water"),
         (square(9.5, 6), "leisure=park"),
         (square(4, 6), "landuse=industrial"),
+        (square(6, 6), "building=church"),
+        (square(6, 8), "building=no"),
+        ([(1, 3), (2, 3)], "highway=primary tunnel=yes"),
         ([(-1, 2), (11, 2)], "natural=coastline"),
         (square(4, 0.5), "natural=coastline"),
     ]
     path = write_extract(tmp_path / "bay.osm", ways)
-    scenery = read_scenery(path, (0, 0, 10, 10))
-    assert scenery.street_classes.tolist() == ["primary"]
-    assert shapely.length([*scenery.streets, *scenery.waterways]).tolist() == [5, 4]
-    assert shapely.area([*scenery.water, *scenery.green]).tolist() == [1, 19, 0.5]
-    assert not any(map(len, read_scenery(path, (170, 0, -170, 10))))
+    themes = [theme.name for theme in THEMES]
+    scenery = read_scenery(path, shapely.box(0, 0, 10, 10), themes)
+    sizes = {theme: sum(shape.area or shape.length for shape in found) for theme, found in scenery.items()}
+    known = {"main roads": 10, "rivers": 4, "water": 1, "sea": 19, "green": 1, "buildings": 1}
+    assert sizes == dict.fromkeys(themes, 0) | known
+    assert not any(map(len, read_scenery(path, shapely.box(170, 0, 180, 10), themes).values()))
+
+
+def test_the_sea_ends_where_the_extract_does(tmp_path):
+    ways = [
+        ([(0, 0), (0, 4), (4, 4)], "highway=primary"),
+        ([(3, 0.2), (3, 2)], "natural=coastline"),
+        ([(3, 2), (3, 3.9)], "natural=coastline"),
+    ]
+    path = write_extract(tmp_path / "cut.osm", ways)
+    (sea,) = read_scenery(path, shapely.box(-9, -9, 9, 9), ["sea", "main roads"])["sea"]
+    assert sea.symmetric_difference(shapely.box(3, 0, 4, 4)).area < 1e-6

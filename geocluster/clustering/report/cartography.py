@@ -17,6 +17,7 @@ from geocluster.maps.options import is_set
 from geocluster.maps.sheet import Sheet
 from geocluster.maps.static import surround, symbols
 from geocluster.maps.static.composition import compose, new_axes, prepare
+from geocluster.maps.streets import Streets
 from geocluster.shapes.clipping import CLIP_NAMES, layer_in_degrees, read_clip
 from geocluster.shapes.countries import countries_holding
 from geocluster.shapes.lookup import holding
@@ -110,6 +111,8 @@ class Atlas:
         window, roads = sheet.view.window, self.sheet.scene.network
         if roads is not None:
             sheet.scene = replace(sheet.scene, network=roads[shapely.intersects(window, roads)])
+        if isinstance(streets := sheet.options.basemap, Streets):
+            sheet.options = replace(sheet.options, basemap=streets.as_read())
         if (own := self._own_basemap) is not None:
             sheet.options = replace(sheet.options, basemap=own[shapely.intersects(window, own.to_numpy())])
 

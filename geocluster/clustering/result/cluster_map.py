@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from geocluster.clustering.rows import Rows
 from geocluster.coordinates.inputs import is_arrow_table, is_path
 from geocluster.coordinates.tables.columns import matching_columns
 from geocluster.coordinates.world_map import shapes_on_world_map
+from geocluster.costs.roads.extract import is_extract, require_extract
 from geocluster.errors import InputError, concerning, option
 from geocluster.layers import open_layer
 from geocluster.layers.contents import free_name
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
     from geocluster.maps import Scene
+    from geocluster.maps.streets import Streets
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,15 +213,27 @@ def require_places(rows: Rows, purpose: str) -> Floats:
 
 
 def open_drawn(given: Any, keyword: str) -> Any:
-    """The value of the map option `keyword`, as a frame if it is a file or an Arrow table."""
-    is_country = keyword == "extent" and isinstance(given, str) and not re.search(r"\.\w{3,}", given)
-    if not (is_path(given) or is_arrow_table(given)) or (keyword == "clip" and _is_word(given)) or is_country:
+    """The value of the map option `keyword`, opened if it is a file or an Arrow table."""
+    # An extension begins with a letter, which tells a file from a box's decimals and from "St. Lucia".
+    is_place = keyword == "extent" and isinstance(given, str) and not re.search(r"\.[a-zA-Z]\w{2,}", given)
+    if not (is_path(given) or is_arrow_table(given)) or (keyword == "clip" and _is_word(given)) or is_place:
         return given
+    if keyword == "basemap" and is_extract(given):
+        return _streets(given)
     with concerning(keyword):
         layer = open_layer(given)
     if layer.features is not None and layer.features.spherical_edges:  # A frame's edges are always straight.
         return layer.to_frame().set_geometry(list(shapes_on_world_map(layer.features)), crs=4326)
     return layer.to_frame()
+
+
+def _streets(extract: Any) -> "Streets":
+    from geocluster.costs.roads.scenery import read_scenery
+    from geocluster.maps.streets import Streets
+
+    with concerning("basemap"):
+        require_extract(extract)
+    return Streets(concerning("basemap")(partial(read_scenery, extract)))
 
 
 def _is_word(clip: Any) -> bool:

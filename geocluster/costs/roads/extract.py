@@ -25,6 +25,13 @@ def is_extract(source: Any) -> bool:
     return is_path(source) and Path(source).suffix.lower() in (".osm", ".pbf")
 
 
+def require_extract(source: Any) -> Path:
+    """The extract's path, which must be that of a file."""
+    if not (path := Path(source).expanduser()).is_file():
+        raise InputError(f"{source} doesn't exist as a local file.")
+    return path
+
+
 @contextmanager
 def open_extract(source: Any, keys: Sequence[str], area_keys: Sequence[str] = ()) -> Iterator[Select]:
     """Yield `select(layer, where)`, which gives the shapes and the tags `keys` of the features that match.
@@ -32,9 +39,7 @@ def open_extract(source: Any, keys: Sequence[str], area_keys: Sequence[str] = ()
     `layer` is "lines" or "multipolygons". A closed way is a polygon if it has one of `area_keys`, or
     area=yes. Tags come in lower case, and one that is missing is "".
     """
-    path = Path(source).expanduser()
-    if not path.is_file():
-        raise InputError(f"{source} doesn't exist as a local file.")
+    path = require_extract(source)
     # GDAL's quick index needs the nodes in rising order, which editors don't keep when they save XML.
     settings = {"OSM_USE_CUSTOM_INDEXING": "NO" if path.suffix.lower() == ".osm" else "YES"}
     with tempfile.TemporaryDirectory() as folder:

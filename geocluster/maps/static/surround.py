@@ -36,7 +36,7 @@ def draw_neatline(ax: Any, view: View) -> None:
 
 def draw_basemap(ax: Any, sheet: Sheet) -> str:
     """Draw what lies under the data, and return whom to credit for it."""
-    basemap, view = choose_basemap(sheet), sheet.view
+    basemap, view = choose_basemap(sheet, max(ax.bbox.size) * 72 / ax.figure.dpi), sheet.view
     ax.set_facecolor(basemap.color)
     credit = basemap.credit
     if is_set(sheet.options.tiles):
@@ -44,7 +44,7 @@ def draw_basemap(ax: Any, sheet: Sheet) -> str:
         west, south, east, north = view.outline.bounds
         # Cartopy's own imshow would warp the image a second time.
         Axes.imshow(ax, tile_image(tiles, view), extent=(west, east, south, north), origin="lower", zorder=0)
-        credit = tiles.credit
+        credit = ", ".join(dict.fromkeys(filter(None, [tiles.credit, credit])))
     for layer in basemap.layers:
         settings: dict[str, Any] = {"zorder": style.Z_BASEMAP, "gid": layer.name}
         if layer.dimension:
