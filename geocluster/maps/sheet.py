@@ -145,6 +145,14 @@ class Sheet:
             largest_pt * np.sqrt(np.nan_to_num(weights) / (shown.max() or 1)), min(1.5, usual_pt / 2)
         )
 
+    def key_weights(self, most_pt: float) -> Floats:
+        """Round weights for a legend, with markers of up to this size; none unless size shows weight."""
+        weights = self.scene.weights
+        if not self.options.size_by_weight or weights is None or not (heaviest := np.nanmax(weights)) > 0:
+            return np.empty(0)
+        rounds = np.outer(10 ** (np.floor(np.log10(heaviest)) - np.arange(3)), [5, 2, 1]).ravel()
+        return rounds[(rounds <= heaviest) & (self.diameters_pt(rounds) <= most_pt)][[0, 2]]
+
     @cached_property
     def polygon_shapes(self) -> tuple[Areas, Ints]:
         """The polygons of a polygon layer, and the row of each."""

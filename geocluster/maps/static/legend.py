@@ -125,12 +125,8 @@ def make_legend(sheet: Sheet, others: list[Any], *, below: bool, listed: bool = 
 
 def _weight_entries(sheet: Sheet, prefix: str) -> list[Line2D]:
     """Circles for round weights, the largest of which fits in a row of the legend."""
-    scene = sheet.scene
-    if not sheet.options.size_by_weight or scene.weights is None or not np.nanmax(scene.weights) > 0:
+    if not len(rounds := sheet.key_weights(_ROW_PT)):
         return []
-    heaviest = np.nanmax(scene.weights)
-    rounds = np.outer(10 ** (np.floor(np.log10(heaviest)) - np.arange(3)), [5, 2, 1]).ravel()
-    rounds = rounds[(rounds <= heaviest) & (sheet.diameters_pt(rounds) <= _ROW_PT)][[0, 2]]
     settings: dict[str, Any] = {"marker": "o", "ls": "none", "mfc": "none", "mec": style.MUTED, "mew": 0.7}
     return [
         Line2D([], [], ms=diameter_pt, label=f"{prefix}{readable(weight)}", **settings)
