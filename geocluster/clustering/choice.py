@@ -1,13 +1,16 @@
 """Compare several values of k for a layer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from geocluster.clustering.fitting import Batch
+from geocluster.clustering.result.cluster_map import is_drawable
 from geocluster.clustering.result.display import html_report, objective_name, records, text_table
+from geocluster.clustering.result.outcome import describe
+from geocluster.clustering.result.result import ClusterResult
 from geocluster.clustering.task import Request, Task, prepare
 from geocluster.errors import InputError, option
 from geocluster.keywords import FitOptions, PathName, spelled_out
@@ -31,7 +34,8 @@ class KComparison:
     """
 
     def __init__(self, task: Task, ks: Iterable[int] | None) -> None:
-        self._choice = choice = Batch.whole(task).compare(ks)
+        self._batch = Batch.whole(task)
+        self._choice = choice = self._batch.compare(ks)
         self._objective = objective_name(task.method)
         self.clear: bool = choice.clear
         self.best: int = choice.best
@@ -58,13 +62,22 @@ class KComparison:
         )
 
     def plot_silhouettes(self, ax: "Axes | None" = None) -> "Axes":
-        """Each point's silhouette at the best k, by cluster."""
+        """Each point's silhouette at the best k, by cluster, in the colours that the map has at that k."""
         from geocluster.maps import plot_silhouettes
 
-        choice = self._choice
-        return plot_silhouettes(
-            choice.silhouette_values, choice.silhouette_labels, ax, title=f"k = {self.best}"
-        )
+        values, labels = self._choice.silhouette_values, self._choice.silhouette_labels
+        return plot_silhouettes(values, labels, ax, colors=self._colors, title=f"k = {self.best}")
+
+    @cached_property
+    def _colors(self) -> Sequence[str]:
+        """Colours depend on which clusters are neighbours, so the best k is fitted once more."""
+        from geocluster.maps.colors import PALETTE, cluster_colors
+
+        task = self._batch.task
+        if not is_drawable(task.rows):
+            return PALETTE
+        outcome = describe(task.rows, [self._batch.fit(self.best)], costs=task.costs)
+        return cluster_colors(ClusterResult.with_columns(task.rows, outcome, "cluster").scene)[:-1]
 
     def save_plot(self, path: PathName, *, dpi: float | None = None) -> None:
         """Write `plot` as PNG, SVG or PDF."""

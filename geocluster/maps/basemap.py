@@ -137,17 +137,16 @@ def place_towns(
     data = to_points(sheet.anchors[np.isfinite(sheet.anchors[:, 0])])
     # A reader looks for the towns among the data, so those elsewhere must be far better known.
     is_far = KDTree(data).query(at, distance_upper_bound=_NEAR_DATA_PT)[0] > _NEAR_DATA_PT
-    order = np.argsort(np.arange(1, len(at) + 1) * np.where(is_far, 6, 1), kind="stable")
+    ranks = np.arange(1, len(at) + 1) * np.where(is_far, 6, 1)
+    # The town that a cluster is named after shows where that town really is, unless a site there says so.
+    scene = sheet.scene
+    is_namesake = np.isin(names, [] if scene.names is None else [*map(str, scene.names)]) & ~is_far
+    order = np.argsort(np.where(is_namesake, ranks / 30, ranks), kind="stable")
+    sites = zip(scene.centered[scene.is_at_place], to_points(sheet.centers[scene.is_at_place]), strict=True)
+    for cluster, site in sites if is_namesake.any() else ():
+        is_apart = np.hypot(*(at[order] - site).T) > _NEAR_DATA_PT
+        order = order[(names[order] != scene.name(cluster)) | is_apart]
     spacing_pt = 0.3 * np.sqrt(placer.frame.area / n_wanted)
-    # A cluster that is named after a town beside its centre has labelled that town already.
-    for cluster, center in (
-        zip(sheet.scene.centered, to_points(sheet.centers), strict=True)
-        if sheet.scene.names is not None
-        else ()
-    ):
-        order = order[
-            (names[order] != sheet.scene.name(cluster)) | (np.hypot(*(at[order] - center).T) > _NEAR_DATA_PT)
-        ]
     placed: dict[int, Floats] = {}
     for town in order[: 4 * n_wanted]:
         if len(placed) < n_wanted and (np.hypot(*(at[list(placed)] - at[town]).T) > spacing_pt).all():

@@ -12,7 +12,7 @@ from scipy.spatial import ConvexHull, Delaunay
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.maps.scene import Scene
-from geocluster.maps.style import NOISE
+from geocluster.maps.style import INK, NOISE
 from geocluster.sphere.vectors import cap_center, normalized, stereographic, to_vectors
 
 # Five colours are Okabe and Ito's and two are Tol's. The other five stay apart from them in simulation.
@@ -63,6 +63,16 @@ def cluster_colors(scene: Scene, colors: Any = None) -> list[str]:
             raise InputError(f"{option('colors')} names {name!r}, which is no cluster's name or number.")
         chosen[numbers[str(name)]] = _hex(color)
     return chosen
+
+
+def ink_on(color: str) -> str:
+    """Black or white, whichever is easier to read on this colour.
+
+    >>> ink_on("#0072b2"), ink_on("#ddcc44")
+    ('#ffffff', '#1c1f23')
+    """
+    luminance = to_rgba_array(color)[0, :3] ** 2.2 @ [0.2126, 0.7152, 0.0722]
+    return INK if luminance > 0.3 else "#ffffff"
 
 
 def _hex(color: Any) -> str:

@@ -11,6 +11,7 @@ from matplotlib.ft2font import FT2Font, LoadFlags
 from geocluster.arrays import Bools, Floats
 
 _FRAME_MARGIN_PT = 2
+_BATCH = 100
 # A label may stand on these sides of its point, in the order that cartographers prefer.
 _SIDES = np.array([(1, 0.6), (-1, 0.6), (1, -0.6), (-1, -0.6), (0, 1), (0, -1)])
 
@@ -28,6 +29,15 @@ def readable(number: float) -> str:
         return f"{number:,.0f}"
     power = int(np.log10(abs(rounded))) // 3
     return f"{rounded / 1000**power:g}{' kMBT'[power]}"
+
+
+def plural(noun: str) -> str:
+    """The plural of a word for a cluster.
+
+    >>> plural("site"), plural("territory")
+    ('sites', 'territories')
+    """
+    return f"{noun.removesuffix('y')}ies" if noun.endswith("ry") else f"{noun}s"
 
 
 @cache
@@ -58,6 +68,7 @@ class LabelPlacer:
 
     def __init__(self, frame: shapely.Geometry) -> None:
         self.frame = frame.buffer(-_FRAME_MARGIN_PT)
+        shapely.prepare(self.frame)
         self._middles, self._halves = np.empty((2, 0, 2))
         self._blocks_dots = np.empty(0, dtype=bool)
 
@@ -73,6 +84,14 @@ class LabelPlacer:
         clashes = (np.abs(middles[:, np.newaxis] - self._middles) < half + self._halves).all(axis=2)
         inside = shapely.contains(self.frame, shapely.box(*(middles - half).T, *(middles + half).T))
         return inside & ~np.any(clashes & counted, axis=1)
+
+    def take_first(self, middles: Floats, size: Floats, margin: float) -> int | None:
+        """Take the first of these boxes that is free, and return its position among them."""
+        for start in range(0, len(middles), _BATCH):
+            if (free := self._is_free(middles[start : start + _BATCH], size)).any():
+                self.reserve(middles[[start + free.argmax()]], size + 2 * margin)
+                return start + int(free.argmax())
+        return None
 
     def place(
         self, at: Floats, size: Floats, gap: float, margin: float = 0.0, *, dot: bool = False

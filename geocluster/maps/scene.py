@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from pyproj import Geod
 
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Bools, Floats, Ints
 from geocluster.errors import InputError
-from geocluster.maps.labels import readable
+from geocluster.maps.labels import plural, readable
 from geocluster.shapes.hull import as_lonlat
 from geocluster.sphere.parts import Geometries
 
@@ -40,6 +41,10 @@ class Scene:
         rejected: (m, 2) candidate sites that weren't chosen.
         network: the roads that costs were measured along, as lines in EPSG:4326.
         noise_name: what the legend calls rows with no cluster, such as "Out of reach".
+        noun: what one cluster is called in the legend's heading, such as "territory".
+        center_kind: "mean" for a centre that is worked out; "place" for a real one, such as a site; and
+            "unmarked" where position doesn't make the clusters, so that a cross would mislead.
+        full_sizes, full_weights: each cluster's totals, if the rows are only a sample.
     """
 
     coordinates: Floats
@@ -58,6 +63,10 @@ class Scene:
     rejected: Floats | None = None
     network: Geometries | None = None
     noise_name: str = "Noise"
+    noun: str = "cluster"
+    center_kind: Literal["mean", "place", "unmarked"] = "mean"
+    full_sizes: Ints | None = None
+    full_weights: Floats | None = None
 
     def __post_init__(self) -> None:
         coordinates, labels = self.as_pairs(self.coordinates), np.asarray(self.labels, dtype=np.int64)
@@ -104,6 +113,16 @@ class Scene:
         """The clusters that have a centre."""
         return np.flatnonzero(np.isfinite(self.centers).all(axis=1))
 
+    @property
+    def is_at_place(self) -> Bools:
+        """Which of the `centered` clusters have a real place as their centre."""
+        return np.isin(self.centered, self.existing) | (self.center_kind == "place")
+
+    @property
+    def is_marked(self) -> Bools:
+        """Which of the `centered` clusters have their centre drawn."""
+        return self.is_at_place | (self.center_kind == "mean")
+
     @cached_property
     def sizes(self) -> Ints:
         """How many located rows each cluster has."""
@@ -127,13 +146,32 @@ class Scene:
     def totals(self) -> Floats | Ints:
         """The weight of each cluster, or its size if there are no weights. The last entry is for noise."""
         weights = None if self.weights is None else np.nan_to_num(self.weights[self.located])
-        return np.roll(
-            np.bincount(self.labels[self.located].clip(-1) + 1, weights, len(self.centers) + 1), -1
-        )
+        totals = np.bincount(self.labels[self.located].clip(-1) + 1, weights, len(self.centers) + 1)
+        full = self.full_sizes if weights is None else self.full_weights
+        return np.append(totals[1:] if full is None else full, totals[0])
+
+    @property
+    def row_noun(self) -> str:
+        """What the rows are called."""
+        return "points" if self.shapes is None or self.planar else "features"
+
+    def legend_title(self, *, listed: bool = True) -> str:
+        """The legend's heading: what is listed and what its totals measure, or else how many there are."""
+        n_clusters = np.count_nonzero(self.sizes + np.isfinite(self.centers[:, 0]))
+        if not n_clusters:
+            return f"No {plural(self.noun)}"
+        if listed:
+            return f"{self.noun.capitalize()} ({self.row_noun if self.weights is None else self.weight_name})"
+        n_rows = (self.sizes if self.full_sizes is None else self.full_sizes).sum()
+        link = "for" if self.noun == "site" else "of"
+        return f"{n_clusters:,} {plural(self.noun)} {link} {n_rows:,} {self.row_noun}"
 
     def legend_text(self, cluster: int | np.integer) -> str:
         """A cluster's name and total, as in "North (1.2M)". The cluster -1 is noise."""
         total = f"{self.totals[cluster]:,}" if self.weights is None else readable(self.totals[cluster])
+        # Rows with no cluster may have no weight either, and a total of 0 would say that there are none.
+        if cluster < 0 and self.weights is not None and not self.totals[cluster]:
+            total = f"{self.n_noise:,} {'row' if self.n_noise == 1 else 'rows'}"
         return f"{self.noise_name if cluster < 0 else self.name(cluster)} ({total})"
 
     @property
@@ -141,5 +179,8 @@ class Scene:
         """The kinds of centre that the legend tells apart, and the positions in `centered` of each."""
         is_existing = np.isin(self.centered, self.existing)
         name = "New site" if is_existing.any() else "Centre" if self.rejected is None else "Chosen site"
-        groups = [(name, np.flatnonzero(~is_existing)), (EXISTING, np.flatnonzero(is_existing))]
+        groups = [
+            (name, np.flatnonzero(self.is_marked & ~is_existing)),
+            (EXISTING, np.flatnonzero(is_existing)),
+        ]
         return [group for group in groups if len(group[1])]

@@ -8,9 +8,10 @@ from typing import Any
 import geopandas
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 
 from geocluster import shapes
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Bools, Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.maps.colors import cluster_colors
 from geocluster.maps.framing import (
@@ -36,6 +37,8 @@ from geocluster.sphere.seams import cut_at_seams, split_lines, true_edges
 
 MOST_LINKS = 20_000
 
+_SAMPLED_ROWS, _LEAST_SAMPLED = 20_000, 20
+_N_AROUND = 3
 _INSET_LAT = 84.0
 _POLAR_RADIUS_DEG = 27.0
 
@@ -134,6 +137,32 @@ class Sheet:
         """Where an even sample of the rows is."""
         return self.to_xy(self.scene.coordinates[self.scene.located[:: 1 + len(self.scene.located) // 5_000]])
 
+    @cached_property
+    def sample(self) -> tuple[Floats, Ints]:
+        """Where some rows of every cluster are, and which rows they are."""
+        scene, rows = self.scene, self.scene.clustered
+        if len(rows) > _SAMPLED_ROWS:
+            # A small cluster is kept whole, and a large one is thinned to its share.
+            chances = np.maximum(_SAMPLED_ROWS / len(rows), _LEAST_SAMPLED / scene.sizes.clip(1))
+            rows = rows[np.random.default_rng(0).random(len(rows)) < chances[scene.labels[rows]]]
+        xy = self.to_xy(scene.coordinates[rows])
+        shown = np.isfinite(xy[:, 0])
+        return xy[shown], rows[shown]
+
+    @cached_property
+    def is_stray(self) -> Bools:
+        """Which of the `centers` lie in another cluster: in one of its polygons, or among its points."""
+        xy, rows = self.sample
+        own, stray = self.scene.centered, np.zeros(len(self.centers), dtype=bool)
+        if len(xy) > _N_AROUND:
+            around = KDTree(xy, balanced_tree=False).query(np.nan_to_num(self.centers), _N_AROUND)[1]
+            stray = (self.scene.labels[rows[around]] != own[:, np.newaxis]).all(axis=1)
+        if len(self.shape_rows):
+            areas = self.polygon_shapes[0]
+            polygon, center = shapely.STRtree(shapely.points(self.centers)).query(areas.fills, "contains")
+            stray[center] = areas.cluster[polygon] != own[center]
+        return stray & ~self.scene.is_at_place
+
     def diameters_pt(self, weights: Floats) -> Floats:
         """Marker sizes with areas in proportion to the weights, but for the least, which stay visible."""
         assert self.scene.weights is not None
@@ -196,7 +225,7 @@ class Sheet:
     def _clip(self) -> str | None:
         return self.options.territories.lower() if isinstance(self.options.territories, str) else None
 
-    @property
+    @cached_property
     def is_choropleth(self) -> bool:
         """Whether the clustered rows are all polygons, so that their territories need only outlines."""
         shapes = self.scene.shapes
@@ -217,7 +246,7 @@ class Sheet:
         """The hulls that the options ask for."""
         return self._areas(*self._hulls_deg)
 
-    @property
+    @cached_property
     def territories(self) -> Areas:
         """The territories that the options ask for."""
         return self._areas(*self._territories_deg)

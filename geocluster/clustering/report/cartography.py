@@ -50,7 +50,6 @@ class Atlas:
     def of(cls, subject: Subject, given: dict[str, Any]) -> Self:
         """Settle what the maps show. The user's options win over the defaults."""
         options, scene = _defaults(subject) | given, subject.scene()
-        weights = subject.loads if subject.is_weighted else None
         wanted, territories = options.get("territories"), None
         if isinstance(wanted, str) and wanted.lower() in CLIP_NAMES:
             options.setdefault("clip", wanted)
@@ -60,9 +59,7 @@ class Atlas:
         options = subject.options(**options)
         colors = subject.colors(given.get("colors"))
         names = None if scene.names is None else subject.labels
-        sheet, _ = prepare(
-            replace(scene, names=names, weights=weights, weight_name=subject.load_name), None, options
-        )
+        sheet, _ = prepare(replace(scene, names=names, weight_name=subject.load_name), None, options)
         sheet.colors = colors  # The option may know clusters by their full names.
         return cls(sheet, territories)
 
@@ -165,6 +162,7 @@ def _part_of(scene: Scene, cluster: int, rows: Ints) -> Scene:
         geod=scene.geod,
         planar=scene.planar,
         names=[""],
+        center_kind=scene.center_kind,
         existing=[0] * (cluster in scene.existing),
     )
 

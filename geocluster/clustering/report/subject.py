@@ -11,6 +11,7 @@ from geocluster.clustering.report.document import plain
 from geocluster.clustering.result.cluster_map import ClusterMap
 from geocluster.clustering.result.summary import cost_unit
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
+from geocluster.maps.labels import plural
 
 _LONGEST_LABEL = 26
 _LEAST_KM_M = 2_000
@@ -35,21 +36,9 @@ class Spread(NamedTuple):
 class Subject(ClusterMap):
     """A result's rows, clusters and totals, with the words for them."""
 
-    @cached_property
-    def noun(self) -> str:
-        """What one cluster is called in this kind of job."""
-        method = self.outcome.method
-        if "goal" in method.options():
-            return "site"
-        if "min_samples" in method.options():
-            return "hot spot"
-        if method.is_contiguous() and method.attribute_names():
-            return "region"
-        return "territory" if method.uses_adjacency() else "cluster"
-
     @property
     def nouns(self) -> str:
-        return f"{self.noun}s".replace("ys", "ies")
+        return plural(self.noun)
 
     @property
     def center_noun(self) -> str:
@@ -71,18 +60,6 @@ class Subject(ClusterMap):
     def load_name(self) -> str:
         """What the clusters' totals are of."""
         return plain(self.rows.weight_name or "weight", 40) if self.is_weighted else "Rows"
-
-    @cached_property
-    def loads(self) -> Floats:
-        """Each row's weight, or NaN if that is unknown. The fit gave 0 to the rows that it couldn't take."""
-        rows = self.rows
-        if rows.weights is None:
-            return np.ones(len(rows))
-        is_known = rows.weight_name in rows.layer.column_names and not rows.complete.all()
-        stated = rows.layer.numbers(str(rows.weight_name)) if is_known else np.full(len(rows), np.nan)
-        return np.where(
-            rows.complete, rows.weights, np.where((stated >= 0) & (stated < np.inf), stated, np.nan)
-        )
 
     @cached_property
     def total_load(self) -> float:

@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -38,6 +38,30 @@ class ClusterMap:
     measure_names: list[str]
     totals: Totals
     table: Table
+
+    @cached_property
+    def noun(self) -> str:
+        """What one cluster is called in this kind of job."""
+        method = self.outcome.method
+        if "goal" in method.options():
+            return "site"
+        if "min_samples" in method.options():
+            return "hot spot"
+        if method.is_contiguous() and method.attribute_names():
+            return "region"
+        return "territory" if method.uses_adjacency() else "cluster"
+
+    @cached_property
+    def loads(self) -> Floats:
+        """Each row's weight, or NaN if that is unknown. The fit gave 0 to the rows that it couldn't take."""
+        rows = self.rows
+        if rows.weights is None:
+            return np.ones(len(rows))
+        is_known = rows.weight_name in rows.layer.column_names and not rows.complete.all()
+        stated = rows.layer.numbers(str(rows.weight_name)) if is_known else np.full(len(rows), np.nan)
+        return np.where(
+            rows.complete, rows.weights, np.where((stated >= 0) & (stated < np.inf), stated, np.nan)
+        )
 
     def hulls(self, concave: bool | float = False) -> "GeoDataFrame":
         """Each cluster's hull, which holds the whole of its lines and polygons."""
@@ -106,7 +130,7 @@ class ClusterMap:
             (rows.compared() if rows.places is None else rows.places)[members],
             outcome.labels[members],
             outcome.centers if self.center_places is None else self.center_places,
-            weights=None if rows.weights is None else rows.weights[members],
+            weights=None if rows.weights is None else self.loads[members],
             shapes=None if shapes is None else shapes[members],
             geod=outcome.earth.geod,
             planar=rows.places is None,
@@ -118,7 +142,17 @@ class ClusterMap:
             rejected=self.rejected_sites(),
             network=outcome.costs.network.lines() if outcome.costs and outcome.costs.network else None,
             noise_name=self._noise_name(),
+            noun=self.noun,
+            center_kind=self._center_kind(),
+            full_sizes=None if outcome.totals is None else outcome.totals.sizes,
+            full_weights=None if outcome.totals is None else outcome.totals.weights,
         )
+
+    def _center_kind(self) -> Literal["mean", "place", "unmarked"]:
+        if self.noun == "site" or any(part.fit.center_rows is not None for part in self.outcome.parts):
+            return "place"
+        by_place = self.rows.compares_places or self.rows.compares_geometry or self.rows.places is None
+        return "mean" if by_place and not self.outcome.method.attribute_names() else "unmarked"
 
     def colors(self, colors: Any = None) -> list[str]:
         """Each cluster's colour on the map, and last that of noise."""

@@ -28,6 +28,7 @@ _ROW_IN, _COLUMN_IN = 0.27, 0.62
 _MOST_ROWS = 40
 _MOST_NAMED = 5
 _MOST_STEPS = 20
+_LONGEST_NAME = 32
 
 
 def plot_profiles(
@@ -209,13 +210,7 @@ def plot_gains(
                     color=style.INK,
                     gid="gain",
                 )
-        below = (
-            [""] * len(sites)
-            if names is None
-            else [f"\n{textwrap.fill(str(name), 11, max_lines=3, placeholder='…')}" for name in names]
-        )
-        for tick in ax.set_xticks(sites, [f"{site}{name}" for site, name in zip(sites, below, strict=True)]):
-            style.as_typed(tick.label1).set_fontsize(style.SMALL_PT)
+        _name_steps(ax, sites, [""] * len(sites) if names is None else [*map(str, names)])
     ax.margins(y=0.16)
     ax.yaxis.set_major_formatter(
         lambda value, _: readable(value) if ax.get_ylim()[1] > 1e6 else f"{value:,g}"
@@ -223,3 +218,18 @@ def plot_gains(
     if is_open.any() and not is_open.all():
         ax.legend(frameon=False, fontsize=style.TEXT_PT, loc="best")
     return ax
+
+
+def _name_steps(ax: Axes, sites: np.ndarray, names: list[str]) -> None:
+    """Put each name under its count, broken between words; or aslant, if a word is wider than its bar."""
+    room_pt = 0.95 * ax.bbox.width * 72 / ax.figure.dpi / (np.ptp(sites) + 1)
+    n_letters = max(int(room_pt / (0.6 * style.SMALL_PT)), 1)
+    lines = [textwrap.wrap(name, n_letters, break_long_words=False) for name in names]
+    texts = ["\n".join([str(site), *each]) for site, each in zip(sites, lines, strict=True)]
+    slant: dict[str, Any] = {}
+    if max(map(len, lines)) > 3 or max(text_size_pt(text, style.SMALL_PT)[0] for text in texts) > room_pt:
+        slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+        cut = [name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…" for name in names]
+        texts = [f"{site}: {name}" if name else str(site) for site, name in zip(sites, cut, strict=True)]
+    for tick in ax.set_xticks(sites, texts, **slant):
+        style.as_typed(tick.label1).set_fontsize(style.SMALL_PT)

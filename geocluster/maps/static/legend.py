@@ -92,15 +92,9 @@ def make_legend(sheet: Sheet, others: list[Any], *, below: bool, listed: bool = 
         "ls": "none",
     }
     clusters = np.flatnonzero(scene.sizes + np.isfinite(scene.centers[:, 0]))
-    noun = "features" if len(sheet.shape_rows) else "points"
-    title, entries = f"{len(clusters):,} clusters of {scene.sizes.sum():,} {noun}", []
     listed = listed and len(clusters) <= style.MOST_LISTED_CLUSTERS
+    title, entries = scene.legend_title(listed=listed), []
     if listed:
-        title = (
-            f"Cluster ({noun if scene.weights is None else scene.weight_name})"
-            if len(clusters)
-            else "No clusters"
-        )
         entries += [
             Line2D([], [], color=sheet.colors[c], label=scene.legend_text(c), **settings) for c in clusters
         ]

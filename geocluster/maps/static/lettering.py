@@ -9,17 +9,18 @@ from matplotlib.axes import Axes
 from geocluster.arrays import Bools, Floats
 from geocluster.maps import style
 from geocluster.maps.basemap import place_towns
-from geocluster.maps.labels import LabelPlacer, text_size_pt
+from geocluster.maps.cluster_labels import TAG_PADDING_EM, ClusterLabel, place_cluster_labels
+from geocluster.maps.colors import ink_on
+from geocluster.maps.labels import LabelPlacer
 from geocluster.maps.sheet import Sheet
 from geocluster.maps.static.surround import annotate
 
-_MOST_LABELLED_CENTERS = 300
 _MOST_AVOIDED_POINTS = 400  # Among more points than this no label would fit, so halos keep labels legible.
 _OBSTACLES = ("scale", "scale bar", "graticule label")
 
 
 def draw_labels(ax: Axes, sheet: Sheet, shown: Bools, symbol_pt: float) -> None:
-    """Label the centres that are `shown`, whose symbols are `symbol_pt` wide, and the towns."""
+    """Label the clusters and the towns, clear of the centres that are `shown`, `symbol_pt` wide."""
     points_per_pixel = 72 / ax.figure.dpi
 
     def to_points(xy: Floats) -> Floats:
@@ -38,18 +39,9 @@ def draw_labels(ax: Axes, sheet: Sheet, shown: Bools, symbol_pt: float) -> None:
             placer.reserve(corners.mean(axis=0, keepdims=True), np.ptp(corners, axis=0) + 2)
 
     settings: dict[str, Any] = {"zorder": style.Z_LABELS, "in_layout": False}
-    size_pt = float(np.clip(symbol_pt * 1.05, 5.5, 9.0))
-    margin_pt = 1.0 if len(xy) < 60 else 5.0  # Where many clusters crowd, labels would bury the points.
-    bold = {"color": style.INK, "weight": "bold", "gid": "center label", **settings}
-    for place, cluster in (
-        zip(xy, scene.centered[shown], strict=True) if len(xy) <= _MOST_LABELLED_CENTERS else ()
-    ):
-        name = scene.name(cluster)
-        offset = placer.place(
-            to_points(place), text_size_pt(name, size_pt, "bold"), 0.45 * symbol_pt, margin_pt
-        )
-        if offset is not None:
-            annotate(ax, name, place, offset, size_pt, size_pt / 3.2, **bold)
+    size_pt = float(np.clip(symbol_pt * 1.05, 5.5, 8.5))
+    for label in place_cluster_labels(sheet, placer, to_points, size_pt, symbol_pt):
+        _draw_cluster_label(ax, sheet, label, size_pt, settings)
     if scene.planar:
         return
     if len(sheet.rejected):
@@ -73,3 +65,22 @@ def draw_labels(ax: Axes, sheet: Sheet, shown: Bools, symbol_pt: float) -> None:
         ax.plot(
             *np.transpose([place for _, place, _ in towns]), "o", transform=ax.transData, **dot, **settings
         )
+
+
+def _draw_cluster_label(
+    ax: Axes, sheet: Sheet, label: ClusterLabel, size_pt: float, settings: dict[str, Any]
+) -> None:
+    settings = {**settings, "color": style.INK, "weight": "bold", "gid": "center label"}
+    if label.is_tag:
+        color, shape = sheet.colors[label.cluster], f"round,pad={TAG_PADDING_EM},rounding_size=0.4"
+        settings.update(color=ink_on(color), bbox={"boxstyle": shape, "fc": color, "ec": "white", "lw": 0.8})
+    if label.has_leader:
+        settings["arrowprops"] = {
+            "arrowstyle": "-",
+            "color": style.INK,
+            "lw": 0.6,
+            "shrinkA": 0,
+            "shrinkB": 0,
+        }
+    halo_pt = 0 if label.is_tag else size_pt / 3.2
+    annotate(ax, sheet.scene.name(label.cluster), label.xy, label.offset_pt, size_pt, halo_pt, **settings)

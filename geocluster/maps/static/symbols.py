@@ -130,6 +130,7 @@ def draw_centers(ax: Axes, sheet: Sheet) -> None:
     scene = sheet.scene
     shown = np.full(len(sheet.centers), True) if scene.planar else sheet.view.holds(sheet.centers)
     size_pt = style.center_size_pt(shown.sum()) * _symbol_scale(ax)
+    shown &= scene.is_marked
     settings: dict[str, Any] = {"transform": ax.transData, "zorder": style.Z_CENTERS, "in_layout": False}
     settings["clip_on"] = not _shows_everything(sheet)
     if len(sheet.rejected):
@@ -147,12 +148,12 @@ def draw_centers(ax: Axes, sheet: Sheet) -> None:
     xy, clusters = sheet.centers[shown & ~is_existing], scene.centered[shown & ~is_existing]
     settings.update(CENTER_SYMBOL, ms=size_pt, gid="centers")
     ax.plot(*xy.T, **settings)
-    # A cross that hides its whole cluster takes the cluster's colour.
-    covering = np.flatnonzero(_reach_pt(ax, sheet)[clusters] < size_pt / 2)
-    colors = np.array(sheet.colors)[clusters[covering]]
+    # A cross that hides its whole cluster, or lies in another, takes its own cluster's colour.
+    is_tinted = (_reach_pt(ax, sheet)[clusters] < size_pt / 2) | sheet.is_stray[shown & ~is_existing]
+    colors = np.array(sheet.colors)[clusters[is_tinted]]
     for color in np.unique(colors):
         tinted = {**settings, "mfc": color, "mec": style.INK, "gid": "tinted centers"}
-        ax.plot(*xy[covering[colors == color]].T, **tinted)
+        ax.plot(*xy[is_tinted][colors == color].T, **tinted)
     draw_labels(ax, sheet, shown, size_pt)
 
 
