@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from geocluster.errors import InputError, option
 from geocluster.keywords import Drawing
-from geocluster.maps.interactive.document import explore, require_bokeh
+from geocluster.maps.interactive.document import explore
 from geocluster.maps.scene import Scene
 from geocluster.maps.static.composition import Size, compose, new_axes, prepare
 from geocluster.staging import staged
@@ -29,10 +29,7 @@ _METADATA: dict[str, dict[str, Any]] = {".pdf": {"CreationDate": None}, ".svg": 
 
 def check_map_path(path: str | PathLike[str]) -> Path:
     """Refuse a path that `save_map` can't write, before any time is spent on the map."""
-    path = _check_path(path, MAP_SUFFIXES, "map")
-    if path.suffix.lower() == ".html":
-        require_bokeh()
-    return path
+    return _check_path(path, MAP_SUFFIXES, "map")
 
 
 def check_figure_path(path: str | PathLike[str]) -> Path:

@@ -40,6 +40,17 @@ def plural(noun: str) -> str:
     return f"{noun.removesuffix('y')}ies" if noun.endswith("ry") else f"{noun}s"
 
 
+def readable_length(metres: float) -> str:
+    """A length in metres or kilometres, to three figures or to the kilometre.
+
+    >>> [readable_length(each) for each in (0.254, 999.6, 12_345_678)]
+    ['0.254 m', '1 km', '12,346 km']
+    """
+    if metres < 999.5:
+        return f"{round(metres, 3):.3g} m"
+    return f"{metres / 1000:.3g} km" if metres < 999_500 else f"{metres / 1000:,.0f} km"
+
+
 @cache
 def _letter_width_em(letter: str, font_path: str) -> float:
     font = FT2Font(font_path)

@@ -14,8 +14,7 @@ from support.scenes import scatter, scene_of
 from support.web import serve
 
 from geocluster.errors import InputError
-from geocluster.maps import check_map_path, map_png, save_map
-from geocluster.maps.interactive import document
+from geocluster.maps import map_png, save_map
 
 TOWN = scene_of(scatter((10, 50), 3e3, 30))
 
@@ -73,12 +72,6 @@ def test_a_refusal_leaves_the_old_file(tmp_path, name, options, message):
     with pytest.raises(InputError, match=message):
         save_map(TOWN, tmp_path / name, **options)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
-
-
-def test_a_page_without_the_extra_is_refused_up_front(monkeypatch):
-    monkeypatch.setattr(document, "find_spec", lambda _: None)
-    with pytest.raises(InputError, match=r'pip install "\.\[explore\]"'):
-        check_map_path("map.html")
 
 
 NAD27_MAP = """

@@ -44,6 +44,11 @@ def test_a_page_holds_only_the_columns_that_were_compared_or_named(tmp_path):
     }
 
 
+def test_a_page_words_distances_for_a_reader():
+    result = geo.cluster(pd.DataFrame({"lat": [0, 0], "lon": [0, 1]}), k=1, names=["All"])
+    assert '"tooltips":[["Distance",["55.7 km","55.7 km"]]]' in result.explore(basemap=False).html
+
+
 def test_a_wrong_tooltip_is_refused(tmp_path):
     result = geo.cluster(customers(), k=2)
     with pytest.raises(InputError, match=r"In tooltip.*no column 'fax'.*'Phone'"):

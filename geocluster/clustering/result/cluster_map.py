@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property, partial
+from math import isnan
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from geocluster.arrays import Floats, Ints
 from geocluster.clustering.result.outcome import Outcome
 from geocluster.clustering.result.stats import cluster_stats
 from geocluster.clustering.result.table import Table, load_shares
-from geocluster.clustering.result.totals import Totals
+from geocluster.clustering.result.totals import METRES, OWN_UNITS, Totals
 from geocluster.clustering.rows import Rows
 from geocluster.coordinates.inputs import is_arrow_table, is_path
 from geocluster.coordinates.tables.columns import matching_columns
@@ -30,12 +31,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class ClusterMap:
-    """`center_places` are the centres' (lon, lat). `measure_names` are the stored columns of distances."""
+    """`center_places` are the centres' (lon, lat)."""
 
     rows: Rows
     outcome: Outcome
     center_places: Floats | None
-    measure_names: list[str]
     totals: Totals
     table: Table
 
@@ -119,13 +119,6 @@ class ClusterMap:
 
         rows, outcome, shapes = self.rows, self.outcome, self.rows.shapes
         require_drawable(rows)
-        # A page is made to be shared, so it shows only the columns that the fit made or used.
-        used = [*self.measure_names, rows.weight_name, outcome.by, *rows.layer.compared_columns]
-        used += [
-            found
-            for name in outcome.method.columns_read()
-            for found in matching_columns(rows.layer.column_names, name)
-        ]
         return Scene(
             (rows.compared() if rows.places is None else rows.places)[members],
             outcome.labels[members],
@@ -134,8 +127,6 @@ class ClusterMap:
             shapes=None if shapes is None else shapes[members],
             geod=outcome.earth.geod,
             planar=rows.places is None,
-            attributes=rows.layer.to_frame().select_dtypes(exclude="geometry") if tooltips else None,
-            tooltip_columns=[name for name in used if name in rows.layer.column_names] if tooltips else None,
             names=None if outcome.numbers is None and outcome.names is None else outcome.titles,
             weight_name=rows.weight_name or "Weight",
             existing=np.flatnonzero(outcome.is_existing),
@@ -146,6 +137,7 @@ class ClusterMap:
             center_kind=self._center_kind(),
             full_sizes=None if outcome.totals is None else outcome.totals.sizes,
             full_weights=None if outcome.totals is None else outcome.totals.weights,
+            **(self._tooltips() if tooltips else {}),
         )
 
     def _center_kind(self) -> Literal["mean", "place", "unmarked"]:
@@ -153,6 +145,22 @@ class ClusterMap:
             return "place"
         by_place = self.rows.compares_places or self.rows.compares_geometry or self.rows.places is None
         return "mean" if by_place and not self.outcome.method.attribute_names() else "unmarked"
+
+    def _tooltips(self) -> dict[str, Any]:
+        """The columns for tooltips. A page is shared, so unasked it has only what the fit made or used."""
+        from geocluster.maps.labels import readable, readable_length
+
+        rows, outcome, names = self.rows, self.outcome, self.rows.layer.column_names
+        table, measures = rows.layer.to_frame().select_dtypes(exclude="geometry"), []
+        own = "Cost" if outcome.costs else "Distance as fitted" if METRES in outcome.measures else "Distance"
+        titles = {METRES: "Distance", OWN_UNITS: own}
+        for name, values in outcome.measures.items():
+            measures.append(free_name(titles.get(name, name.capitalize()), names))
+            word = readable_length if name == METRES else readable
+            table[measures[-1]] = [None if isnan(value) else word(value) for value in values.tolist()]
+        used = [rows.weight_name, outcome.by, *rows.layer.compared_columns]
+        used += [found for name in outcome.method.columns_read() for found in matching_columns(names, name)]
+        return {"attributes": table, "tooltip_columns": measures + [name for name in used if name in names]}
 
     def colors(self, colors: Any = None) -> list[str]:
         """Each cluster's colour on the map, and last that of noise."""

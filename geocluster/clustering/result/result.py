@@ -131,7 +131,7 @@ class ClusterResult:
 
     @spelled_out(Drawing)
     def explore(self, **options: Unpack[Drawing]) -> "InteractiveMap":
-        """A pan-and-zoom map with tooltips. It needs the `explore` extra."""
+        """A pan-and-zoom map with tooltips."""
         from geocluster.maps import explore
 
         return explore(self._map.scene(tooltips=True), **self._map.options(**options))
@@ -309,6 +309,4 @@ class ClusterResult:
 
     @cached_property
     def _map(self) -> ClusterMap:
-        return ClusterMap(
-            self._rows, self._outcome, self._center_places, self._stored[1:], self._totals, self._table
-        )
+        return ClusterMap(self._rows, self._outcome, self._center_places, self._totals, self._table)

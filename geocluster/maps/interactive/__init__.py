@@ -1,1 +1,1 @@
-"""Pan-and-zoom maps. Only `document` can be imported without Bokeh."""
+"""Pan-and-zoom maps. Python projects and styles every layer, and the scripts in `browser/` only show them."""

@@ -1,49 +1,47 @@
-"""What lies under the data on the interactive page, and geometries in the forms that Bokeh draws."""
+"""What lies under the data on the interactive page: its view, basemap, tiles and towns."""
 
 from dataclasses import replace
-from html import escape
+from functools import partial
 from typing import Any
 
 import cartopy.crs as ccrs
 import numpy as np
 import shapely
 import shapely.affinity
-from bokeh import models
-from bokeh.models.annotations.dimensional import MetricLength
-from bokeh.models.annotations.labels import Title
-from bokeh.models.annotations.legends import ScaleBar
 
-from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.maps import style
-from geocluster.maps.basemap import choose_basemap, place_towns
+from geocluster.maps.basemap import Basemap, BasemapLayer, place_towns
 from geocluster.maps.framing import FARTHEST_CORNER_M, custom_view
 from geocluster.maps.graticule import graticule
-from geocluster.maps.labels import LabelPlacer, text_size_pt
+from geocluster.maps.interactive.layers import PIXELS_PER_POINT, SQUARE, Layer, Symbol, markers, paths
+from geocluster.maps.labels import LabelPlacer
 from geocluster.maps.options import is_set
 from geocluster.maps.sheet import Sheet
+from geocluster.maps.streets import Streets
 from geocluster.maps.tiles import read_tiles
 from geocluster.maps.view import View
 from geocluster.notices import notice
-from geocluster.sphere.parts import Geometries, simple_lines, single_parts
+from geocluster.sphere.curves import METRES_PER_DEGREE
 
-PIXELS_PER_POINT = 4 / 3
+BASEMAP, TOWNS = "Basemap", "Towns"
 
 _HALF_MERCATOR_M = 20_037_508.342789244
-_SURROUNDINGS = 3.0
-_SMALL_WINDOW_PT = np.array([560, 400])
-_TOWN_PT = 8
+_NATURAL_EARTH_ACCURACY_M = {"fine": 1_000, "medium": 4_000}
+_WINDOW_PT = np.array([720, 520])
+_TOWN_ZOOMS = (1, 2.5)
 
 
 def page_view(sheet: Sheet) -> View:
-    """The static map's view, with a margin to pan over."""
+    """The static map's view, with a margin that fills a window of any shape and can be panned over."""
     view = _tile_view(sheet) if is_set(sheet.options.tiles) else sheet.view
     limit = (
         shapely.Point(0, 0).buffer(FARTHEST_CORNER_M, 90)
         if view.kind in ("local", "polar")
         else view.projection.domain
     )
-    outline = shapely.affinity.scale(view.outline, _SURROUNDINGS, _SURROUNDINGS).intersection(limit)
+    factors = np.maximum(3, 2 * view.extent.max() / view.extent)
+    outline = shapely.affinity.scale(view.outline, *factors).intersection(limit)
     return replace(view, surroundings=replace(view, outline=outline))
 
 
@@ -59,122 +57,68 @@ def _tile_view(sheet: Sheet) -> View:
     return custom_view(mercator, sheet.scene, sheet.places, is_centred=True)
 
 
-def add_basemap(plot: Any, sheet: Sheet) -> list[Any]:
-    """Frame the view and draw its basemap. Return the renderers that the basemap's entry toggles."""
-    view = sheet.view
-    plot.axis.visible = plot.grid.visible = False
-    west, south, east, north = view.outline.bounds
-    frame = plot.scatter([west, east], [south, north], size=0, color=None)
-    for axis_range in (plot.x_range, plot.y_range):
-        axis_range.update(renderers=[frame], range_padding=0.02)
-    renderers = []
-    if is_set(sheet.options.tiles):
-        tiles = read_tiles(sheet.options.tiles)
-        if sheet.options.tiles is True:
-            notice(
-                "OpenStreetMap may refuse tiles to a page opened as a file, which sends no Referer. "
-                "Put the page on a web server, or show it in a notebook."
-            )
-        shift_m = view.to_lonlat(np.zeros((1, 2)))[0, 0] / 180 * _HALF_MERCATOR_M
-        source = models.WMTSTileSource(
-            url=tiles.url, attribution=escape(tiles.credit), max_zoom=tiles.max_zoom
+def units_per_metre(view: View) -> float:
+    """Roughly how many projected units make a metre, since a user's projection may be in feet or degrees."""
+    return float(view.extent.max() / (view.span_deg * METRES_PER_DEGREE))
+
+
+def tile_source(sheet: Sheet) -> dict[str, Any]:
+    """Where the browser gets tiles, and the square that the one tile of zoom 0 covers."""
+    tiles = read_tiles(sheet.options.tiles)
+    if sheet.options.tiles is True:
+        notice(
+            "OpenStreetMap may refuse tiles to a page opened as a file, which sends no Referer. "
+            "Put the page on a web server, or show it in a notebook."
         )
-        source.x_origin_offset = _HALF_MERCATOR_M + shift_m
-        # Only glyphs can have a legend entry, so an empty one stands in for the tiles.
-        renderers.append(plot.scatter([], [], marker="square", color=style.COAST))
-        renderers[0].js_link("visible", plot.add_tile(source), "visible")
-    wide = view.surroundings or view
-    basemap = choose_basemap(sheet)
-    if not is_set(sheet.options.tiles):
-        plot.patch(*shapely.get_coordinates(wide.outline).T.copy(), color=basemap.color, level="image")
-    for layer in basemap.layers:
-        settings = {"level": "underlay", "name": layer.name}
-        if layer.dimension == 2:
-            columns, _ = polygon_columns(layer.geometries, as_one=True)
-            renderers.append(
-                plot.multi_polygons(**columns, fill_color=layer.color, line_color=None, **settings)
-            )
-        elif layer.dimension == 1:
-            renderers.append(
-                plot.multi_line(
-                    *broken_line(layer.geometries),
-                    color=layer.color,
-                    line_width=1.6 * layer.width_pt,
-                    **settings,
-                )
-            )
-        else:
-            xy = shapely.get_coordinates(layer.geometries).T.copy()
-            renderers.append(plot.scatter(*xy, marker="square", color=layer.color, **settings))
-    if basemap.layers:
-        lines, _ = graticule(wide, 8 * wide.extent.max() / view.extent.max())
-        renderers.append(
-            plot.multi_line(
-                *broken_line(lines), color=style.GRID, alpha=0.3, line_width=0.6, level="underlay"
-            )
-        )
-    add_caption(plot, basemap.credit and f"Basemap: {basemap.credit}", "below", 10)
-    if view.kind != "custom" and view.true_scale(sheet.scene.geod) and sheet.scene.on_earth:
-        units = MetricLength(include=["m", "km"])
-        plot.add_layout(
-            ScaleBar(range=plot.x_range, unit="m", dimensional=units, location="bottom_left", bar_length=0.15)
-        )
-    return renderers
+    shift_m = sheet.view.to_lonlat(np.zeros((1, 2)))[0, 0] / 180 * _HALF_MERCATOR_M
+    corner = [-_HALF_MERCATOR_M - shift_m, _HALF_MERCATOR_M]
+    return {**vars(tiles), "entry": BASEMAP, "corner": corner, "width": 2 * _HALF_MERCATOR_M}
 
 
-def add_caption(plot: Any, text: str | None, side: str, size_px: int) -> None:
-    """Put a line of small text, if there is any, "above" or "below" the map."""
-    if text:
-        caption = Title(text=models.PlainText(text=str(text)), align="left" if side == "above" else "right")
-        caption.update(text_font_size=f"{size_px}px", text_font_style="normal", text_color=style.MUTED)
-        plot.add_layout(caption, side)
-
-
-def add_towns(plot: Any, sheet: Sheet) -> list[Any]:
-    """Label the towns that have room in the first frame, in a small window. Return their renderers."""
-    points_per_unit = (_SMALL_WINDOW_PT / sheet.view.extent).min()
-
-    def to_points(xy: Floats) -> Floats:
-        return xy * points_per_unit
-
-    placer = LabelPlacer(shapely.transform(sheet.view.outline, to_points))
-    for cluster, at in zip(sheet.scene.centered, to_points(sheet.centers), strict=True):
-        width_pt = text_size_pt(sheet.scene.name(cluster), 9, "bold")[0]
-        placer.reserve(at + np.array([[width_pt / 2, 5]]), np.array([width_pt + 14, 22]))
-    towns = place_towns(sheet, placer, to_points, _TOWN_PT)
-    if not towns:
+def basemap_layers(sheet: Sheet, basemap: Basemap) -> list[Layer]:
+    """The basemap from the bottom up, with its graticule."""
+    if not basemap.layers:
         return []
-    names, xy, offsets = zip(*towns, strict=True)
-    (x, y), (right, up) = np.transpose(xy).copy(), PIXELS_PER_POINT * np.transpose(offsets)
-    source = models.ColumnDataSource({"x": x, "y": y, "name": names, "right": right, "down": -up})
-    settings = {"text_font_size": f"{_TOWN_PT}pt", "text_color": style.TOWN, "anchor": "center"}
-    settings.update(background_fill_color="#ffffffd0", x_offset="right", y_offset="down")
-    return [
-        plot.scatter("x", "y", source=source, size=4.5, fill_color="white", line_color=style.TOWN),
-        plot.text("x", "y", text="name", source=source, **settings),
-    ]
+    view, wide = sheet.view, sheet.view.surroundings or sheet.view
+    layers = [_basemap_layer(layer) for layer in basemap.layers]
+    if isinstance(sheet.options.basemap, Streets):
+        layers = [replace(layer, grows_to_px=3 * layer.symbol.size_px) for layer in layers]
+    if not is_set(sheet.options.tiles):
+        outline = shapely.orient_polygons(np.array([wide.outline]))
+        layers.insert(0, paths("areas", BASEMAP, Symbol(basemap.color), outline))
+        if sheet.options.basemap is True:
+            accuracy = _NATURAL_EARTH_ACCURACY_M[view.detail] * units_per_metre(view)
+            layers = [replace(layer, accuracy=accuracy) for layer in layers]
+            layers.insert(0, paths("areas", BASEMAP, Symbol(style.LAND), outline))
+            lines, _ = graticule(wide, 6 * wide.extent.max() / view.extent.max())
+            grid = paths("lines", BASEMAP, Symbol(style.GRID, opacity=0.3, size_px=0.6), lines)
+            layers.append(replace(grid, accuracy=accuracy))
+    return layers
 
 
-def broken_line(geometries: Geometries) -> tuple[list[Floats], list[Floats]]:
-    """All the lines as one row of a multi-line, with a NaN between one and the next.
-
-    A plain line would lose vertices, and so its breaks, while the map moves.
-    """
-    xy, line = shapely.get_coordinates(simple_lines(geometries)[0], return_index=True)
-    x, y = np.insert(xy, np.flatnonzero(np.diff(line)) + 1, np.nan, axis=0).T.astype(np.float32, order="C")
-    return [x], [y]
+def margin(view: View) -> Layer:
+    """White beyond the outline, which shapes reach past since they are cut along meridians and parallels."""
+    wide = view.surroundings or view
+    beyond = wide.outline.buffer(3 * wide.extent.max(), 1).envelope.difference(wide.outline)
+    return paths("areas", BASEMAP, Symbol("white"), shapely.orient_polygons(np.array([beyond])))
 
 
-def polygon_columns(geometries: Geometries, *, as_one: bool = False) -> tuple[dict[str, Any], Ints]:
-    """The `xs` and `ys` of Bokeh's multi-polygons, and the geometry that each came from."""
-    polygons, owner = single_parts(geometries, 2)
-    rings, polygon = shapely.get_rings(polygons, return_index=True)
-    xy = shapely.get_coordinates(rings).T.astype(np.float32, order="C")
-    ring_ends = shapely.get_num_coordinates(rings).cumsum()
-    polygon_ends = np.bincount(polygon).cumsum()
-    columns = {}
-    for name, values in zip(("xs", "ys"), xy, strict=True):
-        by_ring = np.split(values, ring_ends)
-        nested = [by_ring[start:end] for start, end in zip([0, *polygon_ends], polygon_ends, strict=False)]
-        columns[name] = [nested] if as_one else [[rings_of_one] for rings_of_one in nested]
-    return columns, owner
+def _basemap_layer(layer: BasemapLayer) -> Layer:
+    size_px = 1.2 * PIXELS_PER_POINT * layer.width_pt
+    symbol = Symbol(layer.color, size_px=size_px)
+    if not layer.dimension:
+        return markers(BASEMAP, replace(symbol, shape=SQUARE), shapely.get_coordinates(layer.geometries))
+    return paths("areas" if layer.dimension == 2 else "lines", BASEMAP, symbol, layer.geometries)
+
+
+def town_labels(sheet: Sheet) -> list[dict[str, Any]]:
+    """The towns of the first view, and then those that have room once the reader zooms in."""
+    towns: dict[tuple[float, float], dict[str, Any]] = {}
+    is_counted = not isinstance(sheet.options.places, bool | None)
+    for zoom in _TOWN_ZOOMS[: 1 if is_counted else None]:
+        points_per_unit = zoom * (_WINDOW_PT / sheet.view.extent).min()
+        to_points = partial(np.multiply, points_per_unit)
+        placer = LabelPlacer(shapely.transform(sheet.view.outline, to_points))
+        for name, (x, y), _ in place_towns(sheet, placer, to_points, style.TOWN_PT):
+            towns.setdefault((x, y), {"text": name, "x": x, "y": y, "entry": TOWNS, "least_zoom": zoom - 1})
+    return list(towns.values())

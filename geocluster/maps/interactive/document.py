@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass, field
 from html import escape
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
-from geocluster.errors import missing_extra
 from geocluster.keywords import Drawing
+from geocluster.maps.interactive.page import build_page
 from geocluster.maps.options import read_options
 from geocluster.maps.scene import Scene
 from geocluster.staging import staged
@@ -30,15 +29,6 @@ class InteractiveMap:
         return f'<div><iframe {frame} srcdoc="{escape(self.html)}"></iframe></div>'
 
 
-def require_bokeh() -> None:
-    """Say how to get the `explore` extra, if it is missing."""
-    if find_spec("bokeh") is None:
-        raise missing_extra("explore", "An interactive map")
-
-
 def explore(scene: Scene, **options: Unpack[Drawing]) -> InteractiveMap:
     """A map with tooltips and layer toggles. It takes the same options as `draw_map`."""
-    require_bokeh()
-    from geocluster.maps.interactive.page import build_page
-
     return InteractiveMap(build_page(scene, read_options(scene, options, interactive=True)))

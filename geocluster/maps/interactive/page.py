@@ -1,48 +1,31 @@
-"""Build the interactive page with Bokeh, whose scripts ship with it and so can be inlined.
+"""Put the interactive page together: its captions, legend, scripts and data, in one file.
 
-Users' text reaches the page only as data: never through a template, and never as a field name.
+Users' text reaches the page only escaped or as JSON, and the scripts set it only as `textContent`.
 """
 
+from html import escape
+from importlib.resources import files
 from typing import Any
 
 import numpy as np
-import shapely
-from bokeh import models
-from bokeh.core.properties import value
-from bokeh.embed import file_html
-from bokeh.models.annotations.labels import Title
-from bokeh.models.annotations.legends import Legend, LegendItem
-from bokeh.plotting import figure
-from bokeh.resources import INLINE
 
-from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
-from geocluster.maps import style
-from geocluster.maps.interactive.background import (
-    PIXELS_PER_POINT,
-    add_basemap,
-    add_caption,
-    add_towns,
-    broken_line,
-    page_view,
-    polygon_columns,
-)
-from geocluster.maps.interactive.tooltips import place_texts, tooltip_lines
+from geocluster.maps.basemap import Basemap, choose_basemap
+from geocluster.maps.interactive import background
+from geocluster.maps.interactive.foreground import center_labels, data_layers
+from geocluster.maps.interactive.legend import legend_html
+from geocluster.maps.interactive.packing import to_json
 from geocluster.maps.options import MapOptions, is_set
-from geocluster.maps.scene import EXISTING, NETWORK, REJECTED, Scene
-from geocluster.maps.sheet import Areas, Sheet
-from geocluster.sphere.parts import Geometries
+from geocluster.maps.scene import Scene
+from geocluster.maps.sheet import Sheet
 
 MOST_ROWS = 1_000_000
 
-# Of a larger layer, a sample is drawn while the map moves. Unlike WebGL, that needs no GPU.
-_MOST_POINTS_IN_MOTION = 5_000
-
-# Tile servers ask for a Referer, which the site that hosts the page may have switched off.
-_TEMPLATE = """
-{% block preamble %}<meta name="referrer" content="strict-origin">{% endblock %}
-{% block postamble %}<style>html, body {height: 100%; margin: 0; overflow: hidden}</style>{% endblock %}
-"""
+_STYLES = ("leaflet/leaflet.css", "page.css")
+_SCRIPTS = ("unpack.js", "paint.js", "tooltip.js", "labels.js", "map.js")
+_GRID_STEP_M = 0.05
+_LEAST_STEPS_ACROSS = 2**17
+_PLANAR_STEPS_ACROSS = 2**28
 
 
 def build_page(scene: Scene, options: MapOptions) -> str:
@@ -54,197 +37,85 @@ def build_page(scene: Scene, options: MapOptions) -> str:
         )
     sheet = Sheet(scene, options)
     if not scene.planar:
-        sheet = Sheet(scene, options, fixed_view=page_view(sheet))
-    page = _Page(sheet)
-    return file_html(page.build(), INLINE, title=options.title or "Map of clusters", template=_TEMPLATE)
+        sheet = Sheet(scene, options, fixed_view=background.page_view(sheet))
+    data = [layer for layer in data_layers(sheet) if len(layer.xy)]
+    basemap = Basemap("white") if scene.planar else choose_basemap(sheet)
+    under = [layer for layer in background.basemap_layers(sheet, basemap) if len(layer.xy)]
+    towns = [] if scene.planar else background.town_labels(sheet)
+    tiles = background.tile_source(sheet) if is_set(options.tiles) else None
+    layers = under + [layer for layer in data if layer.kind != "markers"]
+    layers += [background.margin(sheet.view)] if under and not tiles else []
+    layers += [layer for layer in data if layer.kind == "markers"]
+    frame = _planar_frame(sheet) if scene.planar else _map_frame(sheet)
+    contents = {
+        **frame,
+        "background": "white" if under else basemap.color,
+        "colors": sheet.colors,
+        "names": [*map(scene.name, range(len(scene.centers))), scene.noise_name],
+        "layers": [layer.on_grid(np.array(frame["step"])) for layer in layers],
+        "center_labels": center_labels(sheet),
+        "town_labels": towns,
+        "tiles": tiles,
+    }
+    legend = legend_html(sheet, data, has_basemap=bool(under or tiles), has_towns=bool(towns))
+    sources = ", ".join(dict.fromkeys(filter(None, [tiles["credit"] if tiles else "", basemap.credit])))
+    return _document(options, legend if options.legend else "", sources, contents)
 
 
-class _Page:
-    """A Bokeh plot, and the legend entries that toggle its layers."""
+def _map_frame(sheet: Sheet) -> dict[str, Any]:
+    """What the page first shows, the grid that coordinates are rounded to, and the scale if one holds."""
+    view, scene = sheet.view, sheet.scene
+    step = min(_GRID_STEP_M * background.units_per_metre(view), view.extent.max() / _LEAST_STEPS_ACROSS)
+    scale = view.true_scale(scene.geod) if scene.on_earth else None
+    return {"bounds": view.outline.bounds, "step": [step, step], "metres_per_unit": scale}
 
-    def __init__(self, sheet: Sheet) -> None:
-        self.sheet, self.scene = sheet, sheet.scene
-        self.plot: Any = figure(
-            sizing_mode="stretch_both",
-            match_aspect=True,
-            tools="pan,wheel_zoom,zoom_in,zoom_out,reset,save",
-            active_scroll="wheel_zoom",
-            lod_threshold=_MOST_POINTS_IN_MOTION,
-            lod_factor=2 + len(self.scene.located) // _MOST_POINTS_IN_MOTION,
-            lod_timeout=800,
-            lod_interval=3_000,  # Bokeh's 300 ms lets a slow machine fall back to full redraws in mid-drag.
-        )
-        self.toggles: dict[str, list[Any]] = {}
-        self.columns = tooltip_lines(self.scene, sheet.options.tooltip)
 
-    def build(self) -> Any:
-        plot, sheet, options = self.plot, self.sheet, self.sheet.options
-        plot.toolbar.logo = None
-        plot.select_one(models.WheelZoomTool).update(zoom_on_axis=False, maintain_focus=False)
-        add_caption(plot, options.subtitle, "above", 12)
-        if options.title:
-            plot.add_layout(
-                Title(text=models.PlainText(text=str(options.title)), text_font_size="16px"), "above"
-            )
-        add_caption(plot, options.credit, "below", 10)
-        basemap = [] if self.scene.planar else add_basemap(plot, sheet)
-        if self.scene.network is not None:
-            self._toggle(
-                NETWORK, plot.multi_line(*broken_line(sheet.network()), color=style.ROAD, line_width=0.6)
-            )
-        if is_set(options.territories) and not sheet.is_choropleth:
-            self._add_areas("Territories", sheet.territories, 0.25)
-        if is_set(options.hulls):
-            self._add_areas("Hulls", sheet.hulls, 0.15)
-        if options.spokes:
-            self._add_lines("Spokes", *sheet.spokes(), width=0.6)
-        lower_toggles, self.toggles = {**self.toggles, "Basemap": basemap}, {}
-        self._add_rows()
-        if is_set(options.territories) and sheet.is_choropleth:
-            self._toggle(
-                "Territories", plot.multi_line(*broken_line(sheet.territories.edges), color=style.TOWN)
-            )
-        if not self.scene.planar:
-            lower_toggles["Towns"] = add_towns(plot, sheet)
-        self._add_centers()
-        if options.legend:
-            totals = "" if self.scene.weights is None else f"Totals: {self.scene.weight_name}. "
-            toggles = {**self.toggles, **lower_toggles}.items()
-            items = [LegendItem(label=value(name), renderers=layers) for name, layers in toggles if layers]
-            settings: dict[str, Any] = {
-                "label_text_font_size": "12px",
-                "spacing": 0,
-                "border_line_color": None,
-                "location": "top",
-            }
-            plot.add_layout(
-                Legend(items=items, click_policy="hide", title=f"{totals}Click to show or hide", **settings),
-                "right",
-            )
-        return plot
+def _planar_frame(sheet: Sheet) -> dict[str, Any]:
+    xy = np.vstack([sheet.points, sheet.centers, sheet.rejected])
+    middle, spread = (xy.min(axis=0) + xy.max(axis=0)) / 2, np.ptp(xy, axis=0)
+    spread[spread == 0] = spread.max() or 1
+    return {
+        "bounds": [*(middle - 0.58 * spread), *(middle + 0.58 * spread)],
+        "step": list(spread / _PLANAR_STEPS_ACROSS),
+        "has_axes": True,
+        # Distances only look true at equal scales, but a long thin cloud would then be a line.
+        "is_stretched": bool(spread.max() >= 10 * spread.min()),
+    }
 
-    def _toggle(self, name: str, renderer: Any) -> Any:
-        self.toggles.setdefault(name, []).append(renderer)
-        return renderer
 
-    def _add_areas(self, name: str, areas: Areas, opacity: float) -> None:
-        columns, owner = polygon_columns(areas.fills)
-        colors = np.array(self.sheet.colors)[areas.cluster[owner]].tolist()
-        self._toggle(
-            name, self.plot.multi_polygons(**columns, fill_color=colors, fill_alpha=opacity, line_color=None)
-        )
-        self._add_lines(name, areas.edges, areas.cluster, width=1.0)
+def _document(options: MapOptions, legend: str, sources: str, contents: dict[str, Any]) -> str:
+    # The browser itself then refuses every request but those for tiles.
+    images = "data: http: https:" if contents["tiles"] else "data:"
+    policy = f"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src {images}"
+    # Tile servers ask for a Referer, which the site that hosts the page may have switched off.
+    return f"""<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="referrer" content="strict-origin">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+{_element("title", options.title or "Map of clusters")}
+<style>{_read(*_STYLES)}</style>
+</head>
+<body>
+<header>{_element("h1", options.title)}{_element("p", options.subtitle)}</header>
+<main id="map" aria-busy="true"><noscript>Open this file in a web browser to see the map.</noscript></main>
+{legend}
+<footer>{_element("p", options.credit)}{_element("p", sources and f"Basemap: {sources}")}</footer>
+<script id="contents" type="application/json">{to_json(contents)}</script>
+<script>{_read("leaflet/leaflet.js")}</script>
+<script>{_read(*_SCRIPTS)}</script>
+</body>
+</html>
+"""
 
-    def _add_lines(self, name: str, lines: Geometries, cluster: Ints, width: float) -> None:
-        colors = np.array(self.sheet.colors)[cluster]
-        for color in np.unique(colors):
-            self._toggle(
-                name,
-                self.plot.multi_line(
-                    *broken_line(lines[colors == color]), color=str(color), line_width=width
-                ),
-            )
 
-    def _groups(self, rows: Ints) -> list[tuple[str, Ints]]:
-        """The positions in `rows` that each legend entry toggles, and its name."""
-        scene, labels = self.scene, self.scene.labels[rows]
-        groups = [(scene.legend_text(-1), labels < 0)]
-        if np.count_nonzero(scene.sizes) > style.MOST_LISTED_CLUSTERS:
-            groups.append(
-                (f"{np.count_nonzero(scene.sizes):,} clusters ({scene.sizes.sum():,})", labels >= 0)
-            )
-        else:
-            groups += [(scene.legend_text(c), labels == c) for c in np.flatnonzero(scene.sizes)]
-        return [(name, np.flatnonzero(members)) for name, members in groups if members.any()]
+def _element(tag: str, text: str | None) -> str:
+    return f"<{tag}>{escape(str(text))}</{tag}>" if text else ""
 
-    def _add_rows(self) -> None:
-        """Draw each row as its polygon, line or marker, with a tooltip."""
-        sheet, plot, renderers = self.sheet, self.plot, []
-        palette = models.LinearColorMapper(
-            palette=sheet.colors[-1:] + sheet.colors[:-1], low=-1.5, high=len(sheet.colors) - 1.5
-        )
-        color = {"field": "label", "transform": palette}
-        if len(sheet.shape_rows):
-            areas, rows = sheet.polygon_shapes
-            for name, chosen in self._groups(rows):
-                columns, owner = polygon_columns(areas.fills[chosen])
-                source = self._source(rows[chosen][owner], **columns)
-                settings = {"fill_color": color, "fill_alpha": 0.8, "line_color": "white", "line_width": 0.5}
-                renderers.append(
-                    self._toggle(name, plot.multi_polygons("xs", "ys", source=source, **settings))
-                )
-            lines, rows = sheet.line_shapes()
-            for name, chosen in self._groups(rows):
-                pieces, owner = shapely.get_parts(lines[chosen], return_index=True)
-                xy = [shapely.get_coordinates(piece).T.tolist() for piece in pieces]
-                source = self._source(rows[chosen][owner], xs=[x for x, _ in xy], ys=[y for _, y in xy])
-                renderers.append(
-                    self._toggle(
-                        name, plot.multi_line("xs", "ys", source=source, line_color=color, line_width=2)
-                    )
-                )
-        for name, chosen in self._groups(sheet.point_rows):
-            sizes = self._diameters_px(sheet.point_rows[chosen])
-            order = np.argsort(-sizes, kind="stable")
-            x, y = sheet.points[chosen[order]].T.copy()
-            source = self._source(sheet.point_rows[chosen[order]], x=x, y=y, size=sizes[order])
-            settings = {
-                "size": "size",
-                "fill_color": color,
-                "line_color": None,
-                "hit_dilation": 1.5,
-                "name": "points",
-            }
-            renderers.append(self._toggle(name, plot.scatter("x", "y", source=source, **settings)))
-        tooltips = [(title, f"@column{index}") for index, (title, _) in enumerate(self.columns)]
-        plot.add_tools(models.HoverTool(renderers=renderers, tooltips=tooltips, limit=1, visible=False))
 
-    def _diameters_px(self, rows: Ints) -> Floats:
-        if self.sheet.options.size_by_weight and self.scene.weights is not None:
-            return (1.3 * PIXELS_PER_POINT * self.sheet.diameters_pt(self.scene.weights[rows])).clip(3)
-        return np.full(len(rows), 2 + PIXELS_PER_POINT * style.marker_diameter_pt(len(self.sheet.point_rows)))
-
-    def _source(self, rows: Ints, **geometry: Any) -> models.ColumnDataSource:
-        texts = {f"column{index}": column[rows].tolist() for index, (_, column) in enumerate(self.columns)}
-        return models.ColumnDataSource(
-            {**geometry, **texts, "label": self.scene.labels[rows].clip(-1).astype(np.int32)}
-        )
-
-    def _add_centers(self) -> None:
-        scene = self.scene
-        if len(self.sheet.rejected):
-            size = 2 * style.rejected_size_pt(len(self.sheet.rejected))
-            settings = {
-                "marker": "diamond",
-                "size": size + 3,
-                "fill_color": "white",
-                "line_color": style.TOWN,
-            }
-            self._toggle(REJECTED, self.plot.scatter(*self.sheet.rejected.T.copy(), **settings))
-        for name, members in scene.center_groups:
-            self._add_sites(name, scene.centered[members], self.sheet.centers[members])
-
-    def _add_sites(self, name: str, clusters: Ints, xy: Floats) -> None:
-        scene, (x, y), entry = self.scene, xy.T.copy(), f"{name}s"
-        columns = {"x": x, "y": y, "name": [scene.name(cluster) for cluster in clusters]}
-        columns.update(rows=scene.sizes[clusters], place=place_texts(scene, scene.centers[clusters]))
-        source, size = models.ColumnDataSource(columns), 1.5 * style.center_size_pt(len(scene.centered))
-        marker, size = ("square", 0.6 * size) if name == EXISTING else ("x", size)
-        for color, width, extra in (("white", 5, 2), (style.INK, 2.2, 0)):
-            settings = {"marker": marker, "size": size + extra, "color": color, "line_width": width}
-            symbols = self._toggle(entry, self.plot.scatter("x", "y", source=source, **settings))
-        tooltips = [("Centre of cluster", "@name"), ("Rows", "@rows{0,0}"), ("Place", "@place")]
-        self.plot.add_tools(
-            models.HoverTool(
-                renderers=[symbols], tooltips=tooltips, limit=1, attachment="above", visible=False
-            )
-        )
-        if len(scene.centered) <= 4 * style.MOST_LISTED_CLUSTERS:
-            settings = {
-                "text_font_size": "12px",
-                "text_font_style": "bold",
-                "text_color": style.INK,
-                "padding": 1,
-            }
-            settings.update(background_fill_color="white", background_fill_alpha=0.8, x_offset=8, y_offset=-4)
-            self._toggle(entry, self.plot.text("x", "y", text="name", source=source, **settings))
+def _read(*names: str) -> str:
+    folder = files(__package__) / "browser"
+    return "\n".join(folder.joinpath(name).read_text(encoding="utf-8") for name in names)

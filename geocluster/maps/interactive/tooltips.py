@@ -1,39 +1,59 @@
 """What a page tells about each row. Pages are shared, so they hold no column that wasn't chosen."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from geocluster.arrays import Floats
+from geocluster.arrays import Floats, Ints
 from geocluster.coordinates.tables.columns import find_column, matching_columns
 from geocluster.errors import InputError, option
+from geocluster.maps.labels import readable
 from geocluster.maps.options import is_set
 from geocluster.maps.scene import Scene
 from geocluster.notices import notice
 
 MOST_DEFAULT_COLUMNS = 15
 
+Tooltips: TypeAlias = list[tuple[str, NDArray[np.object_]]]  # Each line's title, and its text for each row.
 
-def tooltip_lines(scene: Scene, tooltip: Any) -> list[tuple[str, Any]]:
-    """Each line of a tooltip: its title, and its text for every row. `tooltip` names columns to add."""
-    clusters = np.array([*map(scene.name, range(len(scene.centers))), scene.noise_name.lower()], dtype=object)
-    lines = [("Cluster", clusters[scene.labels.clip(-1)])]
+
+def row_tooltips(scene: Scene, tooltip: Any) -> Tooltips:
+    """The lines that follow the cluster's name. `tooltip` names columns to add."""
     table = pd.DataFrame() if scene.attributes is None else scene.attributes
     table = table.loc[:, [kind.name != "geometry" for kind in table.dtypes]]
     names = [str(name) for name in table.columns]
-    for name in dict.fromkeys([*_default_names(scene, names), *_asked_names(tooltip, names)]):
-        column = table.iloc[:, names.index(name)]
-        lines.append((name, np.where(column.isna(), "", column.astype(object).map(str, na_action="ignore"))))
-    if len(lines) == 1:
-        lines.append(("Place", np.array(place_texts(scene, scene.coordinates), dtype=object)))
-    return lines
+    shown = dict.fromkeys([*_default_names(scene, names), *_asked_names(tooltip, names)])
+    lines = [(name, _texts(table.iloc[:, names.index(name)])) for name in shown]
+    return lines or _place_lines(scene, scene.coordinates)
 
 
-def place_texts(scene: Scene, coordinates: Floats) -> list[str]:
-    """Coordinates as a tooltip words them."""
-    x, y = (pd.Series(column.round(6)).astype(str) for column in coordinates.T)
-    return (x + ", " + y if scene.planar else "lat " + y + ", lon " + x).tolist()
+def center_tooltips(scene: Scene, clusters: Ints) -> Tooltips:
+    """The size, the weight and the place of each of these clusters."""
+    lines = [("Rows", np.array([f"{size:,}" for size in scene.sizes[clusters]], dtype=object))]
+    if scene.weights is not None:
+        lines.append((scene.weight_name, np.array([*map(readable, scene.totals[clusters])], dtype=object)))
+    return lines + _place_lines(scene, scene.centers[clusters])
+
+
+def _place_lines(scene: Scene, coordinates: Floats) -> Tooltips:
+    if scene.planar:
+        return [(axis, _texts(pd.Series(values))) for axis, values in zip("xy", coordinates.T, strict=True)]
+    lon, lat = (_texts(pd.Series(values.round(6))) for values in coordinates.T)
+    return [("Latitude", lat), ("Longitude", lon)]
+
+
+def _texts(column: pd.Series) -> NDArray[np.object_]:
+    if pd.api.types.is_float_dtype(column):
+        # The digits that a type can't vouch for are left out, so 0.1 + 0.2 reads 0.3.
+        is_single = column.dtype.itemsize < 8
+        values = column.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan)
+        values = values.astype(str).astype(np.float64) if is_single else values
+        texts = [f"{value:.15g}" for value in values.tolist()]
+    else:
+        texts = [str(value) for value in column.tolist()]
+    return np.where(column.isna(), "", np.array(texts, dtype=object))
 
 
 def _default_names(scene: Scene, names: list[str]) -> list[str]:

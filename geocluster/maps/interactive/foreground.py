@@ -1,0 +1,115 @@
+"""The data on the interactive page: areas, lines, points and centres."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from geocluster.arrays import Floats, Ints
+from geocluster.maps import style
+from geocluster.maps.interactive.layers import (
+    CROSS,
+    DIAMOND,
+    PIXELS_PER_POINT,
+    SQUARE,
+    Layer,
+    Symbol,
+    markers,
+    paths,
+)
+from geocluster.maps.interactive.tooltips import Tooltips, center_tooltips, row_tooltips
+from geocluster.maps.options import is_set
+from geocluster.maps.scene import EXISTING, NETWORK, REJECTED
+from geocluster.maps.sheet import Areas, Sheet
+
+POINTS, FEATURES, TERRITORIES, HULLS, SPOKES = "Points", "Features", "Territories", "Hulls", "Spokes"
+
+_ZOOMED_MARKER_PX = 8.0
+
+
+def data_layers(sheet: Sheet) -> Iterator[Layer]:
+    """Everything that the scene and its options ask for, from the bottom up."""
+    options, tooltips = sheet.options, row_tooltips(sheet.scene, sheet.options.tooltip)
+    if is_set(options.territories) and not sheet.is_choropleth:
+        yield from _outlined(TERRITORIES, sheet.territories, 0.22, Symbol(style.MUTED, size_px=0.5))
+    if len(sheet.shape_rows):
+        yield from _shapes(sheet, tooltips)
+    if is_set(options.territories) and sheet.is_choropleth:
+        yield paths("lines", TERRITORIES, Symbol(style.TOWN), sheet.territories.edges)
+    if sheet.scene.network is not None:
+        yield paths("lines", NETWORK, Symbol(style.ROAD, size_px=0.7), sheet.network())
+    if is_set(options.hulls):
+        yield from _outlined(HULLS, sheet.hulls, 0.14, Symbol(size_px=1.2))
+    if options.spokes:
+        lines, cluster = sheet.spokes()
+        yield paths("lines", SPOKES, Symbol(opacity=0.6, size_px=0.6), lines, cluster=cluster)
+    if len(sheet.point_rows):
+        yield _points(sheet, tooltips)
+    yield from _sites(sheet)
+
+
+def _outlined(entry: str, areas: Areas, opacity: float, outline: Symbol) -> Iterator[Layer]:
+    yield paths("areas", entry, Symbol(opacity=opacity), areas.fills, cluster=areas.cluster, tooltips=[])
+    yield paths("lines", entry, outline, areas.edges, cluster=areas.cluster)
+
+
+def _of_rows(sheet: Sheet, tooltips: Tooltips, rows: Ints) -> dict[str, Any]:
+    lines = [(title, texts[rows]) for title, texts in tooltips]
+    return {"cluster": sheet.scene.labels[rows].clip(-1), "tooltips": lines}
+
+
+def _shapes(sheet: Sheet, tooltips: Tooltips) -> Iterator[Layer]:
+    polygons, rows = sheet.polygon_shapes
+    symbol = Symbol(opacity=0.45 if sheet.options.size_by_weight else 0.85, edge="white", edge_px=0.7)
+    yield paths("areas", FEATURES, symbol, polygons.fills, **_of_rows(sheet, tooltips, rows))
+    lines, rows = sheet.line_shapes()
+    symbol = Symbol(size_px=0.5 + style.marker_diameter_pt(1 + len(lines)) / 3)
+    yield replace(paths("lines", FEATURES, symbol, lines, **_of_rows(sheet, tooltips, rows)), grows_to_px=3)
+
+
+def _points(sheet: Sheet, tooltips: Tooltips) -> Layer:
+    scene, rows = sheet.scene, sheet.point_rows
+    symbol = Symbol(
+        size_px=1 + PIXELS_PER_POINT * style.marker_diameter_pt(len(rows)), edge="white", edge_px=0.6
+    )
+    sizes_px, order = None, np.argsort(scene.labels[rows].clip(-1), kind="stable")
+    if sheet.options.size_by_weight and scene.weights is not None:
+        sizes_px = weight_sizes_px(sheet, scene.weights[rows])
+        order = np.lexsort((-sizes_px, scene.labels[rows] >= 0))
+        symbol, sizes_px = replace(symbol, opacity=0.85, size_px=float(sizes_px.min())), sizes_px[order]
+    layer = markers(
+        POINTS, symbol, sheet.points[order], sizes_px=sizes_px, **_of_rows(sheet, tooltips, rows[order])
+    )
+    return replace(layer, grows_to_px=_ZOOMED_MARKER_PX if sizes_px is None else _ZOOMED_MARKER_PX / 2)
+
+
+def weight_sizes_px(sheet: Sheet, weights: Floats) -> Floats:
+    """The sizes of the markers for these weights. A page is larger than a figure, and so are they."""
+    return 1.3 * PIXELS_PER_POINT * sheet.diameters_pt(weights)
+
+
+def _sites(sheet: Sheet) -> Iterator[Layer]:
+    scene = sheet.scene
+    if len(sheet.rejected):
+        size_px = 2 + PIXELS_PER_POINT * style.rejected_size_pt(len(sheet.rejected))
+        symbol = Symbol("white", size_px=size_px, edge=style.TOWN, edge_px=1, shape=DIAMOND)
+        yield replace(markers(REJECTED, symbol, sheet.rejected), grows_to_px=9)
+    size_px = 2 + PIXELS_PER_POINT * style.center_size_pt(len(scene.centered))
+    for name, members in scene.center_groups:
+        clusters, shape = scene.centered[members], SQUARE if name == EXISTING else CROSS
+        symbol = Symbol(style.INK, size_px=size_px, edge="white", edge_px=1, shape=shape)
+        tooltips = center_tooltips(scene, clusters)
+        layer = markers(name, symbol, sheet.centers[members], cluster=clusters, tooltips=tooltips)
+        yield replace(layer, grows_to_px=14)
+
+
+def center_labels(sheet: Sheet) -> list[dict[str, Any]]:
+    """The clusters' names, at their centres."""
+    scene = sheet.scene
+    return [
+        {"text": scene.name(cluster), "x": x, "y": y, "entry": name, "cluster": int(cluster)}
+        for name, members in scene.center_groups
+        for cluster, (x, y) in zip(scene.centered[members], sheet.centers[members], strict=True)
+        if np.isfinite(x + y)
+    ]

@@ -1,0 +1,81 @@
+"""The page's legend, as HTML. Each entry is a checkbox that hides a cluster or a layer."""
+
+from collections.abc import Iterable
+from html import escape
+
+import numpy as np
+
+from geocluster.maps import style
+from geocluster.maps.interactive.background import BASEMAP, TOWNS
+from geocluster.maps.interactive.foreground import weight_sizes_px
+from geocluster.maps.interactive.layers import CIRCLE, DASH, SQUARE, Layer, Symbol
+from geocluster.maps.labels import readable
+from geocluster.maps.sheet import Sheet
+
+_MOST_LISTED_CLUSTERS = 300  # The legend scrolls, so it holds more than a figure's.
+_SWATCH_PX = 12
+
+
+def legend_html(sheet: Sheet, layers: list[Layer], *, has_basemap: bool, has_towns: bool) -> str:
+    """The clusters with their totals, the sizes of weights, and then the layers from the top down."""
+    symbols: dict[str, Symbol] = {}
+    for layer in layers:
+        symbols.setdefault(layer.entry, _symbol_of(layer))
+    symbols = dict(reversed(symbols.items()))
+    if has_towns:
+        symbols[TOWNS] = Symbol("white", edge=style.TOWN, size_px=6)
+    if has_basemap:
+        symbols[BASEMAP] = Symbol(style.SEA, edge=style.COAST, size_px=_SWATCH_PX, shape=SQUARE)
+    switches = _section("Layers", (_switch(entry, entry, symbol) for entry, symbol in symbols.items()))
+    return f"<aside>{_clusters(sheet)}{_weights(sheet)}{switches}</aside>"
+
+
+def _clusters(sheet: Sheet) -> str:
+    scene = sheet.scene
+    clusters = np.flatnonzero(scene.sizes + np.isfinite(scene.centers[:, 0])).tolist()
+    noun, shape = ("features", SQUARE) if len(sheet.shape_rows) else ("points", CIRCLE)
+    title = f"Cluster ({noun if scene.weights is None else scene.weight_name})"
+    if not 0 < len(clusters) <= _MOST_LISTED_CLUSTERS:
+        title, clusters = f"{len(clusters):,} clusters of {scene.sizes.sum():,} {noun}", []
+    entries = (
+        _switch(str(c), scene.legend_text(c), Symbol(sheet.colors[c], size_px=_SWATCH_PX, shape=shape))
+        for c in clusters + [-1] * bool(scene.n_noise)
+    )
+    return _section(title, entries)
+
+
+def _weights(sheet: Sheet) -> str:
+    if not len(weights := sheet.key_weights(22)):
+        return ""
+    entries = (
+        f"<div>{_swatch(Symbol('none', edge=style.MUTED, size_px=size_px))}{readable(weight)}</div>"
+        for weight, size_px in zip(weights, weight_sizes_px(sheet, weights), strict=True)
+    )
+    return _section(f"Circle size: {sheet.scene.weight_name}", entries)
+
+
+def _symbol_of(layer: Layer) -> Symbol:
+    symbol = layer.symbol
+    shape = {"areas": SQUARE, "lines": DASH, "markers": symbol.shape}[layer.kind]
+    edge = None if symbol.edge == "white" else symbol.edge
+    size_px = 7 if shape is None else _SWATCH_PX
+    return Symbol(symbol.color or style.MUTED, symbol.opacity, size_px, edge, shape=shape)
+
+
+def _section(title: str, entries: Iterable[str]) -> str:
+    return f"<section><h2>{escape(title)}</h2>{''.join(entries)}</section>"
+
+
+def _switch(key: str, text: str, symbol: Symbol) -> str:
+    box = f'<input type="checkbox" checked autocomplete="off" value="{escape(key)}">'
+    return f"<label>{box}{_swatch(symbol)}<span>{escape(text)}</span></label>"
+
+
+def _swatch(symbol: Symbol) -> str:
+    side = max(_SWATCH_PX, round(symbol.size_px)) + 4
+    return (
+        f'<svg width="{side}" height="{side}"><path d="{symbol.shape or CIRCLE}" fill="{symbol.color}" '
+        f'fill-opacity="{symbol.opacity}" stroke="{symbol.edge or "none"}" '
+        'vector-effect="non-scaling-stroke" '
+        f'transform="translate({side / 2} {side / 2}) scale({symbol.size_px:.1f})"/></svg>'
+    )
