@@ -1,7 +1,6 @@
-"""What lies under the data on the interactive page: its view, basemap, tiles and towns."""
+"""What lies under the data on the interactive page: its view, basemap and tiles."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import cartopy.crs as ccrs
@@ -11,11 +10,10 @@ import shapely.affinity
 
 from geocluster.errors import InputError, option
 from geocluster.maps import style
-from geocluster.maps.basemap import Basemap, BasemapLayer, place_towns
+from geocluster.maps.basemap import Basemap, BasemapLayer
 from geocluster.maps.framing import FARTHEST_CORNER_M, custom_view
 from geocluster.maps.graticule import graticule
 from geocluster.maps.interactive.layers import PIXELS_PER_POINT, SQUARE, Layer, Symbol, markers, paths
-from geocluster.maps.labels import LabelPlacer
 from geocluster.maps.options import is_set
 from geocluster.maps.sheet import Sheet
 from geocluster.maps.streets import Streets
@@ -24,12 +22,10 @@ from geocluster.maps.view import View
 from geocluster.notices import notice
 from geocluster.sphere.curves import METRES_PER_DEGREE
 
-BASEMAP, TOWNS = "Basemap", "Towns"
+BASEMAP = "Basemap"
 
 _HALF_MERCATOR_M = 20_037_508.342789244
 _NATURAL_EARTH_ACCURACY_M = {"fine": 1_000, "medium": 4_000}
-_WINDOW_PT = np.array([720, 520])
-_TOWN_ZOOMS = (1, 2.5)
 
 
 def page_view(sheet: Sheet) -> View:
@@ -109,16 +105,3 @@ def _basemap_layer(layer: BasemapLayer) -> Layer:
     if not layer.dimension:
         return markers(BASEMAP, replace(symbol, shape=SQUARE), shapely.get_coordinates(layer.geometries))
     return paths("areas" if layer.dimension == 2 else "lines", BASEMAP, symbol, layer.geometries)
-
-
-def town_labels(sheet: Sheet) -> list[dict[str, Any]]:
-    """The towns of the first view, and then those that have room once the reader zooms in."""
-    towns: dict[tuple[float, float], dict[str, Any]] = {}
-    is_counted = not isinstance(sheet.options.places, bool | None)
-    for zoom in _TOWN_ZOOMS[: 1 if is_counted else None]:
-        points_per_unit = zoom * (_WINDOW_PT / sheet.view.extent).min()
-        to_points = partial(np.multiply, points_per_unit)
-        placer = LabelPlacer(shapely.transform(sheet.view.outline, to_points))
-        for name, (x, y), _ in place_towns(sheet, placer, to_points, style.TOWN_PT):
-            towns.setdefault((x, y), {"text": name, "x": x, "y": y, "entry": TOWNS, "least_zoom": zoom - 1})
-    return list(towns.values())

@@ -97,19 +97,13 @@ def _sites(sheet: Sheet) -> Iterator[Layer]:
         yield replace(markers(REJECTED, symbol, sheet.rejected), grows_to_px=9)
     size_px = 2 + PIXELS_PER_POINT * style.center_size_pt(len(scene.centered))
     for name, members in scene.center_groups:
-        clusters, shape = scene.centered[members], SQUARE if name == EXISTING else CROSS
-        symbol = Symbol(style.INK, size_px=size_px, edge="white", edge_px=1, shape=shape)
-        tooltips = center_tooltips(scene, clusters)
-        layer = markers(name, symbol, sheet.centers[members], cluster=clusters, tooltips=tooltips)
-        yield replace(layer, grows_to_px=14)
-
-
-def center_labels(sheet: Sheet) -> list[dict[str, Any]]:
-    """The clusters' names, at their centres."""
-    scene = sheet.scene
-    return [
-        {"text": scene.name(cluster), "x": x, "y": y, "entry": name, "cluster": int(cluster)}
-        for name, members in scene.center_groups
-        for cluster, (x, y) in zip(scene.centered[members], sheet.centers[members], strict=True)
-        if np.isfinite(x + y)
-    ]
+        plain = Symbol(
+            style.INK, size_px=size_px, edge="white", edge_px=1, shape=SQUARE if name == EXISTING else CROSS
+        )
+        # A cross that lies in another cluster takes its own cluster's colour.
+        tinted, is_stray = replace(plain, color=None, edge=style.INK), sheet.is_stray[members]
+        for symbol, chosen in ((plain, members[~is_stray]), (tinted, members[is_stray])):
+            clusters = scene.centered[chosen]
+            tooltips = center_tooltips(scene, clusters)
+            layer = markers(name, symbol, sheet.centers[chosen], cluster=clusters, tooltips=tooltips)
+            yield replace(layer, grows_to_px=14)

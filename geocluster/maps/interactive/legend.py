@@ -1,31 +1,37 @@
 """The page's legend, as HTML. Each entry is a checkbox that hides a cluster or a layer."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from html import escape
 
 import numpy as np
 
 from geocluster.maps import style
-from geocluster.maps.interactive.background import BASEMAP, TOWNS
+from geocluster.maps.interactive.background import BASEMAP
 from geocluster.maps.interactive.foreground import weight_sizes_px
 from geocluster.maps.interactive.layers import CIRCLE, DASH, SQUARE, Layer, Symbol
+from geocluster.maps.interactive.lettering import NAMES, TOWNS
 from geocluster.maps.labels import readable
 from geocluster.maps.sheet import Sheet
 
 _MOST_LISTED_CLUSTERS = 300  # The legend scrolls, so it holds more than a figure's.
 _SWATCH_PX = 12
+_OTHER_SYMBOLS = {
+    NAMES: Symbol("none", edge=style.INK, size_px=_SWATCH_PX, shape="M-.4 .45 0-.45 .4 .45M-.25 .15h.5"),
+    TOWNS: Symbol("white", edge=style.TOWN, size_px=6),
+    BASEMAP: Symbol(style.SEA, edge=style.COAST, size_px=_SWATCH_PX, shape=SQUARE),
+}
 
 
-def legend_html(sheet: Sheet, layers: list[Layer], *, has_basemap: bool, has_towns: bool) -> str:
-    """The clusters with their totals, the sizes of weights, and then the layers from the top down."""
+def legend_html(sheet: Sheet, layers: list[Layer], present: Collection[str]) -> str:
+    """The clusters with their totals, the sizes of weights, and then the layers from the top down.
+
+    `present` says which of the names, the towns and the basemap are on the page.
+    """
     symbols: dict[str, Symbol] = {}
     for layer in layers:
         symbols.setdefault(layer.entry, _symbol_of(layer))
     symbols = dict(reversed(symbols.items()))
-    if has_towns:
-        symbols[TOWNS] = Symbol("white", edge=style.TOWN, size_px=6)
-    if has_basemap:
-        symbols[BASEMAP] = Symbol(style.SEA, edge=style.COAST, size_px=_SWATCH_PX, shape=SQUARE)
+    symbols |= {entry: symbol for entry, symbol in _OTHER_SYMBOLS.items() if entry in present}
     switches = _section("Layers", (_switch(entry, entry, symbol) for entry, symbol in symbols.items()))
     return f"<aside>{_clusters(sheet)}{_weights(sheet)}{switches}</aside>"
 
@@ -33,15 +39,12 @@ def legend_html(sheet: Sheet, layers: list[Layer], *, has_basemap: bool, has_tow
 def _clusters(sheet: Sheet) -> str:
     scene = sheet.scene
     clusters = np.flatnonzero(scene.sizes + np.isfinite(scene.centers[:, 0])).tolist()
-    noun, shape = ("features", SQUARE) if len(sheet.shape_rows) else ("points", CIRCLE)
-    title = f"Cluster ({noun if scene.weights is None else scene.weight_name})"
-    if not 0 < len(clusters) <= _MOST_LISTED_CLUSTERS:
-        title, clusters = f"{len(clusters):,} clusters of {scene.sizes.sum():,} {noun}", []
+    listed, shape = len(clusters) <= _MOST_LISTED_CLUSTERS, SQUARE if len(sheet.shape_rows) else CIRCLE
     entries = (
         _switch(str(c), scene.legend_text(c), Symbol(sheet.colors[c], size_px=_SWATCH_PX, shape=shape))
-        for c in clusters + [-1] * bool(scene.n_noise)
+        for c in clusters * listed + [-1] * bool(scene.n_noise)
     )
-    return _section(title, entries)
+    return _section(scene.legend_title(listed=listed), entries)
 
 
 def _weights(sheet: Sheet) -> str:

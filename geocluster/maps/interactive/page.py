@@ -8,12 +8,14 @@ from importlib.resources import files
 from typing import Any
 
 import numpy as np
+import shapely
 
 from geocluster.errors import InputError
 from geocluster.maps.basemap import Basemap, choose_basemap
 from geocluster.maps.interactive import background
-from geocluster.maps.interactive.foreground import center_labels, data_layers
+from geocluster.maps.interactive.foreground import data_layers
 from geocluster.maps.interactive.legend import legend_html
+from geocluster.maps.interactive.lettering import NAMES, TOWNS, cluster_labels, town_labels
 from geocluster.maps.interactive.packing import to_json
 from geocluster.maps.options import MapOptions, is_set
 from geocluster.maps.scene import Scene
@@ -41,23 +43,27 @@ def build_page(scene: Scene, options: MapOptions) -> str:
     data = [layer for layer in data_layers(sheet) if len(layer.xy)]
     basemap = Basemap("white") if scene.planar else choose_basemap(sheet)
     under = [layer for layer in background.basemap_layers(sheet, basemap) if len(layer.xy)]
-    towns = [] if scene.planar else background.town_labels(sheet)
     tiles = background.tile_source(sheet) if is_set(options.tiles) else None
     layers = under + [layer for layer in data if layer.kind != "markers"]
     layers += [background.margin(sheet.view)] if under and not tiles else []
     layers += [layer for layer in data if layer.kind == "markers"]
     frame = _planar_frame(sheet) if scene.planar else _map_frame(sheet)
+    outline = shapely.box(*frame["bounds"]) if scene.planar else sheet.view.outline
+    names = cluster_labels(sheet, outline, is_stretched=frame.get("is_stretched", False))
+    towns = [] if scene.planar else town_labels(sheet)
     contents = {
         **frame,
         "background": "white" if under else basemap.color,
+        "noun": scene.noun.capitalize(),
         "colors": sheet.colors,
         "names": [*map(scene.name, range(len(scene.centers))), scene.noise_name],
         "layers": [layer.on_grid(np.array(frame["step"])) for layer in layers],
-        "center_labels": center_labels(sheet),
+        "cluster_labels": names,
         "town_labels": towns,
         "tiles": tiles,
     }
-    legend = legend_html(sheet, data, has_basemap=bool(under or tiles), has_towns=bool(towns))
+    parts = {NAMES: names, TOWNS: towns, background.BASEMAP: under or tiles}
+    legend = legend_html(sheet, data, [entry for entry, part in parts.items() if part])
     sources = ", ".join(dict.fromkeys(filter(None, [tiles["credit"] if tiles else "", basemap.credit])))
     return _document(options, legend if options.legend else "", sources, contents)
 

@@ -31,7 +31,8 @@ def row_tooltips(scene: Scene, tooltip: Any) -> Tooltips:
 
 def center_tooltips(scene: Scene, clusters: Ints) -> Tooltips:
     """The size, the weight and the place of each of these clusters."""
-    lines = [("Rows", np.array([f"{size:,}" for size in scene.sizes[clusters]], dtype=object))]
+    sizes = scene.sizes if scene.full_sizes is None else scene.full_sizes
+    lines = [(scene.row_noun.capitalize(), np.array([f"{size:,}" for size in sizes[clusters]], dtype=object))]
     if scene.weights is not None:
         lines.append((scene.weight_name, np.array([*map(readable, scene.totals[clusters])], dtype=object)))
     return lines + _place_lines(scene, scene.centers[clusters])

@@ -1,24 +1,31 @@
 // The text on the map, which is set anew for each window and zoom: names that have room, and a plot's axes.
 "use strict";
 
-const MOST_LABELLED_CENTERS = 300;
-const LABEL_HEIGHT_PX = 14;
+const MOST_LABELLED_CLUSTERS = 300;
+const LABEL_HEIGHT_PX = 16;
 const AREA_PER_TOWN_PX2 = 14000;
 // A label may stand on these sides of its point, in the order that cartographers prefer.
 const SIDES = [[1, -0.6], [-1, -0.6], [1, 0.6], [-1, 0.6], [0, -1], [0, 1]];
 
+const boxAt = (middle, half) => L.bounds(middle.subtract(half), middle.add(half));
+
 function setLabels(page) {
   const { map, hiddenEntries, hiddenClusters } = page;
   const pane = map.getPane("markerPane");
+  const family = getComputedStyle(pane).fontFamily;
   const frame = L.bounds([0, 0], map.getSize());
-  const boxAt = (middle, half) => L.bounds(middle.subtract(half), middle.add(half));
+  const toWindow = ([x, y]) => map.latLngToContainerPoint([y, x]);
   const inView = (labels) =>
     labels
       .filter((label) => !hiddenEntries.has(label.entry) && !hiddenClusters.has(label.cluster))
-      .map((label) => ({ ...label, at: map.latLngToContainerPoint([label.y, label.x]) }))
+      .map((label) => ({ ...label, at: toWindow(label.xy) }))
       .filter((label) => frame.contains(label.at));
-  const centers = inView(page.center_labels);
-  const taken = centers.map(({ at }) => boxAt(at, [5, 5]));
+
+  const taken = [];
+  for (const { x, y } of page.layers.filter((layer) => layer.shape && layer.cluster)) {
+    const centers = Array.from(x, (_, i) => toWindow([x[i], y[i]])).filter((at) => frame.contains(at));
+    centers.forEach((at) => taken.push(boxAt(at, [5, 5])));
+  }
   for (const control of map.getContainer().querySelectorAll(".leaflet-control")) {
     const [box, outer] = [control, map.getContainer()].map((element) => element.getBoundingClientRect());
     taken.push(L.bounds([box.left - outer.x, box.top - outer.y], [box.right - outer.x, box.bottom - outer.y]));
@@ -31,24 +38,31 @@ function setLabels(page) {
     element.textContent = text;
     Object.assign(element.style, { left: `${corner.x}px`, top: `${corner.y}px` });
     taken.push(box);
+    return element;
   }
 
-  function place({ text, at }, className, font, gapPx) {
-    probe.font = `${font} ${getComputedStyle(pane).fontFamily}`;
-    const half = L.point(probe.measureText(text).width + 2, LABEL_HEIGHT_PX).divideBy(2);
-    const boxes = SIDES.map((side) => boxAt(at.add(half.add([gapPx, gapPx]).scaleBy(L.point(side))), half));
-    const box = boxes.find(isFree);
-    if (box) show(className, box, text);
-    return box;
+  function place({ text, at, offset_px }, className, font, paddingPx, gapPx) {
+    probe.font = `${font} ${family}`;
+    const half = L.point(probe.measureText(text).width / 2 + paddingPx, LABEL_HEIGHT_PX / 2);
+    const offsets = SIDES.map((side) => half.add([gapPx, gapPx]).scaleBy(L.point(side)));
+    if (offset_px) offsets.unshift(offset_px);
+    const box = offsets.map((offset) => boxAt(at.add(offset), half)).find(isFree);
+    return box && show(className, box, text);
   }
 
   pane.replaceChildren();
-  if (centers.length <= MOST_LABELLED_CENTERS) centers.forEach((label) => place(label, "name", "bold 12px", 7));
+  const names = inView(page.cluster_labels);
+  for (const name of names.length <= MOST_LABELLED_CLUSTERS ? names : []) {
+    const element = place(name, name.tag_ink ? "name tag" : "name", "bold 12px", name.tag_ink ? 4 : 1, 7);
+    if (element && name.tag_ink) {
+      Object.assign(element.style, { color: name.tag_ink, background: page.colors[name.cluster] });
+    }
+  }
   let nTowns = (frame.max.x * frame.max.y) / AREA_PER_TOWN_PX2;
   for (const town of inView(page.town_labels)) {
     const dot = boxAt(town.at, [3, 3]);
-    if (nTowns <= 0 || map.getZoom() - page.homeZoom < Math.floor(town.least_zoom) || !isFree(dot)) continue;
-    if (place(town, "town", "11px", 4)) {
+    const isWanted = nTowns > 0 && map.getZoom() - page.homeZoom >= town.least_zoom;
+    if (isWanted && isFree(dot) && place(town, "town", "11px", 1, 4)) {
       show("town-dot", dot);
       nTowns--;
     }

@@ -120,9 +120,10 @@ class Patch {
 
   paintShapes(context, layer, features) {
     const [shape, sizePx] = [new Path2D(layer.shape), this.sizePx(layer, 0)];
-    Object.assign(context, { fillStyle: layer.color, strokeStyle: layer.edge ?? layer.color, lineJoin: "round" });
+    Object.assign(context, { strokeStyle: layer.edge ?? layer.color, lineJoin: "round" });
     context.lineWidth = (2 * layer.edge_px || 0.1) / sizePx;
     for (const feature of features) {
+      context.fillStyle = this.color(layer, feature);
       context.save();
       context.transform(sizePx, 0, 0, sizePx, this.xPx(layer, feature), this.yPx(layer, feature));
       context.stroke(shape);

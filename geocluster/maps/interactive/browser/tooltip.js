@@ -17,7 +17,7 @@ function addTooltips(page) {
     const [layer, feature] = found;
     const lines = layer.tooltips.map(([title, texts]) => [title, texts[feature]]);
     table.replaceChildren();
-    for (const line of [[layer.shape ? layer.entry : "Cluster", page.names.at(layer.cluster[feature])], ...lines]) {
+    for (const line of [[layer.shape ? layer.entry : page.noun, page.names.at(layer.cluster[feature])], ...lines]) {
       const row = table.insertRow();
       for (const text of line) row.insertCell().textContent = text;
     }
