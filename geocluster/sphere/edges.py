@@ -34,7 +34,8 @@ def with_short_edges(vertices: Floats, path: Ints, is_hole: Bools) -> tuple[Floa
     drawn, crosses = np.zeros_like(is_long), np.zeros_like(is_hole)
     for index in np.unique(path[1:][is_long]):
         first, last, shell = starts[index], starts[index + 1] - 1, shells[index]
-        if not is_hole[index] or np.ptp(vertices[starts[shell] : starts[shell + 1], 0]) > _FULL_TURN_DEG:
+        is_world_wide = np.ptp(vertices[starts[shell] : starts[shell + 1], 0]) > _FULL_TURN_DEG
+        if not is_hole[index] or (is_world_wide and not crosses[shell]):
             drawn[first:last] = _meant_as_drawn(vertices[first : last + 1, :2], bool(is_hole[index]))
         else:
             drawn[first:last] = not crosses[shell]  # A hole crosses 180° only where its shell does.

@@ -6,7 +6,7 @@ import geopandas
 import numpy as np
 import pytest
 import shapely
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from pyproj import CRS, Geod
 from shapely import LineString, Polygon, box
@@ -114,6 +114,7 @@ def test_location_outline_and_clip_agree(shape, flat):
 
 
 @given(st.floats(-180, 180), st.integers(0, 999), st.booleans())
+@example(-180.0, 0, False)  # The shell has vertices at both 180 and -180, yet is no band.
 def test_turning_the_globe_turns_the_answer(turn, seed, clockwise):
     rng = np.random.default_rng(seed)
     angles, radii = np.linspace(0, 2 * np.pi, 9)[:-1], rng.uniform(10, 40, 8)
