@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import fast_hdbscan
 import kmedoids
 import numpy as np
 import pandas as pd
@@ -101,10 +100,15 @@ def medoids(n):
 
 def fuzzy(n):
     lonlat = airfields(n)
+
+    def objective(centers):
+        angles = metrics.pairwise.haversine_distances(radians(lonlat), radians(centers))
+        return (1 / (angles**-2.0).sum(axis=1)).sum()
+
     return Contest(
-        partial(geo.FuzzyCMeans(10, order="lonlat").fit_predict, lonlat),
-        lambda: skfuzzy.cmeans(unit_vectors(lonlat).T, 10, 2, 1e-3, 300, seed=0)[1].argmax(axis=0),
-        label_loss(lonlat),
+        lambda: geo.FuzzyCMeans(10, order="lonlat").fit(lonlat).cluster_centers_,
+        lambda: lonlat_of(skfuzzy.cmeans(unit_vectors(lonlat).T, 10, 2, 1e-3, 300, seed=0)[0]),
+        loss_ratio(objective),
     )
 
 
@@ -174,6 +178,8 @@ def events(n):
 
 
 def hdbscan(n, least):
+    import fast_hdbscan  # Importing it starts OpenMP, after which a process can't fork.
+
     lonlat = airfields(n)
     # Its min_samples leaves out the point itself.
     peer = fast_hdbscan.HDBSCAN(min_cluster_size=least, min_samples=least - 1)

@@ -19,14 +19,16 @@ from geocluster.geometry.space import Proposal, Space
 from geocluster.memory import require_memory
 from geocluster.methods import FuzzyMethod
 from geocluster.notices import notice
-from geocluster.threads import chunks, use_threads
+from geocluster.threads import chunks
 
 _SHARES_AT_ONCE = 2**16
-_CELLS_FOR_FUNCTIONS = 200
+_LEAST_CELLS = 200
 _CELL_GROWTH = 8
-_WIDE_RADIANS = 0.3
+_HUDDLE = 0.05  # Huddled centres are at this share of their distance from the middle.
+_WIDE_RADIANS = 0.6  # A better centre lies within two RMS radii, where the cost is then convex.
 _MOST_FUZZINESS = 50  # Not far beyond this, uᵐ underflows.
 _ROWS_AT_ONCE = 8192
+_MOST_REACH = 200  # A leap stands for at most about twice this many steps.
 
 
 def fit(method: FuzzyMethod, sample: Sample) -> Fit:
@@ -94,7 +96,10 @@ class SoftPartition:
     def __init__(self, space: Space, points: Floats, weights: Floats, k: int, fuzziness: float) -> None:
         self.space, self.points, self.weights, self.fuzziness = space, points, weights, fuzziness
         self._pulls = np.empty((k, len(weights)))  # Each is w·uᵐ, a point's weight in one cluster.
-        self._everyone = Groups.whole(len(weights))
+        # Every point is in every cluster. With a copy of the points for each, one M-step serves several.
+        n, n_copies = len(weights), int(np.clip(_SHARES_AT_ONCE // (2 * len(weights)), 1, k))
+        self._copies = np.tile(points, n_copies) if n_copies > 1 else points
+        self._groups = Groups(np.arange(n * n_copies, dtype=np.int32), n * np.arange(n_copies + 1))
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
         def share(chunk: slice) -> None:
@@ -107,44 +112,72 @@ class SoftPartition:
     def propose(self, centers: Floats, thorough: bool) -> Proposal:
         proposal = Proposal.blank(centers)
 
-        def recenter(one: slice) -> None:
-            pulls = self._pulls[one.start]
-            if pulls.any():
-                proposal.update(
-                    one, self.space.recenter(self.points, pulls, self._everyone, centers[:, one], 2, thorough)
-                )
+        def recenter(batch: slice) -> None:
+            some, groups = pulled[batch], self._groups.part(slice(0, batch.stop - batch.start))
+            pulls = self._pulls[some].ravel()
+            proposal.update(
+                some, self.space.recenter(self._copies, pulls, groups, centers[:, some], 2, thorough)
+            )
 
-        with use_threads(1 if self._pulls.size < _SHARES_AT_ONCE else None):
-            self.space.map(recenter, chunks(centers.shape[1], 1))
+        pulled = np.flatnonzero(self._pulls.any(axis=1))
+        self.space.map(recenter, chunks(len(pulled), len(self._groups)))
         if self.space.follows_chords:
-            # Every point is in every cluster, but only a wide spread of weight gives rival minima.
+            # Only a wide spread of weight gives rival minima.
             proposal.ambiguous &= proposal.radius * self.space.ground.inverse_semi_axes[0] > _WIDE_RADIANS
         return proposal
+
+
+class Extrapolated(SoftPartition):
+    """The same steps, sped up by Varadhan and Roland's (2008) squared extrapolation."""
+
+    def propose(self, centers: Floats, thorough: bool) -> Proposal:
+        def step_from(start: Floats) -> Proposal:
+            return SoftPartition.propose(self, self.assign(start)[0], thorough)
+
+        first = super().propose(centers, thorough)
+        second = step_from(first.centers)
+        start, middle, end = (each[: self.space.n_axes] for each in (centers, first.centers, second.centers))
+        stride, bend = middle - start, end - 2 * middle + start
+        reach = min(np.linalg.norm(stride) / (np.linalg.norm(bend) or np.inf), _MOST_REACH)
+        while reach > 1.5:
+            leap = step_from(self.space.from_axes(start + 2 * reach * stride + reach**2 * bend))
+            if leap.objective.sum() <= second.objective.sum():
+                return replace(first, centers=leap.centers)
+            reach /= 4
+        return replace(first, centers=second.centers)
 
 
 def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Descent:
     """Return the descent on all the points. `points` and their positive `weights` are reordered."""
     space = job.space
-    size = max(_CELLS_FOR_FUNCTIONS, 6 * job.k) if space.costly else job.n_cells
+    size = max(_LEAST_CELLS, (6 if space.costly else job.effort.cells_per_cluster) * job.k)
     cells = Cells(points, weights, space.n_axes)
     cells.grow(size, power=2)
     if len(cells) < job.k:
         raise too_few_places(job.k, len(cells), len(weights))
 
     def descend_on_cells(centers: Floats, tol: float) -> Descent:
-        steps = SoftPartition(space.rough(), space.from_axes(cells.means), cells.weights, job.k, fuzziness)
+        # A leap may leave the range of the data, where a user's function need not be defined.
+        kind = SoftPartition if space.costly else Extrapolated
+        steps = kind(space.rough(), space.from_axes(cells.means), cells.weights, job.k, fuzziness)
         return alternate(steps, centers, max_iter=job.max_iter, tol=tol, tick=job.tick)
 
     starts = [centers for centers, _ in job.starts(space.from_axes(cells.means), cells.weights)]
     centers = starts[0]
     if job.effort.n_rounds:
         hard, _ = fit_centers(replace(job, space=space.ground, max_iter=5), points.copy(), weights.copy())
-        rivals = [descend_on_cells(start, max(job.tol, 3e-3)) for start in [hard.centers, *starts]]
+        # Centres that begin huddled part one after another, which often ends better than seeds do.
+        middle = np.average(cells.means, axis=1, weights=cells.weights)[:, None]
+        huddled = space.from_axes(middle + _HUDDLE * (hard.centers[: space.n_axes] - middle))
+        rivals = [
+            descend_on_cells(start, max(job.tol, 3e-3)) for start in [hard.centers, huddled, *starts[1:]]
+        ]
         centers = min(rivals, key=lambda descent: descent.objective).centers
         # The iteration converges slowly, so ever finer summaries take it most of the way.
-        while len(cells) >= size and 3 * size <= len(weights):
+        most = len(weights) if len(weights) <= _SHARES_AT_ONCE and not space.costly else len(weights) // 3
+        while size <= most * _CELL_GROWTH:
+            cells.grow(min(size, most), power=2)
             centers = descend_on_cells(centers, max(job.tol / 2, 1e-6)).centers
             size *= _CELL_GROWTH
-            cells.grow(min(size, len(weights) // 3), power=2)
     steps = SoftPartition(space, points, weights, job.k, fuzziness)
     return alternate(steps, centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick)
