@@ -12,13 +12,17 @@ from matplotlib.colors import to_hex
 from PIL import Image
 from playwright.sync_api import sync_playwright
 from pyproj import Transformer
+from support.extracts import write_extract
 from support.scenes import WGS84, scatter, scene_of
 from support.web import QUARTER_COLORS, serve
 
+import geocluster as geo
 from geocluster.errors import InputError
 from geocluster.maps import Scene, explore, save_map
 from geocluster.maps.colors import cluster_colors
 from geocluster.maps.interactive import page
+from geocluster.maps.streets import THEMES
+from geocluster.maps.style import INK
 
 MARKUP = ["<img src=x>", "{% a", "{{ 1+1 }}", "</script><b>", "<!--<script>", "@x $y", "$$a^2$$"]
 FLAGS = [
@@ -62,6 +66,10 @@ def opened(browser, html, headers=None, width=900):
 def colors_at(tab, places):
     pixels = np.asarray(Image.open(BytesIO(tab.screenshot())))
     return [to_hex(pixels[int(y), int(x), :3] / 255) for x, y in places]
+
+
+def layers_of(shown):
+    return json.loads(re.search(r'application/json">(.*?)</script>', shown.html)[1])["layers"]
 
 
 def tooltip_at(tab, place):
@@ -155,6 +163,12 @@ def test_a_phone_shows_the_whole_map_with_names_apart_and_a_true_scale(browser):
         assert km_per_px * (places[1][0] - places[0][0]) == pytest.approx(apart_km, rel=0.02)
 
 
+def test_a_cross_that_hides_its_cluster_shows_its_colour():
+    scene = Scene([(0, 0), (0, 0.001), (9, 0), (9, 4)], [0, 0, 1, 1], [(0, 0.0005), (9, 2)])
+    crosses = [layer for layer in layers_of(explore(scene, basemap=False)) if layer["entry"] == "Centre"]
+    assert [(layer["cluster"], layer["color"]) for layer in crosses] == [([1], INK), ([0], None)]
+
+
 def test_planar_data_has_axes(browser):
     with opened(browser, explore(Scene([(500, 0.25), (0, 0.75)], [0, 1], [], planar=True)).html) as (tab, _):
         first, _ = tab.evaluate(SCREEN_PLACES)
@@ -188,12 +202,19 @@ def test_every_kind_of_layer_reaches_the_page():
     shapes = [shapely.box(0, 0, 0.1, 0.1), shapely.LineString([(0, 0.2), (0.1, 0.2)]), shapely.Point(0.2, 0)]
     scene = scene_of([(0.05, 0.05), (0.05, 0.2), (0.2, 0)], 2, shapes=shapes)
     shown = explore(scene, territories="data", spokes=True)
-    layers = json.loads(re.search(r'application/json">(.*?)</script>', shown.html)[1])["layers"]
-    assert {(layer["entry"], layer["kind"]) for layer in layers} == {
+    assert {(layer["entry"], layer["kind"]) for layer in layers_of(shown)} == {
         *[("Features", "areas"), ("Features", "lines"), ("Territories", "areas"), ("Territories", "lines")],
         *[("Spokes", "lines"), ("Points", "markers"), ("Centre", "markers")],
     }
     assert shown._repr_html_().count("<") == 4
+
+
+def test_an_extract_is_drawn_and_credited(tmp_path):
+    extract = write_extract(tmp_path / "town.osm", [([(9.9, 50.005), (10.1, 50.005)], "highway=primary")])
+    shown = geo.cluster(pd.DataFrame({"lon": [10, 10.02], "lat": [50, 50.01]}), k=1).explore(basemap=extract)
+    lines = [layer["color"] for layer in layers_of(shown) if layer["kind"] == "lines"]
+    assert lines == [theme.color for theme in THEMES if theme.name == "main roads"]
+    assert "Basemap: © OpenStreetMap contributors" in shown.html
 
 
 def test_too_many_points_are_refused(monkeypatch):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Bools, Floats, Ints
 from geocluster.maps import style
 from geocluster.maps.interactive.layers import (
     CROSS,
@@ -26,6 +26,7 @@ from geocluster.maps.sheet import Areas, Sheet
 POINTS, FEATURES, TERRITORIES, HULLS, SPOKES = "Points", "Features", "Territories", "Hulls", "Spokes"
 
 _ZOOMED_MARKER_PX = 8.0
+_USUAL_MAP_PX = 800
 
 
 def data_layers(sheet: Sheet) -> Iterator[Layer]:
@@ -96,14 +97,27 @@ def _sites(sheet: Sheet) -> Iterator[Layer]:
         symbol = Symbol("white", size_px=size_px, edge=style.TOWN, edge_px=1, shape=DIAMOND)
         yield replace(markers(REJECTED, symbol, sheet.rejected), grows_to_px=9)
     size_px = 2 + PIXELS_PER_POINT * style.center_size_pt(len(scene.centered))
+    # A cross that hides its whole cluster, or lies in another, takes its own cluster's colour.
+    is_tinted = _hides_cluster(sheet, size_px) | sheet.is_stray
     for name, members in scene.center_groups:
         plain = Symbol(
             style.INK, size_px=size_px, edge="white", edge_px=1, shape=SQUARE if name == EXISTING else CROSS
         )
-        # A cross that lies in another cluster takes its own cluster's colour.
-        tinted, is_stray = replace(plain, color=None, edge=style.INK), sheet.is_stray[members]
-        for symbol, chosen in ((plain, members[~is_stray]), (tinted, members[is_stray])):
+        tinted = replace(plain, color=None, edge=style.INK)
+        for symbol, chosen in ((plain, members[~is_tinted[members]]), (tinted, members[is_tinted[members]])):
             clusters = scene.centered[chosen]
             tooltips = center_tooltips(scene, clusters)
             layer = markers(name, symbol, sheet.centers[chosen], cluster=clusters, tooltips=tooltips)
             yield replace(layer, grows_to_px=14)
+
+
+def _hides_cluster(sheet: Sheet, size_px: float) -> Bools:
+    """Which of the centres cover all their clusters' points in the first view."""
+    scene, (xy, rows) = sheet.scene, sheet.sample
+    if not len(xy) or len(sheet.shape_rows):
+        return np.zeros(len(sheet.centers), dtype=bool)
+    centers, reach = np.full_like(scene.centers, np.nan), np.full(len(scene.centers), np.nan)
+    centers[scene.centered] = sheet.centers
+    np.fmax.at(reach, scene.labels[rows], np.hypot(*(xy - centers[scene.labels[rows]]).T))
+    span = (np.ptp(xy, axis=0) if scene.planar else sheet.view.extent).max()
+    return reach[scene.centered] <= size_px / 2 * span / _USUAL_MAP_PX
