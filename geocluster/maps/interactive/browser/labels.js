@@ -58,7 +58,9 @@ function setLabels(page) {
       Object.assign(element.style, { color: name.tag_ink, background: page.colors[name.cluster] });
     }
   }
-  let nTowns = (frame.max.x * frame.max.y) / AREA_PER_TOWN_PX2;
+  // Towns lie only within the map's bounds, which fill little of a phone's window.
+  const room = L.bounds(toWindow(page.bounds.slice(0, 2)), toWindow(page.bounds.slice(2))).getSize();
+  let nTowns = (Math.min(room.x, frame.max.x) * Math.min(room.y, frame.max.y)) / AREA_PER_TOWN_PX2;
   for (const town of inView(page.town_labels)) {
     const dot = boxAt(town.at, [3, 3]);
     const isWanted = nTowns > 0 && map.getZoom() - page.homeZoom >= town.least_zoom;
