@@ -2,9 +2,11 @@
 
 from functools import partial
 
+import geopandas as gpd
 import kmedoids
 import numpy as np
 import pandas as pd
+import shapely
 import skfuzzy
 from sklearn import cluster, metrics
 from sklearn.neighbors import radius_neighbors_graph
@@ -198,11 +200,14 @@ def silhouettes(n):
 
 
 def assign(n):
-    rows, result = frame(n), geo.cluster(frame(5000), 50)
+    rows, result = (
+        gpd.GeoDataFrame(geometry=shapely.points(airfields(n)), crs=4326),
+        geo.cluster(frame(5000), 50),
+    )
     centers = result.centers.get_coordinates().to_numpy()
 
     def nearest():
-        lonlat = rows[["lon", "lat"]].to_numpy()
+        lonlat = shapely.get_coordinates(rows.geometry)
         labels = metrics.pairwise_distances_argmin(unit_vectors(lonlat), unit_vectors(centers))
         return rows.assign(cluster=labels, dist_m=WGS84.inv(*lonlat.T, *centers[labels].T)[2])
 

@@ -49,6 +49,18 @@ def edited_contents(contents: Contents, before: Any, after: Any, *, restore: boo
     return replace(edited, features=contents.features and contents.features.take(rows), curves=curves)
 
 
+def is_unedited(before: Any, after: Any) -> bool:
+    """Whether two frames are equal. Their own `equals` would compare geometries one by one, in Python."""
+    if type(before) is not type(after) or not (
+        before.columns.equals(after.columns) and before.index.equals(after.index)
+    ):
+        return False
+    others = ~before.columns.isin([before.geometry.name] if is_geo_object(before) else [])
+    return bool(before.loc[:, others].equals(after.loc[:, others])) and _is_same_geometry(
+        before, after, slice(None)
+    )
+
+
 def _original_rows(before: Any, after: Any) -> Ints | None:
     """Where each row stood before, if the index still tells."""
     if after.equals(before):

@@ -13,6 +13,7 @@ from geocluster.sphere.curves import geod_inverse
 from geocluster.sphere.parts import Geometries, single_parts, straight_edges, with_edges_up_to
 
 _SEAM_SLACK_DEG = 1e-6
+_SHORT_EDGE_RAD = 0.001  # Along a shorter edge, two of Gauss's nodes are exact but for rounding.
 
 
 def polygon_table(cluster: Ints, polygons: Geometries, geod: Geod) -> geopandas.GeoDataFrame:
@@ -60,10 +61,13 @@ def _areas_m2(polygons: Geometries, geod: Geod) -> Floats:
     # geodesics and wraps round at half the globe, which doesn't suit a polygon closed along 180° or a pole.
     edges, owner = straight_edges(polygons)
     start, step = np.radians(edges[:, 0]), np.radians(edges[:, 1] - edges[:, 0])
-    zone_m2 = sum(
-        weight / 2 * _zone_m2(start[:, 1] + step[:, 1] * (node + 1) / 2, geod)
-        for node, weight in zip(*np.polynomial.legendre.leggauss(6), strict=True)
-    )
+    zone_m2, is_short = np.empty(len(edges)), np.abs(step[:, 1]) < _SHORT_EDGE_RAD
+    for some, n_nodes in ((is_short, 2), (~is_short, 6)):
+        first, rise = start[some, 1], step[some, 1]
+        zone_m2[some] = sum(
+            weight / 2 * _zone_m2(first + rise * (node + 1) / 2, geod)
+            for node, weight in zip(*np.polynomial.legendre.leggauss(n_nodes), strict=True)
+        )
     return np.bincount(owner, -step[:, 0] * zone_m2, minlength=len(polygons)).astype(np.float64)
 
 

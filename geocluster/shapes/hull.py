@@ -1,5 +1,7 @@
 """The geodesic convex hull of each cluster, and a concave outline."""
 
+from typing import NamedTuple
+
 import geopandas
 import numpy as np
 import shapely
@@ -30,6 +32,14 @@ _POLE_SLACK_DEG = 1e-6
 _OUTLINE_STEP_DEG = 0.5  # A parallel strays under 0.0003° from a geodesic of this length.
 
 
+class _Ring(NamedTuple):
+    """Corners that geodesics join. It holds the smaller side of the globe or, with `left_side`, its left."""
+
+    corners: Floats
+    thin_m: float
+    left_side: bool = False
+
+
 def hulls(
     lon: Floats, lat: Floats, labels: Ints, *, geod: Geod, concave: bool | float = False
 ) -> geopandas.GeoDataFrame:
@@ -51,12 +61,11 @@ def hulls(
     rows = np.flatnonzero((labels >= 0) & np.isfinite(lonlat).all(axis=1))
     rows = rows[np.argsort(labels[rows], kind="stable")]
     cluster, starts = np.unique(labels[rows], return_index=True)
-    polygons = [
-        convex_hull(lonlat[members], geod)
-        if concave is False
-        else _concave_hull(lonlat[members], geod, ratio)
-        for members in np.split(rows, starts)[1:]
-    ]
+    groups = [lonlat[members] for members in np.split(rows, starts)[1:]]
+    if concave is False:
+        polygons = _fill([_convex_ring(places, geod) for places in groups], geod)
+    else:
+        polygons = [_concave_hull(places, geod, ratio) for places in groups]
     return polygon_table(cluster, np.array(polygons, dtype=object), geod)
 
 
@@ -77,9 +86,16 @@ def convex_hull(
     lonlat: Floats, geod: Geod, *, margin_share: float = 0.0, least_margin_m: float = 0.0
 ) -> shapely.Geometry:
     """The convex hull, widened by a share of its length or by `least_margin_m`, whichever is more."""
+    return _fill([_convex_ring(lonlat, geod, margin_share, least_margin_m)], geod)[0]
+
+
+def _convex_ring(
+    lonlat: Floats, geod: Geod, margin_share: float = 0, least_margin_m: float = 0
+) -> _Ring | None:
+    """The convex hull's outline, or None if it is the whole globe."""
     corners = hull_corners(_around_seams(lonlat), geod)
     if corners is None:
-        return GLOBE
+        return None
     area_m2, perimeter_m = geod.polygon_area_perimeter(*corners.T)
     thin_m = _thin_m(perimeter_m)
     margin_m = max(least_margin_m, margin_share * perimeter_m / 2)
@@ -91,7 +107,7 @@ def convex_hull(
         corners = hull_corners(
             geod_forward(geod, around, np.resize(azimuths, len(around)), np.array(margin_m)), geod
         )
-    return GLOBE if corners is None else _fill(corners, geod, thin_m)
+    return None if corners is None else _Ring(corners, thin_m)
 
 
 def _thin_m(perimeter_m: float) -> float:
@@ -111,10 +127,18 @@ def _around_seams(lonlat: Floats) -> Floats:
     return np.vstack([lonlat[~at_pole], *beside])
 
 
-def _fill(corners: Floats, geod: Geod, thin_m: float, *, left_side: bool = False) -> shapely.Geometry:
-    tolerance_deg = min(EDGE_TOLERANCE_DEG, thin_m / 50 / METRES_PER_DEGREE)
-    vertices, edge = geodesics(corners, np.roll(corners, -1, axis=0), geod, tolerance_deg)
-    return fill_ring(vertices[np.diff(edge, append=edge[-1]) == 0], left_side=left_side)
+def _fill(rings: list[_Ring | None], geod: Geod) -> list[shapely.Geometry]:
+    """The polygon within each ring. Following all their edges at once is much quicker than one by one."""
+    if not (drawn := [ring for ring in rings if ring]):
+        return [GLOBE] * len(rings)
+    owner = np.repeat(np.arange(len(drawn)), [len(ring.corners) for ring in drawn])
+    tolerance_deg = np.minimum(EDGE_TOLERANCE_DEG, [ring.thin_m / 50 / METRES_PER_DEGREE for ring in drawn])
+    starts, ends = (np.vstack([np.roll(ring.corners, by, axis=0) for ring in drawn]) for by in (0, -1))
+    vertices, edge = geodesics(starts, ends, geod, tolerance_deg[owner])
+    # An edge ends where the next begins, so only a ring's last edge keeps its end.
+    kept = (np.diff(edge, append=-1) == 0) | (np.diff(owner[edge], append=-1) != 0)
+    outlines = iter(np.split(vertices[kept], np.flatnonzero(np.diff(owner[edge[kept]])) + 1))
+    return [fill_ring(next(outlines), left_side=ring.left_side) if ring else GLOBE for ring in rings]
 
 
 def _concave_hull(lonlat: Floats, geod: Geod, ratio: float) -> shapely.Geometry:
@@ -127,7 +151,9 @@ def _concave_hull(lonlat: Floats, geod: Geod, ratio: float) -> shapely.Geometry:
     ring = shapely.get_coordinates(shapely.orient_polygons(outline).exterior)
     corners = places[KDTree(plane).query(ring[:-1])[1]]
     perimeter_m = geod_inverse(geod, corners, np.roll(corners, -1, axis=0))[2].sum()
-    polygon = _fill(corners, geod, _thin_m(perimeter_m), left_side=np.hypot(*plane.T).max() > 0.98)
+    polygon = _fill([_Ring(corners, _thin_m(perimeter_m), left_side=np.hypot(*plane.T).max() > 0.98)], geod)[
+        0
+    ]
     # An edge is straight in the plane but a geodesic on the ground, so it can pass inside a point.
     shapely.prepare(polygon)
     strays = np.flatnonzero(~shapely.intersects_xy(polygon, *places.T))

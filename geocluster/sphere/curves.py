@@ -1,12 +1,14 @@
 """Follow curves on the ellipsoid with enough vertices that straight lines in degrees stay on them."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from pyproj import Geod
 
 from geocluster.arrays import Floats, Ints
 from geocluster.sphere.longitudes import wrap_longitudes
+from geocluster.threads import chunks, map_threads
 
 METRES_PER_DEGREE = 111_320.0
 EDGE_TOLERANCE_DEG = 2e-4
@@ -14,6 +16,7 @@ EDGE_TOLERANCE_DEG = 2e-4
 _FIRST_STEP_DEG = 3.0
 _WIDEST_STEP_DEG = 5.0
 _ROUNDING_DEG = 1e-11  # This is about a micrometre.
+_ROWS_AT_ONCE = 4096
 _MAX_ROUNDS = 22  # Only a curve through a pole, where longitude jumps, gets this far.
 
 Locate = Callable[[Ints, Floats], Floats]
@@ -67,7 +70,7 @@ def _stray(edges: Floats, offsets: Floats) -> Floats:
     return np.linalg.norm(offsets - along.clip(0, 1)[..., None] * edges[:, None], axis=2).max(axis=1)
 
 
-def geodesics(starts: Floats, ends: Floats, geod: Geod, tolerance_deg: float) -> tuple[Floats, Ints]:
+def geodesics(starts: Floats, ends: Floats, geod: Geod, tolerance_deg: Floats | float) -> tuple[Floats, Ints]:
     """Vertices along the geodesic from each start to its end, and the pair that each belongs to."""
     azimuth, _, length_m = geod_inverse(geod, starts, ends)
 
@@ -76,18 +79,26 @@ def geodesics(starts: Floats, ends: Floats, geod: Geod, tolerance_deg: float) ->
         lonlat[share == 0], lonlat[share == 1] = starts[pair[share == 0]], ends[pair[share == 1]]
         return lonlat
 
-    return follow(locate, np.degrees(length_m / geod.a), lambda pair, _: np.full(len(pair), tolerance_deg))
+    tolerances_deg = np.broadcast_to(tolerance_deg, len(starts))
+    return follow(locate, np.degrees(length_m / geod.a), lambda pair, _: tolerances_deg[pair])
 
 
 def geod_inverse(geod: Geod, starts: Floats, ends: Floats) -> tuple[Floats, Floats, Floats]:
     """Azimuth, back azimuth and length in metres, between rows of (lon, lat)."""
-    return geod.inv(*_columns(starts[:, 0], starts[:, 1], ends[:, 0], ends[:, 1]))
+    return _solve(geod.inv, starts[:, 0], starts[:, 1], ends[:, 0], ends[:, 1])
 
 
 def geod_forward(geod: Geod, starts: Floats, azimuth: Floats, length_m: Floats) -> Floats:
     """The rows of (lon, lat) that geodesics from `starts` reach."""
-    return np.column_stack(geod.fwd(*_columns(starts[:, 0], starts[:, 1], azimuth, length_m))[:2])
+    return np.column_stack(_solve(geod.fwd, starts[:, 0], starts[:, 1], azimuth, length_m)[:2])
 
 
-def _columns(*columns: Floats) -> Floats:
-    return np.array(np.broadcast_arrays(*columns), dtype=np.float64)
+def _solve(problem: Callable[..., Any], *columns: Floats) -> tuple[Floats, Floats, Floats]:
+    """Run one of pyproj's geodesic problems, on several threads if there are many rows."""
+    table = np.array(np.broadcast_arrays(*columns), dtype=np.float64)
+
+    def solve(chunk: slice) -> None:
+        table[0, chunk], table[1, chunk], table[2, chunk] = problem(*table[:, chunk])
+
+    map_threads(solve, chunks(table.shape[1], _ROWS_AT_ONCE))
+    return table[0], table[1], table[2]

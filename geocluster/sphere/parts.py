@@ -34,7 +34,7 @@ def straight_edges(geometries: Geometries) -> tuple[Floats, Ints]:
     lines, owner = simple_lines(geometries)
     xy, line = shapely.get_coordinates(lines, return_index=True)
     start = np.flatnonzero(np.diff(line) == 0)
-    return xy[start[:, np.newaxis] + [0, 1]], owner[line[start]]
+    return xy.take(start[:, np.newaxis] + [0, 1], axis=0), owner[line[start]]
 
 
 def with_edge_over(geometries: Geometries, extent: float, axes: slice = slice(2)) -> Ints:

@@ -13,6 +13,7 @@ from scipy.spatial import ConvexHull, Delaunay
 from geocluster.errors import InputError
 from geocluster.geometry.adjacency.delaunay import to_axes, triangulate
 from geocluster.geometry.adjacency.graph import adjacency_of, read_adjacency
+from geocluster.geometry.adjacency.pairs import components, to_graph
 from geocluster.geometry.adjacency.polygons import touching_shapes
 
 seeded = settings(max_examples=40, deadline=None, derandomize=True)
@@ -176,3 +177,9 @@ def test_a_users_graph_is_made_symmetric_and_connected():
 def test_a_bad_graph_is_refused(graph, message):
     with pytest.raises(InputError, match=message):
         read_adjacency(graph, 3)
+
+
+@given(st.integers(1, 60), st.integers(0, 90), st.integers(0, 999))
+def test_components_are_numbered_as_scipy_numbers_them(n_rows, n_links, seed):
+    pairs = np.random.default_rng(seed).integers(n_rows, size=(2, n_links))
+    assert components(pairs, n_rows).tolist() == connected_components(to_graph(pairs, n_rows))[1].tolist()

@@ -22,6 +22,7 @@ from geocluster.keywords import PathName
 from geocluster.layers import Layer, check_output
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, free_name
+from geocluster.layers.edits import is_unedited
 from geocluster.layers.readers.gdal_layers import calls
 from geocluster.layers.readers.gdal_layers.geopackage import is_geopackage, opened
 from geocluster.layers.writers import geopackage
@@ -52,7 +53,7 @@ def follow_edits(result: ClusterResult) -> tuple[ClusterResult, Layer]:
     layer, added = result._rows.layer, dict(unnamed_columns(result).values())
     if result._outcome.totals is not None:
         raise InputError("A result from Dask holds only a sample of the rows, so it can't be a bundle.")
-    if "layer" not in vars(result) or _is_same(layer.to_frame(), result.layer):
+    if "layer" not in vars(result) or is_unedited(layer.to_frame(), result.layer):
         return result, layer.with_columns(added)
     before, after = layer.contents(), layer.with_edits(result.layer).contents()
     if added and not (len(before) == len(after) and _geometry(before) == _geometry(after)):
@@ -99,10 +100,6 @@ def save_bundle(result: ClusterResult, path: PathName, colors: Any, clip: Any, c
                 write_record(database, record)
         except sqlite3.Error as error:
             raise OSError(f"{error}. The disk may be full") from error
-
-
-def _is_same(before: Any, after: Any) -> bool:
-    return type(before) is type(after) and bool(before.equals(after))
 
 
 def _geometry(contents: Contents) -> pa.Array | None:

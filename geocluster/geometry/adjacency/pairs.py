@@ -2,9 +2,9 @@
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import connected_components
 
 from geocluster.arrays import Ints
+from geocluster.compiler import kernel
 
 
 def to_graph(pairs: Ints, n_rows: int) -> csr_array:
@@ -29,5 +29,27 @@ def reordered(graph: csr_array, order: Ints) -> csr_array:
 
 def components(pairs: Ints, n_rows: int) -> Ints:
     """Number the groups of rows that `pairs` connect, from 0."""
-    links = coo_array((np.ones(pairs.shape[1], dtype=bool), tuple(pairs)), (n_rows, n_rows))
-    return connected_components(links, directed=False)[1]
+    # SciPy's routine takes longer to build its matrix than this takes in all, and regions call it often.
+    groups = np.arange(n_rows, dtype=np.int32)
+    _number_components(np.ascontiguousarray(pairs, dtype=np.int32), groups)
+    return groups
+
+
+@kernel
+def _number_components(pairs: Ints, parents: Ints) -> None:
+    """Join the pairs in a forest where each parent is an earlier row, and then number its trees in place."""
+    for link in range(pairs.shape[1]):
+        low, high = pairs[0, link], pairs[1, link]
+        while parents[low] != parents[high]:  # This is Rem's union, which shortens the paths as it climbs.
+            if parents[low] > parents[high]:
+                low, high = high, low
+            above = parents[high]
+            parents[high] = parents[low]
+            high = above
+    n_groups = 0
+    for row in range(len(parents)):
+        if parents[row] == row:
+            parents[row] = n_groups
+            n_groups += 1
+        else:
+            parents[row] = parents[parents[row]]
