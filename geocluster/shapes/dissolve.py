@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from geocluster.arrays import Ints
-from geocluster.shapes.faces import adopted, cut_into_faces, merge_faces
+from geocluster.shapes.cells.faces import adopted, cut_into_faces, merge_faces
 from geocluster.sphere.parts import Geometries, single_parts
 
 # A gap is a fault of drawing if it is under this share of the width of the layer's smaller polygons.

@@ -14,12 +14,12 @@ from geocluster.errors import InputError
 from geocluster.geometry.adjacency.delaunay import to_axes, triangulate
 from geocluster.geometry.adjacency.points import meetings
 from geocluster.shapes.areas import measure_territories, polygon_table
-from geocluster.shapes.center_cells import center_cells, nearest_centers
+from geocluster.shapes.cells.center_cells import center_cells, nearest_centers
+from geocluster.shapes.cells.row_cells import row_cells
 from geocluster.shapes.clipping import clip_polygons, read_clip
 from geocluster.shapes.dissolve import dissolve
 from geocluster.shapes.hull import as_lonlat, outline_places
 from geocluster.shapes.lookup import holding
-from geocluster.shapes.row_cells import row_cells
 from geocluster.sphere.curves import geod_inverse
 from geocluster.sphere.parts import Geometries, polygonal, repaired
 from geocluster.sphere.seams import GLOBE, cut_at_seams

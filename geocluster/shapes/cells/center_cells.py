@@ -7,8 +7,14 @@ from scipy.spatial import KDTree
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.distance.ellipsoid import Ellipsoid
-from geocluster.shapes.bisectors import likely_borders, whole_bisectors
-from geocluster.shapes.faces import WORLD, absorb_slivers, cut_into_faces, edge_tolerance_deg, merge_faces
+from geocluster.shapes.cells.bisectors import likely_borders, whole_bisectors
+from geocluster.shapes.cells.faces import (
+    WORLD,
+    absorb_slivers,
+    cut_into_faces,
+    edge_tolerance_deg,
+    merge_faces,
+)
 from geocluster.shapes.hull import convex_hull
 from geocluster.sphere.curves import geod_inverse
 from geocluster.sphere.parts import Geometries

@@ -13,8 +13,8 @@ from scipy.sparse import coo_array
 
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.adjacency.delaunay import to_axes, triangulate
-from geocluster.shapes.arcs import Bisectors, trace_arcs
-from geocluster.shapes.faces import (
+from geocluster.shapes.cells.arcs import Bisectors, trace_arcs
+from geocluster.shapes.cells.faces import (
     GRID_DEG,
     WORLD,
     absorb_slivers,

@@ -8,8 +8,8 @@ from scipy.optimize.elementwise import find_root
 from scipy.spatial import ConvexHull
 
 from geocluster.arrays import Floats, Ints
-from geocluster.shapes.arcs import Bisectors, trace_arcs
-from geocluster.shapes.faces import edge_tolerance_deg
+from geocluster.shapes.cells.arcs import Bisectors, trace_arcs
+from geocluster.shapes.cells.faces import edge_tolerance_deg
 from geocluster.sphere.curves import geod_inverse
 from geocluster.sphere.parts import Geometries
 from geocluster.sphere.vectors import normalized, stereographic, to_degrees, to_vectors

@@ -1,0 +1,1 @@
+"""The part of the globe that is nearest to each centre, or to each row."""
