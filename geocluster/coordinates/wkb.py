@@ -1,5 +1,7 @@
 """Well-known binary, read and written straight in Arrow's buffers: a million points need no objects."""
 
+import struct
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -45,6 +47,49 @@ def from_points(x: Floats, y: Floats) -> pa.Array:
     points["little_endian"], points["code"], points["x"], points["y"] = 1, 1, x, y
     packed = pa.Array.from_buffers(pa.binary(_POINT.itemsize), len(x), [None, pa.py_buffer(points)])
     return pc.if_else(np.isnan(x) | np.isnan(y), None, packed.cast(pa.large_binary()))
+
+
+def from_levels(code: int, vertices: Floats, counts: list[Ints]) -> pa.Array:
+    """Encode geometries of one type. `counts` has the number of items in each list, outermost first."""
+    is_multi = code % 1000 > 3
+    encoded = _as_binary(vertices.astype("<f8", copy=False))
+    for each in reversed(counts[is_multi:]):
+        encoded = _counted(encoded, each)
+    if is_multi:
+        encoded = _counted(_joined(struct.pack("<BI", 1, code - 3), encoded), counts[0])
+    return _joined(struct.pack("<BI", 1, code), encoded)
+
+
+def collections(parts: pa.Array, counts: Ints) -> pa.Array:
+    """Encode geometry collections, which take `counts` of the `parts` each, and the most of their axes."""
+    headers = np.zeros(len(counts), _HEADER)
+    if (own := _leading(parts, _HEADER)) is not None:
+        np.maximum.at(headers["code"], np.repeat(np.arange(len(counts)), counts), own["code"] // 1000 * 1000)
+    headers["little_endian"] = 1
+    headers["code"] += 7
+    return _joined(_as_binary(headers), _counted(parts, counts))
+
+
+def _counted(items: pa.Array, counts: Ints) -> pa.Array:
+    """Runs of `counts` items, each after its count."""
+    return _joined(_as_binary(counts.astype("<u4")), run_together(items, counts))
+
+
+def run_together(items: pa.Array, counts: Ints) -> pa.Array:
+    """Join each run of `counts` neighbours in an array of large binary or text, without a copy."""
+    _, offsets, data = items.buffers()
+    ends = np.frombuffer(offsets, np.int64)[items.offset + np.concatenate([[0], counts.cumsum()])]
+    return pa.Array.from_buffers(items.type, len(counts), [None, pa.py_buffer(ends), data])
+
+
+def _as_binary(rows: np.ndarray) -> pa.Array:
+    ends = np.arange(len(rows) + 1, dtype=np.int64) * rows[:1].nbytes
+    return pa.Array.from_buffers(pa.large_binary(), len(rows), [None, *map(pa.py_buffer, (ends, rows))])
+
+
+def _joined(start: bytes | pa.Array, rest: pa.Array) -> pa.Array:
+    start = pa.scalar(start, rest.type) if isinstance(start, bytes) else start
+    return pc.binary_join_element_wise(start, rest, pa.scalar(b"", rest.type))
 
 
 def type_codes(wkb: pa.Array) -> Ints:

@@ -1,11 +1,13 @@
 """Pick the reader for a file, unpacking it if need be, and turn a reader's failure into one plain line."""
 
+import gc
 import lzma
 import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -43,7 +45,8 @@ def _read(path: Path, request: Request, *, unpacked: bool = False) -> Contents:
         reader = _reader_for(path)
         if unpacked and reader in (_read_zip, _read_gzip):
             raise InputError(f"{path.name} is an archive inside an archive. Unpack it first.")
-        return replace(reader(path, request), source=path.resolve())
+        with _collector_paused():
+            return replace(reader(path, request), source=path.resolve())
     except InputError:
         raise
     except RecursionError:
@@ -64,6 +67,18 @@ def _read(path: Path, request: Request, *, unpacked: bool = False) -> Contents:
             raise InputError(f"Can't read {path}: {error.strerror}.") from error
         cause = " ".join(str(error).split())[:200].rstrip(".")
         raise InputError(f"{path.name} is damaged, cut short or not a {suffix} file: {cause}.") from error
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Parsers make millions of objects and no cycles, and searching for cycles would double their time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _reader_for(path: Path) -> _Reader:

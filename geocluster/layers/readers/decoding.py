@@ -5,6 +5,8 @@ import re
 from itertools import filterfalse, islice
 
 import chardet
+import numpy as np
+import pyarrow as pa
 
 from geocluster.errors import InputError, option
 from geocluster.notices import notice
@@ -61,6 +63,23 @@ def decode(data: bytes, encoding: str, file_name: str) -> str:
 def read_text(data: bytes, given: str | None, file_name: str) -> str:
     """The text of a whole file."""
     return decode(data, choose_encoding(data, given, file_name), file_name)
+
+
+def as_utf8(data: bytes, given: str | None, file_name: str) -> bytes:
+    """A whole file in UTF-8, without its byte-order mark. One that is so already isn't copied."""
+    encoding = choose_encoding(data, given, file_name)
+    if encoding in _UTF8 and (data.isascii() or (encoding != "ascii" and _is_utf8(data))):
+        return data.removeprefix(codecs.BOM_UTF8)
+    return decode(data, encoding, file_name).encode()
+
+
+def _is_utf8(data: bytes) -> bool:
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
+    try:
+        pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(data)]).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _words(data: bytes) -> bytes:

@@ -1,20 +1,27 @@
 """Geometry from nested lists, as GeoJSON spells it. KML and GPX are read into the same form."""
 
-import struct
+from collections.abc import Callable, Hashable
+from functools import partial, reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyproj import CRS
 
+from geocluster.arrays import Floats, Ints
+from geocluster.coordinates import wkb
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.nesting import MAX_NESTING
-from geocluster.coordinates.wkb import TYPE_NAMES
 from geocluster.errors import InputError, name_rows
 from geocluster.layers.column import nested_too_deeply
 
-_CODES = {name.lower(): code for code, name in TYPE_NAMES.items()}
+_CODES = {name.lower(): code for code, name in wkb.TYPE_NAMES.items()}
+_POINT, _POLYGON, _COLLECTION = 1, 3, 7
+_TO_MULTI = 3  # A multi-part type's code is this much above that of its parts.
 _DIMENSION_CODES = {2: 0, 3: 1000, 4: 3000}
+_NO_GEOMETRY = object()
+_ToLists = Callable[[list[Any], int], pa.Array]
 
 
 def is_geometry(value: Any) -> bool:
@@ -24,68 +31,158 @@ def is_geometry(value: Any) -> bool:
     return isinstance(name := value.get("type"), str) and name.strip().lower() in _CODES
 
 
-def features_from_nested(geometries: list[Any], crs: CRS | None) -> Features:
-    """Encode each geometry, naming the rows of those that are malformed."""
-    encoded: list[bytes | None] = []
-    malformed = []
-    for row, geometry in enumerate(geometries):
+def from_number_lists(items: list[Any], depth: int) -> pa.Array:
+    """Positions (`depth` 1) or paths (2) that are Python's lists, as Arrow's. A number may be in quotes."""
+    try:
+        return pa.array(items, nested_type(pa.float64(), depth))
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        return pa.array(_as_floats(items, depth + 1), nested_type(pa.float64(), depth))
+
+
+def nested_type(leaf: pa.DataType, depth: int) -> pa.DataType:
+    """Lists of `leaf`, `depth` levels deep."""
+    return pa.large_list(nested_type(leaf, depth - 1)) if depth else leaf
+
+
+def _as_floats(item: Any, depth: int) -> Any:
+    if item is None or not depth:
+        return None if item is None else float(item)
+    return [_as_floats(each, depth - 1) for each in _only_lists([item])[0]]
+
+
+class GrowingGeometry:
+    """Geometries, encoded a batch at a time.
+
+    `to_lists` turns positions and paths, as the format spells them, into Arrow's lists of numbers or texts.
+    """
+
+    def __init__(self, to_lists: _ToLists = from_number_lists) -> None:
+        self._to_lists = to_lists
+        self._pieces = [pa.array([], pa.large_binary())]
+        self._malformed: list[int] = []
+        self._n_rows = 0
+
+    def add(self, geometries: list[Any]) -> None:
+        """Append a row for each geometry, or None."""
         try:
-            encoded.append(_encode(geometry, 0) if geometry else None)
+            self._pieces += [_encode(geometries, self._to_lists, 0)] if geometries else []
         except InputError:
             raise
         except (KeyError, TypeError, ValueError, IndexError, AttributeError, OverflowError):
-            malformed.append(row)
-    if malformed:
-        raise InputError(
-            f"The geometry has an unknown type or malformed coordinates in {name_rows(malformed)}."
-        )
-    return Features(crs, wkb=pa.array(encoded, pa.large_binary()))
+            if half := len(geometries) // 2:
+                self.add(geometries[:half])
+                self.add(geometries[half:])
+                return
+            self._malformed.append(self._n_rows)
+        self._n_rows += len(geometries)
+
+    def features(self, crs: CRS | None) -> Features:
+        """All the rows, or an error that names those that are malformed."""
+        if self._malformed:
+            raise InputError(
+                f"The geometry has an unknown type or malformed coordinates in {name_rows(self._malformed)}."
+            )
+        self._pieces = [pa.concat_arrays(self._pieces)]
+        return Features(crs, wkb=self._pieces[0])
 
 
-def _encode(geometry: dict[str, Any], depth: int) -> bytes:
-    code = _CODES[geometry["type"].strip().lower()]
-    if code == _CODES["geometrycollection"]:
-        if depth >= MAX_NESTING:
-            raise nested_too_deeply()
-        parts = [_encode(part, depth + 1) for part in geometry["geometries"] if part]
-        dimensions = max((struct.unpack_from("<I", part, 1)[0] // 1000 for part in parts), default=0)
-        return struct.pack("<BII", 1, code + 1000 * dimensions, len(parts)) + b"".join(parts)
-    coordinates = geometry["coordinates"] or []
-    return _encode_simple(code, coordinates, _width(coordinates))
+def _encode(geometries: list[Any], to_lists: _ToLists, depth: int) -> pa.Array:
+    names = [each["type"] if each else _NO_GEOMETRY for each in geometries]
+    return _in_groups(names, geometries, partial(_encode_alike, to_lists=to_lists, depth=depth))
 
 
-def _encode_simple(code: int, coordinates: list[Any], width: int) -> bytes:
-    header = struct.pack("<BI", 1, code + _DIMENSION_CODES[width])
-    if code == _CODES["point"]:
-        return header + _vertices([coordinates or [None, None]], width)
-    if code == _CODES["linestring"]:
-        return header + _path(coordinates * 2 if len(coordinates) == 1 else coordinates, width)
-    if code == _CODES["polygon"]:
-        rings = [ring if ring[0] == ring[-1] else [*ring, ring[0]] for ring in coordinates if ring]
-        parts = [_path(ring + ring[-1:] * (4 - len(ring)), width) for ring in rings]
-    else:
-        parts = [_encode_simple(code - 3, part, width) for part in coordinates]
-    return header + struct.pack("<I", len(parts)) + b"".join(parts)
+def _in_groups(keys: list[Any], items: list[Any], encode: Callable[[Any, list[Any]], pa.Array]) -> pa.Array:
+    """Encode the items that share a key together, and put them back in order."""
+    if len(set(keys)) == 1:
+        return encode(keys[0], items)
+    groups: dict[Hashable, list[int]] = {}
+    for row, key in enumerate(keys):
+        groups.setdefault(key, []).append(row)
+    encoded = [encode(key, [items[row] for row in rows]) for key, rows in groups.items()]
+    return pa.concat_arrays(encoded).take(np.argsort(_flattened(list(groups.values()))))
 
 
-def _width(coordinates: list[Any], depth: int = 0) -> int:
-    """The most numbers in any position. Positions with fewer get a height of 0."""
-    if not coordinates or not isinstance(coordinates[0], list):
-        return max(len(coordinates), 2)
-    if depth > 2:
-        raise ValueError("nested too deeply")
-    if coordinates[0] and not isinstance(coordinates[0][0], list):
-        return max(map(len, coordinates))
-    return max(_width(part, depth + 1) for part in coordinates)
+def _encode_alike(name: Any, geometries: list[Any], to_lists: _ToLists, depth: int) -> pa.Array:
+    if name is _NO_GEOMETRY:
+        return pa.nulls(len(geometries), pa.large_binary())
+    if (code := _CODES[name.strip().lower()]) != _COLLECTION:
+        return _encode_simple(code, [each["coordinates"] for each in geometries], to_lists)
+    if depth >= MAX_NESTING:
+        raise nested_too_deeply()
+    members = [[part for part in each["geometries"] if part] for each in geometries]
+    parts = _flattened(members)
+    encoded = _encode(parts, to_lists, depth + 1) if parts else pa.array([], pa.large_binary())
+    return wkb.collections(encoded, _lengths(members))
 
 
-def _path(positions: list[Any], width: int) -> bytes:
-    return struct.pack("<I", len(positions)) + (_vertices(positions, width) if positions else b"")
-
-
-def _vertices(positions: list[Any], width: int) -> bytes:
-    if (narrowest := min(map(len, positions))) < 2:
+def _encode_simple(code: int, coordinates: list[Any], to_lists: _ToLists) -> pa.Array:
+    """Geometries of one type. In each, a position with fewer numbers than another gets a height of 0."""
+    kind, items = (code - 1) % _TO_MULTI + 1, coordinates
+    counts = []  # These say how many items each list has, from the outermost lists in.
+    if code > _TO_MULTI:
+        items = _only_lists([each or [] for each in items])
+        counts, items = [_lengths(items)], _flattened(items)
+    if kind == _POLYGON:
+        items = _only_lists([each or [] for each in items])
+        items = [rings if all(rings) else [*filter(None, rings)] for rings in items]
+        counts, items = [*counts, _lengths(items)], _flattened(items)
+    lists = to_lists(items if all(items) else [each or None for each in items], 1 + (kind != _POINT))
+    if kind != _POINT:
+        counts, lists = [*counts, _list_lengths(lists)], lists.flatten()
+    widths, numbers = _list_lengths(lists), _numbers(lists.flatten())
+    if (widths[widths > 0] if kind == _POINT else widths).min(initial=2) < 2:
         raise ValueError("a position needs two numbers")
-    if narrowest < width:
-        positions = [[*position, 0, 0][:width] for position in positions]
-    return np.array(positions, "<f8").reshape(len(positions), width).tobytes()
+    if (widths == (width := int(widths.max(initial=2)))).all():
+        vertices = numbers.reshape(-1, width)
+    else:
+        own_widths = np.full(len(coordinates), 2)
+        np.maximum.at(own_widths, reduce(np.repeat, counts, np.arange(len(coordinates))), widths)
+        if own_widths.min() < width:
+            keys = own_widths.tolist()
+            return _in_groups(keys, coordinates, lambda _, alike: _encode_simple(code, alike, to_lists))
+        vertices = np.zeros((len(widths), width))
+        vertices[widths == 0, :2] = np.nan
+        vertices[np.arange(width) < widths[:, np.newaxis]] = numbers
+    if kind != _POINT:
+        vertices, counts[-1] = _completed(vertices, counts[-1], are_rings=kind == _POLYGON)
+    return wkb.from_levels(code + _DIMENSION_CODES[width], vertices, counts)
+
+
+def _completed(vertices: Floats, lengths: Ints, *, are_rings: bool) -> tuple[Floats, Ints]:
+    """The paths, with rings closed, and the last vertex repeated in any that GEOS would find too short."""
+    ends = lengths.cumsum()
+    last = ends - 1
+    if are_rings:
+        first, final = vertices[ends - lengths], vertices[last]
+        is_open = ((first != final) & ~(np.isnan(first) & np.isnan(final))).any(axis=1)
+        added, last = np.maximum(is_open, 4 - lengths), ends - lengths
+    else:
+        added = (lengths == 1).astype(np.int64)
+    if not added.any():
+        return vertices, lengths
+    return np.insert(vertices, ends.repeat(added), vertices[last.repeat(added)], axis=0), lengths + added
+
+
+def _numbers(values: pa.Array) -> Floats:
+    try:
+        return values.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return np.array(values.to_pylist(), np.float64)  # Python also takes spaces around a number.
+
+
+def _list_lengths(lists: pa.Array) -> Ints:
+    return np.diff(lists.offsets.to_numpy()).astype(np.int64, copy=False)
+
+
+def _only_lists(items: list[Any]) -> list[list[Any]]:
+    if not set(map(type, items)) <= {list}:
+        raise TypeError("coordinates must be in lists")
+    return items
+
+
+def _lengths(lists: list[list[Any]]) -> Ints:
+    return np.fromiter(map(len, lists), np.int64, len(lists))
+
+
+def _flattened(lists: list[list[Any]]) -> list[Any]:
+    return reduce(iadd, lists, [])

@@ -3,12 +3,13 @@
 GDAL isn't used: it fetches a linked CRS, rewrites values of mixed types and renumbers or drops ids.
 """
 
-import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyproj import CRS
@@ -17,72 +18,92 @@ from geocluster.coordinates.crs import WGS84, read_crs
 from geocluster.coordinates.features import Features
 from geocluster.errors import InputError, name_rows, option
 from geocluster.layers.contents import Contents, Request, choose_layer
-from geocluster.layers.readers.decoding import read_text
+from geocluster.layers.readers.decoding import as_utf8
 from geocluster.layers.readers.json_layers.record_lists import list_in_envelope, record_columns
-from geocluster.layers.readers.nested_geometry import features_from_nested, is_geometry
-from geocluster.layers.readers.records import columns_with_ids
+from geocluster.layers.readers.json_layers.texts import in_batches
+from geocluster.layers.readers.nested_geometry import GrowingGeometry, is_geometry
+from geocluster.layers.readers.records import GrowingRecords
 from geocluster.notices import notice
 
 LINE_DELIMITED = (".geojsonl", ".geojsons", ".geojsonseq", ".ndjson", ".jsonl")
 _RECORD_SEPARATOR = b"\x1e"  # RFC 8142 puts one before each feature.
-_BETWEEN_TEXTS = re.compile(r"\s*")
 _CRS_CODE = re.compile(r"(?i)\b(EPSG|ESRI|OGC|IGNF)[:/]+(?:[\d.]*[:/])?(\w+(?:\+\d+)?)(?=$|[,&+])")
 _GEOMETRY_MEMBERS = {"type", "coordinates", "geometries", "bbox", "crs"}
 
 
+class _Batch(NamedTuple):
+    """Some of the file's rows, and for each the `crs` member of the collection that holds it."""
+
+    rows: list[Any]
+    inherited: list[Any]
+
+
 def read(path: Path, request: Request) -> Contents:
     """Read a FeatureCollection, bare geometry, or features or records in a sequence, list or envelope."""
-    data = path.read_bytes()
-    if data.startswith(_RECORD_SEPARATOR):
-        data = data.replace(_RECORD_SEPARATOR, b" ")
-    values = list(_json_values(read_text(data, request.encoding, path.name), path.name))
-    found = None
-    if len(values) == 1 and isinstance(values[0], dict) and not _is_geojson(values[0]):
-        found = list_in_envelope(values[0], request)
-    if found is None:
-        choose_layer([path.stem], [path.stem], request.layer)
-    rows, inherited = [], []
-    for members, holder in map(_rows_in, values) if found is None else [found]:
-        rows.extend(members)
-        inherited.extend([holder.get("crs")] * len(members))
-
-    if any(map(_is_geojson, rows)):
-        return _from_features(rows, inherited, request, path.name)
-    if strays := [row for row, each in enumerate(rows) if not isinstance(each, dict | None)]:
+    batches, so_far = _batches(path, request), _Batch([], [])
+    for batch in batches:
+        so_far.rows.extend(batch.rows)
+        so_far.inherited.extend(batch.inherited)
+        if any(map(_is_geojson, batch.rows)):
+            return _from_features(chain([so_far], batches), request, path.name)
+    if strays := [row for row, each in enumerate(so_far.rows) if not isinstance(each, dict | None)]:
         raise InputError(
             f"{path.name} isn't GeoJSON or a list of records: there is no object in {name_rows(strays)}."
         )
-    records = [each or {} for each in rows]
+    records = [each or {} for each in so_far.rows]
     if any(is_geometry(each.get("geometry")) for each in records):
         features = [{"geometry": each.pop("geometry", None), "properties": each} for each in records]
-        return _from_features(features, inherited, request, path.name)
+        return _from_features([_Batch(features, so_far.inherited)], request, path.name)
     return Contents(record_columns(records, request.columns), len(records))
 
 
-def _from_features(rows: list[Any], inherited: list[Any], request: Request, file_name: str) -> Contents:
-    features = [_as_feature(each) for each in rows]
-    if strays := [row for row, feature in enumerate(features) if feature is None]:
+def _batches(path: Path, request: Request) -> Iterator[_Batch]:
+    data = path.read_bytes()
+    if data.startswith(_RECORD_SEPARATOR):
+        data = data.replace(_RECORD_SEPARATOR, b" ")
+    texts = in_batches(data := as_utf8(data, request.encoding, path.name), path.name)
+    first = list(islice(texts, 2))
+    is_alone = len(first) == 1 and len(first[0]) == 1 and isinstance(first[0][0], dict)
+    if is_alone and not _is_geojson(first[0][0]) and (found := list_in_envelope(first[0][0], request)):
+        yield _Batch(found.records, [found.holder.get("crs")] * len(found.records))
+        return
+    choose_layer([path.stem], [path.stem], request.layer)
+    for values in chain(first, texts):
+        rows, inherited = batch = _Batch([], [])
+        for value in values:
+            members, crs = value, None
+            if isinstance(value, dict) and "features" in value and _is_geojson(value):
+                members, crs = value["features"], value.get("crs")
+            if isinstance(members, list):
+                rows += members
+                inherited += [crs] * len(members)
+            else:
+                rows.append(members)
+                inherited.append(crs)
+        yield batch
+
+
+def _from_features(batches: Iterable[_Batch], request: Request, file_name: str) -> Contents:
+    attributes, shapes = GrowingRecords(), GrowingGeometry()
+    strays: list[int] = []
+    crs_names, n_rows = [], 0
+    for rows, inherited in batches:
+        features = list(map(_as_feature, rows))
+        if None in features:
+            strays += [row for row, each in enumerate(features, n_rows) if each is None]
+        n_rows += len(rows)
+        if not strays:
+            records = [each.get("properties") or {} for each in features]
+            attributes.add(records, [each.get("id") for each in features])
+            shapes.add(geometries := [each.get("geometry") for each in features])
+            crs_names.append(_crs_names(geometries, features, inherited))
+    if strays:
         raise InputError(f"{file_name} isn't GeoJSON: there is no feature in {name_rows(strays)}.")
-    records = [feature.get("properties") or {} for feature in features]
-    columns, id_column = columns_with_ids(records, [feature.get("id") for feature in features])
-    geometry = features_from_nested([feature.get("geometry") for feature in features], None)
+    columns, id_column = attributes.pop_columns()
+    geometry = shapes.features(None)
     if not request.crs_is_given:
-        geometry = _in_one_crs(geometry, list(map(_crs_member, features, inherited)), file_name)
-    return Contents(columns, len(features), geometry, id_column=id_column)
-
-
-def _json_values(text: str, file_name: str) -> Iterator[Any]:
-    decoder = json.JSONDecoder(strict=False)
-    position = 0
-    while (gap := _BETWEEN_TEXTS.match(text, position)) and gap.end() < len(text):
-        try:
-            value, position = decoder.raw_decode(text, gap.end())
-        except json.JSONDecodeError as error:
-            raise InputError(
-                f"{file_name} is cut short or isn't valid JSON: at line {error.lineno:,}, column "
-                f"{error.colno:,}, {error.msg[0].lower()}{error.msg[1:].removesuffix(' at')}."
-            ) from None
-        yield value
+        geometry = _in_one_crs(geometry, pa.concat_arrays(crs_names), file_name)
+    return Contents(columns, n_rows, geometry, id_column=id_column)
 
 
 def _is_geojson(value: Any) -> bool:
@@ -98,13 +119,6 @@ def _is_geojson(value: Any) -> bool:
     return value.keys() - {"id"} == {"geometry", "properties"}
 
 
-def _rows_in(value: Any) -> tuple[list[Any], dict[str, Any]]:
-    """The rows in one of the file's JSON texts, and the collection that holds them."""
-    if _is_geojson(value) and "features" in value:
-        return value["features"] if isinstance(value["features"], list) else [value["features"]], value
-    return value if isinstance(value, list) else [value], {}
-
-
 def _as_feature(value: Any) -> Any:
     if not isinstance(value, dict) or not isinstance(value.get("properties") or {}, dict):
         return None
@@ -118,15 +132,19 @@ def _as_feature(value: Any) -> Any:
     }
 
 
-def _crs_member(feature: dict[str, Any], inherited: Any) -> Any:
-    """The innermost `crs` member. PostGIS puts one on each geometry."""
-    geometry = feature.get("geometry") or {}
-    return geometry.get("crs") or feature.get("crs") or inherited
+def _crs_names(geometries: list[Any], features: list[dict[str, Any]], inherited: list[Any]) -> pa.Array:
+    """For each row, the name in its innermost `crs` member. PostGIS puts one on each geometry."""
+    members = [
+        (isinstance(geometry, dict) and geometry.get("crs")) or feature.get("crs") or outer
+        for geometry, feature, outer in zip(geometries, features, inherited, strict=True)
+    ]
+    if members and members.count(members[0]) == len(members):
+        return pa.DictionaryArray.from_arrays(np.zeros(len(members), np.int32), [_crs_name(members[0])])
+    return pa.array(map(_crs_name, members), pa.string()).dictionary_encode()
 
 
-def _in_one_crs(geometry: Features, members: list[Any], file_name: str) -> Features:
-    """`geometry` in the CRS that its rows' `members` name, or converted to WGS84 if they name several."""
-    names = pa.array([_crs_name(member) if member else "OGC:CRS84" for member in members], pa.string())
+def _in_one_crs(geometry: Features, names: pa.Array, file_name: str) -> Features:
+    """`geometry` in the CRS that its rows' `names` give, or converted to WGS84 if they give several."""
     distinct = (names.filter(geometry.wkb.is_valid()) or names).unique().to_pylist()
     systems = {name: _named_crs(name, file_name) for name in distinct}
     first = next(iter(systems.values()))
@@ -142,9 +160,12 @@ def _in_one_crs(geometry: Features, members: list[Any], file_name: str) -> Featu
 
 
 def _crs_name(member: Any) -> str:
+    if not member:
+        return "OGC:CRS84"
     details = member.get("properties") if isinstance(member, dict) else {"name": member}
     details = details if isinstance(details, dict) else {}
-    return str(details.get("name") or f"EPSG:{details.get('code', '')}").strip()[-200:] or "blank"
+    name = str(details.get("name") or f"EPSG:{details.get('code', '')}")
+    return name.strip()[-200:].encode(errors="replace").decode() or "blank"
 
 
 def _named_crs(name: str, file_name: str) -> CRS | None:

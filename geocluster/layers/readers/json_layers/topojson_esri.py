@@ -14,7 +14,7 @@ from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request, choose_layer
 from geocluster.layers.readers.decoding import read_text
 from geocluster.layers.readers.gdal_layers import other_formats
-from geocluster.layers.readers.records import columns_with_ids, lists_by_name
+from geocluster.layers.readers.records import GrowingRecords, lists_by_name
 from geocluster.notices import notice
 
 SUFFIXES = (".topojson", ".esrijson")
@@ -47,7 +47,8 @@ def _read_topology(document: dict[str, Any], path: Path, request: Request) -> Co
     name = choose_layer(list(layers), [name for name in layers if layers[name]], request.layer)
     members = layers[name]
     properties = _objects([each.get("properties") or {} for each in members])
-    columns, id_column = columns_with_ids(properties, [each.get("id") for each in members])
+    (attributes := GrowingRecords()).add(properties, [each.get("id") for each in members])
+    columns, id_column = attributes.pop_columns()
     shapes = [
         {key: each[key] for key in ("type", "arcs", "coordinates") if key in each} | {"id": str(row)}
         for row, each in enumerate(members)

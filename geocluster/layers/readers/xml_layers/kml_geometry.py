@@ -1,8 +1,13 @@
 """The geometry of a KML placemark, and the values that it holds beside its coordinates."""
 
-from itertools import zip_longest
+import re
+from collections.abc import Iterable
+from itertools import islice, zip_longest
 from typing import Any
 from xml.etree.ElementTree import Element
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from geocluster.coordinates.nesting import MAX_NESTING
 from geocluster.layers.column import nested_too_deeply
@@ -20,21 +25,19 @@ GEOMETRY_TAGS = {
     "MultiTrack",
     "Model",
 }
-_COORDINATE_TAGS = {"coordinates", "outerBoundaryIs", "innerBoundaryIs", "Location", "ExtendedData"}
+_MULTI_TAGS = ("MultiGeometry", "MultiTrack")
+_BOUNDARIES = ("outerBoundaryIs", "innerBoundaryIs")
+_COORDINATE_TAGS = {"coordinates", *_BOUNDARIES, "Location", "ExtendedData"}
 _TRACK_TAGS = {"when", "coord", "angles"}
 _HAS_POSITION = "has_position"  # This list is added if some of a track's samples have no coordinates.
-
-
-def read_geometry(placemark: Element) -> dict[str, Any] | None:
-    """A placemark's geometry, in GeoJSON's form."""
-    return _geometry(_parts(placemark), 0)
 
 
 def _parts(element: Element) -> list[Element]:
     return [child for child in element if child.tag in GEOMETRY_TAGS]
 
 
-def _geometry(parts: list[Element], depth: int) -> dict[str, Any] | None:
+def read_geometry(parts: list[Element], depth: int = 0) -> dict[str, Any] | None:
+    """The geometry that a placemark's `parts` make, in GeoJSON's form but with KML's text for paths."""
     if not parts:
         return None
     if depth > MAX_NESTING:
@@ -43,45 +46,74 @@ def _geometry(parts: list[Element], depth: int) -> dict[str, Any] | None:
         return _collection(parts, depth)
     element = parts[0]
     if element.tag == "Point":
-        if len(positions := _positions(element)) > 1 and min(map(len, positions)) > 1:
-            return {"type": "MultiPoint", "coordinates": positions}
-        return {"type": "Point", "coordinates": next(iter(positions), [])}
+        if len(positions := _coordinates(element).split()) > 1:
+            positions = re.sub(r" ?, ?", ",", " ".join(positions)).split()
+            if len(positions) > 1 and all("," in each.rstrip(",") for each in positions):
+                return {"type": "MultiPoint", "coordinates": positions}
+        return {"type": "Point", "coordinates": positions[0] if positions else ""}
     if element.tag == "Model":
         x, y, z = (element.findtext(f"Location/{axis}") for axis in ("longitude", "latitude", "altitude"))
-        return {"type": "Point", "coordinates": [x, y, z] if z else [x, y]}
+        return {"type": "Point", "coordinates": _position([x, y, z] if z else [x, y])}
     if element.tag == "Track":
-        return {
-            "type": "LineString",
-            "coordinates": [text.split() for each in element.findall("coord") if (text := _text(each))],
-        }
+        samples = (text.split() for each in element.findall("coord") if (text := _text(each)))
+        return {"type": "LineString", "coordinates": " ".join(map(_position, samples))}
     if element.tag == "Polygon":
-        rings = element.findall("outerBoundaryIs/LinearRing") + element.findall("innerBoundaryIs/LinearRing")
-        return {"type": "Polygon", "coordinates": [_positions(ring) for ring in rings]}
+        rings = [ring for side in _BOUNDARIES for ring in markup.grandchildren(element, side, "LinearRing")]
+        return {"type": "Polygon", "coordinates": list(map(_coordinates, rings))}
     if element.tag in ("LineString", "LinearRing"):
-        return {"type": "LineString", "coordinates": _positions(element)}
+        return {"type": "LineString", "coordinates": _coordinates(element)}
     return _collection(_parts(element), depth)
 
 
 def _collection(parts: list[Element], depth: int) -> dict[str, Any]:
-    members = [member for part in parts if (member := _geometry([part], depth + 1))]
+    members = [member for part in parts if (member := read_geometry([part], depth + 1))]
     kinds = {member["type"] for member in members}
     if len(kinds) == 1 and kinds <= {"Point", "LineString", "Polygon"}:
         return {"type": f"Multi{kinds.pop()}", "coordinates": [member["coordinates"] for member in members]}
     return {"type": "GeometryCollection", "geometries": members}
 
 
-def _positions(element: Element) -> list[list[str]]:
-    text = " ".join((element.findtext("coordinates") or "").split()).replace(", ", ",").replace(" ,", ",")
-    return [position.rstrip(",").split(",") for position in text.split()]
+def _coordinates(element: Element) -> str:
+    return element.findtext("coordinates", "").strip()
 
 
-def geometry_values(placemark: Element) -> dict[str, Any]:
-    """What the geometry holds beside coordinates. A value on which its parts differ is a list of theirs."""
-    parts = [each for outer in _parts(placemark) for each in _with_members(outer, 0)]
-    skipped = _COORDINATE_TAGS | GEOMETRY_TAGS | _TRACK_TAGS
-    by_part = [markup.values_by_path([each for each in part if each.tag not in skipped]) for part in parts]
-    if len(parts) == 1 and parts[0].tag != "Track":
-        return by_part[0]
+def _position(numbers: Iterable[str | None]) -> str:
+    """Numbers as `coordinates` spells them. A decimal comma stays malformed, and never makes two numbers."""
+    texts = ("nan" if each is None else each.strip() for each in numbers)
+    return ",".join(each if "," not in each and len(each.split()) == 1 else "?" for each in texts)
+
+
+def split_coordinates(texts: list[str | None], depth: int) -> pa.Array:
+    """Positions such as `1,2` (`depth` 1) or paths such as `1,2 3,4` (2), as lists of their numbers."""
+    values = pa.array(texts, pa.large_string())
+    if depth == 1:
+        return pc.split_pattern(pc.ascii_rtrim(values, ","), ",")
+    paths = pc.utf8_split_whitespace(values)
+    if pc.any(pc.or_(pc.starts_with(paths.values, ","), pc.ends_with(paths.values, ","))).as_py():
+        paths = pc.utf8_split_whitespace(pc.replace_substring_regex(values, r"[\s\pZ]*,[\s\pZ]*", ","))
+    return pa.ListArray.from_arrays(paths.offsets, pc.split_pattern(pc.ascii_rtrim(paths.values, ","), ","))
+
+
+def geometry_values(placemarks: list[list[Element]]) -> dict[str, list[Any]]:
+    """What each placemark's parts hold beside coordinates, by its path."""
+    compound = {*_MULTI_TAGS, "Track"}
+    is_simple = all(len(each) == 1 and each[0].tag not in compound for each in placemarks)
+    if not is_simple:
+        placemarks = [[each for part in parts for each in _with_members(part, 0)] for parts in placemarks]
+    parts = [part for each in placemarks for part in each]
+    children = markup.children_by_tag(parts, _COORDINATE_TAGS | GEOMETRY_TAGS | _TRACK_TAGS)
+    columns = markup.values_by_path(children, len(parts))
+    if is_simple or not (columns or any(part.tag == "Track" for part in parts)):
+        return columns
+    by_part = (
+        {path: values[row] for path, values in columns.items() if values[row] is not None}
+        for row in range(len(parts))
+    )
+    return dict(lists_by_name([_merged(each, list(islice(by_part, len(each)))) for each in placemarks]))
+
+
+def _merged(parts: list[Element], by_part: list[dict[str, Any]]) -> dict[str, Any]:
+    """The values of one placemark's parts. One on which they differ is a list of theirs."""
     shared: dict[str, Any] = {}  # A MultiTrack's own values apply to all its tracks.
     for part, each in zip(parts, by_part, strict=True):
         shared.update(each if _parts(part) else {})

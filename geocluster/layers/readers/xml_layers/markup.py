@@ -1,84 +1,127 @@
-"""Parse the XML of KML and GPX files. The parser follows no link and loads no outside entity."""
+"""Columns from the texts and attributes of XML elements, many elements at a time."""
 
 import re
-from collections.abc import Iterable
-from typing import Any, NoReturn
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from itertools import chain, repeat
+from typing import Any, NamedTuple, TypeVar
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
-from xml.parsers import expat
 
+import numpy as np
 import pyarrow as pa
 
 from geocluster.coordinates.nesting import MAX_NESTING
-from geocluster.errors import InputError, option
 from geocluster.layers.column import Column, Kind, nested_too_deeply
 from geocluster.layers.contents import free_name
-from geocluster.layers.readers.decoding import read_text
-from geocluster.layers.readers.records import lists_by_name
+
+_Values = TypeVar("_Values")
 
 
-def parse(data: bytes, root_tag: str, encoding: str | None, file_name: str) -> Element:
-    """The document's root, with prefixes taken off every tag."""
-    # ElementTree's own parser refuses a prefix that was never declared, and ArcGIS writes those.
-    builder, parser = ElementTree.TreeBuilder(), expat.ParserCreate()
-    parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
-    parser.CharacterDataHandler = builder.data
-    parser.ExternalEntityRefHandler = parser.SkippedEntityHandler = _refuse_entity
-    document = data.lstrip() if encoding is None else read_text(data, encoding, file_name)
-    try:
-        parser.Parse(document, True)
-    except expat.ExpatError as error:
-        raise ValueError(error) from error
-    except (LookupError, ValueError):
-        raise InputError(
-            f"{file_name} is in an encoding that must be named with {option('encoding')}."
-        ) from None
-    root = builder.close()
-    for element in root.iter():
-        element.tag = element.tag.rpartition(":")[2]
-    if root.tag not in root_tag.split("|"):
-        raise InputError(
-            f"{file_name} isn't {root_tag.split('|')[0].upper()}: it starts with <{root.tag[:40]}>."
-        )
-    return root
+class Children(NamedTuple):
+    """Elements of one tag or name, and the row that each belongs to."""
+
+    elements: list[Element]
+    rows: list[int]
 
 
-def _refuse_entity(*_: object) -> NoReturn:
-    raise expat.ExpatError("it uses an entity from outside the file")
+def children_by_tag(
+    parents: list[Element], skipped: Collection[str] = (), rows: list[int] | None = None
+) -> dict[str, Children]:
+    """The children of `parents`, which are a row each unless their `rows` are given."""
+    children = [child for parent in parents for child in parent]
+    return grouped(children, [child.tag for child in children], list(map(len, parents)), skipped, rows)
+
+
+def grouped(
+    elements: list[Element],
+    keys: list[str],
+    counts: list[int],
+    skipped: Collection[str] = (),
+    rows: list[int] | None = None,
+) -> dict[str, Children]:
+    """`elements` by their keys. Each row has the next `counts` of them."""
+    if not (wanted := [key for key in dict.fromkeys(keys) if key not in skipped]):
+        return {}
+    numbers = {key: number for number, key in enumerate(wanted)}
+    codes = np.fromiter(map(numbers.get, keys, repeat(len(numbers))), np.int64, len(keys))
+    owners = np.repeat(np.arange(len(counts)) if rows is None else rows, counts)
+    objects = np.fromiter(elements, object, len(elements))
+    groups = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum())
+    return {
+        key: Children(objects[group].tolist(), owners[group].tolist())
+        for key, group in zip(numbers, groups, strict=False)
+    }
+
+
+def values_by_path(
+    children: Mapping[str, Children], n_rows: int, above: str = "", depth: int = 0
+) -> dict[str, list[Any]]:
+    """Each row's texts and attributes in and under `children`, by their path. A repeated tag gives lists."""
+    if depth > MAX_NESTING:
+        raise nested_too_deeply()
+    columns: dict[str, list[Any]] = {}
+    for tag, (elements, rows) in children.items():
+        path, found = above + tag, {}
+        if any(map(len, elements)):
+            found = values_by_path(children_by_tag(elements), len(elements), f"{path}/", depth + 1)
+        if any(texts := [(each.text or "").strip() or None for each in elements]):
+            found[path] = texts
+        for name in dict.fromkeys(chain.from_iterable(filter(None, map(Element.keys, elements)))):
+            if not name.startswith(("xmlns", "xsi:")):
+                key = f"{path}/@{name.rpartition(':')[2]}"
+                found[key] = overlaid([each.get(name) for each in elements], found.get(key))
+        columns |= found if rows == list(range(n_rows)) else _by_row(found, rows, n_rows)
+    return in_order_of_appearance(columns)
+
+
+def _by_row(found: dict[str, list[Any]], rows: list[int], n_rows: int) -> dict[str, list[Any]]:
+    positions = defaultdict(list)
+    for position, row in enumerate(rows):
+        positions[row].append(position)
+    columns = {}
+    for path, values in found.items():
+        columns[path] = column = [None] * n_rows
+        for row, own in positions.items():
+            if len(own) == 1:
+                column[row] = values[own[0]]
+            elif (repeats := [values[each] for each in own]).count(None) < len(own):
+                column[row] = repeats  # type: ignore[call-overload]
+    return columns
+
+
+def overlaid(values: list[Any], beneath: list[Any] | None) -> list[Any]:
+    """`values`, with those `beneath` wherever one is None."""
+    if beneath is None:
+        return values
+    return [other if each is None else each for each, other in zip(values, beneath, strict=True)]
+
+
+def in_order_of_appearance(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    """`columns`, sorted by the first row in which each has a value."""
+    first = {
+        path: next(row for row, each in enumerate(values) if each is not None)
+        for path, values in columns.items()
+    }
+    return {path: columns[path] for path in sorted(first, key=first.__getitem__)}
 
 
 def inner_text(element: Element | None) -> str | None:
     """An element's text, with any markup that was left unescaped inside it."""
     if element is None:
         return None
-    markup = (ElementTree.tostring(child, encoding="unicode") for child in element)
-    return ((element.text or "") + "".join(markup) if len(element) else element.text) or None
+    if not len(element):
+        return element.text or None
+    return (element.text or "") + "".join(ElementTree.tostring(each, encoding="unicode") for each in element)
 
 
-def values_by_path(elements: Iterable[Element], above: str = "", depth: int = 0) -> dict[str, Any]:
-    """Every text and attribute in and under `elements`, by its path. A repeated tag gives lists."""
-    if depth > MAX_NESTING:
-        raise nested_too_deeply()
-    by_tag: dict[str, list[dict[str, Any]]] = {}
-    for element in elements:
-        path = above + element.tag
-        found = values_by_path(element, f"{path}/", depth + 1) if len(element) else {}
-        if element.text and (text := element.text.strip()):
-            found[path] = text
-        for name, value in element.items():
-            if not name.startswith(("xmlns", "xsi:")):
-                found[f"{path}/@{name.rpartition(':')[2]}"] = value
-        by_tag.setdefault(element.tag, []).append(found)
-    merged: dict[str, Any] = {}
-    for repeats in by_tag.values():
-        merged.update(repeats[0] if len(repeats) == 1 else lists_by_name(repeats))
-    return merged
+def grandchildren(element: Element, outer: str, inner: str) -> list[Element]:
+    """What `findall("outer/inner")` gives, several times as fast."""
+    return [each for child in element.findall(outer) for each in child.findall(inner)]
 
 
-def named_columns(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
+def named_columns(values: Mapping[str, _Values]) -> dict[str, _Values]:
     """The values at each path, named after its last tag. If that is taken, the first tag is put in front."""
-    values = dict(lists_by_name(records))
     names: dict[str, str] = {}
     taken: set[str] = set()
     for path in sorted(values, key=lambda each: each.count("/")):
@@ -91,12 +134,12 @@ def named_columns(records: list[dict[str, Any]]) -> dict[str, list[Any]]:
     return {names[path]: each for path, each in values.items()}
 
 
-def text_column(values: list[Any], *, is_text: bool) -> Column:
+def text_column(values: pa.Array | list[Any], *, is_text: bool) -> Column:
     """A column of element texts, which take a type when written unless they are declared to be text.
 
     If any row has a list of texts, every row has a list.
     """
-    if list not in set(map(type, values)):
+    if isinstance(values, pa.Array) or list not in set(map(type, values)):
         return Column(pa.array(values, pa.large_string()), Kind.PLAIN if is_text else Kind.UNTYPED)
     lists = [[each] if isinstance(each, str) else each for each in values]
     items = [item for each in lists for item in each or ()]
