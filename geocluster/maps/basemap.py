@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -84,9 +85,12 @@ def _street_map(sheet: Sheet, size_pt: float) -> Basemap:
 
 
 def _natural_earth(sheet: Sheet) -> Basemap:
-    options, view = sheet.options, sheet.view
+    return _projected_earth(sheet.view, _NEUTRAL_SEA if is_set(sheet.options.territories) else SEA)
+
+
+@lru_cache(maxsize=4)  # An analyst draws one view many times over, to try options and formats.
+def _projected_earth(view: View, sea: str) -> Basemap:
     detail = view.detail
-    sea = _NEUTRAL_SEA if is_set(options.territories) else SEA
     land, lakes = natural_earth("land", detail), natural_earth("lakes", detail)
     land, lakes = (polygons[shapely.intersects(view.window, polygons)] for polygons in (land, lakes))
     width_pt = {"fine": 0.5, "medium": 0.4, "coarse": 0.3}[detail]

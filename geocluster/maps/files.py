@@ -1,5 +1,6 @@
 """Write maps and plots to files. Nothing here touches pyplot, so it needs no display."""
 
+from functools import partial
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
@@ -13,7 +14,7 @@ from geocluster.errors import InputError, option
 from geocluster.keywords import Drawing
 from geocluster.maps.interactive.document import explore
 from geocluster.maps.scene import Scene
-from geocluster.maps.static.composition import Size, compose, new_axes, prepare
+from geocluster.maps.static.composition import Size, compose, new_axes, offscreen_figure, prepare
 from geocluster.staging import staged
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -23,8 +24,11 @@ _PNG_DPI = 200
 _VECTOR_DPI = 300  # This applies to the layers that are too dense to keep as vectors.
 _NOTEBOOK_DPI = 100
 _MOST_PIXELS = 400_000_000
-# Without a date, the same map is the same file.
-_METADATA: dict[str, dict[str, Any]] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
+_SETTINGS: dict[str, dict[str, Any]] = {
+    ".png": {"pil_kwargs": {"compress_level": 3}},  # It takes half the usual time, for a tenth more bytes.
+    ".pdf": {"metadata": {"CreationDate": None}},  # Without a date, the same map is the same file.
+    ".svg": {"metadata": {"Date": None}},
+}
 
 
 def check_map_path(path: str | PathLike[str]) -> Path:
@@ -66,13 +70,14 @@ def save_map(
     if path.suffix.lower() == ".html":
         explore(scene, **options).save(path)
     else:
-        save_figure(_map_figure(scene, size, options), path, dpi=dpi)
+        dpi = _read_dpi(dpi, path)
+        save_figure(_map_figure(scene, size, options, dpi if _is_png(path) else _NOTEBOOK_DPI), path, dpi=dpi)
 
 
 def map_png(scene: Scene, **options: Unpack[Drawing]) -> bytes:
     """The map as a PNG image of a size that suits a notebook."""
     image = BytesIO()
-    _map_figure(scene, None, options).savefig(image, format="png", dpi=_NOTEBOOK_DPI)
+    _map_figure(scene, None, options, _NOTEBOOK_DPI).savefig(image, format="png", dpi=_NOTEBOOK_DPI)
     return image.getvalue()
 
 
@@ -80,26 +85,40 @@ def save_figure(figure: Figure | Axes, path: str | PathLike[str], *, dpi: float 
     """Write a figure, or the figure that some axes are on, as PNG, SVG or PDF."""
     path = check_figure_path(path)
     suffix, figure = path.suffix.lower(), cast(Figure, figure.get_figure(root=True))
+    dpi = _read_dpi(dpi, path)
+    _check_pixels(figure, dpi)
+    image = BytesIO()  # matplotlib's PDF writer doesn't fail cleanly on a full disk.
+    with rc_context(
+        {"pdf.fonttype": 42}
+    ):  # Publishers reject matplotlib's Type 3, and editors can't edit it.
+        figure.savefig(image, format=suffix[1:], dpi=dpi, **_SETTINGS[suffix])
+    with staged(path) as draft:
+        draft.write_bytes(image.getbuffer())
+
+
+def _is_png(path: Path) -> bool:
+    return path.suffix.lower() == ".png"
+
+
+def _read_dpi(dpi: float | None, path: Path) -> float:
     if dpi is None:
-        dpi = _PNG_DPI if suffix == ".png" else _VECTOR_DPI
+        return _PNG_DPI if _is_png(path) else _VECTOR_DPI
     if not isinstance(dpi, int | float) or not dpi >= 10:
         raise InputError(f"{option('dpi')} must be a number of dots per inch, from 10 up; got {dpi!r}.")
+    return dpi
+
+
+def _check_pixels(figure: Figure, dpi: float) -> None:
     width, height = figure.get_size_inches() * dpi
     if width * height > _MOST_PIXELS:
         raise InputError(
             f"The image would be {width:,.0f} by {height:,.0f} pixels. "
             f"Lower {option('dpi')} or {option('size')}."
         )
-    image = BytesIO()  # matplotlib's PDF writer doesn't fail cleanly on a full disk.
-    with rc_context(
-        {"pdf.fonttype": 42}
-    ):  # Publishers reject matplotlib's Type 3, and editors can't edit it.
-        figure.savefig(image, format=suffix[1:], dpi=dpi, metadata=_METADATA.get(suffix))
-    with staged(path) as draft:
-        draft.write_bytes(image.getbuffer())
 
 
-def _map_figure(scene: Scene, size: Size | None, options: Drawing) -> Figure:
+def _map_figure(scene: Scene, size: Size | None, options: Drawing, dpi: float) -> Figure:
+    """The map, laid out at `dpi`. Saving it at the same resolution reuses the measurements of its text."""
     if size is not None:
         try:
             width_in, height_in = (float(side) for side in size)
@@ -111,4 +130,9 @@ def _map_figure(scene: Scene, size: Size | None, options: Drawing) -> Figure:
             )
         size = width_in, height_in
     sheet, _ = prepare(scene, None, options)
-    return cast(Figure, compose(sheet, new_axes(sheet, Figure, size)).figure)
+    ax = new_axes(sheet, partial(offscreen_figure, dpi=dpi), size)
+    _check_pixels(figure := cast(Figure, ax.figure), dpi)
+    compose(sheet, ax)
+    with rc_context({"figure.autolayout": False, "figure.constrained_layout.use": False}):
+        figure.set_layout_engine(None)  # The layout is settled, and saving would draw twice to repeat it.
+    return figure

@@ -165,14 +165,18 @@ class Sheet:
 
     def diameters_pt(self, weights: Floats) -> Floats:
         """Marker sizes with areas in proportion to the weights, but for the least, which stay visible."""
+        heaviest, largest_pt, least_pt = self._weight_scale
+        return np.maximum(largest_pt * np.sqrt(np.nan_to_num(weights) / heaviest), least_pt)
+
+    @cached_property
+    def _weight_scale(self) -> tuple[float, float, float]:
+        """The greatest weight, its marker's diameter, and the least diameter."""
         assert self.scene.weights is not None
         shown = np.nan_to_num(self.scene.weights[self.point_rows])
         usual_pt = marker_diameter_pt(len(shown))
         # The heaviest is as large as it can be without the markers together using far more ink than usual.
         largest_pt = min(22.0, 1.5 * usual_pt * np.sqrt(shown.max() / shown.mean())) if shown.any() else 0.0
-        return np.maximum(
-            largest_pt * np.sqrt(np.nan_to_num(weights) / (shown.max() or 1)), min(1.5, usual_pt / 2)
-        )
+        return shown.max() or 1, largest_pt, min(1.5, usual_pt / 2)
 
     def key_weights(self, most_pt: float) -> Floats:
         """Round weights for a legend, with markers of up to this size; none unless size shows weight."""
@@ -185,13 +189,13 @@ class Sheet:
     @cached_property
     def polygon_shapes(self) -> tuple[Areas, Ints]:
         """The polygons of a polygon layer, and the row of each."""
-        polygons, owner = single_parts(self._shapes_deg, 2)
+        polygons, owner = single_parts(self._shapes_deg, 2, copy=False)
         rows = self.shape_rows[owner]
         return self._areas(polygons, self.scene.labels[rows]), rows
 
     def line_shapes(self) -> tuple[Geometries, Ints]:
         """The lines of a line layer, and the row of each."""
-        lines, owner = single_parts(self._shapes_deg, 1)
+        lines, owner = single_parts(self._shapes_deg, 1, copy=False)
         return self.view.project(lines), self.shape_rows[owner]
 
     @cached_property
@@ -261,10 +265,18 @@ class Sheet:
         return layer_in_degrees(table, keyword), table["cluster"].to_numpy(np.intp)
 
     def _areas(self, polygons: Geometries, cluster: Ints) -> Areas:
-        polygons, owner = single_parts(polygons, 2)
-        return Areas(
-            self.view.project(polygons), self.view.project(true_edges(polygons)), cluster[owner].clip(-1)
+        polygons, owner = single_parts(polygons, 2, copy=False)
+        fills = self.view.project(polygons)
+        # An outline is projected by itself only where the view, 180° or a pole cuts its polygon.
+        at_seam = (np.abs(shapely.bounds(polygons)) >= [180, 90, 180, 90]).any(axis=1)
+        is_cut = (
+            at_seam
+            | ~self.view.covers(polygons)
+            | (shapely.get_type_id(fills) != shapely.GeometryType.POLYGON)
         )
+        edges = shapely.boundary(fills)
+        edges[is_cut] = self.view.project(true_edges(polygons[is_cut]))
+        return Areas(fills, edges, cluster[owner].clip(-1))
 
     def spokes(self) -> tuple[Geometries, Ints]:
         """The geodesics from points to their centres, and the cluster of each."""

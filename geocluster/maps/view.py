@@ -25,7 +25,7 @@ _SEAM_GAP_DEG = 1e-7
 _WORST_SCALE_ERROR = 0.05
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class View:
     """`outline` is the frame in projected units. A "custom" view has a projection that the user chose."""
 
@@ -139,17 +139,23 @@ class View:
 
     def project(self, geometries: Geometries) -> Geometries:
         """Cut valid EPSG:4326 geometries to the window and project them. Those out of view become None."""
-        geometries = geometries.copy()
-        geometries[~shapely.intersects(self.window, geometries)] = None
-        crossing = ~shapely.covers(self.window, geometries)
-        geometries[crossing] = shapely.intersection(geometries[crossing], self.window)
+        geometries, crossing = geometries.copy(), np.flatnonzero(~self.covers(geometries))
+        cut = np.where(shapely.intersects(self.window, geometries[crossing]), geometries[crossing], None)
+        geometries[crossing] = shapely.intersection(cut, self.window)
         step_deg = min(1.0, self.span_deg / 40) if self.bounds_deg[2] - self.bounds_deg[0] < 90 else 1.0
-        geometries = shapely.orient_polygons(shapely.segmentize(geometries, step_deg))
+        # A ring goes there and back, so no edge of it is over half its length.
+        long = shapely.length(geometries) > step_deg * shapely.get_dimensions(geometries)
+        geometries[long] = shapely.segmentize(geometries[long], step_deg)
+        geometries = shapely.orient_polygons(geometries)
         projected = shapely.transform(geometries, self._to_xy_or_far)
         if self.kind == "custom":
             for index in self._torn(projected):
                 projected[index] = self._project_in_pieces(geometries[index])
         return projected
+
+    def covers(self, geometries: Geometries) -> Bools:
+        """Which EPSG:4326 geometries lie wholly in the window."""
+        return shapely.covers(self.window, geometries)
 
     def _to_xy_or_far(self, lonlat: Floats) -> Floats:
         return np.nan_to_num(self.to_xy(lonlat), nan=1e30)

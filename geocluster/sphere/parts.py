@@ -11,13 +11,24 @@ from geocluster.arrays import Floats, Ints
 Geometries: TypeAlias = NDArray[Any]
 
 
-def single_parts(geometries: Geometries, dimension: int | None = None) -> tuple[Geometries, Ints]:
-    """The single points (0), lines (1) or polygons (2), however nested, and whose each is."""
-    parts, owner = shapely.get_parts(geometries, return_index=True)
-    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
-        parts, inner = shapely.get_parts(parts, return_index=True)
-        owner = owner[inner]
-    keep = ~shapely.is_empty(parts) & (dimension is None or shapely.get_dimensions(parts) == dimension)
+def single_parts(
+    geometries: Geometries, dimension: int | None = None, *, copy: bool = True
+) -> tuple[Geometries, Ints]:
+    """The single points (0), lines (1) or polygons (2), however nested, and whose each is.
+
+    Without `copy`, those that are single already are shared with the caller, so they mustn't be prepared.
+    """
+    if copy:
+        parts, owner = shapely.get_parts(geometries, return_index=True)
+    else:
+        parts, owner = geometries, np.arange(len(geometries))
+    while (is_nested := shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        counts = np.where(is_nested, shapely.get_num_geometries(parts), 1)
+        inner = shapely.get_parts(parts[is_nested])
+        parts, owner = np.repeat(parts, counts), np.repeat(owner, counts)
+        parts[np.repeat(is_nested, counts)] = inner
+    is_there = ~(shapely.is_missing(parts) | shapely.is_empty(parts))
+    keep = is_there & (dimension is None or shapely.get_dimensions(parts) == dimension)
     return parts[keep], owner[keep]
 
 

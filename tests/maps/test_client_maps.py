@@ -9,8 +9,9 @@ import pytest
 import shapely
 from matplotlib import pyplot
 from matplotlib.colors import to_hex
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
-from support.scenes import WGS84, colors_at, drawn, legend_texts, scatter, scene_of, texts
+from support.scenes import WGS84, colors_at, drawn, legend_texts, project, scatter, scene_of, texts
 
 from geocluster.errors import InputError
 from geocluster.maps import Scene, cluster_colors, draw_map, explore, save_map
@@ -193,3 +194,15 @@ def test_clusters_are_named_after_their_best_known_places():
     ]
     shapes = [shapely.box(2, 44, 3, 49), shapely.box(3, 48, 4, 49)]
     assert names([(2.5, 46.5), (3.5, 48.5)], [0, 1], shapes=shapes)[0] == "Paris"
+
+
+def test_many_markers_keep_areas_in_proportion_to_their_weights():
+    places = scatter((10, 51), 4e5, 6_000)
+    weights = np.random.default_rng(0).uniform(1, 9, len(places))
+    ax = draw_map(scene_of(places, weights=weights), size_by_weight=True, basemap=False)
+    exact, *stamped = sorted(drawn(ax, "points"), key=lambda artist: isinstance(artist, Line2D))
+    xy = np.vstack([exact.get_offsets(), *(line.get_xydata() for line in stamped)])
+    sizes_pt = [np.sqrt(exact.get_sizes()), *([line.get_ms()] * len(line.get_xdata()) for line in stamped)]
+    sizes_pt = np.concatenate(sizes_pt)[np.argsort(xy[:, 0])]
+    weights = weights[np.argsort(project(ax, places)[:, 0])]
+    assert sizes_pt == pytest.approx(sizes_pt.max() * np.sqrt(weights / weights.max()), abs=0.101)

@@ -16,7 +16,7 @@ from geocluster.maps import MapOptions, Scene, style
 from geocluster.maps.options import is_set
 from geocluster.maps.sheet import Sheet
 from geocluster.maps.static import surround, symbols
-from geocluster.maps.static.composition import compose, new_axes, prepare
+from geocluster.maps.static.composition import compose, new_axes, offscreen_figure, prepare
 from geocluster.maps.streets import Streets
 from geocluster.shapes.clipping import CLIP_NAMES, layer_in_degrees, read_clip
 from geocluster.shapes.countries import countries_holding
@@ -65,7 +65,7 @@ class Atlas:
 
     def overview(self) -> Figure:
         """The map of all the clusters."""
-        return cast(Figure, compose(self.sheet, new_axes(self.sheet, Figure, _MAP_IN)).figure)
+        return cast(Figure, compose(self.sheet, new_axes(self.sheet, offscreen_figure, _MAP_IN)).figure)
 
     def close_up(self, cluster: int, members: Ints) -> Figure:
         """A small map of one cluster's rows, among the others in grey."""
@@ -78,7 +78,7 @@ class Atlas:
             small = replace(small, territories=territory)
             border = shapely.get_coordinates(territory.geometry) if self.is_framed else None
         sheet = Sheet(_part_of(whole, cluster, own), small, extra_places=border)
-        figure = Figure(_SMALL_MAP_IN)
+        figure = offscreen_figure(figsize=_SMALL_MAP_IN)
         ax = figure.add_axes(
             (0, 0, 1, 1), xticks=[], yticks=[], aspect="equal", rasterization_zorder=style.Z_CENTERS
         )

@@ -27,7 +27,8 @@ class Panel:
         self._of_extent: list[Artist] = []  # These artists depend on the extent.
         if sheet.scene.planar:
             overlay(ax, sheet)
-            ax.update_datalim(np.vstack([sheet.centers, sheet.rejected]))
+            ax.update_datalim(np.vstack([sheet.points, sheet.centers, sheet.rejected]))
+            ax.autoscale_view()
             # Distances only look true at equal scales, but a long thin cloud would then be a line.
             spread = np.ptp(sheet.points, axis=0)
             if spread.max() < 10 * spread.min():

@@ -10,7 +10,7 @@ from matplotlib.path import Path
 
 from geocluster.arrays import Ints
 from geocluster.maps.style import MOST_VECTOR_VERTICES
-from geocluster.sphere.parts import Geometries, simple_lines, single_parts
+from geocluster.sphere.parts import Geometries, single_parts
 
 # Pieces share a path, so no hairline shows where they meet; but Agg can't take a path of any size.
 _GEOMETRIES_PER_PATH = 3_000
@@ -26,7 +26,7 @@ def draw_paths(
     **style: Any,
 ) -> None:
     """Fill the polygons, or stroke the lines, each in the colour at its `color_index`."""
-    parts, owner = single_parts(geometries, 2 if filled else 1)
+    parts, owner = single_parts(geometries, 2 if filled else 1, copy=False)
     names, of_color = np.unique(colors, return_inverse=True)
     name_index = np.zeros(len(parts), dtype=int) if color_index is None else of_color[color_index[owner]]
     paths, path_colors = [], []
@@ -54,5 +54,7 @@ def draw_paths(
 
 
 def _compound_path(parts: Geometries) -> Path:
-    xy, line = shapely.get_coordinates(simple_lines(parts)[0], return_index=True)
+    has_holes = shapely.get_num_interior_rings(parts) > 0
+    runs = np.concatenate([parts[~has_holes], shapely.get_rings(parts[has_holes])])
+    xy, line = shapely.get_coordinates(runs, return_index=True)
     return Path(xy, np.where(np.diff(line, prepend=-1) != 0, Path.MOVETO, Path.LINETO))

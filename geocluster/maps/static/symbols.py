@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
+from matplotlib.lines import Line2D
 
-from geocluster.arrays import Floats
+from geocluster.arrays import Floats, Ints
 from geocluster.maps import style
 from geocluster.maps.options import is_set
 from geocluster.maps.sheet import Areas, Sheet
@@ -18,6 +19,9 @@ EXISTING_SYMBOL: dict[str, Any] = {**CENTER_SYMBOL, "marker": "s"}
 REJECTED_SYMBOL: dict[str, Any] = {"marker": "D", "ls": "none", "mfc": "white", "mec": style.TOWN, "mew": 0.7}
 
 _MOST_EDGED_POINTS = 3_000
+_EDGE_PT, _LEAST_EDGED_PT = 0.35, 3.0
+_N_EXACT = 1_000
+_SIZE_STEP_PT = 0.2  # This is about half a pixel at the usual resolution.
 
 
 def draw_data(ax: Axes, sheet: Sheet) -> None:
@@ -87,37 +91,48 @@ def draw_points(ax: Axes, sheet: Sheet, *, opacity: float = 1.0) -> None:
         "snap": False,
     }
     settings.update(rasterized=len(xy) > style.MOST_VECTOR_SYMBOLS, clip_on=not _shows_everything(sheet))
-    edge_pt = 0.35 if len(xy) <= _MOST_EDGED_POINTS else 0.0
-    if sheet.options.size_by_weight and scene.weights is not None:
-        diameters_pt = sheet.diameters_pt(scene.weights[sheet.point_rows])
-        order = np.lexsort((-diameters_pt, labels >= 0))
-        settings.update(
-            edgecolors="white", linewidths=np.where(diameters_pt[order] > 3, 0.35, 0), alpha=0.85 * opacity
-        )
-        ax.scatter(
-            xy[order, 0],
-            xy[order, 1],
-            s=diameters_pt[order] ** 2,
-            c=to_rgba_array(sheet.colors)[labels[order]],
-            **settings,
-        )
+    if not sheet.options.size_by_weight or scene.weights is None:
+        diameter_pt = style.marker_diameter_pt(len(xy)) * _symbol_scale(ax)
+        settings.update(alpha=opacity, mew=_EDGE_PT if len(xy) <= _MOST_EDGED_POINTS else 0.0)
+        _stamp(ax, xy, labels, sheet.colors, (diameter_pt, 0.7 * diameter_pt), settings)
         return
-    # A line of markers in one colour is stamped from one image, several times faster than a scatter.
-    diameter_pt = style.marker_diameter_pt(len(xy)) * _symbol_scale(ax)
-    for color in dict.fromkeys([sheet.colors[-1], *sheet.colors]):
-        members = np.equal(sheet.colors, color)[labels]
-        size_pt = diameter_pt * (0.7 if color == sheet.colors[-1] else 1)
-        if members.any():
-            ax.plot(
-                *xy[members].T,
-                "o",
-                color=color,
-                ms=size_pt,
-                mec="white",
-                mew=edge_pt,
-                alpha=opacity,
-                **settings,
-            )
+    diameters_pt = sheet.diameters_pt(scene.weights[sheet.point_rows])
+    settings["alpha"] = 0.85 * opacity
+    # Large markers go under small ones. Of many, only the largest are drawn each at its exact size.
+    n_exact = len(xy) if len(xy) <= style.MOST_VECTOR_SYMBOLS else _N_EXACT
+    by_size = np.argpartition(-diameters_pt, n_exact - 1)
+    exact, rest = np.sort(by_size[:n_exact]), by_size[n_exact:]
+    exact = exact[np.lexsort((-diameters_pt[exact], labels[exact] >= 0))]
+    edges_pt = np.where(diameters_pt[exact] > _LEAST_EDGED_PT, _EDGE_PT, 0)
+    colors = to_rgba_array(sheet.colors)[labels[exact]]
+    ax.scatter(*xy[exact].T, diameters_pt[exact] ** 2, colors, ec="white", linewidths=edges_pt, **settings)
+    steps = np.round(diameters_pt[rest] / _SIZE_STEP_PT).astype(np.int16)
+    for step, members in reversed(_groups(steps)):
+        size_pt, rows = step * _SIZE_STEP_PT, rest[members]
+        edged = {**settings, "mew": _EDGE_PT if size_pt > _LEAST_EDGED_PT else 0.0}
+        _stamp(ax, xy.take(rows, axis=0), labels[rows], sheet.colors, (size_pt, size_pt), edged)
+
+
+def _stamp(
+    ax: Axes, xy: Floats, labels: Ints, colors: list[str], sizes_pt: tuple[float, float], settings: Any
+) -> None:
+    """Draw markers of one size for clusters and another for noise, which goes underneath.
+
+    A line of markers in one colour is stamped from one image, several times faster than a scatter.
+    """
+    palette = list(dict.fromkeys([colors[-1], *colors]))
+    positions = {color: at for at, color in enumerate(palette)}
+    of_cluster = np.array([positions[color] for color in colors], np.min_scalar_type(len(palette)))
+    for at, members in _groups(of_cluster[labels]):
+        marker: dict[str, Any] = {"marker": "o", "ms": sizes_pt[at == 0], "mec": "white", "ls": "none"}
+        line = Line2D(*xy.take(members, axis=0).T, color=palette[at], **marker, **settings)
+        ax.add_artist(line)
+
+
+def _groups(keys: np.ndarray) -> list[tuple[int, Ints]]:
+    """Each of some small whole numbers, in rising order, and where it occurs."""
+    order, counts = np.argsort(keys, kind="stable"), np.bincount(keys)
+    return [(key, rows) for key, rows in enumerate(np.split(order, counts.cumsum()[:-1])) if len(rows)]
 
 
 def _symbol_scale(ax: Axes) -> float:
