@@ -178,7 +178,8 @@ class Scene:
     def center_groups(self) -> list[tuple[str, Ints]]:
         """The kinds of centre that the legend tells apart, and the positions in `centered` of each."""
         is_existing = np.isin(self.centered, self.existing)
-        name = "New site" if is_existing.any() else "Centre" if self.rejected is None else "Chosen site"
+        is_chosen = self.rejected is not None or self.noun == "site"
+        name = "New site" if is_existing.any() else "Chosen site" if is_chosen else "Centre"
         groups = [
             (name, np.flatnonzero(self.is_marked & ~is_existing)),
             (EXISTING, np.flatnonzero(is_existing)),

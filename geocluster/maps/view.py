@@ -140,8 +140,8 @@ class View:
     def project(self, geometries: Geometries) -> Geometries:
         """Cut valid EPSG:4326 geometries to the window and project them. Those out of view become None."""
         geometries, crossing = geometries.copy(), np.flatnonzero(~self.covers(geometries))
-        cut = np.where(shapely.intersects(self.window, geometries[crossing]), geometries[crossing], None)
-        geometries[crossing] = shapely.intersection(cut, self.window)
+        geometries[crossing[~shapely.intersects(self.window, geometries[crossing])]] = None
+        geometries[crossing] = shapely.intersection(geometries[crossing], self.window)
         step_deg = min(1.0, self.span_deg / 40) if self.bounds_deg[2] - self.bounds_deg[0] < 90 else 1.0
         # A ring goes there and back, so no edge of it is over half its length.
         long = shapely.length(geometries) > step_deg * shapely.get_dimensions(geometries)

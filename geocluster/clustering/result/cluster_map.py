@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from math import isnan
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -273,9 +273,13 @@ def _streets(extract: Any) -> "Streets":
     from geocluster.costs.roads.scenery import read_scenery
     from geocluster.maps.streets import Streets
 
+    def read(*wanted: Any) -> dict[str, np.ndarray]:
+        with concerning("basemap"):
+            return read_scenery(extract, *wanted)
+
     with concerning("basemap"):
         require_extract(extract)
-    return Streets(concerning("basemap")(partial(read_scenery, extract)))
+    return Streets(read)
 
 
 def _is_word(clip: Any) -> bool:

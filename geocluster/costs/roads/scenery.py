@@ -56,7 +56,7 @@ def read_scenery(source: Any, region: shapely.Geometry, themes: Collection[str])
                     found[theme] = single_parts(repaired(shapes[shown & _has(values, tags)]), dimension)[0]
     if not any(map(len, found.values())):
         notice(f"{Path(source).name} has no roads or water to draw where the map is.")
-    if len(coast := found.get("sea", ())):
+    if len(coast := found.get("sea", np.empty(0))):
         lines = np.concatenate([found[theme] for theme in _LINES if theme in found])
         found["sea"] = np.concatenate([_sea(coast, part, lines) for part in shapely.get_parts(region)])
     return found

@@ -103,9 +103,12 @@ def draw_points(ax: Axes, sheet: Sheet, *, opacity: float = 1.0) -> None:
     by_size = np.argpartition(-diameters_pt, n_exact - 1)
     exact, rest = np.sort(by_size[:n_exact]), by_size[n_exact:]
     exact = exact[np.lexsort((-diameters_pt[exact], labels[exact] >= 0))]
-    edges_pt = np.where(diameters_pt[exact] > _LEAST_EDGED_PT, _EDGE_PT, 0)
+    edges: dict[str, Any] = {
+        "ec": "white",
+        "lw": np.where(diameters_pt[exact] > _LEAST_EDGED_PT, _EDGE_PT, 0),
+    }
     colors = to_rgba_array(sheet.colors)[labels[exact]]
-    ax.scatter(*xy[exact].T, diameters_pt[exact] ** 2, colors, ec="white", linewidths=edges_pt, **settings)
+    ax.scatter(xy[exact, 0], xy[exact, 1], diameters_pt[exact] ** 2, colors, **edges, **settings)
     steps = np.round(diameters_pt[rest] / _SIZE_STEP_PT).astype(np.int16)
     for step, members in reversed(_groups(steps)):
         size_pt, rows = step * _SIZE_STEP_PT, rest[members]
@@ -125,8 +128,8 @@ def _stamp(
     of_cluster = np.array([positions[color] for color in colors], np.min_scalar_type(len(palette)))
     for at, members in _groups(of_cluster[labels]):
         marker: dict[str, Any] = {"marker": "o", "ms": sizes_pt[at == 0], "mec": "white", "ls": "none"}
-        line = Line2D(*xy.take(members, axis=0).T, color=palette[at], **marker, **settings)
-        ax.add_artist(line)
+        x, y = xy.take(members, axis=0).T
+        ax.add_artist(Line2D(x, y, color=palette[at], **marker, **settings))
 
 
 def _groups(keys: np.ndarray) -> list[tuple[int, Ints]]:
