@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from geocluster.arrays import Floats
+from geocluster.arrays import Bools, Floats
 from geocluster.maps import streets
 from geocluster.maps.labels import LabelPlacer, text_size_pt
 from geocluster.maps.options import is_set
@@ -144,7 +144,7 @@ def place_towns(
     ranks = np.arange(1, len(at) + 1) * np.where(is_far, 6, 1)
     # The town that a cluster is named after shows where that town really is, unless a site there says so.
     scene = sheet.scene
-    is_namesake = np.isin(names, [] if scene.names is None else [*map(str, scene.names)]) & ~is_far
+    is_namesake = _are_namesakes(sheet, names, xy) & ~is_far
     order = np.argsort(np.where(is_namesake, ranks / 30, ranks), kind="stable")
     sites = zip(scene.centered[scene.is_at_place], to_points(sheet.centers[scene.is_at_place]), strict=True)
     for cluster, site in sites if is_namesake.any() else ():
@@ -158,6 +158,16 @@ def place_towns(
             if offset is not None:
                 placed[town] = offset
     return [(str(names[town]), xy[town], offset) for town, offset in placed.items()]
+
+
+def _are_namesakes(sheet: Sheet, names: np.ndarray, xy: Floats) -> Bools:
+    """Which towns have the name of the cluster that they are in."""
+    scene = sheet.scene
+    if scene.names is None or not len(sheet.sample[0]):
+        return np.zeros(len(names), dtype=bool)
+    places, rows = sheet.sample
+    clusters = scene.labels[rows[KDTree(places).query(xy)[1]]]
+    return names == np.array(scene.names, dtype=str)[clusters]
 
 
 def _own_layer(geometries: Geometries, view: View) -> Basemap:

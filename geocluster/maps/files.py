@@ -24,6 +24,8 @@ _PNG_DPI = 200
 _VECTOR_DPI = 300  # This applies to the layers that are too dense to keep as vectors.
 _NOTEBOOK_DPI = 100
 _MOST_PIXELS = 400_000_000
+# Hinting changes a label's width, which would then slip off its halo.
+_UNHINTED: dict[Any, Any] = {"text.hinting": "no_hinting"}
 _SETTINGS: dict[str, dict[str, Any]] = {
     ".png": {"pil_kwargs": {"compress_level": 3}},  # It takes half the usual time, for a tenth more bytes.
     ".pdf": {"metadata": {"CreationDate": None}},  # Without a date, the same map is the same file.
@@ -54,6 +56,7 @@ def _check_path(given: str | PathLike[str], suffixes: tuple[str, ...], noun: str
     return path
 
 
+@rc_context(_UNHINTED)
 def save_map(
     scene: Scene,
     path: str | PathLike[str],
@@ -74,6 +77,7 @@ def save_map(
         save_figure(_map_figure(scene, size, options, dpi if _is_png(path) else _NOTEBOOK_DPI), path, dpi=dpi)
 
 
+@rc_context(_UNHINTED)
 def map_png(scene: Scene, **options: Unpack[Drawing]) -> bytes:
     """The map as a PNG image of a size that suits a notebook."""
     image = BytesIO()

@@ -275,3 +275,10 @@ def test_unplaced_rows_are_those_of_a_run_in_memory(run, tmp_path):
     written = pd.read_parquet(tmp_path / "out")
     np.testing.assert_allclose(written["dist_m"], geo.cluster(crimes, 1).layer["dist_m"], atol=1e-3)
     assert run(k=1, keep_zeros=True, overwrite=True)["unlocated"] == 2
+
+
+def test_the_legend_of_a_sampled_map_totals_all_the_rows(run, pings, tmp_path, monkeypatch):
+    monkeypatch.setattr("geocluster.clustering.on_dask.steps._MAPPED_ROWS", 50)
+    pings[::100].to_parquet(tmp_path / "in" / "pings.parquet")
+    run(k=1, map=tmp_path / "map.svg")
+    assert "0 (600)" in (tmp_path / "map.svg").read_text(encoding="utf-8")
