@@ -26,7 +26,12 @@ THEMES = {"land": "land", "lakes": "lakes", "borders": "admin_0_boundary_lines_l
 DETAILS = {"fine": ("10m", 0.0, 0.0), "medium": ("50m", 0.01, 0.05), "coarse": ("50m", 0.07, 0.7)}
 LINE_TOLERANCE_DEG = 0.002
 WIDEST_STRAIT_RAD = 250 / 6371  # This joins Corsica to France and Tasmania to Australia.
-RENAMED_TOWNS = {"Kiev": "Kyiv", "Nur-Sultan": "Astana"}
+RENAMED_TOWNS = {
+    "Kiev": "Kyiv",
+    "Nur-Sultan": "Astana",
+    "EdDamer": "Ed Damer",
+    "AmundseniScott South Pole Station": "Amundsen–Scott Station",
+}
 COUNTRY_NAMES = ["NAME_EN", "ADMIN", "NAME", "NAME_LONG", "FORMAL_EN", "ABBREV", "ISO_A2_EH", "ISO_A3_EH"]
 
 
