@@ -1,6 +1,7 @@
 """The one decorator for compiled kernels.
 
 A kernel calls only kernels of its own file, because numba's cache misses edits to a callee elsewhere.
+It can't make an array, so its caller passes in any that it needs.
 """
 
 from collections.abc import Callable
@@ -14,18 +15,26 @@ from numba.core import event
 from numba.extending import intrinsic
 
 from geocluster.kernel_cache import KernelCache
+from geocluster.kernel_pipeline import KernelCompiler
 from geocluster.notices import notice
 
 Kernel = Callable[..., Any]
 
 _REORDER = {"reassoc", "contract", "nsz"}
+_OPTIONS: dict[str, Any] = {
+    "pipeline_class": KernelCompiler,
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,  # A kernel then can't allocate, and in return it counts no references to its arrays.
+}
 
 
-def _compile_lazily(function: Kernel, **options: Any) -> Kernel:
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    compiled = numba.njit(**options)(function)
-    with suppress(RuntimeError, OSError):  # If no folder is writable, each process compiles for itself.
-        compiled._cache = KernelCache(function)  # This is what numba's cache=True does, with its own class.
+def _compile_lazily(function: Kernel, *, is_called_from_python: bool = True, **options: Any) -> Kernel:
+    compiled = numba.njit(no_cpython_wrapper=not is_called_from_python, **_OPTIONS, **options)(function)
+    if is_called_from_python:  # Other kernels are cached as part of their callers.
+        with suppress(RuntimeError, OSError):  # If no folder is writable, each process compiles for itself.
+            compiled._cache = KernelCache(function)  # numba's cache=True does this, with its own class.
     return compiled
 
 
@@ -41,7 +50,7 @@ def vector_kernel(function: Kernel) -> Kernel:
 
 def inner_kernel(function: Kernel) -> Kernel:
     """A vector kernel that only other kernels call. Having no entry from Python, it compiles sooner."""
-    return _compile_lazily(function, fastmath=_REORDER, no_cpython_wrapper=True)
+    return _compile_lazily(function, is_called_from_python=False, fastmath=_REORDER)
 
 
 def inline_kernel(function: Kernel) -> Kernel:

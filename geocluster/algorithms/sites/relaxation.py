@@ -219,14 +219,28 @@ def _pick_cheapest(
         n_items = n_left
 
 
-@kernel
 def _fill_knapsacks(
     by_site: tuple, quotas: tuple, sites: Ints, multipliers: Floats, profits: Floats, gradient: Floats
 ) -> int:
     """Find the profit of each of `sites` under its tightest quota, if rows may be split."""
+    scratch, queue = np.empty((5, len(gradient))), np.empty(len(gradient), dtype=np.int64)
+    return int(_fill_each(by_site, quotas, sites, multipliers, scratch, queue, profits, gradient))
+
+
+@kernel
+def _fill_each(
+    by_site: tuple,
+    quotas: tuple,
+    sites: Ints,
+    multipliers: Floats,
+    scratch: Floats,
+    queue: Ints,
+    profits: Floats,
+    gradient: Floats,
+) -> int:
     starts, rows, costs = by_site
     amounts, low, high = quotas
-    scratch, queue, work = np.empty((5, len(gradient))), np.empty(len(gradient), dtype=np.int64), 0
+    work = 0
     margins, sizes, ratios, shares, best_shares = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     for site in sites:
         start, n_links = starts[site], starts[site + 1] - starts[site]
