@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from tqdm import tqdm
 
@@ -36,6 +37,11 @@ def without_repeats() -> Iterator[None]:
 def progress_bar(description: str, total: int | None = None, unit: str = "step") -> tqdm:
     """A bar that appears once a job has proved slow, and only where a person is watching."""
     watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return tqdm(
-        desc=description, total=total, unit=f" {unit}", delay=_QUIET_SECONDS, leave=False, disable=not watched
-    )
+    if not watched:
+        return _hidden_bar()
+    return tqdm(desc=description, total=total, unit=f" {unit}", delay=_QUIET_SECONDS, leave=False)
+
+
+@cache
+def _hidden_bar() -> tqdm:
+    return tqdm(disable=True)

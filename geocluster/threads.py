@@ -53,15 +53,17 @@ def thread_count() -> int:
 
 def chunks(n_rows: int, size: int = CHUNK_ROWS) -> list[slice]:
     """Cut `n_rows` into consecutive slices."""
+    if 0 < n_rows <= size:
+        return [slice(0, n_rows)]
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
 def map_threads(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[Outcome]:
     """Return ``[work(task) for task in tasks]``. An error or Ctrl-C drops the tasks not yet started."""
+    tasks = list(tasks)
+    if len(tasks) < 2 or (n_helpers := min(thread_count(), len(tasks)) - 1) < 1:
+        return [work(task) for task in tasks]
     waiting = deque(enumerate(tasks))
-    n_helpers = min(thread_count(), len(waiting)) - 1
-    if n_helpers < 1:
-        return [work(task) for _, task in waiting]
     outcomes: dict[int, Outcome] = {}
 
     def drain() -> None:

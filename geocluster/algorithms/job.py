@@ -25,12 +25,16 @@ class Effort(NamedTuple):
     least_cells: int
     n_rounds: int
     least_swaps: int  # A round tries this many swaps, or one for each cluster if that is more.
+    is_thrifty: bool = False  # For a small job, k-means then takes only a share of all this.
+    least_starts: int = 1  # Even then, it takes this many starts.
 
 
 _MOST_STARTS = 10_000
 EFFORTS = {
     "none": Effort(n_starts=1, cells_per_cluster=16, least_cells=4096, n_rounds=0, least_swaps=0),
-    "normal": Effort(n_starts=2, cells_per_cluster=30, least_cells=2048, n_rounds=12, least_swaps=20),
+    "normal": Effort(
+        n_starts=2, cells_per_cluster=30, least_cells=2048, n_rounds=12, least_swaps=20, is_thrifty=True
+    ),
     "high": Effort(n_starts=16, cells_per_cluster=60, least_cells=6144, n_rounds=24, least_swaps=30),
 }
 
@@ -77,7 +81,8 @@ class Job:
             init = check_choice(method.init, "init", ["k-means++", "random"])
         effort = EFFORTS[check_choice(method.effort, "effort", EFFORTS)]
         if options.get("n_init") is not None:
-            effort = effort._replace(n_starts=check_count(options["n_init"], "n_init", most=_MOST_STARTS))
+            n_starts = check_count(options["n_init"], "n_init", most=_MOST_STARTS)
+            effort = effort._replace(n_starts=n_starts, least_starts=n_starts)
         max_iter, tol = check_count(method.max_iter, "max_iter"), check_number(options.get("tol", 0), "tol")
         rng = make_rng(method.random_state)
         return cls(sample.space, k, method.power, sample.fixed, init, effort, max_iter, tol, rng, sample.tick)
@@ -90,8 +95,10 @@ class Job:
     def n_cells(self) -> int:
         return max(self.effort.least_cells, self.effort.cells_per_cluster * self.k)
 
-    def starts(self, points: Floats, weights: Floats) -> list[tuple[Floats, np.random.Generator]]:
-        """Each start's centres, and the random numbers for its search."""
+    def starts(
+        self, points: Floats, weights: Floats, n_starts: int | None = None
+    ) -> list[tuple[Floats, np.random.Generator]]:
+        """Each start's centres, and the random numbers for its search. The effort gives their usual count."""
 
         def start(rng: np.random.Generator) -> tuple[Floats, np.random.Generator]:
             if not isinstance(self.init, str):
@@ -99,7 +106,9 @@ class Job:
             power = 0 if self.init == "random" else self.power
             return draw_seeds(self.space, points, weights, self.fixed, self.k, power, rng), rng
 
-        return self.space.map(start, self.rng.spawn(self.effort.n_starts))
+        if n_starts == 1:  # A lone start has no need of its own stream, which is slow to make.
+            return [start(self.rng)]
+        return self.space.map(start, self.rng.spawn(n_starts or self.effort.n_starts))
 
     def descend(self, points: Floats, weights: Floats, centers: Floats) -> tuple[Descent, Ints]:
         """Run the alternating loop to the accuracy contract, and give its labels too."""

@@ -1,7 +1,5 @@
 """The steps of k-means and k-medians: each point belongs to one centre."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
@@ -63,12 +61,15 @@ class Partition:
         return centers, changed
 
     def propose(self, centers: Floats, thorough: bool) -> Proposal:
-        known = self._proposal
-        stale = self._stale | (centers != self._measured_at).any(axis=0) | (thorough & known.ambiguous)
-        empty = np.flatnonzero(stale & (self.sizes == 0))
-        known.update(empty, Proposal.blank(centers[:, empty]))
-        clusters = np.flatnonzero(stale & (self.sizes > 0))
-        if len(clusters):
+        known, moved = self._proposal, (centers != self._measured_at).any(axis=0)
+        if self.power == 2 and not self._stale.all():
+            arrived = (known.shift < self.space.last_shift(known.radius)) & ~known.ambiguous
+            arrived &= (centers == known.centers).all(axis=0)
+            known.shift[arrived], moved[arrived] = 0, False
+        stale = self._stale | moved | (thorough & known.ambiguous)
+        if len(empty := (stale & (self.sizes == 0)).nonzero()[0]):
+            known.update(empty, Proposal.blank(centers[:, empty]))
+        if len(clusters := (stale & (self.sizes > 0)).nonzero()[0]):
             groups = Groups.of_clusters(self.labels, self.sizes, clusters)
             found = self.space.recenter(
                 self.points, self.weights, groups, centers[:, clusters], self.power, thorough
@@ -76,7 +77,7 @@ class Partition:
             known.update(clusters, found)
         known.shift[: self.n_fixed], known.ambiguous[: self.n_fixed] = 0, False
         self._stale[:], self._measured_at = False, centers
-        return replace(known, **{name: array.copy() for name, array in vars(known).items()})
+        return Proposal(*(array.copy() for array in vars(known).values()))
 
     def _relabel(self, centers: Floats) -> bool:
         k = centers.shape[1]
@@ -86,12 +87,13 @@ class Partition:
             self._stale = np.ones(k, dtype=bool)
             self._proposal, self._measured_at = Proposal.blank(centers), centers
             return True
-        switched = np.flatnonzero(self.labels != earlier)
+        if not len(switched := (self.labels != earlier).nonzero()[0]):
+            return False
         joined = np.bincount(self.labels[switched], minlength=k)
         left = np.bincount(earlier[switched], minlength=k)
         self.sizes += joined - left
         self._stale |= (joined + left) > 0
-        return len(switched) > 0
+        return True
 
     def _refill(self, centers: Floats) -> Floats:
         """Move empty centres onto the points farthest from their own, at most one from each cluster."""

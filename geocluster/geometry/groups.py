@@ -23,8 +23,8 @@ class Groups:
     @classmethod
     def of_clusters(cls, labels: Ints, sizes: Ints, clusters: Ints) -> "Groups":
         """A group for each of `clusters`. `sizes` counts the rows of every label."""
-        bounds = np.concatenate([[0], np.cumsum(sizes[clusters])])
-        cursors = np.full(len(sizes), -1)
+        bounds, cursors = np.zeros(len(clusters) + 1, dtype=np.int64), np.full(len(sizes), -1)
+        bounds[1:] = sizes[clusters].cumsum()
         cursors[clusters] = bounds[:-1]
         rows = np.empty(bounds[-1], dtype=np.int32)
         _sort_rows(labels, cursors, rows)
@@ -40,7 +40,7 @@ class Groups:
 
     def owners(self) -> Ints:
         """The group of each entry of `rows`."""
-        return np.repeat(np.arange(len(self), dtype=np.int32), self.bounds[1:] - self.bounds[:-1])
+        return np.arange(len(self), dtype=np.int32).repeat(self.bounds[1:] - self.bounds[:-1])
 
 
 @kernel

@@ -6,7 +6,7 @@ coordinates for the kernels; a space may keep more rows for itself.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self
 
@@ -39,8 +39,8 @@ class Proposal:
 
     def update(self, clusters: Ints | slice, other: "Proposal") -> None:
         """Take over `other`, which describes just `clusters`."""
-        for field in fields(self):
-            getattr(self, field.name)[..., clusters] = getattr(other, field.name)
+        for name, values in vars(other).items():
+            getattr(self, name)[..., clusters] = values
 
 
 class Space(ABC):
@@ -137,6 +137,10 @@ class Space(ABC):
         """A centre whose proposed shift is no longer than this has arrived."""
         return 1e-11 * proposal.radius + self.resolution(proposal.centers)
 
+    def last_shift(self, radius: Floats) -> Floats | float:
+        """A shorter step to a cluster's mean arrives, and leaves the objective as it was but for rounding."""
+        return 0.0
+
     def resolution(self, centers: Floats) -> Floats | float:
         """The shortest move of each centre that is more than rounding."""
         return 1e-15 * np.abs(centers).max(axis=0)
@@ -186,6 +190,10 @@ class SmoothSpace(Space):
     def recenter(
         self, points: Floats, weights: Floats, groups: Groups, centers: Floats, power: int, thorough: bool
     ) -> Proposal:
+        if groups.bounds[-1] <= CHUNK_ROWS:
+            return self.recenter_batch(
+                points, weights, groups, np.ascontiguousarray(centers), power, thorough
+            )
         proposal = Proposal.blank(centers)
 
         def solve(batch: slice) -> None:
@@ -207,12 +215,11 @@ class SmoothSpace(Space):
     def follow(self, steps: TangentSteps, points: Floats, centers: Floats) -> Proposal:
         """Propose the centres that `steps` lead to. One that lands on a point takes its very coordinates."""
         moved = self.move(centers, steps.vectors)
-        landed = steps.landing_row >= 0
-        moved[:, landed] = points[:, steps.landing_row[landed]]
         shift = np.sqrt(np.einsum("ij,ij->j", steps.vectors, steps.vectors))
         proposal = Proposal(moved, shift, steps.objective, steps.radius, np.zeros(len(shift), dtype=bool))
-        # The objective has a kink there, so even the shortest move onto a point counts.
-        arriving = landed & (moved[: self.n_axes] != centers[: self.n_axes]).any(axis=0)
-        if arriving.any():
+        if (landed := steps.landing_row >= 0).any():
+            moved[:, landed] = points[:, steps.landing_row[landed]]
+            # The objective has a kink there, so even the shortest move onto a point counts.
+            arriving = landed & (moved[: self.n_axes] != centers[: self.n_axes]).any(axis=0)
             shift[arriving] = np.maximum(shift, 2 * self.negligible_shift(proposal))[arriving]
         return proposal

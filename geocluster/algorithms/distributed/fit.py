@@ -24,7 +24,7 @@ def fit_partitions(job: Job, partitions: Partitions) -> tuple[Descent, Ints]:
     cell_weights = in_unit(cell_weights, unit)
     if job.effort.n_rounds:
         # Beside the passes a longer search costs little, and it evens out the luck of the draw.
-        effort = job.effort._replace(n_rounds=_SEARCH_FACTOR * job.effort.n_rounds)
+        effort = job.effort._replace(n_rounds=_SEARCH_FACTOR * job.effort.n_rounds, is_thrifty=False)
         starts = [fit_centers(replace(job, effort=effort), cells, cell_weights)[0].centers]
     else:
         starts = [centers for centers, _ in job.starts(cells, cell_weights)]

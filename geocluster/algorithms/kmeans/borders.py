@@ -3,66 +3,37 @@
 Inner cells stay whole, so most iterations run on a small share of the points.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from geocluster.algorithms.loop import alternate
-from geocluster.algorithms.partition import Partition
+from geocluster.algorithms.job import Job
+from geocluster.algorithms.kmeans.cell_table import CellTable
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.neighbours.nearest import neighbouring_centers
-from geocluster.geometry.space import Proposal, SmoothSpace
+from geocluster.geometry.space import SmoothSpace
 
 _N_NEIGHBOURS = 48
 _MARGIN = 1.5  # Cells within this many radii of a border are split, since borders drift.
 _SPLITS_PER_STAGE = 5
-_MAX_ITER = 200
-_MOMENTUM = 0.8
 _TOLERANCES = (5e-3, 1e-3, 3e-4, *[1e-4] * 17)  # There is one for each stage.
 _MEDIAN_CLEARANCE = 6.0  # A median depends on the shape of cells within this many radii.
 
 
-class _WithMomentum(Partition):
-    """Iteration with momentum, which halts at the tolerance. The objective may rise on the way."""
-
-    space: SmoothSpace
-    _last_aim: Floats | None = None
-
-    def assign(self, centers: Floats) -> tuple[Floats, bool]:
-        return super().assign(centers)[0], True
-
-    def propose(self, centers: Floats, thorough: bool) -> Proposal:
-        proposal = super().propose(centers, thorough)
-        aim = proposal.centers[: self.space.n_axes]
-        if self._last_aim is not None:
-            drift = aim - self._last_aim
-            onward = (drift * (aim - centers[: self.space.n_axes])).sum(axis=0) > 0
-            proposal.centers = self.space.from_axes(aim + _MOMENTUM * onward * drift)
-        self._last_aim = aim
-        return proposal
-
-
-def refine_centers(
-    space: SmoothSpace, cells: Cells, centers: Floats, power: int, n_fixed: int, tick: Callable[[], object]
-) -> Floats:
-    """Return `centers`, converged on ever finer `cells`."""
+def refine_centers(job: Job, cells: Cells, centers: Floats) -> None:
+    """Converge `centers`, a row each, on ever finer `cells`."""
     for tol in _TOLERANCES:
-        if not split_borders(space, cells, centers, power):
+        if not _split_borders(job.space.ground, cells, centers, job.power):
             break
-        steps = _WithMomentum(space.rough(), space.from_axes(cells.means), cells.weights, power, n_fixed)
-        descent = alternate(steps, centers, max_iter=_MAX_ITER, tol=tol, tick=tick)
-        centers = descent.centers
-        if tol == _TOLERANCES[-1] and len(descent.history) == 1:
+        costs = CellTable(job, cells.means, cells.weights, cells.scatter).converge(centers, tol)
+        job.tick()
+        if tol == _TOLERANCES[-1] and len(costs) == 1:
             break
-    return centers
 
 
-def split_borders(space: SmoothSpace, cells: Cells, centers: Floats, power: int) -> bool:
-    """Split the cells that are too coarse for `centers`, a few times over. Return whether there were any."""
-    rough, n_before = space.rough(), len(cells)
-    center_rows = np.ascontiguousarray(centers[: space.n_axes].T)
+def _split_borders(space: SmoothSpace, cells: Cells, center_rows: Floats, power: int) -> bool:
+    """Split the cells that are too coarse for the centres, a few times over. Return whether any were."""
+    rough, n_before, centers = space.rough(), len(cells), center_rows.T
     _, neighbours = neighbouring_centers(center_rows, _N_NEIGHBOURS)
     clearance = _MEDIAN_CLEARANCE if power == 1 else 0.0
 

@@ -6,32 +6,36 @@ import numpy as np
 
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmeans.borders import refine_centers
+from geocluster.algorithms.kmeans.budget import Budget, count_places, plan_search
+from geocluster.algorithms.kmeans.cell_table import CellTable
 from geocluster.algorithms.kmeans.metric_search import search_by_distances
 from geocluster.algorithms.kmeans.pairs import refine_by_pairs
-from geocluster.algorithms.kmeans.search import CellTable, LocalSearch
-from geocluster.algorithms.loop import Descent, alternate
-from geocluster.algorithms.partition import Partition, too_few_places
+from geocluster.algorithms.kmeans.search import LocalSearch
+from geocluster.algorithms.loop import Descent
+from geocluster.algorithms.partition import too_few_places
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.neighbours.cells import Cells
-from geocluster.geometry.space import SmoothSpace
 from geocluster.threads import map_threads
 
-_MOST_EXTRA_SWAPS = 4
 _FEW_AXES = 3  # With more, nearly every cell of a summary touches a border.
+_LEAST_SPREAD = 1e-3  # An axis counts only if it spans this share of the widest.
+_FEW_PLACES = 16_000  # Up to this many, iterating on them all is quicker than finding the borders.
+_TOL = 5e-5
 
 
 def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Ints]:
     """Return the best descent and its labels. `points` and their positive `weights` are reordered."""
-    cells = Cells(points, weights, job.space.n_axes)
-    cells.grow(job.n_cells, job.power)
+    n_places = count_places(points[: job.space.n_axes])
+    budget, cells = plan_search(job, n_places), Cells(points, weights, job.space.n_axes)
+    cells.grow(budget.n_cells, job.power)
     if len(cells) < job.k - job.n_fixed:
         raise too_few_places(job.k, len(cells), len(weights))
     if job.k == max(1, job.n_fixed):  # A thorough M-step finds a lone centre's best place with no search.
-        starts = [job.starts(points, weights)[0][0]]
+        starts = [job.starts(points, weights, 1)[0][0]]
     elif not job.effort.n_rounds:
         starts = [centers for centers, _ in job.starts(points, weights)]
     elif job.space.follows_chords:
-        starts = [_search(job, job.space.ground, cells)]
+        starts = [_search_and_refine(job, cells, budget, n_places)]
     else:
         starts = [search_by_distances(job, points, weights, fit_centers)]
     descents = (job.descend(points, weights, centers) for centers in starts)
@@ -41,33 +45,43 @@ def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Int
     return descent, labels
 
 
-def _search(job: Job, space: SmoothSpace, cells: Cells) -> Floats:
-    if space.n_axes <= _FEW_AXES:
-        found = search_cells(job, space, cells.means, cells.weights, cells.scatter)
-        return refine_centers(space, cells, found, job.power, job.n_fixed, job.tick)
-    # In many axes a cell's mean hides most of the spread, so one of its places stands for it instead.
-    found = search_cells(job, space, cells.draw(job.rng), cells.weights, np.zeros(len(cells)))
-    if job.power == 2:
-        return refine_by_pairs(job, space, cells, found)
-    return refine_centers(space, cells, found, job.power, job.n_fixed, job.tick)
+def _search_and_refine(job: Job, cells: Cells, budget: Budget, n_places: int) -> Floats:
+    if has_few_axes := _has_few_axes(means := cells.means):
+        summary = CellTable(job, means, cells.weights, cells.scatter)
+    else:  # In many axes a cell's mean hides most of the spread, so one of its places stands for it instead.
+        summary = CellTable(job, cells.draw(job.rng), cells.weights)
+    centers = _search(job, summary, budget)
+    if len(cells.order) <= _FEW_PLACES:
+        CellTable(job, cells.points, cells.point_weights).converge(centers, _TOL)
+    elif n_places <= _FEW_PLACES:  # This gives the same centres, without a visit to each repeated row.
+        cells.grow(len(cells.order), job.power)
+        CellTable(job, cells.means, cells.weights).converge(centers, _TOL)
+    elif has_few_axes or job.power == 1:
+        refine_centers(job, cells, centers)
+    else:
+        return refine_by_pairs(job, job.space.ground, cells, summary.as_points(centers))
+    return summary.as_points(centers)
 
 
-def search_cells(job: Job, space: SmoothSpace, means: Floats, weights: Floats, scatter: Floats) -> Floats:
+def _has_few_axes(means: Floats) -> bool:
+    if len(means) <= _FEW_AXES:
+        return True
+    spread = np.ptp(means, axis=1)
+    return np.count_nonzero(spread > _LEAST_SPREAD * spread.max()) <= _FEW_AXES
+
+
+def _search(job: Job, summary: CellTable, budget: Budget) -> Floats:
     """The best centres that the search finds for a summary, whose cells should be in spatial order."""
-    summary = CellTable(space, space.from_axes(means), weights, scatter, job.power)
+    places = summary.space.from_axes(summary.axes[: summary.space.n_axes])
     searches = [
-        LocalSearch(summary, centers, job.n_fixed, rng)
-        for centers, rng in job.starts(summary.points, weights)
+        LocalSearch(summary, summary.as_rows(centers), rng)
+        for centers, rng in job.starts(places, summary.weights, budget.n_starts)
     ]
-    # A trial costs as much as its region has cells, so small data can afford more of them.
-    affordable = min(job.effort.cells_per_cluster * job.k / len(weights), _MOST_EXTRA_SWAPS)
-    n_swaps = int(max(job.effort.least_swaps, job.k) * max(affordable, 1))
-    for _ in range(job.effort.n_rounds):
-        map_threads(methodcaller("advance", n_swaps), searches)
+    for _ in range(budget.n_rounds):
+        hopeful = [search for search in searches if search.n_fruitless < budget.patience]
+        map_threads(methodcaller("advance", budget.n_swaps), hopeful)
         job.tick()
-
-    def settle(search: LocalSearch) -> Descent:
-        steps = Partition(space.rough(), summary.points, weights, job.power, job.n_fixed)
-        return alternate(steps, search.centers, max_iter=5, tol=1e-3)
-
-    return min(map(settle, searches), key=lambda descent: descent.objective).centers
+    found = [search.centers for search in searches]
+    if len(found) == 1:
+        return found[0]
+    return min(found, key=lambda centers: summary.converge(centers, tol=1e-3, max_iter=5)[-1])

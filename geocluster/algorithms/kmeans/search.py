@@ -7,92 +7,65 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geocluster.algorithms.kmeans.swaps import (
-    ADJUST,
-    AXES,
-    HALF_VARIANCE,
-    PERTURB,
-    RELOCATE,
-    WEIGHT,
-    Rules,
-    try_swaps,
-)
+from geocluster.algorithms.kmeans.cell_table import CellTable
+from geocluster.algorithms.kmeans.swaps import ADJUST, PERTURB, RELOCATE, try_swaps
 from geocluster.arrays import Floats, Ints
-from geocluster.geometry.neighbours.nearest import ChordMargin, nearest_by_chord, neighbouring_centers
-from geocluster.geometry.space import SmoothSpace
+from geocluster.geometry.neighbours.nearest import neighbouring_centers
 
 _REGION = 7  # This many clusters adjust at each end of a move.
+_FEW_CLUSTERS = 12  # Up to this many, they all adjust.
 _NEARBY_SHARE = 0.35  # This share of the moves relocate a centre into a neighbouring cluster.
 _PERTURB_SHARE = 0.2  # This share of the moves perturb a few centres instead.
 _N_PERTURBED = 5
 _BIAS = 2.0  # The higher this is, the more the ranking guides the choice of movers and targets.
-
-
-class CellTable:
-    """Weighted cells, laid out for the kernel. `scatter` is each cell's own Σ w·|point − mean|²."""
-
-    def __init__(
-        self, space: SmoothSpace, points: Floats, weights: Floats, scatter: Floats, power: int
-    ) -> None:
-        self.space, self.points, self.weights, self.power = space, points, weights, power
-        self.table = np.zeros((AXES + max(space.n_axes, 3), len(weights)))
-        self.table[WEIGHT] = weights
-        self.table[HALF_VARIANCE] = scatter / (2 * weights)  # From afar, the mean distance is √(d² + this).
-        self.table[AXES : AXES + space.n_axes] = points[: space.n_axes]
+_TINY = np.finfo(float).tiny
 
 
 @dataclass
 class LocalSearch:
-    """One independent search."""
+    """One independent search. It moves its `centers`, a row each, in place."""
 
     summary: CellTable
     centers: Floats
-    n_fixed: int
     rng: np.random.Generator
+    n_fruitless: int = 0  # This many trials have passed since the last gain.
 
     def advance(self, n_swaps: int) -> None:
         """Let every centre adjust, then try `n_swaps` moves."""
-        summary, space = self.summary, self.summary.space
-        axes = summary.table[AXES:]
-        k = self.centers.shape[1]
-        centers, inverse_semi_axes = np.zeros((k, len(axes))), np.zeros(len(axes))
-        centers[:, : space.n_axes] = self.centers[: space.n_axes].T
-        inverse_semi_axes[: space.n_axes] = space.inverse_semi_axes
-
-        labels = nearest_by_chord(axes, centers.T, len(axes), ChordMargin())
-        gaps, neighbours = neighbouring_centers(centers, _REGION)
+        summary, centers, k = self.summary, self.centers, len(self.centers)
+        labels, is_local = summary.label(centers), k > _FEW_CLUSTERS
+        gaps, neighbours = neighbouring_centers(centers, _REGION if is_local else k)
         neighbours[:, 0] = np.arange(k)
-        squares = ((axes - centers.T.take(labels, axis=1)) ** 2).sum(axis=0)
-        error = np.bincount(labels, summary.weights * squares ** (summary.power / 2), k).astype(np.float64)
-        weight = np.bincount(labels, summary.weights, k).astype(np.float64)
-        adjusting = self.rng.permutation(k)[: 1 + k // 4]
-        moves = np.vstack(
-            [
-                np.column_stack([np.full_like(adjusting, ADJUST), adjusting, adjusting]),
-                self._choose_moves(n_swaps, error, weight, gaps, neighbours),
-            ]
-        )
-        draws = self.rng.random((len(moves), 1 + _N_PERTURBED))
-        rules = Rules(summary.power, self.n_fixed, inverse_semi_axes)
-        try_swaps(summary.table, labels, centers, neighbours, moves, draws, rules)
-        self.centers[:, self.n_fixed :] = space.from_axes(centers[self.n_fixed :, : space.n_axes].T)
+        squares = ((summary.axes - centers.T.take(labels, axis=1)) ** 2).sum(axis=0)
+        error = np.bincount(labels, summary.weights * squares ** (summary.rules.power / 2), k)
+        weight = np.bincount(labels, summary.weights, k)
+        adjusting = self.rng.permutation(k)[: 1 + k // 4] if is_local else labels[:1]
+        moves = np.empty((3, len(adjusting) + n_swaps), dtype=np.intp)
+        moves[0], moves[1:, : len(adjusting)] = ADJUST, adjusting
+        moves[:, len(adjusting) :] = self._choose_moves(n_swaps, error, weight, gaps, neighbours)
+        draws = self.rng.random((moves.shape[1], 1 + _N_PERTURBED))
+        n_fruitless = try_swaps(summary.table, labels, centers, neighbours, moves, draws, summary.rules)
+        self.n_fruitless = n_fruitless + (self.n_fruitless if n_fruitless == len(draws) else 0)
 
-    def _choose_moves(self, n: int, error: Floats, weight: Floats, gaps: Floats, neighbours: Ints) -> Ints:
+    def _choose_moves(
+        self, n: int, error: Floats, weight: Floats, gaps: Floats, neighbours: Ints
+    ) -> tuple[Ints, Ints, Ints]:
+        power, n_fixed, _ = self.summary.rules
         # A centre's usefulness is what it would cost to merge its cluster into the best neighbour.
         own, other = weight[:, None], weight[neighbours[:, 1:]]
-        merged = own * (other / np.maximum(own + other, np.finfo(float).tiny))
-        usefulness = (merged * gaps[:, 1:] ** self.summary.power).min(axis=1)
+        merged = own * (other / np.maximum(own + other, _TINY))
+        usefulness = (merged * gaps[:, 1:] ** power).min(axis=1)
 
-        def favouring_low(values: Floats) -> Ints:
-            return np.argsort(values, kind="stable")[
-                (len(values) * self.rng.random(n) ** _BIAS).astype(np.intp)
-            ]
+        def favouring_low(values: Floats, draws: Floats) -> Ints:
+            return values.argsort(kind="stable")[(len(values) * draws**_BIAS).astype(np.intp)]
 
-        movers = self.n_fixed + favouring_low(usefulness[self.n_fixed :])
-        nearby = neighbours[movers, self.rng.integers(min(4, neighbours.shape[1]), size=n)]
-        lot = self.rng.random(n)
-        targets = np.where(lot < _NEARBY_SHARE, nearby, favouring_low(-error))
+        lot, for_mover, for_target = self.rng.random((3, n))
+        # The first moves pair the least useful centres with the largest errors, in order.
+        n_plain = min(n // 8, len(error) // 4)
+        lot[:n_plain] = 0.5
+        for_mover[:n_plain] = for_target[:n_plain] = ((np.arange(n_plain) + 0.5) / len(error)) ** (1 / _BIAS)
+        movers = n_fixed + favouring_low(usefulness[n_fixed:], for_mover)
+        nearby = neighbours[movers, (min(4, neighbours.shape[1]) * for_target).astype(np.intp)]
+        targets = np.where(lot < _NEARBY_SHARE, nearby, favouring_low(-error, for_target))
         perturbing = lot > 1 - _PERTURB_SHARE
-        return np.column_stack(
-            [np.where(perturbing, PERTURB, RELOCATE), np.where(perturbing, targets, movers), targets]
-        )
+        return np.where(perturbing, PERTURB, RELOCATE), np.where(perturbing, targets, movers), targets

@@ -1,6 +1,7 @@
-"""Compiled trials of moves: disturb some centres, let their neighbours adjust, and keep what helps.
+"""Compiled Lloyd steps on a table of cells, alone or in trials of moves.
 
-A trial involves only the clusters around the two ends of the move, so its cost doesn't grow with k.
+A trial disturbs some centres, lets their neighbours adjust, and is kept if it helps. It involves only the
+clusters around the two ends of the move, so its cost doesn't grow with k.
 
 Only the first three axes may be curved. If there are no others, chords rank the centres as arcs do, so only
 the winner's chord is turned into an arc. Otherwise that has to come before the flat axes are added.
@@ -11,11 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import inline_kernel, inner_kernel, kernel, lesser
+from geocluster.compiler import greater, inline_kernel, inner_kernel, kernel, lesser
 
 _MAX_STEPS = 40
-_PATIENCE = 3.0  # A trial is dropped when this many more steps like its last wouldn't break even.
-_SETTLED = 3e-5
+_PATIENCE = 2.0  # A trial is dropped when this many more steps like its last wouldn't break even.
+_SETTLED = 5e-5
+_STRIDE = 1.65  # Borders follow their centres, so a plain step falls short.
+_NUMBER_BITS = 31  # A region has at most 32 clusters.
+_LANES = 8
+_ROUNDING = 1e-14  # A sum of coordinates may be off by this share.
 
 # These are the rows of the table of cells. At least three Cartesian axes follow them.
 WEIGHT, HALF_VARIANCE, AXES = range(3)
@@ -33,16 +38,17 @@ class Rules(NamedTuple):
 
 def try_swaps(
     summary: Floats, labels: Ints, centers: Floats, neighbours: Ints, moves: Ints, draws: Floats, rules: Rules
-) -> None:
-    """Try each (kind, mover, target) in `moves`, and keep in `centers` (a row each) those that help.
+) -> int:
+    """Try each column (kind, mover, target) of `moves`, and keep in `centers` (a row each) those that help.
 
     To relocate, the mover goes into the target cluster. Each move has a row of random `draws`.
+    Return how many moves followed the last that gained much.
     """
     (k, n_axes), m, most = centers.shape, len(labels), 2 * neighbours.shape[1]
     lists = (np.full(k, -1), np.empty(m, dtype=np.int64), np.empty(m, dtype=np.int64))
     region = (np.empty(most, dtype=np.int64), np.empty((most, n_axes)), np.empty((most, n_axes + 2)))
     local = (np.empty_like(summary), np.empty((4, m)))
-    _try_each(
+    return _try_each(
         summary, labels, centers, neighbours, moves, draws, *rules, *lists, *region, *local, np.zeros(k, bool)
     )
 
@@ -50,38 +56,48 @@ def try_swaps(
 @inline_kernel
 def _squared_arc(square: float, curvature: float) -> float:
     t = square * curvature
-    return square * (1 + t * (1 / 12 + t * (1 / 90 + t * (1 / 560 + t * (1 / 1500)))))
+    tail = 1 / 3150 + t * (1 / 22_600 + t * (1 / 34_100))  # The last two stand for all later terms too.
+    return square * (1 + t * (1 / 12 + t * (1 / 90 + t * (1 / 560 + t * tail))))
 
 
 @inline_kernel
 def _arc_slope(square: float, curvature: float) -> float:
     """The derivative of `_squared_arc`."""
     t = square * curvature
-    return 1 + t * (2 / 12 + t * (3 / 90 + t * (4 / 560 + t * (5 / 1500))))
+    tail = 5 / 3150 + t * (6 / 22_600 + t * (7 / 34_100))
+    return 1 + t * (2 / 12 + t * (3 / 90 + t * (4 / 560 + t * tail)))
+
+
+@inline_kernel
+def _numbered(square: float, number: int) -> float:
+    """The square with a centre's number in its last bits, so that the least of several names its centre."""
+    return np.int64(np.float64(square).view(np.int64) & ~_NUMBER_BITS | number).view(np.float64)
 
 
 @inner_kernel
 def _assign(local: Floats, n: int, centers: Floats, curvature: float, work: Floats) -> None:
     x, y, z = local[AXES], local[AXES + 1], local[AXES + 2]
-    least, label, more = work[_SQUARE], work[_LABEL], work[_COST]
+    least, label, square = work[_SQUARE], work[_LABEL], work[_COST]
     for i in range(n):
-        least[i], more[i] = np.inf, 0.0
+        least[i] = np.inf
     for center in range(len(centers)):
+        cx, cy, cz = centers[center, 0], centers[center, 1], centers[center, 2]
+        if centers.shape[1] == 3:
+            for i in range(n):
+                chord = (x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2
+                least[i] = lesser(_numbered(chord, center), least[i])
+            continue
+        for i in range(n):
+            square[i] = _squared_arc((x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2, curvature)
         for axis in range(3, centers.shape[1]):
             row, at = local[AXES + axis], centers[center, axis]
             for i in range(n):
-                more[i] = (row[i] - at) ** 2 + (more[i] if axis > 3 else 0.0)
-        cx, cy, cz, number = centers[center, 0], centers[center, 1], centers[center, 2], float(center)
-        if centers.shape[1] > 3:
-            for i in range(n):
-                square = (x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2
-                more[i] += _squared_arc(square, curvature) - square
+                square[i] += (row[i] - at) ** 2
         for i in range(n):
-            square = more[i] + (x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2
-            best, owner = least[i], label[i]
-            # An `if` here would compile to a slow masked store, so this uses arithmetic.
-            label[i] = owner + (number - owner) * (1.0 if square < best else 0.0)
-            least[i] = lesser(square, best)
+            least[i] = lesser(_numbered(square[i], center), least[i])
+    for i in range(n):
+        label[i] = np.int32(np.float64(least[i]).view(np.int64) & _NUMBER_BITS)
+        least[i] = _numbered(least[i], 0)
 
 
 @inner_kernel
@@ -108,6 +124,20 @@ def _measure_costs(local: Floats, n: int, power: int, curvature: float, work: Fl
 
 
 @inner_kernel
+def _lift(centers: Floats, center: int, inverse_semi_axes: Floats) -> None:
+    """Bring a centre to the surface, along the normal."""
+    across, up = inverse_semi_axes[0] ** 2, inverse_semi_axes[2] ** 2
+    level, height = (centers[center, 0] ** 2 + centers[center, 1] ** 2) * across, centers[center, 2] ** 2 * up
+    if level + height > 0:
+        # From a depth d under the surface, the normal differs from the radius by d times the flattening.
+        tilt = 1 + (1 - np.sqrt(level + height)) * (up / across - 1)
+        scale = 1 / np.sqrt(level + height * tilt * tilt)
+        centers[center, 0] *= scale
+        centers[center, 1] *= scale
+        centers[center, 2] *= scale * tilt
+
+
+@inner_kernel
 def _recenter(
     local: Floats,
     n: int,
@@ -116,6 +146,7 @@ def _recenter(
     power: int,
     n_fixed: int,
     inverse_semi_axes: Floats,
+    usual_stride: float,
     centers: Floats,
     sums: Floats,
 ) -> None:
@@ -124,7 +155,9 @@ def _recenter(
         for column in range(n_axes + 2):
             sums[center, column] = 0.0
     x, y, z, label, pull = local[AXES], local[AXES + 1], local[AXES + 2], work[_LABEL], work[_PULL]
-    for i in range(n):
+    # Neighbouring cells add to the same sums, and would wait for each other. So this takes far ones in turn.
+    first, i, leap = np.uint64(0), np.uint64(0), np.uint64(n // _LANES + 1)
+    for _ in range(n):
         owner, share = np.uint32(label[i]), pull[i]
         sums[owner, 0] += share
         if n_axes > 3:
@@ -135,6 +168,9 @@ def _recenter(
         sums[owner, 4] += share * z[i]
         if share == 0:
             sums[owner, 1] += local[WEIGHT, i]
+        i += leap
+        if i >= np.uint64(n):
+            i = first = first + np.uint64(1)
     for axis in range(3, n_axes):
         for i in range(n):
             sums[np.uint32(label[i]), 2 + axis] += pull[i] * local[AXES + axis, i]
@@ -142,19 +178,16 @@ def _recenter(
         stiffness, held = sums[center, 0], sums[center, 1]
         if stiffness == 0 or members[center] < n_fixed:
             continue
-        stride = 1.0
-        if power == 1:  # Lengthen Weiszfeld's step, but let any weight under the centre hold it back.
+        stride = usual_stride
+        if power == 1:  # This is Weiszfeld's step, which any weight under the centre holds back.
             force = 0.0
             for axis in range(n_axes):
                 force += (sums[center, 2 + axis] - stiffness * centers[center, axis]) ** 2
-            stride = 1.7 * (1 - held / np.sqrt(force)) if force > held * held else 0.0
-        height = 0.0
+            stride *= (1 - held / np.sqrt(force)) if force > held * held else 0.0
         for axis in range(n_axes):
             centers[center, axis] += stride * (sums[center, 2 + axis] / stiffness - centers[center, axis])
-            height += (centers[center, axis] * inverse_semi_axes[axis]) ** 2
-        if height > 0 and stride > 0:
-            for axis in range(3):
-                centers[center, axis] /= np.sqrt(height)
+        if stride > 0:
+            _lift(centers, center, inverse_semi_axes)
 
 
 @inner_kernel
@@ -208,13 +241,14 @@ def _try_each(
     local: Floats,
     work: Floats,
     relocated: Bools,
-) -> None:
+) -> int:
     n_axes, curvature = centers.shape[1], inverse_semi_axes[0] ** 2
     winner_curvature = 0.0 if n_axes > 3 else curvature
+    n_fruitless = len(draws)
     for cell in range(len(labels)):
         next_cell[cell], first_cell[labels[cell]] = first_cell[labels[cell]], cell
-    for move in range(len(moves)):
-        kind, mover, target = moves[move, 0], moves[move, 1], moves[move, 2]
+    for move in range(len(draws)):
+        kind, mover, target = moves[0, move], moves[1, move], moves[2, move]
         if relocated[target] or relocated[mover] or first_cell[target] < 0:
             continue
 
@@ -256,7 +290,8 @@ def _try_each(
         cost = np.inf
         for step in range(_MAX_STEPS):
             if step > 0:
-                _recenter(local, n, work, members, power, n_fixed, inverse_semi_axes, own, sums)
+                stride = _STRIDE if step > 1 or power == 1 else 1.0
+                _recenter(local, n, work, members, power, n_fixed, inverse_semi_axes, stride, own, sums)
             _assign(local, n, own, curvature, work)
             previous, cost = cost, _measure_costs(local, n, power, winner_curvature, work)
             if previous - cost <= max(_SETTLED * before, (cost - before) / _PATIENCE):
@@ -271,4 +306,58 @@ def _try_each(
         for i in range(n):
             cluster = members[int(work[_LABEL, i])]
             next_cell[cells[i]], first_cell[cluster] = first_cell[cluster], cells[i]
-        relocated[mover] = mover != target
+        # A centre that has jumped has other neighbours, unless every centre is one.
+        relocated[mover] = mover != target and neighbours.shape[1] < len(centers)
+        if cost < before * (1 - _SETTLED):
+            n_fruitless = len(draws) - 1 - move
+    return n_fruitless
+
+
+@kernel
+def take_step(
+    table: Floats,
+    labels: Ints,
+    power: int,
+    n_fixed: int,
+    inverse_semi_axes: Floats,
+    momentum: float,
+    centers: Floats,
+    aims: Floats,
+    numbers: Ints,
+    sums: Floats,
+    trail: Floats,
+    work: Floats,
+) -> tuple[float, float]:
+    """Step `aims`, a copy of `centers`, and move those further. Return the old cost and the longest step.
+
+    That is a share of its cluster's radius. `trail` starts at zero, and keeps the last aims and the radii.
+    """
+    n_axes, curvature = centers.shape[1], inverse_semi_axes[0] ** 2
+    for i in range(len(labels)):
+        own, square = np.uint32(labels[i]), 0.0
+        for axis in range(3):
+            square += (table[AXES + axis, i] - centers[own, axis]) ** 2
+        if n_axes > 3:
+            square = _squared_arc(square, curvature)
+            for axis in range(3, n_axes):
+                square += (table[AXES + axis, i] - centers[own, axis]) ** 2
+        work[_SQUARE, i], work[_LABEL, i] = square, own
+        if momentum == 0:
+            trail[own, n_axes] += table[WEIGHT, i]
+            trail[own, n_axes + 1] += table[WEIGHT, i] * square
+    cost = _measure_costs(table, len(labels), power, 0.0 if n_axes > 3 else curvature, work)
+    _recenter(table, len(labels), work, numbers, power, n_fixed, inverse_semi_axes, 1.0, aims, sums)
+    greatest = 0.0
+    for center in range(n_fixed, len(centers)):
+        at, aim, last = centers[center], aims[center], trail[center]
+        step = onward = rounding = 0.0
+        for axis in range(n_axes):
+            step += (aim[axis] - at[axis]) ** 2
+            onward += (aim[axis] - at[axis]) * (aim[axis] - last[axis])
+            rounding += (_ROUNDING * at[axis]) ** 2
+        if step > rounding and last[n_axes + 1] > 0:
+            greatest = greater(greatest, step * last[n_axes] / last[n_axes + 1])
+        for axis in range(n_axes):
+            at[axis], last[axis] = aim[axis] + momentum * (onward > 0) * (aim[axis] - last[axis]), aim[axis]
+        _lift(centers, center, inverse_semi_axes)
+    return cost, np.sqrt(greatest)

@@ -9,6 +9,10 @@ from geocluster.compiler import greater, vector_kernel
 from geocluster.geometry.centers.geometric_median import solve_medians
 from geocluster.geometry.groups import Groups
 
+# The curvature of a stiff group's objective is over this share of the plane's, in every direction. Newton's
+# step is then under twice the plane's, and any such step descends.
+LEAST_STIFFNESS = 0.5
+
 
 class TangentSteps(NamedTuple):
     """One entry, or column, per group. Lengths are from the present centre."""
@@ -18,20 +22,26 @@ class TangentSteps(NamedTuple):
     objective: Floats
     radius: Floats  # This is the weighted RMS length.
     reach: Floats  # This is the greatest length.
+    stiffness: Floats  # For means on a sphere, this is the mean of θ·cot θ, where θ is a member's angle.
 
 
-def tangent_steps(offsets: Floats, weights: Floats, groups: Groups, power: int) -> TangentSteps:
-    """Minimise each group's Σ w·|offset − step|^power. `offsets` has a column per entry of `groups.rows`."""
+def tangent_steps(
+    offsets: Floats, weights: Floats, groups: Groups, power: int, curvature: float = 0.0
+) -> TangentSteps:
+    """Minimise each group's Σ w·|offset − step|^power. `offsets` has a column per entry of `groups.rows`.
+
+    On a sphere of the given `curvature` that step falls short, so a stiff group's mean takes Newton's.
+    """
     own_weights = weights.take(groups.rows)
     vectors = np.zeros((len(offsets), len(groups)))
-    objective, radius, reach = np.zeros((3, len(groups)))
+    figures = np.zeros((4, len(groups)))
     squares = np.zeros(len(own_weights))
     landing = np.full(len(groups), -1)
-    _measure(offsets, own_weights, groups.bounds, power, squares, vectors, landing, objective, radius, reach)
+    _measure(offsets, own_weights, groups.bounds, power, curvature, squares, vectors, landing, figures)
     if power == 1:
-        vectors, landing = solve_medians(offsets, own_weights, groups.bounds, radius)
+        vectors, landing = solve_medians(offsets, own_weights, groups.bounds, figures[1])
     landing_row = np.where(landing >= 0, groups.rows[landing], -1)
-    return TangentSteps(vectors, landing_row, objective, radius, reach)
+    return TangentSteps(vectors, landing_row, *figures)
 
 
 @vector_kernel
@@ -40,40 +50,51 @@ def _measure(
     weights: Floats,
     bounds: Ints,
     power: int,
+    curvature: float,
     squares: Floats,
     means: Floats,
     landing: Ints,
-    objective: Floats,
-    radius: Floats,
-    reach: Floats,
+    figures: Floats,
 ) -> None:
     for group in range(len(bounds) - 1):
         start, stop = bounds[group], bounds[group + 1]
         weight, square = weights[start:stop], squares[start:stop]
-        total = 0.0
+        total = sum_of_squares = sum_of_lengths = largest = 0.0
         for i in range(len(weight)):
             total += weight[i]
         if total == 0:
             continue
-        landing[group] = start
+        spread = 0.0
         for axis in range(len(offsets)):
             offset = offsets[axis, start:stop]
-            for i in range(len(weight)):
-                if offset[i] != offset[0]:
-                    landing[group] = -1
-                    break
-            moment = 0.0
+            moment, first = 0.0, offset[0]
             for i in range(len(weight)):
                 moment += weight[i] * offset[i]
                 square[i] += offset[i] * offset[i]
+                spread += abs(offset[i] - first)
             means[axis, group] = moment / total
-        sum_of_squares = sum_of_lengths = largest = 0.0
+        landing[group] = start if spread == 0 else -1
         for i in range(len(weight)):
             sum_of_squares += weight[i] * square[i]
+            sum_of_lengths += weight[i] * np.sqrt(square[i])
             largest = greater(largest, square[i])
-        if power == 1:
-            for i in range(len(weight)):
-                sum_of_lengths += weight[i] * np.sqrt(square[i])
-        objective[group] = sum_of_lengths if power == 1 else sum_of_squares
-        radius[group] = np.sqrt(sum_of_squares / total)
-        reach[group] = np.sqrt(largest)
+        figures[0, group] = sum_of_lengths if power == 1 else sum_of_squares
+        figures[1, group], figures[2, group] = np.sqrt(sum_of_squares / total), np.sqrt(largest)
+        if curvature == 0 or power == 1:
+            continue
+
+        # Across the line to a member, its pull stiffens by θ·cot θ where in the plane it would by 1.
+        east, north = offsets[0, start:stop], offsets[1, start:stop]
+        lost_east = lost_north = coupling = 0.0
+        for i in range(len(weight)):
+            t = square[i] * curvature
+            loss = weight[i] * (2 / greater(np.pi**2 - t, 0.1) + 0.130691 + t * (0.00169 + t * 4e-5))
+            lost_east += loss * north[i] * north[i]
+            lost_north += loss * east[i] * east[i]
+            coupling += loss * east[i] * north[i]
+        scale = curvature / total
+        a, b, c = 1 - scale * lost_east, 1 - scale * lost_north, scale * coupling
+        figures[3, group] = a + b - 1
+        if a + b - 1 > LEAST_STIFFNESS:
+            x, y, determinant = means[0, group], means[1, group], a * b - c * c
+            means[0, group], means[1, group] = (b * x - c * y) / determinant, (a * y - c * x) / determinant

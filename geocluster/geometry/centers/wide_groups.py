@@ -5,8 +5,8 @@ There the tangent plane's step falls far short, and past a hemisphere there are 
 
 import numpy as np
 
-from geocluster.arrays import Floats, Ints
-from geocluster.geometry.centers.tangent_steps import tangent_steps
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.geometry.centers.tangent_steps import LEAST_STIFFNESS, TangentSteps, tangent_steps
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.space import SmoothSpace
 from geocluster.threads import chunks
@@ -15,12 +15,24 @@ COMPACT_RADIANS = 0.7
 # The tangent plane overstates the objective's curvature by at most tan θ / θ, for members within θ.
 ONE_STEP_SHORTFALL = float(np.tan(COMPACT_RADIANS) / COMPACT_RADIANS)
 
+_SHORT_OF_ANTIPODE_RADIANS = 2.8
 _MAX_NEWTON_STEPS = 100
 _SUMMARY_CELLS_PER_AXIS = 12
 _N_LATTICE_STARTS = 400
 _N_STARTS = 24
 _N_SUMMARY_STEPS = 12
 _N_FINALISTS = 4
+
+
+def is_wide(steps: TangentSteps, per_radius: float, nearly_round: bool) -> Bools:
+    """Which groups may have a better centre than the one that their steps lead to.
+
+    On a sphere, θ² is convex in cos θ. So a local mean with positive stiffness is the best on the globe.
+    The margins on the stiffness and the reach leave room for the Earth's flattening.
+    """
+    reach = steps.reach * per_radius
+    proven = (steps.stiffness > LEAST_STIFFNESS) & (reach < _SHORT_OF_ANTIPODE_RADIANS) & nearly_round
+    return (reach > COMPACT_RADIANS) & ~proven
 
 
 def settle_wide_group(

@@ -8,7 +8,7 @@ from pyproj import Geod, get_ellps_map
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.geometry.centers.tangent_steps import tangent_steps
-from geocluster.geometry.centers.wide_groups import COMPACT_RADIANS, ONE_STEP_SHORTFALL, settle_wide_group
+from geocluster.geometry.centers.wide_groups import ONE_STEP_SHORTFALL, is_wide, settle_wide_group
 from geocluster.geometry.distance.earth_centred import LAT, LON, to_lonlat, to_points
 from geocluster.geometry.distance.lambert import fill_table
 from geocluster.geometry.distance.series import MAX_FLATTENING, PROBES, series_offsets
@@ -18,7 +18,9 @@ from geocluster.geometry.space import Proposal, SmoothSpace
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.threads import CHUNK_ROWS, chunks, map_threads
 
-_ALL_PYPROJ_ROWS = 2048  # Up to this many, pyproj measures every member in an M-step.
+_NAMES = {name.lower(): name for name in get_ellps_map()}
+_ALL_PYPROJ_ROWS = 256  # Up to this many, pyproj measures every member in an M-step.
+_MEAN_ERROR_M = 3e-4
 _TINY_RADIUS_M = 20.0  # In a smaller cluster, nanometres of rounding are a billionth of the objective.
 
 
@@ -26,13 +28,12 @@ def read_ellipsoid(ellipsoid: Any) -> Geod:
     """Return the `Geod` for one of pyproj's ellipsoid names, in any letter case, or a `Geod` itself."""
     if isinstance(ellipsoid, Geod):
         return ellipsoid
-    names = {name.lower(): name for name in get_ellps_map()}
-    if str(ellipsoid).lower() not in names:
+    if str(ellipsoid).lower() not in _NAMES:
         raise InputError(
-            f"{option('ellipsoid')} must be a pyproj.Geod or one of {', '.join(names.values())}; "
+            f"{option('ellipsoid')} must be a pyproj.Geod or one of {', '.join(_NAMES.values())}; "
             f"got {ellipsoid!r}."
         )
-    return Geod(ellps=names[str(ellipsoid).lower()])
+    return Geod(ellps=_NAMES[str(ellipsoid).lower()])
 
 
 class Ellipsoid(SmoothSpace):
@@ -74,6 +75,11 @@ class Ellipsoid(SmoothSpace):
     def resolution(self, centers: Floats) -> float:
         return 3e-15 * self.geod.a
 
+    def last_shift(self, radius: Floats) -> Floats:
+        # Newton's step is a sphere's, so it misses by up to this share of its length.
+        miss = (0.01 + 12 * abs(self.geod.f)) * (radius / self.geod.a) ** 2
+        return np.minimum(1e-6 * radius, _MEAN_ERROR_M / (miss + 1e-6))
+
     def distances(self, first: Floats, second: Floats) -> Floats:
         first, second = np.broadcast_arrays(first[LON:], second[LON:])
         lengths_m = np.empty(first.shape[1])
@@ -112,13 +118,14 @@ class Ellipsoid(SmoothSpace):
         return diameter_m * np.arcsin(np.minimum(chords / diameter_m, 1))
 
     def move(self, centers: Floats, steps: Floats) -> Floats:
-        azimuth, length_m = np.degrees(np.arctan2(*steps)), np.hypot(*steps)
+        azimuth, length_m = np.degrees(np.arctan2(steps[0], steps[1])), np.hypot(steps[0], steps[1])
         lon, lat, _ = self.geod.fwd(centers[LON], centers[LAT], azimuth, length_m)
         return self.embed(np.atleast_1d(lon), np.atleast_1d(lat))
 
     def nearest(self, points: Floats, centers: Floats) -> Ints:
         labels = nearest_by_chord(points, centers, self.n_axes, self.chord_margin)
-        close_calls = np.flatnonzero(labels < 0)
+        if not len(close_calls := (labels < 0).nonzero()[0]):
+            return labels
 
         def settle(chunk: slice) -> None:
             undecided = points[:, close_calls[chunk]]
@@ -150,18 +157,18 @@ class Ellipsoid(SmoothSpace):
     def recenter_batch(
         self, points: Floats, weights: Floats, groups: Groups, centers: Floats, power: int, thorough: bool
     ) -> Proposal:
-        owners = groups.owners()
+        owners, curvature = groups.owners(), 1 / (self.geod.a * self.geod.b)
         offsets = self.offsets(points, groups.rows, centers, owners)
-        steps = tangent_steps(offsets, weights, groups, power)
+        steps = tangent_steps(offsets, weights, groups, power, curvature)
         tiny = steps.radius < _TINY_RADIUS_M
         if tiny.any() and len(owners) > _ALL_PYPROJ_ROWS:
             again = np.flatnonzero(tiny[owners])
             offsets[:, again] = self._pyproj_offsets(points, groups.rows[again], centers, owners[again])
-            steps = tangent_steps(offsets, weights, groups, power)
+            steps = tangent_steps(offsets, weights, groups, power, curvature)
         del offsets, owners
         proposal = self.follow(steps, points, centers)
         proposal.shift *= ONE_STEP_SHORTFALL
-        for wide in np.flatnonzero(steps.reach > COMPACT_RADIANS * self.geod.a):
+        for wide in is_wide(steps, 1 / self.geod.a, abs(self.geod.f) <= MAX_FLATTENING).nonzero()[0]:
             one = slice(wide, wide + 1)
             if thorough:
                 found = settle_wide_group(self, points, weights, groups.part(one), centers[:, one], power)
@@ -172,7 +179,7 @@ class Ellipsoid(SmoothSpace):
         return proposal
 
     def _inverse(self, origins: Floats, targets: Floats) -> tuple[Floats, Floats]:
-        azimuth, _, length_m = self.geod.inv(*origins, *targets)
+        azimuth, _, length_m = self.geod.inv(origins[0], origins[1], targets[0], targets[1])
         return np.atleast_1d(azimuth), np.atleast_1d(length_m)
 
     def _pyproj_offsets(self, points: Floats, rows: Ints, centers: Floats, owners: Ints) -> Floats:

@@ -6,7 +6,6 @@ which on 500,000 points gives a summary of 3,000 cells in half the time of a who
 """
 
 from copy import copy
-from itertools import pairwise
 
 import numpy as np
 
@@ -68,38 +67,41 @@ class Cells:
 
     def grow(self, n_cells: int, power: int) -> None:
         """Split the cells with the most Σ w·d^power about their mean, up to a total of `n_cells`."""
-        while len(self) < n_cells:
-            error = self.scatter if power == 2 else np.sqrt(self.scatter) * np.sqrt(self.weights)
-            if not error.any():
-                return
+        while (room := n_cells - len(self._table)) > 0:
             # On a surface, a cell's share of the final cells grows as a root of its error.
-            share = error ** (2 / (2 + power))
-            chosen = np.flatnonzero(share > min(share.sum() / n_cells, share.max() / 2))
-            if len(chosen) > n_cells - len(self):
+            share = np.sqrt(self._table[:, _SCATTER])
+            if power == 1:
+                share = (share * np.sqrt(self._table[:, _WEIGHT])) ** (2 / 3)
+            if not (largest := share.max()):
+                return
+            chosen = (share > min(share.sum() / n_cells, largest / 2)).nonzero()[0]
+            if len(chosen) > room:
                 # Cells of equal share go together, so that rounding can't choose between them.
-                least = np.sort(share[chosen])[len(self) - n_cells]
-                chosen = np.flatnonzero(share > least * (1 - 1e-9))
-            self.split(chosen)
+                chosen = (share > np.sort(share[chosen])[-room] * (1 - 1e-9)).nonzero()[0]
+            self._halve(chosen)
 
     def split(self, chosen: Ints) -> Ints:
         """Halve the `chosen` cells (in rising order). Return the halves that could be split again."""
         if len(chosen) == 0:
             return chosen
-        copies = np.ones(len(self), dtype=np.intp)
-        copies[chosen] = 2
-        table = self._table.repeat(copies, axis=0)
+        halves = (self._halve(chosen)[:, None] + [0, 1]).ravel()
+        return halves[self._table[halves, _SCATTER] > 0]
+
+    def _halve(self, chosen: Ints) -> Ints:
+        """Return the number of each first half."""
+        table = self._table = self._table.repeat(np.bincount(chosen, minlength=len(self._table)) + 1, axis=0)
         parents = chosen + np.arange(len(chosen))
-        work = np.cumsum(table[parents, _STOP] - table[parents, _START] + 16) // CHUNK_ROWS
-        cuts = [0, *(np.flatnonzero(work[1:] != work[:-1]) + 1), len(chosen)]
+        batches = [parents]
+        if len(self.order) > CHUNK_ROWS:
+            work = np.cumsum(table[parents, _STOP] - table[parents, _START] + 16) // CHUNK_ROWS
+            batches = np.split(parents, np.flatnonzero(work[1:] != work[:-1]) + 1)
 
-        def halve(ends: tuple[int, int]) -> None:
+        def halve(batch: Ints) -> None:
             misplaced = np.empty((2, _SWAP_BLOCK), dtype=np.uint32)
-            _halve(self.points, self.point_weights, self.order, table, parents[ends[0] : ends[1]], misplaced)
+            _halve(self.points, self.point_weights, self.order, table, batch, misplaced)
 
-        map_threads(halve, pairwise(cuts))
-        self._table = table
-        halves = (parents[:, None] + [0, 1]).ravel()
-        return halves[table[halves, _SCATTER] > 0]
+        map_threads(halve, batches)
+        return parents
 
 
 @vector_kernel

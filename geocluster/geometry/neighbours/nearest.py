@@ -12,7 +12,8 @@ from geocluster.arrays import Floats, Ints
 from geocluster.compiler import greater, inline_kernel, inner_kernel, kernel, lesser, vector_kernel
 from geocluster.threads import chunks, map_threads
 
-_FEW_CENTERS = 100  # Up to this many, measuring every pair is quicker than loading SciPy's tree.
+_FEW_CENTERS = 128  # Up to this many, measuring every pair is quicker than loading SciPy's tree.
+_NUMBER_BITS = _FEW_CENTERS - 1
 _BLOCK = 64
 _BLOCKS_PER_GROUP = 16
 
@@ -38,7 +39,7 @@ def nearest_by_chord(points: Floats, centers: Floats, n_axes: int, chord_margin:
 
     def label(chunk: slice) -> None:
         boxes = np.empty((_BLOCKS_PER_GROUP + 1, 2, n_axes))
-        shortlists = np.tile(np.arange(len(center_rows)), (3, 1))
+        shortlists = np.arange(len(center_rows))[None].repeat(3, axis=0)
         scratch = np.empty((4, _BLOCK))
         _label(
             points, chunk.start, chunk.stop, center_rows, *chord_margin, boxes, shortlists, scratch, labels
@@ -160,6 +161,8 @@ def neighbouring_centers(rows: Floats, most: int) -> tuple[Floats, Ints]:
         from scipy.spatial import KDTree
 
         return KDTree(rows).query(rows, range(1, count + 1))
-    chords = np.sqrt(((rows[:, None] - rows) ** 2).sum(axis=2))
-    numbers = np.argsort(chords, axis=1, kind="stable")[:, :count].copy()
-    return np.take_along_axis(chords, numbers, axis=1), numbers
+    columns = np.ascontiguousarray(rows.T)
+    squares = ((columns[:, :, None] - columns[:, None]) ** 2).sum(axis=0)
+    # With its number in the last bits of each square, one plain sort ranks the rows and breaks their ties.
+    numbers = np.sort(squares.view(np.int64) & ~_NUMBER_BITS | np.arange(len(rows)))[:, :count] & _NUMBER_BITS
+    return np.sqrt(squares[np.arange(len(rows))[:, None], numbers]), numbers
