@@ -12,6 +12,7 @@ from geocluster.geometry.groups import Groups
 # The curvature of a stiff group's objective is over this share of the plane's, in every direction. Newton's
 # step is then under twice the plane's, and any such step descends.
 LEAST_STIFFNESS = 0.5
+_NEWTON_RANGE = 2e-3  # A step of more than this share of the radius is taken as it is.
 
 
 class TangentSteps(NamedTuple):
@@ -22,7 +23,7 @@ class TangentSteps(NamedTuple):
     objective: Floats
     radius: Floats  # This is the weighted RMS length.
     reach: Floats  # This is the greatest length.
-    stiffness: Floats  # For means on a sphere, this is the mean of θ·cot θ, where θ is a member's angle.
+    stiffness: Floats  # Close to a mean on a sphere, this is the members' mean θ·cot θ; else it is 0.
 
 
 def tangent_steps(
@@ -30,7 +31,7 @@ def tangent_steps(
 ) -> TangentSteps:
     """Minimise each group's Σ w·|offset − step|^power. `offsets` has a column per entry of `groups.rows`.
 
-    On a sphere of the given `curvature` that step falls short, so a stiff group's mean takes Newton's.
+    On a sphere of the given `curvature` that step falls short, so close to a stiff mean it is Newton's.
     """
     own_weights = weights.take(groups.rows)
     vectors = np.zeros((len(offsets), len(groups)))
@@ -80,7 +81,8 @@ def _measure(
             largest = greater(largest, square[i])
         figures[0, group] = sum_of_lengths if power == 1 else sum_of_squares
         figures[1, group], figures[2, group] = np.sqrt(sum_of_squares / total), np.sqrt(largest)
-        if curvature == 0 or power == 1:
+        x, y = means[0, group], means[-1, group]
+        if curvature == 0 or power == 1 or x * x + y * y > (_NEWTON_RANGE * figures[1, group]) ** 2:
             continue
 
         # Across the line to a member, its pull stiffens by θ·cot θ where in the plane it would by 1.
@@ -96,5 +98,5 @@ def _measure(
         a, b, c = 1 - scale * lost_east, 1 - scale * lost_north, scale * coupling
         figures[3, group] = a + b - 1
         if a + b - 1 > LEAST_STIFFNESS:
-            x, y, determinant = means[0, group], means[1, group], a * b - c * c
+            determinant = a * b - c * c
             means[0, group], means[1, group] = (b * x - c * y) / determinant, (a * y - c * x) / determinant
