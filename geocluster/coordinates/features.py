@@ -15,6 +15,8 @@ from geocluster.coordinates import wkb as binary
 from geocluster.coordinates.crs import is_wgs84, read_crs, to_lonlat, transform
 from geocluster.coordinates.degrees import refuse_infinite, refuse_out_of_range
 from geocluster.coordinates.locations import representative_lonlat
+from geocluster.coordinates.path_kernels import POINT
+from geocluster.coordinates.paths import Paths
 from geocluster.errors import ROWS, InputError
 
 
@@ -90,12 +92,12 @@ class Features:
         if self.xy is not None:
             blank = ~(np.isfinite(self.xy[0]) & np.isfinite(self.xy[1]))
         else:
-            blank = shapely.is_empty(self.shapes) | has_nan(self.shapes)
+            blank = np.isnan(self.paths.widths)
         return self._without(blank) if blank.any() else self
 
     def _without(self, rows: Bools) -> "Features":
         kept = copy(self)
-        for name in ("xy", "shapes", "wkb", "type_codes"):
+        for name in ("xy", "shapes", "wkb", "type_codes", "paths"):
             vars(kept).pop(name, None)
         if self._xy is not None:
             kept._xy = np.where(rows, np.nan, self._xy[0]), np.where(rows, np.nan, self._xy[1])
@@ -112,6 +114,8 @@ class Features:
             return self._xy
         if self._wkb is not None and (xy := binary.point_coordinates(self._wkb)) is not None:
             return xy
+        if self._wkb is not None and (self.paths.kinds != POINT).any():
+            return None
         filled = ~(shapely.is_missing(self.shapes) | shapely.is_empty(self.shapes))
         if (shapely.get_type_id(self.shapes[filled]) != shapely.GeometryType.POINT).any():
             return None
@@ -135,6 +139,11 @@ class Features:
         return shapes
 
     @cached_property
+    def paths(self) -> Paths:
+        """The vertices of the points, lines and rings."""
+        return (self._wkb is not None and Paths.of_wkb(self._wkb)) or Paths.of_shapes(self.shapes)
+
+    @cached_property
     def wkb(self) -> pa.Array:
         """ISO well-known binary, null for a row that has no geometry."""
         if self._wkb is not None:
@@ -156,7 +165,7 @@ class Features:
             return self.in_wgs84().lonlat()
         if self.xy is not None:
             return to_lonlat(*self.xy, self.crs)
-        return representative_lonlat(self.shapes, self.crs, spherical_edges=self.spherical_edges)
+        return representative_lonlat(self.paths, self.crs, spherical_edges=self.spherical_edges)
 
     def in_wgs84(self) -> "Features":
         """The same features with their vertices in WGS84 degrees. Heights are kept."""

@@ -5,7 +5,7 @@ any, else along its lines, else over its points. Green's theorem turns the area 
 the rings, so nothing is projected and neither 180° nor a pole is a special place.
 """
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 import shapely
@@ -14,152 +14,119 @@ from pyproj import CRS
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.coordinates.crs import is_wgs84, to_lonlat
 from geocluster.coordinates.degrees import refuse_infinite, refuse_out_of_range
+from geocluster.coordinates.path_kernels import HOLE, LINE, SHELL, flag_simple_rings, sum_moments
+from geocluster.coordinates.paths import Paths
 from geocluster.sphere.edges import along_great_circles, notice_ambiguous_boxes, subdivided, with_short_edges
-from geocluster.sphere.parts import single_parts
 from geocluster.sphere.vectors import to_degrees, to_vectors
+from geocluster.threads import chunks, map_threads
 
 HALF_THE_WORLD_M = 2e7
 
-_LONGEST_STEP_DEG = 3
 _PROJECTED_STEP_M, _MOST_STEPS_PER_EDGE = 1000, 100
 _VERTICES_PER_BATCH = 200_000
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
-
-
-class _Edges(NamedTuple):
-    """Edges in radians, straight in longitude and latitude. `path` numbers their ring or line."""
-
-    path: Ints
-    lon: Floats
-    lat: Floats
-    d_lon: Floats
-    d_lat: Floats
+_SHAPES_PER_TASK = 256
 
 
 def representative_lonlat(
-    shapes: np.ndarray, crs: CRS | None, *, spherical_edges: bool = False
+    paths: Paths, crs: CRS | None, *, spherical_edges: bool = False
 ) -> tuple[Floats, Floats]:
-    """The centre of each shape in WGS84 degrees, NaN for a missing or empty one.
+    """The centre of each row in WGS84 degrees, NaN for a missing or empty one.
 
     Edges are straight in `crs`, or with `spherical_edges` they follow great circles.
 
-    >>> lon, lat = representative_lonlat(np.array([shapely.LineString([(178, 0), (-176, 0)])]), None)
+    >>> paths = Paths.of_shapes(np.array([shapely.LineString([(178, 0), (-176, 0)])]))
+    >>> lon, lat = representative_lonlat(paths, None)
     >>> float(lon[0].round(9)), float(lat[0])
     (-179.0, 0.0)
     """
     crs = None if is_wgs84(crs) else crs
-    vertices, rows = shapely.get_coordinates(shapes, return_index=True)
-    lon, lat = to_lonlat(vertices[:, 0], vertices[:, 1], crs, rows)
-    refuse_infinite(lon, lat, rows)
-    refuse_out_of_range(lon, lat, rows)
+    degrees = _in_degrees(paths, crs)
+    usable = ~np.isnan(paths.widths)
+    if not spherical_edges and (crs is None or crs.is_geographic):
+        notice_ambiguous_boxes(paths.shapes(paths.widths > 180), "the layer")
 
     # A point, and a shape so symmetric that it has no centre, stand at their first vertex.
-    counts = np.bincount(rows, minlength=len(shapes))
-    starts = np.cumsum(counts) - counts
-    centres = np.full((2, len(shapes)), np.nan)
-    usable = (counts > 0) & (np.bincount(rows, np.isnan(lon + lat), len(shapes)) == 0)
-    centres[:, usable] = lon[starts[usable]], lat[starts[usable]]
-    if not spherical_edges and (crs is None or crs.is_geographic):
-        notice_ambiguous_boxes(np.where(usable, shapes, np.array(None)), "the layer")
+    centres = np.full((2, paths.n_rows), np.nan)
+    centres[:, usable] = degrees.xy[paths.starts[np.searchsorted(paths.rows, np.flatnonzero(usable))]].T
+    waiting = usable & (np.bincount(paths.rows, paths.lengths, paths.n_rows) > 1)
 
-    extended = np.flatnonzero(usable & (counts > 1))
-    for batch in np.split(extended, np.flatnonzero(np.diff(starts[extended] // _VERTICES_PER_BATCH)) + 1):
-        for moments in (_area_moments, _line_moments, _point_moments):
-            if len(batch):
-                vectors, scale = moments(shapes[batch], crs, spherical_edges)
-                settled = np.linalg.norm(vectors, axis=0) > 1e-9 * scale
-                centres[:, batch[settled]] = to_degrees(vectors.T[settled])
-                batch = batch[~settled]
+    def settle(moments: Floats) -> None:
+        settled = waiting & (np.linalg.norm(moments[:3], axis=0) > 1e-9 * moments[3])
+        centres[:, settled] = to_degrees(moments[:3, settled].T)
+        waiting[settled] = False
+
+    areas = _moments(paths, degrees, waiting, SHELL, crs, spherical_edges)
+    if not spherical_edges and (tangled := _tangled(paths, waiting, crs)).any():
+        mended = Paths.of_shapes(shapely.make_valid(paths.shapes(tangled)[tangled]))
+        areas[:, tangled] = _moments(mended, _in_degrees(mended, crs), tangled[tangled], SHELL, crs, False)
+    settle(areas)
+    if waiting.any():
+        settle(_moments(paths, degrees, waiting, LINE, crs, spherical_edges))
+    if waiting.any():
+        points = degrees.take(np.flatnonzero(waiting[paths.rows]))
+        masses = (*to_vectors(*points.xy.T).T, None)
+        settle(np.array([np.bincount(points.vertex_rows, each, paths.n_rows) for each in masses]))
     return centres[0], centres[1]
 
 
-def _area_moments(shapes: np.ndarray, crs: CRS | None, spherical_edges: bool) -> tuple[Floats, Floats]:
-    parts, rows = single_parts(_untangled(shapes, crs, spherical_edges), 2)
-    rings, polygon = shapely.get_rings(parts, return_index=True)
-    is_shell = np.diff(polygon, prepend=-1) > 0
-    edges = _edges(rings, ~is_shell, crs, spherical_edges)
-    n_rings = len(rings)
-
-    # Each edge sweeps the strip between itself and a base latitude: the ring's own first latitude, which
-    # keeps tiny rings exact, or the pole that the ring winds around.
-    turn = np.bincount(edges.path, edges.d_lon, n_rings)
-    northing = np.bincount(edges.path, np.sin(edges.lat + edges.d_lat / 2) * edges.d_lon, n_rings)
-    winds, pole = np.abs(turn) > np.pi, np.copysign(np.pi / 2, northing * turn)
-    base = np.where(winds, pole, edges.lat[np.searchsorted(edges.path, np.arange(n_rings))])[edges.path]
-    swept = np.zeros((4, len(base)))
-    for node, weight in zip((_NODES + 1) / 2, _WEIGHTS / 2, strict=True):
-        lon, height = edges.lon + node * edges.d_lon, edges.lat - base + node * edges.d_lat
-        outward = (height + np.cos(2 * base + height) * np.sin(height)) / 2
-        upward = np.sin(2 * base + height) * np.sin(height) / 2
-        area = 2 * np.cos(base + height / 2) * np.sin(height / 2)
-        swept += weight * edges.d_lon * np.array([outward * np.cos(lon), outward * np.sin(lon), upward, area])
-
-    per_ring = _sum_by(edges.path, swept, n_rings)
-    per_ring *= np.sign(per_ring[3]) * np.where(is_shell, 1, -1)
-    extent = np.abs(edges.d_lon) * (np.abs(edges.lat - base) + np.abs(edges.d_lat)) * np.cos(edges.lat)
-    (scale,) = _sum_by(rows[polygon][edges.path], extent[np.newaxis], len(shapes))
-    return _sum_by(rows[polygon], per_ring[:3], len(shapes)), scale
+def _in_degrees(paths: Paths, crs: CRS | None) -> Paths:
+    rows = paths.vertex_rows
+    lon, lat = to_lonlat(paths.xy[:, 0], paths.xy[:, 1], crs, rows)
+    refuse_infinite(lon, lat, rows)
+    refuse_out_of_range(lon, lat, rows)
+    return paths if crs is None else replace(paths, xy=np.column_stack([lon, lat]))
 
 
-def _line_moments(shapes: np.ndarray, crs: CRS | None, spherical_edges: bool) -> tuple[Floats, Floats]:
-    parts, rows = single_parts(shapes)
-    edges = _edges(parts, np.zeros(len(parts), dtype=bool), crs, spherical_edges)
-    moments = np.zeros((4, len(edges.path)))
-    for node, weight in zip((_NODES + 1) / 2, _WEIGHTS / 2, strict=True):
-        lon, lat = edges.lon + node * edges.d_lon, edges.lat + node * edges.d_lat
-        moments += (
-            weight * np.hypot(edges.d_lon * np.cos(lat), edges.d_lat) * _unit_mass(*np.degrees([lon, lat]))
-        )
-    totals = _sum_by(rows[edges.path], moments, len(shapes))
-    return totals[:3], totals[3]
+def _moments(
+    paths: Paths, degrees: Paths, wanted: Bools, kind: int, crs: CRS | None, spherical_edges: bool
+) -> Floats:
+    """`sum_moments` for each `wanted` row: over its areas if `kind` is SHELL, or else along its lines."""
+    chosen = np.flatnonzero(wanted[paths.rows] & (paths.kinds >= kind))
+    moments = np.empty((len(chosen), 4))
+    # A batch holds whole rows, since a hole's course depends on its shell's.
+    batch = paths.starts[np.searchsorted(paths.rows, paths.rows[chosen])] // _VERTICES_PER_BATCH
+    cuts = np.flatnonzero(np.diff(batch)) + 1
+    for some, sums in zip(np.split(chosen, cuts), np.split(moments, cuts), strict=True):
+        if len(some):
+            lonlat, starts = _courses(paths.take(some), degrees.take(some).xy, crs, spherical_edges)
+            sum_moments(lonlat, starts, kind == SHELL, sums)
+    if kind == SHELL:
+        moments[paths.kinds[chosen] == HOLE, :3] *= -1
+    return np.array([np.bincount(paths.rows[chosen], each, paths.n_rows) for each in moments.T], np.float64)
 
 
-def _point_moments(shapes: np.ndarray, crs: CRS | None, spherical_edges: bool) -> tuple[Floats, Floats]:
-    vertices, rows = shapely.get_coordinates(shapes, return_index=True)
-    totals = _sum_by(rows, _unit_mass(*to_lonlat(vertices[:, 0], vertices[:, 1], crs)), len(shapes))
-    return totals[:3], totals[3]
+def _courses(paths: Paths, lonlat: Floats, crs: CRS | None, spherical_edges: bool) -> tuple[Floats, Ints]:
+    """Vertices and their paths' starts, such that each edge is straight in degrees and goes the short way."""
+    path = np.arange(len(paths.rows)).repeat(paths.lengths)
+    if crs is not None and crs.is_projected and not spherical_edges:
+        # An edge is straight in its own projection, unless it leaps across the map's seam.
+        d_x, d_y = np.diff(paths.xy, axis=0).T * _unit_m(crs)
+        pieces = np.minimum(np.sqrt(d_x**2 + d_y**2) / _PROJECTED_STEP_M, _MOST_STEPS_PER_EDGE)
+        pieces *= (np.abs(d_x) <= HALF_THE_WORLD_M) & (np.diff(path) == 0)
+        if (pieces > 1).any():
+            vertices, path = subdivided(paths.xy, path, pieces)
+            lonlat = np.column_stack(to_lonlat(vertices[:, 0], vertices[:, 1], crs))
+    if spherical_edges:
+        lonlat, path = along_great_circles(lonlat, path)
+    else:
+        lonlat, path = with_short_edges(lonlat, path, paths.kinds == HOLE)
+    return np.ascontiguousarray(lonlat), np.searchsorted(path, np.arange(len(paths.rows) + 1))
 
 
-def _unit_mass(lon: Floats, lat: Floats) -> Floats:
-    return np.vstack([to_vectors(lon, lat).T, np.ones_like(lat)])
-
-
-def _sum_by(groups: Ints, rows: Floats, n_groups: int) -> Floats:
-    return np.array([np.bincount(groups, row, n_groups) for row in rows], dtype=np.float64)
-
-
-def _untangled(shapes: np.ndarray, crs: CRS | None, spherical_edges: bool) -> np.ndarray:
-    """Repair self-crossing polygons, whose lobes would cancel. One that isn't flat may only look tangled."""
-    west, _, east, _ = shapely.bounds(shapes).T
+def _tangled(paths: Paths, wanted: Bools, crs: CRS | None) -> Bools:
+    """The polygons that cross themselves, whose lobes would cancel. One that isn't flat may only look so."""
     half_turn = 180 if crs is None or crs.is_geographic else HALF_THE_WORLD_M / _unit_m(crs)
-    is_flat = (east - west <= half_turn) & (not spherical_edges)
-    tangled = (shapely.get_dimensions(shapes) == 2) & is_flat & ~shapely.is_valid(shapes)
-    repaired = shapes.copy()
-    repaired[tangled] = shapely.make_valid(shapes[tangled])
-    return repaired
+    is_ring = (wanted & (paths.widths <= half_turn))[paths.rows] & (paths.kinds >= SHELL)
+    is_sound = is_ring & (np.bincount(paths.rows)[paths.rows] == 1)
+    flag_simple_rings(paths.xy, paths.starts, is_sound)
+    doubtful = np.bincount(paths.rows[is_ring & ~is_sound], minlength=paths.n_rows) > 0
+    if len(shapes := paths.shapes(doubtful)[doubtful]):
+        valid = map_threads(
+            lambda some: shapely.is_valid(shapes[some]), chunks(len(shapes), _SHAPES_PER_TASK)
+        )
+        doubtful[doubtful] = ~np.concatenate(valid)
+    return doubtful
 
 
 def _unit_m(crs: CRS) -> float:
     return crs.axis_info[0].unit_conversion_factor
-
-
-def _edges(paths: np.ndarray, is_hole: Bools, crs: CRS | None, spherical_edges: bool) -> _Edges:
-    vertices, path = shapely.get_coordinates(paths, return_index=True)
-    if crs is not None and crs.is_projected and not spherical_edges:
-        # An edge is straight in its own projection, unless it leaps across the map's seam.
-        step_m = np.diff(vertices, axis=0) * _unit_m(crs)
-        pieces = np.minimum(np.hypot(*step_m.T) / _PROJECTED_STEP_M, _MOST_STEPS_PER_EDGE)
-        vertices, path = subdivided(vertices, path, pieces * (np.abs(step_m[:, 0]) <= HALF_THE_WORLD_M))
-    lonlat = np.column_stack(to_lonlat(vertices[:, 0], vertices[:, 1], crs))
-    lonlat, path = (
-        along_great_circles(lonlat, path) if spherical_edges else with_short_edges(lonlat, path, is_hole)
-    )
-    if (crossing := (np.abs(d_lon := np.diff(lonlat[:, 0])) > 180) & (np.diff(path) == 0)).any():
-        # Each path runs on past 180°, so that its edges can be cut into steps.
-        shifts = np.concatenate([[0], np.where(crossing, np.round(d_lon / 360), 0).cumsum()])
-        lonlat[:, 0] -= 360 * (shifts - shifts[np.searchsorted(path, path)])
-    lonlat, path = subdivided(lonlat, path, np.abs(np.diff(lonlat, axis=0)).max(axis=1) / _LONGEST_STEP_DEG)
-    joined = np.diff(path) == 0
-    return _Edges(
-        path[1:][joined], *np.radians(lonlat[:-1][joined].T), *np.radians(np.diff(lonlat, axis=0)[joined].T)
-    )

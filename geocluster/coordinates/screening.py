@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import shapely
 from pyproj import CRS, Geod
 
 from geocluster.arrays import Bools, Floats, Ints
@@ -77,8 +76,8 @@ class _Vertices:
     def of(cls, features: Features) -> "_Vertices":
         if features.xy is not None:
             return cls(*features.xy, None, len(features.xy[0]))
-        xy, rows = shapely.get_coordinates(features.shapes, return_index=True)
-        return cls(xy[:, 0], xy[:, 1], rows, len(features.shapes))
+        paths = features.paths
+        return cls(paths.xy[:, 0], paths.xy[:, 1], paths.vertex_rows, paths.n_rows)
 
     def rows_with(self, flags: Bools) -> Bools:
         """Which rows have a flagged vertex."""

@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 import shapely
 from hypothesis import given
@@ -6,7 +7,8 @@ from hypothesis import strategies as st
 from pyproj import CRS, Geod, Proj
 
 from geocluster.coordinates.features import Features
-from geocluster.coordinates.locations import representative_lonlat
+from geocluster.coordinates.path_kernels import HOLE, SHELL, flag_simple_rings
+from geocluster.coordinates.paths import Paths
 from geocluster.coordinates.world_map import shapes_on_world_map
 
 GEOD = Geod(ellps="WGS84")
@@ -14,7 +16,7 @@ GEOD = Geod(ellps="WGS84")
 
 def centre(shape, crs=None):
     shape = shapely.from_wkt(shape) if isinstance(shape, str) else shape
-    lon, lat = representative_lonlat(np.array([shape]), crs and CRS(crs))
+    lon, lat = Features(crs and CRS(crs), shapes=np.array([shape])).lonlat()
     return lon[0], lat[0]
 
 
@@ -68,11 +70,50 @@ def test_known_centres(shape, expected):
     assert metres_between(centre(shape), expected) < 1
 
 
+@pytest.mark.parametrize("spelling", [{"flavor": "iso"}, {"flavor": "extended"}, {"byte_order": 0}])
+@pytest.mark.parametrize("last", ["POLYGON EMPTY", "GEOMETRYCOLLECTION (POINT (1 2), MULTIPOINT Z (3 4 5))"])
+def test_paths_hold_the_vertices_that_geos_reads(spelling, last):
+    shapes = shapely.from_wkt(
+        [
+            "POINT (9 9)",
+            "POINT EMPTY",
+            "LINESTRING ZM (0 0 1 2, 1 1 3 4)",
+            None,
+            "MULTIPOLYGON Z (((0 0 1, 4 0 1, 4 4 1, 0 0 1), (2 1 1, 3 1 1, 3 2 1, 2 1 1)), EMPTY)",
+            "MULTILINESTRING M ((0 0 7, 1 1 7), (2 2 7, 3 3 7))",
+            last,
+        ]
+    )
+    paths = Features(None, wkb=pa.array(shapely.to_wkb(shapes, **spelling), pa.large_binary())[1:]).paths
+    xy, rows = shapely.get_coordinates(shapes[1:], return_index=True)
+    assert (paths.xy.tolist(), paths.vertex_rows.tolist()) == (xy.tolist(), rows.tolist())
+    assert paths.kinds[paths.rows == 3].tolist() == [SHELL, HOLE]
+
+
+def test_wkb_that_is_cut_short_has_no_paths():
+    whole = shapely.multipolygons([shapely.box(0, 0, 1, 1), shapely.box(2, 2, 3, 3)]).wkb
+    for end in range(len(whole)):
+        assert Paths.of_wkb(pa.array([whole[:end], whole], pa.large_binary())) is None
+
+
+def test_a_ring_that_passes_for_simple_is_valid():
+    rng = np.random.default_rng(0)
+    for corners in (
+        rng.random((2000, 5, 2)),
+        rng.integers(4, size=(4000, 5, 2)),
+        rng.integers(3, size=(200, 3, 2)),
+    ):
+        paths = Paths.of_shapes(shapes := shapely.polygons(corners))
+        flag_simple_rings(paths.xy, paths.starts, simple := np.ones(len(shapes), bool))
+        valid = shapely.is_valid(shapes)
+        assert valid[simple].all() and simple.sum() > valid.sum() / 4
+
+
 def test_rows_stay_in_step_across_batches():
     lon = np.linspace(-170, 170, 50_000)
     shapes = shapely.box(lon - 0.01, -0.01, lon + 0.01, 0.01)
     shapes[::7], lon[::7] = None, np.nan
-    np.testing.assert_allclose(representative_lonlat(shapes, None)[0], lon, atol=1e-9)
+    np.testing.assert_allclose(Features(None, shapes=shapes).lonlat()[0], lon, atol=1e-9)
 
 
 @pytest.mark.parametrize("crs", ["EPSG:3031", "+proj=laea +lon_0=180 +lat_0=-17 +datum=WGS84"])

@@ -33,6 +33,9 @@ SAVED = {
     "metadata under the header": CLEAN.replace("sales\n", "sales\n#type,number,number,number\n"),
     "units": CLEAN.replace("sales\n", "sales\n,degrees_north,degrees_east,EUR\n"),
     "unit signs": CLEAN.replace("sales\n", "sales\n-,[°],[°],€\n"),
+    "no units": CLEAN.replace("sales\n", "sales\n-,-,-,-\n"),
+    "no units in brackets": CLEAN.replace("sales\n", "sales\n,[-],[-],–\n"),
+    "a rule under the header": CLEAN.replace("sales\n", "sales\n----,---,---,-----\n"),
     "types": CLEAN.replace("sales\n", "sales\ntext,number,number,number\n"),
     "translation and units": CLEAN.replace("sales\n", "sales\nad,enlem,boylam,satış\n,°N,°E,\n"),
     "header of two rows": CLEAN.replace("name,lat,lon,sales", "name,Location,,sales\n,lat,lon,"),
@@ -56,6 +59,12 @@ def test_same_result_as_the_clean_file(tmp_path, way):
     assert layer.values("name").tolist() == NAMES
     assert layer.numbers("sales").tolist() == [1200.5, 30, 4]
     assert len(layer.column_names) == 4
+
+
+def test_a_first_row_with_dashes_for_its_place_alone_is_data(tmp_path, caplog):
+    layer = opened(tmp_path, CLEAN.replace("sales\n", "sales\n-,-,-,-\nNowhere,-,-,-\n"))
+    assert layer.values("name").tolist() == ["Nowhere", *NAMES]
+    assert "titles, units or notes: 1" in caplog.text
 
 
 def test_cp932_is_named_in_a_notice_and_can_be_overridden(tmp_path, caplog):

@@ -67,10 +67,12 @@ def holds_more_than_geometry(values: pa.Array) -> bool:
 
 def _from_wkt(text: pa.Array) -> tuple[np.ndarray, list[str]]:
     check_wkt_nesting(text)
-    codes = _distinct(text, r"(?i)^SRID=0*(?P<code>[1-9]\d*);")
+    codes = []
+    if matches(text, "(?i)^SRID=").any():
+        codes = _distinct(text, r"(?i)^SRID=0*(?P<code>[1-9]\d*);")
+        text = pc.replace_substring_regex(text, r"(?i)^SRID=\d+;", "")
     # Curves can't be clustered, and GEOS would take a NUL for the end of the text.
     text = pc.if_else(matches(text, r"(?i)CURVE|CIRCULAR|SURFACE|\x00"), None, text)
-    text = pc.replace_substring_regex(text, r"(?i)^SRID=\d+;", "")
     shapes = shapely.from_wkt(text.to_numpy(zero_copy_only=False), on_invalid="ignore")
     return shapes, [f"EPSG:{code}" for code in codes]
 

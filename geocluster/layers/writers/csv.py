@@ -86,7 +86,8 @@ def _formulas(text: pa.Array) -> np.ndarray:
     """Which cells a spreadsheet would run."""
     risky = matches(text, r"^[\t\r]*[=+\-@].|^[\t\r]*[=+\-@]\n").copy()
     risky[risky] = ~matches(text.filter(risky), r"^[+-]\d+(\.\d+)?$")
-    risky[risky] = ~is_number_or_coordinate(text.filter(risky))
+    if risky.any():  # The patterns take longer to compile than a small table does to write.
+        risky[risky] = ~is_number_or_coordinate(text.filter(risky))
     return risky
 
 

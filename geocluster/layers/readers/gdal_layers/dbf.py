@@ -1,6 +1,5 @@
 """The layout of a shapefile's attribute table, and its undecoded text."""
 
-import re
 import struct
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +12,7 @@ HEADER = struct.Struct("<4BIHH20x")
 FIELD = struct.Struct("<11sc4xBB14x")
 _LANGUAGE_BYTE = 29
 _NAME_BYTES = 10
+_CONTROLS_TO_SPACES = bytes.maketrans(bytes(range(32)), b" " * 32)
 # Language 87 is left out. It means "the system's code page", and programs write it for any text.
 _LANGUAGES = {
     "cp437": (1, 9, 11, 13, 15, 17, 21, 24, 25, 27),
@@ -79,4 +79,5 @@ def read_layout(path: Path) -> Layout:
         start += width
     # Text that fills its field may end in half a character, which would rule out the right encoding.
     text = b" ".join(texts if all(map(bytes.isascii, uncut_texts)) else uncut_texts)
-    return Layout(n_records, widths, _CODE_PAGES.get(data[_LANGUAGE_BYTE]), re.sub(rb"[\0- ]+", b" ", text))
+    text = b" ".join(text.translate(_CONTROLS_TO_SPACES).split())
+    return Layout(n_records, widths, _CODE_PAGES.get(data[_LANGUAGE_BYTE]), text)

@@ -56,10 +56,9 @@ def read(path: Path, request: Request) -> Contents:
         separators, first_line, text = declared[1], 2, text[declared.end() :]
     csv.field_size_limit(_LONGEST_CELL)  # A polygon's WKT can be megabytes long.
     lines = list(islice(io.StringIO(text[:_HEAD_CHARACTERS], newline=""), ROWS_SEARCHED))
-    layouts = [layout for each in separators if (layout := _try_separator(lines, each, request))]
-    if not layouts:
+    if (layout := _likeliest_layout(lines, separators, request)) is None:
         raise InputError(f"{path.name} is empty.")
-    separator, rows, lines_read, header = min(layouts, key=_rank)
+    separator, rows, lines_read, header = layout
 
     header_lines = lines[lines_read[header.row] : lines_read[header.row + 1]]
     if (width := len(rows[header.row])) > MAX_COLUMNS:
@@ -136,6 +135,18 @@ def _reader(lines: list[str] | io.StringIO, separator: str, *, quoted: bool, str
         skipinitialspace=True,
         strict=strict,
     )
+
+
+def _likeliest_layout(lines: list[str], separators: str, request: Request) -> _Layout | None:
+    head, ranked = "".join(lines), []
+    present = [each for each in separators if each in head or each == " "]
+    # The separators that aren't there all give one column, so the first stands for them all.
+    for separator in present + [each for each in separators if each not in present][:1]:
+        if layout := _try_separator(lines, separator, request):
+            if not any(rank := _rank(layout)):
+                return layout
+            ranked.append((rank, separators.index(separator), layout))
+    return min(ranked)[-1] if ranked else None
 
 
 def _try_separator(lines: list[str], separator: str, request: Request) -> _Layout | None:

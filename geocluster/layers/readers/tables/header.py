@@ -19,6 +19,7 @@ ROWS_SEARCHED = 200
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
 _COORDINATE = re.compile(r"[-+−NSEW]? ?\d+([.,]\d+|°[\d.,'\"′″ ]*) ?°? ?[NSEW]?")
 _NO_VALUE = re.compile(r"(?i)-*|\?|#?n/?a|nan|null|none|\\N")
+_NO_UNIT = re.compile(r"\s*([-–—−=]+|\[[-–—−]?\]|\([-–—−]?\))?\s*")
 _UNIT = re.compile(
     r"(?i)(?:[\W_]|deg(?:rees?|r[eé]s)?|grad(?:os|i)?|graus|град(?:усы)?|度|decimal|dd|dms|wgs ?84|north|east"
     r"|met(?:er|re)s|feet|ft|float(?:32|64)?|double|real|number|numeric|[mne])++"
@@ -92,7 +93,8 @@ def first_data_row(rows: Sequence[Sequence[str]], header: Header, file_name: str
     start = header.row + (header.names is not None)
     for row in rows[start:]:
         is_note = row and re.match(r"#[A-Za-z ]", row[0]) and not re.search(r"\d", "".join(row))
-        if not (is_note or _continues_header(row, header.coordinate_positions)):
+        has_no_units = header.names is not None and _is_all_dashes(row)
+        if not (is_note or has_no_units or _continues_header(row, header.coordinate_positions)):
             break
         start += 1
     left_out = sum(any(map(str.strip, row)) for row in rows[:start]) - (header.names is not None)
@@ -132,6 +134,11 @@ def _named_header(rows: Sequence[Sequence[str]], at: int, wanted: Sequence[str])
     if sum(map(bool, upper)) > 1 and not any(map(_NUMBER.fullmatch, upper)):
         names = [name if name.strip() else over for name, over in zip(names, upper, strict=True)]
     return Header(Evidence.COORDINATE_NAMES, at, names, positions)
+
+
+def _is_all_dashes(row: Sequence[str]) -> bool:
+    """Whether a row says only that no column has a unit, or is a rule under the header."""
+    return any(map(str.strip, row)) and all(map(_NO_UNIT.fullmatch, row))
 
 
 def _continues_header(row: Sequence[str], coordinate_positions: Sequence[int]) -> bool:
