@@ -10,8 +10,10 @@ from geocluster.errors import InputError
 from geocluster.layers.contents import Contents
 from geocluster.layers.layer import Layer
 from geocluster.layers.readers.json_layers.geojson import LINE_DELIMITED
-from geocluster.layers.writers import csv, flatgeobuf, geojson, geopackage, kml, parquet, shapefile, workbook
+from geocluster.layers.writers import geojson, kml, parquet
+from geocluster.layers.writers.gdal_layers import flatgeobuf, geopackage, shapefile
 from geocluster.layers.writers.geometry import with_straight_edges
+from geocluster.layers.writers.tables import csv, workbook
 from geocluster.staging import check_target, plain_errors
 
 STANDARD_OUTPUT = "-"

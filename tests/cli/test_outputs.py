@@ -12,7 +12,7 @@ from support.command_line import geocluster, succeed
 from geocluster import staging
 from geocluster.cli.outputs import _identity
 from geocluster.layers import open_layer, write_layer
-from geocluster.layers.writers import csv
+from geocluster.layers.writers.tables import csv
 
 
 def files_in(folder):

@@ -25,7 +25,7 @@ from geocluster.layers.contents import Contents, free_name
 from geocluster.layers.edits import is_unedited
 from geocluster.layers.readers.gdal_layers import calls
 from geocluster.layers.readers.gdal_layers.geopackage import is_geopackage, opened
-from geocluster.layers.writers import geopackage
+from geocluster.layers.writers.gdal_layers import geopackage
 from geocluster.layers.writers.geometry import with_straight_edges
 from geocluster.notices import notice
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from geocluster.layers.writers.geopackage import STYLES, Written
+from geocluster.layers.writers.gdal_layers.geopackage import STYLES, Written
 
 _STYLE_NAME = "geocluster"
 _NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")

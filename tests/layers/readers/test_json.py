@@ -12,7 +12,7 @@ from pyproj import Transformer
 from geocluster.errors import InputError
 from geocluster.layers import open_layer, write_layer
 
-CASES = Path(__file__).parents[1] / "fixtures" / "cases"
+CASES = Path(__file__).parents[2] / "fixtures" / "cases"
 PLACES = [[2.1, 48.1], [2.2, 48.2], [5.1, 43.1]]
 RECORDS = [{"name": name, "lat": lat, "lon": lon} for name, (lon, lat) in zip("abc", PLACES, strict=True)]
 

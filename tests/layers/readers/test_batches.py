@@ -14,7 +14,7 @@ from geocluster.layers.readers.json_layers import texts
 from geocluster.layers.readers.xml_layers import parsing
 from geocluster.layers.reading import read_file
 
-CASES = Path(__file__).parents[1] / "fixtures" / "cases"
+CASES = Path(__file__).parents[2] / "fixtures" / "cases"
 POINT = {"type": "Point", "coordinates": [1, 2]}
 
 

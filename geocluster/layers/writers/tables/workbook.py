@@ -18,9 +18,10 @@ from geocluster.coordinates.tables.text import is_text
 from geocluster.errors import InputError
 from geocluster.layers.column import Column, Kind, to_json
 from geocluster.layers.contents import Contents
-from geocluster.layers.writers import archives, sheets
+from geocluster.layers.writers import archives
 from geocluster.layers.writers.refusals import refuse_replacing, refuse_values
-from geocluster.layers.writers.tabular import table_columns
+from geocluster.layers.writers.tables import sheets
+from geocluster.layers.writers.tables.tabular import table_columns
 from geocluster.staging import staged
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767

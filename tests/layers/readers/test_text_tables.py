@@ -17,7 +17,7 @@ from geocluster.layers import open_layer
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.readers.tables import delimited
 
-CASES = Path(__file__).parents[1] / "fixtures" / "cases"
+CASES = Path(__file__).parents[2] / "fixtures" / "cases"
 
 
 def opened(folder, text, **options):

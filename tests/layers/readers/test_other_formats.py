@@ -20,7 +20,7 @@ from geocluster.layers.readers import archives
 from geocluster.layers.readers.gdal_layers import calls, process
 from tests.support.silent_server import unvisited_url
 
-CASES = Path(__file__).parents[1] / "fixtures" / "cases"
+CASES = Path(__file__).parents[2] / "fixtures" / "cases"
 PLACES = [[2.1, 48.1], [2.2, 48.2], [5.1, 43.1]]
 CSV = "name,lat,lon\na,48.1,2.1\nb,48.2,2.2\nc,43.1,5.1\n"
 

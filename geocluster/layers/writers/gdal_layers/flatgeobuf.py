@@ -8,7 +8,7 @@ import pyarrow as pa
 from geocluster.errors import InputError
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, distinct_names, free_name
-from geocluster.layers.writers import gdal
+from geocluster.layers.writers.gdal_layers import gdal
 from geocluster.layers.writers.refusals import refuse_nul, require_geometry
 from geocluster.staging import staged
 

@@ -9,7 +9,7 @@ from pyproj import Geod
 
 import geocluster as geo
 
-CASES = Path(__file__).parents[1] / "fixtures" / "cases"
+CASES = Path(__file__).parents[2] / "fixtures" / "cases"
 OPTIONS = {
     "headerless_first_row_as_header.tsv": {"lat": "column_3", "lon": "column_4"},
     "headerless_first_row_unplaced.tsv": {"lat": "column_4", "lon": "column_5"},

@@ -6,7 +6,7 @@ import pytest
 from geocluster.errors import InputError
 from geocluster.layers import open_layer, write_layer
 
-CASES = Path(__file__).parents[1] / "fixtures" / "cases"
+CASES = Path(__file__).parents[2] / "fixtures" / "cases"
 POINT = "<Point><coordinates>1,2</coordinates></Point>"
 TIMES = [f"2020-01-01T00:0{minute}:00Z" for minute in range(3)]
 

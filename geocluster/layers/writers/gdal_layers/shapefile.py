@@ -17,7 +17,8 @@ from geocluster.errors import InputError
 from geocluster.layers.contents import SHAPEFILE_NAME_BYTES, Contents, distinct_names
 from geocluster.layers.readers.gdal_layers.dbf import HEADER
 from geocluster.layers.readers.gdal_layers.shapefile import SIDECARS, sidecar
-from geocluster.layers.writers import archives, dbf, gdal
+from geocluster.layers.writers import archives
+from geocluster.layers.writers.gdal_layers import dbf, gdal
 from geocluster.layers.writers.refusals import (
     is_source,
     refuse_nul,

@@ -13,7 +13,7 @@ from geocluster.layers import open_layer
 from geocluster.layers.contents import Request
 from geocluster.layers.readers.tables import workbook, workbook_limits
 
-CASES = Path(__file__).parents[1] / "fixtures" / "cases"
+CASES = Path(__file__).parents[2] / "fixtures" / "cases"
 WORKBOOKS = CASES.parent / "workbooks"
 
 

@@ -22,7 +22,7 @@ from geocluster.layers.readers.gdal_layers.geopackage import (
     is_geopackage,
     refuse_virtual_tables,
 )
-from geocluster.layers.writers import gdal
+from geocluster.layers.writers.gdal_layers import gdal
 from geocluster.layers.writers.refusals import is_source, refuse_nul
 from geocluster.notices import notice
 from geocluster.staging import staged

@@ -8,7 +8,7 @@ import pytest
 from geocluster.errors import InputError
 from geocluster.layers import open_layer
 
-CASES = Path(__file__).parents[1] / "fixtures" / "cases"
+CASES = Path(__file__).parents[2] / "fixtures" / "cases"
 TOWNS = [
     ("cp1252", "München Köln Düsseldorf Lübeck Saarbrücken Göttingen Fürth"),
     ("cp1252", "Orléans Nîmes Besançon Sète Périgueux Angoulême Béziers"),

@@ -14,7 +14,7 @@ import shapely
 
 from geocluster.errors import InputError
 from geocluster.layers import check_output, open_layer, write_layer
-from geocluster.layers.writers import dbf
+from geocluster.layers.writers.gdal_layers import dbf
 
 FORMULAS = ["=1+1", "+cmd|' /C calc'!A0", "-1+2", "@SUM(A1)", "\t=1", "+81 3 1234 5678", "-A1"]
 HARMLESS = ["-5", "+1.5e3", "-1,234.5", "-33°54'", "-33.9, 151.2", "-", "+", "a=b", "x;=1"]

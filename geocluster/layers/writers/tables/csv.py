@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from geocluster.coordinates.tables.text import is_number_or_coordinate, is_text, matches
 from geocluster.errors import option
 from geocluster.layers.contents import Contents
-from geocluster.layers.writers.tabular import table_columns
+from geocluster.layers.writers.tables.tabular import table_columns
 from geocluster.notices import notice
 from geocluster.staging import staged
 

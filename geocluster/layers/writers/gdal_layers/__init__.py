@@ -1,0 +1,1 @@
+"""GeoPackage, FlatGeobuf and shapefiles, which are written through GDAL."""

@@ -1,0 +1,1 @@
+"""CSV and workbooks, which hold neither geometry nor a CRS."""
