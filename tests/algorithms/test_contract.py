@@ -7,6 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from support.contract import WGS84, assert_contract, awkward_jobs, distance_table, polar, scatter, whole_globe
 
 import geocluster as geo
+from geocluster.geometry.distance.ellipsoid import Ellipsoid
 
 both = pytest.mark.parametrize("estimator", [geo.KMeans, geo.KMedians])
 
@@ -85,6 +86,15 @@ def test_a_whole_weight_acts_as_copies_in_any_row_order(estimator, effort, seed)
     assert (weighted.labels_ == repeated.predict(lonlat)).all()
 
 
+@pytest.mark.parametrize("n_places", [200, 3000])
+def test_copies_change_neither_the_search_nor_its_budget(n_places):
+    rng = np.random.default_rng(0)
+    lonlat, copies = whole_globe(rng, n_places), rng.integers(1, 40_000 // n_places, n_places)
+    weighted = geo.KMeans(15, order="lonlat").fit(lonlat, sample_weight=copies)
+    repeated = geo.KMeans(15, order="lonlat").fit(rng.permutation(lonlat.repeat(copies, axis=0)))
+    assert weighted.inertia_ == pytest.approx(repeated.inertia_, rel=1e-9)
+
+
 @both
 @pytest.mark.parametrize(
     ("options", "geod"),
@@ -122,6 +132,20 @@ def test_antipodes(estimator, lonlat):
     model = estimator(1, order="lonlat", tol=0).fit(lonlat)
     half_meridian_m = WGS84.inv(0, 90, 0, -90)[2]
     assert model.inertia_ == pytest.approx(2 * (half_meridian_m / 2) ** model.power, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    "lonlat",
+    [[(0, 0), (90, 0), (180, 0), (-90, 0), (0, 90), (0, -90)], [(lon, 0) for lon in range(-180, 180)]],
+    ids=["axes", "equator"],
+)
+def test_a_median_that_only_the_flattening_decides_is_found_in_few_steps(lonlat, monkeypatch):
+    move, moves = Ellipsoid.move, []
+    monkeypatch.setattr(Ellipsoid, "move", lambda *arguments: moves.append(1) or move(*arguments))
+    model = geo.KMedians(1, order="lonlat").fit(lonlat)
+    # Each pair of antipodes is at least half a meridian from any centre, and just that from a pole.
+    assert model.inertia_ == pytest.approx(len(lonlat) / 2 * WGS84.inv(0, 90, 0, -90)[2], rel=1e-11)
+    assert len(moves) < 200
 
 
 @both

@@ -3,10 +3,13 @@
 There the tangent plane's step falls far short, and past a hemisphere there are several local minima.
 """
 
+from math import cos, sin
+
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.centers.tangent_steps import LEAST_STIFFNESS, TangentSteps, tangent_steps
+from geocluster.geometry.distance.earth_centred import LAT, LON
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.space import SmoothSpace
 from geocluster.threads import chunks
@@ -17,6 +20,8 @@ ONE_STEP_SHORTFALL = float(np.tan(COMPACT_RADIANS) / COMPACT_RADIANS)
 
 _SHORT_OF_ANTIPODE_RADIANS = 2.8
 _MAX_NEWTON_STEPS = 100
+_STEPS_TO_LEARN = 2
+_HOPELESS = 100  # A rival is dropped when this many more steps like its last wouldn't win.
 _SUMMARY_CELLS_PER_AXIS = 12
 _N_LATTICE_STARTS = 400
 _N_STARTS = 24
@@ -43,61 +48,102 @@ def settle_wide_group(
     # A group inside a hemisphere has one minimum there, and none lower outside.
     if reach * space.inverse_semi_axes[0] > 0.49 * np.pi:
         for start in _other_starts(space, points, weights, group.rows, best, power):
-            found, objective, _ = _descend(space, points, weights, group, start, power)
+            found, objective, _ = _descend(space, points, weights, group, start, power, least)
             if objective < least * (1 - 1e-11):
                 best, least = found, objective
     return best
 
 
 def _descend(
-    space: SmoothSpace, points: Floats, weights: Floats, group: Groups, center: Floats, power: int
+    space: SmoothSpace,
+    points: Floats,
+    weights: Floats,
+    group: Groups,
+    center: Floats,
+    power: int,
+    to_beat: float = np.inf,
 ) -> tuple[Floats, float, float]:
-    """Take Newton steps with a line search. Return the centre, its objective and its farthest distance."""
-    owners = group.owners()
-    per_radius = space.inverse_semi_axes[0]
+    """Take quasi-Newton steps with a line search. Return the centre, its objective and its farthest distance.
+
+    The sphere's Hessian only starts them: where the members nearly balance, the flattening outweighs it.
+    """
+    owners, per_radius = group.owners(), space.inverse_semi_axes[0]
     offsets = space.offsets(points, group.rows, center, owners)
     steps = tangent_steps(offsets, weights, group, power)
-    for _ in range(_MAX_NEWTON_STEPS):
+    # A Hessian is a product of sums of weights, so these are kept near 1.
+    shares = weights[group.rows]
+    shares /= shares.sum()
+    pull, inverse = _pull(offsets, shares, power), None
+    for n_taken in range(_MAX_NEWTON_STEPS):
         safe = newton = steps.vectors
-        if steps.landing_row[0] < 0:
-            newton = _lengthen(safe, offsets, weights, group.rows, per_radius, power)
-        if np.linalg.norm(newton) <= 1e-11 * steps.radius[0]:
+        if steps.landing_row[0] < 0 and safe.any():
+            inverse = _inverse_hessian(offsets, shares, per_radius, power) if inverse is None else inverse
+            newton = inverse @ pull[:, None]
+            newton /= max(1.0, 2 * per_radius * np.hypot(*newton[:, 0]))
+        if np.hypot(*newton[:, 0]) <= 1e-11 * steps.radius[0]:
             break
         for stride in (1, 1 / 4, 1 / 16, 1 / 64, 0):
-            longer = steps._replace(vectors=safe + stride * (newton - safe))
-            trial = space.follow(longer, points, center).centers
+            step = safe + stride * (newton - safe)
+            trial = space.follow(steps._replace(vectors=step), points, center).centers
             offsets = space.offsets(points, group.rows, trial, owners)
             found = tangent_steps(offsets, weights, group, power)
             if found.objective[0] <= steps.objective[0] * (1 + 1e-14):
                 break
-        level = found.objective[0] >= steps.objective[0] * (1 - 1e-14)
+        gain, objective = steps.objective[0] - found.objective[0], found.objective[0]
+        is_level = gain <= 1e-14 * objective
+        is_close = steps.landing_row[0] < 0 and np.hypot(*safe[:, 0]) < 1e-6 * steps.radius[0]
+        if is_level and is_close and power == 1:  # Only its objective defines a median.
+            break
+        turn, earlier_pull, pull = _compass(trial) @ _compass(center).T, pull, _pull(offsets, shares, power)
+        if inverse is not None and stride and steps.landing_row[0] < 0:
+            inverse = _learn(turn @ inverse @ turn.T, turn @ step[:, 0], turn @ earlier_pull - pull)
+        else:
+            inverse = None
         center, steps = trial, found
-        if level and np.linalg.norm(found.vectors) >= np.linalg.norm(safe):
+        if is_level and np.hypot(*found.vectors[:, 0]) >= np.hypot(*safe[:, 0]):
+            break
+        if n_taken >= _STEPS_TO_LEARN and objective - _HOPELESS * gain > to_beat:
             break
     return center, steps.objective[0], steps.reach[0]
 
 
-def _lengthen(
-    step: Floats, offsets: Floats, weights: Floats, rows: Ints, per_radius: float, power: int
-) -> Floats:
-    """Scale the tangent plane's `step` by the ratio of the plane's Hessian to the sphere's."""
-    flat, lost = np.zeros((2, 2)), np.zeros((2, 2))
-    for chunk in chunks(len(rows)):
+def _pull(offsets: Floats, shares: Floats, power: int) -> Floats:
+    """The objective's steepest descent, over its power."""
+    if power == 1:
+        length = np.hypot(offsets[0], offsets[1])
+        shares = shares / np.where(length > 0, length, 1)
+    return np.einsum("in,n->i", offsets, shares)
+
+
+def _inverse_hessian(offsets: Floats, shares: Floats, per_radius: float, power: int) -> Floats:
+    """The inverse of the objective's Hessian on a sphere, over its power, made positive."""
+    hessian = np.zeros((2, 2))
+    for chunk in chunks(len(shares)):
         east, north = offsets[:, chunk]
         length = np.sqrt(east * east + north * north)
-        length[length == 0] = 1 / per_radius  # A member on the centre has no direction, and adds nothing.
-        share = weights[rows[chunk]] * length ** (power - 2)
+        length[length == 0] = 1 / per_radius  # A member on the centre has no direction.
+        share = shares[chunk] * length ** (power - 2)
         across = np.array([north, -east]) / length
         angle = np.minimum(length * per_radius, 3.1)
-        lost += np.einsum("in,jn->ij", across * (share * (1 - angle / np.tan(angle))), across)
-        flat += share.sum() * np.eye(2) if power == 2 else np.einsum("in,jn->ij", across * share, across)
-    flat += 1e-12 * np.trace(flat) * np.eye(2)
-    root = np.linalg.cholesky(flat)
-    to_unit = np.linalg.inv(root)
-    ratios, directions = np.linalg.eigh(np.eye(2) - to_unit @ lost @ to_unit.T)
-    # Where the sphere's objective curves downwards, go on downhill rather than towards the saddle.
-    newton = to_unit.T @ (directions / np.maximum(np.abs(ratios), 1e-4)) @ directions.T @ root.T @ step
-    return newton / max(1.0, 2 * per_radius * float(np.linalg.norm(newton)))
+        hessian += np.einsum("in,jn->ij", across * (share * (angle / np.tan(angle) + 1 - power)), across)
+        hessian += (power - 1) * share.sum() * np.eye(2)
+    curvatures, directions = np.linalg.eigh(hessian)
+    # Where the objective curves downwards, go on downhill rather than towards the saddle.
+    return (directions / np.maximum(np.abs(curvatures), 1e-4 * per_radius ** (2 - power))) @ directions.T
+
+
+def _learn(inverse: Floats, step: Floats, pull_lost: Floats) -> Floats:
+    """Update an inverse Hessian by BFGS. Where the pull didn't weaken, lengthen the steps instead."""
+    if (curvature := step @ pull_lost) <= 0:
+        return 4 * inverse
+    mix = np.eye(2) - np.outer(step, pull_lost) / curvature
+    return mix @ inverse @ mix.T + np.outer(step, step) / curvature
+
+
+def _compass(center: Floats) -> Floats:
+    """The unit vectors east and north, a row each."""
+    lon, lat = np.radians(center[[LON, LAT], 0])
+    return np.array([[-sin(lon), cos(lon), 0], [-sin(lat) * cos(lon), -sin(lat) * sin(lon), cos(lat)]])
 
 
 def _other_starts(
