@@ -157,6 +157,11 @@ class Features:
         """The distinct ISO codes of the geometry types present."""
         return binary.type_codes(self.wkb)
 
+    @property
+    def are_flat_points(self) -> bool:
+        """Whether the features came as coordinates, or as WKB that holds only points with no height."""
+        return self._xy is not None or (self._wkb is not None and set(self.type_codes) == {1})
+
     def lonlat(self) -> tuple[Floats, Floats]:
         """One location per row in WGS84 degrees, NaN where there is none. Points aren't range-checked."""
         if self.unplaced is not None:
@@ -171,8 +176,7 @@ class Features:
         """The same features with their vertices in WGS84 degrees. Heights are kept."""
         if self.unplaced is not None:
             return self.placed_only().in_wgs84()
-        flat_points = self._xy is not None or (self._wkb is not None and set(self.type_codes) == {1})
-        if flat_points and self.xy is not None:
+        if self.are_flat_points and self.xy is not None:
             lon, lat = to_lonlat(*self.xy, self.crs)
             refuse_out_of_range(lon, lat)
             return Features(None, xy=(lon, lat))

@@ -11,7 +11,7 @@ POINT, LINE, SHELL, HOLE = 1, 2, 3, 4
 _COLLECTION = 7
 _LONGEST_STEP = math.radians(3)
 _SMALL_ANGLE = 0.03  # Below this, four terms of the series give every digit of a sine or cosine.
-_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3) / np.float64(2)
+_NODES, _WEIGHTS = np.array(np.polynomial.legendre.leggauss(3)) / 2
 _MOST_VERTICES_PAIRED = 100  # Past this, GEOS's index is quicker than trying every pair of edges.
 
 
@@ -32,7 +32,7 @@ def walk_wkb(
             waiting -= 1
             if at + 9 > end or data[at] != 1:
                 return -1
-            code = np.int64(words[at + 1])
+            code = int(words[at + 1])
             kind, vertex_bytes = code % 1000, 16 + 8 * ((code // 1000 + 1) // 2)
             if code >= 4000 or not POINT <= kind <= _COLLECTION:
                 return -1
@@ -41,7 +41,7 @@ def walk_wkb(
             at += 5
             count = 1
             if kind > LINE:
-                count = np.int64(words[at])
+                count = int(words[at])
                 at += 4
             if kind > SHELL:
                 waiting, part_kind = waiting + count, kind - SHELL
@@ -51,7 +51,7 @@ def walk_wkb(
                 if kind != POINT:
                     if at + 4 > end:
                         return -1
-                    length = np.int64(words[at])
+                    length = int(words[at])
                     at += 4
                 first, at = at, at + length * vertex_bytes
                 if at > end:

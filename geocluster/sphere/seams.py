@@ -10,7 +10,7 @@ from geocluster.sphere.parts import Geometries, polygonal, repaired, single_part
 
 GLOBE = shapely.box(-180, -90, 180, 90)
 
-_EDGE_OF_MAP_DEG = 180 + 1e-6  # Exports often overshoot 180° by rounding.
+EDGE_OF_MAP_DEG = 180 + 1e-6  # Exports often overshoot 180° by rounding.
 
 
 def cut_at_seams(shapes: Geometries, *, spherical_edges: bool = False) -> Geometries:
@@ -19,7 +19,7 @@ def cut_at_seams(shapes: Geometries, *, spherical_edges: bool = False) -> Geomet
     >>> cut_at_seams(np.array([shapely.LineString([(179, 0), (-179, 2)])]))[0].wkt
     'MULTILINESTRING ((179 0, 180 1), (-180 1, -179 2))'
     """
-    outside = np.flatnonzero((np.abs(shapely.bounds(shapes)[:, ::2]) > _EDGE_OF_MAP_DEG).any(axis=1))
+    outside = np.flatnonzero((np.abs(shapely.bounds(shapes)[:, ::2]) > EDGE_OF_MAP_DEG).any(axis=1))
     is_point = shapely.get_dimensions(shapes[outside]) == 0
     bent = (
         with_edge_over(shapes, STRAIGHT_ARC_DEG) if spherical_edges else with_edge_over(shapes, 180, slice(1))
@@ -63,7 +63,7 @@ def _cut_part(part: shapely.Geometry, spherical_edges: bool) -> shapely.Geometry
     else:
         vertices, path = with_short_edges(given, path, is_hole=np.arange(len(paths)) > 0)
     lon = vertices[:, 0]
-    crosses = np.abs(lon).max() > _EDGE_OF_MAP_DEG or (np.abs(np.diff(lon))[np.diff(path) == 0] > 180).any()
+    crosses = np.abs(lon).max() > EDGE_OF_MAP_DEG or (np.abs(np.diff(lon))[np.diff(path) == 0] > 180).any()
     if not crosses and not (spherical_edges and len(vertices) > len(given)):
         return part
     vertices[:, 0] = wrap_longitudes(lon)

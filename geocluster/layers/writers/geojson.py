@@ -8,20 +8,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
+from geocluster.coordinates.features import Features
 from geocluster.coordinates.tables.columns import list_names
 from geocluster.layers.column import Column, Kind, to_json
 from geocluster.layers.contents import Contents
 from geocluster.layers.readers.json_layers.geojson import LINE_DELIMITED
-from geocluster.layers.writers.geometry import lonlat_shapes
+from geocluster.layers.writers.geometry import lonlat_features
 from geocluster.layers.writers.refusals import (
     refuse_replacing,
     refuse_values,
     require_geometry,
     require_lonlat,
 )
+from geocluster.layers.writers.text import as_bytes, enclosed, float_text, join, respelled
 from geocluster.staging import staged
+from geocluster.threads import chunks
 
-_ROWS_PER_BLOCK = 50_000
+_ROWS_PER_BLOCK = 20_000
 
 
 def check(contents: Contents) -> None:
@@ -46,32 +49,48 @@ def check_existing(path: Path, _: Contents | None) -> None:
 
 def write(contents: Contents, path: Path) -> None:
     """Write a FeatureCollection, or one feature a line if the extension asks for that."""
-    shapes = lonlat_shapes(require_geometry(contents, "GeoJSON"))
+    features = lonlat_features(require_geometry(contents, "GeoJSON"))
     columns = {name: column.scalars() for name, column in contents.beside_geometry().items()}
     suffix = path.suffix.lower()
     whole = suffix not in LINE_DELIMITED
-    start_of_feature = "\x1e" if suffix == ".geojsons" else ""
-    with staged(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        file.write('{"type": "FeatureCollection", "features": [\n' * whole)
-        for start in range(0, len(shapes), _ROWS_PER_BLOCK):
-            block = slice(start, start + _ROWS_PER_BLOCK)
-            values = {name: _objects(Column(each.values[block], each.kind)) for name, each in columns.items()}
-            ids = values.pop(contents.id_column) if contents.id_column in values else None
-            for row, geometry in enumerate(shapely.to_geojson(shapes[block])):
-                own_id = "" if ids is None or ids[row] is None else f'"id": {to_json(ids[row])}, '
-                properties = to_json({name: each[row] for name, each in values.items()})
-                comma = "," * (whole and start + row + 1 < len(shapes))
-                file.write(
-                    f'{start_of_feature}{{"type": "Feature", {own_id}"properties": {properties}, '
-                    f'"geometry": {geometry or "null"}}}{comma}\n'
-                )
-        file.write("]}\n" * whole)
+    start, end = "\x1e" * (suffix == ".geojsons") + '{"type": "Feature", ', "},\n" if whole else "}\n"
+    with staged(path) as draft, draft.open("wb") as file:
+        file.write(b'{"type": "FeatureCollection", "features": [\n' * whole)
+        for block in chunks(len(contents), _ROWS_PER_BLOCK):
+            values = {name: _json(Column(each.values[block], each.kind)) for name, each in columns.items()}
+            ids = (
+                enclosed('"id": ', values.pop(contents.id_column), ", ")
+                if contents.id_column in values
+                else ""
+            )
+            members = [
+                part
+                for position, (name, each) in enumerate(values.items())
+                for part in (f"{', ' * (position > 0)}{to_json(name)}: ", each.fill_null("null"))
+            ]
+            geometry = _geometry(features.take(np.arange(block.start, block.stop))).fill_null("null")
+            text = as_bytes(join(start, ids, '"properties": {', *members, '}, "geometry": ', geometry, end))
+            file.write(text[:-2] + b"\n" if whole and block.stop == len(contents) else text)
+        file.write(b"]}\n" * whole)
 
 
-def _objects(column: Column) -> list[object]:
+def _geometry(features: Features) -> pa.Array:
+    if features.are_flat_points and features.xy is not None:
+        lon, lat = map(float_text, features.xy)
+        return enclosed('{"type":"Point","coordinates":[', lon, ",", lat, "]}")
+    return pa.array(shapely.to_geojson(features.shapes), pa.large_string())
+
+
+def _json(column: Column) -> pa.Array:
+    """Each value as JSON text, or null."""
+    if column.kind is Kind.JSON:
+        texts = [None if each is None else to_json(each) for each in map(_finite, column.objects())]
+        return pa.array(texts, pa.large_string())
     if pa.types.is_floating(column.values.type):
-        return pc.if_else(pc.is_nan(column.values), None, column.values).to_pylist()
-    return [_finite(each) for each in column.objects()] if column.kind is Kind.JSON else column.objects()
+        return float_text(column.values)
+    if pa.types.is_integer(column.values.type) or pa.types.is_boolean(column.values.type):
+        return column.text()
+    return enclosed('"', respelled(column.text(), r'["\\\x00-\x1f]', lambda each: to_json(each)[1:-1]), '"')
 
 
 def _finite(value: object) -> object:

@@ -9,13 +9,20 @@ from geocluster.coordinates.features import Features, has_nan
 from geocluster.coordinates.world_map import shapes_on_world_map
 from geocluster.layers.contents import Contents
 from geocluster.notices import notice
-from geocluster.sphere.seams import cut_at_seams
+from geocluster.sphere.longitudes import wrap_longitudes
+from geocluster.sphere.seams import EDGE_OF_MAP_DEG, cut_at_seams
 
 
-def lonlat_shapes(features: Features) -> np.ndarray:
-    """The shapes in WGS84, cut at 180° and with anticlockwise shells. Unplaced ones stay as they came."""
+def lonlat_features(features: Features) -> Features:
+    """The geometry in WGS84, cut at 180° and with anticlockwise shells. Unplaced rows stay as they came."""
+    if features.are_flat_points and features.xy is not None:
+        lon, lat = features.in_wgs84().xy or features.xy
+        lon = np.where(np.abs(lon) > EDGE_OF_MAP_DEG, wrap_longitudes(lon), lon)
+        if features.unplaced is not None:
+            lon, lat = np.where(features.unplaced, features.xy, (lon, lat))
+        return Features(None, xy=(lon, lat)).without_blanks()
     shapes = features.restore_unplaced(shapes_on_world_map(features))
-    return shapely.orient_polygons(np.where(has_nan(shapes), np.array(None), shapes))
+    return Features(None, shapes=shapely.orient_polygons(np.where(has_nan(shapes), np.array(None), shapes)))
 
 
 def with_straight_edges(contents: Contents) -> Contents:

@@ -4,14 +4,17 @@ import re
 from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
+from geocluster.coordinates.features import Features
 from geocluster.coordinates.tables.columns import matching_columns
+from geocluster.coordinates.wkb import run_together
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
-from geocluster.layers.writers.geometry import lonlat_shapes
+from geocluster.layers.writers.geometry import lonlat_features
 from geocluster.layers.writers.refusals import (
     is_source,
     refuse_characters,
@@ -19,10 +22,14 @@ from geocluster.layers.writers.refusals import (
     require_geometry,
     require_lonlat,
 )
+from geocluster.layers.writers.text import as_bytes, enclosed, float_text, join, xml_escaped
 from geocluster.staging import staged
+from geocluster.threads import chunks
 
+_Type = shapely.GeometryType
+_PATH_TAGS = {_Type.POINT: "Point", _Type.LINESTRING: "LineString", _Type.LINEARRING: "LinearRing"}
 _NOT_IN_XML = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
-_ROWS_PER_BLOCK = 50_000
+_ROWS_PER_BLOCK = 20_000
 # Comments and CDATA are matched only so that the tags inside them are skipped.
 _FEATURE_TAG = re.compile(
     rb"<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)|(/?)(?:\w+:)?"
@@ -58,7 +65,7 @@ def check_existing(path: Path, contents: Contents | None) -> None:
 
 def write(contents: Contents, path: Path) -> None:
     """Write the layer. A `name` column also labels the placemarks."""
-    shapes = lonlat_shapes(require_geometry(contents, "KML"))
+    features = lonlat_features(require_geometry(contents, "KML"))
     columns = {name: column.scalars() for name, column in contents.beside_geometry().items()}
     texts = {name: column.text() for name, column in columns.items()}
     elements = dict(zip(["name"], matching_columns(list(columns), "name"), strict=False))
@@ -67,33 +74,37 @@ def write(contents: Contents, path: Path) -> None:
         elements["description"] = "description"
     fields = {name: quoteattr(name) for name in columns if name != elements.get("description")}
 
-    with staged(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        file.write('<?xml version="1.0" encoding="UTF-8"?>\n<kml xmlns="http://www.opengis.net/kml/2.2">\n')
-        file.write(f'<Document><name>{escape(path.stem)}</name>\n<Schema name="layer" id="layer">\n')
-        for name, quoted in fields.items():
-            file.write(f'<SimpleField name={quoted} type="{_type_name(columns[name])}"/>\n')
-        file.write("</Schema>\n")
-        for start in range(0, len(shapes), _ROWS_PER_BLOCK):
-            block = slice(start, start + _ROWS_PER_BLOCK)
-            cells = {name: _escaped(text[block]) for name, text in texts.items()}
-            for row, shape in enumerate(shapes[block]):
-                own = "".join(f"<{tag}>{cells[name][row] or ''}</{tag}>" for tag, name in elements.items())
-                data = "".join(
-                    f"<SimpleData name={quoted}>{cell}</SimpleData>"
-                    for name, quoted in fields.items()
-                    if (cell := cells[name][row]) is not None
-                )
-                file.write(
-                    f'<Placemark>{own}<ExtendedData><SchemaData schemaUrl="#layer">{data}</SchemaData>'
-                    f"</ExtendedData>{_geometry(shape)}</Placemark>\n"
-                )
-        file.write("</Document>\n</kml>\n")
+    head = [
+        '<?xml version="1.0" encoding="UTF-8"?>\n<kml xmlns="http://www.opengis.net/kml/2.2">',
+        f'<Document><name>{escape(path.stem)}</name>\n<Schema name="layer" id="layer">',
+        *(
+            f'<SimpleField name={quoted} type="{_type_name(columns[name])}"/>'
+            for name, quoted in fields.items()
+        ),
+        "</Schema>\n",
+    ]
+    with staged(path) as draft, draft.open("wb") as file:
+        file.write("\n".join(head).encode())
+        for block in chunks(len(contents), _ROWS_PER_BLOCK):
+            cells = {name: xml_escaped(text[block]) for name, text in texts.items()}
+            placemarks = join(
+                "<Placemark>",
+                *(_element(tag, cells[name]) for tag, name in elements.items()),
+                '<ExtendedData><SchemaData schemaUrl="#layer">',
+                *(
+                    enclosed(f"<SimpleData name={fields[name]}>", cells[name], "</SimpleData>")
+                    for name in fields
+                ),
+                "</SchemaData></ExtendedData>",
+                _geometry(features.take(np.arange(block.start, block.stop))),
+                "</Placemark>\n",
+            )
+            file.write(as_bytes(placemarks))
+        file.write(b"</Document>\n</kml>\n")
 
 
-def _escaped(text: pa.Array) -> list[str | None]:
-    for character, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\r", "&#13;")):
-        text = pc.replace_substring(text, character, entity)
-    return text.to_pylist()
+def _element(tag: str, content: pa.Array) -> pa.Array:
+    return join(f"<{tag}>", content, f"</{tag}>")
 
 
 def _type_name(column: Column) -> str:
@@ -107,14 +118,35 @@ def _type_name(column: Column) -> str:
     return "double" if pa.types.is_floating(values.type) else "string"
 
 
-def _geometry(shape: shapely.Geometry | None) -> str:
-    if shape is None or shape.is_empty:
-        return ""
-    if isinstance(shape, shapely.Polygon):
-        holes = "".join(f"<innerBoundaryIs>{_geometry(ring)}</innerBoundaryIs>" for ring in shape.interiors)
-        return f"<Polygon><outerBoundaryIs>{_geometry(shape.exterior)}</outerBoundaryIs>{holes}</Polygon>"
-    if hasattr(shape, "geoms"):
-        return f"<MultiGeometry>{''.join(map(_geometry, shape.geoms))}</MultiGeometry>"
-    vertices = shapely.get_coordinates(shape, include_z=shape.has_z).tolist()
-    text = " ".join(",".join(map(repr, vertex)) for vertex in vertices)
-    return f"<{shape.geom_type}><coordinates>{text}</coordinates></{shape.geom_type}>"
+def _geometry(features: Features) -> pa.Array:
+    if features.are_flat_points and features.xy is not None:
+        lon, lat = map(float_text, features.xy)
+        return enclosed("<Point><coordinates>", lon, ",", lat, "</coordinates></Point>")
+    return _shapes(features.shapes)
+
+
+def _shapes(shapes: np.ndarray) -> pa.Array:
+    """Each shape's element. One that is missing or empty has none."""
+    kinds = np.where(shapely.is_empty(shapes), _Type.MISSING, shapely.get_type_id(shapes))
+    groups = {kind: np.flatnonzero(kinds == kind) for kind in np.unique(kinds)}
+    texts = [_shapes_alike(kind, shapes[rows]) for kind, rows in groups.items()]
+    return pa.concat_arrays(texts).take(np.argsort(np.concatenate(list(groups.values()))))
+
+
+def _shapes_alike(kind: int, shapes: np.ndarray) -> pa.Array:
+    if kind == _Type.MISSING:
+        return pa.repeat(pa.scalar("", pa.large_string()), len(shapes))
+    if kind == _Type.POLYGON:
+        rings, owner = shapely.get_rings(shapes, return_index=True)
+        sides = pa.array(["innerBoundaryIs>", "outerBoundaryIs>"], pa.large_string())
+        sides = sides.take(np.diff(owner, prepend=-1))
+        boundaries = join("<", sides, _shapes(rings), "</", sides)
+        return _element("Polygon", run_together(boundaries, np.bincount(owner)))
+    if kind in _PATH_TAGS:
+        vertices, owner = shapely.get_coordinates(shapes, include_z=True, return_index=True)
+        lon, lat, height = map(float_text, vertices.T)
+        positions = join(lon, ",", lat, enclosed(",", height), " ")
+        text = pc.ascii_rtrim(run_together(positions, np.bincount(owner)), " ")
+        return _element(_PATH_TAGS[kind], _element("coordinates", text))
+    parts, owner = shapely.get_parts(shapes, return_index=True)
+    return _element("MultiGeometry", run_together(_shapes(parts), np.bincount(owner)))

@@ -19,7 +19,7 @@ CellRange = tuple[tuple[int, int], tuple[int, int]]  # Each corner is a row and 
 
 MAX_CELLS = 50_000_000
 XLS_SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
-_FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)(\d+)["'][^>/]*>""")
+_FILLED_CELL = re.compile(rb"""r=(?<=\sr=)["']([A-Za-z]+)(\d+)["'][^>/]*>""")
 _TRIAL_BYTES = 80 * MAX_CELLS
 _TRIAL_SECONDS = 600
 _TRIAL_LOAD = """

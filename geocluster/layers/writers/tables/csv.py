@@ -15,6 +15,7 @@ from geocluster.coordinates.tables.text import is_number_or_coordinate, is_text,
 from geocluster.errors import option
 from geocluster.layers.contents import Contents
 from geocluster.layers.writers.tables.tabular import table_columns
+from geocluster.layers.writers.text import as_bytes, join
 from geocluster.notices import notice
 from geocluster.staging import staged
 
@@ -69,7 +70,7 @@ def _blocks(contents: Contents, separator: str, verbatim: bool) -> Iterator[byte
     for position, text in enumerate(texts):
         if free_text[position] and not verbatim and (formulas := _formulas(text)).any():
             n_escaped += formulas.sum()
-            texts[position] = pc.if_else(formulas, _join("'", text), text)
+            texts[position] = pc.if_else(formulas, join("'", text), text)
     if n_escaped:
         notice(
             f"Cells that a spreadsheet would run as formulas got a leading apostrophe: {n_escaped:,}. "
@@ -79,7 +80,7 @@ def _blocks(contents: Contents, separator: str, verbatim: bool) -> Iterator[byte
     yield (separator.join(header.to_pylist()) + "\n").encode()
     for start in range(0, len(contents), _ROWS_PER_BLOCK):
         *block, last = (each[start : start + _ROWS_PER_BLOCK] for each in cells)
-        yield _bytes(_join(*block, _join(last, "\n"), separator=separator))
+        yield as_bytes(join(*block, join(last, "\n"), separator=separator))
 
 
 def _formulas(text: pa.Array) -> np.ndarray:
@@ -92,22 +93,8 @@ def _formulas(text: pa.Array) -> np.ndarray:
 
 
 def _quoted(text: pa.Array) -> pa.Array:
-    everything = _bytes(text)
+    everything = as_bytes(text)
     if not any(character.encode() in everything for character in _NEEDS_QUOTES):
         return text
-    quoted = _join('"', pc.replace_substring(text, '"', '""'), '"')
+    quoted = join('"', pc.replace_substring(text, '"', '""'), '"')
     return pc.if_else(matches(text, f"[{_NEEDS_QUOTES}]"), quoted, text)
-
-
-def _join(*parts: pa.Array | str, separator: str = "") -> pa.Array:
-    large = [
-        pa.scalar(part, pa.large_string()) if isinstance(part, str) else part for part in (*parts, separator)
-    ]
-    return pc.binary_join_element_wise(*large, null_handling="replace")
-
-
-def _bytes(text: pa.Array) -> bytes:
-    """All the cells of a large_string array, run together."""
-    _, offsets, data = text.buffers()
-    first, last = np.frombuffer(offsets, np.int64)[[text.offset, text.offset + len(text)]]
-    return data[first:last].to_pybytes() if data else b""
