@@ -1,4 +1,4 @@
-"""What each further site would gain, and what closing each chosen one would lose."""
+"""What each further site would gain."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,7 +14,7 @@ _TIE = 1e-9
 
 
 class Margins(NamedTuple):
-    """Each of `sites`, the objective once it is opened or closed, and the weight that is then served."""
+    """Each of `sites`, the objective once it is opened, and the weight that is then served."""
 
     sites: Ints
     objectives: Floats
@@ -63,20 +63,6 @@ def additions(problem: Problem, goal: str, sites: Ints, paid: Floats, count: int
         steps.append((problem.sites[best], objective(goal, weights, paid), weights[paid < np.inf].sum()))
     added, objectives, served = np.reshape(steps, (-1, 3)).T
     return Margins(added.astype(np.int64), objectives, served)
-
-
-def closures(problem: Problem, goal: str, sites: Ints, labels: Ints, paid: Floats) -> Margins:
-    """Close each of `sites` that isn't fixed, alone. Its rows go to their next site, if they have one."""
-    costs, weights = problem.costs, problem.weights
-    first, second = costs.ranked(problem.rows, sites, problem.reach, 2)[0].T
-    second, detours = np.where(first == labels, second, first), np.full(len(paid), np.inf)
-    detours[second >= 0] = costs.exact(problem.rows[second >= 0], sites[second[second >= 0]])
-    steps = []
-    for slot in range(problem.n_fixed, len(sites)):
-        after = np.where(labels == slot, detours, paid)
-        steps.append((objective(goal, weights, after), weights[after < np.inf].sum()))
-    objectives, served = np.reshape(steps, (-1, 2)).T
-    return Margins(sites[problem.n_fixed :], objectives, served)
 
 
 def _least_farthest(problem: Problem, positions: Ints, paid: Floats) -> Ints:

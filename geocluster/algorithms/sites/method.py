@@ -39,7 +39,7 @@ def fit(method: SitesMethod, sample: Sample) -> Fit:
     details = _quality(len(plan.sites), fewest.bound) if fewest else _quality(value * unit, bound * unit)
     details["gap"] = max(details["gap"], reach_gap)
     if problem.quotas is None:
-        details |= _margins(problem, request.goal, plan, unit, sample.weight_unit)
+        details["additions"] = _additions(problem, request.goal, plan, unit, sample.weight_unit)
 
     labels, costs = np.full(len(sample.weights), -1), np.full(len(sample.weights), np.inf)
     labels[problem.rows], costs[problem.rows] = plan.labels, plan.costs
@@ -146,21 +146,13 @@ def _quality(objective: float, bound: float) -> dict[str, Any]:
     return {"objective": objective, "bound": bound, "gap": float(gap)}
 
 
-def _margins(problem: Problem, goal: str, plan: Plan, unit: float, weight_unit: float) -> dict[str, Any]:
-    """Tabulate additions and closures. A gain or a loss is a change in the goal's measure."""
+def _additions(problem: Problem, goal: str, plan: Plan, unit: float, weight_unit: float) -> dict[str, Any]:
+    """Tabulate the best sites to add. A gain is a change in the goal's measure."""
     value, sign = margins.objective(goal, problem.weights, plan.costs), 1 if goal == "coverage" else -1
     added = margins.additions(problem, goal, plan.sites, plan.costs, _N_ADDITIONS)
-    closed = margins.closures(problem, goal, plan.sites, plan.labels, plan.costs)
-
-    def table(steps: margins.Margins, name: str, changes: np.ndarray) -> dict[str, np.ndarray]:
-        return {
-            "candidate": steps.sites - problem.n_fixed,
-            "objective": steps.objectives * unit,
-            name: changes * unit + 0.0,
-            "weight_served": steps.served * weight_unit,
-        }
-
     return {
-        "additions": table(added, "gain", sign * np.diff(added.objectives, prepend=value)),
-        "closures": table(closed, "loss", sign * (value - closed.objectives)),
+        "candidate": added.sites - problem.n_fixed,
+        "objective": added.objectives * unit,
+        "gain": sign * np.diff(added.objectives, prepend=value) * unit + 0.0,
+        "weight_served": added.served * weight_unit,
     }

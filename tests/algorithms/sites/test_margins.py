@@ -1,4 +1,4 @@
-"""What further sites would gain, and what closing each would lose, against trying them all."""
+"""What further sites would gain, against trying them all."""
 
 import numpy as np
 import pytest
@@ -19,17 +19,10 @@ def outcome(case, sites):
 @pytest.mark.parametrize("goal", ["travel", "coverage", "farthest"])
 @settings(max_examples=25)
 @given(st.integers(0, 2**32))
-def test_additions_are_greedy_and_closures_are_exact(goal, seed):
+def test_additions_are_greedy(goal, seed):
     case = random_case(seed, goal)
     fit = case.fit(effort="none")
     sites, sign = chosen_columns(fit).tolist(), 1 if goal == "coverage" else -1
-
-    closures = fit.details["closures"]
-    assert sorted(closures["candidate"] + case.n_fixed) == sorted(sites[case.n_fixed :])
-    for candidate, objective, loss, weight in zip(*closures.values(), strict=True):
-        others = [site for site in sites if site != candidate + case.n_fixed]
-        assert (weight, objective) == pytest.approx(outcome(case, others)[:2])
-        assert loss == pytest.approx(sign * (fit.details["objective"] - objective), abs=1e-6)
 
     def rank(site):
         weight, measure, travel = outcome(case, [*sites, site])
