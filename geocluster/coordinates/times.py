@@ -5,6 +5,7 @@ A time with no zone is taken as UTC, which keeps the gaps between such times as 
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, tzinfo
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ _COUNTS = {  # Each name is a `time_format` for numbers, with their unit and the
 }
 _BLANKS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-"]
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_OFFSET = r"(?i):\d\d(?:[.,]\d+)? ?(?:[ap]\.?m\.?)? ?(?:utc|gmt)? ?(?P<offset>[+-]\d\d(?::?\d\d)?)$"
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 
 # These rewrite a lower-case date, so that a few formats cover its many spellings.
@@ -53,10 +55,16 @@ class Times(NamedTuple):
     values: Ints  # These are microseconds, unless `steps_per_unit` is set. A missing time is 0.
     missing: Bools
     steps_per_unit: float | None = None  # If the times were plain numbers, `values` are those times this.
+    zone: tzinfo | None = None  # This is the one that the times were given in, if they had one.
 
     def decode(self, values: Ints) -> np.ndarray:
         """Turn some of `values` into NumPy's datetimes in UTC, or back into plain numbers."""
         return values / self.steps_per_unit if self.steps_per_unit else values.astype("datetime64[us]")
+
+    def as_given(self) -> pd.Series:
+        """The times in their own zone, with nulls for those that are missing."""
+        times = pd.Series(self.decode(self.values)).mask(self.missing)
+        return times if self.zone is None else times.dt.tz_localize(UTC).dt.tz_convert(self.zone)
 
 
 def read_times(column: pa.Array | pa.ChunkedArray, time_format: str | None = None) -> Times:
@@ -78,7 +86,8 @@ def read_times(column: pa.Array | pa.ChunkedArray, time_format: str | None = Non
     column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         stamps = column.cast(pa.timestamp("us", getattr(column.type, "tz", None)), safe=False)
-        return _as_times(stamps.cast(pa.int64()).fill_null(_UNREAD).to_numpy())
+        zone = stamps[:0].to_pandas().dt.tz
+        return _as_times(stamps.cast(pa.int64()).fill_null(_UNREAD).to_numpy(), zone)
     if pa.types.is_time(column.type) or pa.types.is_nested(column.type) or pa.types.is_duration(column.type):
         raise InputError(f"{option('time')} must hold dates, but this column's type is {column.type}.")
     text = pc.utf8_trim_whitespace(column.cast(pa.string()))
@@ -88,7 +97,7 @@ def read_times(column: pa.Array | pa.ChunkedArray, time_format: str | None = Non
         numbers = pc.if_else(is_number, text, None).cast(pa.float64()).to_numpy(zero_copy_only=False)
         times = _read_numbers(numbers, time_format)
     else:
-        times = _as_times(_read_text(text, time_format))
+        times = _as_times(_read_text(text, time_format), _typed_zone(text))
     if len(unread := np.flatnonzero(times.missing & text.is_valid().to_numpy(zero_copy_only=False))):
         remedy = f"It doesn't match {time_format!r}" if time_format else "Mend it, leave it empty"
         raise InputError(
@@ -99,9 +108,19 @@ def read_times(column: pa.Array | pa.ChunkedArray, time_format: str | None = Non
     return times
 
 
-def _as_times(microseconds: Ints) -> Times:
+def _as_times(microseconds: Ints, zone: tzinfo | None) -> Times:
     missing = microseconds == _UNREAD
-    return Times(np.where(missing, 0, microseconds), missing)
+    return Times(np.where(missing, 0, microseconds), missing, zone=zone)
+
+
+def _typed_zone(text: pa.Array) -> tzinfo | None:
+    """The offset that all the times end with. Where they differ, as in summer and winter, it is UTC."""
+    found = pc.extract_regex(text, _OFFSET)
+    offsets = pc.unique(pc.struct_field(found, 0)).drop_null().to_pylist()
+    if len(offsets) != 1 or found.null_count > text.null_count:
+        return UTC if offsets else None
+    stamp = pd.to_datetime(f"1970-01-01T00:00{offsets[0]}", errors="coerce")
+    return None if pd.isna(stamp) else stamp.tzinfo
 
 
 def _read_numbers(numbers: Floats, time_format: str | None) -> Times:

@@ -138,3 +138,33 @@ def test_an_event_with_no_time_is_kept_with_no_cluster(tmp_path):
 def test_what_cannot_be_done_is_refused_by_name(options, message):
     with pytest.raises(InputError, match=message):
         geo.cluster(stores(), **options)
+
+
+def events(times):
+    return pd.DataFrame({"lat": 35.7, "lon": 139.7, "when": times})
+
+
+IN_TIME = {"method": "dbscan", "eps": "1km", "time": "when", "eps_time": "2d", "min_samples": 2}
+
+
+def test_start_and_end_are_printed_alike():
+    result = geo.cluster(events(["2024-01-01", "2024-01-01 09:30"]), **IN_TIME)
+    assert "2024-01-01 00:00:00  2024-01-01 09:30:00" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("times", "start"),
+    [
+        (pd.date_range("2024-01-01 03:00", periods=2, tz="Asia/Tokyo"), "2024-01-01 03:00:00+09:00"),
+        (["2024-01-01T03:00+09:00", "2 Jan 2024 3:00 PM +09:00"], "2024-01-01 03:00:00+09:00"),
+        (["2024-01-01T03:00+09:00", "2024-01-02T03:00+10:00"], "2023-12-31 18:00:00+00:00"),
+    ],
+)
+@pytest.mark.parametrize("as_values", [False, True])
+def test_start_says_its_time_zone(times, start, as_values, tmp_path):
+    table = events(times)
+    result = geo.cluster(table, **IN_TIME | {"time": table.when if as_values else "when"})
+    assert str(result.centers.start[0]) == start
+    assert start in str(result)
+    result.save_bundle(tmp_path / "plan.gpkg")
+    assert geo.load(tmp_path / "plan.gpkg").centers.start[0] == pd.Timestamp(start)

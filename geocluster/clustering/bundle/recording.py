@@ -24,10 +24,8 @@ def unnamed_columns(result: ClusterResult) -> dict[str, tuple[str, np.ndarray]]:
     if (times := rows.extras.times) is not None and not isinstance(
         result._outcome.method.options()["time"], str
     ):
-        found["time"] = (
-            rows.layer.free_name("time"),
-            np.ma.masked_array(times.decode(times.values), times.missing),
-        )
+        values = times.decode(times.values) if times.zone is None else times.as_given().to_numpy()
+        found["time"] = rows.layer.free_name("time"), np.ma.masked_array(values, times.missing)
     return found
 
 

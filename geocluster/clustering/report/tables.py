@@ -1,5 +1,6 @@
 """The report's tables: the clusters, and the rows that are in none."""
 
+from datetime import time
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,13 @@ def cluster_section(
     shown = subject.heaviest(min(_MOST_CLUSTERS, _MOST_CELLS // len(columns)))
     names = [plain(outcome.titles[cluster]) for cluster in shown]
     first = Column(subject.noun.capitalize(), names, False, colors and [colors[cluster] for cluster in shown])
-    others = [_column(name, np.asarray(values)[shown], style) for name, values, style in columns]
+    series = [pd.Series(np.asarray(values)[shown]).infer_objects() for _, values, _ in columns]
+    times = (each.dropna() for each in series if each.dtype.kind == "M")
+    is_daily = all((each.dt.time == time(0)).all() for each in times)
+    others = [
+        _column(name, values, style, is_daily)
+        for (name, _, style), values in zip(columns, series, strict=True)
+    ]
     notes = [
         f"{count(len(requested) - _MOST_REQUESTED, 'more column')} would not fit."
         * (len(requested) > _MOST_REQUESTED),
@@ -92,15 +99,14 @@ def _heading(subject: Subject, name: str) -> str:
     return name
 
 
-def _column(heading: str, values: np.ndarray, style: str = "") -> Column:
+def _column(heading: str, values: Any, style: str = "", is_daily: bool = False) -> Column:
     series = pd.Series(values).infer_objects()
     known, is_number = series.dropna(), series.dtype.kind in "iuf"
     if is_number:
         style = style or _format(known.to_numpy(float))
         texts = [format(each, style).replace("-", "−") for each in known]
     elif series.dtype.kind == "M":
-        is_daily = (known.dt.time == pd.Timestamp(0).time()).all()
-        texts = list(known.dt.strftime("%Y-%m-%d" if is_daily else "%Y-%m-%d %H:%M"))
+        texts = list(known.dt.strftime("%Y-%m-%d" if is_daily else "%Y-%m-%d %H:%M %Z").str.strip())
     else:
         texts = [plain(each) for each in known]
     cells = np.full(len(series), "–", dtype=object)

@@ -74,8 +74,9 @@ def draw_timeline(
     """Each cluster from its first row to its last."""
     if (times := rows.extras.times) is None:
         raise InputError(f"A timeline needs {option('time')}, and this fit has none.")
+    clock = times.decode(times.values) if times.zone is None else times.as_given().dt.tz_localize(None)
     return maps.plot_timeline(
-        times.decode(times.values), outcome.labels, ax, names=outcome.titles, colors=colors, title=title
+        np.asarray(clock), outcome.labels, ax, names=outcome.titles, colors=colors, title=title
     )
 
 

@@ -5,11 +5,13 @@ from base64 import b64encode
 from collections.abc import Mapping
 from datetime import date
 from html import escape
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from geocluster.methods import Method
+
+TimeUnit = Literal["D", "s"]
 
 MOST_ROWS_SHOWN = 30
 _LONGEST_CELL = 40
@@ -87,19 +89,19 @@ def _cells(table: Mapping[str, Any], most_rows: int | None) -> tuple[list[list[s
     more = [f"... and {n_hidden:,} more"] if n_hidden else []
     if hidden := names[_MOST_COLUMNS_SHOWN - 2 : -2]:  # The last two are the centre's place.
         more.append(f"... and {count(len(hidden), 'more column')} in centers")
-    columns = [
-        [printable(name), *_column(name, table[name][:most_rows])] for name in names if name not in hidden
-    ]
+    shown = {name: np.asarray(table[name][:most_rows]) for name in names if name not in hidden}
+    times = (values[~np.isnat(values)] for values in shown.values() if values.dtype.kind == "M")
+    time_unit: TimeUnit = "D" if all((each == each.astype("M8[D]")).all() for each in times) else "s"
+    columns = [[printable(name), *_column(name, values, time_unit)] for name, values in shown.items()]
     return [list(row) for row in zip(*columns, strict=True)], more
 
 
-def _column(name: str, values: Any) -> list[str]:
-    values = np.asarray(values)
+def _column(name: str, values: np.ndarray, time_unit: TimeUnit) -> list[str]:
     if values.dtype.kind in "iu":
         return [f"{value:,}" if name == "n" else str(value) for value in values]
     if values.dtype.kind == "M":
-        is_daily = (values == values.astype("M8[D]")).all()
-        return [text.replace("T", " ") for text in np.datetime_as_string(values, "D" if is_daily else "s")]
+        texts = np.datetime_as_string(values, time_unit)
+        return [text.removeprefix("NaT").replace("T", " ") for text in texts]
     if values.dtype.kind != "f":
         return ["" if value is None else printable(str(value)) for value in values]
     known = values[~np.isnan(values)]

@@ -119,7 +119,7 @@ def _times(rows: Rows, outcome: Outcome) -> Table:
     import pandas as pd
 
     clusters = pd.Categorical.from_codes(outcome.labels, pd.RangeIndex(outcome.n_clusters))
-    known = pd.Series(times.decode(times.values)).mask(times.missing).groupby(clusters, observed=False)
+    known = times.as_given().groupby(clusters, observed=False)
     return {"start": known.min().to_numpy(), "end": known.max().to_numpy()}
 
 
