@@ -23,14 +23,16 @@ class Scores:
     weights: Floats  # These are all 1 for a method whose weights count only toward its limits.
 
     @classmethod
-    def fit(cls, method: Method, place: Space, points: Floats, weights: Floats, attributes: Columns) -> Self:
-        """Standardise the `attributes` of the rows at `points`."""
+    def fit(
+        cls, method: Method, place: Space, points: Floats, weights: Floats, attributes: Columns, k: int
+    ) -> Self:
+        """Standardise the `attributes` of the rows at `points`, which are to form `k` clusters."""
         if not place.follows_chords:
             raise InputError(
                 f"{option('attributes')} needs {option('metric')} to be geodesic, haversine or euclidean."
             )
         weights = weights if method.weighs_rows else np.ones(len(weights))
-        values = (scaler := Scaler.fit(attributes, weights)).encode(attributes)
+        values = (scaler := Scaler.fit(attributes, weights, k)).encode(attributes)
         share = method.options()["attribute_share"]
         space = ProductSpace.fit(
             place.ground, points, values, weights, method.usual_share if share is None else share

@@ -92,7 +92,10 @@ class Sample:
                 raise InputError(
                     f"Centres given as {option('init')} can't be combined with {option('attributes')}."
                 )
-            scores = Scores.fit(method, space, points, checked, extras.attributes)
+            k = method.options()["n_clusters"]
+            scores = Scores.fit(
+                method, space, points, checked, extras.attributes, k if isinstance(k, int) else 1
+            )
             space, points = scores.space, scores.space.join(points, scores.values)
         return cls(
             space,

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -107,4 +108,5 @@ def fit_better_swapped(
 
 
 def _loosely(text: str) -> Decimal | str:
+    text = normalize("NFKC", text)  # An accent may be a character of its own, and a digit may be full-width.
     return Decimal(text.replace(",", ".")) if _NUMBER.fullmatch(text) else text.casefold()

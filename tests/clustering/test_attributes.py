@@ -140,8 +140,8 @@ def test_what_cannot_be_done_is_refused_by_name(options, message):
         geo.cluster(stores(), **options)
 
 
-def events(times):
-    return pd.DataFrame({"lat": 35.7, "lon": 139.7, "when": times})
+def events(times, n_rows=None):
+    return pd.DataFrame({"lat": 35.7, "lon": 139.7, "when": times}, range(n_rows or len(times)))
 
 
 IN_TIME = {"method": "dbscan", "eps": "1km", "time": "when", "eps_time": "2d", "min_samples": 2}
@@ -168,3 +168,34 @@ def test_start_says_its_time_zone(times, start, as_values, tmp_path):
     assert start in str(result)
     result.save_bundle(tmp_path / "plan.gpkg")
     assert geo.load(tmp_path / "plan.gpkg").centers.start[0] == pd.Timestamp(start)
+
+
+@pytest.mark.parametrize("spelling", ["{}%", "{} %", "${:,.2f}", "{} €"])
+def test_percentages_and_money_are_numbers(spelling):
+    table = stores()
+    options = {"k": 2, "attributes": ["floor"], "weight": "floor", "stats": {"floor": "sum"}}
+    typed = geo.cluster(table.assign(floor=(10 * table.floor).map(spelling.format)), **options)
+    assert typed.summary() == geo.cluster(table.assign(floor=10.0 * table.floor), **options).summary()
+
+
+@pytest.mark.parametrize("values", [["5%", "0.07"], ["$5", "€7"]])
+def test_amounts_on_two_scales_are_refused(values):
+    with pytest.raises(InputError, match="isn't a number"):
+        geo.cluster(events(None, 2).assign(rate=values), k=1, attributes=["rate"])
+
+
+def test_an_accent_may_be_stored_either_way():
+    table = events(None, 3).assign(kind=["Caf\u00e9", "Cafe\u0301", "Bar"])
+    assert geo.cluster(table, k=1, attributes=["kind"]).centers.kind_share[0] == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("method", ["kmeans", "regions"])
+def test_a_group_of_one_row_needs_no_attribute_that_varies(method, tmp_path):
+    table = stores()
+    table["state"] = np.where(np.arange(len(table)) == 0, "DC", "VA")
+    result = geo.cluster(table, k=2, method=method, attributes=["floor", "kind"], by="state")
+    assert result.centers.state.tolist() == ["DC", "VA", "VA"]
+    assert result.centers.floor[0] == table.floor.iloc[0]
+    assert result.assign(table).cluster.tolist() == result.labels.tolist()
+    result.save_bundle(tmp_path / "plan.gpkg")
+    assert str(geo.load(tmp_path / "plan.gpkg")) == str(result)

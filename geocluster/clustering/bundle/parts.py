@@ -113,7 +113,8 @@ def _fit(found: Found, members: Ints, clusters: Ints, moved: Bools) -> Fit:
     space, scores, complete = place, None, rows.complete[members]
     if (attributes := rows.extras.take(members).attributes) is not None and (labels[complete] >= 0).any():
         known = {name: values[complete] for name, values in attributes.items()}
-        scores = Scores.fit(method, place, points[:, complete], weights[complete], known)
+        # The clusters exist already, so it is no fault if an edit has left nothing to tell them apart.
+        scores = Scores.fit(method, place, points[:, complete], weights[complete], known, len(members))
         # A row that was labelled by hand may lack an attribute, and then counts as average in it.
         space, points = (
             scores.space,

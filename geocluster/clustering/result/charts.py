@@ -38,7 +38,7 @@ def draw_profiles(
         raise InputError(f"A chart holds the profiles of {_MOST_CLUSTERS} clusters. See the centres' table.")
     lengths = [each.mean_scores.shape[1] for each in profiles]
     scores = stacked(
-        [dict(zip(each.scaler.score_names, each.mean_scores, strict=True)) for each in profiles], lengths
+        [dict(zip(each.scaler.score_names, each.mean_scores, strict=False)) for each in profiles], lengths
     )
     cells = stacked([_cells(each) for each in profiles], lengths)
     # Of very many columns, those that differ most between clusters are shown.
@@ -56,7 +56,7 @@ def draw_profiles(
 
 def _cells(profiles: Profiles) -> dict[str, np.ndarray]:
     scores, cells = (
-        dict(zip(profiles.scaler.score_names, profiles.mean_scores, strict=True)),
+        dict(zip(profiles.scaler.score_names, profiles.mean_scores, strict=False)),
         profiles.means(),
     )
     for attribute in profiles.scaler.attributes:

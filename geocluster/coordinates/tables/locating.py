@@ -24,6 +24,7 @@ from geocluster.coordinates.tables.geometry_cells import (
 )
 from geocluster.coordinates.tables.split_angles import read_angles
 from geocluster.coordinates.tables.text import (
+    UNIT_SIGN,
     Unreadable,
     blank_missing,
     is_text,
@@ -177,7 +178,8 @@ def is_category(table: Columns, name: str) -> bool:
         return True
     if not is_text(values := table.column(name)):
         return pa.types.is_boolean(values.type)
-    return not _is_numeric(blank_missing(values)) or bool(matches(values, r"^0\d+$").any())
+    amounts = pc.replace_substring_regex(sample_filled(blank_missing(values)), rf" ?{UNIT_SIGN} ?", "")
+    return not _is_numeric(amounts) or bool(matches(values, r"^0\d+$").any())
 
 
 def _is_numeric(values: pa.Array) -> bool:

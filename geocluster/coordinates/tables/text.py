@@ -13,6 +13,7 @@ WKT_START = (
     r"(?i)^\s*(SRID=\d+;)?((MULTI)?(POINT|LINE(STRING|ARRING)|POLYGON)|GEOMETRYCOLLECTION)"
     r"\s*[ZM]*\s*(\(|EMPTY)"
 )
+UNIT_SIGN = r"[%\p{Sc}]"
 _MISSING = r"^(|-+|\.|\?|NA|N/A|N\.A\.|NAN|NULL|NONE|<NA>|\\N|#N/A|#(VALUE|REF|NUM|NULL|DIV/0)!|#NAME\?)$"
 _SAMPLE_ROWS = 50
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(E[+-]?\d+)?|INF|INFINITY)$"
@@ -101,10 +102,12 @@ def parse_numbers(
 
     >>> parse_numbers(pa.array(["1.234,5", "−2", "n/a"]), "sales").tolist()
     [1234.5, -2.0, nan]
+    >>> parse_numbers(pa.array(["$1,234.50", "($2)"]), "sales").tolist()
+    [1234.5, -2.0]
     """
     if not (decimal_mark == "," and is_text(values)) and (numbers := _cast(values, column)) is not None:
         return numbers
-    text = _tidy(values)
+    text = _without_sign(_tidy(values))
     point, comma = matches(text, _WITH_POINT), matches(text, _WITH_COMMA)
     only_point, only_comma = point & ~comma, comma & ~point
     if only_point.any() or only_comma.any():
@@ -174,6 +177,14 @@ def with_decimal_points(text: pa.Array) -> pa.Array:
         if not matches(tidy.drop_null(), _WITH_COMMA).all():
             return text
     return pc.if_else(matches(tidy, "[.,]"), _replace(tidy, ("[. ']", ""), (",", ".")), text)
+
+
+def _without_sign(text: pa.Array) -> pa.Array:
+    """Drop a per cent or currency sign, if all the cells have the same one and so are on one scale."""
+    if not matches(text, UNIT_SIGN).any():
+        return text
+    signs = pc.unique(pc.extract_regex(text.drop_null(), f"(?P<sign>{UNIT_SIGN})"))
+    return _tidy(_replace(text, (f" ?{UNIT_SIGN} ?", ""))) if len(signs) == 1 else text
 
 
 def _cast(values: pa.Array, column: str) -> Floats | None:

@@ -7,6 +7,7 @@ Like points, scores have one array column for each row of the data.
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 
@@ -98,8 +99,11 @@ class Scaler:
     attributes: list[Number | Category]
 
     @classmethod
-    def fit(cls, columns: Columns, weights: Floats | None = None) -> Self:
-        """Learn from the rows that have weight and no missing value."""
+    def fit(cls, columns: Columns, weights: Floats | None = None, k: int = 1) -> Self:
+        """Learn from the rows that have weight and no missing value.
+
+        Up to `k` rows need nothing to tell them apart, since each can have a cluster of its own.
+        """
         if not columns:
             raise InputError(f"{option('attributes')} must name at least one column.")
         counted = ~missing_rows(columns)
@@ -117,6 +121,8 @@ class Scaler:
             for name, column in columns.items()
         ]
         scaler = cls([attribute for attribute in found if attribute])
+        if scaler.attributes and len(shares) <= k:
+            return scaler
         constant = [repr(attribute.name) for attribute in scaler.attributes if not attribute.score_names]
         if not scaler.score_names:
             raise InputError(
@@ -133,7 +139,7 @@ class Scaler:
         return [name for attribute in self.attributes for name in attribute.score_names]
 
     def encode(self, columns: Columns) -> Floats:
-        """Return the z-scores. A row with any value missing gets NaN throughout."""
+        """Return the z-scores, or 0 if nothing varies. A row with any value missing gets NaN throughout."""
         if absent := [repr(each.name) for each in self.attributes if each.name not in columns]:
             raise InputError(f"These rows lack the fitted attribute {', '.join(absent)}.")
         missing = missing_rows({each.name: columns[each.name] for each in self.attributes})
@@ -143,7 +149,7 @@ class Scaler:
             f"Clustering {n_rows:,} rows by {n_scores:,} numbers and category values",
             "Use fewer attributes, or merge the rare values of a category.",
         )
-        scores = np.empty((n_scores, n_rows))
+        scores = np.zeros((max(n_scores, 1), n_rows))
         for attribute, own in zip(self.attributes, self._split(scores), strict=True):
             attribute.encode(columns[attribute.name], own)
         scores[:, missing] = np.nan
@@ -164,7 +170,7 @@ class Scaler:
         return cls([Category(**record) if "values" in record else Number(**record) for record in records])
 
     def _split(self, scores: Floats) -> list[Floats]:
-        return np.split(scores, np.cumsum([len(each.score_names) for each in self.attributes])[:-1])
+        return np.split(scores, np.cumsum([len(each.score_names) for each in self.attributes]))[:-1]
 
 
 def missing_rows(columns: Columns) -> Bools:
@@ -271,4 +277,5 @@ def _factorise(column: np.ndarray) -> tuple[Ints, list[Any]]:
 
 def _spelling(value: object) -> str:
     """The text by which a value is known, so that 7, 7.0 and " 7" are one category."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return normalize("NFC", text).strip()
