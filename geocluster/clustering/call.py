@@ -12,6 +12,7 @@ import numpy as np
 from geocluster.coordinates.inputs import is_path
 
 _MOST_LISTED = 60
+_PER_ROW = ("weight", "by", "time", "adjacency")
 _FILES = ("fixed_centers", "init", "candidates", "matrix", "network")
 
 
@@ -26,9 +27,9 @@ class Call:
     def of(cls, data: Any, options: Mapping[str, Any]) -> Self:
         """Describe the arguments of `cluster`."""
         given = {name: value for name, value in options.items() if value is not None}
-        return cls(
-            _name_of(data), {name: (_name_of if name in _FILES else _plain)(given[name]) for name in given}
-        )
+        data_names = [*_FILES, *(name for name in _PER_ROW if isinstance(given.get(name), list | tuple))]
+        told = {name: (_name_of if name in data_names else _plain)(given[name]) for name in given}
+        return cls(_name_of(data), told)
 
     def __str__(self) -> str:
         """The call as Python.
@@ -48,7 +49,8 @@ def _name_of(data: Any) -> str:
         return f"<function {getattr(data, '__name__', type(data).__name__)}>"
     shape: Any = (len(data),) if isinstance(data, list | tuple) else getattr(data, "shape", ())
     is_counted = shape and isinstance(shape[0], int)  # A lazy frame doesn't know its length.
-    return f"<{type(data).__name__}{f' of {shape[0]:,} rows' if is_counted else ''}>"
+    rows = f" of {shape[0]:,} row{'s' * (shape[0] != 1)}" if is_counted else ""
+    return f"<{type(data).__name__}{rows}>"
 
 
 def _plain(value: Any) -> Any:

@@ -50,6 +50,8 @@ def best_known_places(
     polygons = np.empty(0) if shapes is None else np.asarray(shapes, dtype=object)[rows]
     if len(polygons) and (shapely.area(polygons) > 0).any():
         holder = holding(towns, cut_at_seams(polygons))
+        # A town just beyond a cluster's polygons names it only if they hold none.
+        is_in &= ~np.isin(codes[row], codes[holder[holder >= 0]])
         row, is_in = np.where(holder >= 0, holder, row), is_in | (holder >= 0)
     best = np.full(len(clusters), len(towns))
     np.minimum.at(best, codes[row[is_in]], np.flatnonzero(is_in))

@@ -3,9 +3,11 @@
 import json
 
 import geopandas
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from support.command_line import DATA, geocluster, shops, succeed
 
 import geocluster as geo
@@ -112,3 +114,26 @@ def test_the_command_line_names_and_sums_up_a_table_with_decimal_commas(tmp_path
 def test_what_cannot_be_done_is_refused_by_name(options, message):
     with pytest.raises(InputError, match=message):
         geo.cluster(shops(), 3, **options)
+
+
+def test_the_names_keep_their_column_beside_groups_that_are_called_name():
+    result = geo.cluster(shops().assign(NAME="all"), k=2, by="NAME", names=["a", "b"])
+    for table in (result.centers, result.territories()):
+        assert table["name"].tolist() == ["a", "b"]
+        assert table["NAME_1"].tolist() == ["all", "all"]
+    assert "NAME_1" in str(result)
+
+
+def test_clusters_that_share_a_name_are_renamed_together():
+    result = geo.cluster(shops(), k=3, names=["East", "East", "West"])
+    assert result.rename({"East": "Orient"}).names == ["Orient", "Orient", "West"]
+
+
+def test_polygons_are_named_after_a_town_inside_before_a_better_known_one_next_door():
+    west_of_washington = [shapely.box(-77.15, 38.85, -77.05, 38.95), shapely.box(-77.6, 37.4, -77.15, 38.95)]
+    assert geo.cluster(gpd.GeoSeries(west_of_washington, crs=4326), k=1, names=True).names == ["Richmond"]
+
+
+def test_an_unknown_aggregation_is_not_blamed_on_the_column():
+    with pytest.raises(geo.InputError, match="no aggregation 'average'"):
+        geo.cluster(shops(), k=2, stats={"sales": "average"})

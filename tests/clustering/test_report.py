@@ -309,3 +309,14 @@ def test_the_command_line_writes_all_its_files_or_none(tmp_path, monkeypatch, fe
     page = Page(tmp_path / "a.html")
     assert "Shops" in page.text and page.swatches[:2] == ["#ff0000", "#0000ff"] and "Area (km²)" in page.text
     assert "exists already" in geocluster("run in.csv -k 2 --report a.html").err
+
+
+def test_a_report_follows_edits_keeps_the_files_name_and_lists_no_values_of_rows(tmp_path):
+    table = shops().assign(load=987654.25)
+    table.to_csv(tmp_path / "us_shops.csv", index=False)
+    result = geo.cluster(tmp_path / "us_shops.csv", k=2, weight=table.load.tolist())
+    result.layer["cluster"] = 0
+    result.save_report(tmp_path / "report.html")
+    text = Page(tmp_path / "report.html").text
+    assert "us_shops: 1 cluster" in text
+    assert f"weight='<list of {len(table)} rows>'" in text

@@ -102,8 +102,13 @@ class Subject(ClusterMap):
 
 
 def capitalized(text: str) -> str:
-    """Text that begins with a capital, and keeps any others."""
-    return text[:1].upper() + text[1:]
+    """Text that begins with a capital if it begins with a plain word, and not with a unit or a code.
+
+    >>> [capitalized(text) for text in ("staff (sum)", "kg", "kWh", "pop_2020")]
+    ['Staff (sum)', 'kg', 'kWh', 'pop_2020']
+    """
+    word = text.partition(" ")[0]
+    return text[0].upper() + text[1:] if len(word) > 2 and word.isalpha() and word.islower() else text
 
 
 def number(value: float) -> str:

@@ -64,12 +64,14 @@ def _text(value: Any) -> str:
 def _distinct(names: list[str]) -> list[str]:
     """Tell apart clusters that would share a name.
 
-    >>> _distinct(["Texas", "Ohio", "Texas", "", ""])
-    ['Texas', 'Ohio', 'Texas (2)', '', '']
+    >>> _distinct(["Texas", "Ohio", "Texas", "", "", "Ohio", "Ohio (2)"])
+    ['Texas', 'Ohio', 'Texas (2)', '', '', 'Ohio (3)', 'Ohio (2)']
     """
-    seen, distinct = Counter[str](), []
+    seen, taken, distinct = Counter[str](), set(names), []
     for name in names:
         seen[name] += bool(name)
+        while seen[name] > 1 and f"{name} ({seen[name]})" in taken:
+            seen[name] += 1
         distinct.append(f"{name} ({seen[name]})" if seen[name] > 1 else name)
     return distinct
 
@@ -77,14 +79,17 @@ def _distinct(names: list[str]) -> list[str]:
 def _from_mapping(given: Mapping[Any, Any], outcome: Outcome) -> list[str]:
     """A key is a cluster's number, or the name that it has now."""
     found, numbers = [""] * outcome.n_clusters, [str(number) for number in outcome.cluster_numbers]
-    by_number = {number: at for at, number in enumerate(numbers)}
-    by_name = by_number | {title: at for at, title in enumerate(outcome.titles)}
+    by_number, by_name = {number: [at] for at, number in enumerate(numbers)}, dict[str, list[int]]()
+    for at, title in enumerate(outcome.titles):
+        by_name.setdefault(title, []).append(at)
+    by_name = by_number | by_name
     for key, name in given.items():
-        if (at := (by_name if isinstance(key, str) else by_number).get(_text(key))) is None:
+        if (clusters := (by_name if isinstance(key, str) else by_number).get(_text(key))) is None:
             raise InputError(
                 f"In {option('names')}: there is no cluster {key!r}, only {list_names(numbers)}."
             )
-        found[at] = _text(name)
+        for at in clusters:
+            found[at] = _text(name)
     return found
 
 

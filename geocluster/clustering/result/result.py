@@ -165,10 +165,18 @@ class ClusterResult:
 
     @spelled_out(Drawing)
     def save_report(self, path: PathName, **options: Unpack[Drawing]) -> None:
-        """Write a report for a client, as one HTML or PDF file: the findings, maps, tables and charts."""
+        """Write a report for a client, as one HTML or PDF file: the findings, maps, tables and charts.
+
+        Like a bundle, it follows your edits to `layer`.
+        """
         from geocluster.clustering.report.saving import save_report
 
-        save_report(self._map, path, dict(options))
+        result = self
+        if "layer" in vars(self) and self._outcome.totals is None:
+            from geocluster.clustering.bundle.saving import follow_edits
+
+            result = follow_edits(self)[0]
+        save_report(result._map, path, dict(options))
 
     @spelled_out(Reading)
     def assign(self, data: Any, *, column: str | None = None, **reading: Unpack[Reading]) -> "GeoDataFrame":

@@ -42,7 +42,7 @@ def cluster_table(rows: Rows, outcome: Outcome, totals: Totals, places: Floats |
         keys = np.array([part.key for part in parts], dtype=object).repeat(
             [part.fit.n_clusters for part in parts]
         )
-        table[free_name(outcome.by, [*table, *ours, *last, "geometry"])] = keys
+        table[free_name(outcome.by, [*table, *ours, *named, *last, "geometry"])] = keys
         own.pop(outcome.by, None)
     table |= ours
     own = {
@@ -92,7 +92,8 @@ def load_shares(outcome: Outcome, totals: Totals) -> Floats:
     """Each cluster's weight, as a share of the mean of its group's clusters."""
     groups = np.repeat(np.arange(len(outcome.parts)), [part.fit.n_clusters for part in outcome.parts])
     weights = rescaled(totals.weights)
-    return weights * np.bincount(groups)[groups] / np.bincount(groups, weights)[groups]
+    sums = np.bincount(groups, weights)  # A group has no weight if its sites reach no row.
+    return weights * np.bincount(groups)[groups] / np.where(sums > 0, sums, np.nan)[groups]
 
 
 def _own_columns(part: Part) -> Table:

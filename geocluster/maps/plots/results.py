@@ -216,7 +216,8 @@ def plot_gains(
         lambda value, _: readable(value) if ax.get_ylim()[1] > 1e6 else f"{value:,g}"
     )
     if is_open.any() and not is_open.all():
-        ax.legend(frameon=False, fontsize=style.TEXT_PT, loc="best")
+        ax.margins(y=0.28)  # The legend gets a band of its own, above the bars' labels.
+        ax.legend(frameon=False, fontsize=style.TEXT_PT, loc="upper right", ncols=2)
     return ax
 
 
