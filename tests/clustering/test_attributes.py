@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from sklearn.base import clone
 from support.command_line import shops, succeed
 
@@ -199,3 +200,17 @@ def test_a_group_of_one_row_needs_no_attribute_that_varies(method, tmp_path):
     assert result.assign(table).cluster.tolist() == result.labels.tolist()
     result.save_bundle(tmp_path / "plan.gpkg")
     assert str(geo.load(tmp_path / "plan.gpkg")) == str(result)
+
+
+def test_rows_at_one_address_get_their_own_labels_back():
+    table = events(["2023-06-01", "2024-01-01", "2024-01-02", "2024-05-01", "2024-05-02"])
+    swarms = geo.cluster(table, **IN_TIME)
+    assert swarms.assign(table[::-1]).cluster.tolist() == [1, 1, 0, 0, -1]
+    nearby = table[["lat", "lon"]][:1] + 0.001
+    holder = swarms.territories().set_index("cluster").contains(shapely.Point(139.701, 35.701)).idxmax()
+    assert swarms.assign(nearby).cluster.tolist() == [holder]
+
+    line = pd.DataFrame({"lat": 0.5, "lon": [1, 2, 2, 3, 9], "floor": [1, 1, 9, 9, 4]})
+    regions = geo.cluster(line, k=2, method="regions", attributes=["floor"])
+    assert regions.labels[1] != regions.labels[2]
+    assert regions.assign(line).cluster.tolist() == regions.labels.tolist()

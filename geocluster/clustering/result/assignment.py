@@ -118,15 +118,52 @@ def _by_territories(
     ]
     if grouping is not None:
         pairs = [(grouping.members_of(part.key), everyone[part.members]) for part in outcome.parts]
+    traits = _traits(rows, fitted, outcome)
     for members, known in pairs:
         if len(members) and len(known):
-            labels[members] = outcome.labels[
-                _nearest_rows(space, fitted, known, rows.compared(members), outcome)
-            ]
+            # Of the rows at one place the first is found, and its territory is that of the highest label.
+            known = known[np.argsort(-outcome.labels[known], kind="stable")]
+            nearest = _nearest_rows(space, fitted, known, rows.compared(members), outcome)
+            if traits is not None:
+                nearest = _same_rows(traits[0][members], traits[1][known], known, nearest)
+            labels[members] = outcome.labels[nearest]
     centers = outcome.center_places(fitted) if fitted.compares_places else outcome.centers
     assert centers is not None
     lengths = lengths_to(space, rows.compared(), space.embed(*centers.T), labels)
     return labels, {METRES if fitted.compares_places else OWN_UNITS: lengths}
+
+
+def _traits(rows: Rows, fitted: Rows, outcome: Outcome) -> tuple[Ints, Ints] | None:
+    """For new and fitted rows, a number that only those with the same place, time and attributes share."""
+    if fitted.extras.attributes is None and not isinstance(outcome.method.options().get("time"), str):
+        return None
+    import pandas as pd
+
+    table, decimal_mark = rows.layer.table, rows.layer.decimal_mark
+    try:
+        if fitted.extras.times is None:
+            own = Extras(read_attributes(table, outcome.method.attribute_names(), decimal_mark))
+        else:
+            own = Extras.read(outcome.method, None, table, decimal_mark)
+    except InputError:  # New rows need only a place.
+        return None
+
+    def frame(each: Rows, extras: Extras) -> pd.DataFrame:
+        times = [] if extras.times is None else [extras.times.decode(extras.times.values)]
+        return pd.DataFrame(
+            dict(enumerate([*each.compared().T, *times, *(extras.attributes or {}).values()]))
+        )
+
+    both = pd.concat([frame(rows, own), frame(fitted, fitted.extras)])
+    numbers = both.groupby(list(both), dropna=False, sort=False).ngroup().to_numpy()
+    return numbers[: len(rows)], numbers[len(rows) :]
+
+
+def _same_rows(wanted: Ints, offered: Ints, known: Ints, nearest: Ints) -> Ints:
+    """`nearest`, but with the `known` row that has the very same traits wherever there is one."""
+    distinct, first = np.unique(offered, return_index=True)
+    at = np.searchsorted(distinct, wanted).clip(max=len(distinct) - 1)
+    return np.where(distinct[at] == wanted, known[first[at]], nearest)
 
 
 def _nearest_rows(space: Space, fitted: Rows, known: Ints, values: Floats, outcome: Outcome) -> Ints:

@@ -148,4 +148,4 @@ def _group_column(centers: Layer) -> str | None:
     """A table of centres from `by=` has the group between its cluster numbers and their sizes."""
     names = centers.column_names
     after = names[names.index("cluster") + 1 :] if "cluster" in names else []
-    return after[0] if after[1:3] == ["n", "weight"] else None
+    return after[0] if after[1:3] == ["n", "weight"] and after[0] != "area_km2" else None
