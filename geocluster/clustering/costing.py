@@ -68,11 +68,7 @@ class Costs:
     def to_sites(self, rows: Rows, members: Ints | slice, sites: Sites, method: Method) -> Any:
         """The costs from the `members` to each of the `sites`."""
         if self.network is None:
-            columns = sites.candidate_rows
-            if (
-                sites.fixed is not None and (columns < 0).any()
-            ):  # The table has the fixed layer's columns first.
-                columns = np.append(sites.fixed.members, len(sites.fixed.rows) + columns[sites.n_fixed :])
+            columns = sites.table_columns
             is_whole = np.array_equal(columns, np.arange(self.matrix.shape[1]))
             return self.matrix[members] if is_whole else self.matrix[members][:, columns]
         places, numbers = _places(rows, members)
@@ -158,14 +154,16 @@ def _read_table(rows: Rows, sites: Sites, method: Method, costing: Costing) -> A
             )
         return matrix
     layers = [each.layer for each in dict.fromkeys(each.rows for each in sites.lists)] or [rows.layer]
+    twins = np.flatnonzero([] if sites.twins is None else sites.twins >= 0)  # They have a candidate's column.
     row_ids: Any = rows.layer
     site_ids: Any = layers[0] if len(layers) == 1 else None
     if names := id_columns(costing):
         with concerning("id"):
             row_ids = rows.layer.values(names[0])
             site_ids = np.concatenate([layer.values(names[-1]).astype(object) for layer in layers])
+            site_ids = np.delete(site_ids, twins)
     if columns is None:
-        shape = len(rows), sum(map(len, layers))
+        shape = len(rows), sum(map(len, layers)) - len(twins)
         return read_cost_table(source, shape, row_ids=row_ids, site_ids=site_ids, encoding=encoding)
     if not names:
         raise InputError(f"{option('matrix_columns')} needs {option('id')}: the layers' column of ids.")

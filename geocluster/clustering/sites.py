@@ -46,6 +46,9 @@ class Sites:
 
     fixed: SiteList | None = None
     candidates: SiteList | None = None
+    twins: Ints | None = (
+        None  # For each row of a separate fixed layer, the candidates' row that it is, or -1.
+    )
     lists: list[SiteList] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -70,16 +73,19 @@ class Sites:
             with concerning("fixed_centers"):
                 return cls._among(candidates, read_column_numbers(fixed, len(candidates.rows)))
         own = SiteList.of(_open(rows, fixed, "fixed_centers", by_costs))
+        twins = None
         if candidates and (by_costs or candidates.rows is not rows):
-            positions = {key: at for at, key in enumerate(_keys(candidates, own, id_column))}
-            if None not in (found := [positions.get(key) for key in _keys(own, candidates, id_column)]):
-                return cls._among(candidates, candidates.members[np.array(found)])
+            rows_by_key = dict(zip(_keys(candidates, own, id_column), candidates.members, strict=True))
+            twins = np.array([rows_by_key.get(key, -1) for key in _keys(own, candidates, id_column)])
+            if (twins >= 0).all():
+                return cls._among(candidates, twins)
+            candidates = replace(candidates, members=np.setdiff1d(candidates.members, twins))
         if by_costs and "candidates" not in options:
             raise InputError(
                 f"With costs, {option('fixed_centers')} must be rows of the input, or their numbers. "
                 "For other sites, use the method 'sites'."
             )
-        return cls(own, candidates)
+        return cls(own, candidates, twins)
 
     @classmethod
     def _among(cls, candidates: SiteList, fixed_rows: Ints) -> Self:
@@ -100,7 +106,21 @@ class Sites:
     def candidate_rows(self) -> Ints:
         """Each site's row in the layer of candidates; -1 for a fixed one from another layer."""
         layer = self.candidates and self.candidates.rows
-        return np.concatenate([np.where(each.rows is layer, each.members, -1) for each in self.lists])
+        found = np.concatenate([np.where(each.rows is layer, each.members, -1) for each in self.lists])
+        if self.fixed is not None and self.twins is not None:
+            found[: self.n_fixed] = self.twins[self.fixed.members]
+        return found
+
+    @property
+    def table_columns(self) -> Ints:
+        """Each site's column in a table of costs, which begins with the fixed ones that are no candidates."""
+        if self.fixed is None or self.twins is None:
+            return self.candidate_rows
+        own, columns = np.flatnonzero(self.twins < 0), self.candidate_rows
+        is_own = columns < 0
+        columns += len(own)
+        columns[is_own] = np.searchsorted(own, self.fixed.members[is_own[: self.n_fixed]])
+        return columns
 
     def in_group(self, rows: Rows, members: Ints, by: str, key: Any) -> "Sites":
         """The sites of one group of `rows`. Candidates that have no column `by` are open to every group."""
@@ -112,7 +132,7 @@ class Sites:
 
         if self.fixed is not None and self.fixed.rows is not rows and not self.fixed.has_column(by):
             raise InputError(f"With {option('by')}, {option('fixed_centers')} needs a column {by!r} too.")
-        return Sites(own(self.fixed), own(self.candidates))
+        return Sites(own(self.fixed), own(self.candidates), self.twins)
 
     def own_columns(self, sites: Ints) -> dict[str, np.ndarray]:
         """What the layers say of the listed `sites`, but for their coordinates. A missing value is None."""

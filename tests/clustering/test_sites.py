@@ -189,3 +189,30 @@ def test_dbscan_and_medoids_measure_along_a_network(tmp_path):
 def test_what_cannot_be_done_is_refused_by_name(options, message):
     with pytest.raises(InputError, match=message):
         choose(**options)
+
+
+@pytest.mark.parametrize("form", ["array", "long", "geodesic"])
+def test_some_fixed_centres_may_be_candidates_and_others_not(form):
+    homes = pd.DataFrame({"id": [*"abcd"], "lat": 10.0, "lon": [1.0, 2, 3, 4]})
+    sites = homes.assign(id=[*"ABCD"], lat=10.1)
+    costs = np.abs(np.subtract.outer(range(4), range(4))) + np.arange(4) / 10
+    pairs = pd.DataFrame(costs, homes.id, sites.id.tolist()).stack().reset_index().set_axis([*"hsc"], axis=1)
+    costing = {
+        "array": {"matrix": costs},
+        "long": {"matrix": pairs, "matrix_columns": [*"hsc"], "id": "id"},
+        "geodesic": {},
+    }[form]
+    options = {"method": "sites", "candidates": sites[1:], "fixed_centers": sites.iloc[[2, 0]], **costing}
+    result = geo.cluster(homes, k=4, names="id", **options)
+    assert result.layer.cluster_name.tolist() == [*"ABCD"]
+    assert result.centers.row[:2].tolist() == [1, -1]
+    assert form == "geodesic" or result.layer.dist.tolist() == costs.diagonal().tolist()
+    with pytest.raises(geo.InputError, match="only 4 sites"):
+        geo.cluster(homes, k=5, **options)
+
+
+def test_ids_match_however_their_accents_are_stored():
+    homes, sites = pd.DataFrame({"id": ["a"]}), pd.DataFrame({"id": ["K\u00f6ln", "Bonn"]})
+    trips = pd.DataFrame({"from": "a", "to": ["Ko\u0308ln", "Bonn"], "minutes": [1, 2]})
+    options = {"candidates": sites, "matrix": trips, "matrix_columns": list(trips), "id": "id"}
+    assert geo.cluster(homes, k=1, method="sites", **options).summary()["objective"] == 1
