@@ -226,7 +226,7 @@ class Limited(Bounded, Iterative):
         Option(
             "Make sizes or weights even: as far as whole rows allow, or to a share such as 0.05.",
             "[X]",
-            float,
+            number_or_text,
             True,
         ),
     ] = False

@@ -46,9 +46,7 @@ class Sites:
 
     fixed: SiteList | None = None
     candidates: SiteList | None = None
-    twins: Ints | None = (
-        None  # For each row of a separate fixed layer, the candidates' row that it is, or -1.
-    )
+    twins: Ints | None = None  # Each row of a separate fixed layer is this row of the candidates, or -1.
     lists: list[SiteList] = field(init=False)
 
     def __post_init__(self) -> None:

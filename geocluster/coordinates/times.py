@@ -118,7 +118,7 @@ def _typed_zone(text: pa.Array) -> tzinfo | None:
     found = pc.extract_regex(text, _OFFSET)
     offsets = pc.unique(pc.struct_field(found, 0)).drop_null().to_pylist()
     if len(offsets) != 1 or found.null_count > text.null_count:
-        return UTC if offsets else None
+        return UTC if offsets or pc.all(pc.ends_with(text, "Z")).as_py() else None
     stamp = pd.to_datetime(f"1970-01-01T00:00{offsets[0]}", errors="coerce")
     return None if pd.isna(stamp) else stamp.tzinfo
 

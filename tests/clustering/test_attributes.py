@@ -141,7 +141,7 @@ def test_what_cannot_be_done_is_refused_by_name(options, message):
         geo.cluster(stores(), **options)
 
 
-def events(times, n_rows=None):
+def one_address(times, n_rows=None):
     return pd.DataFrame({"lat": 35.7, "lon": 139.7, "when": times}, range(n_rows or len(times)))
 
 
@@ -149,7 +149,7 @@ IN_TIME = {"method": "dbscan", "eps": "1km", "time": "when", "eps_time": "2d", "
 
 
 def test_start_and_end_are_printed_alike():
-    result = geo.cluster(events(["2024-01-01", "2024-01-01 09:30"]), **IN_TIME)
+    result = geo.cluster(one_address(["2024-01-01", "2024-01-01 09:30"]), **IN_TIME)
     assert "2024-01-01 00:00:00  2024-01-01 09:30:00" in str(result)
 
 
@@ -163,7 +163,7 @@ def test_start_and_end_are_printed_alike():
 )
 @pytest.mark.parametrize("as_values", [False, True])
 def test_start_says_its_time_zone(times, start, as_values, tmp_path):
-    table = events(times)
+    table = one_address(times)
     result = geo.cluster(table, **IN_TIME | {"time": table.when if as_values else "when"})
     assert str(result.centers.start[0]) == start
     assert start in str(result)
@@ -182,11 +182,11 @@ def test_percentages_and_money_are_numbers(spelling):
 @pytest.mark.parametrize("values", [["5%", "0.07"], ["$5", "€7"]])
 def test_amounts_on_two_scales_are_refused(values):
     with pytest.raises(InputError, match="isn't a number"):
-        geo.cluster(events(None, 2).assign(rate=values), k=1, attributes=["rate"])
+        geo.cluster(one_address(None, 2).assign(rate=values), k=1, attributes=["rate"])
 
 
 def test_an_accent_may_be_stored_either_way():
-    table = events(None, 3).assign(kind=["Caf\u00e9", "Cafe\u0301", "Bar"])
+    table = one_address(None, 3).assign(kind=["Caf\u00e9", "Cafe\u0301", "Bar"])
     assert geo.cluster(table, k=1, attributes=["kind"]).centers.kind_share[0] == pytest.approx(2 / 3)
 
 
@@ -203,7 +203,7 @@ def test_a_group_of_one_row_needs_no_attribute_that_varies(method, tmp_path):
 
 
 def test_rows_at_one_address_get_their_own_labels_back():
-    table = events(["2023-06-01", "2024-01-01", "2024-01-02", "2024-05-01", "2024-05-02"])
+    table = one_address(["2023-06-01", "2024-01-01", "2024-01-02", "2024-05-01", "2024-05-02"])
     swarms = geo.cluster(table, **IN_TIME)
     assert swarms.assign(table[::-1]).cluster.tolist() == [1, 1, 0, 0, -1]
     nearby = table[["lat", "lon"]][:1] + 0.001

@@ -107,7 +107,7 @@ def test_the_command_line_names_and_sums_up_a_table_with_decimal_commas(tmp_path
         ({"stats": ["sales"]}, "maps columns to aggregations"),
         ({"stats": {"town": "sum"}}, "text has no sum"),
         ({"stats": {"town": "mean"}}, "can't be taken"),
-        ({"stats": {"sales": "total"}}, "can't be taken"),
+        ({"stats": {"sales": "total"}}, "no aggregation 'total'"),
         ({"stats": {"sales": "cumsum"}}, "one value for each cluster"),
     ],
 )
@@ -132,8 +132,3 @@ def test_clusters_that_share_a_name_are_renamed_together():
 def test_polygons_are_named_after_a_town_inside_before_a_better_known_one_next_door():
     west_of_washington = [shapely.box(-77.15, 38.85, -77.05, 38.95), shapely.box(-77.6, 37.4, -77.15, 38.95)]
     assert geo.cluster(gpd.GeoSeries(west_of_washington, crs=4326), k=1, names=True).names == ["Richmond"]
-
-
-def test_an_unknown_aggregation_is_not_blamed_on_the_column():
-    with pytest.raises(geo.InputError, match="no aggregation 'average'"):
-        geo.cluster(shops(), k=2, stats={"sales": "average"})

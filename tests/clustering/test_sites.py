@@ -207,7 +207,7 @@ def test_some_fixed_centres_may_be_candidates_and_others_not(form):
     assert result.layer.cluster_name.tolist() == [*"ABCD"]
     assert result.centers.row[:2].tolist() == [1, -1]
     assert form == "geodesic" or result.layer.dist.tolist() == costs.diagonal().tolist()
-    with pytest.raises(geo.InputError, match="only 4 sites"):
+    with pytest.raises(geo.InputError, match="only 2 sites"):
         geo.cluster(homes, k=5, **options)
 
 

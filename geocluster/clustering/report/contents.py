@@ -65,9 +65,8 @@ def _title(subject: Subject) -> str:
     if call is None or call.source.startswith("<"):
         return job.capitalize()
     file, _, layer = call.source.partition(LAYER_MARK)
-    return (
-        f"{plain(layer or call.options.get('layer') or PurePath(file.removesuffix('.gz')).stem, 80)}: {job}"
-    )
+    name = layer or call.options.get("layer") or PurePath(file.removesuffix(".gz")).stem
+    return f"{plain(name, 80)}: {job}"
 
 
 def _key_figures(subject: Subject) -> KeyFigures:

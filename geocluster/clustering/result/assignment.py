@@ -16,7 +16,7 @@ from geocluster.clustering.result.stored import add_columns
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
 from geocluster.clustering.rows import Rows
 from geocluster.coordinates.tables.columns import list_names, matching_columns
-from geocluster.errors import name_rows
+from geocluster.errors import InputError, name_rows
 from geocluster.geometry.space import Space
 from geocluster.layers import Layer
 from geocluster.notices import notice

@@ -15,6 +15,7 @@ from geocluster.layers.contents import free_name
 from geocluster.layers.frames import plain_array
 
 _TRIAL_ROWS = 3
+_USUAL = "The usual ones are sum, mean, median, min, max, count and nunique."
 
 
 def check_stats(stats: Any, rows: Rows) -> None:
@@ -60,18 +61,13 @@ def _aggregate(values: Any, clusters: Any, way: Any) -> np.ndarray:
     kind = pd.api.types.infer_dtype(values)
     if way == "sum" and kind in ("string", "mixed"):  # pandas would join the words into one.
         raise InputError("A column of text has no sum. Try count or nunique.")
-    grouped, usual = (
-        values.groupby(clusters, observed=False),
-        "sum, mean, median, min, max, count and nunique",
-    )
+    grouped = values.groupby(clusters, observed=False)
     if isinstance(way, str) and not hasattr(grouped, way):
-        raise InputError(f"There is no aggregation {way!r}. The usual ones are {usual}.")
+        raise InputError(f"There is no aggregation {way!r}. {_USUAL}")
     try:
         found = grouped.agg(way)
     except (AttributeError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{way!r} can't be taken of a column of {kind} values. The usual ones are {usual}."
-        ) from error
+        raise InputError(f"{way!r} can't be taken of a column of {kind} values. {_USUAL}") from error
     if not (isinstance(found, pd.Series) and isinstance(found.index, pd.CategoricalIndex)):
         raise InputError(f"{way!r} doesn't give one value for each cluster.")
     return found.to_numpy() if found.dtype.kind in "biufM" else plain_array(found)

@@ -183,7 +183,7 @@ def _without_sign(text: pa.Array) -> pa.Array:
     """Drop a per cent or currency sign, if all the cells have the same one and so are on one scale."""
     if not matches(text, UNIT_SIGN).any():
         return text
-    signs = pc.unique(pc.extract_regex(text.drop_null(), f"(?P<sign>{UNIT_SIGN})"))
+    signs = pc.unique(pc.struct_field(pc.extract_regex(text.drop_null(), f"(?P<sign>{UNIT_SIGN})"), 0))
     return _tidy(_replace(text, (f" ?{UNIT_SIGN} ?", ""))) if len(signs) == 1 else text
 
 
