@@ -7,9 +7,13 @@ from scipy.sparse import csr_array
 
 from geocluster.algorithms.limits.rules import Bounds
 from geocluster.arrays import Floats, Ints
-from geocluster.geometry.adjacency.pairs import components, to_pairs
+from geocluster.compiler import inner_kernel, kernel
+from geocluster.geometry.adjacency.pairs import to_pairs
 
 _SHARE_PER_ROUND = 0.1  # This share of the groups merge at once, so that the rounds are few.
+_N_FACTORS = 509  # The random factors on costs repeat after this many.
+# These name the rows of the table that has a column for each group.
+_PARENT, _LIVE, _HEAD, _MARK, _PARTNER, _OFFER = range(6)
 
 
 class Rows(NamedTuple):
@@ -54,28 +58,126 @@ def merge(rows: Rows, labels: Ints | None, k: int | None, rng: np.random.Generat
     Groups below a floor merge first, and with no `k` only they do. `noise` is the standard deviation of
     the logarithm of a random factor on each cost.
     """
-    labels = np.arange(len(rows.axes)) if labels is None else labels
-    table = totals_by(labels, np.column_stack([np.ones(len(labels)), rows.amounts, rows.axes]))
-    groups, pairs, first_axis = np.arange(len(table)), labels[rows.pairs], 1 + len(rows.floors)
-    while (n := len(table)) > (k or 1):
-        merging = np.count_nonzero(table[:, 1:first_axis] < rows.floors, axis=1) > 0
-        if not merging.any():
-            if k is None:
-                break
-            merging[:] = True
-        pairs = pairs.compress(pairs[0] != pairs[1], axis=1).astype(np.int64)
-        keys = np.sort(pairs.min(axis=0) * n + pairs.max(axis=0))
-        pairs = np.array(np.divmod(keys[np.diff(keys, prepend=-1) > 0], n))
-        links = pairs.compress(merging[pairs].any(axis=0), axis=1)
-        sizes, means = table[:, 0], table[:, first_axis:] / table[:, :1]
-        gaps = means.take(links[0], axis=0) - means.take(links[1], axis=0)
-        # Among equal rows the small groups go first, so that no group swallows the rest one by one.
-        costs = (np.einsum("ij,ij->i", gaps, gaps) + 1e-20) / (1 / sizes)[links].sum(axis=0)
-        costs *= np.exp((noise + 1e-6) * rng.standard_normal(len(costs)))
-        least = np.full(n, np.inf)
-        np.minimum.at(least, links.ravel(), np.tile(costs, 2))
-        best = np.flatnonzero(((costs == least[links]) & merging[links]).any(axis=0))
-        count = min(n - (k or 1), 1 + int(_SHARE_PER_ROUND * merging.sum()))
-        merged = components(links[:, best[np.argsort(costs[best], kind="stable")[:count]]], n)
-        table, groups, pairs = totals_by(merged, table), merged[groups], merged[pairs]
-    return groups[labels].astype(np.int32)
+    table = np.column_stack([np.ones(len(rows.axes)), rows.amounts, rows.axes])
+    if labels is None:
+        labels = np.arange(len(table))
+    else:
+        table = totals_by(labels, table)
+    table[:, 1 + len(rows.floors) :] /= table[:, :1]
+    n, links = len(table), labels[rows.pairs].astype(np.uint32, order="C")
+    factors = np.exp((noise + 1e-6) * rng.standard_normal(_N_FACTORS))
+    groups, spare = np.empty((6, n), dtype=np.int32), np.empty((2, links.shape[1]), dtype=np.int32)
+    _merge(table, rows.floors, links, k or 0, factors, groups, np.empty(n), spare)
+    return groups[_PARENT, labels]
+
+
+@inner_kernel
+def _root(parents: Ints, group: int) -> int:
+    while parents[group] != group:
+        parents[group] = parents[parents[group]]
+        group = parents[group]
+    return group
+
+
+@inner_kernel
+def _relink(links: Ints, n_links: int, groups: Ints, n_live: int, spare: Ints) -> int:
+    """List each link between the merged groups once, and return how many there are."""
+    parents, live, heads, marks = groups[_PARENT], groups[_LIVE], groups[_HEAD], groups[_MARK]
+    for i in range(n_live):
+        heads[live[i]] = marks[live[i]] = -1
+    for link in range(n_links):
+        first, second = parents[links[0, link]], parents[links[1, link]]
+        low = np.uint32(min(first, second))
+        spare[0, link], spare[1, link], heads[low] = max(first, second), heads[low], link
+    n_links = 0
+    for i in range(n_live):
+        low = live[i]
+        link, marks[low] = heads[low], low
+        while link >= 0:
+            high = np.uint32(spare[0, link])
+            links[0, n_links], links[1, n_links] = low, high
+            n_links += marks[high] != low
+            marks[high], link = low, spare[1, link]
+    return n_links
+
+
+@inner_kernel
+def _select(items: Ints, n_items: int, costs: Floats, count: int) -> None:
+    """Bring the `count` cheapest of the first `n_items` to the front, by Hoare's method."""
+    start, last = 0, n_items - 1
+    while start < last and count < n_items:
+        pivot, left, right = costs[items[count]], start, last
+        while left <= right:
+            while costs[items[left]] < pivot:
+                left += 1
+            while costs[items[right]] > pivot:
+                right -= 1
+            if left <= right:
+                items[left], items[right] = items[right], items[left]
+                left, right = left + 1, right - 1
+        start, last = left if right < count else start, right if count < left else last
+
+
+@kernel
+def _merge(
+    table: Floats, floors: Floats, links: Ints, k: int, factors: Floats, groups: Ints, costs: Floats, spare: Ints
+) -> None:
+    """Merge in rounds, and number the groups in `groups[_PARENT]`. A `k` of 0 stands for none.
+
+    A row of `table` has a group's size, its amount for each floor, and its mean.
+    """
+    parents, live, partners, offers = groups[_PARENT], groups[_LIVE], groups[_PARTNER], groups[_OFFER]
+    n_live, n_links, first_axis, n_drawn = len(table), links.shape[1], 1 + len(floors), 0
+    for group in range(n_live):
+        parents[group] = live[group] = group
+    while n_live > k:
+        n_links, n_short = _relink(links, n_links, groups, n_live, spare), 0
+        for i in range(n_live):
+            is_short = False
+            for floor in range(len(floors)):
+                is_short |= table[live[i], 1 + floor] < floors[floor]
+            costs[live[i]], partners[live[i]] = np.inf if is_short else -1.0, -1  # No cost is below -1.
+            n_short += is_short
+        if k and not n_short:
+            for i in range(n_live):
+                costs[live[i]] = np.inf
+        for link in range(n_links):
+            first, second = links[0, link], links[1, link]
+            # Among equal rows the small groups go first, so that no group swallows the rest one by one.
+            cost, n_drawn = 1e-20, n_drawn + 1
+            for axis in range(first_axis, table.shape[1]):
+                cost += (table[first, axis] - table[second, axis]) ** 2
+            cost *= table[first, 0] * table[second, 0] / (table[first, 0] + table[second, 0])
+            cost *= factors[n_drawn % _N_FACTORS]
+            for one, other in ((first, second), (second, first)):
+                partners[one] = np.int32(other) if cost < costs[one] else partners[one]
+                costs[one] = min(cost, costs[one])
+        n_offers = np.int64(0)
+        for i in range(n_live):
+            group = offers[n_offers] = live[i]
+            partner = partners[group]
+            n_offers += partner >= 0 and (partners[partner] != group or group < partner)
+        if not n_offers:
+            break
+        count = min(n_offers, n_live - k, 1 + int(_SHARE_PER_ROUND * (n_short or n_live)))
+        _select(offers, n_offers, costs, count)
+        for i in range(count):
+            first, second = _root(parents, offers[i]), _root(parents, partners[offers[i]])
+            kept, gone = min(first, second), max(first, second)
+            if kept != gone:
+                parents[gone] = kept
+                for column in range(first_axis):
+                    table[kept, column] += table[gone, column]
+                share = table[gone, 0] / table[kept, 0]
+                for axis in range(first_axis, table.shape[1]):
+                    table[kept, axis] += share * (table[gone, axis] - table[kept, axis])
+        n_before, n_live = n_live, np.int64(0)
+        for i in range(n_before):
+            group = live[n_live] = live[i]
+            parents[group] = parents[parents[group]]  # A parent comes earlier, so it points to its root.
+            n_live += parents[group] == group
+    n_live = 0
+    for group in range(len(table)):
+        is_root = parents[group] == group
+        parents[group] = n_live if is_root else parents[parents[group]]
+        n_live += is_root
