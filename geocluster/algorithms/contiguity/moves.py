@@ -54,18 +54,18 @@ class Stage(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Working arrays. The first `counts[0]` rows of `border` include all that touch another cluster."""
+    """Working arrays. Every row that touches another cluster `is_listed`, and so are a few that did."""
 
     border: Ints
     is_listed: Bools
     by_cluster: Ints
     starts: Ints
-    marks: Ints  # A search marks rows with numbers from `counts[1]` up.
+    marks: Ints  # A search marks rows with numbers from `next_mark[0]` up.
     queue: Ints
     parents: Ints
     pending: Ints
     moved: Ints
-    counts: Ints
+    next_mark: Ints
     dice: np.ndarray
 
 
@@ -172,15 +172,15 @@ def _branch(
     Searches start from each neighbour in the cluster, and unite when they meet. One that runs out of rows
     has been cut off, and the last that is still running stays in the cluster.
     """
-    marks, queue, parents, pending, moved, counts = scratch[4:10]
-    own, first_mark, n_queued = labels[row], counts[1], 0
+    marks, queue, parents, pending, moved, next_mark = scratch[4:10]
+    own, first_mark, n_queued = labels[row], next_mark[0], 0
     for link in range(indptr[row], indptr[row + 1]):
         other = np.uint32(indices[np.uint32(link)])
         if labels[other] == own:
             marks[other], queue[n_queued] = first_mark + n_queued, other
             parents[n_queued], pending[n_queued] = n_queued, 1
             n_queued += 1
-    counts[1] += n_queued
+    next_mark[0] += n_queued
     n_running, head, any_cut_off = n_queued, 0, False
     while n_running > 1:
         if head > most:
@@ -217,25 +217,23 @@ def _branch(
 
 
 @inner_kernel
-def _sort_border(indptr: Ints, indices: Ints, labels: Ints, scratch: Scratch) -> int:
-    """Drop the rows that are no longer on a border, group the rest by cluster, and count them."""
+def _list_border(labels: Ints, scratch: Scratch, is_grouped: bool) -> int:
+    """Write the listed rows in `border`, and by cluster too if `is_grouped`. Return their number."""
     border, is_listed, by_cluster, starts = scratch[:4]
     n_border = 0
-    for cluster in range(len(starts)):
-        starts[cluster] = 0
-    for i in range(scratch.counts[0]):
-        row = np.int64(border[i])
-        is_listed[row] = _other_side(indptr, indices, labels, row, 0.0) >= 0
-        if is_listed[row]:
-            border[n_border] = row
-            n_border += 1
-            starts[labels[row]] += 1
-    for cluster in range(1, len(starts)):
-        starts[cluster] += starts[cluster - 1]
-    for i in range(n_border):
-        starts[labels[border[i]]] -= 1
-        by_cluster[starts[labels[border[i]]]] = border[i]
-    scratch.counts[0] = n_border
+    for row in range(len(labels)):
+        border[n_border] = row
+        n_border += is_listed[row]
+    if is_grouped:
+        for cluster in range(len(starts)):
+            starts[cluster] = 0
+        for i in range(n_border):
+            starts[labels[border[i]]] += 1
+        for cluster in range(1, len(starts)):
+            starts[cluster] += starts[cluster - 1]
+        for i in range(n_border):
+            starts[labels[border[i]]] -= 1
+            by_cluster[starts[labels[border[i]]]] = border[i]
     return n_border
 
 
@@ -250,17 +248,18 @@ def sweep(
     stage: Stage,
     scratch: Scratch,
 ) -> None:
-    """Run one stage. A sweep weighs as many moves as there are rows on the borders."""
+    """Run one stage. A sweep weighs a move for each row on a border, in the order of the rows."""
     border, is_listed, by_cluster, starts = scratch[:4]
-    moved, counts, dice = scratch[8:]
+    moved, dice = scratch.moved, scratch.dice
     _, held, low, high, shifts = ledger
     none, n_weighed = np.int64(-1), 0
     for _ in range(stage.n_sweeps):
-        n_border = _sort_border(indptr, indices, labels, scratch)
-        for _ in range(n_border):
-            row = np.int64(by_cluster[int(_random(dice) * n_border)])
+        n_border = _list_border(labels, scratch, held.shape[1] > 0)
+        for turn in range(n_border):
+            row = np.int64(border[turn])
             source, target = np.int64(labels[row]), _other_side(indptr, indices, labels, row, _random(dice))
             if target < 0:
+                is_listed[row] = False
                 continue
             allowance = -stage.temperature * np.log(_random(dice))
             change = _cost_change(costs, row, source, target)
@@ -316,11 +315,9 @@ def sweep(
                 if change >= allowance:
                     _relabel(costs, ledger, labels, sizes, row, source if i < n_first else target)
                     continue
-                for link in range(indptr[row], indptr[row + 1] + 1):
-                    other = indices[link] if link < indptr[row + 1] else row
-                    if not is_listed[other]:
-                        is_listed[other], border[counts[0]] = True, other
-                        counts[0] += 1
+                is_listed[row] = True
+                for link in range(indptr[row], indptr[row + 1]):
+                    is_listed[np.uint32(indices[np.uint32(link)])] = True
         for cluster in range(len(held)):
             for kind in range(held.shape[1]):
                 shifted = held[cluster, kind] + shifts[cluster, kind]
@@ -329,3 +326,15 @@ def sweep(
         n_weighed += n_border
         if n_weighed >= stage.most_moves:
             break
+
+
+@kernel
+def list_cut_links(indptr: Ints, indices: Ints, labels: Ints, is_listed: Bools, ends: Ints) -> int:
+    """Write in the columns of `ends` each link between two clusters, and return their number."""
+    n_cut = 0
+    for row in range(len(labels)):
+        if is_listed[row]:
+            for link in range(indptr[row], indptr[row + 1]):
+                ends[0, n_cut], ends[1, n_cut] = row, indices[link]
+                n_cut += labels[row] < labels[indices[link]]
+    return n_cut

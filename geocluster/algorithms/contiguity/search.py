@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from geocluster.algorithms.contiguity.moves import Costs, Ledger, Scratch, Stage, sweep
+from geocluster.algorithms.contiguity.moves import Costs, Ledger, Scratch, Stage, list_cut_links, sweep
 from geocluster.algorithms.limits.rules import Bounds
 from geocluster.arrays import Floats, Ints
 
 _N_STAGES = 24
+_PROGRESS = np.linspace(0, 1, _N_STAGES)[:, None]
 # These run from the first stage to the last, in units of the cost of a step.
 _STIFFNESS, _STRICTNESS = (0.1, 30.0), (0.01, 10.0)
 _STRICT = 30.0
@@ -48,7 +49,6 @@ class BorderSearch:
         )
         self._ledger = Ledger(amounts, held, low - 1e-9, high + 1e-9, np.zeros_like(held))
         border, by_cluster, queue, parents, pending = np.empty((5, n), dtype=np.int32)
-        border[:] = np.arange(n)
         self._scratch = Scratch(
             border,
             np.ones(n, dtype=np.bool_),
@@ -59,7 +59,7 @@ class BorderSearch:
             parents,
             pending,
             np.empty(2 * n, dtype=np.int32),
-            np.array([n, 0]),
+            np.zeros(1, dtype=np.int64),
             rng.integers(2**63, size=1, dtype=np.uint64),
         )
 
@@ -69,14 +69,14 @@ class BorderSearch:
         If the bounds aren't met by then, go on for a while at a temperature that lets rows move.
         """
         hot, cold, tension, n_moves, strict = schedule
-        first, last = np.transpose([(hot, cold), _STIFFNESS, _STRICTNESS])
-        ramps = np.geomspace(first, last, _N_STAGES)
+        first, last = np.array([(hot, cold), _STIFFNESS, _STRICTNESS]).T
+        ramps = first * (last / first) ** _PROGRESS
         if strict:
             ramps[:, 1:] = _STRICT
+        work = min(_MOST_SWEEPS, 4 * len(self.labels)), n_moves // _N_STAGES
 
         def run(settings: Floats) -> None:
-            temperature, stiffness, strictness = step_cost * settings
-            work = min(_MOST_SWEEPS, 4 * len(self.labels)), n_moves // _N_STAGES
+            temperature, stiffness, strictness = (step_cost * settings).tolist()
             self._run(Stage(temperature, tension * step_cost, stiffness, strictness, _LEARNING, *work))
 
         # A border advances by about one row in a sweep, so a large surplus needs time to drain away.
@@ -101,7 +101,7 @@ class BorderSearch:
 
     def _run(self, stage: Stage) -> None:
         """Sweep the borders with these settings. The multipliers carry over from the last stage."""
-        if stage.stiffness:
+        if stage.stiffness and self._ledger.shifts.size:
             self._ledger.shifts[:] *= self._stiffness / stage.stiffness
         self._stiffness = stage.stiffness
         sweep(
@@ -118,21 +118,20 @@ class BorderSearch:
     def breach(self) -> float:
         """By how many mean rows, in all, the clusters break their bounds."""
         _, held, low, high, _ = self._ledger
-        return float(np.maximum(np.maximum(low - held, held - high), 0).sum())
+        return float(np.maximum(np.maximum(low - held, held - high), 0).sum()) if held.size else 0.0
 
     def cut_links(self) -> Ints:
         """The links that the borders cut, a column each."""
-        rows = self._scratch.border[: self._scratch.counts[0]]
-        near = self.graph[rows]
-        ends = np.array([rows.repeat(np.diff(near.indptr)), near.indices])
-        return ends.compress(self.labels[ends[0]] < self.labels[ends[1]], axis=1)
+        graph, is_listed = self.graph, self._scratch.is_listed
+        ends = np.empty((2, len(graph.indices) + 1), dtype=np.int32)
+        return ends[:, : list_cut_links(graph.indptr, graph.indices, self.labels, is_listed, ends)]
 
     def step_cost(self) -> float:
         """The typical cost of shifting a border by one row, which is the scale for a stage's settings."""
         ends, costs = self.cut_links(), self.costs
         ends = ends[:, :: 1 + ends.shape[1] // 5000]
-        offsets = costs.axes[ends][:, None] - costs.centers[self.labels[ends]]
-        table = np.linalg.norm(offsets, axis=-1) ** costs.power
+        offsets = costs.axes.take(ends, axis=0)[:, None] - costs.centers.take(self.labels[ends], axis=0)
+        table = np.einsum("...i,...i", offsets, offsets) ** (costs.power / 2)
         steps = np.abs(table[0, 1] + table[1, 0] - table[0, 0] - table[1, 1])
         steps = steps[steps > 1e-9 * table.mean()] if len(steps) else steps
         return float(costs.weights.mean() * (np.median(steps) if len(steps) else table.sum() or 1))

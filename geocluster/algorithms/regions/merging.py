@@ -31,7 +31,7 @@ class Rows(NamedTuple):
         return self._replace(pairs=pairs, amounts=self.amounts[:, :0], floors=self.floors[:0])
 
     def only(self, members: Ints) -> "Rows":
-        """Keep some of the rows, and the links among them."""
+        """Keep some of the rows, in this order, and the links among them."""
         graph = self.graph[members][:, members]
         return Rows(graph, to_pairs(graph), self.axes[members], self.amounts[members], self.floors)
 
@@ -120,7 +120,14 @@ def _select(items: Ints, n_items: int, costs: Floats, count: int) -> None:
 
 @kernel
 def _merge(
-    table: Floats, floors: Floats, links: Ints, k: int, factors: Floats, groups: Ints, costs: Floats, spare: Ints
+    table: Floats,
+    floors: Floats,
+    links: Ints,
+    k: int,
+    factors: Floats,
+    groups: Ints,
+    costs: Floats,
+    spare: Ints,
 ) -> None:
     """Merge in rounds, and number the groups in `groups[_PARENT]`. A `k` of 0 stands for none.
 

@@ -7,6 +7,8 @@ sum of squares, every row counts once.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import breadth_first_order
 
 from geocluster.algorithms.contiguity.graph import graph_of
 from geocluster.algorithms.estimator import Fit
@@ -48,7 +50,10 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
     k = None if method.n_clusters is None else check_count(method.n_clusters, "n_clusters")
     limits, n = Limits.read(method, sample), len(sample.weights)
     limits.check_possible(k or 1)
-    rows = _read_rows(method, sample, limits)
+    graph = graph_of(sample, method.adjacency)
+    # With neighbours near each other in memory, the search is much faster on large layers.
+    order = breadth_first_order(graph, 0, return_predecessors=False)
+    rows = _read_rows(graph, sample, limits).only(order)
     boost = min(1 + _SMALL_ROWS // n, _MOST_BOOST)
     n_moves = int(effort.moves * max(_LEAST_MOVES // boost, _MOVES_PER_ROW * n))
 
@@ -64,6 +69,7 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
         labels = improve(
             rows, labels, effort.n_rounds and effort.n_rounds + 4 * (boost - 1), n_moves, rng, sample.tick
         )
+    labels[order] = labels.copy()
     if shortfall := limits.broken(labels, k):
         raise NotFound.because(shortfall)
 
@@ -75,12 +81,12 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
         labels,
         centers,
         descent,
-        details={"adjacency": rows.graph, "pieces": np.ones(k, dtype=np.intp)},
+        details={"adjacency": graph, "pieces": np.ones(k, dtype=np.intp)},
     )
 
 
-def _read_rows(method: RegionsMethod, sample: Sample, limits: Limits) -> Rows:
-    graph, axes = graph_of(sample, method.adjacency), sample.points[: sample.space.n_axes].T
+def _read_rows(graph: csr_array, sample: Sample, limits: Limits) -> Rows:
+    axes = sample.points[: sample.space.n_axes].T
     axes = np.ascontiguousarray(axes - axes.mean(axis=0))
     amounts, low, *_ = limits.stated_bounds(1)
     binding = low[:, 0] > amounts.min(axis=1)
