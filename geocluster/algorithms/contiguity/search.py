@@ -11,7 +11,6 @@ from geocluster.algorithms.limits.rules import Bounds
 from geocluster.arrays import Floats, Ints
 
 _N_STAGES = 24
-_PROGRESS = np.linspace(0, 1, _N_STAGES)[:, None]
 # These run from the first stage to the last, in units of the cost of a step.
 _STIFFNESS, _STRICTNESS = (0.1, 30.0), (0.01, 10.0)
 _STRICT = 30.0
@@ -29,6 +28,7 @@ class Schedule(NamedTuple):
     tension: float
     n_moves: int  # About this many moves are weighed, or fewer if the borders are short.
     strict: bool = False  # The bounds are firm from the start, for labels that only just meet them.
+    n_stages: int = _N_STAGES
 
 
 class BorderSearch:
@@ -43,7 +43,8 @@ class BorderSearch:
         # In units of the mean row, one stiffness suits every kind of amount.
         amounts, low, high = (table[list(bounds.kinds)] for table in bounds[:3])
         held = np.array([np.bincount(labels, kind, k) for kind in amounts], dtype=np.float64).reshape(-1, k)
-        units = np.where(amounts.any(axis=1), amounts.mean(axis=1), 1)
+        sums = amounts.sum(axis=1)
+        units = np.where(sums, sums / n, 1)
         amounts, held, low, high = (
             np.ascontiguousarray(table.T / units) for table in (amounts, held, low, high)
         )
@@ -68,12 +69,12 @@ class BorderSearch:
 
         If the bounds aren't met by then, go on for a while at a temperature that lets rows move.
         """
-        hot, cold, tension, n_moves, strict = schedule
+        hot, cold, tension, n_moves, strict, n_stages = schedule
         first, last = np.array([(hot, cold), _STIFFNESS, _STRICTNESS]).T
-        ramps = first * (last / first) ** _PROGRESS
+        ramps = first * (last / first) ** (np.arange(n_stages)[:, None] / (n_stages - 1))
         if strict:
             ramps[:, 1:] = _STRICT
-        work = min(_MOST_SWEEPS, 4 * len(self.labels)), n_moves // _N_STAGES
+        work = min(_MOST_SWEEPS, 4 * len(self.labels)), n_moves // n_stages
 
         def run(settings: Floats) -> None:
             temperature, stiffness, strictness = (step_cost * settings).tolist()
@@ -97,7 +98,8 @@ class BorderSearch:
     def descend(self, schedule: Schedule, step_cost: float) -> None:
         """Make only moves that lower the objective, or that come nearer to meeting the bounds."""
         tension, strictness = schedule.tension * step_cost, 1e6 * step_cost
-        self._run(Stage(-1e-9 * step_cost, tension, 0.0, strictness, 0.0, _LAST_SWEEPS, schedule.n_moves))
+        work = _LAST_SWEEPS, schedule.n_moves // 2
+        self._run(Stage(-1e-9 * step_cost, tension, 0.0, strictness, 0.0, *work))
 
     def _run(self, stage: Stage) -> None:
         """Sweep the borders with these settings. The multipliers carry over from the last stage."""

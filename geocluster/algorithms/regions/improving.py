@@ -13,8 +13,10 @@ from geocluster.algorithms.contiguity.search import BorderSearch, Schedule
 from geocluster.algorithms.regions.merging import Rows, merge, totals_by
 from geocluster.arrays import Ints
 
-_HOT, _WARM, _COLD = 0.5, 0.25, 0.05
-_ZONE_REGIONS, _MOST_ZONES = 8, 32
+_HOT, _WARM, _COLD = 0.4, 0.2, 0.08
+_SHORTER = 20  # A round weighs this many times fewer moves than the first annealing.
+_ROUND_STAGES = 4
+_ZONE_REGIONS, _MOST_ZONES = 12, 32
 
 
 def improve(
@@ -27,13 +29,13 @@ def improve(
 ) -> Ints:
     """Return labels that are no worse, and that still meet the floors. With no rounds, only descend."""
     schedule = Schedule(_HOT if n_rounds else 0, _COLD, tension=0.0, n_moves=n_moves)
-    labels = _anneal(rows, labels, schedule, rng)
+    labels = _anneal(rows, labels, schedule, rng)[0]
     if len(rows.floors):
-        labels = _anneal(rows, labels, schedule._replace(strict=True), rng)
+        labels = _anneal(rows, labels, schedule._replace(strict=True), rng)[0]
     n_zones = min((int(labels.max()) + 1) // _ZONE_REGIONS, _MOST_ZONES)
     for turn in range(n_rounds):
         if n_zones < 2 or turn < 4 or turn % 4 == 0:
-            labels = _try_round(rows, labels, n_moves // 5, rng)
+            labels = _try_round(rows, labels, n_moves // _SHORTER, rng)
         else:
             # Among many regions, a gain in one place would be lost in the chance losses of the others.
             zones = merge(rows._replace(axes=rows.axes[:, :0]), labels, n_zones, rng, noise=1.0)
@@ -41,7 +43,7 @@ def improve(
                 members = np.flatnonzero(zones == zone)
                 regions, inner = np.unique(labels[members], return_inverse=True)
                 if 1 < len(regions) < len(members):
-                    share = n_moves * len(members) // (5 * len(labels))
+                    share = n_moves * len(members) // (_SHORTER * len(labels))
                     labels[members] = regions[_try_round(rows.only(members), inner, share, rng)]
         tick()
     return labels
@@ -50,10 +52,12 @@ def improve(
 def _try_round(rows: Rows, labels: Ints, n_moves: int, rng: np.random.Generator) -> Ints:
     """Regroup and anneal, and return the result if it is better than `labels`."""
     schedule = Schedule(_WARM, _COLD, tension=0.0, n_moves=n_moves)
-    trial = _anneal(rows, _regroup(rows, labels, rng), schedule, rng)
-    if not rows.meet_floors(trial):
-        trial = _anneal(rows, labels, schedule._replace(strict=True), rng)
-    return max(labels, trial, key=lambda each: _explained(rows, each))
+    if not len(rows.floors):  # Floors need many stages, to tighten by degrees.
+        schedule = schedule._replace(n_stages=_ROUND_STAGES)
+    trial, explained = _anneal(rows, _regroup(rows, labels, rng), schedule, rng)
+    if explained < 0:
+        trial, explained = _anneal(rows, labels, schedule._replace(strict=True), rng)
+    return trial if explained > _explained(rows, labels) else labels
 
 
 def _explained(rows: Rows, labels: Ints) -> float:
@@ -71,16 +75,23 @@ def _regroup(rows: Rows, labels: Ints, rng: np.random.Generator) -> Ints:
     return merge(rows, parts, k, rng, noise)
 
 
-def _anneal(rows: Rows, labels: Ints, schedule: Schedule, rng: np.random.Generator) -> Ints:
-    """Return the best labels that the border search passes through. With no heat, it only descends."""
+def _anneal(rows: Rows, labels: Ints, schedule: Schedule, rng: np.random.Generator) -> tuple[Ints, float]:
+    """Return the best labels that the search passes, and what they explain. With no heat, only descend."""
     sizes = np.bincount(labels).astype(np.float64)
     means = totals_by(labels, rows.axes) / sizes[:, None]
     costs = Costs(rows.axes, np.ones(len(labels)), means, sizes, power=2, follow=True)
     search = BorderSearch(rows.graph, labels, costs, rows.bounds(len(sizes)), rng)
-    best, most, step_cost = labels, _explained(rows, labels), search.step_cost()
+    step_cost = search.step_cost()
+
+    def review() -> tuple[Ints, float]:
+        between = float(np.einsum("i,ij,ij", sizes, means, means))  # The search keeps both up to date.
+        # The search's own sums gather rounding errors, so it doesn't have the last word on the floors.
+        is_better = between > best[1] and not search.breach() and rows.meet_floors(search.labels)
+        return (search.labels.copy(), between) if is_better else best
+
+    best = labels, -1.0
+    best = review()
     for _ in search.anneal(schedule, step_cost) if schedule.hot else ():
-        between = (sizes * np.square(means).sum(axis=1)).sum()  # The search keeps both up to date.
-        if between > most and not search.breach():
-            best, most = search.labels.copy(), between
+        best = review()
     search.descend(schedule, step_cost)
-    return max(labels, best, search.labels, key=lambda each: _explained(rows, each))
+    return review()

@@ -41,14 +41,13 @@ class Rows(NamedTuple):
         return Bounds(self.amounts.T, low, np.full_like(low, np.inf), tuple(range(len(low))))
 
     def meet_floors(self, labels: Ints) -> bool:
-        return bool((totals_by(labels, self.amounts) >= self.floors).all())
+        return not len(self.floors) or bool((totals_by(labels, self.amounts) >= self.floors).all())
 
 
 def totals_by(labels: Ints, table: Floats) -> Floats:
     """Add up the rows of `table` that have each label."""
-    totals = np.empty((labels.max() + 1, table.shape[1]))
-    for column in range(table.shape[1]):
-        totals[:, column] = np.bincount(labels, table[:, column])
+    totals = np.zeros((labels.max() + 1, table.shape[1]))
+    _add_rows(labels.astype(np.int32, copy=False), np.ascontiguousarray(table), totals)
     return totals
 
 
@@ -69,6 +68,13 @@ def merge(rows: Rows, labels: Ints | None, k: int | None, rng: np.random.Generat
     groups, spare = np.empty((6, n), dtype=np.int32), np.empty((2, links.shape[1]), dtype=np.int32)
     _merge(table, rows.floors, links, k or 0, factors, groups, np.empty(n), spare)
     return groups[_PARENT, labels]
+
+
+@kernel
+def _add_rows(labels: Ints, table: Floats, totals: Floats) -> None:
+    for row in range(len(labels)):
+        for column in range(table.shape[1]):
+            totals[labels[row], column] += table[row, column]
 
 
 @inner_kernel

@@ -34,9 +34,9 @@ class Effort(NamedTuple):
     n_tries: int  # The search for one more region may fail this often.
 
 
-_EFFORTS = {"none": Effort(0, 0.25, 1), "normal": Effort(4, 1, 2), "high": Effort(60, 3, 6)}
+_EFFORTS = {"none": Effort(0, 0.5, 1), "normal": Effort(13, 1, 2), "high": Effort(160, 6, 6)}
 _SMALL_ROWS, _MOST_BOOST = 2000, 10
-_LEAST_MOVES, _MOVES_PER_ROW = 750_000, 100
+_LEAST_MOVES, _MOVES_PER_ROW = 375_000, 50
 
 
 def fit(method: RegionsMethod, sample: Sample) -> Fit:
@@ -56,6 +56,8 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
     rows = _read_rows(graph, sample, limits).only(order)
     boost = min(1 + _SMALL_ROWS // n, _MOST_BOOST)
     n_moves = int(effort.moves * max(_LEAST_MOVES // boost, _MOVES_PER_ROW * n))
+    if len(rows.floors):  # Floors block many of the moves.
+        n_moves *= 2
 
     labels = merge(rows, None, k, rng)
     if k is None or not rows.meet_floors(labels):
@@ -67,7 +69,7 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
     k = int(labels.max()) + 1
     if 1 < k < n:
         labels = improve(
-            rows, labels, effort.n_rounds and effort.n_rounds + 4 * (boost - 1), n_moves, rng, sample.tick
+            rows, labels, effort.n_rounds and effort.n_rounds + 2 * (boost - 1), n_moves, rng, sample.tick
         )
     labels[order] = labels.copy()
     if shortfall := limits.broken(labels, k):
