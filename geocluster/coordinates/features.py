@@ -15,7 +15,6 @@ from geocluster.coordinates import wkb as binary
 from geocluster.coordinates.crs import is_wgs84, read_crs, to_lonlat, transform
 from geocluster.coordinates.degrees import refuse_infinite, refuse_out_of_range
 from geocluster.coordinates.locations import representative_lonlat
-from geocluster.coordinates.path_kernels import POINT
 from geocluster.coordinates.paths import Paths
 from geocluster.errors import ROWS, InputError
 
@@ -114,7 +113,7 @@ class Features:
             return self._xy
         if self._wkb is not None and (xy := binary.point_coordinates(self._wkb)) is not None:
             return xy
-        if self._wkb is not None and (self.paths.kinds != POINT).any():
+        if self._wkb is not None and (self.paths.kinds != binary.POINT).any():
             return None
         filled = ~(shapely.is_missing(self.shapes) | shapely.is_empty(self.shapes))
         if (shapely.get_type_id(self.shapes[filled]) != shapely.GeometryType.POINT).any():

@@ -14,8 +14,8 @@ from pyproj import CRS
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.coordinates.crs import is_wgs84, to_lonlat
 from geocluster.coordinates.degrees import refuse_infinite, refuse_out_of_range
-from geocluster.coordinates.path_kernels import HOLE, LINE, SHELL, flag_simple_rings, sum_moments
 from geocluster.coordinates.paths import Paths
+from geocluster.coordinates.wkb import HOLE, LINE, SHELL
 from geocluster.sphere.edges import along_great_circles, notice_ambiguous_boxes, subdivided, with_short_edges
 from geocluster.sphere.vectors import to_degrees, to_vectors
 from geocluster.threads import chunks, map_threads
@@ -81,6 +81,8 @@ def _moments(
     paths: Paths, degrees: Paths, wanted: Bools, kind: int, crs: CRS | None, spherical_edges: bool
 ) -> Floats:
     """`sum_moments` for each `wanted` row: over its areas if `kind` is SHELL, or else along its lines."""
+    from geocluster.coordinates.path_kernels import sum_moments
+
     chosen = np.flatnonzero(wanted[paths.rows] & (paths.kinds >= kind))
     moments = np.empty((len(chosen), 4))
     # A batch holds whole rows, since a hole's course depends on its shell's.
@@ -115,6 +117,8 @@ def _courses(paths: Paths, lonlat: Floats, crs: CRS | None, spherical_edges: boo
 
 def _tangled(paths: Paths, wanted: Bools, crs: CRS | None) -> Bools:
     """The polygons that cross themselves, whose lobes would cancel. One that isn't flat may only look so."""
+    from geocluster.coordinates.path_kernels import flag_simple_rings
+
     half_turn = 180 if crs is None or crs.is_geographic else HALF_THE_WORLD_M / _unit_m(crs)
     is_ring = (wanted & (paths.widths <= half_turn))[paths.rows] & (paths.kinds >= SHELL)
     is_sound = is_ring & (np.bincount(paths.rows)[paths.rows] == 1)

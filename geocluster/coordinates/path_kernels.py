@@ -1,4 +1,4 @@
-"""Compiled loops over the vertices of lines and rings."""
+"""Compiled loops over lines and rings. They are imported where used, so that points need no numba."""
 
 import math
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import inline_kernel, inner_kernel, kernel
+from geocluster.coordinates.wkb import HOLE, LINE, POINT, SHELL
 
-POINT, LINE, SHELL, HOLE = 1, 2, 3, 4
 _COLLECTION = 7
 _LONGEST_STEP = math.radians(3)
 _SMALL_ANGLE = 0.03  # Below this, four terms of the series give every digit of a sine or cosine.

@@ -8,7 +8,6 @@ import pyarrow as pa
 import shapely
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.coordinates import path_kernels
 from geocluster.coordinates.wkb import parse_wkb
 from geocluster.errors import InputError
 
@@ -31,6 +30,8 @@ class Paths:
     @classmethod
     def of_wkb(cls, wkb: pa.Array, *, trusted: bool = False) -> "Paths | None":
         """The paths, or None if a value is damaged or unusual. GEOS wrote those that are `trusted`."""
+        from geocluster.coordinates.path_kernels import walk_wkb
+
         _, offsets, buffer = (wkb := wkb.cast(pa.large_binary())).buffers()
         ends = np.frombuffer(offsets, np.int64)[wkb.offset : wkb.offset + len(wkb) + 1]
         spans = np.column_stack([np.where(wkb.is_valid(), ends[:-1], -1), ends[1:]])
@@ -42,7 +43,7 @@ class Paths:
         )
         most = (ends[-1] - ends[0]) // _VERTEX_BYTES  # Memory that is never written to costs nothing.
         xy, found = np.empty((most, 2)), np.empty((most, 3), np.int64)
-        if (n_paths := path_kernels.walk_wkb(*views, spans, trusted, xy, found)) < 0:
+        if (n_paths := walk_wkb(*views, spans, trusted, xy, found)) < 0:
             return None
         starts, (rows, kinds) = np.append(0, found[:n_paths, 0]), found[:n_paths, 1:].T.copy()
         return cls(xy[: starts[-1]], starts, rows, kinds, wkb)

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from pyproj import CRS, Geod, Proj
 
 from geocluster.coordinates.features import Features
-from geocluster.coordinates.path_kernels import HOLE, SHELL, flag_simple_rings
+from geocluster.coordinates.path_kernels import flag_simple_rings
 from geocluster.coordinates.paths import Paths
+from geocluster.coordinates.wkb import HOLE, SHELL
 from geocluster.coordinates.world_map import shapes_on_world_map
 
 GEOD = Geod(ellps="WGS84")

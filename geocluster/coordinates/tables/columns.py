@@ -150,7 +150,9 @@ def _folded(name: str) -> str:
 
 def _may_be_known(name: str) -> bool:
     """A quick test, which rules out most cells as a table's header is searched for. Their letters repeat."""
-    return not name.isascii() or _has_known_word(" ".join(_LETTERS.findall(name, 0, 200)))
+    if not name.isascii():
+        return True
+    return name.lower() != name.upper() and _has_known_word(" ".join(_LETTERS.findall(name, 0, 200)))
 
 
 @lru_cache(maxsize=1024)

@@ -12,7 +12,7 @@ import numpy as np
 
 from geocluster.errors import InputError
 
-_BYTES_PER_BATCH = 1 << 19
+_BYTES_PER_BATCH = 1 << 18
 _BETWEEN_TEXTS = re.compile(r"\s*")
 
 
@@ -33,6 +33,7 @@ def in_batches(data: bytes, file_name: str) -> Iterator[list[Any]]:
     cuts = [0, *np.flatnonzero(np.diff(ends)) + 1, len(members)]
     for start, end in pairwise(cuts):
         batch = _parse(b"\n".join(members[start:end]), file_name)
+        members[start:end] = [None] * (end - start)  # A million views take 60 MB.
         if isinstance(whole, _Collection):
             yield [{"type": whole.type, "features": batch, "crs": whole.crs}]
         else:
