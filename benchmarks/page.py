@@ -2,7 +2,7 @@
 
 python -m benchmarks.page [--points N] [--polygons N]
 
-A drag step lasts from a move of the pointer until the second frame after it, so it is never much under 33 ms.
+A drag step lasts from a move of the pointer until the second frame after it. A blank page shows the floor.
 Each page is dragged half a window and back, at the first view and again after zooming in twice.
 """
 
@@ -67,6 +67,10 @@ def drag_steps(tab):
     return seconds
 
 
+def drag_cells(steps_s):
+    return [f"{1000 * seconds:.0f} ms" for seconds in (statistics.median(steps_s), max(steps_s))]
+
+
 def zoom_in(tab):
     tab.get_by_role("button", name="Zoom in").dispatch_event("click")
     tab.evaluate(TWO_FRAMES)
@@ -106,8 +110,10 @@ def main():
                 f"{peer_s:.1f} s, {theirs.stat().st_size / 1e6:.0f} MB",
                 f"{peer_s / ours_s:.1f}",
                 *(f"{seconds:.1f} s" for seconds in (open_s, zoom_s)),
-                *(f"{1000 * seconds:.0f} ms" for seconds in (statistics.median(steps_s), max(steps_s))),
+                *drag_cells(steps_s),
             )
+        with browser.new_page(viewport=WINDOW) as blank:
+            print_row("A blank page", *[""] * len(titles), *drag_cells(drag_steps(blank) + drag_steps(blank)))
     print("\nThe targets for 100,000 points are at most 5 MB, and a drag step under 100 ms.")
 
 
