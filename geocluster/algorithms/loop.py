@@ -52,12 +52,19 @@ class Descent:
 
 
 def alternate(
-    steps: Steps, centers: Floats, *, max_iter: int, tol: float, tick: Callable[[], object] = lambda: None
+    steps: Steps,
+    centers: Floats,
+    *,
+    max_iter: int,
+    tol: float,
+    tick: Callable[[], object] = lambda: None,
+    is_under_way: bool = False,
 ) -> Descent:
     """Iterate from `centers`, calling `tick` each time.
 
     While labels change, it stops when no centre would move by `tol` times its cluster's RMS radius.
-    Once they don't, it goes on until the centres have arrived.
+    Once they don't, it goes on until the centres have arrived. `is_under_way` says that labels were
+    still changing in the iterations that gave `centers`.
     """
 
     def plan(changed: bool) -> tuple[Proposal, Bools]:
@@ -71,7 +78,7 @@ def alternate(
         return proposal, moving
 
     centers, _ = steps.assign(centers)
-    proposal, moving = plan(changed=False)
+    proposal, moving = plan(changed=is_under_way)
     path, history = [centers], []
     stalled = np.zeros_like(moving)
     for _ in range(max_iter):

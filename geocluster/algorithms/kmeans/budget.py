@@ -16,6 +16,8 @@ _STEP_OF_PLACES = 4000
 _TRIALS_PER_CLUSTER = 9
 _CELLS_PER_CLUSTER = 18, 256  # These are the least and the most.
 _MEDIAN_FACTOR = 4  # Sums of distances tell good moves from bad less plainly than squares do.
+_SOLID_FACTOR = 6  # A summary of a solid needs this many times the cells of a surface's.
+_MOST_ANNEALING_WORK = 3e7  # This counts places times centres times axes.
 _MOST_EXTRA_SWAPS = 4
 _LEAST_ROUND = 64
 _LEAST_PATIENCE_CELLS = 8000  # Trials on this many cells in all take less time than the rest of a fit.
@@ -29,18 +31,22 @@ class Budget(NamedTuple):
     n_rounds: int
     n_swaps: int  # A round tries this many.
     patience: float  # A search ends once this many trials in a row have gained nothing.
+    can_anneal: bool  # Some tens of iterations on all the places are affordable.
 
 
 def plan_search(job: Job, n_places: int) -> Budget:
     """The whole of the job's effort or, if that is thrifty, about as much work as plain Lloyd would do."""
-    effort, k = job.effort, job.k
+    effort, k, space = job.effort, job.k, job.space.ground
     # A trial costs as much as its region has cells, so small data can afford more of them.
     extra = min(max(effort.cells_per_cluster * k / min(n_places, job.n_cells), 1), _MOST_EXTRA_SWAPS)
     n_swaps = int(max(effort.least_swaps, k) * extra)
+    can_anneal = n_places < _MOST_PLACES and n_places * k * space.n_axes <= _MOST_ANNEALING_WORK
     if not (effort.is_thrifty and effort.n_rounds):
-        return Budget(job.n_cells, effort.n_starts, effort.n_rounds, n_swaps, np.inf)
+        return Budget(job.n_cells, effort.n_starts, effort.n_rounds, n_swaps, np.inf, can_anneal)
 
     in_trial = _CELLS_IN_TRIAL * (1 + n_places / _STEP_OF_PLACES)
+    if space.n_axes > (3 if space.inverse_semi_axes[0] else 2):
+        in_trial *= _SOLID_FACTOR
     share_in_trial = min(_CLUSTERS_IN_TRIAL / k, 1)
     least, most = (per_cluster * k for per_cluster in _CELLS_PER_CLUSTER)
     n_cells = int(min(max(in_trial / share_in_trial, least), most, job.n_cells))
@@ -57,7 +63,7 @@ def plan_search(job: Job, n_places: int) -> Budget:
     n_trials = min(affordable, effort.n_rounds * n_swaps * max(effort.n_starts // n_starts, 1))
     least_round = max(_LEAST_ROUND, _LEAST_PATIENCE_CELLS // n_places)
     n_rounds = min(ceil(n_trials / max(least_round, 2 * k * (n_starts == 1))), effort.n_rounds)
-    return Budget(n_cells, n_starts, n_rounds, ceil(n_trials / n_rounds), patience)
+    return Budget(n_cells, n_starts, n_rounds, ceil(n_trials / n_rounds), patience, can_anneal)
 
 
 def count_places(axes: Floats) -> int:

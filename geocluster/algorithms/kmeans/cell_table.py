@@ -1,7 +1,9 @@
 """Weighted cells in the layout of the kernels, and Lloyd's iteration on them.
 
-Here distance is the chord with a correction for the arc, and centres are a row each, of at least three axes.
+Here distance is the chord with a correction for the arc, and centres are a row each, padded as the table is.
 """
+
+from math import ceil
 
 import numpy as np
 
@@ -9,7 +11,11 @@ from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmeans.swaps import AXES, HALF_VARIANCE, WEIGHT, Rules, take_step
 from geocluster.arrays import Floats, Ints
 
-_MOMENTUM = 0.8
+_MOMENTUM = 0.9
+_HEAT = 0.33  # The first shake is this share of a cluster's spread along each axis.
+_N_SHAKES = 30
+_SETTLING_STEPS = 12
+_RANKING_TOL = 1e-3
 
 
 class CellTable:
@@ -18,7 +24,7 @@ class CellTable:
     def __init__(self, job: Job, means: Floats, weights: Floats, scatter: Floats | None = None) -> None:
         self.space, self.weights, self._fixed = job.space.ground.rough(), weights, job.fixed
         n_axes = self.space.n_axes
-        self.table = np.zeros((AXES + max(n_axes, 3), len(weights)))
+        self.table = np.zeros((AXES + 3 * ceil(n_axes / 3), len(weights)))
         self.axes = self.table[AXES:]
         self.table[WEIGHT], self.axes[:n_axes] = weights, means[:n_axes]
         if scatter is not None:  # From afar, the mean distance is √(d² + this).
@@ -42,17 +48,37 @@ class CellTable:
         """The nearest centre to each cell."""
         return self.space.nearest(self.axes, centers.T)
 
-    def converge(self, centers: Floats, tol: float, max_iter: int = 200) -> list[float]:
+    def converge(
+        self, centers: Floats, tol: float, max_iter: int = 200, bias: Floats | None = None
+    ) -> list[float]:
         """Move `centers`, with momentum, until no step is `tol` of a radius. Return the cost before each."""
         k, n_axes = centers.shape
         aims, work = np.empty_like(centers), np.empty((4, len(self.weights)))
         scratch = np.arange(k), *np.zeros((2, k, n_axes + 2)), work
+        bias = np.zeros_like(centers) if bias is None else bias
         costs: list[float] = []
         step = np.inf
         while step > tol and len(costs) < max_iter:
             aims[:] = centers
             labels, momentum = self.label(centers), _MOMENTUM if costs else 0.0
-            cost, step = take_step(self.table, labels, *self.rules, momentum, centers, aims, *scratch)
+            cost, step = take_step(self.table, labels, *self.rules, momentum, bias, centers, aims, *scratch)
             costs.append(cost)
         centers[:] = aims
         return costs
+
+    def anneal(self, centers: Floats, rng: np.random.Generator) -> None:
+        """Shake `centers` before each step, ever more gently, and keep that if they settle deeper."""
+        labels, k = self.label(centers), len(centers)
+        squares = self.weights * (self.axes - centers.T.take(labels, axis=1)) ** 2
+        totals = np.bincount(labels, self.weights, k)
+        spread = np.sqrt([np.bincount(labels, row, k) / np.where(totals, totals, 1) for row in squares]).T
+        spread[: self.rules.n_fixed] = 0
+        shaken = centers.copy()
+        for heat in np.linspace(_HEAT, 0, _N_SHAKES, endpoint=False):
+            shaken += heat * spread * rng.standard_normal(centers.shape)
+            self.converge(shaken, tol=0, max_iter=1)
+        centers[:] = self.best_of([centers, shaken], max_iter=_SETTLING_STEPS)
+
+    def best_of(self, rivals: list[Floats], max_iter: int) -> Floats:
+        """The centres with the least cost, once each set has taken a few steps."""
+        return min(rivals, key=lambda centers: self.converge(centers, _RANKING_TOL, max_iter)[-1])

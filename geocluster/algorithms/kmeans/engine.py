@@ -5,7 +5,7 @@ from operator import methodcaller
 import numpy as np
 
 from geocluster.algorithms.job import Job
-from geocluster.algorithms.kmeans.borders import refine_centers
+from geocluster.algorithms.kmeans.borders import finish_drifting, refine_centers
 from geocluster.algorithms.kmeans.budget import Budget, count_places, plan_search
 from geocluster.algorithms.kmeans.cell_table import CellTable
 from geocluster.algorithms.kmeans.metric_search import search_by_distances
@@ -31,36 +31,46 @@ def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Int
     if len(cells) < job.k - job.n_fixed:
         raise too_few_places(job.k, len(cells), len(weights))
     if job.k == max(1, job.n_fixed):  # A thorough M-step finds a lone centre's best place with no search.
-        starts = [job.starts(points, weights, 1)[0][0]]
+        descent, sorted_labels = job.descend(points, weights, job.starts(points, weights, 1)[0][0])
     elif not job.effort.n_rounds:
-        starts = [centers for centers, _ in job.starts(points, weights)]
+        descents = (job.descend(points, weights, centers) for centers, _ in job.starts(points, weights))
+        descent, sorted_labels = min(descents, key=lambda outcome: outcome[0].objective)
     elif job.space.follows_chords:
-        starts = [_search_and_refine(job, cells, budget, n_places)]
+        descent, sorted_labels = _fit_by_chords(job, cells, budget, n_places)
     else:
-        starts = [search_by_distances(job, points, weights, fit_centers)]
-    descents = (job.descend(points, weights, centers) for centers in starts)
-    descent, sorted_labels = min(descents, key=lambda outcome: outcome[0].objective)
+        found = search_by_distances(job, points, weights, fit_centers)
+        descent, sorted_labels = job.descend(points, weights, found)
     labels = np.empty_like(sorted_labels)
     labels[cells.order] = sorted_labels
     return descent, labels
 
 
-def _search_and_refine(job: Job, cells: Cells, budget: Budget, n_places: int) -> Floats:
+def _fit_by_chords(job: Job, cells: Cells, budget: Budget, n_places: int) -> tuple[Descent, Ints]:
     if has_few_axes := _has_few_axes(means := cells.means):
         summary = CellTable(job, means, cells.weights, cells.scatter)
     else:  # In many axes a cell's mean hides most of the spread, so one of its places stands for it instead.
         summary = CellTable(job, cells.draw(job.rng), cells.weights)
-    centers = _search(job, summary, budget)
-    if len(cells.order) <= _FEW_PLACES:
-        CellTable(job, cells.points, cells.point_weights).converge(centers, _TOL)
-    elif n_places <= _FEW_PLACES:  # This gives the same centres, without a visit to each repeated row.
-        cells.grow(len(cells.order), job.power)
-        CellTable(job, cells.means, cells.weights).converge(centers, _TOL)
-    elif has_few_axes or job.power == 1:
-        refine_centers(job, cells, centers)
-    else:
-        return refine_by_pairs(job, job.space.ground, cells, summary.as_points(centers))
-    return summary.as_points(centers)
+    centers, points, weights = _search(job, summary, budget), cells.points, cells.point_weights
+    # Many axes have many shallow minima, which no summary can rank.
+    if budget.can_anneal and not has_few_axes and job.power == 2:
+        _table_of_places(job, cells, n_places).anneal(centers, job.rng)
+    if n_places <= _FEW_PLACES:
+        _table_of_places(job, cells, n_places).converge(centers, _TOL)
+    elif not has_few_axes and job.power == 2:
+        return job.descend(
+            points, weights, refine_by_pairs(job, job.space.ground, cells, summary.as_points(centers))
+        )
+    elif refine_centers(job, cells, centers) and job.power == 2:
+        return finish_drifting(job, cells, centers)
+    return job.descend(points, weights, summary.as_points(centers))
+
+
+def _table_of_places(job: Job, cells: Cells, n_places: int) -> CellTable:
+    """All the rows or, if most are repeats, the distinct places. Both give the same centres."""
+    if len(cells.order) <= max(2 * n_places, _FEW_PLACES):
+        return CellTable(job, cells.points, cells.point_weights)
+    cells.grow(len(cells.order), job.power)
+    return CellTable(job, cells.means, cells.weights)
 
 
 def _has_few_axes(means: Floats) -> bool:
@@ -82,6 +92,4 @@ def _search(job: Job, summary: CellTable, budget: Budget) -> Floats:
         map_threads(methodcaller("advance", budget.n_swaps), hopeful)
         job.tick()
     found = [search.centers for search in searches]
-    if len(found) == 1:
-        return found[0]
-    return min(found, key=lambda centers: summary.converge(centers, tol=1e-3, max_iter=5)[-1])
+    return found[0] if len(found) == 1 else summary.best_of(found, max_iter=5)

@@ -22,7 +22,7 @@ _NUMBER_BITS = 31  # A region has at most 32 clusters.
 _LANES = 8
 _ROUNDING = 1e-14  # A sum of coordinates may be off by this share.
 
-# These are the rows of the table of cells. At least three Cartesian axes follow them.
+# These are the rows of the table of cells. The Cartesian axes follow them, padded to threes.
 WEIGHT, HALF_VARIANCE, AXES = range(3)
 _SQUARE, _LABEL, _COST, _PULL = range(4)  # These are the rows of the workspace.
 ADJUST, PERTURB, RELOCATE = range(3)  # These are the kinds of move.
@@ -89,10 +89,12 @@ def _assign(local: Floats, n: int, centers: Floats, curvature: float, work: Floa
             continue
         for i in range(n):
             square[i] = _squared_arc((x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2, curvature)
-        for axis in range(3, centers.shape[1]):
-            row, at = local[AXES + axis], centers[center, axis]
+        # Taking three axes at a time spares most of the loads and stores of `square`.
+        for axis in range(3, centers.shape[1], 3):
+            u, v, w = local[AXES + axis], local[AXES + axis + 1], local[AXES + axis + 2]
+            cu, cv, cw = centers[center, axis], centers[center, axis + 1], centers[center, axis + 2]
             for i in range(n):
-                square[i] += (row[i] - at) ** 2
+                square[i] += (u[i] - cu) ** 2 + (v[i] - cv) ** 2 + (w[i] - cw) ** 2
         for i in range(n):
             least[i] = lesser(_numbered(square[i], center), least[i])
     for i in range(n):
@@ -161,6 +163,8 @@ def _recenter(
         owner, share = np.uint32(label[i]), pull[i]
         sums[owner, 0] += share
         if n_axes > 3:
+            for axis in range(3, n_axes):
+                sums[owner, 2 + axis] += share * local[AXES + axis, i]
             square = (x[i] - centers[owner, 0]) ** 2 + (y[i] - centers[owner, 1]) ** 2
             share *= _arc_slope(square + (z[i] - centers[owner, 2]) ** 2, inverse_semi_axes[0] ** 2)
         sums[owner, 2] += share * x[i]
@@ -171,9 +175,6 @@ def _recenter(
         i += leap
         if i >= np.uint64(n):
             i = first = first + np.uint64(1)
-    for axis in range(3, n_axes):
-        for i in range(n):
-            sums[np.uint32(label[i]), 2 + axis] += pull[i] * local[AXES + axis, i]
     for center in range(len(centers)):
         stiffness, held = sums[center, 0], sums[center, 1]
         if stiffness == 0 or members[center] < n_fixed:
@@ -321,6 +322,7 @@ def take_step(
     n_fixed: int,
     inverse_semi_axes: Floats,
     momentum: float,
+    bias: Floats,
     centers: Floats,
     aims: Floats,
     numbers: Ints,
@@ -352,6 +354,7 @@ def take_step(
         at, aim, last = centers[center], aims[center], trail[center]
         step = onward = rounding = 0.0
         for axis in range(n_axes):
+            aim[axis] += bias[center, axis]
             step += (aim[axis] - at[axis]) ** 2
             onward += (aim[axis] - at[axis]) * (aim[axis] - last[axis])
             rounding += (_ROUNDING * at[axis]) ** 2

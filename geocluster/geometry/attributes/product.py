@@ -209,10 +209,13 @@ def _relative_shift(space: SmoothSpace, proposal: Proposal) -> Floats:
 def _variance(space: SmoothSpace, points: Floats, weights: Floats) -> float:
     """The mean squared distance from the mean of `points`, which are reordered."""
     cells = Cells(points, weights.copy(), space.n_axes)
-    cells.grow(_SUMMARY_CELLS, power=2)
-    if len(cells) == 1:
+    if not cells.scatter.any():
         return 0.0
-    # The sum of squares is level at the mean, so the slight error of a summary's mean hardly shows.
-    mean = group_centers(space, space.from_axes(cells.means), cells.weights, Groups.whole(len(cells)), 2)
+    summary, summary_weights = points, weights
+    if len(weights) > _SUMMARY_CELLS:
+        # The sum of squares is level at the mean, so the slight error of a summary's mean hardly shows.
+        cells.grow(_SUMMARY_CELLS, power=2)
+        summary, summary_weights = space.from_axes(cells.means), cells.weights
+    mean = group_centers(space, summary, summary_weights, Groups.whole(len(summary_weights)), 2)
     lengths = space.lengths(points, mean, np.zeros(len(weights), dtype=np.int32))
     return float(np.average(lengths**2, weights=cells.point_weights))

@@ -9,10 +9,8 @@ from geocluster.compiler import greater, vector_kernel
 from geocluster.geometry.centers.geometric_median import solve_medians
 from geocluster.geometry.groups import Groups
 
-# The curvature of a stiff group's objective is over this share of the plane's, in every direction. Newton's
-# step is then under twice the plane's, and any such step descends.
-LEAST_STIFFNESS = 0.5
-_NEWTON_RANGE = 2e-3  # A step of more than this share of the radius is taken as it is.
+COMPACT_RADIANS = 0.7
+_NEWTON_RANGE = 2e-3  # A compact group takes the plane's step while that is over this share of its radius.
 
 
 class TangentSteps(NamedTuple):
@@ -23,7 +21,7 @@ class TangentSteps(NamedTuple):
     objective: Floats
     radius: Floats  # This is the weighted RMS length.
     reach: Floats  # This is the greatest length.
-    stiffness: Floats  # Close to a mean on a sphere, this is the members' mean θ·cot θ; else it is 0.
+    stiffness: Floats  # With Newton's step, this is the mean θ·cot θ of the members' angles; else it is 0.
 
 
 def tangent_steps(
@@ -31,7 +29,7 @@ def tangent_steps(
 ) -> TangentSteps:
     """Minimise each group's Σ w·|offset − step|^power. `offsets` has a column per entry of `groups.rows`.
 
-    On a sphere of the given `curvature` that step falls short, so close to a stiff mean it is Newton's.
+    On a sphere of the given `curvature` that step falls short, so means take Newton's where it is safe.
     """
     own_weights = weights.take(groups.rows)
     vectors = np.zeros((len(offsets), len(groups)))
@@ -82,7 +80,8 @@ def _measure(
         figures[0, group] = sum_of_lengths if power == 1 else sum_of_squares
         figures[1, group], figures[2, group] = np.sqrt(sum_of_squares / total), np.sqrt(largest)
         x, y = means[0, group], means[-1, group]
-        if curvature == 0 or power == 1 or x * x + y * y > (_NEWTON_RANGE * figures[1, group]) ** 2:
+        is_far = x * x + y * y > (_NEWTON_RANGE * figures[1, group]) ** 2
+        if curvature == 0 or power == 1 or (is_far and largest * curvature < COMPACT_RADIANS**2):
             continue
 
         # Across the line to a member, its pull stiffens by θ·cot θ where in the plane it would by 1.
@@ -96,7 +95,8 @@ def _measure(
             coupling += loss * east[i] * north[i]
         scale = curvature / total
         a, b, c = 1 - scale * lost_east, 1 - scale * lost_north, scale * coupling
-        figures[3, group] = a + b - 1
-        if a + b - 1 > LEAST_STIFFNESS:
+        # Newton's step is then under twice the plane's, and any such step descends.
+        if a > 0.5 and (a - 0.5) * (b - 0.5) > c * c:
+            figures[3, group] = a + b - 1
             determinant = a * b - c * c
             means[0, group], means[1, group] = (b * x - c * y) / determinant, (a * y - c * x) / determinant

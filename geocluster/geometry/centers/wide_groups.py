@@ -8,17 +8,20 @@ from math import cos, sin
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.geometry.centers.tangent_steps import LEAST_STIFFNESS, TangentSteps, tangent_steps
+from geocluster.geometry.centers.tangent_steps import COMPACT_RADIANS, TangentSteps, tangent_steps
 from geocluster.geometry.distance.earth_centred import LAT, LON
+from geocluster.geometry.distance.series import MAX_FLATTENING
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.space import SmoothSpace
 from geocluster.threads import chunks
 
-COMPACT_RADIANS = 0.7
 # The tangent plane overstates the objective's curvature by at most tan θ / θ, for members within θ.
 ONE_STEP_SHORTFALL = float(np.tan(COMPACT_RADIANS) / COMPACT_RADIANS)
 
-_SHORT_OF_ANTIPODE_RADIANS = 2.8
+# On a sphere θ² is convex in cos θ, so a local mean with positive stiffness is the best on the globe. These
+# margins leave room for the Earth's flattening, which tells most on members close to the antipode.
+_LEAST_STIFFNESS = 0.25
+_NEWTON_REACH_RADIANS, _PROOF_REACH_RADIANS = 2.8, 3.09
 _MAX_NEWTON_STEPS = 100
 _STEPS_TO_LEARN = 2
 _HOPELESS = 100  # A rival is dropped when this many more steps like its last wouldn't win.
@@ -29,29 +32,35 @@ _N_SUMMARY_STEPS = 12
 _N_FINALISTS = 4
 
 
-def is_wide(steps: TangentSteps, per_radius: float, nearly_round: bool) -> Bools:
-    """Which groups may have a better centre than the one that their steps lead to.
-
-    On a sphere, θ² is convex in cos θ. So a local mean with positive stiffness is the best on the globe.
-    The margins on the stiffness and the reach leave room for the Earth's flattening.
-    """
-    reach = steps.reach * per_radius
-    proven = (steps.stiffness > LEAST_STIFFNESS) & (reach < _SHORT_OF_ANTIPODE_RADIANS) & nearly_round
-    return (reach > COMPACT_RADIANS) & ~proven
+def is_wide(space: SmoothSpace, steps: TangentSteps) -> Bools:
+    """Which groups may have a better centre than the one that their steps lead to."""
+    is_compact = steps.reach * space.inverse_semi_axes[0] <= COMPACT_RADIANS
+    return ~(is_compact | _is_best_on_globe(space, steps, _NEWTON_REACH_RADIANS))
 
 
 def settle_wide_group(
     space: SmoothSpace, points: Floats, weights: Floats, group: Groups, center: Floats, power: int
 ) -> Floats:
     """Return the group's best centre: the local minimum by `center`, unless another is truly lower."""
-    best, least, reach = _descend(space, points, weights, group, center, power)
+    best, steps = _descend(space, points, weights, group, center, power)
     # A group inside a hemisphere has one minimum there, and none lower outside.
-    if reach * space.inverse_semi_axes[0] > 0.49 * np.pi:
-        for start in _other_starts(space, points, weights, group.rows, best, power):
-            found, objective, _ = _descend(space, points, weights, group, start, power, least)
-            if objective < least * (1 - 1e-11):
-                best, least = found, objective
+    in_hemisphere = steps.reach[0] * space.inverse_semi_axes[0] <= 0.49 * np.pi
+    if in_hemisphere or _is_best_on_globe(space, steps, _PROOF_REACH_RADIANS)[0]:
+        return best
+    least = steps.objective[0]
+    for start in _other_starts(space, points, weights, group.rows, best, power):
+        found, steps = _descend(space, points, weights, group, start, power, least)
+        if steps.objective[0] < least * (1 - 1e-11):
+            best, least = found, steps.objective[0]
     return best
+
+
+def _is_best_on_globe(space: SmoothSpace, steps: TangentSteps, most_radians: float) -> Bools:
+    per_a, _, per_b = space.inverse_semi_axes.tolist()
+    is_round = abs(1 - per_a / per_b) <= MAX_FLATTENING
+    return (steps.stiffness > (_LEAST_STIFFNESS if is_round else np.inf)) & (
+        steps.reach < most_radians / per_a
+    )
 
 
 def _descend(
@@ -62,14 +71,14 @@ def _descend(
     center: Floats,
     power: int,
     to_beat: float = np.inf,
-) -> tuple[Floats, float, float]:
-    """Take quasi-Newton steps with a line search. Return the centre, its objective and its farthest distance.
+) -> tuple[Floats, TangentSteps]:
+    """Take quasi-Newton steps with a line search. Return the centre, and the step from there.
 
     The sphere's Hessian only starts them: where the members nearly balance, the flattening outweighs it.
     """
     owners, per_radius = group.owners(), space.inverse_semi_axes[0]
     offsets = space.offsets(points, group.rows, center, owners)
-    steps = tangent_steps(offsets, weights, group, power)
+    steps = tangent_steps(offsets, weights, group, power, per_radius**2)
     # A Hessian is a product of sums of weights, so these are kept near 1.
     shares = weights[group.rows]
     shares /= shares.sum()
@@ -86,7 +95,7 @@ def _descend(
             step = safe + stride * (newton - safe)
             trial = space.follow(steps._replace(vectors=step), points, center).centers
             offsets = space.offsets(points, group.rows, trial, owners)
-            found = tangent_steps(offsets, weights, group, power)
+            found = tangent_steps(offsets, weights, group, power, per_radius**2)
             if found.objective[0] <= steps.objective[0] * (1 + 1e-14):
                 break
         gain, objective = steps.objective[0] - found.objective[0], found.objective[0]
@@ -104,7 +113,7 @@ def _descend(
             break
         if n_taken >= _STEPS_TO_LEARN and objective - _HOPELESS * gain > to_beat:
             break
-    return center, steps.objective[0], steps.reach[0]
+    return center, steps
 
 
 def _pull(offsets: Floats, shares: Floats, power: int) -> Floats:
@@ -158,13 +167,14 @@ def _other_starts(
     spherical = np.einsum("sn,n->s", np.arccos(np.clip(cosines, -1, 1)) ** power, summary_weights)
     centers = np.hstack([known, starts[:, _lowest_apart(starts, spherical, 0.25, _N_STARTS)]])
 
-    n_starts = centers.shape[1]
-    copies = Groups(np.tile(np.arange(size, dtype=np.int32), n_starts), np.arange(n_starts + 1) * size)
-    for _ in range(_N_SUMMARY_STEPS):
+    for n_taken in range(_N_SUMMARY_STEPS):
+        n_starts = centers.shape[1]
+        copies = Groups(np.tile(np.arange(size, dtype=np.int32), n_starts), np.arange(n_starts + 1) * size)
         proposal = rough.recenter(summary, summary_weights, copies, centers, power, False)
-        centers = proposal.centers
-    promising = proposal.objective <= 1.02 * proposal.objective.min()
-    ranking = np.where(promising, proposal.objective, np.inf)
+        # A start lies close to the best of its basin, and has less left to gain with each step.
+        promising = proposal.objective <= (1.02 + 0.15 * 0.6**n_taken) * proposal.objective.min()
+        promising[0] = True
+        centers, ranking = proposal.centers.compress(promising, axis=1), proposal.objective[promising]
     ranking[0] = -np.inf  # First place for `known` drops the starts that only found it again.
     return [centers[:, [start]] for start in _lowest_apart(centers, ranking, 0.03, 1 + _N_FINALISTS)[1:]]
 

@@ -20,6 +20,7 @@ from geocluster.threads import CHUNK_ROWS, chunks, map_threads
 
 _NAMES = {name.lower(): name for name in get_ellps_map()}
 _ALL_PYPROJ_ROWS = 256  # Up to this many, pyproj measures every member in an M-step.
+_NEWTON_SHORTFALL = 1.03
 _MEAN_ERROR_M = 3e-4
 _TINY_RADIUS_M = 20.0  # In a smaller cluster, nanometres of rounding are a billionth of the objective.
 
@@ -167,8 +168,8 @@ class Ellipsoid(SmoothSpace):
             steps = tangent_steps(offsets, weights, groups, power, curvature)
         del offsets, owners
         proposal = self.follow(steps, points, centers)
-        proposal.shift *= ONE_STEP_SHORTFALL
-        for wide in is_wide(steps, 1 / self.geod.a, abs(self.geod.f) <= MAX_FLATTENING).nonzero()[0]:
+        proposal.shift *= np.where(steps.stiffness > 0, _NEWTON_SHORTFALL, ONE_STEP_SHORTFALL)
+        for wide in is_wide(self, steps).nonzero()[0]:
             one = slice(wide, wide + 1)
             if thorough:
                 found = settle_wide_group(self, points, weights, groups.part(one), centers[:, one], power)
