@@ -26,6 +26,7 @@ class Extras:
 
     attributes: dict[str, np.ndarray] | None = None
     amounts: Floats | None = None
+    amount_names: tuple[str, ...] = ()
     times: "Times | None" = None
     adjacency: "csr_array | None" = None
     places: Floats | None = None
@@ -45,6 +46,7 @@ class Extras:
                 found["attributes"] = read_attributes(table, names, decimal_mark)
         if table is not None and options.get("capacities"):
             with concerning("capacities"):
+                found["amount_names"] = tuple(options["capacities"])
                 found["amounts"] = np.array(
                     [_numbers(table, each, decimal_mark) for each in options["capacities"]]
                 )
@@ -91,9 +93,10 @@ class Extras:
                 rows=np.flatnonzero(missing),
             )
         if self.amounts is not None and (faulty := ~((self.amounts >= 0) & (self.amounts < np.inf))).any():
+            name = self.amount_names[at := faulty.any(axis=1).argmax()]
             raise InputError(
-                f"A column of {option('capacities')} is empty, negative or infinite in {ROWS}.",
-                rows=np.flatnonzero(faulty.any(axis=0)),
+                f"In {option('capacities')}: {name!r} is empty, negative or infinite in {ROWS}.",
+                rows=np.flatnonzero(faulty[at]),
             )
 
     def take(self, members: Ints | slice) -> Self:

@@ -11,7 +11,7 @@ from geocluster.arrays import Floats
 from geocluster.coordinates.features import Features, has_nan
 from geocluster.coordinates.world_map import densified, shapes_on_world_map
 from geocluster.errors import InputError, option
-from geocluster.shapes.countries import countries_holding
+from geocluster.shapes.countries import countries_holding, countries_meeting
 from geocluster.shapes.hull import convex_hull
 from geocluster.shapes.lookup import holding, nearest_edges
 from geocluster.shapes.natural_earth import natural_earth
@@ -63,10 +63,13 @@ def _within_poles(shapes: Geometries, crs: CRS | None) -> Geometries:
     return shapely.set_coordinates(shapes, xy)
 
 
-def read_clip(clip: Any, data: Floats, rows: Floats, geod: Geod) -> Geometries | None:
+def read_clip(
+    clip: Any, data: Floats, rows: Floats, geod: Geod, areas: Geometries | None = None
+) -> Geometries | None:
     """Polygons that don't overlap, or None for the whole globe.
 
     `data` are the (lon, lat) that "data" surrounds, and `rows` those that "land" and "countries" must hold.
+    If the rows cover `areas`, the countries are all those that these reach into.
     """
     if clip is None:
         return None
@@ -79,7 +82,10 @@ def read_clip(clip: Any, data: Floats, rows: Floats, geod: Geod) -> Geometries |
     if clip.lower() == "land":
         return reaching(natural_earth("land"), rows, geod)
     if clip.lower() == "countries":
-        countries = countries_holding(rows if len(rows) else data, geod)
+        if areas is None:
+            countries = countries_holding(rows if len(rows) else data, geod)
+        else:
+            countries = countries_meeting(areas)
         return reaching(
             single_parts(np.array([shapely.disjoint_subset_union_all(countries)]), 2)[0], rows, geod
         )

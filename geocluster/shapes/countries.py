@@ -10,7 +10,7 @@ from geocluster.arrays import Floats
 from geocluster.errors import InputError
 from geocluster.shapes.lookup import holding, nearest_edges
 from geocluster.shapes.natural_earth import attribute, natural_earth
-from geocluster.sphere.parts import Geometries
+from geocluster.sphere.parts import Geometries, single_parts
 
 _BORDER_ERROR_M = 3_000.0
 _OFFSHORE_M = 25_000.0
@@ -33,6 +33,12 @@ def countries_holding(places: Floats, geod: Geod) -> Geometries:
         ):
             kept |= groups == each
     return polygons[kept]
+
+
+def countries_meeting(areas: Geometries) -> Geometries:
+    """The polygons of countries that meet any of the `areas`."""
+    polygons = natural_earth("countries")
+    return polygons[np.unique(shapely.STRtree(polygons).query(single_parts(areas, 2)[0], "intersects")[1])]
 
 
 def country_named(name: str) -> Geometries:

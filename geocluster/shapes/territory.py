@@ -21,7 +21,7 @@ from geocluster.shapes.dissolve import dissolve
 from geocluster.shapes.hull import as_lonlat, outline_places
 from geocluster.shapes.lookup import holding
 from geocluster.sphere.curves import geod_inverse
-from geocluster.sphere.parts import Geometries, polygonal, repaired
+from geocluster.sphere.parts import Geometries, polygonal, repaired, single_parts
 from geocluster.sphere.seams import GLOBE, cut_at_seams
 from geocluster.sphere.vectors import normalized, to_degrees
 
@@ -92,7 +92,11 @@ def cluster_territories(
         return polygon_table(cluster, polygons[1:], geod)
     if shapes is not None and (has_area := shapely.area(shapes) > 0)[codes > 0].all():
         polygons[: codes.max() + 1] = dissolve(shapes[has_area], codes[has_area])
-        mask = None if _is_data(clip) else read_clip(clip, places, places[codes > 0], geod)
+        mask = None
+        if clip is not None and not _is_data(clip):
+            # The middle of a bent or scattered shape may be at sea, or in another country.
+            inside = shapely.point_on_surface(single_parts(shapes[codes > 0], 2)[0])
+            mask = read_clip(clip, places, shapely.get_coordinates(inside), geod, polygons[1:])
         return polygon_table(cluster, _clipped(polygons[1:], mask), geod)
     if shapes is not None:
         extent = np.vstack([places, outline_places(shapes)[0]])

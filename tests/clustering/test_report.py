@@ -320,3 +320,10 @@ def test_a_report_follows_edits_keeps_the_files_name_and_lists_no_values_of_rows
     text = Page(tmp_path / "report.html").text
     assert "us_shops: 1 cluster" in text
     assert f"weight='<list of {len(table)} rows>'" in text
+
+
+def test_a_column_of_notes_is_no_edit_of_the_sites(tmp_path):
+    result = geo.cluster(shops(), k=1, method="sites")
+    result.layer["note"] = "seen"
+    result.save_report(tmp_path / "report.html")
+    assert "What more sites would gain" in Page(tmp_path / "report.html").text

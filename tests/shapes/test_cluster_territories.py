@@ -191,3 +191,13 @@ def test_the_polygon_that_holds_a_place_or_is_nearest(center):
     assert np.choose(found, metres) == pytest.approx(np.min(metres, axis=0), abs=20, rel=1e-4)
     with pytest.raises(InputError, match="no polygons"):
         find_territory([0], [0], [shapely.Point(0, 0)], geod=WGS84)
+
+
+def test_countries_hold_every_part_of_a_shape_whose_middle_is_at_sea():
+    inland = shapely.multipolygons([shapely.box(-4, 39, -3, 40), shapely.box(2, 32, 3, 33)])
+    table = cluster_territories([-0.5], [36.8], [0], geod=WGS84, shapes=np.array([inland]), clip="countries")
+    assert table.geometry[0].area == pytest.approx(2)
+    at_sea = np.array([shapely.box(-30, 20, -29, 21)])
+    assert (
+        cluster_territories([-29.5], [20.5], [0], geod=WGS84, shapes=at_sea, clip="countries").area_km2[0] < 1
+    )

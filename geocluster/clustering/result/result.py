@@ -175,7 +175,9 @@ class ClusterResult:
         if "layer" in vars(self) and self._outcome.totals is None:
             from geocluster.clustering.bundle.saving import follow_edits
 
-            result = follow_edits(self)[0]
+            # A result that is made again has no gains, so this one stays unless its table has changed.
+            if (followed := follow_edits(self)[0]).summary() != self.summary():
+                result = followed
         save_report(result._map, path, dict(options))
 
     @spelled_out(Reading)
