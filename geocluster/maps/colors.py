@@ -56,12 +56,17 @@ def cluster_colors(scene: Scene, colors: Any = None) -> list[str]:
             raise InputError(f"There are {n_clusters} clusters, but {option('colors')} has {len(listed)}.")
         return [*listed[:n_clusters], NOISE]
     chosen = _distinct_colors(scene)
-    numbers = {str(cluster): cluster for cluster in range(-1, n_clusters)}
-    numbers |= {scene.noise_name: -1} | {scene.name(cluster): cluster for cluster in range(n_clusters)}
+    named: dict[str, list[int]] = {}
+    for cluster in range(n_clusters):
+        named.setdefault(scene.name(cluster), []).append(cluster)
+    numbers = (
+        {str(cluster): [cluster] for cluster in range(-1, n_clusters)} | {scene.noise_name: [-1]} | named
+    )
     for name, color in colors.items():
         if str(name) not in numbers:
             raise InputError(f"{option('colors')} names {name!r}, which is no cluster's name or number.")
-        chosen[numbers[str(name)]] = _hex(color)
+        for cluster in numbers[str(name)]:
+            chosen[cluster] = _hex(color)
     return chosen
 
 

@@ -12,6 +12,7 @@ from support.command_line import DATA, geocluster, shops, succeed
 
 import geocluster as geo
 from geocluster.errors import InputError
+from geocluster.maps import cluster_colors
 
 
 def test_names_reach_the_layer_the_table_the_polygons_and_new_rows():
@@ -124,9 +125,10 @@ def test_the_names_keep_their_column_beside_groups_that_are_called_name():
     assert "NAME_1" in str(result)
 
 
-def test_clusters_that_share_a_name_are_renamed_together():
+def test_clusters_that_share_a_name_are_renamed_and_coloured_together():
     result = geo.cluster(shops(), k=3, names=["East", "East", "West"])
     assert result.rename({"East": "Orient"}).names == ["Orient", "Orient", "West"]
+    assert cluster_colors(result.scene, {"East": "red"})[:2] == ["#ff0000"] * 2
 
 
 def test_polygons_are_named_after_a_town_inside_before_a_better_known_one_next_door():

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from support.command_line import WGS84, succeed
+from support.command_line import WGS84, shops, succeed
 
 import geocluster as geo
 from geocluster.errors import InputError
@@ -118,3 +118,15 @@ def test_the_command_line_assigns_to_a_file_of_territories(layer, tmp_path, monk
     first, again = geopandas.read_file("out.gpkg"), geopandas.read_file("again.gpkg")
     assert again.cluster.tolist() == first.cluster.tolist()
     assert again.dist_m.to_numpy() == pytest.approx(first.dist_m.to_numpy())
+
+
+def test_the_column_of_capacities_that_is_at_fault_is_named():
+    with pytest.raises(geo.InputError, match="'m3' is empty"):
+        geo.cluster(shops().assign(m3=np.nan), capacities={"sales": 1e6, "m3": 8})
+
+
+def test_a_file_of_territories_has_no_groups(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shops().to_csv("shops.csv", index=False)
+    succeed("run shops.csv -k 2 --territories zones.gpkg")
+    assert "area_km2" not in succeed("assign shops.csv --to zones.gpkg -o out.csv").err
