@@ -16,7 +16,8 @@ from geocluster.threads import chunks
 
 _MOST_LINKS = 2_500_000  # More sorted links would take much more memory than their table.
 _CLUSTERS_LISTED = 2  # A row's list must be long enough to hold this many clusters of the mean size.
-_WORK = 500_000  # The search reads this many links, times the square of the effort's rounds.
+# These count the links that the search reads, for each unit of the cube of the effort's rounds.
+_WORK_PER_MEDOID, _MOST_WORK = 150, 40_000
 
 
 def summarise(space: Space, points: Floats, weights: Floats, size: int, power: int) -> tuple[Ints, Floats]:
@@ -61,6 +62,11 @@ def snap_to_rows(space: Space, points: Floats, centers: Floats, n_fixed: int) ->
     return rows
 
 
+def lists_every_pair(n_rows: int) -> bool:
+    """Whether the search sees all the distances, so that no single swap improves what it finds."""
+    return n_rows**2 <= _MOST_LINKS
+
+
 def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, starts: list[Ints]) -> list[Ints]:
     """Return the distinct local minima that a search from `starts` finds, best first."""
     n = len(weights)
@@ -77,10 +83,14 @@ def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, star
 
     def list_rows(block: slice) -> Shortlists:
         table = space.table(points[:, block], points) * weights[block, None]
-        ceilings[block] = np.partition(table, depth - 1)[:, depth - 1]
+        ceilings[block] = table.max(axis=1) if depth == n else np.partition(table, depth - 1)[:, depth - 1]
         return Shortlists.of_table(table, np.nextafter(ceilings[block], -1)).sorted()
 
     lists = Shortlists.stack(space.map(list_rows, chunks(n, BATCH)))
-    interchange, effort = Interchange(lists, ceilings, job.n_fixed, job.rng), job.effort.n_rounds**2
-    found = interchange.search(starts, effort * _WORK, effort // 2, job.tick)
+    interchange, n_rounds = Interchange(lists, ceilings, job.n_fixed, job.rng), job.effort.n_rounds
+    # Few medoids make each descent long, and many make more descents necessary.
+    work = min(max(n**2 / (8 * job.k), _WORK_PER_MEDOID * job.k), _MOST_WORK)
+    if job.space.tabulated or job.space.costly:  # The distances took so long that a search adds little.
+        work = _MOST_WORK
+    found = interchange.search(starts, n_rounds**3 * work, n_rounds**2 // 2, job.tick)
     return [choice.sites for choice in found]

@@ -16,6 +16,7 @@ from geocluster.compiler import kernel
 
 _POOL_SIZE = 10
 _LEAST_GAIN = 1e-12  # A smaller share of the cost may be rounding.
+_REPEAT = 12  # A fresh start that finds the best choice again counts as this many more trials with no gain.
 _CALL_WORK = 30_000  # A call from Python takes as long as reading this many links.
 # These are the rows of the table of what is known about each row, and of the one about each site.
 _FIRST, _SECOND, _NEXT_MEMBER = range(3)
@@ -66,7 +67,7 @@ class Interchange:
             _admit(pool, self.descend(start))
         k, n_sites = len(pool[0].sites), self.lists.n_sites
         most_swaps = min(k - self.n_fixed, n_sites - k)
-        limit, n_idle = self.work + work, 0
+        limit, n_idle = self.work + work, 0.0
         while self.work < limit and n_idle < patience and most_swaps > 1 and pool[0].cost > 0:
             tick()
             least = pool[0].cost
@@ -74,24 +75,25 @@ class Interchange:
             share = 1 if len(pool) < _POOL_SIZE else self.rng.random() ** 2
             trial = self.descend(self._perturbed(parent.sites, max(2, int(share * most_swaps))))
             _admit(pool, trial)
-            n_different = k - int(np.isin(trial.sites, mate.sites, kind="table").sum())
+            n_different = len(set(trial.sites.tolist()).difference(mate.sites.tolist()))
             if n_different > 2:
                 _admit(pool, self.descend(trial.sites, mate.sites, (n_different + 1) // 2))
-            n_idle = 0 if pool[0].cost < least * (1 - _LEAST_GAIN) else n_idle + 1
+            n_idle += 1 + _REPEAT * share * (trial.cost <= least * (1 + _LEAST_GAIN))
+            if pool[0].cost < least * (1 - _LEAST_GAIN):
+                n_idle = 0
         return pool
 
     def _perturbed(self, sites: Ints, n_swaps: int) -> Ints:
         closed, sites = np.delete(np.arange(self.lists.n_sites), sites), sites.copy()
         slots = self.n_fixed + self.rng.permutation(len(sites) - self.n_fixed)[:n_swaps]
-        sites[slots] = self.rng.choice(closed, n_swaps, replace=False)
+        sites[slots] = self.rng.permutation(closed)[:n_swaps]
         return sites
 
 
 def _admit(pool: list[Choice], new: Choice) -> None:
     """Add to the sorted pool. If it is full, the most similar worse choice leaves, to keep it varied."""
-    is_new = np.zeros(max(choice.sites.max() for choice in [new, *pool]) + 1, dtype=np.bool_)
-    is_new[new.sites] = True
-    shared = [np.count_nonzero(is_new[choice.sites]) for choice in pool]
+    sites = set(new.sites.tolist())
+    shared = [len(sites.intersection(choice.sites.tolist())) for choice in pool]
     if len(new.sites) in shared:
         return
     n_better = sum(choice.cost < new.cost * (1 - _LEAST_GAIN) for choice in pool)

@@ -10,6 +10,8 @@ import numpy as np
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import kernel
 
+_LAST_KEY = 2**63 - 1
+
 
 @dataclass(frozen=True, eq=False)
 class Shortlists:
@@ -77,11 +79,14 @@ class Shortlists:
 
     def sorted(self) -> Self:
         """Put each row's cheapest link first. This pads all rows to the longest, so it is for a block."""
-        filled = np.arange(self.lengths.max(initial=0)) < self.lengths[:, None]
-        padded = np.full(filled.shape, np.inf)
-        padded[filled] = self.costs
-        order = (padded.argsort(axis=1) + self.starts[:-1, None])[filled]
-        return replace(self, sites=self.sites[order], costs=self.costs[order])
+        # Sorting is several times as fast as argsort, so each cost's last bits give way to its place.
+        keys = np.empty((self.n_rows, width := int(self.lengths.max(initial=0))), dtype=np.int64)
+        mask = (1 << width.bit_length()) - 1
+        _make_keys(self.starts, self.costs.view(np.int64), mask, keys)
+        keys.sort(axis=1)
+        sites, costs = np.empty_like(self.sites), np.empty_like(self.costs)
+        _reorder(self.arrays, keys, mask, sites, costs)
+        return replace(self, sites=sites, costs=costs)
 
     def cheapest(self, depth: int) -> tuple[Ints, Floats]:
         """Return the sites and costs of each row's `depth` cheapest links, padded with -1 and infinity."""
@@ -104,6 +109,28 @@ def _list_within(table: Floats, reach: Floats, starts: Ints, sites: Ints, costs:
             sites[link], costs[link] = site, table[row, site]
             link += table[row, site] <= reach[row]
         starts[row + 1] = link
+
+
+@kernel
+def _make_keys(starts: Ints, cost_bits: Ints, mask: int, keys: Ints) -> None:
+    for row in range(len(keys)):
+        own = cost_bits[starts[row] : starts[row + 1]]
+        for place in range(keys.shape[1]):
+            keys[row, place] = (own[place] & ~mask) | place if place < len(own) else _LAST_KEY
+
+
+@kernel
+def _reorder(lists: tuple, keys: Ints, mask: int, new_sites: Ints, new_costs: Floats) -> None:
+    """Copy the links in the order of the keys, and mend that order where only the last bits differ."""
+    starts, sites, costs = lists
+    for row in range(len(keys)):
+        start = starts[row]
+        for rank in range(starts[row + 1] - start):
+            old, new = start + (keys[row, rank] & mask), start + rank
+            while new > start and new_costs[new - 1] > costs[old]:
+                new_sites[new], new_costs[new] = new_sites[new - 1], new_costs[new - 1]
+                new -= 1
+            new_sites[new], new_costs[new] = sites[old], costs[old]
 
 
 @kernel
