@@ -48,7 +48,9 @@ class Links:
     @cached_property
     def starts(self) -> Ints:
         """Row i has the links `starts[i]:starts[i + 1]`."""
-        return np.concatenate([[0], np.cumsum(np.bincount(self.rows, minlength=self.n_rows))])
+        starts = np.zeros(self.n_rows + 1, dtype=np.int64)
+        np.bincount(self.rows, minlength=self.n_rows).cumsum(out=starts[1:])
+        return starts
 
     def take(self, chosen: Ints | Bools) -> "Links":
         return Links(self.rows[chosen], self.centers[chosen], self.costs[chosen], self.n_rows)
@@ -60,19 +62,12 @@ class Links:
             np.concatenate([self.centers, other.centers]),
             np.concatenate([self.costs, other.costs]),
         )
-        return Links(rows, centers, costs, self.n_rows).take(np.argsort(rows, kind="stable"))
-
-    def lacking(self, rows: Ints, centers: Ints) -> Pairs:
-        """Return those of the given pairs that aren't among these links."""
-        new, first, stop = np.ones(len(rows), dtype=bool), self.starts[rows], self.starts[rows + 1]
-        for rank in range(int((stop - first).max())):
-            new &= (self.centers.take(first + rank, mode="clip") != centers) | (first + rank >= stop)
-        return rows[new], centers[new]
+        return Links(rows, centers, costs, self.n_rows).take(rows.argsort(kind="stable"))
 
     def reduced_costs(self, demand: Demand, prices: Floats) -> Floats:
         """Return each link's reduced cost: its own, plus what its row pays at its centre's dual prices."""
         costs = self.costs.copy()
-        for kind in np.flatnonzero(prices.any(axis=1)):
+        for kind in prices.any(axis=1).nonzero()[0]:
             costs += prices[kind].take(self.centers) * demand.amounts[kind].take(self.rows)
         return costs
 
@@ -113,7 +108,7 @@ class CostMatrix:
     def cheapest_links(
         self, known: Links, prices: Floats, width: int, ceilings: Floats | None = None
     ) -> Links:
-        """Find for each row up to `width` new links that seem cheapest at `prices`, in no order.
+        """Find for each row up to `width` new links that seem cheapest at `prices`.
 
         None is passed over that truly costs less than the row's ceiling, unless `width` are found.
         """
@@ -124,15 +119,16 @@ class CostMatrix:
                 _BYTES_PER_LINK * n_links, "Meeting these limits", "Loosen them, or use fewer rows."
             )
         charged = prices.any(axis=1)
-        per_row = (
-            np.vstack([amounts[charged], np.full(n, np.inf) if ceilings is None else ceilings]) / weights
-        )
-        centers = np.vstack([prices[charged], self.centers[:n_axes]]).T.copy()
-        flattest = self.space.inverse_semi_axes.min() ** 2 / (self.space.inverse_semi_axes.max() or 1)
+        ceilings = np.full(n, np.inf) if ceilings is None else ceilings
+        per_row = np.concatenate([amounts[charged], ceilings[None]]) / weights
+        centers = np.concatenate([prices[charged], self.centers[:n_axes]]).T.copy()
+        curvatures = self.space.inverse_semi_axes.tolist()
+        flattest = min(curvatures) ** 2 / (max(curvatures) or 1)
         power, radius, penalty = self.cost_function
-        radius += margin(self.space, self.centers, radius)
+        if radius < np.inf:
+            radius += margin(self.space, self.centers, radius)
         terms = (float(power), float(radius**power), float(penalty), float(flattest**2 / 4))
-        found = np.full((width, n), -1, dtype=np.int32)
+        found = np.full((n, width), -1, dtype=np.int32)
         listed = (known.starts, known.centers)
 
         def screen(chunk: slice) -> None:
@@ -143,8 +139,8 @@ class CostMatrix:
             )
 
         map_threads(screen, chunks(n, 8192))
-        ranks, rows = np.nonzero(found >= 0)
-        return self.links(rows, found[ranks, rows])
+        entries = (found.ravel() >= 0).nonzero()[0]
+        return self.links(entries // width, found.take(entries)) if len(entries) else self.no_links()
 
 
 def margin(space: SmoothSpace, centers: Floats, radius: float) -> float:
@@ -236,6 +232,6 @@ def _screen(
                 if new:
                     rank = width - 1
                     while rank > 0 and cost < best[rank - 1]:
-                        best[rank], found[rank, row] = best[rank - 1], found[rank - 1, row]
+                        best[rank], found[row, rank] = best[rank - 1], found[row, rank - 1]
                         rank -= 1
-                    best[rank], found[rank, row] = cost, center
+                    best[rank], found[row, rank] = cost, center

@@ -43,13 +43,12 @@ def solve_transport(
     """Meet the bounds at least cost, unless the radius rules that out. Updates `prices`.
 
     With limits of several kinds, each is solved in turn at the others' prices, so they are only approached,
-    over repeated calls. `hints` are links to try, such as the last
+    over repeated calls. `hints` are distinct links to try, in order of row, such as the last
     answer's. Unless `exact`, the first links that can meet the bounds will do.
     """
-    links, bounds = matrix.no_links(), bounds._replace(amounts=matrix.demand.amounts)  # These may be cells.
-    links = links.joined(matrix.cheapest_links(links, prices, _WIDTH))
-    if hints is not None:
-        links = links.joined(matrix.links(*links.lacking(*hints)))
+    bounds = bounds._replace(amounts=matrix.demand.amounts)  # These may be cells.
+    links = matrix.no_links() if hints is None else matrix.links(*hints)
+    links = links.joined(matrix.cheapest_links(links, prices, _WIDTH - (len(links.rows) >= links.n_rows)))
     while len(stranded := _stranded_rows(links)):
         ceilings = np.full(links.n_rows, -np.inf)
         ceilings[stranded] = np.finfo(float).max ** 0.5
@@ -98,7 +97,7 @@ def _without(bounds: Bounds, kind: int, pinned: Bools, links: Links, shares: Flo
 
 
 def _stranded_rows(links: Links) -> Ints:
-    return np.flatnonzero(np.bincount(links.rows[links.costs < np.inf], minlength=links.n_rows) == 0)
+    return (np.bincount(links.rows[links.costs < np.inf], minlength=links.n_rows) == 0).nonzero()[0]
 
 
 def _solve_kind(
@@ -113,7 +112,7 @@ def _solve_kind(
         shares, trapped = cheapest_flow(
             usable.starts, usable.rows, usable.centers, costs, amounts, low, high, prices[kind]
         )
-        carrying = np.flatnonzero(shares > 0)
+        carrying = (shares > 0).nonzero()[0]
         used = usable.take(carrying)
         ceilings, asked = np.full(links.n_rows, -np.inf), prices
         if trapped.any():
@@ -131,8 +130,8 @@ def _solve_kind(
             more = matrix.cheapest_links(links, asked, _WIDTH, ceilings)
             if len(more.rows):
                 links = links.joined(more)
-            if (more.reduced_costs(demand, asked) < ceilings[more.rows]).any():
-                break
+                if (more.reduced_costs(demand, asked) < ceilings[more.rows]).any():
+                    break
             if np.bincount(more.rows, minlength=1).max() < _WIDTH:
                 if trapped.any():
                     raise OutOfReach.because(_OUT_OF_REACH)

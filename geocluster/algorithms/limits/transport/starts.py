@@ -32,10 +32,11 @@ def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Sta
     levels = [coarsening.level(rows, n_cells)]
     cells = levels[0].demand
 
-    def descend(demand: Demand, start: Start, tol: float, max_iter: int) -> tuple[float, Start]:
-        steps = SplitSteps(
-            problem.space.rough(), demand, CostFunction(job.power), problem.split_bounds, job.n_fixed, start
-        )
+    def descend(
+        demand: Demand, start: Start, tol: float, max_iter: int, rival_cost: float = np.inf
+    ) -> tuple[float, Start]:
+        space, cost_function = problem.space.rough(), CostFunction(job.power)
+        steps = SplitSteps(space, demand, cost_function, problem.split_bounds, job.n_fixed, start, rival_cost)
         descent = alternate(steps, start.centers, max_iter=max_iter if explore else 0, tol=tol)
         job.tick()
         # The cost of a plan that is far from the bounds says nothing, and so can't guide a search.
@@ -50,11 +51,11 @@ def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Sta
         starts = [_match_capacities(problem, cells, start.centers) for start in starts]
     found = [descend(cells, start, 0.02, 30) for start in starts]
     for _ in range(n_trials if min(cost for cost, _ in found) < np.inf else 0):
-        centers, prices, _ = min(found, key=lambda outcome: outcome[0])[1]
+        least, (centers, prices, _) = min(found, key=lambda outcome: outcome[0])
         centers = centers.copy()
         place = job.rng.choice(len(cells.weights), p=_relocation_odds(problem, cells, centers))
         centers[:, job.rng.integers(job.n_fixed, job.k)] = cells.points[:, place]
-        found.append(descend(cells, Start(centers, prices), 0.02, 20))
+        found.append(descend(cells, Start(centers, prices), 0.02, 20, least))
 
     while (n_cells := _FINER * n_cells) < len(rows.weights) / 2:
         levels.append(coarsening.level(rows, n_cells))
@@ -89,7 +90,7 @@ def _regions(problem: Problem, cells: Demand) -> Start:
     while (n_regions := int(0.8 * n_regions)) > job.n_fixed + 1:
         seeds = draw_seeds(space, cells.points, cells.weights, job.fixed, n_regions, job.power, job.rng)
         steps = Partition(space, cells.points, cells.weights, job.power, job.n_fixed)
-        centers = alternate(steps, seeds, max_iter=4, tol=0.02).centers
+        centers = alternate(steps, seeds, max_iter=2, tol=0.02).centers
         held = totals(cells, steps.labels, n_regions)
         if (
             np.ceil(fullness(problem, held) - 0.1).sum() <= job.k

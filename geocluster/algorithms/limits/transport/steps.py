@@ -16,6 +16,7 @@ from geocluster.geometry.space import Proposal, SmoothSpace, Space
 # With more, the optimum for centres that are about to move is slow to find, and no better a guide.
 _EXACT_CLUSTERS = 30
 _OVERFLOW = 2.0
+_HOPE = 2  # A descent is given up if this many more gains like its last would not beat its rival.
 
 
 class SplitSteps:
@@ -29,15 +30,17 @@ class SplitSteps:
         bounds: Bounds,
         n_fixed: int,
         start: Start,
+        rival_cost: float = np.inf,
     ) -> None:
         self.space: Space = space
         self._space, self._demand, self._cost_function, self._bounds = space, demand, cost_function, bounds
         self._n_fixed, self.prices, self.hints = n_fixed, start.first_prices(demand), start.hints
+        self._rival_cost, self._cost = rival_cost, np.inf
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
         links = self._solve(centers).links
         sizes = np.bincount(links.centers, minlength=centers.shape[1])
-        if len(empty := self._n_fixed + np.flatnonzero(sizes[self._n_fixed :] == 0)):
+        if len(empty := self._n_fixed + (sizes[self._n_fixed :] == 0).nonzero()[0]):
             dearest = np.resize(links.rows[np.argsort(-links.costs, kind="stable")], len(empty))
             centers = centers.copy()
             centers[:, empty] = self._demand.points[:, dearest]
@@ -47,13 +50,15 @@ class SplitSteps:
     def propose(self, centers: Floats, thorough: bool) -> Proposal:
         links, shares = self.plan
         sizes = np.bincount(links.centers, minlength=centers.shape[1])
-        used = np.flatnonzero(sizes)
-        pieces, weights = (
-            self._demand.points.take(links.rows, axis=1),
-            shares * self._demand.weights[links.rows],
-        )
+        used = sizes.nonzero()[0]
+        pieces = self._demand.points.take(links.rows, axis=1)
+        weights = shares * self._demand.weights.take(links.rows)
         groups = Groups.of_clusters(links.centers, sizes, used)
         proposal = Proposal.blank(centers)
+        earlier, self._cost = self._cost, float(np.einsum("i,i", shares, links.costs))
+        if self._cost - _HOPE * (earlier - self._cost) > self._rival_cost:
+            proposal.objective[0] = self._cost
+            return proposal
         proposal.update(
             used,
             self.space.recenter(pieces, weights, groups, centers[:, used], self._cost_function.power, False),
