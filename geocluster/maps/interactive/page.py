@@ -5,6 +5,7 @@ Users' text reaches the page only escaped or as JSON, and the scripts set it onl
 
 from html import escape
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from geocluster.maps.sheet import Sheet
 
 MOST_ROWS = 1_000_000
 
-_STYLES = ("leaflet/leaflet.css", "page.css")
+_LEAFLET, _OURS = files("xstatic.pkg.leaflet") / "data", files(__package__) / "browser"
 _SCRIPTS = ("unpack.js", "paint.js", "tooltip.js", "labels.js", "map.js")
 _GRID_STEP_M = 0.05
 _LEAST_STEPS_ACROSS = 2**17
@@ -103,7 +104,7 @@ def _document(options: MapOptions, legend: str, sources: str, contents: dict[str
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
 {_element("title", options.title or "Map of clusters")}
-<style>{_read(*_STYLES)}</style>
+<style>{_read(_LEAFLET, "leaflet.css")}{_read(_OURS, "page.css")}</style>
 </head>
 <body>
 <header>{_element("h1", options.title)}{_element("p", options.subtitle)}</header>
@@ -111,8 +112,8 @@ def _document(options: MapOptions, legend: str, sources: str, contents: dict[str
 {legend}
 <footer>{_element("p", options.credit)}{_element("p", sources and f"Basemap: {sources}")}</footer>
 <script id="contents" type="application/json">{to_json(contents)}</script>
-<script>{_read("leaflet/leaflet.js")}</script>
-<script>{_read(*_SCRIPTS)}</script>
+<script>{_read(_LEAFLET, "leaflet.js")}</script>
+<script>{_read(_OURS, *_SCRIPTS)}</script>
 </body>
 </html>
 """
@@ -122,6 +123,5 @@ def _element(tag: str, text: str | None) -> str:
     return f"<{tag}>{escape(str(text))}</{tag}>" if text else ""
 
 
-def _read(*names: str) -> str:
-    folder = files(__package__) / "browser"
+def _read(folder: Traversable, *names: str) -> str:
     return "\n".join(folder.joinpath(name).read_text(encoding="utf-8") for name in names)
