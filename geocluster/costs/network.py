@@ -106,7 +106,8 @@ class Network:
         else:
             cost_per_m = _MINUTES_PER_M_AT_1_KMH / roads.speed_kmh
             self._walk_cost_per_m = _MINUTES_PER_M_AT_1_KMH / walking_kmh
-        self._graph, lonlat, length_m = build_graph(roads, cost_per_m, geod)
+        self._graph, lonlat, length_m, has_frontage = build_graph(roads, cost_per_m, geod)
+        self._has_frontage = has_frontage if has_frontage.any() else ~has_frontage
         self._index = SegmentIndex(lonlat, self._graph.ends, geod)
         self._parts = find_parts(self._graph, length_m)
         if len(lengths_m := self._parts.lengths_m) > 1:
@@ -143,7 +144,8 @@ class Network:
         """The pairs of places of which either can reach the other within `limit`, with the lesser cost."""
         # A longer walk to the main network would part a row from those right beside it.
         longest_walk_m = limit / 2 / self._walk_cost_per_m
-        places = self._join(rows, _number_places(rows), self._parts.attached, longest_walk_m)
+        anywhere = np.ones_like(self._has_frontage)  # A crash or a crime may be on a motorway or a bridge.
+        places = self._join(rows, _number_places(rows), anywhere, self._parts.attached, longest_walk_m)
         self._report(places, self._parts.attached, "the input", row_numbers)
         graph, (stops,) = self._place_on_graph(places)
         pairs = pairs_within(graph, stops, stops, float(limit))
@@ -169,17 +171,19 @@ class Network:
         """Join rows where they can set out, and sites where they can be reached. By default both are rows."""
         ends = rows if sites is None else sites
         numbers = _number_places(np.vstack([rows, ends]))
-        origins = self._join(rows, numbers[: len(rows)], self._parts.leading_in)
-        destinations = self._join(ends, numbers[len(rows) :], self._parts.leading_out)
+        origins = self._join(rows, numbers[: len(rows)], self._has_frontage, self._parts.leading_in)
+        destinations = self._join(ends, numbers[len(rows) :], self._has_frontage, self._parts.leading_out)
         self._report(origins, self._parts.leading_in, "the input", row_numbers)
         if sites is not None:
             self._report(destinations, self._parts.leading_out, "the sites", None)
         return origins, destinations
 
-    def _join(self, lonlat: Floats, numbers: Ints, preferred: Bools, longest_m: float = np.inf) -> _Places:
+    def _join(
+        self, lonlat: Floats, numbers: Ints, usable: Bools, preferred: Bools, longest_m: float = np.inf
+    ) -> _Places:
         numbers, first_rows, of_row = np.unique(numbers, return_index=True, return_inverse=True)
         distinct = np.asarray(lonlat, dtype=np.float64)[first_rows]
-        return _Places(of_row, numbers, self._index.join(distinct, preferred, longest_m))
+        return _Places(of_row, numbers, self._index.join(distinct, usable, preferred, longest_m))
 
     def _place_on_graph(self, *groups: _Places) -> tuple[Graph, list[Stops]]:
         """The graph with a vertex wherever a place joins it, and the stops of each group."""

@@ -58,6 +58,25 @@ def test_tags_pick_the_ways_and_their_directions_and_speeds(mode, travel, tmp_pa
     assert [each.name for each in tmp_path.iterdir()] == ["town.osm"]
 
 
+@pytest.mark.parametrize(
+    "tags", ["highway=motorway", "highway=service tunnel=yes", "highway=primary bridge=viaduct"]
+)
+def test_trips_begin_on_a_street_but_events_may_lie_on_a_closed_road(tags, tmp_path):
+    west, east, north_west, north_east = (10, 0), (10.02, 0), (10, 0.001), (10.02, 0.001)
+    ways = [
+        ([west, east], f"{tags} oneway=no"),
+        ([west, north_west, north_east, east], "highway=residential"),
+    ]
+    network = open_network(write_extract(tmp_path / "town.osm", ways))
+    home, shop, crash = (10.01, 0), (10.01, 0.001), (10.011, 0)
+    assert network.table(np.array([home]), np.array([shop])) == pytest.approx(
+        WGS84.inv(*home, *shop)[2], abs=0.01
+    )
+    assert network.neighbours(np.array([home, crash]), 200).costs[0, 1] == pytest.approx(
+        WGS84.inv(*home, *crash)[2], abs=0.01
+    )
+
+
 def test_a_roundabout_is_driven_one_way_and_walked_both(tmp_path):
     a, b, c = (10, 50), (10.01, 50), (10, 50.01)
     path = write_extract(tmp_path / "a; b!.OSM", [([a, b, c, a], "highway=primary junction=roundabout")])

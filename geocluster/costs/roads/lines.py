@@ -15,3 +15,4 @@ class Roads(NamedTuple):
     forward: Bools  # Whether one may travel in the order of the line's vertices.
     backward: Bools
     speed_kmh: Floats | None = None
+    has_frontage: Bools | None = None  # Whether one can get onto the line from beside it. By default one can.

@@ -67,7 +67,7 @@ MODES = {
         ("oneway:foot",),
     ),
 }
-_KEYS = ("highway", "area", "junction", "motorroad", "maxspeed", *_CYCLE_LANES)
+_KEYS = ("highway", "area", "junction", "motorroad", "maxspeed", "tunnel", "bridge", *_CYCLE_LANES)
 
 
 def read_ways(source: Any, travel: str) -> Roads:
@@ -79,7 +79,7 @@ def read_ways(source: Any, travel: str) -> Roads:
     if not is_open.any():
         raise InputError(f"{Path(source).name} has no ways that are open to {option('travel')} {travel!r}.")
     lines, tags = lines[is_open], tags[is_open]
-    return Roads(lines, *_directions(tags, travel), _speeds_kmh(tags, travel))
+    return Roads(lines, *_directions(tags, travel), _speeds_kmh(tags, travel), _has_frontage(tags))
 
 
 def where_highway_is(classes: list[str]) -> str:
@@ -105,6 +105,15 @@ def _is_open(tags: pd.DataFrame, travel: str) -> Bools:
     is_usual = tags["highway"].isin(mode.speeds_kmh) & ((tags["motorroad"] != "yes") | (travel == "drive"))
     is_allowed = by_name.isin((*_ALLOWED, "dismount"))
     return ((is_usual | is_allowed) & ~is_barred & (tags["area"] != "yes")).to_numpy()
+
+
+def _has_frontage(tags: pd.DataFrame) -> Bools:
+    """Motorways, tunnels and bridges are reached only from their ends."""
+    is_fast = tags["highway"].isin(_FAST_ROADS) | (tags["motorroad"] == "yes")
+    is_level = tags["tunnel"].isin(("", "no", "building_passage")) & tags["bridge"].isin(
+        ("", "no", "boardwalk")
+    )
+    return (is_level & ~is_fast).to_numpy()
 
 
 def _directions(tags: pd.DataFrame, travel: str) -> tuple[Bools, Bools]:

@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 from pyproj import Geod
 
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Bools, Floats, Ints
 from geocluster.costs.roads.lines import Roads
 from geocluster.errors import InputError
 from geocluster.sphere.curves import geod_forward, geod_inverse
@@ -51,8 +51,8 @@ class Graph(NamedTuple):
         return Graph(ends, costs, self.n_vertices + len(cuts)), vertices
 
 
-def build_graph(roads: Roads, cost_per_m: Floats, geod: Geod) -> tuple[Graph, Floats, Floats]:
-    """The graph of `roads`, with each vertex's (lon, lat) and each segment's length in metres."""
+def build_graph(roads: Roads, cost_per_m: Floats, geod: Geod) -> tuple[Graph, Floats, Floats, Bools]:
+    """The graph of `roads`, each vertex's (lon, lat), and each segment's length in metres and frontage."""
     lonlat, line = shapely.get_coordinates(roads.lines, return_index=True)
     vertex, distinct = pd.factorize(_vertex_keys(lonlat))
     places = np.empty((len(distinct), 2))
@@ -62,7 +62,9 @@ def build_graph(roads: Roads, cost_per_m: Floats, geod: Geod) -> tuple[Graph, Fl
         raise InputError("No line has any length and is open to travel.")
     ends = np.array([vertex[starts], vertex[starts + 1]])
     rates = np.where([roads.forward, roads.backward], cost_per_m, np.inf)[:, line[starts]]
-    ends, rates = _merge_twins(ends, rates, len(places))
+    ends, rates, merged = _merge_twins(ends, rates, len(places))
+    fronts = None if roads.has_frontage is None else roads.has_frontage[line[starts]]
+    has_frontage = np.bincount(merged, fronts) > 0
     azimuth, _, length_m = geod_inverse(geod, places[ends[0]], places[ends[1]])
 
     longest_m = max(_LONGEST_SEGMENT_M, length_m.sum() / _MOST_ADDED_VERTICES)
@@ -71,8 +73,8 @@ def build_graph(roads: Roads, cost_per_m: Floats, geod: Geod) -> tuple[Graph, Fl
     shares = (np.arange(len(cut)) - cut.searchsorted(cut) + 1) / n_pieces[cut]
     graph, _ = Graph(ends, rates * length_m.clip(np.finfo(float).tiny), len(places)).split(cut, shares)
     added = geod_forward(geod, places[ends[0, cut]], azimuth[cut], length_m[cut] * shares)
-    piece_m = length_m / n_pieces
-    return graph, np.vstack([places, added]), np.concatenate([piece_m, piece_m[cut]])
+    whole = np.append(np.arange(len(n_pieces)), cut)
+    return graph, np.vstack([places, added]), (length_m / n_pieces)[whole], has_frontage[whole]
 
 
 def _vertex_keys(lonlat: Floats) -> Ints:
@@ -82,7 +84,7 @@ def _vertex_keys(lonlat: Floats) -> Ints:
     return lat * (360 * _STEPS_PER_DEGREE) + lon
 
 
-def _merge_twins(ends: Ints, rates: Floats, n_vertices: int) -> tuple[Ints, Floats]:
+def _merge_twins(ends: Ints, rates: Floats, n_vertices: int) -> tuple[Ints, Floats, Ints]:
     """Make one segment of those between the same vertices, as when a street is drawn once for each way."""
     is_turned = ends[0] > ends[1]
     ends, rates = np.where(is_turned, ends[::-1], ends), np.where(is_turned, rates[::-1], rates)
@@ -90,4 +92,4 @@ def _merge_twins(ends: Ints, rates: Floats, n_vertices: int) -> tuple[Ints, Floa
     least = np.full((2, len(pairs)), np.inf)
     for side in (0, 1):
         np.minimum.at(least[side], twin, rates[side])
-    return np.array(np.divmod(pairs, n_vertices)), least
+    return np.array(np.divmod(pairs, n_vertices)), least, twin

@@ -40,16 +40,16 @@ class SegmentIndex:
             tree.highs[:, axis] = tree.fold(np.maximum, values.max(axis=0))
         self._boxes = tree.lows, tree.highs, tree.starts, tree.stops, tree.skips
 
-    def join(self, lonlat: Floats, preferred: Bools, longest_m: float) -> Joins:
-        """Join each place to its nearest segment, or to a `preferred` one if that is about as near.
+    def join(self, lonlat: Floats, usable: Bools, preferred: Bools, longest_m: float) -> Joins:
+        """Join each place to its nearest `usable` segment, or to a `preferred` one if that is about as near.
 
         No place passes over its nearest segment for one that is more than `longest_m` away.
         """
         axes = self._to_axes(lonlat)
-        segments, shares, chord_m = self._nearest(axes, np.ones_like(preferred), np.full(len(axes), np.inf))
+        segments, shares, chord_m = self._nearest(axes, usable, np.full(len(axes), np.inf))
         stray = np.flatnonzero(~preferred[segments])
         reach_m = np.minimum(2 * chord_m[stray] + _DETOUR_M, longest_m)
-        others, other_shares, other_m = self._nearest(axes[stray], preferred, reach_m)
+        others, other_shares, other_m = self._nearest(axes[stray], usable & preferred, reach_m)
         found = others >= 0
         segments[stray[found]], shares[stray[found]] = others[found], other_shares[found]
         is_diverted = np.zeros(len(axes), dtype=bool)
