@@ -301,3 +301,13 @@ def test_similarities_have_no_scale():
 
 def test_the_estimator_protocol():
     assert failed_checks(flat(3)) == {}
+
+
+def test_many_towns_on_one_ring_road_each_become_a_cluster():
+    rng, angles = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 400, endpoint=False)
+    road = 100 * np.column_stack([np.cos(angles), np.sin(angles)])
+    homes = rng.normal(road[::10].repeat(30, axis=0), 0.5)
+    model = SpectralClustering(40, metric="euclidean", kernel_scale=2).fit(np.vstack([homes, road]))
+    by_town = model.labels_[: len(homes)].reshape(40, 30)
+    assert model.n_connected_components_ == 1
+    assert (by_town == by_town[:, :1]).all() and len(set(by_town[:, 0])) == 40

@@ -133,7 +133,7 @@ def test_the_numbers_colours_and_call_are_those_of_the_result(report, tmp_path):
     colors = cluster_colors(result.scene)[:3]
     assert page.swatches[:3] == page.swatches[-3:] == colors
     assert all(color in page.colors_in(name) for name, color in zip(result.names, colors, strict=True))
-    assert "my_shops: 3 clusters" in page.text and "All 30 rows are grouped into 3 clusters." in page.text
+    assert "my shops: 3 clusters" in page.text and "All 30 rows are grouped into 3 clusters." in page.text
     assert f"geocluster {geo.__version__}" in page.text and "geo.cluster('my_shops.csv', k=3" in page.text
     assert "private folder" not in page.text and tmp_path.name not in page.text
     assert all(link.startswith("data:") for link in page.links) and "url(" not in page.text

@@ -26,7 +26,7 @@ _WIDE_BAND = 30
 _MOST_RESTARTS = 100
 _SMALLER_JOB = "Ask for fewer clusters or fewer links, or cluster a sample."
 
-_thread_pools = cache(ThreadpoolController)
+thread_pools = cache(ThreadpoolController)
 
 
 class Spectrum(NamedTuple):
@@ -45,7 +45,7 @@ def smallest_eigenpairs(graph: csr_array, masses: Floats, parts: Ints, count: in
         if len(nodes) > 1:
             own = graph if len(nodes) == len(parts) else graph[nodes][:, nodes]
             # BLAS threads only spin between the solver's short calls, and their number sways rounding.
-            with _thread_pools().limit(limits=1, user_api="blas"):
+            with thread_pools().limit(limits=1, user_api="blas"):
                 values, vectors = _solve_connected(own, masses[nodes], min(n_wanted, len(nodes) - 1))
             found += [(value, nodes, vector) for value, vector in zip(values, vectors.T, strict=True)]
     spectrum = Spectrum(np.zeros(count), np.pad(null, ((0, 0), (0, n_wanted))))

@@ -21,7 +21,7 @@ from geocluster.clustering.report.document import (
     Pictures,
     plain,
 )
-from geocluster.clustering.report.subject import Subject, number, percent
+from geocluster.clustering.report.subject import Subject, capitalized, number, percent
 from geocluster.clustering.report.tables import cluster_section, left_out_section
 from geocluster.clustering.result.cluster_map import is_drawable
 from geocluster.clustering.result.display import count
@@ -60,13 +60,13 @@ def gather(subject: Subject, options: dict[str, Any]) -> Document:
 
 
 def _title(subject: Subject) -> str:
-    """The name of the input's layer or file as it was typed, and the job: "US_cities: 8 territories"."""
+    """The name of the input's layer or file, and the job: "US cities: 8 territories"."""
     call, job = subject.outcome.call, subject.counted(subject.outcome.n_clusters)
     if call is None or call.source.startswith("<"):
         return job.capitalize()
     file, _, layer = call.source.partition(LAYER_MARK)
     name = layer or call.options.get("layer") or PurePath(file.removesuffix(".gz")).stem
-    return f"{plain(name, 80)}: {job}"
+    return capitalized(f"{plain(name, 80).replace('_', ' ')}: {job}")
 
 
 def _key_figures(subject: Subject) -> KeyFigures:
