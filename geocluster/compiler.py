@@ -53,9 +53,23 @@ def inner_kernel(function: Kernel) -> Kernel:
     return _compile_lazily(function, is_called_from_python=False, fastmath=_REORDER)
 
 
+def exact_inner_kernel(function: Kernel) -> Kernel:
+    """An inner kernel whose sums keep their order."""
+    return _compile_lazily(function, is_called_from_python=False, fastmath=False)
+
+
 def inline_kernel(function: Kernel) -> Kernel:
     """A scalar function that is pasted into the kernels that call it."""
     return _compile_lazily(function, inline="always")
+
+
+def can_keep_kernels() -> bool:
+    """Whether any folder can be written, so that kernels outlast this process."""
+    try:
+        KernelCache(can_keep_kernels)
+    except (RuntimeError, OSError):
+        return False
+    return True
 
 
 def _extreme(instruction: str) -> Kernel:

@@ -1,6 +1,6 @@
-"""numba's compiler, without the work that it does twice.
+"""numba's compiler, without the work that kernels don't need.
 
-numba optimises each function alone and then again with its module. It also makes machine code for an inner
+numba optimises each function alone and then twice with its module. It also makes machine code for an inner
 kernel, although every caller gets a copy of its own to optimise.
 """
 
@@ -11,15 +11,19 @@ from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.typed_passes import NopythonRewrites
+from numba.core.untyped_passes import InlineClosureLikes, WithLifting
+
+# These serve array expressions, closures and `with`, which kernels don't have.
+_UNUSED_PASSES = NopythonRewrites, InlineClosureLikes, WithLifting
 
 
 class KernelCompiler(Compiler):
-    """The usual passes, into a leaner library of code."""
+    """Fewer passes, into a leaner library of code."""
 
     def define_pipelines(self) -> Any:
         [pipeline] = super().define_pipelines()
-        # This pass fuses array expressions, which kernels don't have.
-        pipeline.passes = [each for each in pipeline.passes if each[0] is not NopythonRewrites]
+        pipeline.passes = [each for each in pipeline.passes if each[0] not in _UNUSED_PASSES]
+        pipeline.finalize()
         return [pipeline]
 
     def compile_extra(self, function: Any) -> Any:
@@ -41,6 +45,12 @@ class _Library(JITCodeLibrary):
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self.codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        tuning = binding.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_vectorization, tuning.slp_vectorization = True, False
+        builder = binding.create_pass_builder(self.codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _InnerLibrary(_Library):

@@ -13,6 +13,7 @@ import click
 
 from geocluster.cli.assign import assign
 from geocluster.cli.choose_k import choose_k
+from geocluster.cli.compiling import compile_kernels
 from geocluster.cli.demo import demo
 from geocluster.cli.redraw import redraw
 from geocluster.cli.run import run
@@ -23,7 +24,7 @@ _OBJECTS_PER_COLLECTION = 500_000
 
 
 @click.group(
-    commands=[run, choose_k, assign, redraw, demo],
+    commands=[run, choose_k, assign, redraw, demo, compile_kernels],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="geocluster", message="geocluster %(version)s")

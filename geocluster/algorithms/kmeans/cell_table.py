@@ -29,7 +29,7 @@ class CellTable:
         self.table[WEIGHT], self.axes[:n_axes] = weights, means[:n_axes]
         if scatter is not None:  # From afar, the mean distance is √(d² + this).
             self.table[HALF_VARIANCE] = scatter / (2 * weights)
-        self.rules = Rules(job.power, job.n_fixed, np.zeros(len(self.axes)))
+        self.rules = Rules(job.power, job.n_fixed, np.zeros(len(self.axes)), len(self.axes) > 3 or None)
         self.rules.inverse_semi_axes[:n_axes] = self.space.inverse_semi_axes
 
     def as_rows(self, points: Floats) -> Floats:

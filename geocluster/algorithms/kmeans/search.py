@@ -50,7 +50,7 @@ class LocalSearch:
     def _choose_moves(
         self, n: int, error: Floats, weight: Floats, gaps: Floats, neighbours: Ints
     ) -> tuple[Ints, Ints, Ints]:
-        power, n_fixed, _ = self.summary.rules
+        power, n_fixed, *_ = self.summary.rules
         # A centre's usefulness is what it would cost to merge its cluster into the best neighbour.
         own, other = weight[:, None], weight[neighbours[:, 1:]]
         merged = own * (other / np.maximum(own + other, _TINY))

@@ -34,6 +34,7 @@ class Rules(NamedTuple):
     power: int
     n_fixed: int
     inverse_semi_axes: Floats
+    has_more_axes: bool | None  # With just three it is None, for which numba leaves out the code for more.
 
 
 def try_swaps(
@@ -75,14 +76,16 @@ def _numbered(square: float, number: int) -> float:
 
 
 @inner_kernel
-def _assign(local: Floats, n: int, centers: Floats, curvature: float, work: Floats) -> None:
+def _assign(
+    local: Floats, n: int, centers: Floats, curvature: float, has_more_axes: bool | None, work: Floats
+) -> None:
     x, y, z = local[AXES], local[AXES + 1], local[AXES + 2]
     least, label, square = work[_SQUARE], work[_LABEL], work[_COST]
     for i in range(n):
         least[i] = np.inf
     for center in range(len(centers)):
         cx, cy, cz = centers[center, 0], centers[center, 1], centers[center, 2]
-        if centers.shape[1] == 3:
+        if has_more_axes is None:
             for i in range(n):
                 chord = (x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2
                 least[i] = lesser(_numbered(chord, center), least[i])
@@ -148,6 +151,7 @@ def _recenter(
     power: int,
     n_fixed: int,
     inverse_semi_axes: Floats,
+    has_more_axes: bool | None,
     usual_stride: float,
     centers: Floats,
     sums: Floats,
@@ -162,7 +166,7 @@ def _recenter(
     for _ in range(n):
         owner, share = np.uint32(label[i]), pull[i]
         sums[owner, 0] += share
-        if n_axes > 3:
+        if has_more_axes is not None:
             for axis in range(3, n_axes):
                 sums[owner, 2 + axis] += share * local[AXES + axis, i]
             square = (x[i] - centers[owner, 0]) ** 2 + (y[i] - centers[owner, 1]) ** 2
@@ -199,6 +203,7 @@ def _gather(
     members: Ints,
     centers: Floats,
     curvature: float,
+    has_more_axes: bool | None,
     cells: Ints,
     local: Floats,
     work: Floats,
@@ -213,7 +218,7 @@ def _gather(
             for axis in range(centers.shape[1]):
                 local[AXES + axis, n] = summary[AXES + axis, cell]
                 square += (summary[AXES + axis, cell] - centers[slot, axis]) ** 2
-                if axis == 2 and centers.shape[1] > 3:
+                if has_more_axes is not None and axis == 2:
                     square = _squared_arc(square, curvature)
             work[_SQUARE, n], work[_LABEL, n] = square, slot
             n, cell = n + 1, next_cell[cell]
@@ -233,6 +238,7 @@ def _try_each(
     power: int,
     n_fixed: int,
     inverse_semi_axes: Floats,
+    has_more_axes: bool | None,
     first_cell: Ints,
     next_cell: Ints,
     cells: Ints,
@@ -267,7 +273,7 @@ def _try_each(
                 size += 1
         own = region_centers[:size]
         n, n_in_target = _gather(
-            summary, first_cell, next_cell, members[:size], own, curvature, cells, local, work
+            summary, first_cell, next_cell, members[:size], own, curvature, has_more_axes, cells, local, work
         )
         before = _measure_costs(local, n, power, winner_curvature, work)
 
@@ -292,8 +298,20 @@ def _try_each(
         for step in range(_MAX_STEPS):
             if step > 0:
                 stride = _STRIDE if step > 1 or power == 1 else 1.0
-                _recenter(local, n, work, members, power, n_fixed, inverse_semi_axes, stride, own, sums)
-            _assign(local, n, own, curvature, work)
+                _recenter(
+                    local,
+                    n,
+                    work,
+                    members,
+                    power,
+                    n_fixed,
+                    inverse_semi_axes,
+                    has_more_axes,
+                    stride,
+                    own,
+                    sums,
+                )
+            _assign(local, n, own, curvature, has_more_axes, work)
             previous, cost = cost, _measure_costs(local, n, power, winner_curvature, work)
             if previous - cost <= max(_SETTLED * before, (cost - before) / _PATIENCE):
                 break
@@ -321,6 +339,7 @@ def take_step(
     power: int,
     n_fixed: int,
     inverse_semi_axes: Floats,
+    has_more_axes: bool | None,
     momentum: float,
     bias: Floats,
     centers: Floats,
@@ -339,7 +358,7 @@ def take_step(
         own, square = np.uint32(labels[i]), 0.0
         for axis in range(3):
             square += (table[AXES + axis, i] - centers[own, axis]) ** 2
-        if n_axes > 3:
+        if has_more_axes is not None:
             square = _squared_arc(square, curvature)
             for axis in range(3, n_axes):
                 square += (table[AXES + axis, i] - centers[own, axis]) ** 2
@@ -348,7 +367,9 @@ def take_step(
             trail[own, n_axes] += table[WEIGHT, i]
             trail[own, n_axes + 1] += table[WEIGHT, i] * square
     cost = _measure_costs(table, len(labels), power, 0.0 if n_axes > 3 else curvature, work)
-    _recenter(table, len(labels), work, numbers, power, n_fixed, inverse_semi_axes, 1.0, aims, sums)
+    _recenter(
+        table, len(labels), work, numbers, power, n_fixed, inverse_semi_axes, has_more_axes, 1.0, aims, sums
+    )
     greatest = 0.0
     for center in range(n_fixed, len(centers)):
         at, aim, last = centers[center], aims[center], trail[center]

@@ -9,7 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import greater, inline_kernel, inner_kernel, kernel, lesser, vector_kernel
+from geocluster.compiler import (
+    exact_inner_kernel,
+    greater,
+    inline_kernel,
+    inner_kernel,
+    lesser,
+    vector_kernel,
+)
 from geocluster.threads import chunks, map_threads
 
 _FEW_CENTERS = 128  # Up to this many, measuring every pair is quicker than loading SciPy's tree.
@@ -54,7 +61,7 @@ def _allowance(square: float, growth: float, limit: float) -> float:
     return np.inf if square > limit else growth * square * square
 
 
-@kernel
+@exact_inner_kernel
 def _shortlist(
     box: Floats, centers: Floats, candidates: Ints, n_candidates: int, growth: float, limit: float, kept: Ints
 ) -> int:
