@@ -17,7 +17,7 @@ from geocluster.compiler import kernel
 
 CLOSED, FREE, OPEN = -1, 0, 1  # A site's status says what has been decided about it.
 _ROUNDING = 1e-14
-_STEP_WORK = 60_000  # The Python in one step takes as long as reading this many links.
+_STEP_WORK = 60_000  # Besides the links that it reads, a step counts as this many.
 _PATIENCE, _MEMORY = 10, 0.1
 
 
@@ -43,18 +43,14 @@ def first_status(problem: Problem, n_sites: int) -> Ints:
 
 def relax(problem: Problem, multipliers: Floats, profits: Floats, status: Ints) -> Relaxation:
     """Open the most profitable sites that `status` allows."""
-    chosen, free = status == OPEN, np.flatnonzero(status == FREE)
     if problem.k is None:
-        chosen[free] = profits[free] > 1
-        entry, reserve, opening = 1.0, 1.0, int(np.count_nonzero(chosen))
+        chosen = (status == OPEN) | ((status == FREE) & (profits > 1))
+        earned, entry, reserve, opening = profits[chosen].sum(), 1.0, 1.0, int(np.count_nonzero(chosen))
     else:
-        n_left_out = len(free) - problem.k + np.count_nonzero(chosen)
-        ranks = [rank for rank in (n_left_out - 1, n_left_out) if 0 <= rank < len(free)]
-        free = free[profits[free].argpartition(ranks)] if ranks else free
-        chosen[free[n_left_out:]], opening = True, 0
-        entry = profits[free[n_left_out]] if n_left_out < len(free) else np.inf
-        reserve = profits[free[n_left_out - 1]] if n_left_out else -np.inf
-    offered, earned = multipliers.sum(), profits[chosen].sum()
+        m, opening = len(status), 0
+        chosen, scratch = np.empty(m, dtype=np.bool_), (np.empty(m, dtype=np.int64), np.empty((3, m)))
+        earned, entry, reserve = _choose(profits, status, int(problem.k), chosen, *scratch)
+    offered = float(np.add.reduce(multipliers))
     bound = offered - earned + opening - (problem.allowance or 0) - _ROUNDING * (abs(offered) + abs(earned))
     return Relaxation(float(bound), multipliers, profits, chosen, entry, reserve)
 
@@ -63,6 +59,8 @@ def scan_profits(problem: Problem, multipliers: Floats) -> Floats:
     """Find each site's profit, or slightly more, with no quotas and no links kept in memory."""
     offering, factors, reach = _offering_rows(problem, multipliers)
     offers = multipliers[offering]
+    if not len(offering):
+        return np.zeros(len(problem.sites))
 
     def add_up(block: slice, lists: Shortlists) -> tuple[Ints, Floats]:
         profits = np.zeros(lists.n_sites)
@@ -110,6 +108,7 @@ class Ascent:
         self.model, self.status, self.step, self.work = model, status, step, 0
         # Where sites must be filled, a row may be worth having for its own sake.
         self._lowest = -np.inf if model.quotas and model.quotas.low.any() else 0.0
+        self._ones = np.ones(len(multipliers))
         self.best, self._direction = self._solve(np.minimum(multipliers, model.ceilings))
         self.shares = self.best.chosen.astype(np.float64)  # This says how often each site has been chosen.
         sizes = np.abs(self.best.multipliers)
@@ -118,18 +117,15 @@ class Ascent:
 
     def run(self, n_steps: int, target: float, enough: float) -> None:
         """Take steps that aim at a bound of `target`, and stop early if it passes `enough`."""
+        limits = self._lowest, self.model.ceilings, self._least_scale
         for _ in range(n_steps):
-            multipliers, direction = self.best.multipliers, self._direction
-            blocked = np.where(direction > 0, multipliers >= self.model.ceilings, multipliers <= self._lowest)
-            # Rows differ hugely in weight, so each moves in proportion to its own multiplier.
-            move = np.where(blocked, 0, direction * (np.abs(multipliers) + self._least_scale))
-            slope = (move * direction).sum()
-            if self.best.bound >= enough or slope <= 1e-18 * self._least_scale.sum():
+            if self.best.bound >= enough:
                 return
-            move *= min(self.step * (target - self.best.bound) / slope, 2 / np.abs(direction).max())
-            trial, gradient = self._solve(
-                np.minimum(np.maximum(multipliers + move, self._lowest), self.model.ceilings)
-            )
+            move, moved = np.empty(len(self._direction)), np.empty(len(self._direction))
+            rise = self.step * (target - self.best.bound)
+            if not _take_step(self.best.multipliers, self._direction, *limits, rise, move, moved):
+                return
+            trial, gradient = self._solve(moved)
             if trial.bound > self.best.bound:
                 self.best, self._n_failures = trial, 0
                 if (gradient * move).sum() >= 0:
@@ -138,13 +134,12 @@ class Ascent:
                 self._n_failures += 1
                 if self._n_failures % _PATIENCE == 0:
                     self.step *= 0.66
-            direction += _MEMORY * (gradient - direction)
-            self.shares += _MEMORY * (trial.chosen - self.shares)
+            _remember(gradient, trial.chosen, self._direction, self.shares)
 
     def _solve(self, multipliers: Floats) -> tuple[Relaxation, Floats]:
         """Solve the relaxed problem. The gradient is 1 less the number of sites that serve each row."""
         model, lists = self.model, self.model.lists
-        profits, gradient = np.zeros(lists.n_sites), np.ones(lists.n_rows)
+        profits, gradient = np.zeros(lists.n_sites), self._ones.copy()
         self.work += _add_profits(lists.arrays, multipliers, True, profits) + 30 * lists.n_rows + _STEP_WORK
         relaxed = relax(model.problem, multipliers, profits, self.status)
         if model.quotas:
@@ -162,6 +157,67 @@ class Ascent:
     def _fill(self, sites: Ints, multipliers: Floats, profits: Floats, gradient: Floats) -> None:
         by_site, quotas = self.model.lists.by_site.arrays, tuple(self.model.quotas or ())
         self.work += _fill_knapsacks(by_site, quotas, sites, multipliers, profits, gradient)
+
+
+@kernel
+def _take_step(
+    multipliers: Floats,
+    direction: Floats,
+    lowest: float,
+    ceilings: Floats,
+    least_scale: Floats,
+    rise: float,
+    move: Floats,
+    moved: Floats,
+) -> bool:
+    """Find the `move` that should raise the bound by `rise`, and where it ends. Say whether there is one."""
+    slope = steepest = scale = 0.0
+    for row in range(len(move)):
+        at, way = multipliers[row], direction[row]
+        is_blocked = at >= ceilings[row] if way > 0 else at <= lowest
+        # Rows differ hugely in weight, so each moves in proportion to its own multiplier.
+        move[row] = 0.0 if is_blocked else way * (abs(at) + least_scale[row])
+        slope, steepest, scale = slope + move[row] * way, max(steepest, abs(way)), scale + least_scale[row]
+    if slope <= 1e-18 * scale:
+        return False
+    length = min(rise / slope, 2 / steepest)
+    for row in range(len(move)):
+        move[row] *= length
+        moved[row] = min(max(multipliers[row] + move[row], lowest), ceilings[row])
+    return True
+
+
+@kernel
+def _remember(gradient: Floats, chosen: Bools, direction: Floats, shares: Floats) -> None:
+    """Update the running means of the gradients and of the choices."""
+    for row in range(len(direction)):
+        direction[row] += _MEMORY * (gradient[row] - direction[row])
+    for site in range(len(shares)):
+        shares[site] += _MEMORY * (chosen[site] - shares[site])
+
+
+@kernel
+def _choose(
+    profits: Floats, status: Ints, k: int, chosen: Bools, queue: Ints, scratch: Floats
+) -> tuple[float, float, float]:
+    """Choose the open sites and the best free ones. Return their profit, and `entry` and `reserve`."""
+    losses, sizes, shares = scratch[0], scratch[1], scratch[2]
+    n_free = 0
+    for site in range(len(status)):
+        losses[site], sizes[site], shares[site] = -profits[site], 1.0, status[site] == OPEN
+        queue[n_free] = site
+        n_free += status[site] == FREE
+        k -= status[site] == OPEN
+    _pick_cheapest(queue[:n_free], losses, sizes, float(k), 1.0, shares)
+    earned, entry, reserve = 0.0, np.inf, -np.inf
+    for site in range(len(status)):
+        chosen[site] = shares[site] > 0
+        earned += profits[site] if chosen[site] else 0.0
+        if status[site] == FREE and chosen[site]:
+            entry = min(entry, profits[site])
+        elif status[site] == FREE:
+            reserve = max(reserve, profits[site])
+    return earned, entry, reserve
 
 
 @kernel

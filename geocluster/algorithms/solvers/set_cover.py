@@ -18,6 +18,7 @@ _WORTH, _CHANGED, _SET_SLOT, _CHOSEN = range(4)
 _WEIGHT, _COUNT, _HOLDERS, _ELEMENT_SLOT, _MISSED = range(5)
 _N_CHOSEN, _N_MISSED, _WORK, _STEP = range(4)
 _SAMPLE = 50
+_N_DRAWS = 8191
 _index: Any = np.int64  # A bare literal would give the kernel that it is passed to a second signature.
 
 
@@ -26,7 +27,7 @@ def fewest_sets(holds: csr_array, work: int, rng: np.random.Generator) -> Ints:
     n_sets, n_elements = holds.shape
     held_by = holds.tocsc()
     graph = tuple(
-        np.asarray(array, dtype=np.int32)
+        np.asarray(array, dtype=np.int32).view(np.uint32)  # Unsigned indices need no test for wrapping.
         for array in (holds.indptr, holds.indices, held_by.indptr, held_by.indices)
     )
     sets, elements = np.zeros((4, n_sets), dtype=np.int64), np.zeros((5, n_elements), dtype=np.int64)
@@ -34,7 +35,7 @@ def fewest_sets(holds: csr_array, work: int, rng: np.random.Generator) -> Ints:
     elements[_WEIGHT] = 1
     elements[_ELEMENT_SLOT] = elements[_MISSED] = np.arange(n_elements)
     best = np.zeros(n_sets, dtype=np.bool_)
-    _search(graph, sets, elements, np.array([0, n_elements, 0, 0]), work, rng.random(8191), best)
+    _search(graph, sets, elements, np.array([0, n_elements, 0, 0]), work, rng.random(_N_DRAWS), best)
     return np.flatnonzero(best)
 
 
@@ -51,8 +52,7 @@ def _flip(graph: tuple, sets: Ints, elements: Ints, counters: Ints, flipped: int
         sets[_SET_SLOT, flipped] = -1
     counters[_N_CHOSEN] += sign
     worth = sets[_WORTH, flipped]
-    for i in range(set_starts[flipped], set_starts[flipped + 1]):
-        element = members[i]
+    for element in members[set_starts[flipped] : set_starts[flipped + 1]]:
         if sign < 0:
             elements[_COUNT, element] -= 1
             elements[_HOLDERS, element] -= flipped
@@ -60,9 +60,9 @@ def _flip(graph: tuple, sets: Ints, elements: Ints, counters: Ints, flipped: int
         if n_others == 1:
             sets[_WORTH, elements[_HOLDERS, element]] -= change
         elif n_others == 0:
-            for j in range(element_starts[element], element_starts[element + 1]):
-                sets[_WORTH, holders[j]] -= change
-            counters[_WORK] += element_starts[element + 1] - element_starts[element]
+            for holder in holders[element_starts[element] : element_starts[element + 1]]:
+                sets[_WORTH, holder] -= change
+            counters[_WORK] += _index(element_starts[element + 1] - element_starts[element])
             if sign > 0:
                 last, slot = elements[_MISSED, counters[_N_MISSED] - 1], elements[_ELEMENT_SLOT, element]
                 elements[_MISSED, slot], elements[_ELEMENT_SLOT, last] = last, slot
@@ -75,7 +75,7 @@ def _flip(graph: tuple, sets: Ints, elements: Ints, counters: Ints, flipped: int
         if sign > 0:
             elements[_COUNT, element] += 1
             elements[_HOLDERS, element] += flipped
-    counters[_WORK] += 2 * (set_starts[flipped + 1] - set_starts[flipped]) + 200
+    counters[_WORK] += 2 * _index(set_starts[flipped + 1] - set_starts[flipped]) + 200
     counters[_STEP] += 1
     sets[_WORTH, flipped], sets[_CHANGED, flipped] = worth, counters[_STEP]
 
@@ -92,7 +92,7 @@ def _search(
         for candidate in range(len(worth)):
             if sets[_SET_SLOT, candidate] < 0:
                 if worth[candidate] >= level:
-                    _flip(graph, sets, elements, counters, candidate)
+                    _flip(graph, sets, elements, counters, _index(candidate))
                 else:
                     next_level = max(next_level, worth[candidate])
         level = next_level
@@ -108,29 +108,27 @@ def _search(
             return
         turn += 1
         dropped, whole = _index(-1), counters[_N_MISSED] == 0
-        first = int(draws[turn % len(draws)] * n_chosen)
-        for i in range(n_chosen if whole else min(n_chosen, _SAMPLE)):
-            candidate = sets[_CHOSEN, (first + i) % n_chosen]
-            if (candidate != newest or n_chosen == 1) and (
-                dropped < 0 or (worth[candidate], changed[candidate]) < (worth[dropped], changed[dropped])
-            ):
-                dropped = candidate
+        recency = 0.5 / counters[_STEP]  # Among sets of equal worth, the one longest unchanged goes first.
+        first, lowest = int(draws[turn % _N_DRAWS] * n_chosen), np.inf
+        for slot in range(first, first + (n_chosen if whole else min(n_chosen, _SAMPLE))):
+            candidate = np.uint32(sets[_CHOSEN, np.uint32(slot if slot < n_chosen else slot - n_chosen)])
+            rank = worth[candidate] + changed[candidate] * recency
+            rank = rank if candidate != newest or n_chosen == 1 else np.inf
+            dropped, lowest = _index(candidate) if rank < lowest else dropped, min(rank, lowest)
         _flip(graph, sets, elements, counters, dropped)
         if whole or counters[_N_MISSED] == 0:
             continue
         while counters[_N_MISSED] > 0 and counters[_N_CHOSEN] < least - 1:
             turn += 1
-            element, newest = elements[_MISSED, int(draws[turn % len(draws)] * counters[_N_MISSED])], -1
-            for j in range(element_starts[element], element_starts[element + 1]):
-                candidate = holders[j]
-                if candidate != dropped and (
-                    newest < 0 or (worth[candidate], changed[newest]) > (worth[newest], changed[candidate])
-                ):
-                    newest = candidate
+            element, newest = elements[_MISSED, int(draws[turn % _N_DRAWS] * counters[_N_MISSED])], -1
+            highest = -np.inf
+            for candidate in holders[element_starts[element] : element_starts[element + 1]]:
+                rank = worth[candidate] - changed[candidate] * recency if candidate != dropped else -np.inf
+                newest, highest = _index(candidate) if rank > highest else newest, max(rank, highest)
             newest = dropped if newest < 0 else newest
             _flip(graph, sets, elements, counters, newest)
         for element in elements[_MISSED, : counters[_N_MISSED]]:
             elements[_WEIGHT, element] += 1
-            for j in range(element_starts[element], element_starts[element + 1]):
-                worth[holders[j]] += 1
-            counters[_WORK] += element_starts[element + 1] - element_starts[element]
+            for holder in holders[element_starts[element] : element_starts[element + 1]]:
+                worth[holder] += 1
+            counters[_WORK] += _index(element_starts[element + 1] - element_starts[element])

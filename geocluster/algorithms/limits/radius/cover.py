@@ -1,7 +1,7 @@
 """Find as few centres as possible that leave no row farther than a radius from one."""
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
@@ -148,7 +148,8 @@ def chord_within(space: SmoothSpace, length: Floats | float) -> Floats:
 def thin_out(space: SmoothSpace, points: Floats, radius: float) -> tuple[Floats, Floats, float]:
     """Return the finest affordable net of the points, its slack, and how many pairs are within `radius`."""
     coarsening, best = Coarsening(space, points), None
-    for share in 0.25 * 0.5 ** np.arange(8):
+    shares = 0.25 * 0.5 ** np.arange(8)
+    for share in shares[-1:] if points.shape[1] ** 2 <= _PAIRS / 3 else shares:
         places, slack = coarsening.net(share * radius)
         axes = places[: space.n_axes].T
         sample = axes[:: 1 + len(axes) // 500]
@@ -176,16 +177,20 @@ def _cover_by_sets(problem: Problem, points: Floats, with_free_sites: bool) -> F
         sites = np.hstack([places, _sites_between(space, places, slack, tree, radius, n_tries, job.rng)])
     chords = chord_within(space, radius - slack) * (1 if with_free_sites else 1 - 1e-6)
 
-    def reached(chunk: slice) -> csr_array:
+    def reached(chunk: slice) -> tuple[Ints, Ints]:
         some = KDTree(sites[: space.n_axes, chunk].T)
         pairs = some.sparse_distance_matrix(tree, float(chords.max()), output_type="ndarray")
-        pairs = pairs[(pairs["v"] <= chords[pairs["j"]]) | (pairs["i"] + chunk.start == pairs["j"])]
-        return csr_array((np.ones(len(pairs), dtype=bool), (pairs["i"], pairs["j"])), shape=(some.n, tree.n))
+        site, place = pairs["i"].astype(np.int32) + chunk.start, pairs["j"].astype(np.int32)
+        is_held = (pairs["v"] <= chords.take(place)) | (site == place)
+        return site[is_held], place[is_held]
 
-    holds = vstack(map_threads(reached, chunks(sites.shape[1], 4096)), format="csr")
+    pairs = tuple(map(np.concatenate, zip(*map_threads(reached, chunks(sites.shape[1], 4096)), strict=True)))
+    holds = coo_array((np.ones(len(pairs[0]), dtype=bool), pairs), shape=(sites.shape[1], tree.n))
+    # No pair is there twice, and going by way of columns orders them sooner than SciPy's sort does.
+    holds.has_canonical_format = True
     job.tick()
     work = (1 + job.effort.n_rounds) * min(2000 * tree.n, 8_000_000 + 300 * tree.n)
-    return sites[:, fewest_sets(holds, work, job.rng)]
+    return sites[:, fewest_sets(holds.tocsc().tocsr(), work, job.rng)]
 
 
 def _sites_between(
