@@ -18,6 +18,7 @@ from geocluster.arrays import Floats
 
 _LEAST_CELLS, _CELLS_PER_CLUSTER = 400, 20
 _FINER = 6
+_LEAST_GAIN = 1e-3  # A trial that gains a smaller share has only polished the same centres.
 _FEW_CLUSTERS = 30  # With more, one move changes too little of the whole to repay its descent.
 _RADIUS_PENALTY = 1000.0
 
@@ -25,7 +26,7 @@ _RADIUS_PENALTY = 1000.0
 def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Start]:
     """Yield starts that suit the bounds, best first, whatever the radius. `explore` adds to those `given`.
 
-    Each is a descent on coarse cells. The best is then disturbed, one centre at a time.
+    Each is a descent on coarse cells. The best is then disturbed, one centre at a time, while that gains.
     """
     job, rows, coarsening = problem.job, problem.demand, Coarsening(problem.space, problem.points)
     n_cells = max(_LEAST_CELLS, _CELLS_PER_CLUSTER * job.k)
@@ -50,12 +51,16 @@ def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Sta
     if explore and problem.limits.n_listed:
         starts = [_match_capacities(problem, cells, start.centers) for start in starts]
     found = [descend(cells, start, 0.02, 30) for start in starts]
+    n_idle = 0
     for _ in range(n_trials if min(cost for cost, _ in found) < np.inf else 0):
         least, (centers, prices, _) = min(found, key=lambda outcome: outcome[0])
         centers = centers.copy()
         place = job.rng.choice(len(cells.weights), p=_relocation_odds(problem, cells, centers))
         centers[:, job.rng.integers(job.n_fixed, job.k)] = cells.points[:, place]
         found.append(descend(cells, Start(centers, prices), 0.02, 20, least))
+        n_idle = 0 if found[-1][0] < (1 - _LEAST_GAIN) * least else n_idle + 1
+        if n_idle > n_trials / 2:
+            break
 
     while (n_cells := _FINER * n_cells) < len(rows.weights) / 2:
         levels.append(coarsening.level(rows, n_cells))
