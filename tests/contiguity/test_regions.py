@@ -12,7 +12,9 @@ from support.contiguity import (
     patchwork,
 )
 
+from geocluster.algorithms.regions.merging import Rows, merge
 from geocluster.errors import InputError
+from geocluster.geometry.adjacency.pairs import to_pairs
 from geocluster.methods import RegionsMethod
 
 
@@ -69,6 +71,15 @@ def test_regions_of_awkward_polygons_are_whole_and_meet_their_floors(seed, k, ef
     assert dissolve_to_one_polygon_each(shapes, found.labels)
     assert np.bincount(found.labels).min() >= 3
     assert np.bincount(found.labels, weights).min() >= 6
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_few_rows_merge_as_in_wards_method(seed):
+    rng = np.random.default_rng(seed)
+    graph, values, k = tiny_graph(rng, 9), rng.normal(size=(9, 3)), 2 + seed % 5
+    ours = merge(Rows(graph, to_pairs(graph), values, np.empty((9, 0)), np.empty(0)), None, k, rng)
+    ward = AgglomerativeClustering(k, connectivity=graph).fit_predict(values)
+    assert ((ours[:, None] == ours) == (ward[:, None] == ward)).all()
 
 
 def test_regions_beat_wards_method_and_repeat():
