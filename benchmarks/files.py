@@ -19,7 +19,7 @@ import pandas as pd
 
 import geocluster
 from benchmarks import workloads
-from benchmarks.measure import print_header, print_row, timed
+from benchmarks.measure import peak_bytes, print_header, print_row, timed
 
 _PLAIN_SCRIPT = """
 import sys
@@ -34,15 +34,19 @@ rows["cluster"] = model.labels_
 rows["dist_m"] = 6371e3 * np.linalg.norm(vectors - model.cluster_centers_[model.labels_], axis=1)
 {write}
 """
+_DRIVERS = {"gpkg": "GPKG", "geojson": "GeoJSON", "kml": "KML"}
 _PLAIN_STEPS = {
     "csv": {
         "read": "import pandas; rows = pandas.read_csv(source); lon, lat = rows.lon, rows.lat",
         "write": "rows.to_csv(target, index=False)",
     },
-    "gpkg": {
-        "read": "import geopandas; rows = geopandas.read_file(source); "
-        "lon, lat = rows.geometry.x, rows.geometry.y",
-        "write": "rows.to_file(target)",
+    **{
+        extension: {
+            "read": "import geopandas; rows = geopandas.read_file(source); "
+            "lon, lat = rows.geometry.x, rows.geometry.y",
+            "write": f"rows.to_file(target, driver={driver!r})",
+        }
+        for extension, driver in _DRIVERS.items()
     },
 }
 _SMALL_JOB = Path(__file__).parents[1] / "data" / "world_cities.shp", 6204, "12"
@@ -57,7 +61,9 @@ def save_input(path, n):
         rows.assign(lat=lat, lon=lon).to_csv(path, index=False)
     else:
         points = geopandas.points_from_xy(lon, lat, crs=4326)
-        geopandas.GeoDataFrame(rows, geometry=points).to_file(path, use_arrow=True)
+        geopandas.GeoDataFrame(rows, geometry=points).to_file(
+            path, driver=_DRIVERS[path.suffix[1:]], use_arrow=True
+        )
 
 
 def run(command, target):
@@ -73,9 +79,8 @@ def compare(label, source, n, k, target, repeats):
     if source == _SMALL_JOB[0]:
         ours()  # The first run ever compiles the kernels.
     ours_s, plain_s = (timed(job, repeats)[0] for job in (ours, plain))
-    print_row(
-        label, f"{n:,}", *(f"{each:.2f}" for each in (ours_s, plain_s, ours_s / plain_s, 1e6 * ours_s / n))
-    )
+    peaks_mb = (f"{peak_bytes(job) / 1e6:,.0f}" for job in (ours, plain))
+    print_row(label, f"{n:,}", *(f"{each:.2f}" for each in (ours_s, plain_s, plain_s / ours_s)), *peaks_mb)
 
 
 def main():
@@ -87,7 +92,8 @@ def main():
     options = parser.parse_args()
     compileall.compile_dir(Path(geocluster.__file__).parent, quiet=1)
 
-    print_header("Format", "Rows", "geocluster (s)", "Plain script (s)", "Ratio", "geocluster (µs a row)")
+    titles = "geocluster (s)", "Plain script (s)", "Times as fast", "geocluster (MB)", "Plain script (MB)"
+    print_header("Format", "Rows", *titles)
     with tempfile.TemporaryDirectory() as folder:
         compare("shp to gpkg", *_SMALL_JOB, Path(folder) / "out.gpkg", max(options.repeats, 5))
         for extension in options.formats:

@@ -54,11 +54,11 @@ def from_levels(code: int, vertices: Floats, counts: list[Ints]) -> pa.Array:
     """Encode geometries of one type. `counts` has the number of items in each list, outermost first."""
     is_multi = code % 1000 > 3
     encoded = _as_binary(vertices.astype("<f8", copy=False))
-    for each in reversed(counts[is_multi:]):
+    levels, header = counts[is_multi:], struct.pack("<BI", 1, code - 3 * is_multi)
+    for each in reversed(levels[1:]):
         encoded = _counted(encoded, each)
-    if is_multi:
-        encoded = _counted(_joined(struct.pack("<BI", 1, code - 3), encoded), counts[0])
-    return _joined(struct.pack("<BI", 1, code), encoded)
+    encoded = _counted(encoded, levels[0], header) if levels else _joined(header, encoded)
+    return _counted(encoded, counts[0], struct.pack("<BI", 1, code)) if is_multi else encoded
 
 
 def collections(parts: pa.Array, counts: Ints) -> pa.Array:
@@ -68,12 +68,12 @@ def collections(parts: pa.Array, counts: Ints) -> pa.Array:
         np.maximum.at(headers["code"], np.repeat(np.arange(len(counts)), counts), own["code"] // 1000 * 1000)
     headers["little_endian"] = 1
     headers["code"] += 7
-    return _joined(_as_binary(headers), _counted(parts, counts))
+    return _counted(parts, counts, _as_binary(headers))
 
 
-def _counted(items: pa.Array, counts: Ints) -> pa.Array:
-    """Runs of `counts` items, each after its count."""
-    return _joined(_as_binary(counts.astype("<u4")), run_together(items, counts))
+def _counted(items: pa.Array, counts: Ints, header: bytes | pa.Array = b"") -> pa.Array:
+    """Runs of `counts` items, each after a `header` and its count."""
+    return _joined(header, _as_binary(counts.astype("<u4")), run_together(items, counts))
 
 
 def run_together(items: pa.Array, counts: Ints) -> pa.Array:
@@ -88,9 +88,11 @@ def _as_binary(rows: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), len(rows), [None, *map(pa.py_buffer, (ends, rows))])
 
 
-def _joined(start: bytes | pa.Array, rest: pa.Array) -> pa.Array:
-    start = pa.scalar(start, rest.type) if isinstance(start, bytes) else start
-    return pc.binary_join_element_wise(start, rest, pa.scalar(b"", rest.type))
+def _joined(*parts: bytes | pa.Array) -> pa.Array:
+    arrays = (
+        pa.scalar(each, pa.large_binary()) if isinstance(each, bytes) else each for each in (*parts, b"")
+    )
+    return pc.binary_join_element_wise(*arrays)
 
 
 def type_codes(wkb: pa.Array) -> Ints:

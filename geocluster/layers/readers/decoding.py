@@ -2,7 +2,8 @@
 
 import codecs
 import re
-from itertools import filterfalse, islice
+from collections.abc import Iterator
+from itertools import islice
 
 import chardet
 import numpy as np
@@ -19,6 +20,7 @@ _CANDIDATES = (
     *("cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
 )
 _SAMPLE_PASSAGES = 1000
+_PLAIN_STRETCH = 4096
 # A passage runs on to a space or punctuation mark, so that no character of several bytes is cut.
 _PASSAGE = re.compile(rb"(?s).{1,256}[^\t\n\r -/]*")
 # In GB18030, a digit after a high byte is part of a character.
@@ -90,5 +92,15 @@ def _words(data: bytes) -> bytes:
     """
     if data.isascii() or b"\0" in data[:1000]:  # UTF-16 can't be cut at single bytes.
         return data
-    passages = filterfalse(bytes.isascii, (found[0] for found in _PASSAGE.finditer(data)))
-    return _BETWEEN_WORDS.sub(b" ", b"".join(islice(passages, _SAMPLE_PASSAGES)))
+    return _BETWEEN_WORDS.sub(b" ", b"".join(islice(_passages(data), _SAMPLE_PASSAGES)))
+
+
+def _passages(data: bytes) -> Iterator[bytes]:
+    """The passages that aren't plain ASCII. Most of a long plain stretch is skipped unseen."""
+    start = 0
+    while found := _PASSAGE.match(data, start):
+        start = found.end()
+        if not found[0].isascii():
+            yield found[0]
+        while start < len(data) and data[start : start + _PLAIN_STRETCH].isascii():
+            start += _PLAIN_STRETCH - 256
