@@ -68,19 +68,22 @@ def _batches(path: Path, request: Request) -> Iterator[_Batch]:
         yield _Batch(found.records, [found.holder.get("crs")] * len(found.records))
         return
     choose_layer([path.stem], [path.stem], request.layer)
-    for values in chain(first, texts):
-        rows, inherited = batch = _Batch([], [])
-        for value in values:
-            members, crs = value, None
-            if isinstance(value, dict) and "features" in value and _is_geojson(value):
-                members, crs = value["features"], value.get("crs")
-            if isinstance(members, list):
-                rows += members
-                inherited += [crs] * len(members)
-            else:
-                rows.append(members)
-                inherited.append(crs)
-        yield batch
+    yield from map(_rows_in, chain(first, texts))
+
+
+def _rows_in(values: list[Any]) -> _Batch:
+    rows, inherited = batch = _Batch([], [])
+    for value in values:
+        members, crs = value, None
+        if isinstance(value, dict) and "features" in value and _is_geojson(value):
+            members, crs = value["features"], value.get("crs")
+        if isinstance(members, list):
+            rows += members
+            inherited += [crs] * len(members)
+        else:
+            rows.append(members)
+            inherited.append(crs)
+    return batch
 
 
 def _from_features(batches: Iterable[_Batch], request: Request, file_name: str) -> Contents:
@@ -93,10 +96,14 @@ def _from_features(batches: Iterable[_Batch], request: Request, file_name: str) 
             strays += [row for row, each in enumerate(features, n_rows) if each is None]
         n_rows += len(rows)
         if not strays:
-            records = [each.get("properties") or {} for each in features]
-            attributes.add(records, [each.get("id") for each in features])
-            shapes.add(geometries := [each.get("geometry") for each in features])
-            crs_names.append(_crs_names(geometries, features, inherited))
+            attributes.add(
+                [each.get("properties") or {} for each in features], [each.get("id") for each in features]
+            )
+            shapes.add([each.get("geometry") for each in features])
+            crs_names.append(_crs_names(features, inherited))
+        # The next batch then reuses this one's memory, while it is in the CPU's cache.
+        rows.clear()
+        features.clear()
     if strays:
         raise InputError(f"{file_name} isn't GeoJSON: there is no feature in {name_rows(strays)}.")
     columns, id_column = attributes.pop_columns()
@@ -132,11 +139,13 @@ def _as_feature(value: Any) -> Any:
     }
 
 
-def _crs_names(geometries: list[Any], features: list[dict[str, Any]], inherited: list[Any]) -> pa.Array:
+def _crs_names(features: list[dict[str, Any]], inherited: list[Any]) -> pa.Array:
     """For each row, the name in its innermost `crs` member. PostGIS puts one on each geometry."""
     members = [
-        (isinstance(geometry, dict) and geometry.get("crs")) or feature.get("crs") or outer
-        for geometry, feature, outer in zip(geometries, features, inherited, strict=True)
+        (isinstance(geometry := feature.get("geometry"), dict) and geometry.get("crs"))
+        or feature.get("crs")
+        or outer
+        for feature, outer in zip(features, inherited, strict=True)
     ]
     if members and members.count(members[0]) == len(members):
         return pa.DictionaryArray.from_arrays(np.zeros(len(members), np.int32), [_crs_name(members[0])])

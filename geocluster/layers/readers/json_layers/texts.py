@@ -32,12 +32,12 @@ def in_batches(data: bytes, file_name: str) -> Iterator[list[Any]]:
     ends = np.fromiter(map(len, members), np.int64, len(members)).cumsum() // _BYTES_PER_BATCH
     cuts = [0, *np.flatnonzero(np.diff(ends)) + 1, len(members)]
     for start, end in pairwise(cuts):
-        batch = _parse(b"\n".join(members[start:end]), file_name)
+        text = b"\n".join(members[start:end])
         members[start:end] = [None] * (end - start)  # A million views take 60 MB.
         if isinstance(whole, _Collection):
-            yield [{"type": whole.type, "features": batch, "crs": whole.crs}]
+            yield [{"type": whole.type, "features": _parse(text, file_name), "crs": whole.crs}]
         else:
-            yield batch if whole is None else [batch]
+            yield _parse(text, file_name) if whole is None else [_parse(text, file_name)]
 
 
 def _outline(data: bytes | bytearray) -> tuple[Any, list[Any]] | None:
