@@ -21,6 +21,7 @@ _POINT, _POLYGON, _COLLECTION = 1, 3, 7
 _TO_MULTI = 3  # A multi-part type's code is this much above that of its parts.
 _DIMENSION_CODES = {2: 0, 3: 1000, 4: 3000}
 _NO_GEOMETRY = object()
+_MOST_MALFORMED = 1000  # Each is found by halving its batch, which is too slow for a whole large file.
 _ToLists = Callable[[list[Any], int], pa.Array]
 
 
@@ -64,6 +65,8 @@ class GrowingGeometry:
 
     def add(self, geometries: list[Any]) -> None:
         """Append a row for each geometry, or None."""
+        if len(self._malformed) >= _MOST_MALFORMED:
+            return
         try:
             self._pieces += [_encode(geometries, self._to_lists, 0)] if geometries else []
         except InputError:
@@ -79,9 +82,9 @@ class GrowingGeometry:
     def features(self, crs: CRS | None) -> Features:
         """All the rows, or an error that names those that are malformed."""
         if self._malformed:
-            raise InputError(
-                f"The geometry has an unknown type or malformed coordinates in {name_rows(self._malformed)}."
-            )
+            rows = name_rows(self._malformed)
+            rest = " Later rows weren't checked." * (len(self._malformed) >= _MOST_MALFORMED)
+            raise InputError(f"The geometry has an unknown type or malformed coordinates in {rows}.{rest}")
         self._pieces = [pa.concat_arrays(self._pieces)]
         return Features(crs, wkb=self._pieces[0])
 

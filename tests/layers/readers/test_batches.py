@@ -111,6 +111,12 @@ def test_errors_name_the_rows_and_lines_of_the_whole_file(read):
         read("a.geojsonl", "\n".join([*lines, '{"a": 1NaN}']))
 
 
+def test_the_search_for_malformed_rows_ends_after_a_thousand(tmp_path):
+    (path := tmp_path / "a.geojson").write_text(collection([POINT | {"type": "Dot"}] * 1500))
+    with pytest.raises(InputError, match=r"in 1,000 rows \(0, 1, .*Later rows weren't checked"):
+        read_file(str(path), Request())
+
+
 @pytest.mark.parametrize("name", sorted(each.name for each in CASES.glob("*.[kg][mp][lx]")))
 def test_the_cases_are_the_same_in_any_batches(read, monkeypatch, name):
     found = read_file(str(CASES / name), Request())
