@@ -19,6 +19,7 @@ PLAIN_IO = {
     ".csv": (pd.read_csv, partial(pd.DataFrame.to_csv, index=False)),
     ".xlsx": (pd.read_excel, partial(pd.DataFrame.to_excel, index=False)),
     ".parquet": (gpd.read_parquet, gpd.GeoDataFrame.to_parquet),
+    ".kml": (gpd.read_file, partial(gpd.GeoDataFrame.to_file, driver="KML")),
 }
 GDAL_IO = gpd.read_file, gpd.GeoDataFrame.to_file
 
