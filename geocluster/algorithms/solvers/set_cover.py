@@ -111,10 +111,9 @@ def _search(
         recency = 0.5 / counters[_STEP]  # Among sets of equal worth, the one longest unchanged goes first.
         first, lowest = int(draws[turn % _N_DRAWS] * n_chosen), np.inf
         for slot in range(first, first + (n_chosen if whole else min(n_chosen, _SAMPLE))):
-            candidate = np.uint32(sets[_CHOSEN, np.uint32(slot if slot < n_chosen else slot - n_chosen)])
-            rank = worth[candidate] + changed[candidate] * recency
-            rank = rank if candidate != newest or n_chosen == 1 else np.inf
-            dropped, lowest = _index(candidate) if rank < lowest else dropped, min(rank, lowest)
+            chosen = np.uint32(sets[_CHOSEN, np.uint32(slot if slot < n_chosen else slot - n_chosen)])
+            rank = worth[chosen] + changed[chosen] * recency if chosen != newest or n_chosen == 1 else np.inf
+            dropped, lowest = _index(chosen) if rank < lowest else dropped, min(rank, lowest)
         _flip(graph, sets, elements, counters, dropped)
         if whole or counters[_N_MISSED] == 0:
             continue

@@ -67,7 +67,7 @@ class Links:
     def reduced_costs(self, demand: Demand, prices: Floats) -> Floats:
         """Return each link's reduced cost: its own, plus what its row pays at its centre's dual prices."""
         costs = self.costs.copy()
-        for kind in prices.any(axis=1).nonzero()[0]:
+        for kind in np.nonzero(prices.any(axis=1))[0]:
             costs += prices[kind].take(self.centers) * demand.amounts[kind].take(self.rows)
         return costs
 
