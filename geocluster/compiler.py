@@ -31,7 +31,8 @@ _OPTIONS: dict[str, Any] = {
 
 
 def _compile_lazily(function: Kernel, *, is_called_from_python: bool = True, **options: Any) -> Kernel:
-    compiled = numba.njit(no_cpython_wrapper=not is_called_from_python, **_OPTIONS, **options)(function)
+    options |= _OPTIONS | {"no_cpython_wrapper": not is_called_from_python}
+    compiled = numba.njit(**options)(function)
     if is_called_from_python:  # Other kernels are cached as part of their callers.
         with suppress(RuntimeError, OSError):  # If no folder is writable, each process compiles for itself.
             compiled._cache = KernelCache(function)  # numba's cache=True does this, with its own class.

@@ -40,7 +40,8 @@ def _jobs(folder: Path) -> dict[str, list[Callable[[], object]]]:
     places = points.get_coordinates().to_numpy()
     table = np.linalg.norm(places[:, None] - places, axis=2)
     sites = partial(on_points, method="sites", candidates=points[::5])
-    alike = {"attributes": ["income", "age"]}
+    attributes = ["income", "age"]
+    crowd = geopandas.GeoDataFrame(many**2, columns=attributes, geometry=shapely.points(many), crs=4326)
     return {
         "k-means, k-medians and fuzzy clusters": [
             on_many(3),
@@ -52,17 +53,8 @@ def _jobs(folder: Path) -> dict[str, list[Callable[[], object]]]:
             lambda: silhouette_score(points, points.index % 3),
         ],
         "attributes": [
-            partial(
-                cluster,
-                geopandas.GeoDataFrame(
-                    {"income": many[:, 0] ** 2, "age": many[:, 1] ** 2},
-                    geometry=shapely.points(many),
-                    crs=4326,
-                ),
-                3,
-                **alike,
-            ),
-            on_points(3, method="kmedians", **alike),
+            partial(cluster, crowd, 3, attributes=attributes),
+            on_points(3, method="kmedians", attributes=attributes),
         ],
         "k-medoids": [
             on_points(3, method="kmedoids"),
@@ -90,8 +82,8 @@ def _jobs(folder: Path) -> dict[str, list[Callable[[], object]]]:
         "contiguity and regions": [
             on_points(4, balanced=True),
             on_polygons(4, weight="people", balanced=0.05, contiguous=True),
-            on_polygons(4, method="regions", **alike),
-            on_polygons(method="regions", min_size=20, **alike),
+            on_polygons(4, method="regions", attributes=attributes),
+            on_polygons(method="regions", min_size=20, attributes=attributes),
         ],
         "sites": [
             sites(4),
@@ -118,8 +110,8 @@ def _town() -> tuple[geopandas.GeoDataFrame, geopandas.GeoDataFrame, geopandas.G
     west, south = _SPACING_DEG * (1 + np.indices((_SIDE, _SIDE)).reshape(2, -1))
     blocks = shapely.box(west, south, west + _SPACING_DEG, south + _SPACING_DEG)
     homes = shapely.points(np.column_stack([west, south]) + rng.uniform(0, _SPACING_DEG, (len(west), 2)))
-    columns = {name: rng.uniform(1, 100, len(west)) for name in ("people", "income", "age")}
-    columns["when"] = np.datetime64("2020-01-01", "s") + rng.integers(10**7, size=len(west))
+    when = np.datetime64("2020-01-01", "s") + rng.integers(10**7, size=len(west))
+    columns = {"when": when, **{name: rng.uniform(1, 100, len(west)) for name in ("people", "income", "age")}}
     layer = partial(geopandas.GeoDataFrame, crs=4326)
     return (
         layer(columns, geometry=homes),

@@ -52,6 +52,13 @@ def test_contract_on_data_large_enough_for_every_fast_path(estimator, origin, sp
     assert_contract(model, lonlat, weights)
 
 
+def test_even_points_meet_the_contract_in_few_passes():
+    lonlat = whole_globe(np.random.default_rng(0), 40_000)
+    model = geo.KMeans(6, order="lonlat").fit(lonlat)
+    assert_contract(model, lonlat)
+    assert model.n_iter_ < 10
+
+
 @both
 @given(seed=st.integers(0, 2**32), n=st.sampled_from([3, 4, 7, 20, 60]))
 def test_one_centre_for_the_whole_globe_is_the_global_optimum(estimator, seed, n):

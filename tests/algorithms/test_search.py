@@ -72,6 +72,15 @@ def test_the_default_beats_ten_restarts_of_scikit_learn():
     assert geo.KMeans(40, metric="euclidean", effort="high").fit(rows).inertia_ <= normal < theirs
 
 
+def test_small_jobs_beat_ten_restarts_of_scikit_learn_on_average():
+    rng, ratios = np.random.default_rng(5), []
+    for n_rows, k in [(500, 5), (1000, 12), (300, 20)] * 4:
+        rows = rng.normal(size=(n_rows, 2)) + 3 * rng.normal(size=(9, 2))[rng.integers(9, size=n_rows)]
+        theirs = sklearn.cluster.KMeans(k, n_init=10, random_state=0).fit(rows).inertia_
+        ratios.append(geo.KMeans(k, metric="euclidean").fit(rows).inertia_ / theirs)
+    assert np.mean(ratios) < 1 and max(ratios) < 1.02
+
+
 @pytest.mark.parametrize("power", [0, 1, 2])
 def test_seeds_are_drawn_by_weight_times_a_power_of_distance(power):
     space, rng = Ellipsoid(WGS84), np.random.default_rng(3)

@@ -45,7 +45,7 @@ def plan_search(job: Job, n_places: int) -> Budget:
         return Budget(job.n_cells, effort.n_starts, effort.n_rounds, n_swaps, np.inf, can_anneal)
 
     in_trial = _CELLS_IN_TRIAL * (1 + n_places / _STEP_OF_PLACES)
-    if space.n_axes > (3 if space.inverse_semi_axes[0] else 2):
+    if is_solid := space.n_axes > (3 if space.inverse_semi_axes[0] else 2):
         in_trial *= _SOLID_FACTOR
     share_in_trial = min(_CLUSTERS_IN_TRIAL / k, 1)
     least, most = (per_cluster * k for per_cluster in _CELLS_PER_CLUSTER)
@@ -56,7 +56,9 @@ def plan_search(job: Job, n_places: int) -> Budget:
     if n_places <= _FEW_PLACES:
         n_cells, affordable = job.n_cells, patience * max(k / 4, 1)
     else:
-        affordable = _TRIALS_PER_CLUSTER * k * in_trial / max(share_in_trial * n_cells, _CELLS_IN_TRIAL)
+        # What the summary leaves unspent goes on more trials. In a solid, each cell costs twice as much.
+        spare = in_trial / max(share_in_trial * n_cells, _CELLS_IN_TRIAL)
+        affordable = _TRIALS_PER_CLUSTER * k * (max(spare / 2, 1) if is_solid else spare)
     if job.power == 1:
         affordable, patience = _MEDIAN_FACTOR * affordable, _MEDIAN_FACTOR * patience
     n_starts = max(effort.least_starts, int(effort.n_starts * min(affordable / all_trials, 1)))

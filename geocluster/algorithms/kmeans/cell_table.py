@@ -14,7 +14,6 @@ from geocluster.arrays import Floats, Ints
 _MOMENTUM = 0.9
 _HEAT = 0.33  # The first shake is this share of a cluster's spread along each axis.
 _N_SHAKES = 30
-_SETTLING_STEPS = 12
 _RANKING_TOL = 1e-3
 
 
@@ -66,8 +65,8 @@ class CellTable:
         centers[:] = aims
         return costs
 
-    def anneal(self, centers: Floats, rng: np.random.Generator) -> None:
-        """Shake `centers` before each step, ever more gently, and keep that if they settle deeper."""
+    def annealed(self, centers: Floats, rng: np.random.Generator) -> Floats:
+        """Where `centers` settle if they are shaken before each step, ever more gently."""
         labels, k = self.label(centers), len(centers)
         squares = self.weights * (self.axes - centers.T.take(labels, axis=1)) ** 2
         totals = np.bincount(labels, self.weights, k)
@@ -77,8 +76,10 @@ class CellTable:
         for heat in np.linspace(_HEAT, 0, _N_SHAKES, endpoint=False):
             shaken += heat * spread * rng.standard_normal(centers.shape)
             self.converge(shaken, tol=0, max_iter=1)
-        centers[:] = self.best_of([centers, shaken], max_iter=_SETTLING_STEPS)
+        return shaken
 
     def best_of(self, rivals: list[Floats], max_iter: int) -> Floats:
         """The centres with the least cost, once each set has taken a few steps."""
+        if len(rivals) == 1:
+            return rivals[0]
         return min(rivals, key=lambda centers: self.converge(centers, _RANKING_TOL, max_iter)[-1])

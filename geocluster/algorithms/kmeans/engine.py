@@ -20,6 +20,7 @@ from geocluster.threads import map_threads
 _FEW_AXES = 3  # With more, nearly every cell of a summary touches a border.
 _LEAST_SPREAD = 1e-3  # An axis counts only if it spans this share of the widest.
 _FEW_PLACES = 16_000  # Up to this many, iterating on them all is quicker than finding the borders.
+_RANKING_STEPS, _SETTLING_STEPS = 5, 12
 _TOL = 5e-5
 
 
@@ -50,10 +51,15 @@ def _fit_by_chords(job: Job, cells: Cells, budget: Budget, n_places: int) -> tup
         summary = CellTable(job, means, cells.weights, cells.scatter)
     else:  # In many axes a cell's mean hides most of the spread, so one of its places stands for it instead.
         summary = CellTable(job, cells.draw(job.rng), cells.weights)
-    centers, points, weights = _search(job, summary, budget), cells.points, cells.point_weights
+    found, points, weights = _search(job, summary, budget), cells.points, cells.point_weights
     # Many axes have many shallow minima, which no summary can rank.
     if budget.can_anneal and not has_few_axes and job.power == 2:
-        _table_of_places(job, cells, n_places).anneal(centers, job.rng)
+        places = _table_of_places(job, cells, n_places)
+        centers = places.best_of(
+            [*found, *(places.annealed(each, job.rng) for each in found)], _SETTLING_STEPS
+        )
+    else:
+        centers = summary.best_of(found, _RANKING_STEPS)
     if n_places <= _FEW_PLACES:
         _table_of_places(job, cells, n_places).converge(centers, _TOL)
     elif not has_few_axes and job.power == 2:
@@ -77,11 +83,11 @@ def _has_few_axes(means: Floats) -> bool:
     if len(means) <= _FEW_AXES:
         return True
     spread = np.ptp(means, axis=1)
-    return np.count_nonzero(spread > _LEAST_SPREAD * spread.max()) <= _FEW_AXES
+    return int((spread > _LEAST_SPREAD * spread.max()).sum()) <= _FEW_AXES
 
 
-def _search(job: Job, summary: CellTable, budget: Budget) -> Floats:
-    """The best centres that the search finds for a summary, whose cells should be in spatial order."""
+def _search(job: Job, summary: CellTable, budget: Budget) -> list[Floats]:
+    """The centres that each start leads to on a summary, whose cells should be in spatial order."""
     places = summary.space.from_axes(summary.axes[: summary.space.n_axes])
     searches = [
         LocalSearch(summary, summary.as_rows(centers), rng)
@@ -91,5 +97,4 @@ def _search(job: Job, summary: CellTable, budget: Budget) -> Floats:
         hopeful = [search for search in searches if search.n_fruitless < budget.patience]
         map_threads(methodcaller("advance", budget.n_swaps), hopeful)
         job.tick()
-    found = [search.centers for search in searches]
-    return found[0] if len(found) == 1 else summary.best_of(found, max_iter=5)
+    return [search.centers for search in searches]

@@ -37,8 +37,8 @@ class LocalSearch:
         gaps, neighbours = neighbouring_centers(centers, _REGION if is_local else k)
         neighbours[:, 0] = np.arange(k)
         squares = ((summary.axes - centers.T.take(labels, axis=1)) ** 2).sum(axis=0)
-        error = np.bincount(labels, summary.weights * squares ** (summary.rules.power / 2), k)
-        weight = np.bincount(labels, summary.weights, k)
+        error = np.bincount(labels, summary.weights * squares ** (summary.rules.power / 2), k).astype(float)
+        weight = np.bincount(labels, summary.weights, k).astype(float)
         adjusting = self.rng.permutation(k)[: 1 + k // 4] if is_local else labels[:1]
         moves = np.empty((3, len(adjusting) + n_swaps), dtype=np.intp)
         moves[0], moves[1:, : len(adjusting)] = ADJUST, adjusting
