@@ -84,7 +84,7 @@ class Cells:
         """Halve the `chosen` cells (in rising order). Return the halves that could be split again."""
         if len(chosen) == 0:
             return chosen
-        halves: Ints = (self._halve(chosen)[:, None] + [0, 1]).ravel()
+        halves = (self._halve(chosen)[:, None] + np.arange(2)).ravel()
         return halves[self._table[halves, _SCATTER] > 0]
 
     def _halve(self, chosen: Ints) -> Ints:
