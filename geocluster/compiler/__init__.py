@@ -14,8 +14,8 @@ from llvmlite import ir
 from numba.core import event
 from numba.extending import intrinsic
 
-from geocluster.kernel_cache import KernelCache
-from geocluster.kernel_pipeline import KernelCompiler
+from geocluster.compiler.disk_cache import KernelCache
+from geocluster.compiler.pipeline import KernelCompiler
 from geocluster.notices import notice
 
 Kernel = Callable[..., Any]
