@@ -318,7 +318,7 @@ def test_a_report_follows_edits_keeps_the_files_name_and_lists_no_values_of_rows
     result.layer["cluster"] = 0
     result.save_report(tmp_path / "report.html")
     text = Page(tmp_path / "report.html").text
-    assert "us_shops: 1 cluster" in text
+    assert "us shops: 1 cluster" in text
     assert f"weight='<list of {len(table)} rows>'" in text
 
 
