@@ -18,7 +18,7 @@ from geocluster.algorithms.sample import Sample
 from geocluster.methods import SitesMethod
 from tests.support.textbook_sites import graph_distances, textbook_medians
 
-PEER_SECONDS = 120
+PEER_SECONDS = 30
 CITIES = [(1_000, 10, 100, 10), (5_000, 16, 300, 30)]  # Customers, every how many a candidate, candidates, k.
 GRAPHS = [(200, 5), (400, 133), (900, 10), (900, 90)]
 LARGE = [

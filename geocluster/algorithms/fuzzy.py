@@ -168,10 +168,9 @@ def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Des
         hard, _ = fit_centers(replace(job, space=space.ground, max_iter=5), points.copy(), weights.copy())
         # Centres that begin huddled part one after another, which often ends better than seeds do.
         middle = np.average(cells.means, axis=1, weights=cells.weights)[:, None]
-        huddled = space.from_axes(middle + _HUDDLE * (hard.centers[: space.n_axes] - middle))
-        rivals = [
-            descend_on_cells(start, max(job.tol, 3e-3)) for start in [hard.centers, huddled, *starts[1:]]
-        ]
+        axes = [each[: space.n_axes] for each in (hard.centers, *starts)]
+        huddled = [space.from_axes(middle + _HUDDLE * (each - middle)) for each in axes]
+        rivals = [descend_on_cells(start, max(job.tol, 3e-3)) for start in [hard.centers, *huddled]]
         centers = min(rivals, key=lambda descent: descent.objective).centers
         # The iteration converges slowly, so ever finer summaries take it most of the way.
         most = len(weights) if len(weights) <= _SHARES_AT_ONCE and not space.costly else len(weights) // 3

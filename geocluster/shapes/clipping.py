@@ -20,6 +20,7 @@ from geocluster.sphere.edges import notice_ambiguous_boxes
 from geocluster.sphere.parts import Geometries, polygonal, repaired, single_parts, with_edges_up_to
 from geocluster.sphere.seams import cut_at_seams
 from geocluster.sphere.vectors import to_vectors
+from geocluster.threads import map_threads
 
 CLIP_NAMES = ("land", "data", "countries")
 
@@ -131,8 +132,11 @@ def clip_polygons(polygons: Geometries, mask: Geometries) -> Geometries:
     parts, pieces, owner = parts[meet], pieces[meet], owner[part[meet]]
     covered, within = shapely.covers(parts, pieces), shapely.covers(pieces, parts)
     pieces[within] = parts[within]
-    for index in np.flatnonzero(~covered & ~within):
+
+    def overlay(index: int) -> None:
         pieces[index] = shapely.intersection(_cropped(pieces[index], parts[index]), parts[index])
+
+    map_threads(overlay, np.flatnonzero(~covered & ~within))
     pieces, piece = single_parts(pieces, 2)
     groups = np.split(pieces, np.searchsorted(owner[piece], np.arange(1, len(polygons))))
     clipped = [polygonal(shapely.multipolygons(group)) for group in groups[: len(polygons)]]

@@ -34,8 +34,8 @@ def single_parts(
 
 def simple_lines(geometries: Geometries) -> tuple[Geometries, Ints]:
     """Every line and ring in the geometries, and whose each is."""
-    lines, line_owner = single_parts(geometries, 1)
-    polygons, polygon_owner = single_parts(geometries, 2)
+    lines, line_owner = single_parts(geometries, 1, copy=False)
+    polygons, polygon_owner = single_parts(geometries, 2, copy=False)
     rings, polygon = shapely.get_rings(polygons, return_index=True)
     return np.concatenate([lines, rings]), np.concatenate([line_owner, polygon_owner[polygon]])
 
