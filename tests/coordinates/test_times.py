@@ -37,17 +37,22 @@ def test_times_as_people_type_them(spelling):
     assert read([moment.strftime(spelling) for moment in moments] + ["", None, "N/A"]) == moments + [None] * 3
 
 
+@pytest.mark.skipif(pd.__version__ < "3", reason="pandas 2 parses no year before 1677")
+def test_early_years():
+    assert read(["Sept. 3rd, 1600 2 p.m."]) == [datetime(1600, 9, 3, 14)]
+
+
 def test_one_column_may_mix_clear_spellings():
     typed = [
         "1/2/1965",
         "12/31/1965",
         "1975-02-23T02:58:41.500Z",
-        "Sept. 3rd, 1600 2 p.m.",
+        "Sept. 3rd, 1700 2 p.m.",
         "2020-01-01 00:00-03",
     ]
     assert read(typed) == [
         *(datetime(1965, 1, 2), datetime(1965, 12, 31), datetime(1975, 2, 23, 2, 58, 41, 500_000)),
-        *(datetime(1600, 9, 3, 14), datetime(2020, 1, 1, 3)),
+        *(datetime(1700, 9, 3, 14), datetime(2020, 1, 1, 3)),
     ]
 
 

@@ -92,6 +92,7 @@ def test_losing_a_worker_changes_nothing(client, pings, tmp_path):
     client.wait_for_workers(2)
 
 
+@pytest.mark.skipif(psutil.version_info < (6,), reason="psutil 6 renamed the list of connections")
 def test_a_local_cluster_listens_on_loopback_with_no_dashboard(client):
     processes = [psutil.Process(pid) for pid in (os.getpid(), *client.run(os.getpid).values())]
     sockets = [each for process in processes for each in process.net_connections()]

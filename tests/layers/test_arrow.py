@@ -92,6 +92,7 @@ def test_int96_times_of_any_year(tmp_path):
     assert layer.to_frame()["valid_to"].tolist() == expected
 
 
+@pytest.mark.skipif(pa.__version__ < "23", reason="older pyarrow writes INT96 times before 1970 wrongly")
 def test_int96_times_keep_their_nanoseconds(tmp_path):
     table = pa.table({"lat": [1, 1], "lon": [2, 2], "at": pa.array([-123_456_789, None], pa.timestamp("ns"))})
     pq.write_table(table, tmp_path / "in.parquet", use_deprecated_int96_timestamps=True)

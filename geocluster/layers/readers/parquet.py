@@ -63,11 +63,12 @@ def arrow_schema(parquet: Any) -> pa.Schema:
     schema = parquet.schema_arrow
     for column in parquet.schema:
         position = schema.get_field_index(column.path)
-        if column.logical_type.type in ("GEOMETRY", "GEOGRAPHY") and position >= 0:
-            crs = json.loads(column.logical_type.to_json()).get("crs") or DEFAULT_CRS
+        logical = json.loads(column.logical_type.to_json())  # Older pyarrow names these types only here.
+        if logical["Type"] in ("Geometry", "Geography") and position >= 0:
+            crs = logical.get("crs") or DEFAULT_CRS
             if isinstance(crs, str) and crs.startswith("projjson:"):
                 key = crs.removeprefix("projjson:").encode()
                 crs = (parquet.metadata.metadata or {}).get(key, crs.encode()).decode()
-            edges = "spherical" if column.logical_type.type == "GEOGRAPHY" else "planar"
+            edges = "spherical" if logical["Type"] == "Geography" else "planar"
             schema = schema.set(position, as_wkb_field(schema.field(position), crs, edges))
     return schema
