@@ -29,6 +29,7 @@ K = 200
 FILE_ROWS = 1_250_000
 MOST_IN_MEMORY = 5_000_000
 CHECKED_ROWS = 2_000
+PASS_STEPS, SUMMARY_STEPS = ("survey", "summarise", "copy"), ("summarise", "_merge_present")
 
 
 def write_pings(folder, n_rows):
@@ -69,7 +70,7 @@ def check_output(folder, summary):
 
 
 def run(client, source, output, k, method):
-    request, export = Request.check(k, method=method), Export({"output": str(output)}, {})
+    request, export = Request.check(source, k, method=method), Export({"output": str(output)}, {})
     return run_on_dask(source, request, export, overwrite=False, scheduler=client.scheduler.address).summary()
 
 
@@ -82,9 +83,10 @@ def measure(client, source, method):
     after = client.run(worker_facts)
     assert after.keys() == before.keys(), "A worker was restarted."
     sent_bytes, cpu_seconds, _ = np.sum([*after.values()], axis=0) - np.sum([*before.values()], axis=0)
-    of_pieces = [task for task in stream.data if str(task["key"]).startswith("piece-")]
-    summaries = of_pieces + [task for task in stream.data if str(task["key"]).startswith("merge-summaries")]
-    n_passes = len(of_pieces) / len(list(source.iterdir()))
+    # Dask names a task after its function.
+    steps = [str(task["key"]).partition("-")[0] for task in stream.data]
+    summaries = [task for step, task in zip(steps, stream.data, strict=True) if step in SUMMARY_STEPS]
+    n_passes = sum(step in PASS_STEPS for step in steps) / len(list(source.iterdir()))
     ratio = ""
     if summary["rows"] <= MOST_IN_MEMORY:
         in_memory = cluster(pd.read_parquet(source), K, method=method).model.inertia_
