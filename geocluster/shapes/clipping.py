@@ -136,7 +136,7 @@ def clip_polygons(polygons: Geometries, mask: Geometries) -> Geometries:
     def overlay(index: int) -> None:
         pieces[index] = shapely.intersection(_cropped(pieces[index], parts[index]), parts[index])
 
-    map_threads(overlay, np.flatnonzero(~covered & ~within))
+    map_threads(overlay, np.flatnonzero(~covered & ~within).tolist())
     pieces, piece = single_parts(pieces, 2)
     groups = np.split(pieces, np.searchsorted(owner[piece], np.arange(1, len(polygons))))
     clipped = [polygonal(shapely.multipolygons(group)) for group in groups[: len(polygons)]]
