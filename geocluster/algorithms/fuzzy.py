@@ -24,6 +24,7 @@ from geocluster.threads import chunks
 _SHARES_AT_ONCE = 2**16
 _LEAST_CELLS = 200
 _CELL_GROWTH = 8
+_MOST_WHOLE_ROWS = 2**16  # Up to this many rows, the finest summary has a cell for each place.
 _HUDDLE = 0.05  # Huddled centres are at this share of their distance from the middle.
 _WIDE_RADIANS = 0.6  # A better centre lies within two RMS radii, where the cost is then convex.
 _MOST_FUZZINESS = 50  # Not far beyond this, uᵐ underflows.
@@ -166,14 +167,14 @@ def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Des
     centers = starts[0]
     if job.effort.n_rounds:
         hard, _ = fit_centers(replace(job, space=space.ground, max_iter=5), points.copy(), weights.copy())
-        # Centres that begin huddled part one after another, which often ends better than seeds do.
+        # Centres that start close to the data's mean split off one by one, and often reach a better minimum.
         middle = np.average(cells.means, axis=1, weights=cells.weights)[:, None]
         axes = [each[: space.n_axes] for each in (hard.centers, *starts)]
         huddled = [space.from_axes(middle + _HUDDLE * (each - middle)) for each in axes]
         rivals = [descend_on_cells(start, max(job.tol, 3e-3)) for start in [hard.centers, *huddled]]
         centers = min(rivals, key=lambda descent: descent.objective).centers
         # The iteration converges slowly, so ever finer summaries take it most of the way.
-        most = len(weights) if len(weights) <= _SHARES_AT_ONCE and not space.costly else len(weights) // 3
+        most = len(weights) if len(weights) <= _MOST_WHOLE_ROWS and not space.costly else len(weights) // 3
         while size <= most * _CELL_GROWTH:
             cells.grow(min(size, most), power=2)
             centers = descend_on_cells(centers, max(job.tol / 2, 1e-6)).centers

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import event
 from numba.extending import intrinsic
@@ -19,6 +20,8 @@ from geocluster.compiler.pipeline import KernelCompiler
 from geocluster.notices import notice
 
 Kernel = Callable[..., Any]
+# numba compiles a kernel again for each type of integer that it is given, and a literal is a type of its own.
+as_index: Any = np.int64
 
 _REORDER = {"reassoc", "contract", "nsz"}
 _OPTIONS: dict[str, Any] = {

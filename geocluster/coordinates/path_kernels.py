@@ -6,9 +6,8 @@ import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import inline_kernel, inner_kernel, kernel
-from geocluster.coordinates.wkb import HOLE, LINE, POINT, SHELL
+from geocluster.coordinates.wkb import COLLECTION, HOLE, LINE, POINT, SHELL
 
-_COLLECTION = 7
 _LONGEST_STEP = math.radians(3)
 _SMALL_ANGLE = 0.03  # Below this, four terms of the series give every digit of a sine or cosine.
 _NODES, _WEIGHTS = np.array(np.polynomial.legendre.leggauss(3)) / 2
@@ -34,9 +33,9 @@ def walk_wkb(
                 return -1
             code = int(words[at + 1])
             kind, vertex_bytes = code % 1000, 16 + 8 * ((code // 1000 + 1) // 2)
-            if code >= 4000 or not POINT <= kind <= _COLLECTION:
+            if code >= 4000 or not POINT <= kind <= COLLECTION:
                 return -1
-            if not trusted and (kind == _COLLECTION or (part_kind and kind != part_kind)):
+            if not trusted and (kind == COLLECTION or (part_kind and kind != part_kind)):
                 return -1
             at += 5
             count = 1

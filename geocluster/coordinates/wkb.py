@@ -20,6 +20,7 @@ TYPE_NAMES = {
     7: "GeometryCollection",
 }
 POINT, LINE, SHELL, HOLE = 1, 2, 3, 4  # These are the kinds of path. The first three are their types' codes.
+COLLECTION = 7
 _POINT = np.dtype([("little_endian", "u1"), ("code", "<u4"), ("x", "<f8"), ("y", "<f8")])
 _HEADER = np.dtype([("little_endian", "u1"), ("code", "<u4")])
 
@@ -67,7 +68,7 @@ def collections(parts: pa.Array, counts: Ints) -> pa.Array:
     if (own := _leading(parts, _HEADER)) is not None:
         np.maximum.at(headers["code"], np.repeat(np.arange(len(counts)), counts), own["code"] // 1000 * 1000)
     headers["little_endian"] = 1
-    headers["code"] += 7
+    headers["code"] += COLLECTION
     return _counted(parts, counts, _as_binary(headers))
 
 

@@ -18,7 +18,7 @@ _MAX_STEPS = 40
 _PATIENCE = 2.0  # A trial is dropped when this many more steps like its last wouldn't break even.
 _SETTLED = 5e-5
 _STRIDE = 1.65  # Borders follow their centres, so a plain step falls short.
-_NUMBER_BITS = 31  # A region has at most 32 clusters.
+_NUMBER_MASK = 31  # These last bits of a float can number the clusters of a region, which are at most 32.
 _LANES = 8
 _ROUNDING = 1e-14  # A sum of coordinates may be off by this share.
 
@@ -72,7 +72,7 @@ def _arc_slope(square: float, curvature: float) -> float:
 @inline_kernel
 def _numbered(square: float, number: int) -> float:
     """The square with a centre's number in its last bits, so that the least of several names its centre."""
-    return np.int64(np.float64(square).view(np.int64) & ~_NUMBER_BITS | number).view(np.float64)
+    return np.int64(np.float64(square).view(np.int64) & ~_NUMBER_MASK | number).view(np.float64)
 
 
 @inner_kernel
@@ -101,7 +101,7 @@ def _assign(
         for i in range(n):
             least[i] = lesser(_numbered(square[i], center), least[i])
     for i in range(n):
-        label[i] = np.int32(np.float64(least[i]).view(np.int64) & _NUMBER_BITS)
+        label[i] = np.int32(np.float64(least[i]).view(np.int64) & _NUMBER_MASK)
         least[i] = _numbered(least[i], 0)
 
 

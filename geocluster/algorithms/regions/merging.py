@@ -1,20 +1,19 @@
 """Ward's method on a graph: merge the neighbouring groups that add least to the sum of squares."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from geocluster.algorithms.limits.rules import Bounds
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import inner_kernel, kernel
+from geocluster.compiler import as_index, inner_kernel, kernel
 from geocluster.geometry.adjacency.pairs import to_pairs
 
 _SHARE_PER_ROUND = 0.1  # This share of the groups merge at once, so that the rounds are few.
 _N_FACTORS = 509  # The random factors on costs repeat after this many.
 # These name the rows of the table that has a column for each group.
 _PARENT, _LIVE, _HEAD, _MARK, _PARTNER, _OFFER = range(6)
-_index: Any = np.int64  # A bare literal would give the kernel that it is passed to a second signature.
 
 
 class Rows(NamedTuple):
@@ -166,7 +165,7 @@ def _merge(
             for one, other in ((first, second), (second, first)):
                 partners[one] = np.int32(other) if cost < costs[one] else partners[one]
                 costs[one] = min(cost, costs[one])
-        n_offers = _index(0)
+        n_offers = as_index(0)
         for i in range(n_live):
             group = offers[n_offers] = live[i]
             partner = partners[group]
@@ -185,7 +184,7 @@ def _merge(
                 share = table[gone, 0] / table[kept, 0]
                 for axis in range(first_axis, table.shape[1]):
                     table[kept, axis] += share * (table[gone, axis] - table[kept, axis])
-        n_before, n_live = n_live, _index(0)
+        n_before, n_live = n_live, as_index(0)
         for i in range(n_before):
             group = live[n_live] = live[i]
             parents[group] = parents[parents[group]]  # A parent comes earlier, so it points to its root.

@@ -108,7 +108,6 @@ class Ascent:
         self.model, self.status, self.step, self.work = model, status, step, 0
         # Where sites must be filled, a row may be worth having for its own sake.
         self._lowest = -np.inf if model.quotas and model.quotas.low.any() else 0.0
-        self._ones = np.ones(len(multipliers))
         self.best, self._direction = self._solve(np.minimum(multipliers, model.ceilings))
         self.shares = self.best.chosen.astype(np.float64)  # This says how often each site has been chosen.
         sizes = np.abs(self.best.multipliers)
@@ -139,7 +138,7 @@ class Ascent:
     def _solve(self, multipliers: Floats) -> tuple[Relaxation, Floats]:
         """Solve the relaxed problem. The gradient is 1 less the number of sites that serve each row."""
         model, lists = self.model, self.model.lists
-        profits, gradient = np.zeros(lists.n_sites), self._ones.copy()
+        profits, gradient = np.zeros(lists.n_sites), np.ones(len(multipliers))
         self.work += _add_profits(lists.arrays, multipliers, True, profits) + 30 * lists.n_rows + _STEP_WORK
         relaxed = relax(model.problem, multipliers, profits, self.status)
         if model.quotas:

@@ -6,12 +6,10 @@ cross, so a path costs little however many rows there are. One more node, the hu
 cluster whatever its limits allow.
 """
 
-from typing import Any
-
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import kernel
+from geocluster.compiler import as_index, kernel
 
 # One pool holds pairing-heap entries and arcs. An arc's child is its heap, and its sibling the next arc.
 _CHILD, _SIBLING, _FROM, _TO = range(4)
@@ -19,7 +17,6 @@ _CHILD, _SIBLING, _FROM, _TO = range(4)
 _FIRST_ARC, _SEEN, _PARENT, _LEAVING, _ENTERING, _SETTLED = range(6)
 _PRICE, _EXCESS, _TAKEN, _LOW, _HIGH, _DISTANCE = range(6)
 _ROUNDING = 1e-12
-_index: Any = np.int64  # Kernels pass one type of integer, so that each is compiled once.
 
 
 def cheapest_flow(
@@ -68,15 +65,15 @@ def _meld(keys: Floats, pool: Ints, first: int, second: int) -> int:
 
 @kernel
 def _pop(keys: Floats, pool: Ints, root: int) -> int:
-    child, pairs = _index(pool[root, _CHILD]), _index(-1)
+    child, pairs = as_index(pool[root, _CHILD]), as_index(-1)
     while child >= 0:
-        partner = _index(pool[child, _SIBLING])
-        following = _index(pool[partner, _SIBLING]) if partner >= 0 else partner
+        partner = as_index(pool[child, _SIBLING])
+        following = as_index(pool[partner, _SIBLING]) if partner >= 0 else partner
         pair = _meld(keys, pool, child, partner)
         pool[pair, _SIBLING], pairs, child = pairs, pair, following
     heap = child
     while pairs >= 0:
-        following = _index(pool[pairs, _SIBLING])
+        following = as_index(pool[pairs, _SIBLING])
         heap, pairs = _meld(keys, pool, heap, pairs), following
     return heap
 
@@ -91,16 +88,16 @@ def _add_arcs(links: tuple, link: int, nodes: Ints, keys: Floats, pool: Ints, us
             continue
         if used + 2 > len(keys):
             return len(keys)
-        arc = _index(nodes[_FIRST_ARC, home])
+        arc = as_index(nodes[_FIRST_ARC, home])
         while arc >= 0 and pool[arc, _TO] != centers[other]:
-            arc = _index(pool[arc, _SIBLING])
+            arc = as_index(pool[arc, _SIBLING])
         if arc < 0:
             arc, used = used, used + 1
             pool[arc, _CHILD], pool[arc, _SIBLING] = -1, nodes[_FIRST_ARC, home]
             pool[arc, _TO], nodes[_FIRST_ARC, home] = centers[other], arc
         keys[used] = (costs[other] - costs[link]) / amounts[row]
         pool[used, _CHILD], pool[used, _FROM], pool[used, _TO] = -1, link, other
-        pool[arc, _CHILD] = _meld(keys, pool, _index(pool[arc, _CHILD]), used)
+        pool[arc, _CHILD] = _meld(keys, pool, as_index(pool[arc, _CHILD]), used)
         used += 1
     return used
 
@@ -119,7 +116,7 @@ def _search(
     nodes[_SEEN, source], state[_DISTANCE, source] = stamp, 0.0
     queue, keys[used], pool[used, _CHILD], pool[used, _TO] = used, 0.0, -1, source
     while queue >= 0:
-        node, distance = _index(pool[queue, _TO]), keys[queue]
+        node, distance = as_index(pool[queue, _TO]), keys[queue]
         queue = _pop(keys, pool, queue)
         if distance > state[_DISTANCE, node]:
             continue
@@ -127,15 +124,15 @@ def _search(
         n_settled += 1
         if state[_EXCESS, node] < 0:
             return node, n_settled
-        arc, spoke = _index(nodes[_FIRST_ARC, node]), 0
+        arc, spoke = as_index(nodes[_FIRST_ARC, node]), 0
         while arc >= 0 or spoke < (hub if node == hub else 1):
             leaving, entering, step = -1, -1, 0.0
             if arc >= 0:
-                top = _index(pool[arc, _CHILD])
+                top = as_index(pool[arc, _CHILD])
                 while top >= 0 and shares[pool[top, _FROM]] <= 0:
                     top = _pop(keys, pool, top)
                 pool[arc, _CHILD] = top
-                target, arc = _index(pool[arc, _TO]), _index(pool[arc, _SIBLING])
+                target, arc = as_index(pool[arc, _TO]), as_index(pool[arc, _SIBLING])
                 if top < 0:
                     continue
                 leaving, entering, step = pool[top, _FROM], pool[top, _TO], keys[top]
@@ -171,7 +168,7 @@ def _solve(
     """Send all excess along shortest paths. Return False if the pool ran out."""
     starts, rows, centers, costs, amounts, shares = links
     price, excess, taken, low, high = state[_PRICE], state[_EXCESS], state[_TAKEN], state[_LOW], state[_HIGH]
-    hub, used, stamp = len(price) - 1, _index(0), _index(0)
+    hub, used, stamp = len(price) - 1, as_index(0), as_index(0)
     for row in range(len(amounts)):
         best, least = starts[row], np.inf
         for link in range(starts[row], starts[row + 1]):
@@ -201,7 +198,7 @@ def _solve(
                 break
             amount, node = min(excess[source], -excess[end]), end
             while node != source:
-                parent, link = _index(nodes[_PARENT, node]), nodes[_LEAVING, node]
+                parent, link = as_index(nodes[_PARENT, node]), nodes[_LEAVING, node]
                 if link < 0:
                     amount = min(
                         amount, high[parent] - taken[parent] if node == hub else taken[node] - low[node]
@@ -215,13 +212,13 @@ def _solve(
             excess[end] += amount
             node = end
             while node != source:
-                parent, link = _index(nodes[_PARENT, node]), nodes[_LEAVING, node]
+                parent, link = as_index(nodes[_PARENT, node]), nodes[_LEAVING, node]
                 if node == hub:
                     taken[parent] = min(taken[parent] + amount, high[parent])
                 elif parent == hub:
                     taken[node] = max(taken[node] - amount, low[node])
                 else:
-                    share, entering = amount / amounts[rows[link]], _index(nodes[_ENTERING, node])
+                    share, entering = amount / amounts[rows[link]], as_index(nodes[_ENTERING, node])
                     if shares[entering] <= 0:
                         used = _add_arcs(links, entering, nodes, keys, pool, used)
                     shares[entering] += share

@@ -6,13 +6,13 @@ A pool of local minima is then improved by perturbation and path relinking (Rese
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from geocluster.algorithms.solvers.shortlists import Shortlists
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import kernel
+from geocluster.compiler import as_index, kernel
 
 _POOL_SIZE = 10
 _LEAST_GAIN = 1e-12  # A smaller share of the cost may be rounding.
@@ -21,7 +21,6 @@ _CALL_WORK = 30_000  # A call from Python takes as long as reading this many lin
 # These are the rows of the table of what is known about each row, and of the one about each site.
 _FIRST, _SECOND, _NEXT_MEMBER = range(3)
 _FIRST_MEMBER, _TOUCHED = range(2)
-_index: Any = np.int64  # A bare literal would give the kernel that it is passed to a second signature.
 
 
 class Choice(NamedTuple):
@@ -182,7 +181,7 @@ def _descend(
     site_starts, site_rows, site_costs = by_site
     gains, n_rows = sums[0], owners.shape[1]
     work, turn, n_idle, least = 0, 0, 0, np.inf
-    leaving, entering = _index(-1), _index(-1)
+    leaving, entering = as_index(-1), as_index(-1)
     swapped, total = True, 0.0
     while swapped:
         if entering >= 0:
@@ -203,7 +202,7 @@ def _descend(
             least, n_idle = total, 0
         if turn == n_forced:
             may_enter[:] = True
-        best = _index(-1)
+        best = as_index(-1)
         for site in range(len(gains)):
             if may_enter[site] and not is_open[site] and (best < 0 or gains[site] > gains[best]):
                 best = site

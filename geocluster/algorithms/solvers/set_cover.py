@@ -4,13 +4,11 @@ The search follows the row-weighting idea of Gao, Yao, Weise and Li (2015). It d
 cover is whole, then trades one set for another, while elements left out grow heavier.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.sparse import csr_array
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import kernel
+from geocluster.compiler import as_index, kernel
 
 # A set's worth is the weight that choosing it would gain, or dropping it lose. Slots index the two lists.
 _WORTH, _CHANGED, _SET_SLOT, _CHOSEN = range(4)
@@ -19,7 +17,6 @@ _WEIGHT, _COUNT, _HOLDERS, _ELEMENT_SLOT, _MISSED = range(5)
 _N_CHOSEN, _N_MISSED, _WORK, _STEP = range(4)
 _SAMPLE = 50
 _N_DRAWS = 8191
-_index: Any = np.int64  # A bare literal would give the kernel that it is passed to a second signature.
 
 
 def fewest_sets(holds: csr_array, work: int, rng: np.random.Generator) -> Ints:
@@ -62,7 +59,7 @@ def _flip(graph: tuple, sets: Ints, elements: Ints, counters: Ints, flipped: int
         elif n_others == 0:
             for holder in holders[element_starts[element] : element_starts[element + 1]]:
                 sets[_WORTH, holder] -= change
-            counters[_WORK] += _index(element_starts[element + 1] - element_starts[element])
+            counters[_WORK] += as_index(element_starts[element + 1] - element_starts[element])
             if sign > 0:
                 last, slot = elements[_MISSED, counters[_N_MISSED] - 1], elements[_ELEMENT_SLOT, element]
                 elements[_MISSED, slot], elements[_ELEMENT_SLOT, last] = last, slot
@@ -75,7 +72,7 @@ def _flip(graph: tuple, sets: Ints, elements: Ints, counters: Ints, flipped: int
         if sign > 0:
             elements[_COUNT, element] += 1
             elements[_HOLDERS, element] += flipped
-    counters[_WORK] += 2 * _index(set_starts[flipped + 1] - set_starts[flipped]) + 200
+    counters[_WORK] += 2 * as_index(set_starts[flipped + 1] - set_starts[flipped]) + 200
     counters[_STEP] += 1
     sets[_WORTH, flipped], sets[_CHANGED, flipped] = worth, counters[_STEP]
 
@@ -92,7 +89,7 @@ def _search(
         for candidate in range(len(worth)):
             if sets[_SET_SLOT, candidate] < 0:
                 if worth[candidate] >= level:
-                    _flip(graph, sets, elements, counters, _index(candidate))
+                    _flip(graph, sets, elements, counters, as_index(candidate))
                 else:
                     next_level = max(next_level, worth[candidate])
         level = next_level
@@ -107,13 +104,13 @@ def _search(
         if least <= 1 or counters[_WORK] > work:
             return
         turn += 1
-        dropped, whole = _index(-1), counters[_N_MISSED] == 0
+        dropped, whole = as_index(-1), counters[_N_MISSED] == 0
         recency = 0.5 / counters[_STEP]  # Among sets of equal worth, the one longest unchanged goes first.
         first, lowest = int(draws[turn % _N_DRAWS] * n_chosen), np.inf
         for slot in range(first, first + (n_chosen if whole else min(n_chosen, _SAMPLE))):
             chosen = np.uint32(sets[_CHOSEN, np.uint32(slot if slot < n_chosen else slot - n_chosen)])
             rank = worth[chosen] + changed[chosen] * recency if chosen != newest or n_chosen == 1 else np.inf
-            dropped, lowest = _index(chosen) if rank < lowest else dropped, min(rank, lowest)
+            dropped, lowest = as_index(chosen) if rank < lowest else dropped, min(rank, lowest)
         _flip(graph, sets, elements, counters, dropped)
         if whole or counters[_N_MISSED] == 0:
             continue
@@ -123,11 +120,11 @@ def _search(
             highest = -np.inf
             for candidate in holders[element_starts[element] : element_starts[element + 1]]:
                 rank = worth[candidate] - changed[candidate] * recency if candidate != dropped else -np.inf
-                newest, highest = _index(candidate) if rank > highest else newest, max(rank, highest)
+                newest, highest = as_index(candidate) if rank > highest else newest, max(rank, highest)
             newest = dropped if newest < 0 else newest
             _flip(graph, sets, elements, counters, newest)
         for element in elements[_MISSED, : counters[_N_MISSED]]:
             elements[_WEIGHT, element] += 1
             for holder in holders[element_starts[element] : element_starts[element + 1]]:
                 worth[holder] += 1
-            counters[_WORK] += _index(element_starts[element + 1] - element_starts[element])
+            counters[_WORK] += as_index(element_starts[element + 1] - element_starts[element])

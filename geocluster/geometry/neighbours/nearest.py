@@ -20,7 +20,7 @@ from geocluster.compiler import (
 from geocluster.threads import chunks, map_threads
 
 _FEW_CENTERS = 128  # Up to this many, measuring every pair is quicker than loading SciPy's tree.
-_NUMBER_BITS = _FEW_CENTERS - 1
+_NUMBER_MASK = _FEW_CENTERS - 1
 _BLOCK = 64
 _BLOCKS_PER_GROUP = 16
 
@@ -171,5 +171,5 @@ def neighbouring_centers(rows: Floats, most: int) -> tuple[Floats, Ints]:
     columns = np.ascontiguousarray(rows.T)
     squares = ((columns[:, :, None] - columns[:, None]) ** 2).sum(axis=0)
     # With its number in the last bits of each square, one plain sort ranks the rows and breaks their ties.
-    numbers = np.sort(squares.view(np.int64) & ~_NUMBER_BITS | np.arange(len(rows)))[:, :count] & _NUMBER_BITS
+    numbers = np.sort(squares.view(np.int64) & ~_NUMBER_MASK | np.arange(len(rows)))[:, :count] & _NUMBER_MASK
     return np.sqrt(squares[np.arange(len(rows))[:, None], numbers]), numbers

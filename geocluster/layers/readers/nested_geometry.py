@@ -17,7 +17,7 @@ from geocluster.errors import InputError, name_rows
 from geocluster.layers.column import nested_too_deeply
 
 _CODES = {name.lower(): code for code, name in wkb.TYPE_NAMES.items()}
-_POINT, _POLYGON, _COLLECTION = 1, 3, 7
+_POINT, _POLYGON = wkb.POINT, wkb.SHELL
 _TO_MULTI = 3  # A multi-part type's code is this much above that of its parts.
 _DIMENSION_CODES = {2: 0, 3: 1000, 4: 3000}
 _NO_GEOMETRY = object()
@@ -108,7 +108,7 @@ def _in_groups(keys: list[Any], items: list[Any], encode: Callable[[Any, list[An
 def _encode_alike(name: Any, geometries: list[Any], to_lists: _ToLists, depth: int) -> pa.Array:
     if name is _NO_GEOMETRY:
         return pa.nulls(len(geometries), pa.large_binary())
-    if (code := _CODES[name.strip().lower()]) != _COLLECTION:
+    if (code := _CODES[name.strip().lower()]) != wkb.COLLECTION:
         return _encode_simple(code, [each["coordinates"] for each in geometries], to_lists)
     if depth >= MAX_NESTING:
         raise nested_too_deeply()

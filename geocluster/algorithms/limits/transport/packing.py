@@ -41,8 +41,8 @@ def pack_bulky_first(matrix: CostMatrix, bounds: Bounds) -> tuple[Ints, Bools, F
 
     taken = np.array([np.bincount(labels[bulky], each[bulky], k) for each in amounts])
     rest = Bounds(amounts * ~bulky, np.maximum(low - taken, 0), np.maximum(high - taken, 0), kinds)
-    # Kinds are poured in turn, and each would fill room that another lacks. So a cluster gets no more room of
-    # a kind than it can use, if the small rows come in their usual mix and all still fit.
+    # Each capacity is solved in turn, so a cluster could be filled by weight when it has no volume left.
+    # Its room in each is therefore cut to what the scarcest allows, provided that the small rows still fit.
     needed = rest.amounts[capped].sum(axis=1, keepdims=True)
     if len(capped) > 1 and needed.all():
         usable = (rest.high[capped] / needed).min(axis=0)
