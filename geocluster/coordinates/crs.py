@@ -62,7 +62,10 @@ def horizontal_part(crs: CRS) -> CRS:
 
 def is_wgs84(crs: CRS | None) -> bool:
     """Whether coordinates in `crs` are WGS84 degrees already. With no CRS they are taken to be."""
-    return crs is None or crs.to_2d().equals(WGS84, ignore_axis_order=True)
+    if crs is None or crs.equals(WGS84, ignore_axis_order=True):
+        return True
+    # Making a CRS takes a hundred times as long as comparing two.
+    return len(crs.axis_info) != 2 and crs.to_2d().equals(WGS84, ignore_axis_order=True)
 
 
 @lru_cache(maxsize=16)

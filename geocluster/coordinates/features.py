@@ -115,11 +115,9 @@ class Features:
             return xy
         if self._wkb is not None and (self.paths.kinds != binary.POINT).any():
             return None
-        filled = ~(shapely.is_missing(self.shapes) | shapely.is_empty(self.shapes))
-        if (shapely.get_type_id(self.shapes[filled]) != shapely.GeometryType.POINT).any():
+        if not shapely.is_empty(self.shapes[shapely.get_type_id(self.shapes) > 0]).all():
             return None
-        x, y = np.full((2, len(filled)), np.nan)
-        x[filled], y[filled] = shapely.get_coordinates(self.shapes[filled]).T
+        x, y = shapely.bounds(self.shapes).T[:2].copy()  # This is quicker than `get_coordinates`.
         return x, y
 
     @cached_property

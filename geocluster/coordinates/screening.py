@@ -133,7 +133,8 @@ def _screen_angles(features: Features, vertices: _Vertices) -> Screening:
     missing = np.isnan(lon) | np.isnan(lat)
     beyond = is_out_of_range(lon, lat) & ~missing
     marker = np.zeros_like(beyond)
-    marker[beyond] = is_marker_position(vertices.x[beyond], vertices.y[beyond])
+    if beyond.any():
+        marker[beyond] = is_marker_position(vertices.x[beyond], vertices.y[beyond])
     marked_rows = vertices.rows_with(marker)
     beyond &= ~vertices.in_rows(marked_rows)
     impossible_rows = vertices.rows_with(beyond)

@@ -160,7 +160,8 @@ def _has_known_word(letters: str) -> bool:
     return not _KNOWN_WORDS.isdisjoint(_words(letters)) or order_in_name(letters) is not None
 
 
-def _words(name: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def _words(name: str) -> tuple[str, ...]:
     """Split a name into lower-case words, without its accents, units and datum."""
     spaced = _folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]))
     if not spaced.isascii():
@@ -170,4 +171,4 @@ def _words(name: str) -> list[str]:
     spaced = _PHRASE.sub(lambda phrase: str(phrase.lastgroup), spaced)
     without_units = re.sub(r"(?<=\w)\s*[(\[](?:(?!lat|lon|lng)[^)\]])*[)\]]", " ", spaced)
     words = re.findall(r"[^\W_]+", _GLUED.sub(r" \1 ", without_units))
-    return [word for word in words if word not in _QUALIFIERS]
+    return tuple(word for word in words if word not in _QUALIFIERS)

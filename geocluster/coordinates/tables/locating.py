@@ -60,22 +60,24 @@ class FrameColumns:
     def __init__(self, frame: Any) -> None:
         self.frame = frame
         geometry = frame.active_geometry_name if hasattr(type(frame), "to_crs") else None
-        self._positions = [
-            at for at, label in enumerate(frame.columns) if geometry is None or label != geometry
-        ]
-        self.names = [str(frame.columns[at]) for at in self._positions]
+        labels = frame.columns.tolist()
+        self._positions = [at for at, label in enumerate(labels) if geometry is None or label != geometry]
+        self.names = [str(labels[at]) for at in self._positions]
+        self._series: dict[int, Any] = {}  # These are views, which pandas is slow to make.
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def series(self, position: int) -> Any:
         """The pandas column at `position` in `names`."""
-        return self.frame.iloc[:, self._positions[position]]
+        if position not in self._series:
+            self._series[position] = self.frame.iloc[:, self._positions[position]]
+        return self._series[position]
 
     def column(self, name: str) -> pa.Array:
         """The column called `name`. Shapely objects come as WKB, and dictionaries as JSON."""
         series = self.series(position := self.names.index(name))
-        if str(series.dtype) in ("object", "geometry") and len(series):
+        if series.dtype.kind == "O" and series.dtype.name in ("object", "geometry") and len(series):
             missing, cells = np.asarray(series.isna()), np.asarray(series)
             first, cells = cells[missing.argmin()], np.where(missing, np.array(None), cells)
             if isinstance(first, shapely.Geometry) and shapely.is_valid_input(cells).all():
