@@ -72,5 +72,5 @@ def _medoid_starts(job: Job, summary: Floats, weights: Floats) -> list[Floats]:
     numbers = table.all_points()
     seeds = [draw_rows(job, table, numbers, weights, rng) for rng in job.rng.spawn(2)]
     # The best medoids need not lie in the basin of the best centres, so the runners-up get a turn too.
-    found = search_medoids(job, table, numbers, weights, seeds)
+    found = search_medoids(job, table, numbers, weights, seeds).medoids
     return [places[:, rows] for rows in found[: 2 * job.effort.n_starts]]

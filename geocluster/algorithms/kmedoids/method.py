@@ -9,7 +9,6 @@ from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmeans.engine import fit_centers
 from geocluster.algorithms.kmedoids.search import (
     draw_rows,
-    lists_every_pair,
     search_medoids,
     snap_to_rows,
     summarise,
@@ -105,7 +104,7 @@ def _find_start(job: Job, space: Space, points: Floats, weights: Floats, places:
         )
         return snap_to_rows(space, places, medians.centers, n_fixed), False
     rows = np.arange(len(weights))
-    if searching and not space.tabulated:
+    if searching and not (space.tabulated or space.follows_chords):
         if len(rows) > size:
             some, merged = summarise(space, points[:, n_fixed:], weights[n_fixed:], size, power=1)
             rows, weights = np.append(rows[:n_fixed], n_fixed + some), np.append(weights[:n_fixed], merged)
@@ -117,8 +116,8 @@ def _find_start(job: Job, space: Space, points: Floats, weights: Floats, places:
         starts = [snap_to_rows(job.space, places[:, rows], np.hstack([job.fixed, job.init]), n_fixed)]
     if not searching:
         return rows[starts[0]], False
-    is_whole = len(rows) == places.shape[1] and lists_every_pair(len(rows))
-    return rows[search_medoids(job, space, points, weights, starts)[0]], is_whole
+    found = search_medoids(job, space, points, weights, starts)
+    return rows[found.medoids[0]], found.is_settled and len(rows) == places.shape[1]
 
 
 class _Sweeps:

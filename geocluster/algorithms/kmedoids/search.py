@@ -1,5 +1,7 @@
 """Find good medoids of a summary that is small enough for a table of all its distances."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from geocluster.algorithms.job import Job
@@ -15,7 +17,9 @@ from geocluster.memory import require_memory
 from geocluster.threads import chunks
 
 _MOST_LINKS = 2_500_000  # More sorted links would take much more memory than their table.
-_CLUSTERS_LISTED = 2  # A row's list must be long enough to hold this many clusters of the mean size.
+# A row's list is long enough to hold this many clusters of the mean size.
+_CLUSTERS_LISTED, _FEWEST_CLUSTERS_LISTED = 6, 2
+_LEAST_DEPTH = 100
 # These count the links that the search reads, for each unit of the cube of the effort's rounds.
 _WORK_PER_MEDOID, _MOST_WORK = 150, 40_000
 
@@ -62,21 +66,23 @@ def snap_to_rows(space: Space, points: Floats, centers: Floats, n_fixed: int) ->
     return rows
 
 
-def lists_every_pair(n_rows: int) -> bool:
-    """Whether the search sees all the distances, so that no single swap improves what it finds."""
-    return n_rows**2 <= _MOST_LINKS
+class Minima(NamedTuple):
+    """The distinct local minima that a search found, best first."""
+
+    medoids: list[Ints]
+    is_settled: bool  # It is known that no single swap improves the best.
 
 
-def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, starts: list[Ints]) -> list[Ints]:
-    """Return the distinct local minima that a search from `starts` finds, best first."""
+def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, starts: list[Ints]) -> Minima:
+    """Search from `starts`, in a space whose distances are quick to measure."""
     n = len(weights)
-    depth = min(n, _MOST_LINKS // n)
-    if depth < min(n, _CLUSTERS_LISTED * n / job.k):
+    depth = min(n, _MOST_LINKS // n, max(_LEAST_DEPTH, _CLUSTERS_LISTED * n // job.k))
+    if depth < min(n, _FEWEST_CLUSTERS_LISTED * n / job.k):
         minima = [Medoids(space, points, weights, rows, job.n_fixed) for rows in starts]
         for medoids in minima:
             while medoids.try_all(job.rng):
                 job.tick()
-        return [medoids.rows for medoids in sorted(minima, key=lambda medoids: medoids.loss)]
+        return Minima([medoids.rows for medoids in sorted(minima, key=lambda medoids: medoids.loss)], True)
 
     # A row lists the sites that cost less than its ceiling, and pays that if none of them is open.
     ceilings = np.empty(n)
@@ -93,4 +99,6 @@ def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, star
     if job.space.tabulated or job.space.costly:  # The distances took so long that a search adds little.
         work = _MOST_WORK
     found = interchange.search(starts, n_rounds**3 * work, n_rounds**2 // 2, job.tick)
-    return [choice.sites for choice in found]
+    # The ceilings flatter all other choices, so the best is a true local minimum unless they flatter it too.
+    paid = space.table(points, points[:, found[0].sites]).min(axis=1) * weights
+    return Minima([choice.sites for choice in found], bool((paid <= ceilings * (1 + 1e-9)).all()))

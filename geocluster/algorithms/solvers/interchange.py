@@ -12,7 +12,7 @@ import numpy as np
 
 from geocluster.algorithms.solvers.shortlists import Shortlists
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import as_index, kernel
+from geocluster.compiler import as_index, greater, inline_kernel, kernel
 
 _POOL_SIZE = 10
 _LEAST_GAIN = 1e-12  # A smaller share of the cost may be rounding.
@@ -103,38 +103,36 @@ def _admit(pool: list[Choice], new: Choice) -> None:
     pool.insert(n_better, new)
 
 
-@kernel
-def _add_gains(lists: tuple, row: int, paid: float, sign: float, gains: Floats) -> None:
-    """Count, or with a negative `sign` take back, what the row would save if each site were opened."""
-    starts, sites, costs = lists
-    for link in range(starts[row], starts[row + 1]):
-        if costs[link] >= paid:
-            break
-        gains[sites[link]] += sign * (paid - costs[link])
-
-
-@kernel
+@inline_kernel
 def _assign(lists: tuple, rows: tuple, tallies: tuple, row: int, again: bool) -> int:
-    """Find the row's two cheapest open sites, and update the gains. Return the work done."""
+    """Find the row's two cheapest open sites, and update what each site would save. Return the work done."""
     starts, sites, costs = lists
     owners, paid, penalties = rows
     gains, is_open = tallies[1][0], tallies[2]
-    before = paid[_FIRST, row] if again else 0.0
+    before, penalty = paid[_FIRST, row] if again else 0.0, penalties[row]
     owners[_FIRST, row] = owners[_SECOND, row] = -1
-    paid[_FIRST, row] = paid[_SECOND, row] = penalties[row]
-    rank, link = 0, starts[row]
-    while rank < 2 and link < starts[row + 1] and costs[link] < penalties[row]:
-        if is_open[sites[link]]:
-            owners[rank, row], paid[rank, row] = sites[link], costs[link]
+    paid[_FIRST, row] = paid[_SECOND, row] = penalty
+    links = range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
+    rank, work = 0, 10
+    for link in links:
+        work += 2
+        if is_open[np.uint32(sites[link])]:
+            if costs[link] < penalty:
+                owners[rank, row], paid[rank, row] = sites[link], costs[link]
             rank += 1
-        link += 1
-    if paid[_FIRST, row] != before:
-        _add_gains(lists, row, before, -1.0, gains)
-        _add_gains(lists, row, paid[_FIRST, row], 1.0, gains)
-    return 2 * (link - starts[row]) + 10
+            if rank == 2:
+                break
+    after = paid[_FIRST, row]
+    if after != before:
+        low, high, sign = min(before, after), max(before, after), 1.0 if after > before else -1.0
+        for link in links:
+            if costs[link] >= high:
+                break
+            gains[np.uint32(sites[link])] += sign * (high - greater(costs[link], low))
+    return work
 
 
-@kernel
+@inline_kernel
 def _best_swap(
     lists: tuple, rows: tuple, tallies: tuple, leaving: int, may_enter: Bools, best: int
 ) -> tuple[int, float, int]:
@@ -145,22 +143,23 @@ def _best_swap(
     gains, refunds, touched = sums[0], sums[1], marks[_TOUCHED]
     loss, n_touched, work, row = 0.0, 0, 0, marks[_FIRST_MEMBER, leaving]
     while row >= 0:
-        first, second, link = paid[_FIRST, row], paid[_SECOND, row], starts[row]
-        loss += second - first
-        while first < second and link < starts[row + 1] and costs[link] < second:
-            site = sites[link]
+        first, second = paid[_FIRST, row], paid[_SECOND, row]
+        loss, work = loss + second - first, work + 10
+        for link in range(np.uint64(starts[row]), np.uint64(starts[row + 1] if first < second else 0)):
+            if costs[link] >= second:
+                break
+            site = np.uint32(sites[link])
             if refunds[site] == 0:
                 touched[n_touched] = site
                 n_touched += 1
-            refunds[site] += second - max(costs[link], first)
-            link += 1
-        work += link - starts[row] + 10
+            refunds[site] += second - greater(costs[link], first)
+            work += 1
         row = owners[_NEXT_MEMBER, row]
     saving = gains[best] + refunds[best]
-    for site in touched[:n_touched]:
-        if gains[site] + refunds[site] > saving and may_enter[site] and not is_open[site]:
-            best, saving = site, gains[site] + refunds[site]
-        refunds[site] = 0
+    for near in touched[:n_touched]:
+        if gains[near] + refunds[near] > saving and may_enter[near] and not is_open[near]:
+            best, saving = near, gains[near] + refunds[near]
+        refunds[near] = 0
     return best, saving - loss, work + n_touched
 
 
@@ -185,9 +184,10 @@ def _descend(
     swapped, total = True, 0.0
     while swapped:
         if entering >= 0:
-            for link in range(site_starts[entering], site_starts[entering + 1]):
-                if site_costs[link] < paid[_SECOND, site_rows[link]]:
-                    owners[_SECOND, site_rows[link]] = leaving  # This marks the row for the next loop.
+            for link in range(np.uint64(site_starts[entering]), np.uint64(site_starts[entering + 1])):
+                served = np.uint32(site_rows[link])
+                if site_costs[link] < paid[_SECOND, served]:
+                    owners[_SECOND, served] = leaving  # This marks the row for the next loop.
         marks[_FIRST_MEMBER, :] = -1
         total = 0.0
         for row in range(n_rows):
@@ -202,10 +202,10 @@ def _descend(
             least, n_idle = total, 0
         if turn == n_forced:
             may_enter[:] = True
-        best = as_index(-1)
+        best, most = as_index(-1), -np.inf
         for site in range(len(gains)):
-            if may_enter[site] and not is_open[site] and (best < 0 or gains[site] > gains[best]):
-                best = site
+            if gains[site] > most and may_enter[site] and not is_open[site]:
+                best, most = site, gains[site]
         work += 3 * n_rows + len(gains)
         swapped = False
         while not swapped and best >= 0 and n_idle < len(slots):

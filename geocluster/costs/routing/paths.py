@@ -41,7 +41,8 @@ def fill_table(graph: Graph, sources: Stops, targets: Stops, table: Floats) -> N
     """Set `table[i, j]` to the least cost from source i to target j. The table may be a transposed view."""
     arcs, gates, gate_costs = contract(graph, sources.vertices)
     nodes = gates[0, sources.vertices]
-    gates, gate_costs = gates[:, targets.vertices], gate_costs[:, targets.vertices] + targets.walks
+    gates = gates.take(targets.vertices, axis=1).astype(np.intp)
+    gate_costs = gate_costs.take(targets.vertices, axis=1) + targets.walks
 
     def fill(batch: slice) -> None:
         best, *scratch = _scratch(arcs)
@@ -49,7 +50,7 @@ def fill_table(graph: Graph, sources: Stops, targets: Stops, table: Floats) -> N
         for costs, source in zip(block, range(batch.start, batch.stop), strict=True):
             best.fill(np.inf)
             _settle(*arcs, nodes[source], sources.walks[source], np.inf, best, *scratch)
-            (best[gates] + gate_costs).min(axis=0, out=costs)
+            np.minimum(*(best.take(gates) + gate_costs), out=costs)
             costs[targets.places == sources.places[source]] = 0
         table[batch] = block
         bar.update(len(block))
