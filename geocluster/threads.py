@@ -10,8 +10,6 @@ from functools import cache
 from numbers import Integral
 from typing import TypeVar
 
-from joblib import cpu_count
-
 from geocluster.errors import InputError, option
 
 Task = TypeVar("Task")
@@ -20,7 +18,13 @@ Outcome = TypeVar("Outcome")
 CHUNK_ROWS = 32_768
 
 _thread_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
-_usable_cores = cache(cpu_count)
+
+
+@cache
+def _usable_cores() -> int:
+    from joblib import cpu_count  # It is slow to load, and a job of one chunk never asks.
+
+    return cpu_count()
 
 
 @cache
@@ -36,7 +40,8 @@ if hasattr(os, "register_at_fork"):
 def use_threads(n_jobs: int | None) -> Iterator[None]:
     """Limit the enclosed work to `n_jobs` threads. None sets no new limit; -1 is all, -2 all but one."""
     if n_jobs is None:
-        n_jobs = thread_count()
+        yield
+        return
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise InputError(f"{option('n_jobs')} must be a number of threads, or -1 for all; got {n_jobs!r}.")
     token = _thread_limit.set(n_jobs if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs))

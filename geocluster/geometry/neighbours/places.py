@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.neighbours.kdtree import KdTree, build_tree
 from geocluster.geometry.space import Space
+
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
 
 
 @dataclass
@@ -46,8 +48,10 @@ class Places:
         return len(self.weights)
 
     @cached_property
-    def index(self) -> KDTree:
+    def index(self) -> "KDTree":
         """SciPy's tree over the same axes, for searches by chord."""
+        from scipy.spatial import KDTree  # It takes longer to load than DBSCAN takes on most layers.
+
         return KDTree(self.tree.axes, balanced_tree=False)
 
     def lengths(self, queries: Floats, asking: Ints, places: Ints) -> Floats:
