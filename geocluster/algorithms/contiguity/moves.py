@@ -175,11 +175,10 @@ def _branch(
     marks, queue, parents, pending, moved, next_mark = scratch[4:10]
     own, first_mark, n_queued = labels[row], next_mark[0], 0
     for link in range(indptr[row], indptr[row + 1]):
-        other = np.uint32(indices[np.uint32(link)])
-        if labels[other] == own:
-            marks[other], queue[n_queued] = first_mark + n_queued, other
-            parents[n_queued], pending[n_queued] = n_queued, 1
-            n_queued += 1
+        queue[n_queued] = other = np.uint32(indices[np.uint32(link)])
+        n_queued += labels[other] == own
+    for i in range(n_queued):
+        marks[np.uint32(queue[i])], parents[i], pending[i] = first_mark + i, i, 1
     next_mark[0] += n_queued
     n_running, head, any_cut_off = n_queued, 0, False
     while n_running > 1:
@@ -261,13 +260,16 @@ def sweep(
             if target < 0:
                 is_listed[row] = False
                 continue
-            allowance = -stage.temperature * np.log(_random(dice))
-            change = _cost_change(costs, row, source, target)
+            chance, change = _random(dice), _cost_change(costs, row, source, target)
             if stage.tension > 0:
                 change += stage.tension * _cut_change(indptr, indices, labels, row, source, target)
             giving = _penalty_change(ledger, stage, source, none, row)
             penalty = giving + _penalty_change(ledger, stage, target, row, none)
+            # Most moves cost far too much, which shows without a logarithm, since -log(x) <= 1 / x - 1.
+            if penalty <= 0 and (change + penalty) * chance > abs(stage.temperature) * (1 - chance):
+                continue
             second = third = none
+            allowance = -stage.temperature * np.log(chance)
             if change + penalty >= allowance:
                 if penalty <= 0:
                     continue
@@ -299,7 +301,8 @@ def sweep(
                 for i in range(n_moved, end):
                     row = np.int64(moved[i])
                     change += _cost_change(costs, row, giver, taker)
-                    change += stage.tension * _cut_change(indptr, indices, labels, row, giver, taker)
+                    if stage.tension > 0:
+                        change += stage.tension * _cut_change(indptr, indices, labels, row, giver, taker)
                     change += _penalty_change(ledger, stage, giver, none, row)
                     change += _penalty_change(ledger, stage, taker, row, none)
                     _relabel(costs, ledger, labels, sizes, row, taker)

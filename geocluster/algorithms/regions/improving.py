@@ -13,9 +13,10 @@ from geocluster.algorithms.contiguity.search import BorderSearch, Schedule
 from geocluster.algorithms.regions.merging import Rows, merge, totals_by
 from geocluster.arrays import Ints
 
-_HOT, _WARM, _COLD = 0.4, 0.2, 0.08
+_HOT, _WARM, _COLD = 0.4, 0.25, 0.08
 _SHORTER = 20  # A round weighs this many times fewer moves than the first annealing.
 _ROUND_STAGES = 4
+_SPLITTING_PACE = 0.3  # The annealing reshapes the parts, so they needn't be merged with care.
 _ZONE_REGIONS, _MOST_ZONES = 12, 32
 
 
@@ -29,13 +30,14 @@ def improve(
 ) -> Ints:
     """Return labels that are no worse, and that still meet the floors. With no rounds, only descend."""
     schedule = Schedule(_HOT if n_rounds else 0, _COLD, tension=0.0, n_moves=n_moves)
-    labels = _anneal(rows, labels, schedule, rng)[0]
+    step_cost = _border_search(rows, labels, rng).step_cost()
+    labels = _anneal(rows, labels, schedule, step_cost, rng)[0]
     if len(rows.floors):
-        labels = _anneal(rows, labels, schedule._replace(strict=True), rng)[0]
+        labels = _anneal(rows, labels, schedule._replace(strict=True), step_cost, rng)[0]
     n_zones = min((int(labels.max()) + 1) // _ZONE_REGIONS, _MOST_ZONES)
     for turn in range(n_rounds):
         if n_zones < 2 or turn < 4 or turn % 4 == 0:
-            labels = _try_round(rows, labels, n_moves // _SHORTER, rng)
+            labels = _try_round(rows, labels, n_moves // _SHORTER, step_cost, rng)
         else:
             # Among many regions, a gain in one place would be lost in the chance losses of the others.
             zones = merge(rows._replace(axes=rows.axes[:, :0]), labels, n_zones, rng, noise=1.0)
@@ -44,19 +46,19 @@ def improve(
                 regions, inner = np.unique(labels[members], return_inverse=True)
                 if 1 < len(regions) < len(members):
                     share = n_moves * len(members) // (_SHORTER * len(labels))
-                    labels[members] = regions[_try_round(rows.only(members), inner, share, rng)]
+                    labels[members] = regions[_try_round(rows.only(members), inner, share, step_cost, rng)]
         tick()
     return labels
 
 
-def _try_round(rows: Rows, labels: Ints, n_moves: int, rng: np.random.Generator) -> Ints:
+def _try_round(rows: Rows, labels: Ints, n_moves: int, step_cost: float, rng: np.random.Generator) -> Ints:
     """Regroup and anneal, and return the result if it is better than `labels`."""
     schedule = Schedule(_WARM, _COLD, tension=0.0, n_moves=n_moves)
     if not len(rows.floors):  # Floors need many stages, to tighten by degrees.
         schedule = schedule._replace(n_stages=_ROUND_STAGES)
-    trial, explained = _anneal(rows, _regroup(rows, labels, rng), schedule, rng)
+    trial, explained = _anneal(rows, _regroup(rows, labels, rng), schedule, step_cost, rng)
     if explained < 0:
-        trial, explained = _anneal(rows, labels, schedule._replace(strict=True), rng)
+        trial, explained = _anneal(rows, labels, schedule._replace(strict=True), step_cost, rng)
     return trial if explained > _explained(rows, labels) else labels
 
 
@@ -71,17 +73,25 @@ def _regroup(rows: Rows, labels: Ints, rng: np.random.Generator) -> Ints:
     n, k = len(labels), int(labels.max()) + 1
     # A tiny layer has many rounds and few good splits, so it needs more chance to see new ones.
     noise = 0.3 + rng.exponential(20 / n)
-    parts = merge(rows.within(labels), None, min(n, k + 1 + int(rng.integers(2 + k // 5))), rng, noise)
+    parts = merge(
+        rows.within(labels), None, min(n, k + 1 + int(rng.integers(2 + k // 5))), rng, noise, _SPLITTING_PACE
+    )
     return merge(rows, parts, k, rng, noise)
 
 
-def _anneal(rows: Rows, labels: Ints, schedule: Schedule, rng: np.random.Generator) -> tuple[Ints, float]:
-    """Return the best labels that the search passes, and what they explain. With no heat, only descend."""
+def _border_search(rows: Rows, labels: Ints, rng: np.random.Generator) -> BorderSearch:
     sizes = np.bincount(labels).astype(np.float64)
     means = totals_by(labels, rows.axes) / sizes[:, None]
     costs = Costs(rows.axes, np.ones(len(labels)), means, sizes, power=2, follow=True)
-    search = BorderSearch(rows.graph, labels, costs, rows.bounds(len(sizes)), rng)
-    step_cost = search.step_cost()
+    return BorderSearch(rows.graph, labels, costs, rows.bounds(len(sizes)), rng)
+
+
+def _anneal(
+    rows: Rows, labels: Ints, schedule: Schedule, step_cost: float, rng: np.random.Generator
+) -> tuple[Ints, float]:
+    """Return the best labels that the search passes, and what they explain. With no heat, only descend."""
+    search = _border_search(rows, labels, rng)
+    sizes, means = search.costs.totals, search.costs.centers
 
     def review() -> tuple[Ints, float]:
         between = float(np.einsum("i,ij,ij", sizes, means, means))  # The search keeps both up to date.

@@ -10,7 +10,6 @@ from geocluster.arrays import Floats, Ints
 from geocluster.compiler import as_index, inner_kernel, kernel
 from geocluster.geometry.adjacency.pairs import to_pairs
 
-_SHARE_PER_ROUND = 0.1  # This share of the groups merge at once, so that the rounds are few.
 _N_FACTORS = 509  # The random factors on costs repeat after this many.
 # These name the rows of the table that has a column for each group.
 _PARENT, _LIVE, _HEAD, _MARK, _PARTNER, _OFFER = range(6)
@@ -27,7 +26,7 @@ class Rows(NamedTuple):
 
     def within(self, labels: Ints) -> "Rows":
         """Keep only the links inside a group, and no floor."""
-        pairs = self.pairs.compress(labels[self.pairs[0]] == labels[self.pairs[1]], axis=1)
+        pairs = self.pairs.compress(np.equal(*labels.take(self.pairs)), axis=1)
         return self._replace(pairs=pairs, amounts=self.amounts[:, :0], floors=self.floors[:0])
 
     def only(self, members: Ints) -> "Rows":
@@ -51,23 +50,28 @@ def totals_by(labels: Ints, table: Floats) -> Floats:
     return totals
 
 
-def merge(rows: Rows, labels: Ints | None, k: int | None, rng: np.random.Generator, noise: float = 0) -> Ints:
+def merge(
+    rows: Rows,
+    labels: Ints | None,
+    k: int | None,
+    rng: np.random.Generator,
+    noise: float = 0,
+    pace: float = 0.1,
+) -> Ints:
     """Merge the groups in `labels`, or else single rows, until `k` are left.
 
     Groups below a floor merge first, and with no `k` only they do. `noise` is the standard deviation of
-    the logarithm of a random factor on each cost.
+    the logarithm of a random factor on each cost. The share `pace` of the groups merge at once.
     """
-    table = np.column_stack([np.ones(len(rows.axes)), rows.amounts, rows.axes])
-    if labels is None:
-        labels = np.arange(len(table))
-    else:
-        table = totals_by(labels, table)
-    table[:, 1 + len(rows.floors) :] /= table[:, :1]
-    n, links = len(table), labels[rows.pairs].astype(np.uint32, order="C")
+    table, links = np.concatenate([np.ones((len(rows.axes), 1)), rows.amounts, rows.axes], axis=1), rows.pairs
+    if labels is not None:
+        table, links = totals_by(labels, table), labels.take(links)
+        table[:, 1 + len(rows.floors) :] /= table[:, :1]
+    n, table, links = len(table), np.ascontiguousarray(table), links.astype(np.uint32, order="C")
     factors = np.exp((noise + 1e-6) * rng.standard_normal(_N_FACTORS))
     groups, spare = np.empty((6, n), dtype=np.int32), np.empty((2, links.shape[1]), dtype=np.int32)
-    _merge(table, rows.floors, links, k or 0, factors, groups, np.empty(n), spare)
-    return groups[_PARENT, labels]
+    _merge(table, rows.floors, links, k or 0, pace, factors, groups, np.empty(n), spare)
+    return groups[_PARENT].copy() if labels is None else groups[_PARENT].take(labels)
 
 
 @kernel
@@ -130,6 +134,7 @@ def _merge(
     floors: Floats,
     links: Ints,
     k: int,
+    pace: float,
     factors: Floats,
     groups: Ints,
     costs: Floats,
@@ -172,7 +177,7 @@ def _merge(
             n_offers += partner >= 0 and (partners[partner] != group or group < partner)
         if not n_offers:
             break
-        count = min(n_offers, n_live - k, 1 + int(_SHARE_PER_ROUND * (n_short or n_live)))
+        count = min(n_offers, n_live - k, 1 + int(pace * (n_short or n_live)))
         _select(offers, n_offers, costs, count)
         for i in range(count):
             first, second = _root(parents, offers[i]), _root(parents, partners[offers[i]])

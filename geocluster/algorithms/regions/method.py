@@ -35,8 +35,9 @@ class Effort(NamedTuple):
 
 
 _EFFORTS = {"none": Effort(0, 0.5, 1), "normal": Effort(13, 1, 2), "high": Effort(160, 6, 6)}
-_SMALL_ROWS, _MOST_BOOST = 2000, 10
+_TINY_ROWS, _SMALL_ROWS, _MOST_BOOST = 300, 2000, 10
 _LEAST_MOVES, _MOVES_PER_ROW = 375_000, 50
+_FULL_ROWS = 3000  # Without floors, a smaller layer settles in fewer than the least moves.
 
 
 def fit(method: RegionsMethod, sample: Sample) -> Fit:
@@ -54,10 +55,12 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
     # With neighbours near each other in memory, the search is much faster on large layers.
     order = breadth_first_order(graph, 0, return_predecessors=False)
     rows = _read_rows(graph, sample, limits).only(order)
-    boost = min(1 + _SMALL_ROWS // n, _MOST_BOOST)
-    n_moves = int(effort.moves * max(_LEAST_MOVES // boost, _MOVES_PER_ROW * n))
     if len(rows.floors):  # Floors block many of the moves.
-        n_moves *= 2
+        boost = min(1 + _SMALL_ROWS // n, _MOST_BOOST)
+        n_moves = int(2 * effort.moves * max(_LEAST_MOVES // boost, _MOVES_PER_ROW * n))
+    else:
+        boost = min(1 + _TINY_ROWS // n, _MOST_BOOST)
+        n_moves = int(effort.moves * max(_LEAST_MOVES * min(1, n / _FULL_ROWS) ** 2, _MOVES_PER_ROW * n))
 
     labels = merge(rows, None, k, rng)
     if k is None or not rows.meet_floors(labels):

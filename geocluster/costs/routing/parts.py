@@ -57,6 +57,8 @@ def _components(arcs: sparse.csr_array, connection: str, ends: Ints, length_m: F
 
 def _reached(arcs: sparse.sparray, is_start: Bools) -> Bools:
     """The vertices that some path leads to from those that are flagged."""
+    if is_start.all():
+        return is_start
     arcs = arcs.tocoo()
     # One more vertex stands for all the starts.
     root, onward = len(is_start), ~is_start[arcs.col]
