@@ -152,7 +152,8 @@ def _may_be_known(name: str) -> bool:
     """A quick test, which rules out most cells as a table's header is searched for. Their letters repeat."""
     if not name.isascii():
         return True
-    return name.lower() != name.upper() and _has_known_word(" ".join(_LETTERS.findall(name, 0, 200)))
+    start = name[:200]
+    return start.lower() != start.upper() and _has_known_word(" ".join(_LETTERS.findall(start)))
 
 
 @lru_cache(maxsize=1024)

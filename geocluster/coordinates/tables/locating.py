@@ -257,9 +257,11 @@ def _from_two(table: Columns, x: str, y: str, options: _Options, *, named: bool)
 def _from_one(table: Columns, name: str, options: _Options) -> Located:
     order, crs, unreadable = options
     values = table.column(name)
-    if geometry_encoding(values):
+    if encoding := geometry_encoding(values):
         features = read_geometry_cells(values, name, crs, unreadable)
-        return Located(features, (name,), True, not unreadable and not holds_more_than_geometry(values))
+        return Located(
+            features, (name,), True, not (unreadable or holds_more_than_geometry(values, encoding))
+        )
     try:
         text = pc.cast(values, pa.string())
     except pa.ArrowException:

@@ -79,6 +79,15 @@ class GrowingGeometry:
             self._malformed.append(self._n_rows)
         self._n_rows += len(geometries)
 
+    def add_texts(self, names: list[Any], texts: list[Any]) -> bool:
+        """Append a row for each type's name, or None, and its coordinates in JSON, if all are regular."""
+        try:
+            self._pieces.append(_in_groups(names, texts, _encode_texts))
+        except _IrregularError:
+            return False
+        self._n_rows += len(names)
+        return True
+
     def features(self, crs: CRS | None) -> Features:
         """All the rows, or an error that names those that are malformed."""
         if self._malformed:
@@ -87,6 +96,20 @@ class GrowingGeometry:
             raise InputError(f"The geometry has an unknown type or malformed coordinates in {rows}.{rest}")
         self._pieces = [pa.concat_arrays(self._pieces)]
         return Features(crs, wkb=self._pieces[0])
+
+
+class _IrregularError(Exception):
+    """Some coordinates have to be looked at as lists."""
+
+
+def _encode_texts(name: str | None, texts: list[Any]) -> pa.Array:
+    from geocluster.coordinates import bracketed
+
+    if name is None:
+        return pa.nulls(len(texts), pa.large_binary())
+    if (encoded := bracketed.from_json(_CODES[name.lower()], texts)) is None:
+        raise _IrregularError
+    return encoded
 
 
 def _encode(geometries: list[Any], to_lists: _ToLists, depth: int) -> pa.Array:

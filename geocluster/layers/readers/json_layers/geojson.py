@@ -20,7 +20,7 @@ from geocluster.errors import InputError, name_rows, option
 from geocluster.layers.contents import Contents, Request, choose_layer
 from geocluster.layers.readers.decoding import as_utf8
 from geocluster.layers.readers.json_layers.record_lists import list_in_envelope, record_columns
-from geocluster.layers.readers.json_layers.texts import in_batches
+from geocluster.layers.readers.json_layers.texts import Feature, Geometry, in_batches, parse
 from geocluster.layers.readers.nested_geometry import GrowingGeometry, is_geometry
 from geocluster.layers.readers.records import GrowingRecords
 from geocluster.notices import notice
@@ -42,10 +42,10 @@ def read(path: Path, request: Request) -> Contents:
     """Read a FeatureCollection, bare geometry, or features or records in a sequence, list or envelope."""
     batches, so_far = _batches(path, request), _Batch([], [])
     for batch in batches:
+        if any(map(_is_geojson, batch.rows)):
+            return _from_features(chain([so_far, batch], batches), request, path.name)
         so_far.rows.extend(batch.rows)
         so_far.inherited.extend(batch.inherited)
-        if any(map(_is_geojson, batch.rows)):
-            return _from_features(chain([so_far], batches), request, path.name)
     if strays := [row for row, each in enumerate(so_far.rows) if not isinstance(each, dict | None)]:
         raise InputError(
             f"{path.name} isn't GeoJSON or a list of records: there is no object in {name_rows(strays)}."
@@ -72,6 +72,8 @@ def _batches(path: Path, request: Request) -> Iterator[_Batch]:
 
 
 def _rows_in(values: list[Any]) -> _Batch:
+    if values and isinstance(values[0], Feature):
+        return _Batch(values, [None] * len(values))
     rows, inherited = batch = _Batch([], [])
     for value in values:
         members, crs = value, None
@@ -91,19 +93,24 @@ def _from_features(batches: Iterable[_Batch], request: Request, file_name: str) 
     strays: list[int] = []
     crs_names, n_rows = [], 0
     for rows, inherited in batches:
-        features = list(map(_as_feature, rows))
-        if None in features:
-            strays += [row for row, each in enumerate(features, n_rows) if each is None]
+        if not rows:
+            continue
+        if not (is_standard := isinstance(rows[0], Feature)):
+            rows[:] = map(_as_feature, rows)
+            strays += [row for row, each in enumerate(rows, n_rows) if each is None]
         n_rows += len(rows)
         if not strays:
-            attributes.add(
-                [each.get("properties") or {} for each in features], [each.get("id") for each in features]
-            )
-            shapes.add([each.get("geometry") for each in features])
-            crs_names.append(_crs_names(features, inherited))
-        # The next batch then reuses this one's memory, while it is in the CPU's cache.
-        rows.clear()
-        features.clear()
+            attributes.add([each.properties or {} for each in rows], [each.id for each in rows])
+            geometries = [each.geometry for each in rows]
+            if is_standard:
+                _add_texts(shapes, geometries, file_name)
+                own = [each and each.crs for each in geometries]
+            else:
+                shapes.add(geometries)
+                own = [isinstance(each, dict) and each.get("crs") for each in geometries]
+            crs_names.append(_crs_names(own, [each.crs for each in rows], inherited))
+            geometries.clear()
+        rows.clear()  # The next batch then reuses this one's memory, while it is in the CPU's cache.
     if strays:
         raise InputError(f"{file_name} isn't GeoJSON: there is no feature in {name_rows(strays)}.")
     columns, id_column = attributes.pop_columns()
@@ -113,10 +120,17 @@ def _from_features(batches: Iterable[_Batch], request: Request, file_name: str) 
     return Contents(columns, n_rows, geometry, id_column=id_column)
 
 
+def _add_texts(shapes: GrowingGeometry, geometries: list[Geometry | None], file_name: str) -> None:
+    names = [each and each.type for each in geometries]
+    if not shapes.add_texts(names, [each and each.coordinates for each in geometries]):
+        lists = iter(parse(b"\n".join(each.coordinates for each in geometries if each), file_name))
+        shapes.add([name and {"type": name, "coordinates": next(lists)} for name in names])
+
+
 def _is_geojson(value: Any) -> bool:
     """Whether `value` is a collection, a feature or a geometry. Hand-made ones often have no `type`."""
     if not isinstance(value, dict):
-        return False
+        return isinstance(value, Feature)
     if value.get("type") in ("Feature", "FeatureCollection") or is_geometry(value):
         return True
     if isinstance(members := value.get("features"), list):
@@ -126,27 +140,22 @@ def _is_geojson(value: Any) -> bool:
     return value.keys() - {"id"} == {"geometry", "properties"}
 
 
-def _as_feature(value: Any) -> Any:
+def _as_feature(value: Any) -> Feature | None:
+    """A feature however it is spelled. Its geometry stays as it was parsed, well formed or not."""
     if not isinstance(value, dict) or not isinstance(value.get("properties") or {}, dict):
         return None
     if "geometry" in value or "properties" in value:
-        return value
+        return Feature("Feature", *map(value.get, ("geometry", "properties", "id", "crs")))
     if "type" not in value or not value.keys() & {"coordinates", "geometries"}:
         return None
-    return {
-        "geometry": value,
-        "properties": {key: value[key] for key in value if key not in _GEOMETRY_MEMBERS},
-    }
+    return Feature("Feature", value, {key: value[key] for key in value if key not in _GEOMETRY_MEMBERS})
 
 
-def _crs_names(features: list[dict[str, Any]], inherited: list[Any]) -> pa.Array:
+def _crs_names(of_geometry: list[Any], of_feature: list[Any], inherited: list[Any]) -> pa.Array:
     """For each row, the name in its innermost `crs` member. PostGIS puts one on each geometry."""
-    members = [
-        (isinstance(geometry := feature.get("geometry"), dict) and geometry.get("crs"))
-        or feature.get("crs")
-        or outer
-        for feature, outer in zip(features, inherited, strict=True)
-    ]
+    members = inherited
+    if any(of_geometry) or any(of_feature):
+        members = [a or b or c for a, b, c in zip(of_geometry, of_feature, inherited, strict=True)]
     if members and members.count(members[0]) == len(members):
         return pa.DictionaryArray.from_arrays(np.zeros(len(members), np.int32), [_crs_name(members[0])])
     return pa.array(map(_crs_name, members), pa.string()).dictionary_encode()

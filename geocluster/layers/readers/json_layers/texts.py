@@ -22,11 +22,35 @@ class _Collection(msgspec.Struct):
     crs: Any = None
 
 
+class Geometry(msgspec.Struct, gc=False):
+    """A geometry whose coordinates are still text."""
+
+    type: Literal["Point", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon"]
+    coordinates: msgspec.Raw
+    crs: Any = None
+
+
+class Feature(msgspec.Struct, gc=False):
+    """A feature that is spelled as the standard has it."""
+
+    type: Literal["Feature"]
+    geometry: Geometry | None
+    properties: dict[str, Any] | None = None
+    id: Any = None
+    crs: Any = None
+
+
+_FEATURES = msgspec.json.Decoder(Feature)
+
+
 def in_batches(data: bytes, file_name: str) -> Iterator[list[Any]]:
-    """The JSON texts in UTF-8 `data`. A long list or FeatureCollection comes as several shorter ones."""
+    """The JSON texts in UTF-8 `data`. A long list or FeatureCollection comes as several shorter ones.
+
+    A batch's rows are all `Feature`s if they can be, and else all plain lists, dictionaries and so on.
+    """
     outline = _outline(data) or _outline_with_nan(data)
     if outline is None:
-        yield _parse(data, file_name)
+        yield parse(data, file_name)
         return
     whole, members = outline
     ends = np.fromiter(map(len, members), np.int64, len(members)).cumsum() // _BYTES_PER_BATCH
@@ -34,10 +58,14 @@ def in_batches(data: bytes, file_name: str) -> Iterator[list[Any]]:
     for start, end in pairwise(cuts):
         text = b"\n".join(members[start:end])
         members[start:end] = [None] * (end - start)  # A million views take 60 MB.
+        try:
+            rows = _FEATURES.decode_lines(text)
+        except msgspec.DecodeError:
+            rows = parse(text, file_name)
         if isinstance(whole, _Collection):
-            yield [{"type": whole.type, "features": _parse(text, file_name), "crs": whole.crs}]
+            yield [{"type": whole.type, "features": rows, "crs": whole.crs}]
         else:
-            yield _parse(text, file_name) if whole is None else [_parse(text, file_name)]
+            yield rows if whole is None else [rows]
 
 
 def _outline(data: bytes | bytearray) -> tuple[Any, list[Any]] | None:
@@ -58,7 +86,8 @@ def _outline_with_nan(data: bytes) -> tuple[Any, list[Any]] | None:
     return outline
 
 
-def _parse(data: bytes, file_name: str) -> list[Any]:
+def parse(data: bytes, file_name: str) -> list[Any]:
+    """The values of a sequence of JSON texts."""
     try:
         return msgspec.json.Decoder().decode_lines(data)
     except msgspec.DecodeError:

@@ -15,7 +15,7 @@ from geocluster.coordinates.tables.text import is_number_or_coordinate, is_text,
 from geocluster.errors import option
 from geocluster.layers.contents import Contents
 from geocluster.layers.writers.tables.tabular import table_columns
-from geocluster.layers.writers.text import as_bytes, join
+from geocluster.layers.writers.text import as_bytes, first_bytes, join
 from geocluster.notices import notice
 from geocluster.staging import staged
 
@@ -85,10 +85,15 @@ def _blocks(contents: Contents, separator: str, verbatim: bool) -> Iterator[byte
 
 def _formulas(text: pa.Array) -> np.ndarray:
     """Which cells a spreadsheet would run."""
-    risky = matches(text, r"^[\t\r]*[=+\-@].|^[\t\r]*[=+\-@]\n").copy()
-    risky[risky] = ~matches(text.filter(risky), r"^[+-]\d+(\.\d+)?$")
-    if risky.any():  # The patterns take longer to compile than a small table does to write.
-        risky[risky] = ~is_number_or_coordinate(text.filter(risky))
+    risky = np.isin(first_bytes(text), list(b"=+-@\t\r"))
+    # Each test sees only the cells that those before it left in doubt.
+    for is_harmless in (
+        lambda cells: matches(cells, r"^[+-]\d+(\.\d+)?$"),
+        lambda cells: ~matches(cells, r"(?s)^[\t\r]*[=+\-@]."),
+        is_number_or_coordinate,
+    ):
+        if risky.any():
+            risky[risky] = ~is_harmless(text.filter(risky))
     return risky
 
 
