@@ -12,10 +12,11 @@ from geocluster.compiler import inline_kernel, inner_kernel, vector_kernel
 from geocluster.geometry.distance.earth_centred import LON
 
 MAX_FLATTENING = 1 / 280  # Every ellipsoid of the Earth is rounder than this.
-_MIN_COSINE = -0.7  # Pairs more than 134° apart are left to pyproj.
+_FAR_COSINE = -0.7  # Pairs more than 134° apart need a second pass.
+_MIN_COSINE = -0.99  # Pairs more than 172° apart are left to pyproj.
 _BLOCK = 256
 PROBES = slice(_BLOCK // 2, None, _BLOCK)  # pyproj measures these rows, the middle one of each run.
-_ARCTANGENT = tuple((-1) ** n / (2 * n + 1) for n in range(10, -1, -1))
+_ARCTANGENT = tuple((-1) ** n / (2 * n + 1) for n in range(12, -1, -1))
 
 
 def series_offsets(
@@ -49,7 +50,7 @@ def _correct(east: Floats, north: Floats, true_east: float, true_north: float) -
 
 @inline_kernel
 def _arc_over_sine(sine: float, cosine: float) -> float:
-    # Three halvings bring the angle under 17°, where a short series gives its arctangent.
+    # Three halvings bring the angle under 22°, where a short series gives its arctangent.
     quarter = 1 + cosine + np.sqrt(2 + 2 * cosine)
     inverse = 1 / (quarter + np.sqrt(quarter * quarter + sine * sine))
     square = (sine * inverse) ** 2
@@ -89,7 +90,7 @@ def _guess_excess(scratch: Floats, n: int, f: float) -> None:
 
 @inner_kernel
 def _finish(scratch: Floats, a_m: float, f: float, east_m: Floats, north_m: Floats) -> None:
-    """Measure the geodesic at the guessed excess, and correct linearly for the longitude it misses by."""
+    """Measure the geodesic at the guessed excess, and correct it and the guess for the longitude missed."""
     b_m, second_eccentricity = a_m * (1 - f), f * (2 - f) / (1 - f) ** 2
     for i in range(len(east_m)):
         dx, dy, dz = scratch[0, i], scratch[1, i], scratch[2, i]
@@ -115,7 +116,8 @@ def _finish(scratch: Floats, a_m: float, f: float, east_m: Floats, north_m: Floa
         length_m = b_m * stretch * (arc - ripple) + a_m * sin_node * miss
 
         slope = f * (cos_lat * (cos_lat + dx) * ratio + sin_node * sin_node * (1 - ratio * cosine))
-        nudge = miss * (1 + slope)
+        nudge = miss * (1 + slope * (1 + slope * (1 + slope)))
+        scratch[5, i] = turn + nudge
         scale_m = length_m * inverse_sine * (1 - cosine * sin_node * nudge * inverse_sine)
         east_m[i] = scale_m * (east + (cos_lat + dx) * nudge)
         north_m[i] = scale_m * (north + sin_lat * east * nudge)
@@ -141,7 +143,7 @@ def _offsets(
         stop = min(start + _BLOCK, len(rows))
         block_rows, block_owners = rows[start:stop], owners[start:stop]
         run = start // _BLOCK
-        probed = run < measured.shape[1]
+        probed, is_far = run < measured.shape[1], False
         for i in range(stop - start):
             if block_owners[i] != owner:
                 owner = block_owners[i]
@@ -156,13 +158,16 @@ def _offsets(
             dx, dz = along * cos_lon + across * sin_lon, (points[2, row] - z) * per_b
             scratch[0, i], scratch[1, i], scratch[2, i] = dx, across * cos_lon - along * sin_lon, dz
             scratch[3, i], scratch[4, i] = cos_lat, sin_lat
-            if 1 + sin_lat * dz + cos_lat * dx < _MIN_COSINE:
+            cosine = 1 + sin_lat * dz + cos_lat * dx
+            is_far |= cosine < _FAR_COSINE
+            if cosine < _MIN_COSINE:
                 declined[n_declined] = start + i
                 n_declined += 1
                 probed &= i != _BLOCK // 2
         _guess_excess(scratch, stop - start, f)
         east, north = offsets[0, start:stop], offsets[1, start:stop]
-        _finish(scratch, a_m, f, east, north)
+        for _ in range(1 + is_far):
+            _finish(scratch, a_m, f, east, north)
         if probed:
             _correct(east, north, measured[0, run], measured[1, run])
     return n_declined
