@@ -93,6 +93,18 @@ def _extreme(instruction: str) -> Kernel:
 lesser, greater = _extreme("llvm.minnum"), _extreme("llvm.maxnum")
 
 
+def _with_last_bits(typing_context: Any, value: Any, mask: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kept = builder.and_(builder.bitcast(values[0], ir.IntType(64)), builder.not_(values[1]))
+        return builder.bitcast(builder.or_(kept, values[2]), ir.DoubleType())
+
+    return numba.float64(numba.float64, numba.int64, numba.int64), emit
+
+
+# With a centre's number in the last bits of each square, the least of several squares names its centre.
+with_last_bits: Kernel = intrinsic(_with_last_bits)
+
+
 @cache
 def _announce_compilation() -> None:
     notice("Compiling geocluster's kernels for this machine. This takes some seconds, on first use only.")

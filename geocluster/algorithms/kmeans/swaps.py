@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import greater, inline_kernel, inner_kernel, kernel, lesser
+from geocluster.compiler import greater, inline_kernel, inner_kernel, kernel, lesser, with_last_bits
 
 _MAX_STEPS = 40
 _PATIENCE = 2.0  # A trial is dropped when this many more steps like its last wouldn't break even.
@@ -69,12 +69,6 @@ def _arc_slope(square: float, curvature: float) -> float:
     return 1 + t * (2 / 12 + t * (3 / 90 + t * (4 / 560 + t * tail)))
 
 
-@inline_kernel
-def _numbered(square: float, number: int) -> float:
-    """The square with a centre's number in its last bits, so that the least of several names its centre."""
-    return np.int64(np.float64(square).view(np.int64) & ~_NUMBER_MASK | number).view(np.float64)
-
-
 @inner_kernel
 def _assign(
     local: Floats, n: int, centers: Floats, curvature: float, has_more_axes: bool | None, work: Floats
@@ -88,7 +82,7 @@ def _assign(
         if has_more_axes is None:
             for i in range(n):
                 chord = (x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2
-                least[i] = lesser(_numbered(chord, center), least[i])
+                least[i] = lesser(with_last_bits(chord, _NUMBER_MASK, center), least[i])
             continue
         for i in range(n):
             square[i] = _squared_arc((x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2, curvature)
@@ -99,10 +93,10 @@ def _assign(
             for i in range(n):
                 square[i] += (u[i] - cu) ** 2 + (v[i] - cv) ** 2 + (w[i] - cw) ** 2
         for i in range(n):
-            least[i] = lesser(_numbered(square[i], center), least[i])
+            least[i] = lesser(with_last_bits(square[i], _NUMBER_MASK, center), least[i])
     for i in range(n):
         label[i] = np.int32(np.float64(least[i]).view(np.int64) & _NUMBER_MASK)
-        least[i] = _numbered(least[i], 0)
+        least[i] = with_last_bits(least[i], _NUMBER_MASK, 0)
 
 
 @inner_kernel

@@ -7,7 +7,7 @@ rest are too far. That is quick for points in spatial order; any order gives the
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import greater, inner_kernel, lesser, vector_kernel
+from geocluster.compiler import as_index, greater, inner_kernel, lesser, vector_kernel, with_last_bits
 from geocluster.threads import chunks, map_threads
 
 _BLOCK = 256
@@ -17,16 +17,18 @@ def two_nearest(points: Floats, centers: Floats, inverse_semi_axes: Floats) -> t
     """Return each point's nearest centre and runner-up, and their squared distances, in two rows each.
 
     The curved axes are measured along the flattest circle of their surface, so a distance is never
-    overstated. With one centre, the runner-up is infinitely far.
+    overstated. Squares lose as many last bits as number the centres, and closer calls go to the first.
+    With one centre, the runner-up is infinitely far.
     """
     curved = inverse_semi_axes[inverse_semi_axes > 0]
     curvature = float(curved.min() ** 2 / curved.max()) ** 2 if len(curved) else 0.0
     axes, center_axes = (np.ascontiguousarray(each[: len(inverse_semi_axes)]) for each in (points, centers))
     labels, squares = np.empty((2, axes.shape[1]), dtype=np.int32), np.empty((2, axes.shape[1]))
+    mask = 2 ** centers.shape[1].bit_length() - 1
 
     def rank(chunk: slice) -> None:
-        scratch = np.empty((5, _BLOCK)), np.empty(centers.shape[1]), np.empty(centers.shape[1], np.int64)
-        _rank(axes, chunk.start, chunk.stop, center_axes, curvature, *scratch, labels, squares)
+        scratch = np.empty((3, _BLOCK)), np.empty(centers.shape[1]), np.empty(centers.shape[1], np.int64)
+        _rank(axes, chunk.start, chunk.stop, center_axes, curvature, mask, *scratch, labels, squares)
 
     map_threads(rank, chunks(axes.shape[1]))
     return labels, squares
@@ -38,12 +40,13 @@ def _offer(
     start: int,
     n: int,
     center: Floats,
-    number: float,
+    number: int,
+    mask: int,
     curvature: float,
     work: Floats,
 ) -> float:
     """Offer one centre to the `n` points from `start`. Return a bound on the squares to their runners-up."""
-    square, least, second, winner, runner_up = work[0], work[1], work[2], work[3], work[4]
+    square, least, second = work[0], work[1], work[2]
     # Taking three axes at a time spares two thirds of the loads and stores of `square`.
     last = len(center) - 1
     for axis in range(0, len(center), 3):
@@ -58,21 +61,11 @@ def _offer(
         else:
             for i in range(n):
                 square[i] += (x[i] - at_x) ** 2 + has_y * (y[i] - at_y) ** 2 + has_z * (z[i] - at_z) ** 2
-    n_improved = 0
-    for i in range(n):
-        n_improved += square[i] < second[i]
-    if n_improved == 0:
-        return np.inf
-    for i in range(n):
-        # An `if` here would compile to a slow masked store, so this uses arithmetic.
-        found, holder, other = square[i], winner[i], runner_up[i]
-        lead = (number - holder) * (1.0 if found < least[i] else 0.0)
-        runner_up[i] = other + (number - lead - other) * (1.0 if found < second[i] else 0.0)
-        winner[i] = holder + lead
     reach = 0.0
     for i in range(n):
-        second[i] = lesser(greater(square[i], least[i]), second[i])
-        least[i] = lesser(square[i], least[i])
+        found = with_last_bits(square[i], mask, number)
+        second[i] = lesser(greater(found, least[i]), second[i])
+        least[i] = lesser(found, least[i])
         reach = greater(reach, second[i])
     return reach
 
@@ -84,6 +77,7 @@ def _rank(
     stop: int,
     centers: Floats,
     curvature: float,
+    mask: int,
     work: Floats,
     gaps: Floats,
     waiting: Ints,
@@ -93,7 +87,6 @@ def _rank(
     for start in range(first, stop, _BLOCK):
         n, n_waiting = min(_BLOCK, stop - start), len(gaps)
         for i in range(n):
-            work[3, i] = work[4, i] = 0.0
             work[1, i] = work[2, i] = np.inf
         for center in range(n_waiting):
             gaps[center], waiting[center] = 0.0, center
@@ -116,9 +109,9 @@ def _rank(
                         closest, least = center, gaps[center]
             n_waiting, offered = n_kept, closest
             if n_waiting:
-                reach = min(
-                    reach, _offer(axes, start, n, centers[:, offered], float(offered), curvature, work)
-                )
+                reach = _offer(axes, start, n, centers[:, offered], as_index(offered), mask, curvature, work)
         for rank in range(2):
+            found, own_squares, own_labels = work[1 + rank], squares[rank, start:], labels[rank, start:]
             for i in range(n):
-                squares[rank, start + i], labels[rank, start + i] = work[1 + rank, i], work[3 + rank, i]
+                own_squares[i] = with_last_bits(found[i], mask, 0)
+                own_labels[i] = np.float64(found[i]).view(np.int64) & mask
