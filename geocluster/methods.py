@@ -97,7 +97,7 @@ class Method:
         """Refuse a value that isn't among its option's choices, and options that don't go together."""
         self._check_partners()
         for keyword, meaning in declared(type(self)).items():
-            if meaning.choices and (value := getattr(self, keyword)) is not getattr(type(self), keyword):
+            if (value := getattr(self, keyword)) is not getattr(type(self), keyword) and meaning.choices:
                 check_choice(value, keyword, meaning.choices)
 
     def check_distributable(self, *, fitting: bool = True) -> None:

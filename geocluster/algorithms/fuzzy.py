@@ -61,9 +61,9 @@ def share_points(space: Space, points: Floats, centers: Floats, fuzziness: float
     def share(chunk: slice) -> None:
         some = np.ascontiguousarray(points[:, chunk])
         sole = np.zeros(some.shape[1], dtype=np.int32)
-        lengths = np.column_stack([space.lengths(some, centers[:, [j]], sole) for j in range(k)])
-        shares[chunk] = memberships(lengths, fuzziness)
-        costs[chunk] = (shares[chunk] ** fuzziness * lengths**2).sum(axis=1)
+        lengths = np.array([space.lengths(some, centers[:, [j]], sole) for j in range(k)]).T
+        shares[chunk] = own = memberships(lengths, fuzziness)
+        costs[chunk] = (own**fuzziness * lengths**2).sum(axis=1)
 
     space.map(share, chunks(n, _ROWS_AT_ONCE))
     return shares, costs
@@ -84,7 +84,7 @@ def memberships(lengths: Floats, fuzziness: float) -> Floats:
     """
     # Ratios to the nearest can't overflow, however close the fuzziness is to 1.
     shares = np.divide(
-        lengths.min(axis=1, keepdims=True), lengths, out=np.ones(lengths.shape), where=lengths > 0
+        lengths.min(axis=1, keepdims=True), lengths, out=np.ones_like(lengths), where=lengths > 0
     )
     shares **= 2 / (fuzziness - 1)
     shares /= shares.sum(axis=1, keepdims=True)
@@ -104,8 +104,12 @@ class SoftPartition:
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
         def share(chunk: slice) -> None:
-            shares = memberships(self.space.table(self.points[:, chunk], centers), self.fuzziness)
-            self._pulls[:, chunk] = (shares**self.fuzziness).T * self.weights[chunk]
+            space, points = self.space, self.points[:, chunk]
+            # NumPy is several times as quick if the long side of the table is the one that is contiguous.
+            lengths = space.table(centers, points).T if space.symmetric else space.table(points, centers)
+            shares = memberships(lengths, self.fuzziness)
+            shares **= self.fuzziness
+            np.multiply(shares.T, self.weights[chunk], out=self._pulls[:, chunk])
 
         self.space.map(share, chunks(len(self.weights), 1 + _SHARES_AT_ONCE // centers.shape[1]))
         return centers, True  # Memberships never stop changing.

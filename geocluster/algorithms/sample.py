@@ -73,9 +73,10 @@ class Sample:
         extras: Extras | None = None,
     ) -> "Sample":
         """Add to `points` the weights and `extras` of their `rows`, and the centres in `method`."""
+        options = method.options()
 
         def given_centers(keyword: str) -> Floats | None:
-            centers = method.options().get(keyword)
+            centers = options.get(keyword)
             if centers is None or isinstance(centers, str):
                 return None
             with concerning(keyword):
@@ -92,7 +93,7 @@ class Sample:
                 raise InputError(
                     f"Centres given as {option('init')} can't be combined with {option('attributes')}."
                 )
-            k = method.options()["n_clusters"]
+            k = options["n_clusters"]
             scores = Scores.fit(
                 method, space, points, checked, extras.attributes, k if isinstance(k, int) else 1
             )

@@ -110,15 +110,13 @@ class Batch:
         if self.task.costs is not None or rows.extras.attributes is not None:
             return min(enough, len(values))
         values = values if rows.weights is None else values[rows.weights[members] > 0]
-        if rows.compares_places:
-            values = np.column_stack(
-                [np.where(np.abs(values[:, 1]) == 90, 0, values[:, 0] % 360), values[:, 1]]
-            )
-        elif not rows.compares_numbers:
-            values = values.astype(str)
-        if len(np.unique(values[: 4 * enough], axis=0)) >= enough:
-            return enough
-        return min(enough, len(np.unique(values, axis=0)))
+
+        def count(some: np.ndarray) -> int:
+            if rows.compares_places:
+                return len({(0 if abs(lat) == 90 else lon % 360, lat) for lon, lat in some.tolist()})
+            return len({*map(tuple, (some if rows.compares_numbers else some.astype(str)).tolist())})
+
+        return enough if count(values[: 4 * enough]) >= enough else min(enough, count(values))
 
     @cached_property
     def sample(self) -> Sample:

@@ -18,7 +18,7 @@ from geocluster.geometry.space import SmoothSpace
 from geocluster.threads import CHUNK_ROWS, chunks, map_threads
 
 _CELL_GROWTH = 6
-_BORDER_WIDTH = 0.05  # A point is near a border if its runner-up is at most this share farther away.
+_BORDER_WIDTH = 0.1  # A point is near a border if its runner-up is at most this share farther away.
 _MAX_PASSES = 200
 _MAX_ITER = 30
 _MOMENTUM = 0.9

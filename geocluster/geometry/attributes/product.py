@@ -8,7 +8,7 @@ import numpy as np
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import kernel
 from geocluster.errors import InputError, option
-from geocluster.geometry.attributes.scores import sum_of_squares
+from geocluster.geometry.attributes.scores import variance
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.measures import group_centers
 from geocluster.geometry.neighbours.cells import Cells
@@ -51,8 +51,8 @@ class ProductSpace(SmoothSpace):
             )
         rows = np.flatnonzero(weights)
         scores, weights = scores.take(rows, axis=1), rescaled(weights[rows])
-        place_variance = _variance(place, places.take(rows, axis=1), weights)
-        score_variance = sum_of_squares(scores, weights, np.zeros_like(rows)) / weights.sum()
+        place_variance = _place_variance(place, places.take(rows, axis=1), weights)
+        score_variance = variance(scores, weights)
         if not np.ptp(scores, axis=1).any():
             score_variance, share = 1.0, 0
         if not place_variance:
@@ -206,7 +206,7 @@ def _relative_shift(space: SmoothSpace, proposal: Proposal) -> Floats:
     return np.divide(proposal.shift, proposal.radius, out=np.zeros(len(moving)), where=moving)
 
 
-def _variance(space: SmoothSpace, points: Floats, weights: Floats) -> float:
+def _place_variance(space: SmoothSpace, points: Floats, weights: Floats) -> float:
     """The mean squared distance from the mean of `points`, which are reordered."""
     cells = Cells(points, weights.copy(), space.n_axes)
     if not cells.scatter.any():

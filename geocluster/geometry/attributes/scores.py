@@ -192,19 +192,20 @@ def explained_share(scores: Floats, weights: Floats, labels: Ints) -> float:
     >>> explained_share(np.array([[0.0, 2, 4, 6]]), np.ones(4), np.array([0, 0, 1, 1]))
     0.8
     """
-    rows = np.flatnonzero((labels >= 0) & (weights > 0))
-    scores, weights = scores.take(rows, axis=1), rescaled(weights[rows])
-    if not len(rows) or not np.ptp(scores, axis=1).any():
+    if not (counted := (labels >= 0) & (weights > 0)).all():
+        scores, weights, labels = scores.compress(counted, axis=1), weights[counted], labels[counted]
+    if not len(labels) or not np.ptp(scores, axis=1).any():
         return 0.0
-    within, total = (sum_of_squares(scores, weights, each) for each in (labels[rows], np.zeros_like(rows)))
-    return max(0.0, 1 - within / total)
+    totals = np.bincount(labels, weights := rescaled(weights))
+    means = mean_scores(scores, weights, labels, len(totals)).compress(totals > 0, axis=1)
+    return min(1.0, variance(means, totals[totals > 0]) / variance(scores, weights))
 
 
-def sum_of_squares(scores: Floats, weights: Floats, labels: Ints) -> float:
-    """Σ w·|z − mean|², where each row has a positive weight and the mean is that of its cluster."""
-    means = mean_scores(scores, weights, labels, int(labels.max()) + 1)
-    pairs = zip(scores, means, strict=True)
-    return sum(float((weights * (row - mean[labels]) ** 2).sum()) for row, mean in pairs)
+def variance(scores: Floats, weights: Floats) -> float:
+    """The weighted mean of |z − mean|², over the columns of `scores`."""
+    shares = weights / weights.sum()
+    apart = scores - np.einsum("ij,j->i", scores, shares)[:, None]
+    return float(np.einsum("ij,ij,j->", apart, apart, shares))
 
 
 def _fit_number(name: str, column: Floats, counted: Bools, shares: Floats) -> Number:

@@ -1,5 +1,6 @@
 """The surface of an ellipsoid or a sphere. pyproj defines its distances."""
 
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,12 @@ def read_ellipsoid(ellipsoid: Any) -> Geod:
             f"{option('ellipsoid')} must be a pyproj.Geod or one of {', '.join(_NAMES.values())}; "
             f"got {ellipsoid!r}."
         )
-    return Geod(ellps=_NAMES[str(ellipsoid).lower()])
+    return _named_geod(_NAMES[str(ellipsoid).lower()])
+
+
+@cache
+def _named_geod(name: str) -> Geod:
+    return Geod(ellps=name)
 
 
 class Ellipsoid(SmoothSpace):
@@ -62,6 +68,10 @@ class Ellipsoid(SmoothSpace):
         return cls(Geod(a=(2 * geod.a + geod.b) / 3, f=0))
 
     def rough(self) -> SmoothSpace:
+        return self._rough
+
+    @cached_property
+    def _rough(self) -> SmoothSpace:
         return _RoughEllipsoid(self.geod)
 
     def embed(self, *columns: Floats) -> Floats:
