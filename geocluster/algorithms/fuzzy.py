@@ -7,8 +7,9 @@ import numpy as np
 
 from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.job import Job
+from geocluster.algorithms.kmeans.budget import MOST_PLACES, count_places
 from geocluster.algorithms.kmeans.engine import fit_centers
-from geocluster.algorithms.loop import Descent, alternate
+from geocluster.algorithms.loop import Descent, Steps, alternate
 from geocluster.algorithms.partition import label_points, too_few_places
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats
@@ -24,11 +25,13 @@ from geocluster.threads import chunks
 _SHARES_AT_ONCE = 2**16
 _LEAST_CELLS = 200
 _CELL_GROWTH = 8
-_MOST_WHOLE_ROWS = 2**16  # Up to this many rows, the finest summary has a cell for each place.
+_MOST_QUICK_SHARES = 2**22  # The quick steps keep several whole tables.
 _HUDDLE = 0.05  # Huddled centres are at this share of their distance from the middle.
 _WIDE_RADIANS = 0.6  # A better centre lies within two RMS radii, where the cost is then convex.
 _MOST_FUZZINESS = 50  # Not far beyond this, uᵐ underflows.
 _ROWS_AT_ONCE = 8192
+_MOST_RADIANS = 3.0  # Nearer the antipode, a point's direction is lost in the flattening.
+_TINY = np.finfo(float).tiny
 _MOST_REACH = 200  # A leap stands for at most about twice this many steps.
 
 
@@ -132,14 +135,44 @@ class SoftPartition:
         return proposal
 
 
-class Extrapolated(SoftPartition):
-    """The same steps, sped up by Varadhan and Roland's (2008) squared extrapolation."""
+class QuickPartition:
+    """The same steps as if on a sphere, by products of matrices. They are close enough to rank starts."""
+
+    def __init__(self, space: Space, points: Floats, weights: Floats, fuzziness: float) -> None:
+        self.space, self.points, self.weights, self.fuzziness = space, points, weights, fuzziness
+
+    def assign(self, centers: Floats) -> tuple[Floats, bool]:
+        return centers, True
+
+    def propose(self, centers: Floats, thorough: bool) -> Proposal:
+        space, n_axes = self.space.ground, self.space.n_axes
+        lengths = space.table(centers, self.points)
+        pulls = memberships(lengths.T, self.fuzziness).T ** self.fuzziness * self.weights
+        totals, objective = np.maximum(pulls.sum(axis=1), _TINY), (pulls * lengths * lengths).sum(axis=1)
+        # A point p at an angle θ from the centre c lies at (p − c·cos θ)·θ / sin θ in its tangent plane.
+        # float32 has far quicker sines, and its error points along the vertical, which is dropped.
+        angles = np.clip(lengths * space.inverse_semi_axes[0], 1e-9, _MOST_RADIANS, dtype=np.float32)
+        pulls *= angles / np.sin(angles)
+        held = np.einsum("kn,kn->k", pulls, np.cos(angles))
+        steps = (np.einsum("an,kn->ak", self.points[:n_axes], pulls) - centers[:n_axes] * held) / totals
+        moved = space.from_axes(centers[:n_axes] + steps)
+        shift = np.linalg.norm(moved[:n_axes] - centers[:n_axes], axis=0)
+        return Proposal(moved, shift, objective, np.sqrt(objective / totals), np.zeros(len(shift), bool))
+
+
+class Extrapolated:
+    """Steps that are sped up by Varadhan and Roland's (2008) squared extrapolation, until within `tol`."""
+
+    def __init__(self, steps: Steps, tol: float) -> None:
+        self.space, self.assign, self._steps, self._tol = steps.space, steps.assign, steps, tol
 
     def propose(self, centers: Floats, thorough: bool) -> Proposal:
         def step_from(start: Floats) -> Proposal:
-            return SoftPartition.propose(self, self.assign(start)[0], thorough)
+            return self._steps.propose(self.assign(start)[0], thorough)
 
-        first = super().propose(centers, thorough)
+        first = self._steps.propose(centers, thorough)
+        if (first.shift <= self._tol * first.radius).all():
+            return first
         second = step_from(first.centers)
         start, middle, end = (each[: self.space.n_axes] for each in (centers, first.centers, second.centers))
         stride, bend = middle - start, end - 2 * middle + start
@@ -161,11 +194,12 @@ def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Des
     if len(cells) < job.k:
         raise too_few_places(job.k, len(cells), len(weights))
 
-    def descend_on_cells(centers: Floats, tol: float) -> Descent:
+    def descend_on_cells(centers: Floats, tol: float, is_quick: bool = False) -> Descent:
+        summary = space.rough(), space.from_axes(cells.means), cells.weights
+        steps = QuickPartition(*summary, fuzziness) if is_quick else SoftPartition(*summary, job.k, fuzziness)
         # A leap may leave the range of the data, where a user's function need not be defined.
-        kind = SoftPartition if space.costly else Extrapolated
-        steps = kind(space.rough(), space.from_axes(cells.means), cells.weights, job.k, fuzziness)
-        return alternate(steps, centers, max_iter=job.max_iter, tol=tol, tick=job.tick)
+        leaps: Steps = steps if space.costly else Extrapolated(steps, tol)
+        return alternate(leaps, centers, max_iter=job.max_iter, tol=tol, tick=job.tick)
 
     starts = [centers for centers, _ in job.starts(space.from_axes(cells.means), cells.weights)]
     centers = starts[0]
@@ -175,13 +209,15 @@ def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Des
         middle = np.average(cells.means, axis=1, weights=cells.weights)[:, None]
         axes = [each[: space.n_axes] for each in (hard.centers, *starts)]
         huddled = [space.from_axes(middle + _HUDDLE * (each - middle)) for each in axes]
-        rivals = [descend_on_cells(start, max(job.tol, 3e-3)) for start in [hard.centers, *huddled]]
+        is_quick = space.follows_chords and len(cells) * job.k <= _MOST_QUICK_SHARES
+        rivals = [descend_on_cells(start, max(job.tol, 3e-3), is_quick) for start in [hard.centers, *huddled]]
         centers = min(rivals, key=lambda descent: descent.objective).centers
         # The iteration converges slowly, so ever finer summaries take it most of the way.
-        most = len(weights) if len(weights) <= _MOST_WHOLE_ROWS and not space.costly else len(weights) // 3
-        while size <= most * _CELL_GROWTH:
-            cells.grow(min(size, most), power=2)
+        most = count_places(points[: space.n_axes])
+        most = most if most < MOST_PLACES and not space.costly else len(weights) // 3
+        finer = size * _CELL_GROWTH ** np.arange(1, 9)
+        for n_cells in [size, *finer[2 * finer <= most], *[most] * (most > size)]:
+            cells.grow(n_cells, power=2)
             centers = descend_on_cells(centers, max(job.tol / 2, 1e-6)).centers
-            size *= _CELL_GROWTH
     steps = SoftPartition(space, points, weights, job.k, fuzziness)
     return alternate(steps, centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick)

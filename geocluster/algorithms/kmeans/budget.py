@@ -8,7 +8,7 @@ import numpy as np
 from geocluster.algorithms.job import Job
 from geocluster.arrays import Floats
 
-_MOST_PLACES = 2**16  # A job with more is searched no harder.
+MOST_PLACES = 2**16  # A job with more is searched no harder.
 _FEW_PLACES = 256  # A summary holds this many whole, so trials are exact and only patience limits them.
 _CLUSTERS_IN_TRIAL = 12
 _CELLS_IN_TRIAL = 160  # This is for the smallest jobs. It grows by as much again with each step of places.
@@ -40,7 +40,7 @@ def plan_search(job: Job, n_places: int) -> Budget:
     # A trial costs as much as its region has cells, so small data can afford more of them.
     extra = min(max(effort.cells_per_cluster * k / min(n_places, job.n_cells), 1), _MOST_EXTRA_SWAPS)
     n_swaps = int(max(effort.least_swaps, k) * extra)
-    can_anneal = n_places < _MOST_PLACES and n_places * k * space.n_axes <= _MOST_ANNEALING_WORK
+    can_anneal = n_places < MOST_PLACES and n_places * k * space.n_axes <= _MOST_ANNEALING_WORK
     if not (effort.is_thrifty and effort.n_rounds):
         return Budget(job.n_cells, effort.n_starts, effort.n_rounds, n_swaps, np.inf, can_anneal)
 
@@ -73,13 +73,13 @@ def count_places(axes: Floats) -> int:
 
     Rows can't stand in for this count, because a weight must act as that many copies of its row.
     """
-    for some in (axes[:, : _MOST_PLACES * 9 // 8], axes):
+    for some in (axes[:, : MOST_PLACES * 9 // 8], axes):
         keys = some[0].copy()
         for row in some[1:]:
             keys *= 1 / np.pi  # No two nodes of a grid then share a key.
             keys += row
         keys.sort()
         count = 1 + np.count_nonzero(keys[1:] != keys[:-1])
-        if count >= _MOST_PLACES or len(keys) == axes.shape[1]:
+        if count >= MOST_PLACES or len(keys) == axes.shape[1]:
             break
-    return min(int(count), _MOST_PLACES)
+    return min(int(count), MOST_PLACES)
