@@ -119,8 +119,11 @@ def _iterate(laplacian: csr_array, null: Floats, count: int) -> Floats:
             dense_factors = lu_factor(shifted.toarray(order="F"), overwrite_a=True)
             return largest(partial(lu_solve, dense_factors, check_finite=False), 1e-10)
         require_memory(24 * (band**2 + 10 * laplacian.nnz), f"Factoring a graph of {n:,} nodes", _SMALLER_JOB)
-        factors = splu(shifted.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
-        return largest(factors.solve, 1e-10)
+        # The matrix is its own transpose, for which SuperLU solves sooner. Relaxing would pad the factors.
+        factors = splu(
+            shifted.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, options={"SymmetricMode": True}
+        )
+        return largest(partial(factors.solve, trans="T"), 1e-10)
     except ArpackNoConvergence:
         raise InputError(
             "The graph's smallest eigenvalues are too close together to tell apart, as it has many parts "

@@ -1,5 +1,6 @@
 """The similarity graph of spectral clustering: from places, or from the user's matrix."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,12 +42,17 @@ class Neighbours(NamedTuple):
 
     def graph(self, values: Floats, mutual: bool) -> csr_array:
         """A symmetric matrix with one of `values` for each link."""
-        n, k = self.places.shape
-        one_way = csr_array((values.ravel(), (np.arange(n).repeat(k), self.places.ravel())), shape=(n, n))
+        one_way = self._one_way(values)
         return one_way.minimum(one_way.T) if mutual else one_way.maximum(one_way.T)
 
     def component_sizes(self, mutual: bool) -> Ints:
-        return np.bincount(connected_components(self.graph(np.ones(self.places.shape), mutual))[1])
+        ones = np.ones(self.places.shape)
+        links = self.graph(ones, mutual) if mutual else self._one_way(ones)
+        return np.bincount(connected_components(links, directed=False)[1])
+
+    def _one_way(self, values: Floats) -> csr_array:
+        n, k = self.places.shape
+        return csr_array((values.ravel(), (np.arange(n).repeat(k), self.places.ravel())), shape=(n, n))
 
 
 def usual_neighbours(n_places: int) -> int:
@@ -62,7 +68,8 @@ def neighbour_graph(
     The usual number is raised while it leaves tiny components, or many places outside the `k` largest.
     With no `k`, it is raised while that changes the number of components.
     """
-    usual = usual_neighbours(len(places))
+    # On the Earth, the quick lengths are right to ten digits, which is plenty for a similarity.
+    places, usual = replace(places, space=places.space.rough()), usual_neighbours(len(places))
     neighbours = Neighbours.find(places, n_neighbors or usual)
     for _ in range(0 if n_neighbors else _MOST_RAISES):
         sizes = neighbours.component_sizes(mutual)

@@ -208,4 +208,10 @@ class _RoughEllipsoid(Ellipsoid):
     def offsets(self, points: Floats, rows: Ints, centers: Floats, owners: Ints) -> Floats:
         return self._series_offsets(points, rows, centers, owners, np.empty((2, 0)))
 
+    def pair_lengths(self, first: Floats, first_rows: Ints, second: Floats, second_rows: Ints) -> Floats:
+        if abs(self.geod.f) > MAX_FLATTENING:
+            return super().pair_lengths(first, first_rows, second, second_rows)
+        offsets = self.offsets(second, second_rows.astype(np.int32), first, first_rows.astype(np.int32))
+        return np.sqrt(np.einsum("ij,ij->j", offsets, offsets))
+
     recenter_batch = SmoothSpace.recenter_batch
