@@ -1,5 +1,9 @@
 """The table of polygons that users get, and their areas, pieces and compactness on the ellipsoid."""
 
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -9,18 +13,79 @@ from pyproj import Geod
 
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.adjacency.pairs import components
-from geocluster.sphere.curves import geod_inverse
-from geocluster.sphere.parts import Geometries, single_parts, straight_edges, with_edges_up_to
+from geocluster.sphere.edges import subdivided
+from geocluster.sphere.parts import Geometries, single_parts
 
 _SEAM_SLACK_DEG = 1e-6
-_SHORT_EDGE_RAD = 0.001  # Along a shorter edge, two of Gauss's nodes are exact but for rounding.
+_LONGEST_RISE_DEG = 0.5  # Along an edge that rises less, the area's series is exact to 1 part in 10¹¹.
 
 
-def polygon_table(cluster: Ints, polygons: Geometries, geod: Geod) -> geopandas.GeoDataFrame:
-    """A row for each cluster, with exterior rings anticlockwise, as GeoJSON wants them."""
-    polygons = shapely.orient_polygons(polygons)
-    columns = {"cluster": cluster.astype(np.int64), "area_km2": _areas_m2(polygons, geod) / 1e6}
-    return geopandas.GeoDataFrame(columns, geometry=geopandas.GeoSeries(polygons, crs=4326))
+class Regions:
+    """A polygon in EPSG:4326 for each of some clusters. Edges are measured as straight lines in degrees."""
+
+    def __init__(self, cluster: Ints, polygons: Geometries, geod: Geod) -> None:
+        # Exterior rings run anticlockwise, as GeoJSON wants them.
+        self.cluster, self.polygons, self._geod = cluster, shapely.orient_polygons(polygons), geod
+        parts, self._part_owners = single_parts(self.polygons, 2, copy=False)
+        rings, part = shapely.get_rings(parts, return_index=True)
+        lonlat, ring = shapely.get_coordinates(rings, return_index=True)
+        rises = np.abs(np.diff(lonlat[:, 1])) * (np.diff(ring) == 0)
+        if (rises > _LONGEST_RISE_DEG).any():
+            lonlat, ring = subdivided(lonlat, ring, rises / _LONGEST_RISE_DEG)
+        # The step from one ring to the next counts as an edge of no length.
+        self._lon, self._lat = lonlat.T
+        self._parts, to_radians = part[ring[1:]], (np.diff(ring) == 0) * (np.pi / 180)
+        self._run, self._rise = np.diff(self._lon) * to_radians, np.diff(self._lat) * to_radians
+        self._sine = np.sin(np.radians(self._lat[1:]) - self._rise / 2)
+
+    def table(self, columns: Mapping[str, Any] | None = None) -> geopandas.GeoDataFrame:
+        """A row for each cluster, with `cluster`, `area_km2`, and then `columns`, which can replace those."""
+        own = {"cluster": self.cluster.astype(np.int64), "area_km2": self._areas_m2 / 1e6}
+        geometry = geopandas.array.from_shapely(self.polygons, crs=4326)
+        return geopandas.GeoDataFrame({**own, **(columns or {})}, geometry=geometry, copy=False)
+
+    def measures(self) -> dict[str, Any]:
+        """The columns of `measure_territories`."""
+        geod, owners, square = self._geod, self._part_owners, self._sine**2
+        flatness = 1 - geod.es * square
+        across, along = self._run**2 * (1 - square), (self._rise * (1 - geod.es) / flatness) ** 2
+        lengths_m = geod.a * np.sqrt((across + along) / flatness)
+        east, west, shared = self._shared_cuts()
+        np.subtract.at(lengths_m, east, 2 * lengths_m[east] * shared)
+        with np.errstate(divide="ignore", invalid="ignore"):  # A region of most of the globe would pass 1.
+            compactness = np.minimum(4 * np.pi * self._areas_m2 / self._totals(lengths_m) ** 2, 1)
+        piece = components(self._parts[[east, west]], len(owners))
+        pieces = np.bincount(owners[np.unique(piece, return_index=True)[1]], minlength=len(self.polygons))
+        return {"pieces": pieces, "compactness": compactness}
+
+    @cached_property
+    def _areas_m2(self) -> Floats:
+        # This is Green's theorem. Geod's own area reads edges as geodesics and wraps round at half the globe,
+        # which doesn't suit a polygon closed along 180° or a pole.
+        sine, square, es = self._sine, self._sine**2, self._geod.es
+        inverse = 1 / (1 - es * square)
+        # The zone is the area between the equator and a parallel. Its bend gives its mean along an edge.
+        zone = (sine * inverse + (np.arctanh(np.sqrt(es) * sine) / np.sqrt(es) if es else sine)) / 2
+        bend = sine * inverse * inverse * (4 * es * (1 - square) * inverse - 1)
+        return -(self._geod.b**2) * self._totals(self._run * (zone + bend * self._rise**2 / 24))
+
+    def _totals(self, values: Floats) -> Floats:
+        """The sum of the values of each polygon's edges."""
+        by_part = np.bincount(self._parts, values, len(self._part_owners))
+        return np.bincount(self._part_owners, by_part, len(self.polygons)).astype(np.float64)
+
+    def _shared_cuts(self) -> tuple[Ints, Ints, Floats]:
+        """The edges of one polygon that face each other across 180°, and what share of the eastern does."""
+        on_seam = np.abs(self._lon) > 180 - _SEAM_SLACK_DEG
+        cuts = np.flatnonzero(on_seam[:-1] & on_seam[1:] & (self._rise != 0))
+        low, high = np.sort([self._lat[cuts], self._lat[cuts + 1]], axis=0)
+        owner = self._part_owners[self._parts[cuts]]
+        spans = shapely.box(owner, low, owner + 0.5, high)
+        east, west = (np.flatnonzero(side * self._lon[cuts] > 0) for side in (1, -1))
+        first, second = shapely.STRtree(spans[west]).query(spans[east])
+        east, west = east[first], west[second]
+        shared = (np.minimum(high[east], high[west]) - np.maximum(low[east], low[west])) / (high - low)[east]
+        return cuts[east[shared > 0]], cuts[west[shared > 0]], shared[shared > 0]
 
 
 def measure_territories(polygons: ArrayLike, *, geod: Geod) -> pd.DataFrame:
@@ -33,46 +98,5 @@ def measure_territories(polygons: ArrayLike, *, geod: Geod) -> pd.DataFrame:
     >>> measure_territories([halves], geod=Geod(ellps="WGS84")).round(2).to_dict("records")
     [{'pieces': 1, 'compactness': 0.79}]
     """
-    shapes = shapely.orient_polygons(np.array(polygons, dtype=object))
-    parts, owner = single_parts(shapes, 2)
-    edges, part = straight_edges(with_edges_up_to(parts, 0.5))
-    is_cut = (np.abs(edges[..., 0]) > 180 - _SEAM_SLACK_DEG).all(axis=1)
-    lengths_m = geod_inverse(geod, edges[:, 0], edges[:, 1])[2]
-    perimeters_m = np.bincount(owner[part], lengths_m, len(shapes)).astype(np.float64)
-    # Where a polygon lies on both sides of 180°, the two edges along it are inside it.
-    east, west = (np.flatnonzero(is_cut & (side * edges[:, 0, 0] > 0)) for side in (1, -1))
-    low, high = np.sort(edges[..., 1], axis=1).T
-    spans = [shapely.box(owner[part[on]], low[on], owner[part[on]] + 0.5, high[on]) for on in (east, west)]
-    first, second = shapely.STRtree(spans[1]).query(spans[0])
-    east, west = east[first], west[second]
-    shared_deg = np.minimum(high[east], high[west]) - np.maximum(low[east], low[west])
-    east, west, shared_deg = (column[shared_deg > 0] for column in (east, west, shared_deg))
-    np.subtract.at(perimeters_m, owner[part[east]], 2 * lengths_m[east] * shared_deg / (high - low)[east])
-    piece = components(part[[east, west]], len(parts))
-    areas_m2 = _areas_m2(shapes, geod)
-    with np.errstate(divide="ignore", invalid="ignore"):  # A region of most of the globe would pass 1.
-        compactness = np.minimum(4 * np.pi * areas_m2 / perimeters_m**2, 1)
-    pieces = np.bincount(owner[np.unique(piece, return_index=True)[1]], minlength=len(shapes))
-    return pd.DataFrame({"pieces": pieces, "compactness": compactness})
-
-
-def _areas_m2(polygons: Geometries, geod: Geod) -> Floats:
-    # This is Green's theorem along edges that are straight in degrees. Geod's own area reads edges as
-    # geodesics and wraps round at half the globe, which doesn't suit a polygon closed along 180° or a pole.
-    edges, owner = straight_edges(polygons)
-    start, step = np.radians(edges[:, 0]), np.radians(edges[:, 1] - edges[:, 0])
-    zone_m2, is_short = np.empty(len(edges)), np.abs(step[:, 1]) < _SHORT_EDGE_RAD
-    for some, n_nodes in ((is_short, 2), (~is_short, 6)):
-        first, rise = start[some, 1], step[some, 1]
-        zone_m2[some] = sum(
-            weight / 2 * _zone_m2(first + rise * (node + 1) / 2, geod)
-            for node, weight in zip(*np.polynomial.legendre.leggauss(n_nodes), strict=True)
-        )
-    return np.bincount(owner, -step[:, 0] * zone_m2, minlength=len(polygons)).astype(np.float64)
-
-
-def _zone_m2(lat_rad: Floats, geod: Geod) -> Floats:
-    """The area between the equator and a parallel, per radian of longitude."""
-    sine, eccentricity = np.sin(lat_rad), np.sqrt(geod.es)
-    stretched = np.arctanh(eccentricity * sine) / eccentricity if eccentricity else sine
-    return geod.b**2 / 2 * (sine / (1 - geod.es * sine**2) + stretched)
+    shapes = np.array(polygons, dtype=object)
+    return pd.DataFrame(Regions(np.arange(len(shapes)), shapes, geod).measures())

@@ -1,66 +1,130 @@
-"""Which points are corners of a convex hull on the ellipsoid."""
+"""Which points are corners of convex hulls on the ellipsoid.
+
+Many hulls are found at once. Each row has an `owner`, the number of its hull, and rows are sorted by it.
+"""
 
 import numpy as np
 import shapely
 from pyproj import Geod
 
-from geocluster.arrays import Floats, Ints
-from geocluster.sphere.curves import geod_inverse
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.sphere.curves import Complexes, geod_inverse
 from geocluster.sphere.vectors import cap_center, tangent_axes, to_vectors
+from geocluster.threads import CHUNK_ROWS, chunks
 
 # Between points further apart than twice this, the shortest way swings round to pass near a pole.
 _WIDEST_RADIUS_DEG = 89.5
+_LEAST_HEIGHT = 0.3  # The mean serves as a centre for points that are within 72° of it.
 _SAME_PLACE_RAD = 1e-11
+_FEWEST_TO_THIN = 16
+_MOST_SIDES = 64  # Each point is tested against each side of a polygon within the hull.
 
 
-def hull_corners(lonlat: Floats, geod: Geod) -> Floats | None:
-    """The corners, anticlockwise; None if the points fit in no hemisphere.
+def hull_corners(lonlat: Floats, owner: Ints, geod: Geod) -> Ints:
+    """The rows that are corners, anticlockwise round each hull. Points that fit in no hemisphere have none.
 
     This is Andrew's monotone chain. A gnomonic plane, where great circles are straight, puts the points
     in order; the ellipsoid's own azimuths say which way each turn goes.
     """
-    vectors = to_vectors(*lonlat.T)
-    center = cap_center(vectors, _WIDEST_RADIUS_DEG)
-    if center is None:
-        return None
-    plane = vectors @ np.column_stack(tangent_axes(center)) / (vectors @ center)[:, np.newaxis]
-    rows = _near_rim(plane, geod)
-    places = plane[rows] @ [1, 1j]
-    distinct = np.unique(np.round(places / _SAME_PLACE_RAD), return_index=True)[1]
-    rows, places = rows[distinct], places[distinct]
-    if len(rows) < 3:
-        return lonlat[rows]
-    # Along a line between two mutually farthest points, each end is a lone corner, never one of a tie.
-    first, last = 0, int(np.abs(places - places[0]).argmax())
-    while (reach := np.abs(places - places[last])).max() > reach[first]:
-        first, last = last, int(reach.argmax())
-    places = (places - places[first]) / (places[last] - places[first])
-    order = np.argsort(places.real)
-    lower = _chain(lonlat[rows], places.imag, order, geod)
-    upper = _chain(lonlat[rows], -places.imag, order[::-1], geod)
-    return lonlat[rows[np.concatenate([lower[:-1], upper[:-1]])]]
+    rows, places = _gnomonic_rims(to_vectors(*lonlat.T), owner, geod)
+    if not len(rows):
+        return rows
+    rounded = np.round(places / _SAME_PLACE_RAD)
+    order = np.lexsort((rounded, owner[rows]))
+    order = order[_opens(rounded[order]) | _opens(owner[rows[order]])]
+    rows, places = rows[order], places[order]
+    hull = _opens(owner[rows]).cumsum() - 1
+    places = _along_diameters(places, hull)
+    onward = np.lexsort((places.real, hull))
+    # Each hull has a lower chain and then an upper one, which runs back to where the lower began.
+    chain = np.concatenate([2 * hull, 2 * hull[::-1] + 1])
+    order = np.argsort(chain, kind="stable")
+    chain, points = chain[order], np.concatenate([onward, onward[::-1]])[order]
+    heights = np.where(chain % 2, -1, 1) * places.imag[points]
+    kept = _left_turns(lonlat[rows[points]], heights, chain, geod)
+    is_lone = (np.bincount(hull) == 1)[chain[kept] // 2] & (chain[kept] % 2 == 0)
+    return rows[points[kept[~_closes(chain[kept]) | is_lone]]]
 
 
-def _near_rim(plane: Floats, geod: Geod) -> Ints:
+def _opens(keys: Ints | Complexes) -> Bools:
+    """Which of the sorted keys are the first of their value."""
+    return np.concatenate([[True], keys[1:] != keys[:-1]])
+
+
+def _closes(keys: Ints) -> Bools:
+    return _opens(keys[::-1])[::-1]
+
+
+def _gnomonic_rims(vectors: Floats, owner: Ints, geod: Geod) -> tuple[Ints, Complexes]:
+    """The rows that may be corners, and their places in the gnomonic planes of their hulls."""
+    starts = np.flatnonzero(np.diff(owner, prepend=-1))
+    sizes = np.diff(starts, append=len(owner))
+    sums = np.add.reduceat(vectors, starts)
+    centers = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9)
+    heights = np.einsum("pc,pc->p", vectors, centers.repeat(sizes, axis=0))
+    for hull in np.flatnonzero(np.minimum.reduceat(heights, starts) < _LEAST_HEIGHT):
+        members = slice(starts[hull], starts[hull] + sizes[hull])
+        center = cap_center(vectors[members], _WIDEST_RADIUS_DEG)
+        centers[hull] = np.nan if center is None else center
+        heights[members] = vectors[members] @ centers[hull]
+    plane = np.column_stack(
+        [
+            np.einsum("pc,pc->p", vectors, axis.repeat(sizes, axis=0)) / heights
+            for axis in tangent_axes(centers)
+        ]
+    )
+    is_rim = ~np.isnan(heights)
+    for hull in np.flatnonzero((sizes >= _FEWEST_TO_THIN) & is_rim[starts]):
+        members = slice(starts[hull], starts[hull] + sizes[hull])
+        is_rim[members] = _near_rim(plane[members], geod)
+    return np.flatnonzero(is_rim), plane[is_rim] @ [1, 1j]
+
+
+def _near_rim(plane: Floats, geod: Geod) -> Bools:
     """Leave out the points that are deeper inside than a geodesic can stray from a great circle."""
-    if len(plane) < 100:
-        return np.arange(len(plane))
-    size = np.ptp(plane, axis=0).max()
-    core = shapely.convex_hull(shapely.linestrings(plane)).buffer(-size * (1e-4 + 2 * geod.f * size))
-    shapely.prepare(core)
-    return np.flatnonzero(~shapely.contains_xy(core, *plane.T))
+    ring = shapely.get_coordinates(shapely.convex_hull(shapely.linestrings(plane)))
+    if len(ring) < 4:
+        return np.ones(len(plane), dtype=bool)
+    ring = np.vstack([ring[: -1 : 1 + len(ring) // _MOST_SIDES], ring[-1]])
+    # GEOS's ring runs clockwise, so these normals point inwards.
+    normals = (ring[1:] - ring[:-1])[:, ::-1] * [1, -1]
+    lengths = np.hypot(*normals.T)
+    # A geodesic strays under a quarter of this, and rounding far less than the second term.
+    depth = abs(geod.f) * lengths.max() ** 2 + 1e-4 * lengths.max() + 2 * _SAME_PLACE_RAD
+    limits = (normals * ring[1:]).sum(axis=1) + depth * lengths
+    is_near = np.zeros(len(plane), dtype=bool)
+    for some in chunks(len(plane), CHUNK_ROWS // len(ring)):
+        is_near[some] = (normals @ plane[some].T <= limits[:, np.newaxis]).any(axis=0)
+    return is_near
 
 
-def _chain(lonlat: Floats, height: Floats, chain: Ints, geod: Geod) -> Ints:
-    """Drop every point at which the chain doesn't turn left, until none is left to drop."""
-    while len(chain) > 2:
-        onward, backward, _ = geod_inverse(geod, lonlat[chain[:-1]], lonlat[chain[1:]])
-        angle = np.radians(onward[1:] - backward[:-1])
+def _along_diameters(places: Complexes, hull: Ints) -> Complexes:
+    """Turn each hull so that the real axis joins two of its points that are farthest from each other.
+
+    Each end of that line is then a lone corner, and never one of a tie.
+    """
+    starts = np.flatnonzero(_opens(hull))
+    first = last = starts
+    while True:
+        reach = np.abs(places - places[last][hull])
+        farthest = np.lexsort((-reach, hull))[starts]
+        if not (gains := reach[farthest] > reach[first]).any():
+            return (places - places[first][hull]) * (places[last] - places[first]).conj()[hull]
+        first, last = np.where(gains, last, first), np.where(gains, farthest, last)
+
+
+def _left_turns(lonlat: Floats, height: Floats, chain: Ints, geod: Geod) -> Ints:
+    """What is left of the chains, once every point at which one doesn't turn left has been dropped."""
+    is_end = _opens(chain) | _closes(chain)
+    onward, backward = np.zeros((2, len(chain)))
+    kept = np.arange(len(chain))
+    is_new = np.ones(len(chain) - 1, dtype=bool)
+    while is_new.any():
+        start, end = kept[:-1][is_new], kept[1:][is_new]
+        onward[start], backward[end], _ = geod_inverse(geod, lonlat[start], lonlat[end])
+        angle = np.radians(onward[kept] - backward[kept])
         # Where the chain doubles back, the plane and the ellipsoid may disagree on the side.
-        is_corner = np.where(
-            np.cos(angle) > 0.999, height[chain[1:-1]] < height[chain[:-2]], np.sin(angle) > 1e-12
-        )
-        if is_corner.all():
-            break
-        chain = chain[np.concatenate([[True], is_corner, [True]])]
-    return chain
+        is_lower = np.diff(height[kept], prepend=0) < 0
+        is_corner = np.where(np.cos(angle) > 0.999, is_lower, np.sin(angle) > 1e-12) | is_end[kept]
+        kept, is_new = kept[is_corner], np.diff(np.flatnonzero(is_corner)) > 1
+    return kept

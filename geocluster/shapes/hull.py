@@ -1,7 +1,5 @@
 """The geodesic convex hull of each cluster, and a concave outline."""
 
-from typing import NamedTuple
-
 import geopandas
 import numpy as np
 import shapely
@@ -10,7 +8,7 @@ from scipy.spatial import KDTree
 
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
-from geocluster.shapes.areas import polygon_table
+from geocluster.shapes.areas import Regions
 from geocluster.shapes.corners import hull_corners
 from geocluster.sphere.curves import (
     EDGE_TOLERANCE_DEG,
@@ -21,7 +19,7 @@ from geocluster.sphere.curves import (
 )
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.sphere.parts import Geometries, polygonal, with_edges_up_to
-from geocluster.sphere.seams import GLOBE, fill_ring
+from geocluster.sphere.seams import GLOBE, fill_ring, fill_rings
 from geocluster.sphere.vectors import stereographic, to_vectors
 
 _DEFAULT_CONCAVE_RATIO = 0.3
@@ -30,14 +28,6 @@ _MARGIN_PER_LENGTH = 1e-4
 _NUDGE_DEG = 1e-7
 _POLE_SLACK_DEG = 1e-6
 _OUTLINE_STEP_DEG = 0.5  # A parallel strays under 0.0003° from a geodesic of this length.
-
-
-class _Ring(NamedTuple):
-    """Corners that geodesics join. It holds the smaller side of the globe or, with `left_side`, its left."""
-
-    corners: Floats
-    thin_m: float
-    left_side: bool = False
 
 
 def hulls(
@@ -54,26 +44,33 @@ def hulls(
     >>> hull.geometry.geom_type, round(hull.area_km2)
     ('MultiPolygon', 49239)
     """
+    return hull_regions(lon, lat, labels, geod, concave).table()
+
+
+def hull_regions(lon: Floats, lat: Floats, labels: Ints, geod: Geod, concave: bool | float) -> Regions:
+    """The polygons of `hulls`."""
     ratio = _DEFAULT_CONCAVE_RATIO if concave is True else concave
     if not isinstance(ratio, int | float) or not 0 <= ratio <= 1:
         raise InputError(f"{option('concave')} must be True, False or a number from 0 to 1; got {concave!r}.")
     lonlat, labels = as_lonlat(lon, lat), np.asarray(labels)
-    rows = np.flatnonzero((labels >= 0) & np.isfinite(lonlat).all(axis=1))
-    rows = rows[np.argsort(labels[rows], kind="stable")]
-    cluster, starts = np.unique(labels[rows], return_index=True)
-    groups = [lonlat[members] for members in np.split(rows, starts)[1:]]
-    if concave is False:
-        polygons = _fill([_convex_ring(places, geod) for places in groups], geod)
+    rows = np.flatnonzero((labels >= 0) & np.isfinite(lonlat[:, 0]))
+    # NumPy sorts small integers by their digits, which is several times as fast.
+    rows = rows[np.argsort(labels[rows].astype(np.min_scalar_type(labels.max(initial=0))), kind="stable")]
+    lonlat, labels = lonlat.take(rows, axis=0), labels[rows].astype(np.intp)
+    is_first = np.diff(labels, prepend=-1) > 0
+    if concave is False and len(rows):
+        polygons = _convex_hulls(lonlat, is_first.cumsum() - 1, geod)
     else:
-        polygons = [_concave_hull(places, geod, ratio) for places in groups]
-    return polygon_table(cluster, np.array(polygons, dtype=object), geod)
+        groups = np.split(lonlat, np.flatnonzero(is_first))[1:]
+        polygons = np.array([_concave_hull(places, geod, ratio) for places in groups], dtype=object)
+    return Regions(labels[is_first], polygons, geod)
 
 
 def as_lonlat(lon: Floats, lat: Floats) -> Floats:
     """Rows of (lon, lat), with longitudes in -180..180. What is no place on the globe becomes NaN."""
-    lonlat = np.column_stack([lon, lat]).astype(np.float64)
-    lonlat[~((np.abs(lonlat[:, 0]) <= 360) & (np.abs(lonlat[:, 1]) <= 90 + _POLE_SLACK_DEG))] = np.nan
-    lonlat[:, 0] = wrap_longitudes(lonlat[:, 0])
+    lon, lat = (np.asarray(each, dtype=np.float64).ravel() for each in (lon, lat))
+    lonlat = np.column_stack([wrap_longitudes(lon.clip(-360, 360)), lat])
+    lonlat[~((np.abs(lon) <= 360) & (np.abs(lat) <= 90 + _POLE_SLACK_DEG))] = np.nan
     return lonlat
 
 
@@ -86,63 +83,76 @@ def convex_hull(
     lonlat: Floats, geod: Geod, *, margin_share: float = 0.0, least_margin_m: float = 0.0
 ) -> shapely.Geometry:
     """The convex hull, widened by a share of its length or by `least_margin_m`, whichever is more."""
-    return _fill([_convex_ring(lonlat, geod, margin_share, least_margin_m)], geod)[0]
+    return _convex_hulls(lonlat, np.zeros(len(lonlat), dtype=np.intp), geod, margin_share, least_margin_m)[0]
 
 
-def _convex_ring(
-    lonlat: Floats, geod: Geod, margin_share: float = 0, least_margin_m: float = 0
-) -> _Ring | None:
-    """The convex hull's outline, or None if it is the whole globe."""
-    corners = hull_corners(_around_seams(lonlat), geod)
-    if corners is None:
-        return None
-    area_m2, perimeter_m = geod.polygon_area_perimeter(*corners.T)
+def _convex_hulls(
+    lonlat: Floats, owner: Ints, geod: Geod, margin_share: float = 0, least_margin_m: float = 0
+) -> Geometries:
+    """The convex hull of the rows of each `owner`, which counts up from 0."""
+    polygons = np.full(owner[-1] + 1, GLOBE)
+    lonlat, owner = _around_seams(lonlat, owner)
+    corners = hull_corners(lonlat, owner, geod)
+    lonlat, owner = lonlat[corners], owner[corners]
+    rings = np.split(lonlat, owner.searchsorted(np.arange(1, len(polygons))))
+    area_m2, perimeter_m = np.transpose([geod.polygon_area_perimeter(*ring.T) for ring in rings])
     thin_m = _thin_m(perimeter_m)
-    margin_m = max(least_margin_m, margin_share * perimeter_m / 2)
-    if abs(area_m2) <= thin_m * perimeter_m / 4:
-        margin_m = max(margin_m, thin_m)
-    if margin_m:
+    margin_m = np.maximum(least_margin_m, margin_share * perimeter_m / 2)
+    margin_m = np.maximum(margin_m, thin_m * (np.abs(area_m2) <= thin_m * perimeter_m / 4))
+    if (is_widened := margin_m[owner] > 0).any():
         azimuths = np.linspace(0, 360, 48 if margin_share else 12, endpoint=False)
-        around = np.repeat(corners, len(azimuths), axis=0)
-        corners = hull_corners(
-            geod_forward(geod, around, np.resize(azimuths, len(around)), np.array(margin_m)), geod
+        rows = np.flatnonzero(is_widened).repeat(len(azimuths))
+        around = geod_forward(geod, lonlat[rows], np.resize(azimuths, len(rows)), margin_m[owner[rows]])
+        corners = hull_corners(around, owner[rows], geod)
+        lonlat, owner = _joined(
+            (lonlat[~is_widened], owner[~is_widened]), (around[corners], owner[rows[corners]])
         )
-    return None if corners is None else _Ring(corners, thin_m)
+    if len(owner):
+        drawn, ring = np.unique(owner, return_inverse=True)
+        polygons[drawn] = fill_rings(*_outlines(lonlat, ring, thin_m[drawn], geod))
+    return polygons
 
 
-def _thin_m(perimeter_m: float) -> float:
+def _thin_m(perimeter_m: Floats | float) -> Floats:
     """The width below which a hull is a line, to be given this much on each side."""
-    return max(_LEAST_MARGIN_M, _MARGIN_PER_LENGTH * perimeter_m / 2)
+    return np.maximum(_LEAST_MARGIN_M, _MARGIN_PER_LENGTH * perimeter_m / 2)
 
 
-def _around_seams(lonlat: Floats) -> Floats:
+def _joined(*lists: tuple[Floats, Ints]) -> tuple[Floats, Ints]:
+    """Several lists of places and their owners as one, sorted by owner."""
+    lonlat, owner = map(np.concatenate, zip(*lists, strict=True))
+    order = np.argsort(owner, kind="stable")
+    return lonlat[order], owner[order]
+
+
+def _around_seams(lonlat: Floats, owner: Ints) -> tuple[Floats, Ints]:
     """A pole, or a place on 180°, has several spellings. Step around it, so that the hull holds them all."""
-    at_pole = np.abs(lonlat[:, 1]) > 90 - _NUDGE_DEG
-    on_seam = lonlat[(np.abs(lonlat[:, 0]) == 180) & ~at_pole, 1]
-    beside = [
-        np.column_stack([np.full(len(on_seam), side * (180 - _NUDGE_DEG)), on_seam]) for side in (-1, 1)
+    lon, lat = lonlat.T
+    at_pole = np.abs(lat) > 90 - _NUDGE_DEG
+    on_seam = (np.abs(lon) == 180) & ~at_pole
+    if not (at_pole | on_seam).any():
+        return lonlat, owner
+    steps = [(on_seam, side * (180 - _NUDGE_DEG), lat[on_seam]) for side in (-1, 1)]
+    steps += [
+        (at_pole, turn, np.copysign(90 - 2 * _NUDGE_DEG, lat[at_pole])) for turn in (-135, -45, 45, 135)
     ]
-    for side in np.unique(np.sign(lonlat[at_pole, 1])):
-        beside.append(np.column_stack([[-135, -45, 45, 135], np.full(4, side * (90 - 2 * _NUDGE_DEG))]))
-    return np.vstack([lonlat[~at_pole], *beside])
+    beside = [(np.column_stack(np.broadcast_arrays(*place)), owner[rows]) for rows, *place in steps]
+    return _joined((lonlat[~at_pole], owner[~at_pole]), *beside)
 
 
-def _fill(rings: list[_Ring | None], geod: Geod) -> list[shapely.Geometry]:
-    """The polygon within each ring. Following all their edges at once is much quicker than one by one."""
-    if not (drawn := [ring for ring in rings if ring]):
-        return [GLOBE] * len(rings)
-    owner = np.repeat(np.arange(len(drawn)), [len(ring.corners) for ring in drawn])
-    tolerance_deg = np.minimum(EDGE_TOLERANCE_DEG, [ring.thin_m / 50 / METRES_PER_DEGREE for ring in drawn])
-    starts, ends = (np.vstack([np.roll(ring.corners, by, axis=0) for ring in drawn]) for by in (0, -1))
-    vertices, edge = geodesics(starts, ends, geod, tolerance_deg[owner])
+def _outlines(corners: Floats, ring: Ints, thin_m: Floats, geod: Geod) -> tuple[Floats, Ints]:
+    """Closed rings that follow the geodesics between the corners of each `ring`, and each vertex's ring."""
+    is_last = np.diff(ring, append=-1) != 0
+    following = np.where(is_last, ring.searchsorted(ring), np.arange(len(ring)) + 1)
+    tolerance_deg = np.minimum(EDGE_TOLERANCE_DEG, thin_m / 50 / METRES_PER_DEGREE)
+    vertices, edge = geodesics(corners, corners[following], geod, tolerance_deg[ring])
     # An edge ends where the next begins, so only a ring's last edge keeps its end.
-    kept = (np.diff(edge, append=-1) == 0) | (np.diff(owner[edge], append=-1) != 0)
-    outlines = iter(np.split(vertices[kept], np.flatnonzero(np.diff(owner[edge[kept]])) + 1))
-    return [fill_ring(next(outlines), left_side=ring.left_side) if ring else GLOBE for ring in rings]
+    kept = (np.diff(edge, append=-1) == 0) | is_last[edge]
+    return vertices.compress(kept, axis=0), ring[edge[kept]]
 
 
 def _concave_hull(lonlat: Floats, geod: Geod, ratio: float) -> shapely.Geometry:
-    places = _around_seams(lonlat)
+    places = _around_seams(lonlat, np.zeros(len(lonlat), dtype=np.intp))[0]
     plane = stereographic(to_vectors(*places.T))
     outline = shapely.concave_hull(shapely.multipoints(plane), ratio)
     length_m = outline.length * geod.a  # This is half the perimeter, since the plane is at half scale.
@@ -151,9 +161,8 @@ def _concave_hull(lonlat: Floats, geod: Geod, ratio: float) -> shapely.Geometry:
     ring = shapely.get_coordinates(shapely.orient_polygons(outline).exterior)
     corners = places[KDTree(plane).query(ring[:-1])[1]]
     perimeter_m = geod_inverse(geod, corners, np.roll(corners, -1, axis=0))[2].sum()
-    polygon = _fill([_Ring(corners, _thin_m(perimeter_m), left_side=np.hypot(*plane.T).max() > 0.98)], geod)[
-        0
-    ]
+    vertices = _outlines(corners, np.zeros(len(corners), dtype=np.intp), _thin_m(perimeter_m[None]), geod)[0]
+    polygon = fill_ring(vertices, left_side=np.hypot(*plane.T).max() > 0.98)
     # An edge is straight in the plane but a geodesic on the ground, so it can pass inside a point.
     shapely.prepare(polygon)
     strays = np.flatnonzero(~shapely.intersects_xy(polygon, *places.T))

@@ -13,7 +13,7 @@ from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
 from geocluster.geometry.adjacency.delaunay import to_axes, triangulate
 from geocluster.geometry.adjacency.points import meetings
-from geocluster.shapes.areas import measure_territories, polygon_table
+from geocluster.shapes.areas import Regions
 from geocluster.shapes.cells.center_cells import center_cells, nearest_centers
 from geocluster.shapes.cells.row_cells import row_cells
 from geocluster.shapes.clipping import clip_polygons, read_clip
@@ -54,7 +54,7 @@ def territories(
     )
     cluster = np.flatnonzero(np.isfinite(centers[:, 0]))
     mask = read_clip(clip, np.vstack([centers, rows]), rows, geod)
-    return polygon_table(cluster, _clipped(center_cells(centers[cluster], mask, geod), mask), geod)
+    return Regions(cluster, _clipped(center_cells(centers[cluster], mask, geod), mask), geod).table()
 
 
 def cluster_territories(
@@ -77,6 +77,19 @@ def cluster_territories(
     >>> table.contains(shapely.Point(2.4, 30)).tolist(), table.contains(shapely.Point(2.6, 30)).tolist()
     ([True, False], [False, False])
     """
+    return territory_regions(lon, lat, labels, geod, centers, shapes, clip).table()
+
+
+def territory_regions(
+    lon: Floats,
+    lat: Floats,
+    labels: Ints,
+    geod: Geod,
+    centers: ArrayLike | None,
+    shapes: Geometries | None,
+    clip: Any,
+) -> Regions:
+    """The polygons of `cluster_territories`."""
     places, labels = as_lonlat(lon, lat), np.asarray(labels, dtype=np.intp)
     if len(labels) != len(places):
         raise InputError(f"There are {len(places):,} places but {len(labels):,} labels.")
@@ -89,7 +102,7 @@ def cluster_territories(
     if shapes is not None:
         shapes = repaired(cut_at_seams(shapely.force_2d(np.asarray(shapes, dtype=object)[located])))
     if not codes.any():
-        return polygon_table(cluster, polygons[1:], geod)
+        return Regions(cluster, polygons[1:], geod)
     if shapes is not None and (has_area := shapely.area(shapes) > 0)[codes > 0].all():
         polygons[: codes.max() + 1] = dissolve(shapes[has_area], codes[has_area])
         mask = None
@@ -97,24 +110,24 @@ def cluster_territories(
             # The middle of a bent or scattered shape may be at sea, or in another country.
             inside = shapely.point_on_surface(single_parts(shapes[codes > 0], 2)[0])
             mask = read_clip(clip, places, shapely.get_coordinates(inside), geod, polygons[1:])
-        return polygon_table(cluster, _clipped(polygons[1:], mask), geod)
+        return Regions(cluster, _clipped(polygons[1:], mask), geod)
     if shapes is not None:
         extent = np.vstack([places, outline_places(shapes)[0]])
     if _are_nearest(places, labels, middles, geod):
         mask = read_clip(clip, np.vstack([middles, extent]), places, geod)
         polygons[1:] = center_cells(middles[cluster], mask, geod)
-        return polygon_table(cluster, _clipped(_with_strays(polygons, places, codes, mask)[1:], mask), geod)
+        return Regions(cluster, _clipped(_with_strays(polygons, places, codes, mask)[1:], mask), geod)
 
-    def within(mask: Geometries | None) -> Geometries:
+    def within(mask: Geometries | None) -> Regions:
         polygons[: codes.max() + 1] = row_cells(places, codes, mask)
-        return _clipped(_with_strays(polygons, places, codes, mask)[1:], mask)
+        return Regions(cluster, _clipped(_with_strays(polygons, places, codes, mask)[1:], mask), geod)
 
     drawn = within(mask := read_clip(clip, extent, places[codes > 0], geod))
-    if mask is not None and _is_data(clip) and measure_territories(drawn, geod=geod).pieces.max() > 1:
+    if mask is not None and _is_data(clip) and drawn.measures()["pieces"].max() > 1:
         joints = _meeting_places(places, codes)
         if (holding(joints, mask) < 0).any():
             drawn = within(read_clip(clip, np.vstack([extent, joints]), places, geod))
-    return polygon_table(cluster, drawn, geod)
+    return drawn
 
 
 def _is_data(clip: Any) -> bool:

@@ -4,70 +4,119 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pyproj import Geod
 
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Bools, Floats, Ints
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.threads import chunks, map_threads
 
 METRES_PER_DEGREE = 111_320.0
 EDGE_TOLERANCE_DEG = 2e-4
 
-_FIRST_STEP_DEG = 3.0
+SPAN_DEG = 6.0  # Curves are sampled in spans of up to this length.
+
 _WIDEST_STEP_DEG = 5.0
+_WIDEST_SPAN_DEG = 30.0
+_MOST_EDGES = 64  # A span that needs more is divided, since it may need them at one end only.
+_MOST_ROUGH_SPANS = 200
 _ROUNDING_DEG = 1e-11  # This is about a micrometre.
 _ROWS_AT_ONCE = 4096
-_MAX_ROUNDS = 22  # Only a curve through a pole, where longitude jumps, gets this far.
+_MAX_ROUNDS = 16  # Only a curve through a pole, where longitude jumps, gets this far.
+_SAMPLES = np.linspace(0, 1, 6)
+_TO_POWERS = np.linalg.inv(np.vander(_SAMPLES))[:-1, 1:]
 
+Complexes = NDArray[np.complex128]
 Locate = Callable[[Ints, Floats], Floats]
+Slack = Callable[[Ints, Floats], tuple[Floats, Floats | float]]
 
 
-def follow(
-    locate: Locate,
-    length_deg: Floats,
-    tolerance_deg: Callable[[Ints, Floats], Floats],
-    on_ground: bool = False,
-) -> tuple[Floats, Ints]:
+def follow(locate: Locate, length_deg: Floats, slack: Slack, on_ground: bool = False) -> tuple[Floats, Ints]:
     """Return vertices (lon, lat), in order, and the curve that each belongs to.
 
     `locate(curve, share)` gives the places at shares 0..1 of the way along curves of about `length_deg`.
-    `tolerance_deg(curve, lonlat)` says how far a straight edge may stray near those places: on a flat map
-    in degrees, or `on_ground` in degrees of arc, which near a pole takes far fewer vertices.
+    `slack(curve, lonlat)` says how far a straight edge may stray near those places: on a flat map in degrees,
+    or `on_ground` in degrees of arc, which near a pole takes far fewer vertices. It also says by how many
+    degrees of arc rounding may have moved them, since no number of vertices can follow that.
+
+    Locating is costly, so it is done for six samples a span, and the vertices lie on the polynomial through
+    those. A span that is too rough for that is divided at its samples.
     """
-    counts = np.ceil(length_deg / _FIRST_STEP_DEG).astype(int).clip(1) + 1
-    curve = np.repeat(np.arange(len(counts)), counts)
-    share = (np.arange(len(curve)) - (counts.cumsum() - counts)[curve]) / (counts - 1)[curve]
-    lonlat = locate(curve, share)
-    unsettled = share < 1
-    for _ in range(_MAX_ROUNDS):
-        start = np.flatnonzero(unsettled)
-        if not len(start):
+    n_spans = np.ceil(length_deg / SPAN_DEG).astype(np.intp).clip(1)
+    curve, rank = runs(n_spans)
+    low, high = rank / n_spans[curve], (rank + 1) / n_spans[curve]
+    settled = []
+    for rounds_left in reversed(range(_MAX_ROUNDS)):
+        shares = between(low, high, _SAMPLES[:, np.newaxis])
+        curves = np.tile(curve, len(_SAMPLES))
+        lonlat = locate(curves, shares.ravel())
+        lon, lat = lonlat.T.reshape(2, *shares.shape)
+        steps = wrap_longitudes(np.diff(lon, axis=0)) + 1j * np.diff(lat, axis=0)
+        tolerance_deg, rounding_deg = np.reshape(np.broadcast_arrays(*slack(curves, lonlat)), (2, *lon.shape))
+        n_edges, is_rough = _edges_needed(
+            steps, np.abs(lat).min(axis=0), tolerance_deg.min(axis=0), rounding_deg.max(axis=0), on_ground
+        )
+        # Dividing doesn't smooth noise, and would go on until memory ran out.
+        is_noisy = np.bincount(curve, is_rough, len(n_spans)) > _MOST_ROUGH_SPANS * n_spans
+        is_done = ~is_rough | is_noisy[curve] | (rounds_left == 0)
+        spans = (curve, low, high, n_edges, (lon + 1j * lat)[[0, -1]], steps)
+        settled.append([column[..., is_done] for column in spans])
+        if is_done.all():
             break
-        # Each edge is tested at two places, since one in the middle would miss an S-bend.
-        probe_share = share[start, None] + (share[start + 1] - share[start])[:, None] * [1 / 3, 2 / 3]
-        probes = locate(np.repeat(curve[start], 2), probe_share.ravel()).reshape(-1, 2, 2)
-        edge, offsets = lonlat[start + 1] - lonlat[start], probes - lonlat[start, None]
-        edge[:, 0], offsets[..., 0] = wrap_longitudes(edge[:, 0]), wrap_longitudes(offsets[..., 0])
-        nearest_equator_deg = np.minimum(np.abs(lonlat[start, 1]), np.abs(lonlat[start + 1, 1]))
-        scale = np.column_stack([np.cos(np.radians(nearest_equator_deg)), np.ones(len(start))])
-        stray = arc_stray = _stray(edge * scale, offsets * scale[:, None])
-        if not on_ground:
-            stray = _stray(edge, offsets)
-        # Beside a pole, rounding alone moves a longitude further than any tolerance.
-        split = (stray > tolerance_deg(curve[start], probes[:, 0])) & (arc_stray > _ROUNDING_DEG)
-        split |= (np.abs(edge[:, 0]) > _WIDEST_STEP_DEG) & (scale[:, 0] > np.radians(_ROUNDING_DEG))
-        unsettled[start[~split]] = False
-        at = np.repeat(start[split] + 1, 2)
-        lonlat = np.insert(lonlat, at, probes[split].reshape(-1, 2), axis=0)
-        share = np.insert(share, at, probe_share[split].ravel())
-        curve, unsettled = np.insert(curve, at, curve[at]), np.insert(unsettled, at, True)
-    return lonlat, curve
+        curve, shares = np.tile(curve[is_rough], len(steps)), shares[:, is_rough]
+        low, high = shares[:-1].ravel(), shares[1:].ravel()
+    curve, low, high, n_edges, ends, steps = map(np.hstack, zip(*settled, strict=True))
+    order = np.lexsort((low, curve))
+    is_last = high[order] == 1
+    span, rank = runs(n_edges[order] + is_last)
+    span = order[span]
+    places = _interpolated(ends, steps, span, rank / n_edges[span])
+    return np.column_stack([wrap_longitudes(places.real), places.imag.clip(-90, 90)]), curve[span]
 
 
-def _stray(edges: Floats, offsets: Floats) -> Floats:
-    """How far from each edge the farther of its two probes is. All are measured from the edge's start."""
-    along = np.einsum("epc,ec->ep", offsets, edges) / (edges**2).sum(axis=1).clip(1e-300)[:, None]
-    return np.linalg.norm(offsets - along.clip(0, 1)[..., None] * edges[:, None], axis=2).max(axis=1)
+def between(low: Floats, high: Floats, share: Floats) -> Floats:
+    """The values at shares of the way from `low` to `high`. Rounding keeps their order, and both ends."""
+    return np.where(share == 1, high, low + (high - low) * share)
+
+
+def runs(counts: Ints) -> tuple[Ints, Ints]:
+    """For runs of these lengths, laid end to end: the run that each item is in, and its rank there.
+
+    >>> [each.tolist() for each in runs(np.array([2, 0, 1]))]
+    [[0, 0, 2], [0, 1, 0]]
+    """
+    run = np.repeat(np.arange(len(counts)), counts)
+    return run, np.arange(len(run)) - (counts.cumsum() - counts)[run]
+
+
+def _edges_needed(
+    steps: Complexes, least_lat: Floats, tolerance_deg: Floats, rounding_deg: Floats, on_ground: bool
+) -> tuple[Ints, Bools]:
+    """How many equal edges keep each span within its tolerance, and which spans are too rough to say."""
+    cos_lat, rounding_deg = np.cos(np.radians(least_lat)), rounding_deg.clip(_ROUNDING_DEG)
+    is_off_pole = cos_lat > np.radians(rounding_deg)
+    # Beside a pole, rounding alone moves a longitude further than any tolerance.
+    tolerance_deg = np.maximum(tolerance_deg, rounding_deg / (1 if on_ground else cos_lat))
+    steps = steps * is_off_pole
+    travel_deg = np.abs(steps).sum(axis=0)
+    if on_ground:
+        steps = steps.real * cos_lat + 1j * steps.imag
+    heading = steps[1:] + steps[:-1]
+    bends = (np.diff(steps, axis=0) * heading.conj()).imag / np.abs(heading).clip(1e-300)
+    # The sharpest bend may be at an end of the span, a step beyond those that are measured.
+    sharpest = np.abs(bends).max(axis=0) + np.abs(np.diff(bends, axis=0)).max(axis=0)
+    n_edges = np.maximum(len(steps) * np.sqrt(sharpest / 8 / tolerance_deg), travel_deg / _WIDEST_STEP_DEG)
+    is_rough = np.abs(np.diff(steps, 3, axis=0)).max(axis=0) > 2 * tolerance_deg
+    is_rough |= (n_edges > _MOST_EDGES) | (travel_deg > _WIDEST_SPAN_DEG)
+    return np.ceil(np.where(is_rough, 1, n_edges)).astype(np.intp).clip(1), is_rough
+
+
+def _interpolated(ends: Complexes, steps: Complexes, span: Ints, share: Floats) -> Complexes:
+    """The places, as lon + i·lat, at these shares of the way along spans. The ends keep every digit."""
+    offsets = np.zeros(len(span), dtype=np.complex128)
+    for coefficients in _TO_POWERS @ steps.cumsum(axis=0):
+        offsets = (offsets + coefficients[span]) * share
+    return np.where(share == 1, ends[1, span], ends[0, span] + offsets)
 
 
 def geodesics(starts: Floats, ends: Floats, geod: Geod, tolerance_deg: Floats | float) -> tuple[Floats, Ints]:
@@ -80,7 +129,7 @@ def geodesics(starts: Floats, ends: Floats, geod: Geod, tolerance_deg: Floats | 
         return lonlat
 
     tolerances_deg = np.broadcast_to(tolerance_deg, len(starts))
-    return follow(locate, np.degrees(length_m / geod.a), lambda pair, _: tolerances_deg[pair])
+    return follow(locate, np.degrees(length_m / geod.a), lambda pair, _: (tolerances_deg[pair], 0))
 
 
 def geod_inverse(geod: Geod, starts: Floats, ends: Floats) -> tuple[Floats, Floats, Floats]:

@@ -13,7 +13,7 @@ from pyproj import Geod
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.errors import name_rows
 from geocluster.notices import notice
-from geocluster.sphere.curves import EDGE_TOLERANCE_DEG, geod_inverse, geodesics
+from geocluster.sphere.curves import EDGE_TOLERANCE_DEG, geod_inverse, geodesics, runs
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.sphere.parts import Geometries, single_parts
 
@@ -127,9 +127,13 @@ def along_great_circles(vertices: Floats, path: Ints) -> tuple[Floats, Ints]:
 
 def subdivided(vertices: Floats, path: Ints, pieces: Floats) -> tuple[Floats, Ints]:
     """The paths, with the edge after each vertex cut into at least that many equal `pieces`."""
-    counts = np.ones(len(path), dtype=np.intp)
-    counts[:-1] = np.where(np.diff(path) == 0, np.maximum(np.ceil(pieces), 1), 1)
-    before = np.repeat(np.arange(len(counts)), counts)
-    share = (np.arange(len(before)) - (np.cumsum(counts) - counts)[before]) / counts[before]
-    steps = np.diff(vertices, axis=0, append=vertices[-1:])
-    return vertices[before] + share[:, np.newaxis] * steps[before], path[before]
+    cut = np.flatnonzero((pieces > 1) & (np.diff(path) == 0))
+    counts = np.ceil(pieces[cut]).astype(np.intp)
+    edge, rank = runs(counts - 1)
+    before, share = cut[edge], (rank + 1) / counts[edge]
+    added = vertices[before] + share[:, np.newaxis] * (vertices[before + 1] - vertices[before])
+    repeats = np.ones(len(path), dtype=np.intp)
+    repeats[cut] = counts
+    vertices = vertices.repeat(repeats, axis=0)
+    vertices[before + 1 + np.arange(len(before))] = added
+    return vertices, path.repeat(repeats)

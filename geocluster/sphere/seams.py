@@ -89,6 +89,16 @@ def split_lines(vertices: Floats, line: Ints) -> tuple[Geometries, Ints]:
     return pieces, np.insert(line, at, line[at])[opens_piece]
 
 
+def fill_rings(vertices: Floats, ring: Ints) -> Geometries:
+    """What `fill_ring` gives for each of many rings, which are numbered from 0."""
+    polygons = shapely.polygons(shapely.linearrings(vertices, indices=ring))
+    is_odd = np.zeros(len(polygons), dtype=bool)
+    is_odd[ring[1:][(np.abs(np.diff(vertices[:, 0])) > 180) & (np.diff(ring) == 0)]] = True
+    is_odd[~is_odd] = ~shapely.is_valid(polygons[~is_odd])
+    polygons[is_odd] = [fill_ring(shapely.get_coordinates(each)) for each in polygons[is_odd]]
+    return polygons
+
+
 def fill_ring(vertices: Floats, *, left_side: bool = False) -> shapely.Geometry:
     """The smaller region that a closed ring bounds, or the one on its left. Edges go the short way round."""
     lon, lat, *height = vertices.T
@@ -96,7 +106,7 @@ def fill_ring(vertices: Floats, *, left_side: bool = False) -> shapely.Geometry:
     winding, reach = int(turns[-1]), int(np.abs(turns).max())
     # This is twice the ring's area on a cylinder, positive if it runs clockwise, or east in the north.
     swept = np.diff(lon + 360 * turns) @ (np.sin(np.radians(lat[1:])) + np.sin(np.radians(lat[:-1])))
-    laps = np.arange(-reach - 1, reach + 2) * winding if winding else range(-reach, reach + 1)
+    laps = np.arange(-reach - 1, reach + 2) * winding if winding else -np.unique(turns)
     rings = [np.column_stack([lon + 360 * (turns + lap), lat, *height]) for lap in laps]
     if winding:
         line = np.vstack([ring[:-1] for ring in rings])

@@ -41,6 +41,7 @@ def assert_voronoi(table, places, labels, probes):
 @settings(max_examples=25)
 @given(clouds([1, 2, 3, 12, 60], [3, 2e3, 3e5, 5e6, 1.9e7]), st.integers(0, 99))
 @example(scatter((0, 90), 3, 30, layout="ring"), 0)
+@example(scatter((0, 90), 3, 3, layout="ring"), 1)
 def test_a_territory_is_the_union_of_its_rows_cells(places, seed):
     labels = np.random.default_rng(seed).integers(-1, 3, len(places))
     size_m = distances_m(places[:1], places).max()

@@ -48,6 +48,32 @@ def test_area_is_pyprojs(corners):
     assert hull_of(np.vstack([corners, inside])).area_km2 == pytest.approx(expected_km2, rel=1e-3)
 
 
+def test_many_hulls_at_once_are_each_as_it_is_alone():
+    groups = [
+        scatter((180, -17), 3e5, 200),
+        scatter((0, 90), 1e6, 40, layout="ring"),
+        np.array([(5.0, 5.0)] * 20),
+        scatter((20, 10), 1.3e7, 50),
+        scatter((8, 50), 2e3, 30, layout="line"),
+        np.array([(180, 1), (-180, 3), (0, -90), (170, 2)]),
+        scatter((-60, 0), 9e6, 300),
+    ]
+    lonlat, labels = np.vstack(groups), np.repeat(300 * np.arange(len(groups)), [*map(len, groups)])
+    order = np.random.default_rng(0).permutation(len(labels))
+    table = hulls(*lonlat[order].T, labels[order], geod=WGS84)
+    assert table.area_km2.tolist() == pytest.approx([hull_of(group).area_km2 for group in groups], rel=1e-4)
+    for hull, group in zip(table.itertuples(), groups, strict=True):
+        assert_holds(hull, group)
+
+
+@pytest.mark.parametrize("center", [(10, 45), (180, -60), (40, 78), (-100, 0)])
+def test_edges_stay_within_their_tolerance_of_pyprojs_geodesics(center):
+    corners = scatter(center, 2.6e6, 3, layout="ring")
+    rim = hull_of(corners).geometry.boundary
+    for start, end in zip(corners, np.roll(corners, 1, axis=0), strict=True):
+        assert shapely.distance(rim, shapely.points(WGS84.npts(*start, *end, 500))).max() < 2.05e-4
+
+
 def test_grid_keeps_its_corners():
     grid = np.stack(np.meshgrid(np.arange(178, 183), np.arange(-2, 3)), axis=-1).reshape(-1, 2)
     expected_km2 = WGS84.polygon_area_perimeter([178, 182, 182, 178], [-2, -2, 2, 2])[0] / 1e6

@@ -54,6 +54,24 @@ def test_clipped_to_the_data(centers):
     assert_nearest_holds(table, centers, points)
 
 
+@pytest.mark.parametrize("gap_m", [5, 4e4, 6e6])
+def test_a_border_stays_within_its_tolerance_of_the_true_one(gap_m):
+    centers = np.array([(10, 50), WGS84.fwd(10, 50, 33, gap_m)[:2]])
+    ring = shapely.get_coordinates(territories(*centers.T, geod=WGS84).geometry[0])
+    middles = (ring[1:] + ring[:-1]) / 2
+    middles = middles[(np.abs(middles) < [180, 90]).all(axis=1)]
+    # The true border passes between the corners of a small square round the middle of each edge.
+    corners = middles[:, None] + 2.05e-4 * np.array([(1, 1), (1, -1), (-1, 1), (-1, -1)])
+    nearest = distances_m(corners.reshape(-1, 2), centers).argmin(axis=1).reshape(-1, 4)
+    assert np.ptp(nearest, axis=1).all()
+
+
+def test_centres_a_millimetre_apart_need_no_more_vertices():
+    table = territories(*np.transpose([(10, 50), WGS84.fwd(10, 50, 33, 7e-4)[:2]]), geod=WGS84)
+    assert table.is_valid.all() and table.count_coordinates().max() < 3_000
+    assert table.area_km2.sum() == pytest.approx(EARTH_KM2, rel=1e-9)
+
+
 def test_on_a_sphere():
     sphere, centers = Geod(a=6_371_000, f=0), scatter((0, 0), 1.5e7, 5)
     table = territories(*centers.T, geod=sphere)

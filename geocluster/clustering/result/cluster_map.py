@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
     from geocluster.maps import Scene
     from geocluster.maps.streets import Streets
+    from geocluster.shapes.areas import Regions
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,53 +66,49 @@ class ClusterMap:
 
     def hulls(self, concave: bool | float = False) -> "GeoDataFrame":
         """Each cluster's hull, which holds the whole of its lines and polygons."""
-        from geocluster.shapes import hulls
+        from geocluster.shapes.hull import hull_regions
 
         places, labels = self._extent("hulls")
         return self._described(
-            hulls(places[:, 0], places[:, 1], labels, geod=self.outcome.earth.geod, concave=concave)
+            hull_regions(places[:, 0], places[:, 1], labels, self.outcome.earth.geod, concave), {}
         )
 
     def territories(self, clip: Any = None) -> "GeoDataFrame":
         """Each cluster's territory, with its load, its share of the mean, its pieces and its compactness."""
-        from geocluster.shapes import cluster_territories, measure_territories
+        from geocluster.shapes.territory import territory_regions
 
         rows, outcome, geod = self.rows, self.outcome, self.outcome.earth.geod
         places = np.where(outcome.fitted(rows.located)[:, None], require_places(rows, "territories"), np.nan)
         centers, clip = self.center_places, open_drawn(clip, "clip")
         assert centers is not None
-        frame = cluster_territories(
-            places[:, 0],
-            places[:, 1],
-            outcome.labels,
-            geod=geod,
-            centers=centers,
-            shapes=rows.shapes,
-            clip=clip,
+        regions = territory_regions(
+            places[:, 0], places[:, 1], outcome.labels, geod, centers, rows.shapes, clip
         )
-        measured, clusters = measure_territories(frame.geometry, geod=geod), frame["cluster"].to_numpy()
-        # Islands and coasts cut a polygon up, but don't make a territory any less of one piece.
-        pieces = measured["pieces"].to_numpy() if outcome.pieces is None else outcome.pieces[clusters]
+        clusters = regions.cluster
         loads = {
             "n": self.totals.sizes,
             "weight": self.totals.weights,
             "share": load_shares(outcome, self.totals),
         }
-        own = {name: values[clusters] for name, values in loads.items()}
-        own |= {"pieces": pieces, "compactness": measured["compactness"].to_numpy()}
-        return self._described(frame.assign(**own), lat=centers[clusters, 1], lon=centers[clusters, 0])
+        own = {name: values[clusters] for name, values in loads.items()} | regions.measures()
+        if outcome.pieces is not None:
+            # Islands and coasts cut a polygon up, but don't make a territory any less of one piece.
+            own["pieces"] = outcome.pieces[clusters]
+        return self._described(regions, own, lat=centers[clusters, 1], lon=centers[clusters, 0])
 
-    def _described(self, frame: "GeoDataFrame", **last: Floats) -> "GeoDataFrame":
-        """Give polygons their clusters' numbers, groups, names and stats, and then the columns `last`."""
-        outcome, clusters = self.outcome, frame["cluster"].to_numpy()
+    def _described(self, regions: "Regions", first: Table, **last: Floats) -> "GeoDataFrame":
+        """The polygons, with their clusters' numbers, groups, names and stats between `first` and `last`."""
+        outcome = self.outcome
         told: Table = {} if outcome.names is None else {"name": np.array(outcome.names, dtype=object)}
         if outcome.by is not None:
-            told[free_name(outcome.by, [*frame, *told, *last])] = [*self.table.values()][1]
+            taken = ["cluster", "area_km2", "geometry", *first, *told, *last]
+            told[free_name(outcome.by, taken)] = [*self.table.values()][1]
         if outcome.stats:
             told |= cluster_stats(outcome.stats, self.rows, outcome.labels, outcome.n_clusters)
         columns = {"cluster": outcome.cluster_numbers, **told}
-        frame = frame.assign(**{name: values[clusters] for name, values in columns.items()}, **last)
-        return frame[[*frame.columns.drop("geometry"), "geometry"]]
+        return regions.table(
+            first | {name: values[regions.cluster] for name, values in columns.items()} | last
+        )
 
     def scene(self, *, tooltips: bool = False, members: Ints | slice = slice(None)) -> "Scene":
         """What the functions of `geocluster.maps` draw."""

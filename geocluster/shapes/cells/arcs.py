@@ -1,16 +1,14 @@
 """Arcs of the great circles that lie halfway between pairs of places."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.sphere.curves import follow
+from geocluster.sphere.curves import SPAN_DEG, Locate, Slack, between, follow, runs
 from geocluster.sphere.parts import Geometries
 from geocluster.sphere.seams import split_lines
 from geocluster.sphere.vectors import normalized, tangent_axes
 
-_STEP_RAD = np.radians(3)
+_STEP_RAD = np.radians(SPAN_DEG)
 
 
 class Bisectors:
@@ -42,11 +40,7 @@ class Bisectors:
 
 
 def trace_arcs(
-    first: Floats,
-    last: Floats,
-    locate: Callable[[Ints, Floats], Floats],
-    tolerance_deg: Callable[[Ints, Floats], Floats],
-    on_ground: bool = False,
+    first: Floats, last: Floats, locate: Locate, slack: Slack, on_ground: bool = False
 ) -> tuple[Geometries, Ints]:
     """Lines in degrees, cut at 180°, from the angles `first` to `last`; and the arc of each line.
 
@@ -57,14 +51,13 @@ def trace_arcs(
     # All arcs are divided at the same angles, so that those which run side by side don't cross.
     lowest = np.floor(first / _STEP_RAD)
     counts = (np.ceil(last / _STEP_RAD) - lowest).astype(np.intp).clip(1)
-    arc = np.repeat(np.arange(len(counts)), counts)
-    rank = np.arange(len(arc)) - (counts.cumsum() - counts)[arc]
+    arc, rank = runs(counts)
     low = np.where(rank == 0, first[arc], (lowest[arc] + rank) * _STEP_RAD)
     high = np.where(rank == counts[arc] - 1, last[arc], (lowest[arc] + rank + 1) * _STEP_RAD)
     lonlat, piece = follow(
-        lambda piece, share: locate(arc[piece], low[piece] * (1 - share) + high[piece] * share),
+        lambda piece, share: locate(arc[piece], between(low[piece], high[piece], share)),
         np.zeros(len(arc)),
-        lambda piece, lonlat: tolerance_deg(arc[piece], lonlat),
+        lambda piece, lonlat: slack(arc[piece], lonlat),
         on_ground,
     )
     is_repeat = (np.diff(piece, prepend=-1) > 0) & (rank[piece] > 0)

@@ -14,6 +14,7 @@ from geocluster.sphere.curves import geod_inverse
 from geocluster.sphere.parts import Geometries
 from geocluster.sphere.vectors import normalized, stereographic, to_degrees, to_vectors
 
+_DISTANCE_ROUNDING_RAD = 3e-15
 _FEWEST_FOR_TRIANGLES = 5
 _LONGEST_EDGE_RAD = 0.06
 _LONGEST_LINEAR_CHORD = 1.95
@@ -72,15 +73,18 @@ def _trace(ends: Floats, first: Floats, last: Floats, geod: Geod, reach: float) 
         root = guess * np.divide(at_sphere, change, out=np.ones(len(pair)), where=change != 0)
         # Near a centre's antipode it isn't, and a bracketed search takes over.
         hard = np.flatnonzero((np.abs(root - guess) > 0.01) | (chord > _LONGEST_LINEAR_CHORD))
-        tolerances = {"xatol": 2e-6, "fatol": 1e-9}
-        root[hard] = np.nan_to_num(find_root(lead_m, (-1.0, 1.0), args=(hard,), tolerances=tolerances).x)
+        if len(hard):
+            tolerances = {"xatol": 2e-6, "fatol": 1e-9}
+            root[hard] = np.nan_to_num(find_root(lead_m, (-1.0, 1.0), args=(hard,), tolerances=tolerances).x)
         return place(root, rows)
 
-    def tolerance_deg(pair: Ints, lonlat: Floats) -> Floats:
+    def slack(pair: Ints, lonlat: Floats) -> tuple[Floats, Floats]:
         distance = np.linalg.norm(to_vectors(*lonlat.T) - left[pair], axis=1)
-        return np.where(distance > reach + _LONGEST_EDGE_RAD, np.inf, edge_tolerance_deg(distance))
+        tolerance_deg = np.where(distance > reach + _LONGEST_EDGE_RAD, np.inf, edge_tolerance_deg(distance))
+        # Far from two close centres, the last digit of a distance moves their bisector a long way.
+        return tolerance_deg, np.degrees(_DISTANCE_ROUNDING_RAD * distance / gaps[pair])
 
-    return trace_arcs(first, last, locate, tolerance_deg)[0]
+    return trace_arcs(first, last, locate, slack)[0]
 
 
 def _delaunay(vectors: Floats) -> tuple[Ints, Ints, Floats]:

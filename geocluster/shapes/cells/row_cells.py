@@ -109,6 +109,8 @@ def _arcs(left: Floats, right: Floats, start: Floats, end: Floats) -> tuple[Geom
     """Lines in degrees from `start` to `end` between the sites `left` and `right`, and the arc of each."""
     bisectors = Bisectors(left, right)
     first, last = bisectors.between(start, end)
+    # Rounding leaves a junction a little off its bisectors.
+    rounding_deg = np.degrees(np.abs((np.array([start, end]) * bisectors.across).sum(axis=2)).sum(axis=0))
 
     def locate(arc: Ints, angle: Floats) -> Floats:
         vectors = bisectors.vectors(arc, angle)
@@ -117,12 +119,12 @@ def _arcs(left: Floats, right: Floats, start: Floats, end: Floats) -> tuple[Geom
             vectors[is_end] = ends[arc[is_end]]
         return np.column_stack(to_degrees(vectors))
 
-    def tolerance_deg(arc: Ints, lonlat: Floats) -> Floats:
+    def slack(arc: Ints, lonlat: Floats) -> tuple[Floats, Floats]:
         distance_rad = np.linalg.norm(to_vectors(*lonlat.T) - left[arc], axis=1)
-        return edge_tolerance_deg(distance_rad, _MOST_TOLERANCE_DEG)
+        return edge_tolerance_deg(distance_rad, _MOST_TOLERANCE_DEG), rounding_deg[arc]
 
     last[last == first] += 1e-15
-    return trace_arcs(first, last, locate, tolerance_deg, on_ground=True)
+    return trace_arcs(first, last, locate, slack, on_ground=True)
 
 
 def _far_side(borders: _Borders) -> shapely.Geometry:
