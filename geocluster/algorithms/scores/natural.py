@@ -179,7 +179,7 @@ class _Scan:
         return np.array([choice.cost for choice in found]), [choice.sites for choice in found]
 
     def _labels(self, medoids: Ints) -> Ints:
-        labels = self.table[:, medoids].argmin(axis=1)
+        labels = self.table.take(medoids, axis=1).argmin(axis=1)
         labels[medoids] = np.arange(len(medoids))
         return labels
 

@@ -121,12 +121,13 @@ class _Clusters:
     """One labeling's clusters, ready to sum distances over."""
 
     def __init__(self, labels: Ints, weights: Floats) -> None:
-        members = np.flatnonzero(labels >= 0)
-        clusters, codes = np.unique(labels[members], return_inverse=True)
-        self.codes = np.full(len(labels), -1)
-        self.codes[members] = codes
-        self.weights, self.totals = weights, np.bincount(codes, weights[members])
-        self.members = csc_array((weights[members], (codes, members)), shape=(len(clusters), len(labels)))
+        is_member = labels >= 0
+        is_used = np.bincount(labels[is_member], minlength=1) > 0
+        self.codes = np.where(is_member, (is_used.cumsum() - 1)[labels], -1)
+        codes, own_weights = self.codes[is_member], weights[is_member]
+        self.weights, self.totals = weights, np.bincount(codes, own_weights)
+        starts = np.append(0, is_member.cumsum())
+        self.members = csc_array((own_weights, codes, starts), shape=(len(self.totals), len(labels)))
 
     def silhouettes(self, table: Floats, chunk: slice) -> Floats:
         """The silhouettes of the rows in `chunk`, whose distances are the columns of `table`."""
@@ -136,7 +137,8 @@ class _Clusters:
         others_weight = self.totals[codes] - self.weights[chunk]
         within = sums[own] / np.where(others_weight > 0, others_weight, 1)
         sums[own] = np.inf
-        beyond = (sums / self.totals[:, None]).min(axis=0)
+        sums /= self.totals[:, None]
+        beyond = sums.min(axis=0)
         larger = np.maximum(within, beyond)
         values = np.divide(
             beyond - within, larger, out=np.zeros(len(codes)), where=(others_weight > 0) & (larger > 0)

@@ -21,6 +21,7 @@ ROUNDED_DOWN = 1 - 1e-12  # Ten weights of 0.1 must count as 1.
 _PAIRS_PER_TASK = 65_536
 _SAMPLED_PLACES = 256
 _LONG_SHORTLIST = 100  # Beyond this many places, weighing whole nodes is quicker than listing neighbours.
+_FEW_AXES = 3
 
 
 def nearest_places(places: Places, queries: Floats, k: int) -> tuple[Ints, Floats]:
@@ -58,7 +59,9 @@ def core_chords(places: Places, queries: Floats, weight: float) -> Floats:
     if places.weights.sum() < weight * ROUNDED_DOWN:
         return np.full(len(reach), np.inf)
     width = int(np.ceil(weight / places.weights.mean()))
-    if places.space.follows_chords and width > _LONG_SHORTLIST and len(reach):
+    # Shells are thin if each query is about as near to the last one as to its neighbours.
+    has_thin_shells = queries is places.points and places.space.n_axes <= _FEW_AXES
+    if places.space.follows_chords and (has_thin_shells or width > _LONG_SHORTLIST) and len(reach):
         return chords_to_weight(places.tree, places.weights, queries, weight * ROUNDED_DOWN)
     _widen(places, len(reach), width, settle)
     return reach

@@ -1,4 +1,4 @@
-"""How far from each query the points add up to a large weight, without listing them.
+"""How far from each query the points add up to a given weight, without listing them.
 
 That distance differs between two queries by no more than the gap between them. So after one query, the next
 takes whole nodes inside a thin shell, and looks only at the points in the shell itself.
