@@ -1,6 +1,7 @@
 """Write a shapefile: the .shp and its sidecar files."""
 
 import re
+import struct
 import zipfile
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -10,6 +11,7 @@ import shapely
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
+from geocluster.arrays import Floats
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.tables.columns import list_names
 from geocluster.coordinates.wkb import TYPE_NAMES
@@ -30,7 +32,9 @@ from geocluster.staging import staged
 
 _INDEXES = (".qix", ".sbn", ".sbx", ".qpj")  # These describe the old file, so they are removed with it.
 _POINT, _MULTIPOINT = 1, 4
-_HEADER_BYTES, _INDEX_RECORD_BYTES = 100, 8
+_HEADER_BYTES, _INDEX_RECORD_BYTES, _NULL_RECORD_BYTES = 100, 8, 12
+_FILE_CODE, _VERSION = 9994, 1000
+_POINT_RECORD = np.dtype([("number", ">i4"), ("words", ">i4"), ("type", "<i4"), ("x", "<f8"), ("y", "<f8")])
 
 
 def sidecars(path: Path) -> list[Path]:
@@ -150,11 +154,36 @@ def _write_parts(contents: Contents, scratch: Path) -> dict[str, Path]:
         has_m=bool((dimensions >= 2).any()),
     )
     options = {"driver": "ESRI Shapefile", "geometry_type": geometry_type, "encoding": "UTF-8"}
-    is_whole = partial(_is_whole, n_rows=len(contents), has_crs=features.crs is not None)
-    gdal.write(path, {}, features, "geometry", is_whole=is_whole, **options)
-    if columns := distinct_names(contents.beside_geometry(), SHAPEFILE_NAME_BYTES):
+    columns = distinct_names(contents.beside_geometry(), SHAPEFILE_NAME_BYTES)
+    # GDAL makes several system calls for each row. Plain points are simple enough to add afterwards.
+    points = features.xy if columns and features.are_flat_points else None
+    n_rows = len(contents) if points is None else 0
+    is_whole = partial(_is_whole, n_rows=n_rows, has_crs=features.crs is not None)
+    for_gdal = features if points is None else Features(features.crs, wkb=features.wkb[:0])
+    gdal.write(path, {}, for_gdal, "geometry", is_whole=is_whole, **options)
+    if points is not None:
+        _write_points(path, *points)
+    if columns:
         dbf.write(columns, len(contents), path.with_suffix(".dbf"))
     return {part.suffix: part for part in folder.iterdir()}
+
+
+def _write_points(path: Path, x: Floats, y: Floats) -> None:
+    """Write the .shp and the .shx. A point with NaN becomes a null shape, whose record ends at its type."""
+    filled = ~np.isnan(x)
+    sizes = np.where(filled, _POINT_RECORD.itemsize, _NULL_RECORD_BYTES)
+    records = np.empty(len(x), _POINT_RECORD)
+    records["number"], records["words"] = np.arange(1, len(x) + 1), sizes // 2 - 4
+    records["type"], records["x"], records["y"] = filled, x, y
+    body = records.view(np.uint8).reshape(len(x), -1)[np.arange(records.itemsize) < sizes[:, np.newaxis]]
+    if _HEADER_BYTES + body.nbytes >= 2**32:
+        raise InputError("A shapefile's geometry can't pass 4 GB. Write .gpkg instead.")
+    index = np.column_stack([(_HEADER_BYTES + sizes.cumsum() - sizes) // 2, records["words"]]).astype(">u4")
+    bounds = [end(axis) if filled.any() else 0 for end in (np.nanmin, np.nanmax) for axis in (x, y)]
+    for part, data in ((path, body), (path.with_suffix(".shx"), index)):
+        with part.open("wb") as file:
+            file.write(struct.pack(">i20xI", _FILE_CODE, (_HEADER_BYTES + data.nbytes) // 2))
+            file.writelines([struct.pack("<2i4d32x", _VERSION, _POINT, *bounds), data.data])
 
 
 def _is_whole(path: Path, n_rows: int, has_crs: bool) -> bool:
