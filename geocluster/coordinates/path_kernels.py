@@ -11,7 +11,8 @@ from geocluster.coordinates.wkb import COLLECTION, HOLE, LINE, POINT, SHELL
 _LONGEST_STEP = math.radians(3)
 _SMALL_ANGLE = 0.03  # Below this, four terms of the series give every digit of a sine or cosine.
 _NODES, _WEIGHTS = np.array(np.polynomial.legendre.leggauss(3)) / 2
-_MOST_VERTICES_PAIRED = 100  # Past this, GEOS's index is quicker than trying every pair of edges.
+_EDGES_PER_RUN = 8
+_MOST_RUNS, _PAIRS_PER_RUN = 500, 10  # Past these, GEOS's index is quicker at finding edges that cross.
 
 
 @kernel
@@ -74,30 +75,60 @@ def walk_wkb(
     return n_paths
 
 
-@kernel
 def flag_simple_rings(xy: Floats, starts: Ints, flags: Bools) -> None:
-    """Clear the flag of each ring that is long or has no area, or in which two edges cross or touch."""
+    """Clear the flag of each ring that has no area, has edges that cross or touch, or is slow to check."""
+    _flag_simple_rings(xy, starts, flags, np.empty((_MOST_RUNS, 4)))
+
+
+@kernel
+def _flag_simple_rings(xy: Floats, starts: Ints, flags: Bools, boxes: Floats) -> None:
     for ring in range(len(flags)):
-        first, last = starts[ring], starts[ring + 1] - 1
-        flags[ring] = flags[ring] and last - first < _MOST_VERTICES_PAIRED and _is_simple(xy, first, last)
+        flags[ring] = flags[ring] and _is_simple(xy, starts[ring], starts[ring + 1] - 1, boxes)
 
 
 @inner_kernel
-def _is_simple(xy: Floats, first: int, last: int) -> bool:
-    has_area = False
+def _is_simple(xy: Floats, first: int, last: int, boxes: Floats) -> bool:
+    """Edges are compared only between runs whose boxes meet."""
+    n_runs = (last - first + _EDGES_PER_RUN - 1) // _EDGES_PER_RUN
+    if n_runs > len(boxes):
+        return False
+    pairs_left = _PAIRS_PER_RUN * n_runs
+    for run in range(n_runs):
+        start = first + run * _EDGES_PER_RUN
+        west, south, east, north = xy[start, 0], xy[start, 1], xy[start, 0], xy[start, 1]
+        for at in range(start + 1, min(start + _EDGES_PER_RUN, last) + 1):
+            west, east = min(west, xy[at, 0]), max(east, xy[at, 0])
+            south, north = min(south, xy[at, 1]), max(north, xy[at, 1])
+        boxes[run, 0], boxes[run, 1], boxes[run, 2], boxes[run, 3] = west, south, east, north
+        for other in range(run + 1):
+            box = boxes[other]
+            if (box[0] <= east) & (box[1] <= north) & (box[2] >= west) & (box[3] >= south):
+                pairs_left -= 1
+                if pairs_left < 0 or _runs_meet(xy, first, last, first + other * _EDGES_PER_RUN, start):
+                    return False
     for a in range(first, last - 2):
         x, y = xy[a, 0], xy[a, 1]
+        if (xy[a + 1, 0] - x) * (xy[a + 2, 1] - y) != (xy[a + 1, 1] - y) * (xy[a + 2, 0] - x):
+            return True
+    return False
+
+
+@inner_kernel
+def _runs_meet(xy: Floats, first: int, last: int, earlier: int, later: int) -> bool:
+    """Whether an edge of the run from `earlier` meets any but its neighbours in the other run."""
+    for a in range(earlier, min(earlier + _EDGES_PER_RUN, last - 2)):
+        x, y = xy[a, 0], xy[a, 1]
         d_x, d_y = xy[a + 1, 0] - x, xy[a + 1, 1] - y
-        side = d_x * (xy[a + 2, 1] - y) - d_y * (xy[a + 2, 0] - x)
-        has_area |= side != 0
-        for b in range(a + 2, last - (a == first)):
+        nearest = max(a + 2, later)
+        side = d_x * (xy[nearest, 1] - y) - d_y * (xy[nearest, 0] - x)
+        for b in range(nearest, min(later + _EDGES_PER_RUN, last - (a == first))):
             before, side = side, d_x * (xy[b + 1, 1] - y) - d_y * (xy[b + 1, 0] - x)
             if before * side <= 0:  # Edge b meets the line through edge a.
                 e_x, e_y = xy[b + 1, 0] - xy[b, 0], xy[b + 1, 1] - xy[b, 1]
                 start = e_x * (y - xy[b, 1]) - e_y * (x - xy[b, 0])
                 if start * (start + e_x * d_y - e_y * d_x) <= 0:
-                    return False
-    return has_area
+                    return True
+    return False
 
 
 @inner_kernel

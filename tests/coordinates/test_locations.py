@@ -110,6 +110,18 @@ def test_a_ring_that_passes_for_simple_is_valid():
         assert valid[simple].all() and simple.sum() > valid.sum() / 4
 
 
+@pytest.mark.parametrize("n_vertices", [8, 9, 10, 17, 150, 1001])
+def test_a_long_ring_passes_for_simple_only_if_it_is_valid(n_vertices):
+    rng = np.random.default_rng(n_vertices)
+    rings = rng.uniform(0.9, 1, (200, n_vertices)) * np.exp(2j * np.pi * np.arange(n_vertices) / n_vertices)
+    rings[np.arange(200), rng.integers(n_vertices, size=200)] *= rng.uniform(-2, 2, 200)
+    shapes = shapely.polygons(np.stack([rings.real, rings.imag], axis=2))
+    paths = Paths.of_shapes(shapes)
+    flag_simple_rings(paths.xy, paths.starts, simple := np.ones(len(shapes), bool))
+    assert 0 < simple.sum() < len(shapes)
+    assert simple.tolist() == shapely.is_valid(shapes).tolist()
+
+
 def test_rows_stay_in_step_across_batches():
     lon = np.linspace(-170, 170, 50_000)
     shapes = shapely.box(lon - 0.01, -0.01, lon + 0.01, 0.01)

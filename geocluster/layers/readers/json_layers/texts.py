@@ -12,7 +12,7 @@ import numpy as np
 
 from geocluster.errors import InputError
 
-_BYTES_PER_BATCH = 1 << 18
+_BYTES_PER_BATCH = 1 << 20
 _BETWEEN_TEXTS = re.compile(r"\s*")
 
 
