@@ -1,7 +1,6 @@
 """Write maps and plots to files. Nothing here touches pyplot, so it needs no display."""
 
 from functools import partial
-from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -13,8 +12,9 @@ from matplotlib.figure import Figure
 from geocluster.errors import InputError, option
 from geocluster.keywords import Drawing
 from geocluster.maps.interactive.document import explore
+from geocluster.maps.rendering.canvas import figure_bytes, offscreen_figure
 from geocluster.maps.scene import Scene
-from geocluster.maps.static.composition import Size, compose, new_axes, offscreen_figure, prepare
+from geocluster.maps.static.composition import Size, compose, new_axes, prepare
 from geocluster.staging import staged
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -26,11 +26,6 @@ _NOTEBOOK_DPI = 100
 _MOST_PIXELS = 400_000_000
 # Hinting changes a label's width, which would then slip off its halo.
 _UNHINTED: dict[Any, Any] = {"text.hinting": "no_hinting"}
-_SETTINGS: dict[str, dict[str, Any]] = {
-    ".png": {"pil_kwargs": {"compress_level": 3}},  # It takes half the usual time, for a tenth more bytes.
-    ".pdf": {"metadata": {"CreationDate": None}},  # Without a date, the same map is the same file.
-    ".svg": {"metadata": {"Date": None}},
-}
 
 
 def check_map_path(path: str | PathLike[str]) -> Path:
@@ -80,24 +75,17 @@ def save_map(
 @rc_context(_UNHINTED)
 def map_png(scene: Scene, **options: Unpack[Drawing]) -> bytes:
     """The map as a PNG image of a size that suits a notebook."""
-    image = BytesIO()
-    _map_figure(scene, None, options, _NOTEBOOK_DPI).savefig(image, format="png", dpi=_NOTEBOOK_DPI)
-    return image.getvalue()
+    return figure_bytes(_map_figure(scene, None, options, _NOTEBOOK_DPI), "png", dpi=_NOTEBOOK_DPI)
 
 
 def save_figure(figure: Figure | Axes, path: str | PathLike[str], *, dpi: float | None = None) -> None:
     """Write a figure, or the figure that some axes are on, as PNG, SVG or PDF."""
     path = check_figure_path(path)
-    suffix, figure = path.suffix.lower(), cast(Figure, figure.get_figure(root=True))
-    dpi = _read_dpi(dpi, path)
+    figure, dpi = cast(Figure, figure.get_figure(root=True)), _read_dpi(dpi, path)
     _check_pixels(figure, dpi)
-    image = BytesIO()  # matplotlib's PDF writer doesn't fail cleanly on a full disk.
-    with rc_context(
-        {"pdf.fonttype": 42}
-    ):  # Publishers reject matplotlib's Type 3, and editors can't edit it.
-        figure.savefig(image, format=suffix[1:], dpi=dpi, **_SETTINGS[suffix])
+    contents = figure_bytes(figure, path.suffix.lower()[1:], dpi=dpi)
     with staged(path) as draft:
-        draft.write_bytes(image.getbuffer())
+        draft.write_bytes(contents)
 
 
 def _is_png(path: Path) -> bool:

@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from html import escape
-from io import BytesIO
 
 from geocluster.clustering.report.document import (
     ACCENT,
@@ -20,6 +19,7 @@ from geocluster.clustering.report.document import (
     Pictures,
     Table,
 )
+from geocluster.maps.rendering.canvas import figure_bytes
 from geocluster.maps.style import INK, MUTED
 
 _DPI = 192
@@ -123,13 +123,11 @@ def _swatch(color: str) -> str:
 
 
 def _figure(picture: Picture, room_pt: float) -> str:
-    title, image, caption = escape(picture.title), BytesIO(), ""
-    picture.figure.savefig(
-        image, format="png", dpi=_DPI, bbox_inches=picture.box_in, metadata={"Software": None}
-    )
+    title, caption = escape(picture.title), ""
+    image = figure_bytes(picture.figure, "png", dpi=_DPI, bbox_inches=picture.box_in)
     width = 1 if picture.color else min(1, 72 * picture.box_in.width / room_pt)
     if picture.color:
         caption = f"<b><bdi>{title}</bdi></b><small>{escape(picture.caption)}</small>"
         caption = f"<figcaption>{_swatch(picture.color)}{caption}</figcaption>"
-    source = f"data:image/png;base64,{b64encode(image.getbuffer()).decode()}"
+    source = f"data:image/png;base64,{b64encode(image).decode()}"
     return f'<figure><img alt="{title}" style="--width: {width:.0%}" src="{source}">{caption}</figure>'

@@ -11,12 +11,7 @@ from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 from unicodedata import east_asian_width
 
-from matplotlib import rc_context
-from matplotlib.artist import Artist
-from matplotlib.backends.backend_mixed import MixedModeRenderer
-from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.colors import to_rgba
-from matplotlib.figure import Figure
 from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
@@ -42,6 +37,7 @@ from geocluster.clustering.report.document import (
     wrap,
 )
 from geocluster.maps.labels import text_size_pt
+from geocluster.maps.rendering.pdf import Pdf, open_pdf
 from geocluster.maps.style import INK, MUTED, as_typed
 
 _PAGE_PT = (595.276, 841.89)
@@ -62,14 +58,15 @@ class _Words(NamedTuple):
     color: str
     weight: str
 
-    def draw(self, renderer: Any, x: float, y: float) -> None:
+    def draw(self, renderer: Any) -> None:
         # This is several times quicker than a Text artist, and a long table has thousands of cells.
         (context := renderer.new_gc()).set_foreground(self.color)
+        x = 0.0
         # Fonts for East Asian scripts lack many others, so each run of such letters gets its own.
         for _, letters in groupby(self.text, lambda letter: east_asian_width(letter) in "WFH"):
             run = Text(text="".join(letters), size=self.size_pt, weight=self.weight)
             font = (run if run.get_text().isascii() else as_typed(run)).get_fontproperties()
-            renderer.draw_text(context, x, y, run.get_text(), font, 0)
+            renderer.draw_text(context, x, 0, run.get_text(), font, 0)
             x += text_size_pt(run.get_text(), self.size_pt, self.weight)[0]
 
 
@@ -80,23 +77,10 @@ class _Box(NamedTuple):
     height: float
     color: str
 
-    def draw(self, renderer: Any, x: float, y: float) -> None:
+    def draw(self, renderer: Any) -> None:
         (context := renderer.new_gc()).set_linewidth(0)
-        place = Affine2D().scale(self.width, -self.height).translate(x, y)
+        place = Affine2D().scale(self.width, -self.height)
         renderer.draw_path(context, Path.unit_rectangle(), place, to_rgba(self.color))
-
-
-class _Thrifty:
-    """A renderer that copies images. Each is a view of a whole page's pixels, which the file would keep."""
-
-    def __init__(self, renderer: Any) -> None:
-        self._renderer = renderer
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._renderer, name)
-
-    def draw_image(self, context: Any, x: float, y: float, image: Any, *rest: Any) -> None:
-        self._renderer.draw_image(context, x, y, image.copy(), *rest)
 
 
 class _Inset(NamedTuple):
@@ -104,12 +88,11 @@ class _Inset(NamedTuple):
     y: float
     picture: Picture
 
-    def draw(self, renderer: Any, x: float, y: float) -> None:
-        """Move the picture's own figure to its place on the page, so that its text and lines stay vectors."""
+    def draw(self, renderer: Any) -> None:
+        """Draw the picture's own figure at its place on the page, so that its text and lines stay vectors."""
         figure, box = self.picture.figure, self.picture.box_in
-        figure.set(dpi=72, frameon=False)
-        figure.bbox_inches.set(figure.bbox_inches.translated(x / 72 - box.x0, y / 72 - box.y1))
-        figure.draw(MixedModeRenderer(figure, _PAGE_PT[0] / 72, _PAGE_PT[1] / 72, _DPI, _Thrifty(renderer)))  # type: ignore[arg-type]
+        figure.set_frameon(False)
+        renderer.file.draw_figure(figure, _DPI, -72 * box.x0, -72 * box.y1)
 
 
 _Mark = _Words | _Box | _Inset
@@ -125,17 +108,13 @@ class _Strip:
     header: "_Strip | None" = None
 
 
-class _Page(Artist):
-    def __init__(self, strips: list[_Strip]) -> None:
-        super().__init__()
-        self.strips = strips
-
-    def draw(self, renderer: Any) -> None:
-        top = _PAGE_PT[1] - _MARGIN_PT
-        for strip in self.strips:
-            for mark in strip.marks:
-                mark.draw(renderer, _MARGIN_PT + mark.x, top - mark.y)
-            top -= strip.height
+def _draw_strips(pdf: Pdf, strips: list[_Strip]) -> None:
+    top = _PAGE_PT[1] - _MARGIN_PT
+    for strip in strips:
+        for mark in strip.marks:
+            with pdf.drawing(_MARGIN_PT + mark.x, top - mark.y) as renderer:
+                mark.draw(renderer)
+        top -= strip.height
 
 
 def pdf_bytes(document: Document) -> bytes:
@@ -150,18 +129,15 @@ def pdf_bytes(document: Document) -> bytes:
             strips[-2:] = [replace(strip, leads=True) for strip in strips[-2:]]
         strips += [replace(strip, leads=True) for strip in own] if is_introduction else own
     pages = _paginate(strips)
-    file, about = BytesIO(), {"Title": document.title, "Creator": "geocluster", "CreationDate": None}
-    # Publishers reject matplotlib's usual Type 3 fonts, and editors can't edit them.
-    with rc_context({"pdf.fonttype": 42}), PdfPages(file, metadata=about) as pdf:
+    with open_pdf(file := BytesIO(), Title=document.title) as pdf:
         for number, page in enumerate(pages, start=1):
             footer = [
                 _lines(document.title, 0, _HEIGHT_PT + 16, 0.85 * WIDTH_PT, 7, MUTED)[0],
                 *_lines(f"{number} / {len(pages)}", 0, _HEIGHT_PT + 16, WIDTH_PT, 7, MUTED, to_right=True),
             ]
-            figure = Figure((_PAGE_PT[0] / 72, _PAGE_PT[1] / 72))
-            figure.add_artist(_Page(page))
-            figure.add_artist(_Page([_Strip(0, [*footer])]))
-            pdf.savefig(figure, dpi=_DPI)
+            pdf.newPage(_PAGE_PT[0] / 72, _PAGE_PT[1] / 72)
+            _draw_strips(pdf, page)
+            _draw_strips(pdf, [_Strip(0, [*footer])])
     return file.getvalue()
 
 

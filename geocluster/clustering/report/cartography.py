@@ -14,9 +14,10 @@ from geocluster.clustering.report.document import RULE, WIDTH_PT
 from geocluster.clustering.report.subject import Subject
 from geocluster.maps import MapOptions, Scene, style
 from geocluster.maps.options import is_set
+from geocluster.maps.rendering.canvas import offscreen_figure
 from geocluster.maps.sheet import Sheet
 from geocluster.maps.static import surround, symbols
-from geocluster.maps.static.composition import compose, new_axes, offscreen_figure, prepare
+from geocluster.maps.static.composition import compose, new_axes, prepare
 from geocluster.maps.streets import Streets
 from geocluster.shapes.clipping import CLIP_NAMES, layer_in_degrees, read_clip
 from geocluster.shapes.countries import countries_holding
@@ -79,9 +80,9 @@ class Atlas:
             border = shapely.get_coordinates(territory.geometry) if self.is_framed else None
         sheet = Sheet(_part_of(whole, cluster, own), small, extra_places=border)
         figure = offscreen_figure(figsize=_SMALL_MAP_IN)
-        ax = figure.add_axes(
-            (0, 0, 1, 1), xticks=[], yticks=[], aspect="equal", rasterization_zorder=style.Z_CENTERS
-        )
+        ax = figure.add_axes((0, 0, 1, 1), aspect="equal", rasterization_zorder=style.Z_CENTERS)
+        ax.xaxis.set_visible(False)
+        ax.yaxis.set_visible(False)
         ax.spines[:].set(color=RULE, linewidth=0.8)
         low, high = _frame(sheet)
         ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))

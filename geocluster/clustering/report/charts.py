@@ -14,6 +14,7 @@ from geocluster.clustering.result.charts import draw_gains, draw_profiles, draw_
 from geocluster.maps import style
 from geocluster.maps.labels import readable
 from geocluster.maps.plots.diagnostics import new_chart
+from geocluster.maps.rendering.canvas import offscreen_figure
 
 MOST_NAMED = 30
 MOST_PROFILE_COLUMNS = 10
@@ -108,7 +109,7 @@ def special_sections(subject: Subject, colors: list[str]) -> list[Block]:
 
 
 def _axes(width_in: float, height_in: float) -> Axes:
-    return Figure((width_in, height_in), layout="constrained").add_subplot()
+    return offscreen_figure(figsize=(width_in, height_in), layout="constrained").add_subplot()
 
 
 def _picture(ax: Axes, title: str) -> Picture:

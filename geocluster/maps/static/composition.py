@@ -7,7 +7,6 @@ import numpy as np
 from cartopy.crs import Projection
 from cartopy.mpl.geoaxes import GeoAxes
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from geocluster.arrays import Floats
@@ -43,11 +42,6 @@ def pyplot_figure(**settings: Any) -> Figure:
     from matplotlib import pyplot
 
     return pyplot.figure(**settings)
-
-
-def offscreen_figure(**settings: Any) -> Figure:
-    """A figure to save. Without a canvas of its own, it would make a new one for each text it measures."""
-    return FigureCanvasAgg(Figure(**settings)).figure
 
 
 def prepare(

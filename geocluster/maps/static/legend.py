@@ -10,6 +10,7 @@ from matplotlib.transforms import offset_copy
 
 from geocluster.maps import style
 from geocluster.maps.labels import readable, text_size_pt
+from geocluster.maps.rendering.canvas import measure_once
 from geocluster.maps.scene import EXISTING, NETWORK, REJECTED
 from geocluster.maps.sheet import Sheet
 from geocluster.maps.static.symbols import CENTER_SYMBOL, EXISTING_SYMBOL, REJECTED_SYMBOL
@@ -78,6 +79,7 @@ class Legend:
         legend.get_title().set_color(style.MUTED)
         for text in (legend.get_title(), *legend.get_texts()):
             style.as_typed(text)
+        measure_once(legend)
 
 
 def make_legend(sheet: Sheet, others: list[Any], *, below: bool, listed: bool = True) -> Legend:

@@ -14,7 +14,9 @@ from geocluster.maps.basemap import choose_basemap
 from geocluster.maps.graticule import graticule
 from geocluster.maps.labels import text_size_pt, wrapped
 from geocluster.maps.options import is_set
+from geocluster.maps.rendering.canvas import measure_once
 from geocluster.maps.sheet import Sheet
+from geocluster.maps.static.halo import Label
 from geocluster.maps.static.paths import draw_paths
 from geocluster.maps.tiles import read_tiles, tile_image
 from geocluster.maps.view import View
@@ -98,16 +100,9 @@ def annotate(
     settings.update(
         fontsize=size_pt, xytext=tuple(offset_pt), textcoords="offset points", annotation_clip=False
     )
-    if halo_pt:
-        # Matplotlib turns text with a halo into outlines, so the halo is a copy under the real text.
-        halo: dict[str, Any] = {
-            **settings,
-            "color": "white",
-            "path_effects": style.halo(halo_pt),
-            "gid": None,
-        }
-        style.as_typed(ax.annotate(text, tuple(xy), **halo))
-    return style.as_typed(ax.annotate(text, tuple(xy), **settings))
+    ax.add_artist(label := style.as_typed(Label(text, tuple(xy), halo_pt, clip_on=False, **settings)))
+    measure_once(label)
+    return label
 
 
 def draw_titles(ax: Axes, sheet: Sheet, width_pt: float) -> None:
