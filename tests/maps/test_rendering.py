@@ -77,10 +77,10 @@ def test_text_with_a_halo_is_in_the_pdf_once():
 
 @pytest.mark.parametrize("weight", ["normal", "bold"])
 def test_each_latin_letter_measures_as_in_the_whole_font(weight):
-    font, renderer = FontProperties(size=1_000, weight=weight), RendererAgg(1, 1, 72)
+    font, renderer = FontProperties(size=500, weight=weight), RendererAgg(1, 1, 72)
     for text in [*LETTERS - {" "}, "AVATAR To, Wy."]:
         expected = renderer.get_text_width_height_descent(text, font, False)
-        assert latin_font(text, font).measure(text, 1_000) == pytest.approx(expected, abs=1), text
+        assert latin_font(text, font).measure(text, 500) == pytest.approx(expected, abs=0.6), text
     assert latin_font("abc", FontProperties(family="serif")) is None
 
 
