@@ -132,11 +132,10 @@ class CostMatrix:
         listed = (known.starts, known.centers)
 
         def screen(chunk: slice) -> None:
-            scratch = (np.empty(width), np.empty((2, centers.shape[1])), np.empty(len(centers)))
-            shortlist = np.empty(len(centers), dtype=np.int32)
-            _screen(
-                points, per_row, chunk.start, chunk.stop, centers, terms, listed, scratch, shortlist, found
-            )
+            k, numbers = len(centers), np.zeros((2, len(centers)), dtype=np.int32)
+            scratch = np.empty(width), np.empty((2, centers.shape[1])), np.empty(k), np.empty((k, _BLOCK))
+            scratch += numbers[0], numbers[1]
+            _screen(points, per_row, chunk.start, chunk.stop, centers, terms, listed, scratch, found)
 
         map_threads(screen, chunks(n, 8192))
         entries = (found.ravel() >= 0).nonzero()[0]
@@ -168,10 +167,9 @@ def _screen(
     terms: tuple,
     listed: tuple,
     scratch: tuple,
-    shortlist: Ints,
     found: Ints,
 ) -> None:
-    (starts, known), (best, box, floors) = listed, scratch
+    (starts, known), (best, box, floors, table, shortlist, entries) = listed, scratch
     width, n_columns, n_kinds = len(best), centers.shape[1], len(per_row) - 1
     for first in range(start, stop, _BLOCK):
         last = min(first + _BLOCK, stop)
@@ -212,26 +210,36 @@ def _screen(
         for center in range(len(centers)):
             shortlist[n_short] = center
             n_short += floors[center] <= ceiling and floors[center] < np.inf
+        # A loop along the block's rows uses SIMD, so all the shortlist's costs are found first.
+        for entry in range(n_short):
+            center, costs = shortlist[entry], table[entry, : last - first]
+            for i in range(len(costs)):
+                costs[i] = 0.0
+            for column in range(n_kinds, n_columns):
+                at, axis = centers[center, column], points[column - n_kinds, first:last]
+                for i in range(len(costs)):
+                    costs[i] += (axis[i] - at) ** 2
+            for i in range(len(costs)):
+                costs[i] = _least_cost(costs[i], terms)
+            for kind in range(n_kinds):
+                price, rates = centers[center, kind], per_row[kind, first:last]
+                for i in range(len(costs)):
+                    costs[i] += price * rates[i]
+            entries[center] = entry
         for row in range(first, last):
+            for link in range(starts[row], starts[row + 1]):
+                entry = entries[known[link]]
+                if entry < n_short and shortlist[entry] == known[link]:
+                    table[entry, row - first] = np.inf
             for rank in range(width):
                 best[rank] = per_row[n_kinds, row]
             turn = row % max(n_short, 1)  # Rows take tied centres in turn, so that a crowd reaches them all.
-            for entry in range(turn, turn + n_short):
-                center = shortlist[entry if entry < n_short else entry - n_short]
-                square = 0.0
-                for column in range(n_kinds, n_columns):
-                    square += (points[column - n_kinds, row] - centers[center, column]) ** 2
-                cost = _least_cost(square, terms)
-                for kind in range(n_kinds):
-                    cost += centers[center, kind] * per_row[kind, row]
-                if not cost < best[width - 1]:
-                    continue
-                new = True
-                for link in range(starts[row], starts[row + 1]):
-                    new &= known[link] != center
-                if new:
+            for count in range(turn, turn + n_short):
+                entry = count if count < n_short else count - n_short
+                cost = table[np.uint32(entry), np.uint32(row - first)]
+                if cost < best[width - 1]:
                     rank = width - 1
                     while rank > 0 and cost < best[rank - 1]:
                         best[rank], found[row, rank] = best[rank - 1], found[row, rank - 1]
                         rank -= 1
-                    best[rank], found[row, rank] = cost, center
+                    best[rank], found[row, rank] = cost, shortlist[entry]

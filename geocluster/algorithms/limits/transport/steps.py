@@ -13,8 +13,6 @@ from geocluster.arrays import Floats, Ints
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.space import Proposal, SmoothSpace, Space
 
-# With more, the optimum for centres that are about to move is slow to find, and no better a guide.
-_EXACT_CLUSTERS = 30
 _OVERFLOW = 2.0
 _HOPE = 2  # A descent is given up if this many more gains like its last would not beat its rival.
 
@@ -77,9 +75,8 @@ class SplitSteps:
 
     def _solve(self, centers: Floats) -> TransportPlan:
         matrix = CostMatrix(self._space, self._demand, centers, self._cost_function)
-        # Several kinds are solved in turn, and the optimum at the others' stale prices is no guide either.
-        exact = centers.shape[1] <= _EXACT_CLUSTERS and len(self._bounds.kinds) == 1
-        self.plan = solve_transport(matrix, self._bounds, self.prices, self.hints, exact)
+        # The optimum for centres that are about to move is slow to find, and no better a guide.
+        self.plan = solve_transport(matrix, self._bounds, self.prices, self.hints, exact=False)
         self.hints = self.plan.links.rows, self.plan.links.centers
         return self.plan
 
