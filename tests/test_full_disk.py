@@ -115,7 +115,8 @@ def sweep_figures(root):
 @pytest.mark.parametrize("kind", ["layers", "bundles", "figures", "reports"])
 def test_every_format_is_whole_or_not_written(tmp_path, kind):
     finished = subprocess.run([sys.executable, __file__, kind, tmp_path], capture_output=True, text=True)
-    assert (finished.returncode, finished.stderr) == (0, "")
+    said = [line for line in finished.stderr.splitlines() if not line.startswith("Compiling geocluster")]
+    assert (finished.returncode, said) == (0, [])
 
 
 @pytest.mark.parametrize(

@@ -148,7 +148,8 @@ def _as_feature(value: Any) -> Feature | None:
         return Feature("Feature", *map(value.get, ("geometry", "properties", "id", "crs")))
     if "type" not in value or not value.keys() & {"coordinates", "geometries"}:
         return None
-    return Feature("Feature", value, {key: value[key] for key in value if key not in _GEOMETRY_MEMBERS})
+    properties = {key: value[key] for key in value if key not in _GEOMETRY_MEMBERS}
+    return _as_feature({"geometry": value, "properties": properties})
 
 
 def _crs_names(of_geometry: list[Any], of_feature: list[Any], inherited: list[Any]) -> pa.Array:
