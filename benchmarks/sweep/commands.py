@@ -4,18 +4,45 @@ import subprocess
 import sys
 from functools import partial
 
+import geocluster as geo
 from benchmarks.sweep.contest import Contest, Job
-from benchmarks.sweep.formats import fresh, save_stores
+from benchmarks.sweep.formats import fresh, save_stores, stores
 from benchmarks.sweep.pictures import land
 
-SCRIPT = """
+# The plain scripts are put together from these steps.
+READ = """
 import sys
 import geopandas, numpy as np
-from sklearn import cluster
+def unit_vectors(layer):
+    lon, lat = np.radians(layer.geometry.x), np.radians(layer.geometry.y)
+    return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
 rows = geopandas.read_file(sys.argv[1])
-lon, lat = np.radians(rows.geometry.x), np.radians(rows.geometry.y)
-vectors = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
-rows["cluster"] = cluster.{model}.fit_predict(vectors)
+vectors = unit_vectors(rows)
+"""
+KMEANS = """
+from sklearn.cluster import KMeans
+rows["cluster"] = KMeans(12, random_state=0).fit_predict(vectors)
+"""
+DBSCAN = """
+from sklearn.cluster import DBSCAN
+rows["cluster"] = DBSCAN(50 / 6371).fit_predict(vectors)
+"""
+BALANCED = """
+from k_means_constrained import KMeansConstrained
+sizes = {"size_min": len(rows) // 12, "size_max": -(-len(rows) // 12)}
+rows["cluster"] = KMeansConstrained(12, **sizes, n_init=1, random_state=0).fit_predict(vectors)
+"""
+NEAREST = """
+from scipy.spatial import KDTree
+rows["cluster"] = KDTree(unit_vectors(geopandas.read_file("centers.gpkg"))).query(vectors)[1]
+"""
+BEST_K = """
+from sklearn import cluster, metrics
+for k in range(2, 21):
+    labels = cluster.KMeans(k, random_state=0).fit_predict(vectors)
+    print(k, metrics.silhouette_score(vectors, labels, sample_size=5000, random_state=0))
+"""
+WRITE = """
 rows.to_file("out.gpkg")
 """
 MAP = """
@@ -33,19 +60,27 @@ def run(*arguments):
     subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
 
 
-def command(n, flags, model, extension=".gpkg"):
-    source, script = save_stores(n, extension), SCRIPT.format(model=model) + MAP * ("--map" in flags)
+def command(n, words, steps, extension=".gpkg"):
+    (verb, *flags), source = words.split(), save_stores(n, extension)
     land("coarse").to_file(fresh("land.fgb"))
-    ours = partial(run, "-m", "geocluster", "run", source, "-o", "out.gpkg", *flags.split())
-    return Contest(ours, partial(run, "-c", script, source))
+    if verb == "assign":
+        geo.cluster(stores(5000), 50).centers.to_file(fresh("centers.gpkg"))
+    if verb == "map":
+        geo.cluster(stores(n), 12).save(fresh(source))
+    ours = partial(run, "-m", "geocluster", verb, source, *flags)
+    return Contest(ours, partial(run, "-c", READ + steps, source))
 
 
-def job(name, sizes, flags, model="KMeans(12, random_state=0)", **options):
-    return Job(name, "Command", "A script", sizes, partial(command, flags=flags, model=model, **options))
+def job(name, sizes, words, steps, **options):
+    return Job(name, "Command", "A script", sizes, partial(command, words=words, steps=steps, **options))
 
 
 JOBS = [
-    job("Shapefile to GeoPackage", (2000, 20_000), "-k 12", extension=".shp"),
-    job("Layer and map", (5000,), "-k 12 --map map.png"),
-    job("Hot spots", (50_000,), "--method dbscan --eps 50km", "DBSCAN(50 / 6371)"),
+    job("Shapefile to GeoPackage", (2000, 20_000), "run -k 12 -o out.gpkg", KMEANS + WRITE, extension=".shp"),
+    job("Layer and map", (5000,), "run -k 12 -o out.gpkg --map map.png", KMEANS + WRITE + MAP),
+    job("Hot spots", (50_000,), "run --method dbscan --eps 50km -o out.gpkg", DBSCAN + WRITE),
+    job("Even territories", (5000,), "run -k 12 --balanced -o out.gpkg", BALANCED + WRITE),
+    job("`choose-k`", (5000,), "choose-k", BEST_K),
+    job("`assign`", (20_000,), "assign --to centers.gpkg -o out.gpkg", NEAREST + WRITE),
+    job("`map`", (20_000,), "map -o map.png", MAP),
 ]

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import dask.dataframe
 import geopandas as gpd
 import kmedoids
 import numpy as np
@@ -27,6 +28,17 @@ def kmeans(n, k, points=airfields):
     lonlat = points(n)
     ours = partial(geo.KMeans(k, order="lonlat").fit_predict, lonlat)
     return Contest(ours, lambda: plain_kmeans(lonlat, k).labels_, label_loss(lonlat))
+
+
+def partitioned(n):
+    """The peer gathers the partitions, which it can only while they fit in memory."""
+    lonlat = airfields(n)
+    rows = dask.dataframe.from_pandas(pd.DataFrame(lonlat, columns=["lon", "lat"]), chunksize=500_000)
+    return Contest(
+        lambda: geo.KMeans(100).fit(rows).labels_.compute().to_numpy(),
+        lambda: plain_kmeans(rows.compute().to_numpy(), 100).labels_,
+        label_loss(lonlat),
+    )
 
 
 def frame(n):
@@ -57,7 +69,7 @@ def groups(n):
     return Contest(lambda: geo.cluster(rows, 5, by="district").labels, loop, label_loss(lonlat))
 
 
-def automatic(n):
+def automatic(n, ours):
     rows = frame(n)
     vectors = unit_vectors(rows[["lon", "lat"]].to_numpy())
 
@@ -65,7 +77,7 @@ def automatic(n):
         labels = cluster.KMeans(k, random_state=0).fit_predict(vectors)
         return metrics.silhouette_score(vectors, labels, sample_size=5000, random_state=0)
 
-    return Contest(lambda: geo.cluster(rows, "auto"), lambda: max(range(2, 21), key=score))
+    return Contest(partial(ours, rows), lambda: max(range(2, 21), key=score))
 
 
 def travel(lonlat):
@@ -222,9 +234,23 @@ JOBS = [
     Job("k-means, k = 100", "Estimator", SKLEARN, (5000, 500_000), partial(kmeans, k=100)),
     Job("k-means of places, k = 2", "Estimator", SKLEARN, (234_908,), partial(kmeans, k=2, points=places)),
     Job("k-means of noise, k = 10", "Estimator", SKLEARN, (200_000,), partial(kmeans, k=10, points=uniform)),
+    Job("k-means on Dask, k = 100", "Estimator", SKLEARN, (1_000_000,), partitioned),
     Job("Weighted k-means, k = 20", "`cluster`", SKLEARN, (3000, 300_000), weighted),
     Job("Groups of 500, k = 5", "`cluster`", f"A loop of {SKLEARN}", (100_000,), groups),
-    Job('`k="auto"`', "`cluster`", f"A loop of {SKLEARN}", (2000, 20_000), automatic),
+    Job(
+        '`k="auto"`',
+        "`cluster`",
+        f"A loop of {SKLEARN}",
+        (2000, 20_000),
+        partial(automatic, ours=partial(geo.cluster, k="auto")),
+    ),
+    Job(
+        "`choose_k`",
+        "Function",
+        f"A loop of {SKLEARN}",
+        (2000, 20_000),
+        partial(automatic, ours=geo.choose_k),
+    ),
     Job("Six attributes, k = 30", "`cluster`", SKLEARN, (3000, 100_000), attributes),
     Job("k-medians, k = 40", "Estimator", f"{SKLEARN}'s k-means", (3000, 300_000), kmedians),
     Job("k-medoids, k = 30", "Estimator", "FasterPAM", (1000, 10_000), medoids),

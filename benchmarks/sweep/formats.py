@@ -63,8 +63,19 @@ def file_to_file(n, extension, are_polygons=False):
     )
 
 
-def read_geojson(n):
-    source = save_stores(n, ".geojson")
+def wkt_to_wkt(n):
+    stores(n, are_polygons=True).to_csv(source := f"in{n}.csv", index=False)
+
+    def plain():
+        rows = pd.read_csv(source)
+        shapes = gpd.GeoDataFrame(geometry=shapely.from_wkt(rows["geometry"]))
+        rows.join(plain_cluster(shapes)[0][["cluster", "dist_m"]]).to_csv("plain.csv", index=False)
+
+    return Contest(lambda: geo.cluster(source, K).save(fresh("ours.csv")), plain)
+
+
+def read_geojson(n, are_polygons=False):
+    source = save_stores(n, ".geojson", are_polygons)
     return Contest(lambda: len(open_layer(source).coordinates), lambda: len(gpd.read_file(source)))
 
 
@@ -96,5 +107,13 @@ JOBS = [
     job("KML", ".kml", (1000, 10_000)),
     job("Polygons", ".gpkg", (2000, 20_000), are_polygons=True),
     Job("Reading GeoJSON", "Function", "geopandas", (100_000,), read_geojson),
+    Job(
+        "Reading GeoJSON polygons",
+        "Function",
+        "geopandas",
+        (20_000,),
+        partial(read_geojson, are_polygons=True),
+    ),
+    Job("Polygons as WKT in CSV", "`cluster`", "pandas and scikit-learn", (2000, 20_000), wkt_to_wkt),
     Job("Loading a bundle", "`load`", "geopandas", (2000, 20_000), reload),
 ]

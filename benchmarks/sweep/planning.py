@@ -10,7 +10,7 @@ import shapely
 from k_means_constrained import KMeansConstrained
 from libpysal.weights import Queen
 from scipy.optimize import LinearConstraint, milp
-from scipy.sparse import csr_array, eye, hstack
+from scipy.sparse import csr_array, eye, hstack, kron
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics.pairwise import haversine_distances
 
@@ -19,7 +19,7 @@ from benchmarks import networks
 from benchmarks.limits import greedy_cover_size
 from benchmarks.regions import explained, synthetic
 from benchmarks.sweep.contest import Contest, Job, label_loss, loss_ratio
-from benchmarks.sweep.fits import MEAN_RADIUS_M, frame
+from benchmarks.sweep.fits import MEAN_RADIUS_M, frame, plain_kmeans
 from benchmarks.workloads import airfields, radians, unit_vectors
 from tests.support.textbook_sites import textbook_medians
 
@@ -42,6 +42,24 @@ def capped(n):
         lambda: peer.fit_predict(unit_vectors(lonlat)),
         label_loss(lonlat),
     )
+
+
+def vans(n):
+    rng, k, rows = np.random.default_rng(0), 10, frame(n)
+    rows[["kg", "m3"]] = loads = rng.uniform(1, 10, (n, 2))
+    lonlat, most = rows[["lon", "lat"]].to_numpy(), 1.1 * loads.sum(axis=0) / k
+
+    def assigned():
+        """Rounding may overfill a van, but the integer program takes minutes."""
+        costs = plain_kmeans(lonlat, k).transform(unit_vectors(lonlat)) ** 2
+        limits = [
+            LinearConstraint(kron(eye(n), np.ones((1, k))), 1, 1),
+            LinearConstraint(kron(loads.T, eye(k)), ub=most.repeat(k)),
+        ]
+        return milp(costs.ravel(), constraints=limits).x.reshape(n, k).argmax(axis=1)
+
+    ours = partial(geo.cluster, rows, k, capacities={"kg": most[0], "m3": most[1]})
+    return Contest(lambda: ours().labels, assigned, label_loss(lonlat))
 
 
 def radius(n):
@@ -69,6 +87,22 @@ def ward(layer, scores, k):
 def redcap(layer, scores, k):
     graph = pygeoda.queen_weights(pygeoda.open(layer))
     return pygeoda.redcap(k, graph, scores.T.tolist(), "fullorder-wardlinkage")["Clusters"]
+
+
+def floored(n):
+    (shapes, scores, people), names = synthetic(n), list("abcdef")
+    layer, floor = gpd.GeoDataFrame(scores, columns=names, geometry=shapes, crs=4326), 0.02 * people.sum()
+    options = {"attributes": names, "adjacency": "queen", "weight": people, "min_weight": floor}
+
+    def greedy():
+        graph = pygeoda.queen_weights(pygeoda.open(layer))
+        return pygeoda.maxp_greedy(graph, scores.T.tolist(), people.tolist(), floor)["Clusters"]
+
+    return Contest(
+        lambda: geo.cluster(layer, method="regions", **options).labels,
+        greedy,
+        lambda ours, peer: f"{len(set(ours))} regions to its {len(set(peer))}",
+    )
 
 
 def sites(n, peer, **options):
@@ -120,9 +154,11 @@ JOBS = [
     Job("Balanced, in pieces", "Estimator", CONSTRAINED, (1000, 20_000), partial(balanced, contiguous=False)),
     Job("Balanced, contiguous", "Estimator", f"{CONSTRAINED}, in pieces", (1000, 20_000), balanced),
     Job("`max_size`", "`cluster`", CONSTRAINED, (1000, 20_000), capped),
+    Job("Two capacities", "`cluster`", "k-means and a linear program", (300, 3000), vans),
     Job("`max_radius`", "Estimator", "Greedy set cover", (1000, 10_000), radius),
     Job("Regions", "`cluster`", "pygeoda's REDCAP", (500, 5000), partial(regions, peer=redcap)),
     Job("Regions", "`cluster`", "libpysal and Ward", (500, 5000), partial(regions, peer=ward)),
+    Job("Regions with a floor", "`cluster`", "pygeoda's max-p", (500, 2000), floored),
     Job(
         "8 of 100 sites, by travel",
         "`cluster`",

@@ -97,7 +97,14 @@ def silhouettes(space: Space, points: Floats, weights: Floats, labelings: Sequen
     values = np.full((len(labelings), len(weights)), np.nan)
     kept = np.flatnonzero((np.array(labelings) >= 0).any(axis=0))
     points, weights = points[:, kept], weights[kept]
-    clusterings = [_Clusters(labels[kept], weights) for labels in labelings]
+    # Rows that every labeling keeps together form an atom, whose distances are summed once for all.
+    own_labels = np.array(labelings)[:, kept]
+    atoms = np.zeros(len(kept), dtype=np.int64)
+    for labels in own_labels:
+        atoms = pd.factorize(atoms * (labels.max(initial=0) + 2) + labels)[0]
+    firsts = np.unique(atoms, return_index=True)[1]
+    by_atom = csc_array((weights, atoms, np.arange(len(kept) + 1)), shape=(len(firsts), len(kept)))
+    clusterings = [_Clusters(labels[firsts], atoms, weights) for labels in own_labels]
 
     def measure(chunk: slice) -> None:
         some = points[:, chunk]
@@ -106,9 +113,10 @@ def silhouettes(space: Space, points: Floats, weights: Floats, labelings: Sequen
         else:
             table = space.table(points, some)
         np.fill_diagonal(table[chunk], 0)
+        atom_sums = by_atom @ table
         for row, clusters in zip(values, clusterings, strict=True):
             if len(clusters.totals) > 1:
-                row[kept[chunk]] = clusters.silhouettes(table, chunk)
+                row[kept[chunk]] = clusters.silhouettes(atom_sums, chunk)
         bar.update(some.shape[1])
 
     width = 16 * int(np.clip(_PAIRS_AT_ONCE // (16 * len(kept) + 1), 1, 32))
@@ -118,22 +126,23 @@ def silhouettes(space: Space, points: Floats, weights: Floats, labelings: Sequen
 
 
 class _Clusters:
-    """One labeling's clusters, ready to sum distances over."""
+    """One labeling's clusters, ready to sum distances over. `labels` are those of the rows' `atoms`."""
 
-    def __init__(self, labels: Ints, weights: Floats) -> None:
+    def __init__(self, labels: Ints, atoms: Ints, weights: Floats) -> None:
         is_member = labels >= 0
-        is_used = np.bincount(labels[is_member], minlength=1) > 0
-        self.codes = np.where(is_member, (is_used.cumsum() - 1)[labels], -1)
-        codes, own_weights = self.codes[is_member], weights[is_member]
-        self.weights, self.totals = weights, np.bincount(codes, own_weights)
-        starts = np.append(0, is_member.cumsum())
-        self.members = csc_array((own_weights, codes, starts), shape=(len(self.totals), len(labels)))
+        numbers = (np.bincount(labels[is_member], minlength=1) > 0).cumsum() - 1
+        codes, starts = np.where(is_member, numbers[labels], -1), np.append(0, is_member.cumsum())
+        self.members = csc_array(
+            (np.ones(starts[-1]), codes[is_member], starts), (numbers[-1] + 1, len(labels))
+        )
+        self.codes, self.weights = codes[atoms], weights
+        self.totals = self.members @ np.bincount(atoms, weights)
 
-    def silhouettes(self, table: Floats, chunk: slice) -> Floats:
-        """The silhouettes of the rows in `chunk`, whose distances are the columns of `table`."""
+    def silhouettes(self, atom_sums: Floats, chunk: slice) -> Floats:
+        """The silhouettes of the rows in `chunk`, from a column each of weighted distances to the atoms."""
         codes = self.codes[chunk]
         own = codes, np.arange(len(codes))
-        sums = self.members @ table
+        sums = self.members @ atom_sums
         others_weight = self.totals[codes] - self.weights[chunk]
         within = sums[own] / np.where(others_weight > 0, others_weight, 1)
         sums[own] = np.inf
