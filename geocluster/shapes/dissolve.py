@@ -24,7 +24,7 @@ def dissolve(shapes: Geometries, labels: Ints) -> Geometries:
     # In a finely drawn layer, a gap as wide as an edge is long was drawn on purpose.
     edge_deg = np.median(shapely.length(shapes) / shapely.get_num_coordinates(shapes))
     sliver_deg = min(_SLIVER_SHARE * np.percentile(widths_deg, _SMALL_PERCENTILE), edge_deg / 4)
-    rows, (polygons, row) = shapely.STRtree(shapes), single_parts(shapes, 2)
+    rows, (polygons, row) = shapely.STRtree(shapes), single_parts(shapes, 2, copy=False)
     groups = np.split(polygons[np.argsort(labels[row])], np.bincount(labels[row]).cumsum()[:-1])
     unions = np.full(labels.max() + 1, shapely.Polygon())
     for index, group in enumerate(groups):

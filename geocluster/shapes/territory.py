@@ -100,7 +100,10 @@ def territory_regions(
     codes = np.searchsorted(cluster, labels, "right")  # Noise is 0, and clusters count from 1.
     extent, polygons = places, np.full(len(cluster) + 1, shapely.Polygon())
     if shapes is not None:
-        shapes = repaired(cut_at_seams(shapely.force_2d(np.asarray(shapes, dtype=object)[located])))
+        shapes = np.asarray(shapes, dtype=object)[located]
+        has_height = shapely.get_coordinate_dimension(shapes) > 2
+        shapes[has_height] = shapely.force_2d(shapes[has_height])
+        shapes = repaired(cut_at_seams(shapes))
     if not codes.any():
         return Regions(cluster, polygons[1:], geod)
     if shapes is not None and (has_area := shapely.area(shapes) > 0)[codes > 0].all():

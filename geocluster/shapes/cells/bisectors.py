@@ -17,7 +17,9 @@ from geocluster.sphere.vectors import normalized, stereographic, to_degrees, to_
 _DISTANCE_ROUNDING_RAD = 3e-15
 _FEWEST_FOR_TRIANGLES = 5
 _LONGEST_EDGE_RAD = 0.06
-_LONGEST_LINEAR_CHORD = 1.95
+_LONGEST_LINEAR_CHORD = 1.9998  # This is 180 km short of the antipode.
+_NEWTON_STEPS = 4
+_SMALL_STEP = 2e-3
 
 
 def whole_bisectors(centers: Floats, pairs: Ints, geod: Geod, reach: float) -> Geometries:
@@ -40,6 +42,12 @@ def likely_borders(centers: Floats, geod: Geod, reach: float) -> Geometries:
     left, right, third = vectors[pairs[:, 0]], vectors[pairs[:, 1]], vectors[triangles[triangle, corner]]
     forward = (np.cross(ends[0], right - left) * (left - third)).sum(axis=1) > 0
     start, stop = np.where(forward[:, None], ends[0], ends[1]), np.where(forward[:, None], ends[1], ends[0])
+    # Where four cells all but meet, it may be the other two that have a border on the ellipsoid.
+    close = np.linalg.norm(stop - start, axis=1) < 6 * abs(geod.f) * np.linalg.norm(start - left, axis=1)
+    fourth = triangles[neighbours[triangle, corner]].sum(axis=1) - pairs.sum(axis=1)
+    pairs = np.vstack([pairs, np.column_stack([triangles[triangle, corner], fourth])[close]])
+    start, stop = np.vstack([start, start[close]]), np.vstack([stop, start[close]])
+    left, right = vectors[pairs.T]
     first, last = np.sort(Bisectors(left, right).between(start, stop), axis=0)
     before, after = ((20 * geod.f + 0.01) * np.linalg.norm(end - left, axis=1) for end in (start, stop))
     return _trace(centers[pairs], first - before, last + after, geod, reach)
@@ -54,29 +62,7 @@ def _trace(ends: Floats, first: Floats, last: Floats, geod: Geod, reach: float) 
         # This makes a closed curve end on its very first vertex.
         on_sphere = bisectors.vectors(pair, np.where(angle == np.pi, -np.pi, angle))
         chord = np.linalg.norm(on_sphere - left[pair], axis=1)
-        # The ellipsoid's bisector lies within a few flattenings of the sphere's, in proportion to distance.
-        widest = (20 * geod.f + 1e-4) * chord + 1e-9
-        sideways = widest[:, None] * bisectors.across[pair]
-
-        def place(offset: Floats, row: Ints) -> Floats:
-            return np.column_stack(to_degrees(on_sphere[row] + offset[:, None] * sideways[row]))
-
-        def lead_m(offset: Floats, row: Ints) -> Floats:
-            lonlat, centers = place(offset, row), ends[pair[row]]
-            return geod_inverse(geod, centers[:, 0], lonlat)[2] - geod_inverse(geod, centers[:, 1], lonlat)[2]
-
-        # The lead is nearly linear in the offset: take a step by the sphere's slope, and a secant step.
-        rows, sine = np.arange(len(pair)), chord * np.sqrt((1 - chord**2 / 4).clip(0))
-        at_sphere = lead_m(np.zeros(len(pair)), rows)
-        guess = (-at_sphere * sine / (geod.a * gaps[pair] * widest)).clip(-1, 1)
-        change = at_sphere - lead_m(guess, rows)
-        root = guess * np.divide(at_sphere, change, out=np.ones(len(pair)), where=change != 0)
-        # Near a centre's antipode it isn't, and a bracketed search takes over.
-        hard = np.flatnonzero((np.abs(root - guess) > 0.01) | (chord > _LONGEST_LINEAR_CHORD))
-        if len(hard):
-            tolerances = {"xatol": 2e-6, "fatol": 1e-9}
-            root[hard] = np.nan_to_num(find_root(lead_m, (-1.0, 1.0), args=(hard,), tolerances=tolerances).x)
-        return place(root, rows)
+        return _onto_ellipsoid(on_sphere, bisectors.across[pair], chord, ends[pair], geod)
 
     def slack(pair: Ints, lonlat: Floats) -> tuple[Floats, Floats]:
         distance = np.linalg.norm(to_vectors(*lonlat.T) - left[pair], axis=1)
@@ -85,6 +71,49 @@ def _trace(ends: Floats, first: Floats, last: Floats, geod: Geod, reach: float) 
         return tolerance_deg, np.degrees(_DISTANCE_ROUNDING_RAD * distance / gaps[pair])
 
     return trace_arcs(first, last, locate, slack)[0]
+
+
+def _onto_ellipsoid(on_sphere: Floats, across: Floats, chord: Floats, centers: Floats, geod: Geod) -> Floats:
+    """Move places on the sphere's bisectors `across` them, until their two `centers` are equally far."""
+    # The ellipsoid's bisector lies within a few flattenings of the sphere's, in proportion to distance.
+    widest = (20 * geod.f + 1e-4) * chord + 1e-9
+
+    def place(offset: Floats, row: Ints) -> Floats:
+        return np.column_stack(to_degrees(on_sphere[row] + (offset * widest[row])[:, None] * across[row]))
+
+    def lead_and_slope_m(offset: Floats, row: Ints) -> tuple[Floats, Floats]:
+        lonlat = place(offset, row)
+        (_, to_first, first_m), (_, to_second, second_m) = (
+            geod_inverse(geod, centers[row, end], lonlat) for end in (0, 1)
+        )
+        east_m, north_m = _ground_speeds_m(lonlat, across[row], geod) * widest[row]
+        turn, bearing = np.radians(to_second - to_first) / 2, np.radians(to_second + to_first) / 2
+        return first_m - second_m, 2 * np.sin(turn) * (east_m * np.cos(bearing) - north_m * np.sin(bearing))
+
+    # The lead is so nearly linear in the offset that a small step of Newton's is right to centimetres.
+    offsets, sine = np.zeros(len(chord)), chord * np.sqrt((1 - chord**2 / 4).clip(0))
+    is_open = np.ones(len(chord), dtype=bool)
+    for _ in range(_NEWTON_STEPS):
+        if len(rows := np.flatnonzero(is_open & (chord < _LONGEST_LINEAR_CHORD))):
+            lead_m, slope_m = lead_and_slope_m(offsets[rows], rows)
+            step = np.divide(lead_m, slope_m, out=np.ones(len(rows)), where=slope_m != 0)
+            offsets[rows] = (offsets[rows] - step).clip(-1, 1)
+            is_open[rows] = np.abs(step) * widest[rows] > _SMALL_STEP * sine[rows]
+    # Near a centre's antipode it isn't, and a bracketed search takes over.
+    if len(rows := np.flatnonzero(is_open)):
+        tolerances = {"xatol": 2e-6, "fatol": 1e-9}
+        found = find_root(lambda *at: lead_and_slope_m(*at)[0], (-1, 1), args=(rows,), tolerances=tolerances)
+        offsets[rows] = np.nan_to_num(found.x)
+    return place(offsets, np.arange(len(chord)))
+
+
+def _ground_speeds_m(lonlat: Floats, direction: Floats, geod: Geod) -> Floats:
+    """The metres east and north that places move, for each radian that their normals turn in `direction`."""
+    (cos_lon, cos_lat), (sin_lon, sin_lat) = np.cos(np.radians(lonlat.T)), np.sin(np.radians(lonlat.T))
+    x, y, z = direction.T
+    east, north = y * cos_lon - x * sin_lon, z * cos_lat - (x * cos_lon + y * sin_lon) * sin_lat
+    flatness = 1 - geod.es * sin_lat**2
+    return geod.a / np.sqrt(flatness) * np.array([east, north * (1 - geod.es) / flatness])
 
 
 def _delaunay(vectors: Floats) -> tuple[Ints, Ints, Floats]:

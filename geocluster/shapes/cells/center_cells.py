@@ -82,10 +82,14 @@ def _misplaced_pairs(
     """The pairs of centres of which one holds a vertex, or one of the centres `held`, that is the other's."""
     vertices, holder = shapely.get_coordinates(cells, return_index=True)
     # A missing border cuts off a corner or a long stretch, so the junctions and a sample are enough.
-    _, place, n_cells = np.unique(vertices @ [1, 1j], return_inverse=True, return_counts=True)
-    tested = (n_cells[place] != 2) | (place % _VERTEX_STRIDE == 0)
+    places, place, n_cells = np.unique(vertices @ [1, 1j], return_inverse=True, return_counts=True)
+    is_tested = (n_cells != 2) | (np.arange(len(places)) % _VERTEX_STRIDE == 0)
+    nearest = np.zeros(len(places), dtype=np.intp)
+    sample = places[is_tested]
+    nearest[is_tested] = nearest_centers(np.column_stack([sample.real, sample.imag]), centers, geod)
+    tested = is_tested[place]
     lonlat, holder = np.vstack([vertices[tested], centers[held]]), np.append(holder[tested], holders)
-    rightful = nearest_centers(lonlat, centers, geod)
+    rightful = np.append(nearest[place[tested]], held)
     lonlat, pairs = lonlat[holder != rightful], np.column_stack([holder, rightful])[holder != rightful]
     wrong = _too_far(lonlat, centers[pairs[:, 0]], centers[pairs[:, 1]], geod)
     return {(first, second) for first, second in np.sort(pairs[wrong]).tolist()}

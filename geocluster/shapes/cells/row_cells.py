@@ -155,11 +155,12 @@ def _by_sides(faces: Geometries, borders: _Borders) -> Ints:
     edges, face = straight_edges(shapely.orient_polygons(faces))
     # Lengths are on the ground, where a tangle of borders at a pole is small.
     lengths = np.linalg.norm(np.diff(to_vectors(edges[..., 0], edges[..., 1]), axis=1)[:, 0], axis=1)
-    segments, line = straight_edges(borders.lines)
-    tree = shapely.STRtree(shapely.linestrings(segments))
-    edge, segment = tree.query(shapely.points(edges.mean(axis=1)), "dwithin", 2 * GRID_DEG)
+    middles = shapely.STRtree(shapely.points(edges.mean(axis=1)))
+    near = np.unique(middles.query(borders.lines, "dwithin", 2 * GRID_DEG)[0])
+    segments, line = straight_edges(borders.lines[near])
+    segment, edge = middles.query(shapely.linestrings(segments), "dwithin", 2 * GRID_DEG)
     is_right = (np.diff(edges[edge], axis=1) * np.diff(segments[segment], axis=1)).sum(axis=(1, 2)) < 0
-    label = borders.sides[line[segment], is_right.astype(np.intp)]
+    label = borders.sides[near[line[segment]], is_right.astype(np.intp)]
     # The guards' column stays empty, and so wins only where a face has no other border.
     votes = coo_array(
         (lengths[edge] * (label != _GUARD), (face[edge], label + 1)), (len(faces), borders.sides.max() + 2)
