@@ -124,8 +124,9 @@ def geodesics(starts: Floats, ends: Floats, geod: Geod, tolerance_deg: Floats | 
     azimuth, _, length_m = geod_inverse(geod, starts, ends)
 
     def locate(pair: Ints, share: Floats) -> Floats:
-        lonlat = geod_forward(geod, starts[pair], azimuth[pair], length_m[pair] * share)
-        lonlat[share == 0], lonlat[share == 1] = starts[pair[share == 0]], ends[pair[share == 1]]
+        lonlat = np.where(share[:, np.newaxis] == 1, ends[pair], starts[pair])
+        pair = pair[is_inner := (share > 0) & (share < 1)]
+        lonlat[is_inner] = geod_forward(geod, starts[pair], azimuth[pair], length_m[pair] * share[is_inner])
         return lonlat
 
     tolerances_deg = np.broadcast_to(tolerance_deg, len(starts))

@@ -36,6 +36,8 @@ def cap_center(vectors: Floats, max_radius_deg: float) -> Floats | None:
     total = vectors.sum(axis=0)
     if (vectors @ total).min() > 0.9 * np.linalg.norm(total):
         return normalized(total)
+    if len(vectors) > 1_000 and cap_center(vectors[:: len(vectors) // 200], max_radius_deg) is None:
+        return None
     # The smallest cap is centred on the point of the vectors' convex hull that is nearest the origin.
     shares, _ = nnls(np.vstack([vectors.T, np.ones(len(vectors))]), np.array([0.0, 0.0, 0.0, 1.0]))
     nearest = shares @ vectors / shares.sum()

@@ -96,6 +96,7 @@ def save_bundle(result: ClusterResult, path: PathName, colors: Any, clip: Any, c
         }
         try:
             with closing(sqlite3.connect(draft.path)) as database, database:
+                database.execute("PRAGMA synchronous = OFF")  # The draft is flushed once it is whole.
                 write_styles(database, styles)
                 write_record(database, record)
         except sqlite3.Error as error:

@@ -47,7 +47,8 @@ def layer_style(
     renderer = SubElement(root, "renderer-v2", type="RuleRenderer" if is_mixed else "categorizedSymbol")
     renderer.set("attr", column if re.fullmatch(r"[A-Za-z_]\w*", column, re.ASCII) else field)
     entries = SubElement(renderer, "rules" if is_mixed else "categories")
-    symbols = SubElement(renderer, "symbols")
+    SubElement(renderer, "symbols")
+    symbols: list[str] = []
     for number, label, color in categories:
         names = [str(len(symbols) + at) for at in range(len(kinds))]
         for name, kind in zip(names, kinds, strict=True):
@@ -70,7 +71,7 @@ def layer_style(
         text_style = SubElement(settings, "text-style", font, fieldName=labelled_by, isExpression="0")
         SubElement(text_style, "text-buffer", bufferDraw="1", bufferSize="1", bufferColor=_WHITE)
         SubElement(settings, "placement", placement="6", dist="2.5", distUnits="MM")
-    return tostring(root, encoding="unicode")
+    return tostring(root, encoding="unicode").replace("<symbols />", f"<symbols>{''.join(symbols)}</symbols>")
 
 
 def write_styles(database: sqlite3.Connection, styles: dict[Written, str]) -> None:
@@ -93,14 +94,14 @@ def write_styles(database: sqlite3.Connection, styles: dict[Written, str]) -> No
         )
 
 
-def _symbol(name: str, dimension: int, layer_class: str, settings: dict[str, str]) -> Element:
-    symbol = Element("symbol", name=name, type=_SYMBOLS[dimension], alpha="1")
-    options = SubElement(
-        SubElement(symbol, "layer", {"class": layer_class}, enabled="1"), "Option", type="Map"
+def _symbol(name: str, dimension: int, layer_class: str, settings: dict[str, str]) -> str:
+    """A symbol holds none of the user's text, so it is spelled out, which is far quicker than a tree."""
+    options = (f'<Option name="{key}" value="{value}" type="QString" />' for key, value in settings.items())
+    return (
+        f'<symbol name="{name}" type="{_SYMBOLS[dimension]}" alpha="1">'
+        f'<layer class="{layer_class}" enabled="1"><Option type="Map">{"".join(options)}</Option></layer>'
+        "</symbol>"
     )
-    for setting, value in settings.items():
-        SubElement(options, "Option", name=setting, value=value, type="QString")
-    return symbol
 
 
 def _look(role: str, color: str, dimension: int, marker_mm: float) -> tuple[str, dict[str, str]]:

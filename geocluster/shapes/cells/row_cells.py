@@ -155,10 +155,10 @@ def _by_sides(faces: Geometries, borders: _Borders) -> Ints:
     edges, face = straight_edges(shapely.orient_polygons(faces))
     # Lengths are on the ground, where a tangle of borders at a pole is small.
     lengths = np.linalg.norm(np.diff(to_vectors(edges[..., 0], edges[..., 1]), axis=1)[:, 0], axis=1)
-    middles = shapely.STRtree(shapely.points(edges.mean(axis=1)))
-    near = np.unique(middles.query(borders.lines, "dwithin", 2 * GRID_DEG)[0])
+    middles = shapely.points(edges.mean(axis=1))
+    near = np.unique(shapely.STRtree(middles).query(borders.lines, "dwithin", 2 * GRID_DEG)[0])
     segments, line = straight_edges(borders.lines[near])
-    segment, edge = middles.query(shapely.linestrings(segments), "dwithin", 2 * GRID_DEG)
+    edge, segment = shapely.STRtree(shapely.linestrings(segments)).query(middles, "dwithin", 2 * GRID_DEG)
     is_right = (np.diff(edges[edge], axis=1) * np.diff(segments[segment], axis=1)).sum(axis=(1, 2)) < 0
     label = borders.sides[near[line[segment]], is_right.astype(np.intp)]
     # The guards' column stays empty, and so wins only where a face has no other border.

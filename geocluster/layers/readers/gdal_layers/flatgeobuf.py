@@ -6,8 +6,6 @@ from geocluster.errors import InputError
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.readers.gdal_layers import gdal
 
-_GENERAL_READER = "OGR_FLATGEOBUF_STREAM_BASE_IMPL"
-
 
 def read(path: Path, _: Request) -> Contents:
     """Read the file's one layer."""
@@ -21,12 +19,8 @@ def read(path: Path, _: Request) -> Contents:
     with gdal.session(path) as readable:
         expected = pyogrio.read_info(readable)["features"]
         # The driver's own Arrow reader corrupts its buffers at a null geometry; GDAL's general one doesn't.
-        previous = pyogrio.get_gdal_config_option(_GENERAL_READER)
-        pyogrio.set_gdal_config_options({_GENERAL_READER: True})
-        try:
+        with gdal.configured(OGR_FLATGEOBUF_STREAM_BASE_IMPL="ON"):
             contents = gdal.read(readable)
-        finally:
-            pyogrio.set_gdal_config_options({_GENERAL_READER: previous})
     if len(contents) < expected:
         raise InputError(f"{path.name} is cut short: it has {len(contents):,} of its {expected:,} features.")
     return contents

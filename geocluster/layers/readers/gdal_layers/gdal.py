@@ -7,6 +7,7 @@ the file starts as its format does, or else runs GDAL with no other drivers.
 import re
 import shutil
 import tempfile
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,6 +33,7 @@ from geocluster.notices import notice
 OGR_DATETIME = {b"GDAL:OGR:type": b"DateTime"}
 _UNNAMED_IDS = "OGC_FID"  # GDAL gives this name to the row numbers of a format that stores no ids.
 _DEFAULT_IDS = (_UNNAMED_IDS, "fid", "ogc_fid", "_rowid_")
+_CONFIGURING = threading.RLock()
 _HARMLESS_WARNINGS = (
     "Measured (M)",
     "'crs' was not provided",
@@ -45,6 +47,20 @@ def require_signature(path: Path, signatures: tuple[bytes, ...], file_format: st
     with path.open("rb") as file:
         if not file.read(16).startswith(signatures):
             raise InputError(f"{path.name} isn't {file_format}, whatever its extension says.")
+
+
+@contextmanager
+def configured(**options: str) -> Iterator[None]:
+    """Set GDAL's options for this block. They are the whole process's, so threads take turns."""
+    import pyogrio
+
+    with _CONFIGURING:
+        previous = {name: pyogrio.get_gdal_config_option(name) for name in options}
+        pyogrio.set_gdal_config_options(options)
+        try:
+            yield
+        finally:
+            pyogrio.set_gdal_config_options(previous)
 
 
 @contextmanager

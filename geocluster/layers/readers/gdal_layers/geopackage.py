@@ -15,7 +15,7 @@ _APPLICATION_IDS = (b"GPKG", b"GP10", b"GP11")
 _WRITE_AHEAD_LOG = 2  # Bytes 18 and 19 of the header have this value if the database keeps a log.
 _OUTSIDE_SOURCES = re.compile(
     rb"virtualogr|ogr_geocode|ogr_datasource_load_layers|gdal_get_pixel_value"
-    rb"|\bvirtual(shape|dbf|text|xl|geojson|postgres)\b"
+    rb"|virtual(?<!\wvirtual)(shape|dbf|text|xl|geojson|postgres)\b"
 )
 
 

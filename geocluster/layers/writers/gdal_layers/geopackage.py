@@ -1,5 +1,6 @@
 """Write layers of a GeoPackage, and keep the file's others."""
 
+import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from geocluster.coordinates.features import Features
 from geocluster.errors import InputError
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, distinct_names, free_name
-from geocluster.layers.readers.gdal_layers.gdal import session
+from geocluster.layers.readers.gdal_layers.gdal import configured, session
 from geocluster.layers.readers.gdal_layers.geopackage import (
     SQLITE,
     file_header,
@@ -115,7 +116,11 @@ def drafted(path: Path) -> Iterator[Draft]:
                     existing = list(pyogrio.list_layers(readable)[:, 0])
                 except (RuntimeError, ValueError) as error:
                     raise InputError(f"Can't add a layer to {path.name}: {error}") from error
-        yield Draft(draft, existing)
+        # A draft that fails is thrown away, so it is flushed to the disk once, and not at every statement.
+        with configured(OGR_SQLITE_SYNCHRONOUS="OFF", OGR_SQLITE_JOURNAL="MEMORY"):
+            yield Draft(draft, existing)
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
 
 
 def _is_whole(path: Path, layer: str, n_rows: int, indexed: bool) -> bool:
