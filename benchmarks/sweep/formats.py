@@ -34,7 +34,7 @@ def stores(n, are_polygons=False):
 def save_stores(n, extension, are_polygons=False):
     layer, path = stores(n, are_polygons), Path(f"in{n}{extension}")
     if extension in (".csv", ".xlsx"):
-        layer = pd.DataFrame(layer).assign(lat=layer.geometry.y, lon=layer.pop("geometry").x)
+        layer = layer.drop(columns="geometry").assign(lat=layer.geometry.y, lon=layer.geometry.x)
     PLAIN_IO.get(extension, GDAL_IO)[1](layer, path)
     return path
 

@@ -55,7 +55,6 @@ def assign(
     """
     check_outputs({"output": output}, source, {"to": to, "output_layer": output_layer}, overwrite=overwrite)
 
-    from geocluster.clustering.bundle.loading import load
     from geocluster.clustering.bundle.record import stored_text
     from geocluster.clustering.opening import open_alike, open_rows
     from geocluster.clustering.result.assignment import assign_rows
@@ -68,6 +67,8 @@ def assign(
         rows = open_rows(source, reading, method := Method(**options))
         fitted, outcome = read_centers(rows, to, method, by)
     else:
+        from geocluster.clustering.bundle.loading import load
+
         result = load(to, **options)
         fitted, outcome = result._rows, result._outcome
         if by is not None and outcome.by is None:
