@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import as_index, kernel
+from geocluster.compiler import as_index, inner_kernel, kernel
 
 # A set's worth is the weight that choosing it would gain, or dropping it lose. Slots index the two lists.
 _WORTH, _CHANGED, _SET_SLOT, _CHOSEN = range(4)
@@ -36,7 +36,7 @@ def fewest_sets(holds: csr_array, work: int, rng: np.random.Generator) -> Ints:
     return np.flatnonzero(best)
 
 
-@kernel
+@inner_kernel
 def _flip(graph: tuple, sets: Ints, elements: Ints, counters: Ints, flipped: int) -> None:
     """Choose a set, or drop a chosen one."""
     set_starts, members, element_starts, holders = graph

@@ -1,13 +1,14 @@
 """Find as few centres as possible that leave no row farther than a radius from one."""
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from geocluster.algorithms.limits.coarsening import Coarsening
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.radius.centers import RadiusConstrained
+from geocluster.algorithms.limits.radius.reaching import places_reached
 from geocluster.algorithms.limits.radius.relaxation import fewer_centers
 from geocluster.algorithms.limits.transport.links import margin
 from geocluster.algorithms.loop import alternate
@@ -16,7 +17,7 @@ from geocluster.algorithms.solvers.set_cover import fewest_sets
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.space import SmoothSpace
 from geocluster.memory import require_memory
-from geocluster.threads import chunks, map_threads
+from geocluster.threads import map_threads
 
 _PAIRS = 4_000_000  # More pairs of a site and a place in its reach make the search slower, not better.
 _PAIRS_PER_PLACE = 60
@@ -176,21 +177,10 @@ def _cover_by_sets(problem: Problem, points: Floats, with_free_sites: bool) -> F
         n_tries = max(n_tries, min(200, 2000 // tree.n))
         sites = np.hstack([places, _sites_between(space, places, slack, tree, radius, n_tries, job.rng)])
     chords = chord_within(space, radius - slack) * (1 if with_free_sites else 1 - 1e-6)
-
-    def reached(chunk: slice) -> tuple[Ints, Ints]:
-        some = KDTree(sites[: space.n_axes, chunk].T)
-        pairs = some.sparse_distance_matrix(tree, float(chords.max()), output_type="ndarray")
-        site, place = pairs["i"].astype(np.int32) + chunk.start, pairs["j"].astype(np.int32)
-        is_held = (pairs["v"] <= chords.take(place)) | (site == place)
-        return site[is_held], place[is_held]
-
-    pairs = tuple(map(np.concatenate, zip(*map_threads(reached, chunks(sites.shape[1], 4096)), strict=True)))
-    holds = coo_array((np.ones(len(pairs[0]), dtype=bool), pairs), shape=(sites.shape[1], tree.n))
-    # No pair is there twice, and going by way of columns orders them sooner than SciPy's sort does.
-    holds.has_canonical_format = True
+    holds = places_reached(sites[: space.n_axes].T, tree.data, np.maximum(chords, 0))
     job.tick()
     work = (1 + job.effort.n_rounds) * min(2000 * tree.n, 8_000_000 + 300 * tree.n)
-    return sites[:, fewest_sets(holds.tocsc().tocsr(), work, job.rng)]
+    return sites[:, fewest_sets(holds, work, job.rng)]
 
 
 def _sites_between(
@@ -203,12 +193,13 @@ def _sites_between(
     rng: np.random.Generator,
 ) -> Floats:
     """Draw centres of circles through two places. On a surface, some least cover has only such circles."""
-    first = np.repeat(np.arange(tree.n, dtype=np.int32), n_tries)
+    first = np.arange(0, tree.n * n_tries, 2) // n_tries  # Each pair gives two circles.
     probes = rng.normal(size=(len(first), space.n_axes))
     probes *= (2 * radius * rng.random(len(first)) ** 0.5 / np.linalg.norm(probes, axis=1))[:, None]
     second = tree.query(tree.data[first] + probes, k=2, distance_upper_bound=2 * radius)[1]
-    second = np.where(second[:, 0] == first, second[:, 1], second[:, 0]).astype(np.int32)
-    first, second = first[second < tree.n], second[second < tree.n]
+    second = np.where(second[:, 0] == first, second[:, 1], second[:, 0])
+    pairs = (np.minimum(first, second) * tree.n + np.maximum(first, second))[second < tree.n]
+    first, second = np.array(np.divmod(np.unique(pairs), tree.n), dtype=np.int32)
     across = space.offsets(places, second, places, first)
     squares = (across**2).sum(axis=0)
     # The circles fall short of the radius, so that both places pass the cautious test by chords.
@@ -220,4 +211,5 @@ def _sites_between(
     sideways -= across * (sideways * across).sum(axis=0) / np.maximum(squares, np.finfo(float).tiny)
     sideways *= np.sqrt(np.maximum(heights, 0)) / np.maximum(np.linalg.norm(sideways, axis=0), 1e-6)
     close = squares <= 4 * radius**2
-    return space.move(places[:, first[close]], (across / 2 + sideways)[:, close])
+    steps = (across[:, close, None] / 2 + sideways[:, close, None] * [1, -1]).reshape(len(across), -1)
+    return space.move(places.take(first[close].repeat(2), axis=1), steps)
