@@ -12,10 +12,10 @@ from scipy.sparse import csr_array
 from geocluster.algorithms.sites.model import Model
 from geocluster.algorithms.sites.problem import Effort, Incumbent, Problem
 from geocluster.algorithms.sites.proof import Proof
+from geocluster.algorithms.solvers.dominance import maximal_sets
 from geocluster.algorithms.solvers.set_cover import fewest_sets
 from geocluster.algorithms.solvers.shortlists import Shortlists
-from geocluster.arrays import Bools, Ints
-from geocluster.compiler import kernel
+from geocluster.arrays import Ints
 
 _FEWEST_NEW_ROWS, _GROWTH = 8, 0.1
 _QUICK_WORK_PER_LINK, _PATIENT_WORK_PER_LINK = 20, 1000
@@ -83,10 +83,10 @@ class Coverer:
         if not lists.lengths.all():
             return None, np.inf
         by_site = lists.by_site
-        useful = np.flatnonzero(_undominated(by_site))
         holds = csr_array(
             (np.ones(len(lists), np.bool_), by_site.sites, by_site.starts), (lists.n_sites, lists.n_rows)
-        )[useful]
+        )
+        holds = holds[useful := maximal_sets(holds)]
         self.work_left -= 40 * len(lists) + 1e6 + (np.inf if len(lists) > self.effort.held_links else 0)
         for work_per_link in (_QUICK_WORK_PER_LINK, _PATIENT_WORK_PER_LINK):
             work = int(min(work_per_link * (holds.nnz + 100), self.effort.search_work / 8))
@@ -102,34 +102,3 @@ class Coverer:
         outcome = proof.run()
         self.work_left -= proof.work
         return (outcome.plan.sites, 0) if outcome.plan else (None, outcome.bound)
-
-
-def _undominated(by_site: Shortlists) -> Bools:
-    """Mark the sites whose rows aren't all reached by one other marked site."""
-    bits = np.zeros((by_site.n_rows, 1 + by_site.n_sites // 64), dtype=np.int64)
-    kept = np.zeros(by_site.n_rows, dtype=np.bool_)
-    _mark_undominated(by_site.arrays, np.argsort(-by_site.lengths, kind="stable"), bits, kept)
-    return kept
-
-
-@kernel
-def _mark_undominated(by_site: tuple, largest_first: Ints, bits: Ints, kept: Bools) -> None:
-    """The first rows of `bits` get the sets of the kept sites, and the next holds the one on trial."""
-    starts, rows, _ = by_site
-    n_kept = 0
-    for site in largest_first:
-        if starts[site] == starts[site + 1]:
-            break
-        own, first_word = bits[n_kept], rows[starts[site]] >> 6
-        own[:] = 0
-        for row in rows[starts[site] : starts[site + 1]]:
-            own[row >> 6] |= 1 << (row & 63)
-        kept[site] = True
-        for other in range(n_kept - 1, -1, -1):
-            word = first_word
-            while word < len(own) and own[word] & ~bits[other, word] == 0:
-                word += 1
-            if word == len(own):
-                kept[site] = False
-                break
-        n_kept += kept[site]

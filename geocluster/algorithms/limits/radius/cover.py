@@ -13,13 +13,14 @@ from geocluster.algorithms.limits.radius.relaxation import fewer_centers
 from geocluster.algorithms.limits.transport.links import margin
 from geocluster.algorithms.loop import alternate
 from geocluster.algorithms.partition import Partition, label_points
+from geocluster.algorithms.solvers.dominance import maximal_sets
 from geocluster.algorithms.solvers.set_cover import fewest_sets
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.space import SmoothSpace
 from geocluster.memory import require_memory
 from geocluster.threads import map_threads
 
-_PAIRS = 4_000_000  # More pairs of a site and a place in its reach make the search slower, not better.
+_PAIRS = 2_000_000  # More pairs of a site and a place in its reach make the search slower, not better.
 _PAIRS_PER_PLACE = 60
 _MOST_SITES_PER_PLACE = 12
 _FEW_CENTERS = 30
@@ -150,7 +151,7 @@ def thin_out(space: SmoothSpace, points: Floats, radius: float) -> tuple[Floats,
     """Return the finest affordable net of the points, its slack, and how many pairs are within `radius`."""
     coarsening, best = Coarsening(space, points), None
     shares = 0.25 * 0.5 ** np.arange(8)
-    for share in shares[-1:] if points.shape[1] ** 2 <= _PAIRS / 3 else shares:
+    for share in shares[-1:] if points.shape[1] ** 2 <= _PAIRS else shares:
         places, slack = coarsening.net(share * radius)
         axes = places[: space.n_axes].T
         sample = axes[:: 1 + len(axes) // 500]
@@ -179,8 +180,9 @@ def _cover_by_sets(problem: Problem, points: Floats, with_free_sites: bool) -> F
     chords = chord_within(space, radius - slack) * (1 if with_free_sites else 1 - 1e-6)
     holds = places_reached(sites[: space.n_axes].T, tree.data, np.maximum(chords, 0))
     job.tick()
-    work = (1 + job.effort.n_rounds) * min(2000 * tree.n, 8_000_000 + 300 * tree.n)
-    return sites[:, fewest_sets(holds, work, job.rng)]
+    work = (1 + job.effort.n_rounds) * min(400 * tree.n, 2_000_000 + 100 * tree.n)
+    useful = maximal_sets(holds)
+    return sites[:, useful[fewest_sets(holds[useful], work, job.rng)]]
 
 
 def _sites_between(

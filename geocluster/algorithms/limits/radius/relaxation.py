@@ -10,6 +10,7 @@ curved surface: a ball meets the surface in the widest circle when its centre li
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import inline_kernel, kernel
@@ -64,9 +65,9 @@ def _relax(rows: Floats, centers: Floats, n_rounds: int) -> tuple[bool, int]:
     labels = KDTree(centers).query(rows)[1]
     pulls, motion = np.ones(len(rows)), np.zeros((3, len(centers), rows.shape[1]))
     active, least, n_stalled = np.empty(len(rows), dtype=np.int64), np.inf, 0
-    ranks = np.arange(1, 1 + min(_NEIGHBOURS, len(centers)))
+    n_near = min(_NEIGHBOURS, len(centers))
     for n_used in range(1, n_rounds + 1):
-        neighbours = KDTree(centers).query(centers, k=ranks)[1]
+        neighbours = cdist(centers, centers, "sqeuclidean").argpartition(n_near - 1)[:, :n_near].copy()
         excess = _slide(rows, centers, neighbours, labels, pulls, motion, active)
         least, n_stalled = (excess, 0) if excess < 0.9 * least else (least, n_stalled + 1)
         if excess == 0 or n_stalled == _PATIENCE:
