@@ -1,4 +1,8 @@
-"""Refuse a job that can't fit in memory before it allocates."""
+"""Refuse a job that can't fit in memory before it allocates, and pause the garbage collector."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import psutil
 
@@ -13,3 +17,15 @@ def require_memory(n_bytes: float, what: str, alternative: str) -> None:
             f"{what} needs {n_bytes / 1e9:,.1f} GB of memory, and {free_bytes / 1e9:,.1f} GB is free. "
             f"{alternative}"
         )
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For work that makes many objects and keeps them, where searching for cycles would only waste time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,13 +1,11 @@
 """Pick the reader for a file, unpacking it if need be, and turn a reader's failure into one plain line."""
 
-import gc
 import lzma
 import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,6 +21,7 @@ from geocluster.layers.readers.gdal_layers import flatgeobuf, geopackage, lone_d
 from geocluster.layers.readers.json_layers import geojson, topojson_esri
 from geocluster.layers.readers.tables import delimited, workbook
 from geocluster.layers.readers.xml_layers import gpx, kml
+from geocluster.memory import collector_paused
 
 _Reader = Callable[[Path, Request], Contents]
 _TEXT = (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data", ".xy", ".xyz", "")
@@ -45,7 +44,7 @@ def _read(path: Path, request: Request, *, unpacked: bool = False) -> Contents:
         reader = _reader_for(path)
         if unpacked and reader in (_read_zip, _read_gzip):
             raise InputError(f"{path.name} is an archive inside an archive. Unpack it first.")
-        with _collector_paused():
+        with collector_paused():
             return replace(reader(path, request), source=path.resolve())
     except InputError:
         raise
@@ -67,18 +66,6 @@ def _read(path: Path, request: Request, *, unpacked: bool = False) -> Contents:
             raise InputError(f"Can't read {path}: {error.strerror}.") from error
         cause = " ".join(str(error).split())[:200].rstrip(".")
         raise InputError(f"{path.name} is damaged, cut short or not a {suffix} file: {cause}.") from error
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Parsers make millions of objects and no cycles, and searching for cycles would double their time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _reader_for(path: Path) -> _Reader:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy  # It loads `ndimage` on first use, and many maps never need that.
 import shapely
-from scipy import ndimage
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.maps.labels import LabelPlacer, text_size_pt
@@ -137,9 +137,9 @@ class _Ground:
     def _spread(self) -> None:
         """Close the gaps between points, but not the open ground around them."""
         taken = self.owner >= 0
-        gaps, nearest = ndimage.distance_transform_edt(~taken, return_indices=True)
+        gaps, nearest = scipy.ndimage.distance_transform_edt(~taken, return_indices=True)
         reach = np.clip(0.5 * np.sqrt(taken.size / taken.sum()), 2, 8)
-        is_enclosed = ndimage.distance_transform_edt(np.pad(gaps <= reach, 1))[1:-1, 1:-1] > reach - 1
+        is_enclosed = scipy.ndimage.distance_transform_edt(np.pad(gaps <= reach, 1))[1:-1, 1:-1] > reach - 1
         self.owner = np.where(is_enclosed | taken, self.owner[tuple(nearest)], -1)
 
     def place(
@@ -154,11 +154,11 @@ class _Ground:
         own = owner == cluster
 
         def share(values: np.ndarray, size: Floats) -> Floats:
-            return ndimage.uniform_filter(values.astype(float), size.astype(int) | 1, mode="constant")
+            return scipy.ndimage.uniform_filter(values.astype(float), size.astype(int) | 1, mode="constant")
 
         own_share, foreign_share = share(own, box), share((owner >= 0) & ~own, box)
         depth = share(own, np.full(2, max(np.sqrt(len(cells)), box.max())))
-        gaps, nearest = ndimage.distance_transform_edt(~own, box.max() / box, return_indices=True)
+        gaps, nearest = scipy.ndimage.distance_transform_edt(~own, box.max() / box, return_indices=True)
         hides_cluster = own_share * box.prod() > _MOST_HIDDEN_SHARE * len(cells)
         row_cells = self._row_cells[self._row_labels == cluster]
         middle_pt = self._low + np.median(row_cells if len(row_cells) else cells, axis=0) * self.cell_pt

@@ -15,6 +15,7 @@ from geocluster.maps.interactive.document import explore
 from geocluster.maps.rendering.canvas import figure_bytes, offscreen_figure
 from geocluster.maps.scene import Scene
 from geocluster.maps.static.composition import Size, compose, new_axes, prepare
+from geocluster.memory import collector_paused
 from geocluster.staging import staged
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -52,6 +53,7 @@ def _check_path(given: str | PathLike[str], suffixes: tuple[str, ...], noun: str
 
 
 @rc_context(_UNHINTED)
+@collector_paused()
 def save_map(
     scene: Scene,
     path: str | PathLike[str],
@@ -73,6 +75,7 @@ def save_map(
 
 
 @rc_context(_UNHINTED)
+@collector_paused()
 def map_png(scene: Scene, **options: Unpack[Drawing]) -> bytes:
     """The map as a PNG image of a size that suits a notebook."""
     return figure_bytes(_map_figure(scene, None, options, _NOTEBOOK_DPI), "png", dpi=_NOTEBOOK_DPI)

@@ -7,9 +7,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from PIL import Image
-from scipy.ndimage import map_coordinates
 
 from geocluster.arrays import Floats
 from geocluster.errors import InputError, option
@@ -78,7 +78,9 @@ def _sample(tiles: Tiles, places: Floats) -> Floats:
     ]
     pixels = (places - first[:, np.newaxis]) * _TILE_PIXELS - 0.5
     bands = np.moveaxis(np.vstack(rows), -1, 0)
-    return np.column_stack([map_coordinates(band, pixels, order=1, mode="nearest") for band in bands])
+    return np.column_stack(
+        [scipy.ndimage.map_coordinates(band, pixels, order=1, mode="nearest") for band in bands]
+    )
 
 
 def _fetch(tiles: Tiles, zoom: int, x: int, y: int) -> Any:

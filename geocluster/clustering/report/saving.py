@@ -12,6 +12,7 @@ from geocluster.clustering.report.subject import Subject
 from geocluster.clustering.result.cluster_map import ClusterMap
 from geocluster.errors import InputError
 from geocluster.keywords import REPORT_OPTIONS, PathName
+from geocluster.memory import collector_paused
 from geocluster.staging import check_target, staged
 
 _FORMATS = {".html": html_bytes, ".pdf": pdf_bytes}
@@ -25,6 +26,7 @@ def check_report(given: PathName, *, overwrite: bool = True) -> Path:
     return path
 
 
+@collector_paused()
 def save_report(clusters: ClusterMap, path: PathName, options: dict[str, Any]) -> None:
     """Write the report as HTML or as PDF, by the path's extension. `options` are those of its map."""
     path = check_report(path)
