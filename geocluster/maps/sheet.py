@@ -120,7 +120,7 @@ class Sheet:
         """The rows that are drawn as markers. Shapes get one too when it shows their weight."""
         if self.options.size_by_weight or not len(self.shape_rows):
             return self.scene.located
-        return np.setdiff1d(self.scene.located, self.shape_rows)
+        return np.setdiff1d(self.scene.located, self.shape_rows, assume_unique=True)
 
     @cached_property
     def points(self) -> Floats:
