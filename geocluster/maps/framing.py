@@ -46,17 +46,17 @@ def choose_view(scene: Scene, projection: Any, places: Floats) -> View:
         return notice_hidden(polar_view(side, min(radius_deg * 1.08, 90.0) or _LONE_PLACE_RADIUS_DEG), places)
     if name != "local":
         return custom_view(_read_projection(projection, places), scene, places)
-    if (local := _local_view(places)) is None:
+    if (local := local_view(places)) is None:
         raise InputError(f"The data is too widely spread for a local view. Leave out {option('projection')}.")
     return local
 
 
-def _local_view(places: Floats) -> View | None:
-    """An azimuthal view centred on the places, unless they or the frame's corners are too far out."""
-    center, radius_deg = _middle(places)
+def local_view(places: Floats, center: Floats | None = None) -> View | None:
+    """An azimuthal view about the places' middle or `center`, unless they or its corners are too far out."""
+    middle, radius_deg = _middle(places, center)
     if radius_deg > _WIDEST_LOCAL_RADIUS_DEG:
         return None
-    projection = ccrs.LambertAzimuthalEqualArea(*center)
+    projection = ccrs.LambertAzimuthalEqualArea(*middle.tolist())
     outline = _frame(View(projection, projection.domain, "local"), places)
     return View(projection, outline, "local") if _is_near_center(outline) else None
 
@@ -134,7 +134,7 @@ def _is_near_center(outline: shapely.Polygon) -> bool:
 def is_close_around(border: Floats, places: Floats) -> bool:
     """Whether a view of the places need grow only a little to hold the border too."""
     center, radius_deg = _middle(places)
-    nearness = (to_vectors(*border.T) @ to_vectors(*np.array(center))).min(initial=1)
+    nearness = (to_vectors(*border.T) @ to_vectors(*center)).min(initial=1)
     return bool(nearness > np.cos(np.radians(min(1.6 * radius_deg + 0.001, _WIDEST_LOCAL_RADIUS_DEG))))
 
 
@@ -147,11 +147,12 @@ def _longitude_range(lon: Floats) -> tuple[float, float]:
     return float(cut + east_of_cut.min()), float(np.ptp(east_of_cut))
 
 
-def _middle(places: Floats) -> tuple[tuple[float, float], float]:
-    """The middle of the places' ranges, and the degrees from it to the farthest."""
-    west, width = _longitude_range(places[:, 0])
-    center = float(wrap_longitudes(west + width / 2)), float(places[:, 1].min() + places[:, 1].max()) / 2
-    nearness = (to_vectors(*places.T) @ to_vectors(*np.array(center))).min()
+def _middle(places: Floats, center: Floats | None = None) -> tuple[Floats, float]:
+    """The middle of the places' ranges, unless one is given, and the degrees from it to the farthest."""
+    if center is None:
+        west, width = _longitude_range(places[:, 0])
+        center = np.array([wrap_longitudes(west + width / 2), (places[:, 1].min() + places[:, 1].max()) / 2])
+    nearness = (to_vectors(*places.T) @ to_vectors(*center)).min()
     return center, float(np.degrees(np.arccos(nearness.clip(-1, 1))))
 
 
@@ -161,7 +162,7 @@ def _suitable_view(scene: Scene, places: Floats) -> str:
         return "arctic"
     if width > 170 and places[:, 1].max() < -_LOWEST_POLAR_LAT:
         return "antarctic"
-    if width < 200 and (_middle(places)[1] < 60 or _local_view(places)):
+    if width < 200 and (_middle(places)[1] < 60 or local_view(places)):
         return "local"
     # A cut along 180° would fall inside the data, where the rest of the globe has a far wider gap for it.
     if width < _WIDEST_CROPPED_DEG and 360 - np.ptp(places[:, 0]) < (360 - width) / 2:

@@ -15,12 +15,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from support.command_line import DATA, geocluster, metres_to_centers, shops, succeed
+from support.scenes import drawn
 
 import geocluster as geo
 from geocluster.clustering.report import contents, tables
+from geocluster.clustering.report.cartography import Atlas
 from geocluster.clustering.report.document import CELL_GAP_PT, WIDTH_PT, Column, Table, plain, wrap
-from geocluster.maps import cluster_colors
+from geocluster.maps import MapOptions, Scene, cluster_colors
 from geocluster.maps.labels import text_size_pt
+from geocluster.maps.sheet import Sheet
 
 TAGS = {
     *("html", "head", "meta", "link", "title", "style", "body", "header", "main", "h1", "h2", "p", "code"),
@@ -327,3 +330,19 @@ def test_a_column_of_notes_is_no_edit_of_the_sites(tmp_path):
     result.layer["note"] = "seen"
     result.save_report(tmp_path / "report.html")
     assert "What more sites would gain" in Page(tmp_path / "report.html").text
+
+
+def test_a_small_map_stays_close_to_a_cluster_that_reaches_round_a_pole():
+    places = [(-155, 20), (-165, 55), (160, 53), (-130, 50), (120, 80), (10, 85), (-60, 80)]
+    atlas = Atlas(Sheet(Scene(places, [0] * 7, [(-166, 60)]), MapOptions()), None)
+    (ax,) = atlas.close_up(0, np.arange(7)).axes
+    assert np.ptp(ax.get_ylim()) < 1.2e7  # The world map is 17,000 km high.
+
+
+def test_a_small_map_has_its_scale_inside_and_no_edges_on_crowded_points():
+    places = np.random.default_rng(0).uniform((0, 40), (14, 52), (1_000, 2))
+    atlas = Atlas(Sheet(Scene(places, [0] * 1_000, [(7, 46)]), MapOptions(basemap=False)), None)
+    (ax,) = atlas.close_up(0, np.arange(1_000)).axes
+    (scale,), (points,) = drawn(ax, "scale"), drawn(ax, "points")
+    assert ax.bbox.padded(-4).count_contains(scale.get_window_extent().corners()) == 4
+    assert points.get_markeredgewidth() == 0

@@ -13,6 +13,7 @@ from geocluster.arrays import Ints
 from geocluster.clustering.report.document import RULE, WIDTH_PT
 from geocluster.clustering.report.subject import Subject
 from geocluster.maps import MapOptions, Scene, style
+from geocluster.maps.framing import local_view
 from geocluster.maps.options import is_set
 from geocluster.maps.rendering.canvas import offscreen_figure
 from geocluster.maps.sheet import Sheet
@@ -79,6 +80,10 @@ class Atlas:
             small = replace(small, territories=territory)
             border = shapely.get_coordinates(territory.geometry) if self.is_framed else None
         sheet = Sheet(_part_of(whole, cluster, own), small, extra_places=border)
+        if not whole.planar and sheet.view.kind in ("world", "custom") and len(sheet.scene.centered):
+            # A cluster that reaches round a pole spans most longitudes, but little of the world.
+            view = local_view(sheet.places, whole.centers[cluster]) or sheet.view
+            sheet = replace(sheet, fixed_view=view)
         figure = offscreen_figure(figsize=_SMALL_MAP_IN)
         ax = figure.add_axes((0, 0, 1, 1), aspect="equal", rasterization_zorder=style.Z_CENTERS)
         ax.xaxis.set_visible(False)

@@ -170,4 +170,19 @@ def draw_scale_bar(ax: Axes, sheet: Sheet) -> None:
     line = ax.plot(*ends, lw=0.9, transform=ax.transData, clip_on=False, gid="scale bar", **settings)[0]
     line.set_path_effects(style.halo(2.2))
     text = f"{length_m / 1000:,g} km" if length_m >= 1000 else f"{length_m:g} m"
-    annotate(ax, text, (x + length / 2, y), (0, 3), style.SMALL_PT, 2.2, va="bottom", gid="scale", **settings)
+    # On a small map the text is wider than the bar, and would stick out of the frame.
+    spare_pt = (
+        text_size_pt(text, style.SMALL_PT)[0] - length / view.extent[0] * ax.bbox.width * 72 / ax.figure.dpi
+    )
+    shift_pt = np.copysign(max(spare_pt, 0) / 2, (west + east) / 2 - x)
+    annotate(
+        ax,
+        text,
+        (x + length / 2, y),
+        (shift_pt, 3),
+        style.SMALL_PT,
+        2.2,
+        va="bottom",
+        gid="scale",
+        **settings,
+    )

@@ -93,7 +93,9 @@ def draw_points(ax: Axes, sheet: Sheet, *, opacity: float = 1.0) -> None:
     settings.update(rasterized=len(xy) > style.MOST_VECTOR_SYMBOLS, clip_on=not _shows_everything(sheet))
     if not sheet.options.size_by_weight or scene.weights is None:
         diameter_pt = style.marker_diameter_pt(len(xy)) * _symbol_scale(ax)
-        settings.update(alpha=opacity, mew=_EDGE_PT if len(xy) <= _MOST_EDGED_POINTS else 0.0)
+        # Where points crowd, as they soon do on a small panel, their white edges would wash them out.
+        is_edged = len(xy) <= _MOST_EDGED_POINTS * min(_size_share(ax), 1) ** 2
+        settings.update(alpha=opacity, mew=_EDGE_PT * is_edged)
         _stamp(ax, xy, labels, sheet.colors, (diameter_pt, 0.7 * diameter_pt), settings)
         return
     diameters_pt = sheet.diameters_pt(scene.weights[sheet.point_rows])
@@ -138,9 +140,14 @@ def _groups(keys: np.ndarray) -> list[tuple[int, Ints]]:
     return [(key, rows) for key, rows in enumerate(np.split(order, counts.cumsum()[:-1])) if len(rows)]
 
 
+def _size_share(ax: Axes) -> float:
+    """The panel's longer side, as a share of a usual map's."""
+    return max(ax.bbox.size) / ax.figure.dpi / 6
+
+
 def _symbol_scale(ax: Axes) -> float:
     """The factor by which symbols shrink on a small panel."""
-    return float(np.clip(np.sqrt(max(ax.bbox.size) / ax.figure.dpi / 6), 0.7, 1))
+    return float(np.clip(np.sqrt(_size_share(ax)), 0.7, 1))
 
 
 def draw_centers(ax: Axes, sheet: Sheet) -> None:
