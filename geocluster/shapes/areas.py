@@ -41,8 +41,8 @@ class Regions:
     def table(self, columns: Mapping[str, Any] | None = None) -> geopandas.GeoDataFrame:
         """A row for each cluster, with `cluster`, `area_km2`, and then `columns`, which can replace those."""
         own = {"cluster": self.cluster.astype(np.int64), "area_km2": self._areas_m2 / 1e6}
-        geometry = geopandas.array.from_shapely(self.polygons, crs=4326)
-        return geopandas.GeoDataFrame({**own, **(columns or {})}, geometry=geometry, copy=False)
+        geometry = {"geometry": geopandas.array.from_shapely(self.polygons, crs=4326)}
+        return geopandas.GeoDataFrame({**own, **(columns or {}), **geometry}, geometry="geometry", copy=False)
 
     def measures(self) -> dict[str, Any]:
         """The columns of `measure_territories`."""

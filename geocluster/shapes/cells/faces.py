@@ -11,9 +11,8 @@ from geocluster.sphere.seams import GLOBE
 from geocluster.sphere.vectors import to_vectors
 
 WORLD = shapely.segmentize(GLOBE, 2.0)
-GRID_DEG = (
-    2.0**-36
-)  # This is under two micrometres. Lines that all but coincide only cross reliably on a grid.
+# This is under two micrometres. Lines that all but coincide only cross reliably on a grid.
+GRID_DEG = 2.0**-36
 
 _TOLERANCE_PER_DISTANCE = 1e-4
 
@@ -26,7 +25,11 @@ def edge_tolerance_deg(distance_rad: Floats, most_deg: float = EDGE_TOLERANCE_DE
 def cut_into_faces(*geometries: Geometries) -> Geometries:
     """The polygons that these lines and polygons' rings enclose. Their shared edges match exactly."""
     lines = shapely.multilinestrings(simple_lines(np.hstack(geometries))[0])
-    return shapely.get_parts(shapely.polygonize([shapely.unary_union(lines, grid_size=GRID_DEG)]))
+    noded = shapely.transform(shapely.unary_union(lines), lambda xy: np.rint(xy / GRID_DEG) * GRID_DEG)
+    # Rounding afterwards is several times as fast as cutting on the grid, but can make lines cross anew.
+    if not noded.is_simple:
+        noded = shapely.unary_union(lines, grid_size=GRID_DEG)
+    return shapely.get_parts(shapely.polygonize([noded]))
 
 
 def merge_faces(faces: Geometries, owner: Ints, n_owners: int) -> Geometries:
