@@ -30,7 +30,8 @@ def dissolve(shapes: Geometries, labels: Ints) -> Geometries:
     for index, group in enumerate(groups):
         unions[index] = union = _union(group)
         if len(group) > 1 and len(cracks := _gaps(union, rows, sliver_deg)):
-            fillers = shapely.buffer(cracks, _TOUCH_DEG, join_style="mitre")
+            with np.errstate(divide="ignore", invalid="ignore"):  # GEOS meets parallel sides in a crack.
+                fillers = shapely.buffer(cracks, _TOUCH_DEG, join_style="mitre")
             filled = union.union(shapely.disjoint_subset_union_all(fillers))
             unions[index] = _without_pinholes(filled, sliver_deg**2)
     pieces, label = single_parts(unions, 2)

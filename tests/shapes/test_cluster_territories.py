@@ -64,6 +64,14 @@ def test_grids_with_duplicates(corner, step):
     assert table.area_km2.sum() == pytest.approx(EARTH_KM2, rel=1e-9)
 
 
+@pytest.mark.parametrize("lon", [179.999, 12, -70.5])
+def test_three_rows_on_a_meridian_divide_the_far_side_of_the_globe(lon):
+    places = np.column_stack(
+        [np.full(3, lon), [-16.999795078701037, -16.996026957532802, -17.00512036632661]]
+    )
+    assert checked(places, [0, 1, 1]).area_km2[0] < 10_000
+
+
 def test_cells_that_all_meet_at_both_poles():
     places = scatter((10, 89.99), 9e6, 150, layout="ring").round()
     labels = np.random.default_rng(0).integers(0, 4, 330)[180:]

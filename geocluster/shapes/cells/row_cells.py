@@ -95,7 +95,10 @@ def _diagram(vectors: Floats, labels: Ints, center: Floats, guard_label: int) ->
 
 def _circumcenters(triangles: Floats) -> Floats:
     """The centre on the sphere of the circle through each anticlockwise triangle of the plane."""
-    a, b, c = (triangles @ [1, 1j]).T
+    corners = triangles @ [1, 1j]
+    # Reckoned from a distant guard, the other two corners would be lost in rounding.
+    innermost = np.abs(corners).argmin(axis=1)
+    a, b, c = (corners[np.arange(len(corners)), (innermost + turn) % 3] for turn in range(3))
     u, w = b - a, c - a
     area = (u.conj() * w).imag
     # The plane's circumcentre is at a + offset / (2 * area), which this never divides out.
