@@ -81,6 +81,19 @@ class Costs(ABC):
         )
         return stride * np.array(counts, dtype=np.float64).sum(axis=0)
 
+    def reaching_alike(self, rows: Ints, sites: Ints, reach: Floats) -> tuple[Ints, Ints]:
+        """Group the rows that have the same sites within reach. Return each group's first, and each row's."""
+        keys = np.random.default_rng(0).integers(2**64, size=len(sites), dtype=np.uint64)
+
+        def hash_rows(_: slice, lists: Shortlists) -> np.ndarray:
+            sums = np.append(np.uint64(0), keys.take(lists.sites).cumsum())
+            return np.diff(sums[lists.starts])
+
+        hashes = np.concatenate(self.scan(rows, sites, reach, hash_rows))
+        _, firsts, groups = np.unique(hashes, return_index=True, return_inverse=True)
+        typical = np.sort(firsts)  # Rows keep their order, in which neighbours are quick to measure.
+        return typical, typical.searchsorted(firsts)[groups]
+
     def groups(self, rows: Ints, weights: Floats, sites: Ints, size: int) -> tuple[Ints, Ints]:
         """Put similar rows in up to `size` groups. Return a typical member of each, and each row's group."""
         landmarks = sites[:: 1 + len(sites) // size]

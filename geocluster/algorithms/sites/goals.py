@@ -81,7 +81,7 @@ def fewest_sites(problem: Problem, effort: Effort) -> Result:
 
 def most_served(problem: Problem, worth: Floats, effort: Effort, sites: Ints) -> tuple[Problem, Outcome]:
     """Leave out the least `worth`. Also return the problem of least travel among the ties."""
-    outcome = solve(replace(problem, weights=np.zeros(len(worth)), penalties=worth), effort, sites=sites)
+    outcome = _solve_covering(replace(problem, weights=np.zeros(len(worth)), penalties=worth), effort, sites)
     if (plan := outcome.plan) is None:
         return problem, outcome
     problem = replace(problem, sites=np.union1d(outcome.possible, plan.sites))
@@ -97,6 +97,16 @@ def most_served(problem: Problem, worth: Floats, effort: Effort, sites: Ints) ->
     least_worth: float = max(worth[worth > 0].min(), 1e-4 * allowance)
     penalties = worth * (4 * travel / least_worth)
     return replace(problem, penalties=penalties, allowance=float(penalties[lost].sum())), outcome
+
+
+def _solve_covering(problem: Problem, effort: Effort, sites: Ints) -> Outcome:
+    """Solve a problem in which travel is free, so that rows with the same sites in reach count as one."""
+    if problem.quotas:
+        return solve(problem, effort, sites=sites)
+    typical, groups = problem.costs.reaching_alike(problem.rows, problem.sites, problem.reach)
+    merged = replace(problem.only(typical), penalties=np.bincount(groups, problem.penalties))
+    found = solve(merged, effort, sites=sites)
+    return Outcome(found.plan and problem.plan(found.plan.sites), found.bound, found.possible)
 
 
 def with_weightless(weights: Floats) -> Floats:
