@@ -16,6 +16,7 @@ from geocluster.threads import Outcome, chunks, map_threads, use_threads
 
 _PAIRS_AT_ONCE = 2**18
 _FEWEST_ROWS_AT_ONCE = 64
+_FEW_PAIRS = 10_000  # Measuring this many is as quick as ruling out the distant sites.
 _SAMPLE_ROWS = 1000
 _GEODESIC_TABLE_ERROR = 1.1e-5
 _ROUNDING = 1e-12
@@ -156,16 +157,16 @@ class SpaceCosts(Costs):
     def within(self, rows: Ints, sites: Ints, reach: Floats) -> Shortlists:
         points, targets = self.points.take(rows, axis=1), self.sites.take(sites, axis=1)
         nearby = np.arange(len(sites), dtype=np.int32)
-        if self.space.follows_chords and len(rows) and reach.max() < np.inf:
+        if self.space.follows_chords and len(rows) * len(sites) > _FEW_PAIRS and reach.max() < np.inf:
             axes, site_axes = points[: self.space.n_axes], targets[: self.space.n_axes]
             middle = axes.mean(axis=1, keepdims=True)
-            farthest = (np.linalg.norm(axes - middle, axis=0) + reach).max() * (1 + self.error)
+            offsets = axes - middle
+            farthest = (np.sqrt(np.einsum("ij,ij->j", offsets, offsets)) + reach).max() * (1 + self.error)
             nearby = nearby[np.linalg.norm(site_axes - middle, axis=0) <= farthest]
-        table = np.zeros((len(rows), len(nearby)))
-        if table.size:
-            table = self.space.table(points, targets.take(nearby, axis=1))
+        shape = len(rows), len(nearby)
+        table = self.space.table(points, targets.take(nearby, axis=1)) if min(shape) else np.zeros(shape)
         lists = Shortlists.of_table(table, reach * (1 + self.error))
-        lists = replace(lists, sites=nearby[lists.sites], n_sites=len(sites))
+        lists = replace(lists, sites=nearby.take(lists.sites), n_sites=len(sites))
         doubtful = np.flatnonzero(lists.costs > (reach * (1 - self.error)).repeat(lists.lengths))
         if not len(doubtful):
             return lists

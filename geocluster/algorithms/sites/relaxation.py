@@ -13,10 +13,11 @@ from geocluster.algorithms.sites.model import Model
 from geocluster.algorithms.sites.problem import Problem, Quotas
 from geocluster.algorithms.solvers.shortlists import Shortlists
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import kernel
+from geocluster.compiler import exact_inner_kernel, kernel
 
 CLOSED, FREE, OPEN = -1, 0, 1  # A site's status says what has been decided about it.
 _ROUNDING = 1e-14
+_SUMMED_AT_ONCE = 256  # Summing in runs keeps the error of a long sum within the rounding allowed.
 _STEP_WORK = 60_000  # Besides the links that it reads, a step counts as this many.
 _PATIENCE, _MEMORY = 10, 0.1
 
@@ -43,16 +44,18 @@ def first_status(problem: Problem, n_sites: int) -> Ints:
 
 def relax(problem: Problem, multipliers: Floats, profits: Floats, status: Ints) -> Relaxation:
     """Open the most profitable sites that `status` allows."""
-    if problem.k is None:
-        chosen = (status == OPEN) | ((status == FREE) & (profits > 1))
-        earned, entry, reserve, opening = profits[chosen].sum(), 1.0, 1.0, int(np.count_nonzero(chosen))
-    else:
-        m, opening = len(status), 0
-        chosen, scratch = np.empty(m, dtype=np.bool_), (np.empty(m, dtype=np.int64), np.empty((3, m)))
-        earned, entry, reserve = _choose(profits, status, int(problem.k), chosen, *scratch)
-    offered = float(np.add.reduce(multipliers))
-    bound = offered - earned + opening - (problem.allowance or 0) - _ROUNDING * (abs(offered) + abs(earned))
-    return Relaxation(float(bound), multipliers, profits, chosen, entry, reserve)
+    chosen, scratch = np.empty(len(status), dtype=np.bool_), _scratch(len(status))
+    bound, entry, reserve = _relax(_rules(problem, status), multipliers, profits, chosen, scratch)
+    return Relaxation(bound, multipliers, profits, chosen, entry, reserve)
+
+
+def _rules(problem: Problem, status: Ints) -> tuple[Ints, int, float]:
+    """What kernels need in order to choose sites. A k of -1 stands for none."""
+    return status, -1 if problem.k is None else int(problem.k), float(problem.allowance or 0)
+
+
+def _scratch(size: int) -> tuple[Ints, Floats]:
+    return np.empty(size, dtype=np.int64), np.empty((5, size))
 
 
 def scan_profits(problem: Problem, multipliers: Floats) -> Floats:
@@ -85,8 +88,9 @@ def scan_profits_within_quotas(problem: Problem, quotas: Quotas, multipliers: Fl
         )
         amounts, low, high = quotas.of(offering, sites)
         found, unused = np.zeros(len(sites)), np.zeros(len(rows))
+        ceilings, scratch = (amounts, 0 * low, high), _scratch(len(rows))
         _fill_knapsacks(
-            lists.by_site.arrays, (amounts, 0 * low, high), np.arange(len(sites)), offers, found, unused
+            lists.by_site.arrays, ceilings, np.ones(len(sites), np.bool_), offers, found, unused, scratch
         )
         profits.append(found)
         problem.tick()
@@ -108,57 +112,93 @@ class Ascent:
         self.model, self.status, self.step, self.work = model, status, step, 0
         # Where sites must be filled, a row may be worth having for its own sake.
         self._lowest = -np.inf if model.quotas and model.quotas.low.any() else 0.0
-        self.best, self._direction = self._solve(np.minimum(multipliers, model.ceilings))
-        self.shares = self.best.chosen.astype(np.float64)  # This says how often each site has been chosen.
-        sizes = np.abs(self.best.multipliers)
+        multipliers, m = np.minimum(multipliers, model.ceilings), len(status)
+        sizes = np.abs(multipliers)
         typical = sizes.mean() or model.lists.dearest().mean() or 1 / len(sizes)
         self._least_scale, self._n_failures = 0.2 * sizes + 0.02 * typical, 0
+        self._direction = np.zeros(len(multipliers))
+        self.shares = np.zeros(m)  # This says how often each site has been chosen.
+        self.best = Relaxation(np.nan, multipliers, np.zeros(m), np.zeros(m, dtype=np.bool_), 0.0, 0.0)
+        self.run(1, 0.0, np.inf)
 
     def run(self, n_steps: int, target: float, enough: float) -> None:
         """Take steps that aim at a bound of `target`, and stop early if it passes `enough`."""
-        limits = self._lowest, self.model.ceilings, self._least_scale
-        for _ in range(n_steps):
-            if self.best.bound >= enough:
-                return
-            move, moved = np.empty(len(self._direction)), np.empty(len(self._direction))
-            rise = self.step * (target - self.best.bound)
-            if not _take_step(self.best.multipliers, self._direction, *limits, rise, move, moved):
-                return
-            trial, gradient = self._solve(moved)
-            if trial.bound > self.best.bound:
-                self.best, self._n_failures = trial, 0
-                if (gradient * move).sum() >= 0:
-                    self.step = min(2.0, 1.2 * self.step)
-            else:
-                self._n_failures += 1
-                if self._n_failures % _PATIENCE == 0:
-                    self.step *= 0.66
-            _remember(gradient, trial.chosen, self._direction, self.shares)
-
-    def _solve(self, multipliers: Floats) -> tuple[Relaxation, Floats]:
-        """Solve the relaxed problem. The gradient is 1 less the number of sites that serve each row."""
-        model, lists = self.model, self.model.lists
-        profits, gradient = np.zeros(lists.n_sites), np.ones(len(multipliers))
-        self.work += _add_profits(lists.arrays, multipliers, True, profits) + 30 * lists.n_rows + _STEP_WORK
-        relaxed = relax(model.problem, multipliers, profits, self.status)
-        if model.quotas:
-            # Quotas only lower profits, so a site that is already behind the chosen ones needs no knapsack.
-            self._fill(np.flatnonzero(relaxed.chosen), multipliers, profits, gradient.copy())
-            least = profits.min(where=relaxed.chosen & (self.status == FREE), initial=np.inf)
-            rivals = ~relaxed.chosen & (self.status == FREE) & (profits >= least)
-            self._fill(np.flatnonzero(rivals), multipliers, profits, gradient.copy())
-            relaxed = relax(model.problem, multipliers, profits, self.status)
-            self._fill(np.flatnonzero(relaxed.chosen), multipliers, profits, gradient)
-        else:
-            self.work += _count_service(lists.by_site.arrays, multipliers, relaxed.chosen, gradient)
-        return relaxed, gradient
-
-    def _fill(self, sites: Ints, multipliers: Floats, profits: Floats, gradient: Floats) -> None:
-        by_site, quotas = self.model.lists.by_site.arrays, tuple(self.model.quotas or ())
-        self.work += _fill_knapsacks(by_site, quotas, sites, multipliers, profits, gradient)
+        model, (bound, *arrays, entry, reserve) = self.model, self.best
+        n, m = len(self._direction), len(self.status)
+        best, trial = (tuple(np.copy(each) for each in arrays) for _ in range(2))
+        bound, entry, reserve, self.step, self._n_failures, work = _ascend(
+            (model.lists.arrays, model.lists.by_site.arrays, tuple(model.quotas or np.empty((3, 0, 0)))),
+            _rules(model.problem, self.status),
+            (self._lowest, model.ceilings, self._least_scale),
+            (n_steps, float(target), float(enough)),
+            (bound, entry, reserve, self.step, self._n_failures),
+            (best, trial, self._direction, self.shares),
+            (np.empty((2, n)), np.empty(m, dtype=np.bool_), _scratch(max(n, m))),
+        )
+        self.best, self.work = Relaxation(bound, *best, entry, reserve), self.work + work
 
 
 @kernel
+def _ascend(
+    links: tuple, rules: tuple, limits: tuple, aims: tuple, figures: tuple, state: tuple, scratch: tuple
+) -> tuple[float, float, float, float, int, int]:
+    """Return the new `figures`, and the work done. While the bound is NaN, a step only solves for it."""
+    (n_steps, target, enough), (bound, entry, reserve, step, n_failures) = aims, figures
+    (best, trial, direction, shares), (move, gradient) = state, (scratch[0][0], scratch[0][1])
+    work = 0
+    for _ in range(n_steps):
+        is_first, rise = np.isnan(bound), step * (target - bound)
+        if not is_first and (
+            bound >= enough or not _take_step(best[0], direction, *limits, rise, move, trial[0])
+        ):
+            break
+        found, more_work = _solve(links, rules, trial, gradient, scratch[1], scratch[2])
+        work, memory = work + more_work, 1.0 if is_first else _MEMORY
+        if is_first or found[0] > bound:
+            (bound, entry, reserve), n_failures, slope = found, 0, 0.0
+            for row in range(len(gradient)):
+                best[0][row], slope = trial[0][row], slope + gradient[row] * move[row]
+            for site in range(len(shares)):
+                best[1][site], best[2][site] = trial[1][site], trial[2][site]
+            if not is_first and slope >= 0:
+                step = min(2.0, 1.2 * step)
+        else:
+            n_failures += 1
+            if n_failures % _PATIENCE == 0:
+                step *= 0.66
+        for row in range(len(direction)):
+            direction[row] += memory * (gradient[row] - direction[row])
+        for site in range(len(shares)):
+            shares[site] += memory * (trial[2][site] - shares[site])
+    return bound, entry, reserve, step, n_failures, work
+
+
+@exact_inner_kernel
+def _solve(
+    links: tuple, rules: tuple, trial: tuple, gradient: Floats, rivals: Bools, scratch: tuple
+) -> tuple[tuple[float, float, float], int]:
+    """Solve the relaxed problem. The gradient is 1 less the number of sites that serve each row."""
+    (lists, by_site, quotas), (multipliers, profits, chosen), status = links, trial, rules[0]
+    profits[:], gradient[:] = 0.0, 1.0
+    work = _add_profits(lists, multipliers, np.bool_(True), profits) + 30 * len(gradient) + _STEP_WORK
+    found = _relax(rules, multipliers, profits, chosen, scratch)
+    if not len(quotas[0]):
+        return found, work + _count_service(by_site, multipliers, chosen, gradient)
+    # Quotas only lower profits, so a site that is already behind the chosen ones needs no knapsack.
+    work += _fill_knapsacks(by_site, quotas, chosen, multipliers, profits, gradient, scratch)
+    least = np.inf
+    for site in range(len(chosen)):
+        if chosen[site] and status[site] == FREE:
+            least = min(least, profits[site])
+    for site in range(len(chosen)):
+        rivals[site] = not chosen[site] and status[site] == FREE and profits[site] >= least
+    work += _fill_knapsacks(by_site, quotas, rivals, multipliers, profits, gradient, scratch)
+    found = _relax(rules, multipliers, profits, chosen, scratch)
+    gradient[:] = 1.0
+    return found, work + _fill_knapsacks(by_site, quotas, chosen, multipliers, profits, gradient, scratch)
+
+
+@exact_inner_kernel
 def _take_step(
     multipliers: Floats,
     direction: Floats,
@@ -187,36 +227,37 @@ def _take_step(
 
 
 @kernel
-def _remember(gradient: Floats, chosen: Bools, direction: Floats, shares: Floats) -> None:
-    """Update the running means of the gradients and of the choices."""
-    for row in range(len(direction)):
-        direction[row] += _MEMORY * (gradient[row] - direction[row])
-    for site in range(len(shares)):
-        shares[site] += _MEMORY * (chosen[site] - shares[site])
-
-
-@kernel
-def _choose(
-    profits: Floats, status: Ints, k: int, chosen: Bools, queue: Ints, scratch: Floats
+def _relax(
+    rules: tuple, multipliers: Floats, profits: Floats, chosen: Bools, scratch: tuple
 ) -> tuple[float, float, float]:
-    """Choose the open sites and the best free ones. Return their profit, and `entry` and `reserve`."""
-    losses, sizes, shares = scratch[0], scratch[1], scratch[2]
-    n_free = 0
+    """Choose the open sites and the best free ones. Return the bound, and `entry` and `reserve`."""
+    (status, k, allowance), (queue, table) = rules, scratch
+    losses, sizes, shares = table[0], table[1], table[2]
+    n_free, n_wanted = 0, k
     for site in range(len(status)):
-        losses[site], sizes[site], shares[site] = -profits[site], 1.0, status[site] == OPEN
+        is_open = status[site] == OPEN or (k < 0 and status[site] == FREE and profits[site] > 1)
+        losses[site], sizes[site], shares[site] = -profits[site], 1.0, is_open
         queue[n_free] = site
         n_free += status[site] == FREE
-        k -= status[site] == OPEN
-    _pick_cheapest(queue[:n_free], losses, sizes, float(k), 1.0, shares)
-    earned, entry, reserve = 0.0, np.inf, -np.inf
+        n_wanted -= is_open
+    _pick_cheapest(queue[:n_free], losses, sizes, float(n_wanted), 1.0, shares)
+    earned, entry, reserve, opening = 0.0, np.inf, -np.inf, 0
     for site in range(len(status)):
         chosen[site] = shares[site] > 0
         earned += profits[site] if chosen[site] else 0.0
+        opening += chosen[site] and k < 0
         if status[site] == FREE and chosen[site]:
             entry = min(entry, profits[site])
         elif status[site] == FREE:
             reserve = max(reserve, profits[site])
-    return earned, entry, reserve
+    offered = 0.0
+    for start in range(0, len(multipliers), _SUMMED_AT_ONCE):
+        part = 0.0
+        for offer in multipliers[start : start + _SUMMED_AT_ONCE]:
+            part += offer
+        offered += part
+    bound = offered - earned + opening - allowance - _ROUNDING * (abs(offered) + abs(earned))
+    return (bound, 1.0, 1.0) if k < 0 else (bound, entry, reserve)
 
 
 @kernel
@@ -225,28 +266,29 @@ def _add_profits(lists: tuple, multipliers: Floats, is_sorted: bool, profits: Fl
     work = 0
     for row in range(len(multipliers)):
         offer = multipliers[row]
-        for link in range(starts[row], starts[row + 1]):
+        for link in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             if costs[link] < offer:
-                profits[sites[link]] += offer - costs[link]
+                profits[np.uint32(sites[link])] += offer - costs[link]
                 work += 1
             elif is_sorted:
                 break
     return work
 
 
-@kernel
+@exact_inner_kernel
 def _count_service(by_site: tuple, multipliers: Floats, chosen: Bools, gradient: Floats) -> int:
     starts, rows, costs = by_site
     work = 0
     for site in range(len(chosen)):
         if chosen[site]:
-            for link in range(starts[site], starts[site + 1]):
-                gradient[rows[link]] -= costs[link] < multipliers[rows[link]]
+            for link in range(np.uint64(starts[site]), np.uint64(starts[site + 1])):
+                row = np.uint32(rows[link])
+                gradient[row] -= costs[link] < multipliers[row]
             work += starts[site + 1] - starts[site]
     return work
 
 
-@kernel
+@exact_inner_kernel
 def _pick_cheapest(
     queue: Ints, ratios: Floats, sizes: Floats, needed: float, sign: float, shares: Floats
 ) -> None:
@@ -274,30 +316,24 @@ def _pick_cheapest(
         n_items = n_left
 
 
-def _fill_knapsacks(
-    by_site: tuple, quotas: tuple, sites: Ints, multipliers: Floats, profits: Floats, gradient: Floats
-) -> int:
-    """Find the profit of each of `sites` under its tightest quota, if rows may be split."""
-    scratch, queue = np.empty((5, len(gradient))), np.empty(len(gradient), dtype=np.int64)
-    return int(_fill_each(by_site, quotas, sites, multipliers, scratch, queue, profits, gradient))
-
-
 @kernel
-def _fill_each(
+def _fill_knapsacks(
     by_site: tuple,
     quotas: tuple,
-    sites: Ints,
+    marked: Bools,
     multipliers: Floats,
-    scratch: Floats,
-    queue: Ints,
     profits: Floats,
     gradient: Floats,
+    scratch: tuple,
 ) -> int:
+    """Find the profit of each marked site under its tightest quota, if rows may be split."""
     starts, rows, costs = by_site
     amounts, low, high = quotas
-    work = 0
-    margins, sizes, ratios, shares, best_shares = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
-    for site in sites:
+    (queue, table), work = scratch, 0
+    margins, sizes, ratios, shares, best_shares = table[0], table[1], table[2], table[3], table[4]
+    for site in range(len(marked)):
+        if not marked[site]:
+            continue
         start, n_links = starts[site], starts[site + 1] - starts[site]
         profits[site] = np.inf
         for kind in range(len(amounts)):
