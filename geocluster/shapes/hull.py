@@ -54,9 +54,10 @@ def hull_regions(lon: Floats, lat: Floats, labels: Ints, geod: Geod, concave: bo
         raise InputError(f"{option('concave')} must be True, False or a number from 0 to 1; got {concave!r}.")
     lonlat, labels = as_lonlat(lon, lat), np.asarray(labels)
     rows = np.flatnonzero((labels >= 0) & np.isfinite(lonlat[:, 0]))
+    labels = labels[rows].astype(np.intp)
     # NumPy sorts small integers by their digits, which is several times as fast.
-    rows = rows[np.argsort(labels[rows].astype(np.min_scalar_type(labels.max(initial=0))), kind="stable")]
-    lonlat, labels = lonlat.take(rows, axis=0), labels[rows].astype(np.intp)
+    order = np.argsort(labels.astype(np.min_scalar_type(labels.max(initial=0))), kind="stable")
+    lonlat, labels = lonlat.take(rows[order], axis=0), labels[order]
     is_first = np.diff(labels, prepend=-1) > 0
     if concave is False and len(rows):
         polygons = _convex_hulls(lonlat, is_first.cumsum() - 1, geod)

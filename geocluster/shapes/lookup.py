@@ -110,7 +110,7 @@ def nearest_edges(
 
 def _may_be_within(axes: Floats, others: Floats, reach_m: float, geod: Geod) -> Bools:
     """Which Earth-centred points may lie within `reach_m` of one of the `others`, by a coarse grid."""
-    side_m = 2.1 * geod.a / _CUBES_ACROSS
+    side_m = 2.1 * max(geod.a, geod.b) / _CUBES_ACROSS
     if 2 * reach_m > side_m:
         return np.ones(axes.shape[1], dtype=bool)
     is_reached = np.zeros([_CUBES_ACROSS] * 3, dtype=bool)
