@@ -141,6 +141,12 @@ class QuickPartition:
     def __init__(self, space: Space, points: Floats, weights: Floats, fuzziness: float) -> None:
         self.space, self.points, self.weights, self.fuzziness = space, points, weights, fuzziness
 
+    @staticmethod
+    def suits(space: Space) -> bool:
+        """Whether the space is round or flat along all its axes, which one with attributes isn't."""
+        is_curved = space.ground.inverse_semi_axes > 0
+        return space.follows_chords and bool(is_curved.all() or not is_curved.any())
+
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
         return centers, True
 
@@ -209,7 +215,7 @@ def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Des
         middle = np.average(cells.means, axis=1, weights=cells.weights)[:, None]
         axes = [each[: space.n_axes] for each in (hard.centers, *starts)]
         huddled = [space.from_axes(middle + _HUDDLE * (each - middle)) for each in axes]
-        is_quick = space.follows_chords and len(cells) * job.k <= _MOST_QUICK_SHARES
+        is_quick = QuickPartition.suits(space) and len(cells) * job.k <= _MOST_QUICK_SHARES
         rivals = [descend_on_cells(start, max(job.tol, 3e-3), is_quick) for start in [hard.centers, *huddled]]
         centers = min(rivals, key=lambda descent: descent.objective).centers
         # The iteration converges slowly, so ever finer summaries take it most of the way.

@@ -8,6 +8,9 @@ from support.contract import awkward_jobs, distance_table, scatter, step_to_mean
 from support.estimators import failed_checks
 
 import geocluster as geo
+from geocluster.algorithms.fuzzy import QuickPartition
+from geocluster.geometry.attributes.product import ProductSpace
+from geocluster.geometry.metrics import earth_space
 
 IRIS = load_iris().data
 
@@ -45,6 +48,20 @@ def test_many_points_come_to_rest_alike_on_any_number_of_threads():
     serial, threaded = (geo.FuzzyCMeans(4, order="lonlat", n_jobs=n).fit(lonlat) for n in (1, 2))
     np.testing.assert_array_equal(serial.membership_, threaded.membership_)
     assert_at_rest(serial, lonlat, np.ones(len(lonlat)))
+
+
+@pytest.mark.parametrize("reach_m", [100, 1e5, 8e6])
+def test_quick_steps_are_nearly_as_long_as_pyprojs(reach_m):
+    space, lonlat = (
+        earth_space("geodesic", "WGS84"),
+        scatter(np.random.default_rng(0), (180, 70), reach_m, 300),
+    )
+    centers, weights = (lonlat[:3] + lonlat[3:6] * [0, 1]) * [1, 0.5], np.arange(1.0, 301)
+    pulls = weights[:, None] * textbook_memberships(distance_table(lonlat, centers), 2) ** 2
+    found = QuickPartition(space, space.embed(*lonlat.T), weights, 2).propose(space.embed(*centers.T), False)
+    expected_m = [step_to_mean_m(lonlat, pull, at) for pull, at in zip(pulls.T, centers, strict=True)]
+    np.testing.assert_allclose(found.shift, expected_m, rtol=0.05)
+    assert QuickPartition.suits(space) and not QuickPartition.suits(ProductSpace(space, 2, 1, 1))
 
 
 @pytest.mark.parametrize("m", [1.5, 2, 3])

@@ -112,3 +112,14 @@ def test_core_distances_for_a_large_weight_are_brute_force(n_axes, share):
     expected = np.sort(table, axis=1)[np.arange(len(table)), enough.argmax(axis=1)]
     found = core_chords(Places.gather(Plane(n_axes), points, weights), queries, wanted)
     np.testing.assert_allclose(found, expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize("wanted", [0.1, 1, 7.3])
+def test_the_places_own_core_distances_are_brute_force(wanted):
+    rng = np.random.default_rng(0)
+    points = np.round(rng.normal(size=(3, 900)) * 10.0 ** rng.integers(4, size=900))
+    places = Places.gather(Plane(3), points, rng.integers(1, 9, 900) / 10)
+    table = cdist(places.points.T, places.points.T)
+    enough = np.cumsum(places.weights[table.argsort(axis=1)], axis=1) >= wanted * (1 - 1e-12)
+    expected = np.sort(table, axis=1)[np.arange(len(table)), enough.argmax(axis=1)]
+    np.testing.assert_allclose(core_chords(places, places.points, wanted), expected, rtol=1e-14)

@@ -196,7 +196,7 @@ def explained_share(scores: Floats, weights: Floats, labels: Ints) -> float:
         scores, weights, labels = scores.compress(counted, axis=1), weights[counted], labels[counted]
     if not len(labels) or not np.ptp(scores, axis=1).any():
         return 0.0
-    totals = np.bincount(labels, weights := rescaled(weights))
+    totals = np.bincount(labels, weights := rescaled(weights)).astype(np.float64)
     means = mean_scores(scores, weights, labels, len(totals)).compress(totals > 0, axis=1)
     return min(1.0, variance(means, totals[totals > 0]) / variance(scores, weights))
 
