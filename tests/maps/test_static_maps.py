@@ -109,7 +109,7 @@ def test_graticule_labels_stand_at_their_lines():
     labels = drawn(ax, "graticule label")
     assert {"180°", "179°W", "179°E", "17°S"} <= set(texts(ax, "graticule label"))
     for label in labels:
-        lon, lat = ccrs.PlateCarree().transform_point(*label.xy, ax.projection)
+        lon, lat = ccrs.PlateCarree().transform_point(*label.get_position(), ax.projection)
         number, side = label.get_text().split("°")
         assert abs(lat if side == "S" else lon) == pytest.approx(float(number), abs=0.01)
 

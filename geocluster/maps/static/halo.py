@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-from matplotlib.text import Annotation
+from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 
 from geocluster.maps.rendering.latin import outline_pt
 
 
-class Label(Annotation):
-    """An annotation whose letters have a halo that is `halo_pt` wide, if that isn't 0."""
+class Label(Text):
+    """Text whose letters have a halo that is `halo_pt` wide, if that isn't 0."""
 
-    def __init__(self, text: str, xy: Any, halo_pt: float, **settings: Any) -> None:
-        super().__init__(text, xy, **settings)
+    def __init__(self, xy: Any, text: str, halo_pt: float, **settings: Any) -> None:
+        super().__init__(xy[0], xy[1], text, **settings)
         self.halo_pt = halo_pt
 
     def draw(self, renderer: Any) -> None:

@@ -70,17 +70,13 @@ def draw_labels(ax: Axes, sheet: Sheet, shown: Bools, symbol_pt: float) -> None:
 def _draw_cluster_label(
     ax: Axes, sheet: Sheet, label: ClusterLabel, size_pt: float, settings: dict[str, Any]
 ) -> None:
+    if label.has_leader:  # The tag hides the leader's end.
+        line = {"arrowstyle": "-", "color": style.INK, "lw": 0.6, "shrinkA": 0, "shrinkB": 0}
+        ends: dict[str, Any] = {"xy": label.xy, "xytext": label.offset_pt, "textcoords": "offset points"}
+        ax.annotate("", arrowprops=line, annotation_clip=False, **ends, **settings)
     settings = {**settings, "color": style.INK, "weight": "bold", "gid": "center label"}
     if label.is_tag:
         color, shape = sheet.colors[label.cluster], f"round,pad={TAG_PADDING_EM},rounding_size=0.4"
         settings.update(color=ink_on(color), bbox={"boxstyle": shape, "fc": color, "ec": "white", "lw": 0.8})
-    if label.has_leader:
-        settings["arrowprops"] = {
-            "arrowstyle": "-",
-            "color": style.INK,
-            "lw": 0.6,
-            "shrinkA": 0,
-            "shrinkB": 0,
-        }
     halo_pt = 0 if label.is_tag else size_pt / 3.2
     annotate(ax, sheet.scene.name(label.cluster), label.xy, label.offset_pt, size_pt, halo_pt, **settings)

@@ -7,6 +7,7 @@ import shapely
 from matplotlib.axes import Axes
 from matplotlib.path import Path
 from matplotlib.text import Text
+from matplotlib.transforms import offset_copy
 
 from geocluster.arrays import Floats
 from geocluster.maps import style
@@ -47,8 +48,10 @@ def draw_basemap(ax: Any, sheet: Sheet) -> str:
         # Cartopy's own imshow would warp the image a second time.
         Axes.imshow(ax, tile_image(tiles, view), extent=(west, east, south, north), origin="lower", zorder=0)
         credit = ", ".join(dict.fromkeys(filter(None, [tiles.credit, credit])))
+    # Clipping to the world's oval is slow, and needed only under tiles, where a new extent redraws nothing.
+    is_clipped = view.kind != "world" or is_set(sheet.options.tiles)
     for layer in basemap.layers:
-        settings: dict[str, Any] = {"zorder": style.Z_BASEMAP, "gid": layer.name}
+        settings: dict[str, Any] = {"zorder": style.Z_BASEMAP, "gid": layer.name, "clip_on": is_clipped}
         if layer.dimension:
             draw_paths(
                 ax,
@@ -96,11 +99,12 @@ def annotate(
     ax: Axes, text: str, xy: Any, offset_pt: Any, size_pt: float, halo_pt: float = 0, **settings: Any
 ) -> Text:
     """Write text, centred unless `settings` says otherwise, at an offset from a place."""
-    settings = {"ha": "center", "va": "center", "color": style.MUTED, "xycoords": ax.transData, **settings}
-    settings.update(
-        fontsize=size_pt, xytext=tuple(offset_pt), textcoords="offset points", annotation_clip=False
+    origin, (x_pt, y_pt) = settings.pop("transform", ax.transData), offset_pt
+    place = offset_copy(origin, ax.get_figure(root=True), x_pt, y_pt, units="points")
+    settings = {"ha": "center", "va": "center", "color": style.MUTED, "clip_on": False, **settings}
+    ax.add_artist(
+        label := style.as_typed(Label(xy, text, halo_pt, size=size_pt, transform=place, **settings))
     )
-    ax.add_artist(label := style.as_typed(Label(text, tuple(xy), halo_pt, clip_on=False, **settings)))
     measure_once(label)
     return label
 
@@ -110,7 +114,7 @@ def draw_titles(ax: Axes, sheet: Sheet, width_pt: float) -> None:
     pad_pt = sheet.title_pad_pt
     if sheet.options.subtitle:
         text = wrapped(str(sheet.options.subtitle), style.TEXT_PT, width_pt)
-        settings: dict[str, Any] = {"xycoords": ax.transAxes, "va": "bottom", "gid": "subtitle"}
+        settings: dict[str, Any] = {"transform": ax.transAxes, "va": "bottom", "gid": "subtitle"}
         annotate(ax, text, (0.5, 1), (0, pad_pt - 3), style.TEXT_PT, **settings)
         pad_pt += text_size_pt(text, style.TEXT_PT)[1] + 4
     style.set_title(ax, sheet.options.title, pad_pt=pad_pt)
@@ -127,7 +131,7 @@ def draw_credit(ax: Axes, sheet: Sheet, basemap: str, width_pt: float) -> float:
     )
     text = "\n".join(filter(None, [wrapped(str(sheet.options.credit or ""), _CREDIT_PT, width_pt), sources]))
     drop_pt = 20 if sheet.is_round else 17
-    settings: dict[str, Any] = {"xycoords": ax.transAxes, "ha": "right", "va": "top", "gid": "credit"}
+    settings: dict[str, Any] = {"transform": ax.transAxes, "ha": "right", "va": "top", "gid": "credit"}
     annotate(ax, text, (1, 0), (0, -drop_pt), _CREDIT_PT, **settings)
     return drop_pt + text_size_pt(text, _CREDIT_PT)[1]
 
