@@ -70,7 +70,7 @@ class Interchange:
         while self.work < limit and n_idle < patience and most_swaps > 1 and pool[0].cost > 0:
             tick()
             least = pool[0].cost
-            parent, mate = (pool[i] for i in self.rng.integers(len(pool), size=2))
+            parent, mate = (pool[i] for i in (len(pool) * self.rng.random(2)).astype(int))
             share = 1 if len(pool) < _POOL_SIZE else self.rng.random() ** 2
             trial = self.descend(self._perturbed(parent.sites, max(2, int(share * most_swaps))))
             _admit(pool, trial)
@@ -83,9 +83,10 @@ class Interchange:
         return pool
 
     def _perturbed(self, sites: Ints, n_swaps: int) -> Ints:
-        closed, sites = np.delete(np.arange(self.lists.n_sites), sites), sites.copy()
+        is_closed, sites = np.ones(self.lists.n_sites, dtype=np.bool_), sites.copy()
+        is_closed[sites] = False
         slots = self.n_fixed + self.rng.permutation(len(sites) - self.n_fixed)[:n_swaps]
-        sites[slots] = self.rng.permutation(closed)[:n_swaps]
+        sites[slots] = self.rng.permutation(is_closed.nonzero()[0])[:n_swaps]
         return sites
 
 

@@ -5,20 +5,19 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import polar, qr
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from geocluster.algorithms.estimator import Fit, estimate
+from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.partition import too_few_places
 from geocluster.algorithms.place_labels import fit_of_places
 from geocluster.algorithms.sample import Sample
+from geocluster.algorithms.spectral.assigning import assign_labels
 from geocluster.algorithms.spectral.joining import join_most_similar, join_nearest
 from geocluster.algorithms.spectral.laplacian import (
     indicators,
     require_room,
     smallest_eigenpairs,
-    thread_pools,
 )
 from geocluster.algorithms.spectral.similarity import neighbour_graph, radius_graph, significant_links
 from geocluster.arrays import Floats, Ints
@@ -26,14 +25,11 @@ from geocluster.errors import InputError, option
 from geocluster.geometry.neighbours.places import Places
 from geocluster.geometry.neighbours.queries import nearest_places
 from geocluster.geometry.units import read_length
-from geocluster.methods import AUTO, METHODS, SpectralMethod
+from geocluster.methods import AUTO, SpectralMethod
 from geocluster.notices import notice
 from geocluster.options import check_count
 
 _MOST_BY_EIGENGAP = 20
-_MOST_UNSEEDED = (
-    32  # With more clusters, one search from good seeds does as well as several from random ones.
-)
 _SPARE_EIGENVALUES = 5
 _LEAST_SHARE = 1e-30
 
@@ -133,25 +129,10 @@ def _cut(method: SpectralMethod, graph: _Graph, k: int | None) -> tuple[Ints, di
         embedding = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
         vectors = vectors * np.sqrt(masses / shares)[:, None]
     if n_parts < k:
-        inner = METHODS[method.assign](metric="euclidean")
-        inner = inner.with_options(n_clusters=k, random_state=method.random_state)
-        if k > _MOST_UNSEEDED and "n_init" in inner.options():
-            inner = inner.with_options(init=_pivot_seeds(embedding, shares), n_init=1)
-        parts = estimate(inner, Sample.read(inner, embedding, shares)).labels
+        parts = assign_labels(method, embedding, shares)
     details = {"n_clusters": k, "n_connected_components": n_parts, "spectrum": spectrum}
     details |= {"eigenvalues": spectrum[:k].copy(), "eigenvectors": vectors[graph.nodes]}
     return parts, details | {"embedding": embedding[graph.nodes]}
-
-
-def _pivot_seeds(embedding: Floats, weights: Floats) -> Floats:
-    """Centres from a pivoted QR (Damle, Minden and Ying 2019), which gives each cluster its own axis."""
-    k = embedding.shape[1]
-    with thread_pools().limit(limits=1, user_api="blas"):
-        pivots = qr(embedding.T * np.sqrt(weights), mode="r", pivoting=True)[1][:k]
-        labels = np.abs(embedding @ polar(embedding[pivots].T)[0]).argmax(axis=1)
-    labels[pivots] = np.arange(k)
-    members = csr_array((weights, (labels, np.arange(len(labels)))))
-    return members @ embedding / members.sum(axis=1)[:, None]
 
 
 def _widest_gap(values: Floats) -> int:

@@ -29,8 +29,8 @@ def find_parts(graph: Graph, length_m: Floats) -> Parts:
     """
     is_open = np.isfinite(graph.costs)
     arcs = _adjacency(graph.ends[is_open], graph.ends[::-1][is_open], graph.n_vertices)
-    piece, piece_m = _components(arcs, "weak", graph.ends, length_m)
     core, core_m = _components(arcs, "strong", graph.ends, length_m)
+    piece, piece_m = (core, core_m) if is_open.all() else _components(arcs, "weak", graph.ends, length_m)
     enough_m = min(_REAL_SHARE * piece_m.max(), _REAL_LENGTH_M)
     in_core = core_m[core] >= enough_m
     is_coreless = (piece_m >= enough_m) & (np.bincount(piece, in_core) == 0)
