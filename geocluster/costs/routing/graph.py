@@ -10,6 +10,7 @@ from pyproj import Geod
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.costs.roads.lines import Roads
 from geocluster.errors import InputError
+from geocluster.geometry.distance.earth_centred import LON, to_points
 from geocluster.sphere.curves import geod_forward, geod_inverse
 
 # Vertices are the same if they agree to OpenStreetMap's precision, which is about a centimetre.
@@ -65,7 +66,7 @@ def build_graph(roads: Roads, cost_per_m: Floats, geod: Geod) -> tuple[Graph, Fl
     ends, rates, merged = _merge_twins(ends, rates, len(places))
     fronts = None if roads.has_frontage is None else roads.has_frontage[line[starts]]
     has_frontage = np.bincount(merged, fronts) > 0
-    azimuth, _, length_m = geod_inverse(geod, places[ends[0]], places[ends[1]])
+    azimuth, length_m = _measure(places, ends, geod)
 
     longest_m = max(_LONGEST_SEGMENT_M, length_m.sum() / _MOST_ADDED_VERTICES)
     n_pieces = np.ceil(length_m / longest_m).astype(np.intp).clip(1)
@@ -75,6 +76,17 @@ def build_graph(roads: Roads, cost_per_m: Floats, geod: Geod) -> tuple[Graph, Fl
     added = geod_forward(geod, places[ends[0, cut]], azimuth[cut], length_m[cut] * shares)
     whole = np.append(np.arange(len(n_pieces)), cut)
     return graph, np.vstack([places, added]), (length_m / n_pieces)[whole], has_frontage[whole]
+
+
+def _measure(places: Floats, ends: Ints, geod: Geod) -> tuple[Floats, Floats]:
+    """Each segment's azimuth, if it is long enough to be cut, and its length in metres."""
+    axes = to_points(places[:, 0], places[:, 1], geod)[:LON]
+    squares = sum((axis.take(ends[0]) - axis.take(ends[1])) ** 2 for axis in axes)
+    # A short geodesic is an arc of a circle, and so nearly straight that the exact radius doesn't matter.
+    length_m, azimuth = np.sqrt(squares) * (1 + squares / (24 * geod.a * geod.b)), np.zeros(ends.shape[1])
+    long = np.flatnonzero(length_m > _LONGEST_SEGMENT_M)
+    azimuth[long], _, length_m[long] = geod_inverse(geod, places[ends[0, long]], places[ends[1, long]])
+    return azimuth, length_m
 
 
 def _vertex_keys(lonlat: Floats) -> Ints:
