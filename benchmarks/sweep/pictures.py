@@ -156,7 +156,7 @@ JOBS = [
         "Bundle",
         "geopandas, unstyled",
         (2000, 50_000),
-        lambda result: result.save_bundle("ours.gpkg"),
+        lambda result: result.save_bundle(fresh("ours.gpkg")),
         plain_bundle,
     ),
     job("Report", "matplotlib", (2000, 20_000), lambda result: result.save_report("ours.pdf"), plain_report),

@@ -4,7 +4,6 @@ from itertools import combinations
 
 import numpy as np
 from pyproj import Geod
-from scipy.optimize.elementwise import find_root
 from scipy.spatial import ConvexHull
 
 from geocluster.arrays import Floats, Ints
@@ -101,6 +100,8 @@ def _onto_ellipsoid(on_sphere: Floats, across: Floats, chord: Floats, centers: F
             is_open[rows] = np.abs(step) * widest[rows] > _SMALL_STEP * sine[rows]
     # Near a centre's antipode it isn't, and a bracketed search takes over.
     if len(rows := np.flatnonzero(is_open)):
+        from scipy.optimize.elementwise import find_root  # It is slow to load, and few maps need it.
+
         tolerances = {"xatol": 2e-6, "fatol": 1e-9}
         found = find_root(lambda *at: lead_and_slope_m(*at)[0], (-1, 1), args=(rows,), tolerances=tolerances)
         offsets[rows] = np.nan_to_num(found.x)
