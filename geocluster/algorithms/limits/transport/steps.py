@@ -13,6 +13,7 @@ from geocluster.arrays import Floats, Ints
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.space import Proposal, SmoothSpace, Space
 
+_EXACT_CLUSTERS = 30
 _OVERFLOW = 2.0
 _HOPE = 2  # A descent is given up if this many more gains like its last would not beat its rival.
 
@@ -75,8 +76,11 @@ class SplitSteps:
 
     def _solve(self, centers: Floats) -> TransportPlan:
         matrix = CostMatrix(self._space, self._demand, centers, self._cost_function)
-        # The optimum for centres that are about to move is slow to find, and no better a guide.
-        self.plan = solve_transport(matrix, self._bounds, self.prices, self.hints, exact=False)
+        # The optimum for centres that are about to move is slow to find. It is a better guide only under
+        # one limit on weight, and among few clusters.
+        by_weight = len(self._bounds.kinds) == 1 and not self._bounds.counts_only
+        exact = by_weight and centers.shape[1] <= _EXACT_CLUSTERS
+        self.plan = solve_transport(matrix, self._bounds, self.prices, self.hints, exact)
         self.hints = self.plan.links.rows, self.plan.links.centers
         return self.plan
 
