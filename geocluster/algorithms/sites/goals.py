@@ -104,7 +104,7 @@ def _solve_covering(problem: Problem, effort: Effort, sites: Ints) -> Outcome:
     if problem.quotas:
         return solve(problem, effort, sites=sites)
     typical, groups = problem.costs.reaching_alike(problem.rows, problem.sites, problem.reach)
-    merged = replace(problem.only(typical), penalties=np.bincount(groups, problem.penalties))
+    merged = replace(problem.only(typical), penalties=np.bincount(groups, problem.penalties).astype(float))
     found = solve(merged, effort, sites=sites)
     return Outcome(found.plan and problem.plan(found.plan.sites), found.bound, found.possible)
 

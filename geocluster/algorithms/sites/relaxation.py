@@ -135,7 +135,7 @@ class Ascent:
             (best, trial, self._direction, self.shares),
             (np.empty((2, n)), np.empty(m, dtype=np.bool_), _scratch(max(n, m))),
         )
-        self.best, self.work = Relaxation(bound, *best, entry, reserve), self.work + work
+        self.best, self.work = Relaxation._make((bound, *best, entry, reserve)), self.work + work
 
 
 @kernel

@@ -50,7 +50,8 @@ def fill_table(graph: Graph, sources: Stops, targets: Stops, table: Floats) -> N
         for costs, source in zip(block, range(batch.start, batch.stop), strict=True):
             best.fill(np.inf)
             _settle(*arcs, nodes[source], sources.walks[source], np.inf, best, *scratch)
-            np.minimum(*(best.take(gates) + gate_costs), out=costs)
+            by_gate = best.take(gates) + gate_costs
+            np.minimum(by_gate[0], by_gate[1], out=costs)
             costs[targets.places == sources.places[source]] = 0
         table[batch] = block
         bar.update(len(block))

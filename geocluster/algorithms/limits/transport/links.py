@@ -133,8 +133,8 @@ class CostMatrix:
 
         def screen(chunk: slice) -> None:
             k, numbers = len(centers), np.zeros((2, len(centers)), dtype=np.int32)
-            scratch = np.empty(width), np.empty((2, centers.shape[1])), np.empty(k), np.empty((k, _BLOCK))
-            scratch += numbers[0], numbers[1]
+            costs = np.empty(width), np.empty((2, centers.shape[1])), np.empty(k), np.empty((k, _BLOCK))
+            scratch = *costs, *numbers
             _screen(points, per_row, chunk.start, chunk.stop, centers, terms, listed, scratch, found)
 
         map_threads(screen, chunks(n, 8192))
