@@ -59,10 +59,10 @@ def _try_round(rows: Rows, labels: Ints, n_moves: int, step_cost: float, rng: np
     trial, explained = _anneal(rows, _regroup(rows, labels, rng), schedule, step_cost, rng)
     if explained < 0:
         trial, explained = _anneal(rows, labels, schedule._replace(strict=True), step_cost, rng)
-    return trial if explained > _explained(rows, labels) else labels
+    return trial if explained > explained_squares(rows, labels) else labels
 
 
-def _explained(rows: Rows, labels: Ints) -> float:
+def explained_squares(rows: Rows, labels: Ints) -> float:
     """The sum of squares between regions, or -1 if one is below a floor."""
     between = (totals_by(labels, rows.axes) ** 2).sum(axis=1) / np.bincount(labels)
     return float(between.sum()) if rows.meet_floors(labels) else -1.0

@@ -4,6 +4,7 @@ Ward's method gives a start, and the border search improves it. Weights count on
 sum of squares, every row counts once.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from geocluster.algorithms.contiguity.graph import graph_of
 from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.limits.rules import Impossible, Limits, NotFound
 from geocluster.algorithms.loop import Descent
-from geocluster.algorithms.regions.improving import improve
+from geocluster.algorithms.regions.improving import explained_squares, improve
 from geocluster.algorithms.regions.max_p import most_regions, upper_bound
 from geocluster.algorithms.regions.merging import Rows, merge
 from geocluster.algorithms.sample import Sample
@@ -32,9 +33,10 @@ class Effort(NamedTuple):
     n_rounds: int
     moves: float  # This multiplies the length of each annealing.
     n_tries: int  # The search for one more region may fail this often.
+    n_trials: int = 0  # The search goes on from the best of this many of normal effort.
 
 
-_EFFORTS = {"none": Effort(0, 0.5, 1), "normal": Effort(13, 1, 2), "high": Effort(160, 6, 6)}
+_EFFORTS = {"none": Effort(0, 0.5, 1), "normal": Effort(13, 1, 2), "high": Effort(110, 6, 6, 8)}
 _TINY_ROWS, _SMALL_ROWS, _MOST_BOOST = 300, 2000, 10
 _LEAST_MOVES, _MOVES_PER_ROW = 375_000, 50
 _FULL_ROWS = 3000  # Without floors, a smaller layer settles in fewer than the least moves.
@@ -71,6 +73,10 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
             raise NotFound.because(f"only {labels.max() + 1:,} regions in one piece met the floor, not {k:,}")
     k = int(labels.max()) + 1
     if 1 < k < n:
+        # A few large regions settle into one layout, which no number of rounds undoes.
+        usual = _EFFORTS["normal"].n_rounds, int(n_moves / effort.moves), rng, sample.tick
+        trials = (improve(rows, labels, *usual) for _ in range(effort.n_trials))
+        labels = max(trials, key=partial(explained_squares, rows), default=labels)
         labels = improve(
             rows, labels, effort.n_rounds and effort.n_rounds + 2 * (boost - 1), n_moves, rng, sample.tick
         )
