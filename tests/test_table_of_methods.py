@@ -71,7 +71,8 @@ def test_no_public_function_returns_any():
 
 @pytest.mark.parametrize("name", METHODS)
 def test_each_method_has_an_estimator_with_its_options_in_its_help(name):
-    (estimator,) = [each for each in METHODS[name].__subclasses__() if each.__name__ in geo.__all__]
+    public = [getattr(geo, each) for each in geo.__all__]  # Estimators are loaded when first asked for.
+    (estimator,) = [each for each in METHODS[name].__subclasses__() if each in public]
     assert set(estimator().get_params()) == set(declared(METHODS[name]))
     assert all(meaning.help in estimator.__doc__ for meaning in declared(METHODS[name]).values())
 
