@@ -15,6 +15,7 @@ _LEAST_CELLS, _CELLS_PER_CLUSTER = 300, 12
 # With more clusters, one search from good seeds does as well as several from random ones.
 _MOST_UNSEEDED = 32
 _MOST_SUMMARISED = 50  # With more clusters, a summary saves little time and makes dearer cuts.
+_MOST_SEARCHED = 100  # With more, a search doubles the time for a third of a percent of the cut.
 
 
 def assign_labels(method: SpectralMethod, embedding: Floats, weights: Floats) -> Ints:
@@ -29,6 +30,8 @@ def assign_labels(method: SpectralMethod, embedding: Floats, weights: Floats) ->
     if method.assign != "kmeans":
         return fit(embedding, weights).labels
     seeded = {"init": _pivot_seeds(embedding, weights), "n_init": 1} if k > _MOST_UNSEEDED else {}
+    if k > _MOST_SEARCHED:
+        return fit(embedding, weights, effort="none", **seeded).labels
     n_cells = max(_LEAST_CELLS, _CELLS_PER_CLUSTER * k)
     if n <= n_cells or k > _MOST_SUMMARISED:
         return fit(embedding, weights, **seeded).labels
