@@ -159,8 +159,8 @@ class QuickPartition:
         # float32 has far quicker sines, and its error points along the vertical, which is dropped.
         angles = np.clip(lengths * space.inverse_semi_axes[0], 1e-9, _MOST_RADIANS, dtype=np.float32)
         pulls *= angles / np.sin(angles)
-        held = np.einsum("kn,kn->k", pulls, np.cos(angles))
-        steps = (np.einsum("an,kn->ak", self.points[:n_axes], pulls) - centers[:n_axes] * held) / totals
+        vertical = np.einsum("kn,kn->k", pulls, np.cos(angles))
+        steps = (np.einsum("an,kn->ak", self.points[:n_axes], pulls) - centers[:n_axes] * vertical) / totals
         moved = space.from_axes(centers[:n_axes] + steps)
         shift = np.linalg.norm(moved[:n_axes] - centers[:n_axes], axis=0)
         return Proposal(moved, shift, objective, np.sqrt(objective / totals), np.zeros(len(shift), bool))
@@ -221,9 +221,16 @@ def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Des
         # The iteration converges slowly, so ever finer summaries take it most of the way.
         most = count_places(points[: space.n_axes])
         most = most if most < MOST_PLACES and not space.costly else len(weights) // 3
-        finer = size * _CELL_GROWTH ** np.arange(1, 9)
-        for n_cells in [size, *finer[2 * finer <= most], *[most] * (most > size)]:
+        for n_cells in _summary_sizes(size, most):
             cells.grow(n_cells, power=2)
             centers = descend_on_cells(centers, max(job.tol / 2, 1e-6)).centers
     steps = SoftPartition(space, points, weights, job.k, fuzziness)
     return alternate(steps, centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick)
+
+
+def _summary_sizes(first: int, last: int) -> list[int]:
+    """Growing numbers of cells. One over half of `last` is left out, since it would save no time."""
+    sizes = [first]
+    while 2 * _CELL_GROWTH * sizes[-1] <= last:
+        sizes.append(_CELL_GROWTH * sizes[-1])
+    return [*sizes, last] if last > first else sizes

@@ -36,8 +36,7 @@ def from_json(code: int, texts: list[bytes]) -> pa.Array | None:
 
 def from_wkt(code: int, text: pa.Array) -> pa.Array | None:
     """WKB from large strings, each of which starts with the name of the type `code`."""
-    _, offsets, data = text.buffers()
-    ends = np.frombuffer(offsets, np.int64)[text.offset : text.offset + len(text) + 1]
+    ends, data = wkb.byte_bounds(text), text.buffers()[2]
     spans = np.column_stack([ends[:-1] + len(wkb.TYPE_NAMES[code]), ends[1:]])
     if (found := _numbers(data, spans, _WKT_ROLES, max(_LEVELS[code], 1))) is None:
         return None

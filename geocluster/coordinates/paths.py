@@ -8,7 +8,7 @@ import pyarrow as pa
 import shapely
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.coordinates.wkb import parse_wkb
+from geocluster.coordinates.wkb import byte_bounds, parse_wkb
 from geocluster.errors import InputError
 
 _VERTEX_BYTES = 16
@@ -32,8 +32,8 @@ class Paths:
         """The paths, or None if a value is damaged or unusual. GEOS wrote those that are `trusted`."""
         from geocluster.coordinates.path_kernels import walk_wkb
 
-        _, offsets, buffer = (wkb := wkb.cast(pa.large_binary())).buffers()
-        ends = np.frombuffer(offsets, np.int64)[wkb.offset : wkb.offset + len(wkb) + 1]
+        wkb = wkb.cast(pa.large_binary())
+        ends, buffer = byte_bounds(wkb), wkb.buffers()[2]
         spans = np.column_stack([np.where(wkb.is_valid(), ends[:-1], -1), ends[1:]])
         data = memoryview(buffer or b"").toreadonly()
         data = data if len(data) > _VERTEX_BYTES else memoryview(bytes(data).ljust(2 * _VERTEX_BYTES))

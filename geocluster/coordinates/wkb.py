@@ -77,11 +77,15 @@ def _counted(items: pa.Array, counts: Ints, header: bytes | pa.Array = b"") -> p
     return _joined(header, _as_binary(counts.astype("<u4")), run_together(items, counts))
 
 
+def byte_bounds(items: pa.Array) -> Ints:
+    """Where each item of large binary or text starts in the array's data, and then where the last ends."""
+    return np.frombuffer(items.buffers()[1], np.int64)[items.offset : items.offset + len(items) + 1]
+
+
 def run_together(items: pa.Array, counts: Ints) -> pa.Array:
     """Join each run of `counts` neighbours in an array of large binary or text, without a copy."""
-    _, offsets, data = items.buffers()
-    ends = np.frombuffer(offsets, np.int64)[items.offset + np.concatenate([[0], counts.cumsum()])]
-    return pa.Array.from_buffers(items.type, len(counts), [None, pa.py_buffer(ends), data])
+    ends = byte_bounds(items)[np.concatenate([[0], counts.cumsum()])]
+    return pa.Array.from_buffers(items.type, len(counts), [None, pa.py_buffer(ends), items.buffers()[2]])
 
 
 def _as_binary(rows: np.ndarray) -> pa.Array:

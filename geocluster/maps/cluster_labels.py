@@ -11,6 +11,7 @@ from geocluster.arrays import Bools, Floats, Ints
 from geocluster.maps.labels import LabelPlacer, text_size_pt
 from geocluster.maps.options import is_set
 from geocluster.maps.sheet import Sheet
+from geocluster.sphere.curves import runs
 from geocluster.sphere.parts import Geometries
 
 TAG_PADDING_EM = 0.25
@@ -127,8 +128,7 @@ class _Ground:
         steps = np.ceil((corners - self._low) / self.cell_pt - 0.5).clip(0, self.owner.shape).astype(int)
         first, spans = steps[::2], (steps[1::2] - steps[::2]).clip(0)
         counts = spans.prod(axis=1)
-        which = np.repeat(np.arange(len(drawn)), counts)
-        nth = np.arange(len(which)) - np.repeat(counts.cumsum() - counts, counts)
+        which, nth = runs(counts)
         cells = first[which] + np.column_stack(np.divmod(nth, spans[which, 1]))
         shapely.prepare(polygons[drawn[counts > 8]])
         held = shapely.contains_xy(polygons[drawn[which]], *self.middles_xy[tuple(cells.T)].T)

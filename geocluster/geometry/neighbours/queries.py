@@ -59,7 +59,7 @@ def core_chords(places: Places, queries: Floats, weight: float) -> Floats:
     if places.weights.sum() < weight * ROUNDED_DOWN:
         return np.full(len(reach), np.inf)
     width = int(np.ceil(weight / places.weights.mean()))
-    # Shells are thin if each query is about as near to the last one as to its neighbours.
+    # A shell is as thick as the gap between two queries, which is small if they are the places themselves.
     has_thin_shells = queries is places.points and places.space.n_axes <= _FEW_AXES
     if places.space.follows_chords and (has_thin_shells or width > _LONG_SHORTLIST) and len(reach):
         return chords_to_weight(places.tree, places.weights, queries, weight * ROUNDED_DOWN)

@@ -17,8 +17,8 @@ def two_nearest(points: Floats, centers: Floats, inverse_semi_axes: Floats) -> t
     """Return each point's nearest centre and runner-up, and their squared distances, in two rows each.
 
     The curved axes are measured along the flattest circle of their surface, so a distance is never
-    overstated. Squares lose as many last bits as number the centres, and closer calls go to the first.
-    With one centre, the runner-up is infinitely far.
+    overstated. The last bits of each square carry its centre's number, so where two squares differ only in
+    those bits, the first centre wins. With one centre, the runner-up is infinitely far.
     """
     curved = inverse_semi_axes[inverse_semi_axes > 0]
     curvature = float(curved.min() ** 2 / curved.max()) ** 2 if len(curved) else 0.0

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geocluster.coordinates.tables.text import matches
+from geocluster.coordinates.wkb import byte_bounds
 
 
 def join(*parts: pa.Array | str, separator: str = "") -> pa.Array:
@@ -21,15 +22,13 @@ def enclosed(*parts: pa.Array | str) -> pa.Array:
 
 def as_bytes(text: pa.Array) -> bytes:
     """All the cells, run together."""
-    _, offsets, data = text.buffers()
-    first, last = np.frombuffer(offsets, np.int64)[[text.offset, text.offset + len(text)]]
+    (first, last), data = byte_bounds(text)[[0, -1]], text.buffers()[2]
     return data[first:last].to_pybytes() if data else b""
 
 
 def first_bytes(text: pa.Array) -> np.ndarray:
     """The byte that each cell starts with, or 0 for an empty one."""
-    _, offsets, data = text.buffers()
-    ends = np.frombuffer(offsets, np.int64)[text.offset : text.offset + len(text) + 1]
+    ends, data = byte_bounds(text), text.buffers()[2]
     firsts, filled = np.zeros(len(text), np.uint8), (ends[1:] > ends[:-1]) & np.asarray(text.is_valid())
     firsts[filled] = np.frombuffer(data or b"", np.uint8)[ends[:-1][filled]]
     return firsts
