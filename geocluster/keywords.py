@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, cast
 
-from geocluster.methods import MethodOptions, Order
+from geocluster.methods import Length, MethodOptions, Order
 from geocluster.options import Option, declared, names, number_or_text
 
 LAYER_MARK = "|layername="  # As in QGIS, a path may end with this and the name of one of its layers.
@@ -25,7 +25,7 @@ def _inches(text: str) -> tuple[float, float]:
     return width, height
 
 
-def _basemap(text: str) -> str | bool:
+def _name_or_none(text: str) -> str | bool:
     return False if text.lower() == "none" else text
 
 
@@ -58,7 +58,11 @@ class Costing(TypedDict, total=False):
         float | str | None,
         Option("Make costs minutes, at this many km/h or by a column.", "X|COL", number_or_text),
     ]
-    oneway: Annotated[str | None, Option("The network's column that marks one-way streets.", "COL")]
+    oneway: Annotated[
+        str | bool | None, Option("The network's column of one-way streets, or none.", "COL", _name_or_none)
+    ]
+    snap: Annotated[Length | None, "Join a line's loose end to another line this near; 0.5m by default."]
+    network_crs: Annotated[Any, Option("The network's CRS, if it has none or a wrong one.", "CRS")]
     travel: Annotated[
         Literal["drive", "bike", "walk"] | None, "Which ways of an extract to take; drive by default."
     ]
@@ -84,7 +88,7 @@ class Drawing(TypedDict, total=False):
     clip: Annotated[Any, Option("Clip territories to land, countries, data or a file of polygons.", "WHAT")]
     spokes: Annotated[bool, "Join each point to its centre."]
     size_by_weight: Annotated[bool, "Make each marker's area follow its weight."]
-    basemap: Annotated[Any, Option("A background layer or .osm.pbf extract, or none.", "FILE", _basemap)]
+    basemap: Annotated[Any, Option("A background layer or .osm.pbf extract, or none.", "FILE", _name_or_none)]
     tiles: Annotated[Any, Option("Download web tiles; OpenStreetMap's by default.", "[URL]", str, True)]
     tooltip: Annotated[Sequence[str] | None, Option("More columns to show in an HTML map.", "A,B,...", names)]
     colors: Annotated[Any, Option("The clusters' colours, or a colormap's name.", "A,B,...", str)]

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from geocluster.clustering.costing import Costs
 
 _PARTNERS = {"matrix_columns": "matrix", "id": "matrix"} | dict.fromkeys(
-    ("speed", "oneway", "travel"), "network"
+    ("speed", "oneway", "travel", "snap", "network_crs"), "network"
 )
 
 
