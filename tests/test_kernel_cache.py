@@ -2,15 +2,17 @@
 
 import os
 import runpy
+import subprocess
 import sys
+from pathlib import Path
 from types import ModuleType
 
 import numba
 import pytest
-from numba.core.caching import IndexDataCacheFile
+from numba.core import caching
 from numba.experimental import jitclass
 
-import geocluster.compiler  # noqa: F401 (It registers the listener.)
+from geocluster.compiler.disk_cache import KernelCache
 
 SOURCE = "from geocluster.compiler import kernel\n@kernel\ndef scale(x):\n    return {} * x\n"
 DAMAGE = {
@@ -35,44 +37,80 @@ def call(source, value=21):
     return scale(value), not scale.stats.cache_hits
 
 
-def cached(source, ending):
-    [path] = source.parent.rglob(f"*.{ending}")
+def cached(source):
+    [path] = source.parent.rglob("*.kernel")
     return path
 
 
-@pytest.mark.parametrize("ending", ["nbi", "nbc"])
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_file_is_mended(source, ending, damage):
+def test_a_damaged_file_is_mended(source, damage):
     assert call(source) == (42, True)
-    path = cached(source, ending)
+    path = cached(source)
     path.write_bytes(DAMAGE[damage](path.read_bytes()))
     assert [call(source), call(source)] == [(42, True), (42, False)]
 
 
-@pytest.mark.parametrize("ending", ["nbi", "nbc"])
-def test_a_file_that_can_be_neither_read_nor_replaced_is_passed_over(source, ending):
+def test_a_file_that_can_be_neither_read_nor_replaced_is_passed_over(source):
     call(source)
-    (path := cached(source, ending)).unlink()
+    (path := cached(source)).unlink()
     path.mkdir()
     assert call(source) == (42, True)
+    assert list(path.parent.iterdir()) == [path]
 
 
 @pytest.mark.parametrize("change", ["source", "signature"])
-def test_a_disk_that_fills_after_the_index_never_gives_another_kernel(source, monkeypatch, change):
+def test_a_full_disk_never_gives_another_kernel(source, monkeypatch, change):
     def full(*_):
         raise OSError(28, os.strerror(28))
 
     call(source)
     if change == "source":
         source.write_text(SOURCE.format(10))
-        value, expected = 21, 210
-    else:
-        cached(source, "nbi").unlink()
-        value, expected = 0.25, 0.5
+    value, expected = (21, 210) if change == "source" else (0.25, 0.5)
     with monkeypatch.context() as patch:
-        patch.setattr(IndexDataCacheFile, "_save_data", full)
+        patch.setattr(Path, "write_bytes", full)
         assert call(source, value) == (expected, True)
     assert [call(source, value), call(source, value)] == [(expected, True), (expected, False)]
+
+
+@pytest.mark.parametrize(
+    ("other", "use"),
+    [
+        ("FACTOR = {}", "FACTOR"),
+        ("import numpy\nFACTOR = numpy.array([{}])", "FACTOR[0]"),
+        ("from geocluster.compiler import kernel\n@kernel\ndef FACTOR():\n    return {}", "FACTOR()"),
+    ],
+    ids=["constant", "table", "callee"],
+)
+def test_a_change_to_an_imported_file_is_compiled_again(source, monkeypatch, other, use):
+    monkeypatch.syspath_prepend(source.parent)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    source.write_text("from imported import FACTOR\n" + SOURCE.format(use))
+    results = []
+    for factor in (2, 2, 3):
+        source.with_name("imported.py").write_text(other.format(factor))
+        results.append(call(source))
+        del sys.modules["imported"]
+    assert results == [(42, True), (42, False), (63, True)]
+
+
+def test_kernels_run_where_numba_lacks_a_name_that_the_cache_uses(source, monkeypatch):
+    monkeypatch.delitem(sys.modules, KernelCache.__module__)
+    monkeypatch.delattr(caching, "CompileResultCacheImpl")
+    assert [call(source), call(source)] == [(42, True), (42, True)]
+
+
+def test_fits_work_with_the_compiler_turned_off():
+    script = """
+import geocluster as geo
+points = geo.datasets.sixteen_points()
+for options in [{}, {"method": "kmedians"}, {"method": "kmedoids"}, {"balanced": True}, {"method": "sites"}]:
+    print(*geo.cluster(points, 4, **options).centers.n)
+"""
+    settings = {**os.environ, "NUMBA_DISABLE_JIT": "1"}
+    ran = subprocess.run([sys.executable, "-c", script], env=settings, capture_output=True, text=True)
+    assert ran.stdout == "4 4 4 4\n" * 5, ran.stderr
+    assert "Warning" not in ran.stderr
 
 
 def test_other_packages_can_still_use_jitclass():

@@ -1,7 +1,6 @@
-"""The one decorator for compiled kernels.
+"""The decorators for compiled kernels.
 
-A kernel calls only kernels of its own file, because numba's cache misses edits to a callee elsewhere.
-It can't make an array, so its caller passes in any that it needs.
+A kernel can't make an array, so its caller passes in any that it needs. It may call kernels of any file.
 """
 
 from collections.abc import Callable
@@ -11,35 +10,39 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba.core import event
-from numba.extending import intrinsic
+from numba.core.cpu import CPUTargetOptions
 
-from geocluster.compiler.disk_cache import KernelCache
-from geocluster.compiler.pipeline import KernelCompiler
+from geocluster.compiler.intrinsics import greater, lesser, with_last_bits  # noqa: F401
 from geocluster.notices import notice
 
 Kernel = Callable[..., Any]
 # numba compiles a kernel again for each type of integer that it is given, and a literal is a type of its own.
 as_index: Any = np.int64
 
-_REORDER = {"reassoc", "contract", "nsz"}
-_OPTIONS: dict[str, Any] = {
-    "pipeline_class": KernelCompiler,
-    "nogil": True,
-    "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "_nrt": False,  # A kernel then can't allocate, and in return it counts no references to its arrays.
-}
+_REORDER = ("reassoc", "contract", "nsz")
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+if hasattr(CPUTargetOptions, "_nrt"):
+    _OPTIONS["_nrt"] = False  # A kernel then can't allocate, and in return counts no references to arrays.
 
 
 def _compile_lazily(function: Kernel, *, is_called_from_python: bool = True, **options: Any) -> Kernel:
-    options |= _OPTIONS | {"no_cpython_wrapper": not is_called_from_python}
-    compiled = numba.njit(**options)(function)
-    if is_called_from_python:  # Other kernels are cached as part of their callers.
-        with suppress(RuntimeError, OSError):  # If no folder is writable, each process compiles for itself.
-            compiled._cache = KernelCache(function)  # numba's cache=True does this, with its own class.
+    if numba.config.DISABLE_JIT:  # Machine code overflows and divides by zero without a warning.
+        return np.errstate(all="ignore")(function)
+    compiled = numba.njit(**options, **_OPTIONS, no_cpython_wrapper=not is_called_from_python)(function)
+    # Other kernels are cached as part of their callers.
+    if is_called_from_python and "_nrt" in _OPTIONS and (kept := _disk_cache(function)):
+        compiled._cache = kept  # This is where numba's cache=True puts its own.
     return compiled
+
+
+def _disk_cache(function: Kernel) -> object | None:
+    """None if no folder is writable or numba has changed. Each process then compiles for itself."""
+    with suppress(RuntimeError, OSError, ImportError, AttributeError):
+        from geocluster.compiler.disk_cache import KernelCache
+
+        return KernelCache(function, repr((_OPTIONS, _REORDER)))
+    return None
 
 
 def kernel(function: Kernel) -> Kernel:
@@ -49,12 +52,12 @@ def kernel(function: Kernel) -> Kernel:
 
 def vector_kernel(function: Kernel) -> Kernel:
     """A kernel whose sums may be reordered and fused, which lets its loops use SIMD. NaN stays NaN."""
-    return _compile_lazily(function, fastmath=_REORDER)
+    return _compile_lazily(function, fastmath=set(_REORDER))
 
 
 def inner_kernel(function: Kernel) -> Kernel:
     """A vector kernel that only other kernels call. Having no entry from Python, it compiles sooner."""
-    return _compile_lazily(function, is_called_from_python=False, fastmath=_REORDER)
+    return _compile_lazily(function, is_called_from_python=False, fastmath=set(_REORDER))
 
 
 def exact_inner_kernel(function: Kernel) -> Kernel:
@@ -69,40 +72,7 @@ def inline_kernel(function: Kernel) -> Kernel:
 
 def can_keep_kernels() -> bool:
     """Whether any folder can be written, so that kernels outlast this process."""
-    try:
-        KernelCache(can_keep_kernels)
-    except (RuntimeError, OSError):
-        return False
-    return True
-
-
-def _extreme(instruction: str) -> Kernel:
-    def extreme(typing_context: Any, first: Any, second: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            double = ir.DoubleType()
-            shape = ir.FunctionType(double, [double, double])
-            function = builder.module.declare_intrinsic(instruction, [double], shape)
-            return builder.call(function, values, fastmath=("nnan", "nsz"))
-
-        return numba.float64(numba.float64, numba.float64), emit
-
-    return intrinsic(extreme)
-
-
-# For kernels, on floats that aren't NaN. A running min or max keeps a loop from using SIMD; these don't.
-lesser, greater = _extreme("llvm.minnum"), _extreme("llvm.maxnum")
-
-
-def _with_last_bits(typing_context: Any, value: Any, mask: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kept = builder.and_(builder.bitcast(values[0], ir.IntType(64)), builder.not_(values[1]))
-        return builder.bitcast(builder.or_(kept, values[2]), ir.DoubleType())
-
-    return numba.float64(numba.float64, numba.int64, numba.int64), emit
-
-
-# With a centre's number in the last bits of each square, the least of several squares names its centre.
-with_last_bits: Kernel = intrinsic(_with_last_bits)
+    return _disk_cache(can_keep_kernels) is not None
 
 
 @cache

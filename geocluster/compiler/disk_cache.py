@@ -1,69 +1,80 @@
-"""numba's cache of compiled kernels, made safe against damaged files and folders that can't be written."""
+"""Compiled kernels on disk, so that only the first process waits for the compiler.
+
+numba's own cache won't do. It misses a change to a kernel or a constant in another file, it fails on a
+damaged file, and it loads the whole compiler first, which doubles a small job's time.
+"""
 
 import hashlib
+import inspect
+import pickle
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from io import BytesIO
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+import numba
+from numba.core.caching import CompileResultCacheImpl
+from numba.core.serialize import dumps
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-class KernelCache(FunctionCache):
-    """A cache in which whatever can't be loaded is compiled again, and saved again if it can be."""
+class KernelCache:
+    """A file for each signature of a kernel. Whatever can't be loaded is compiled and saved again."""
 
-    def __init__(self, function: Any) -> None:
-        super().__init__(function)
-        stamp = self._impl.locator.get_source_stamp()
-        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+    def __init__(self, function: Any, options: str) -> None:
+        self._function, self._format = function, CompileResultCacheImpl(function)
+        self._settings = f"{numba.__version__} {options}".encode()
+        self.cache_path = self._format.locator.get_cache_path()
+        self._stem = self._format.filename_base
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Load machine code. numba would first load its whole compiler, which doubles a small job's time."""
-        return self._load_overload(sig, target_context)
-
-    def save_overload(self, sig: Any, data: Any) -> None:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """The compiled kernel, or None if its file is missing, damaged or made from other source."""
         with suppress(OSError):
-            super().save_overload(sig, data)
+            stored = self._path(signature, context.codegen()).read_bytes()
+            checksum, body = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+            if checksum == self._checksum(body):
+                return self._format.rebuild(context, pickle.loads(body))
+        return None
 
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Keep the compiled kernel, if there is room for it."""
+        if not self._format.check_cachable(compiled):
+            return
+        body, path = dumps(self._format.reduce(compiled)), self._path(signature, compiled.codegen)
+        staged = path.with_suffix(f".{uuid.uuid4().hex[:16]}")
+        with suppress(OSError):
+            try:
+                staged.write_bytes(self._checksum(body) + body)
+                staged.replace(path)
+            finally:
+                staged.unlink(missing_ok=True)
 
-class _CheckedFiles(IndexDataCacheFile):
-    """Each file ends with a checksum, because garbled machine code would load and then crash or miscount."""
-
-    def __init__(self, folder: str, name: str, source_stamp: Any) -> None:
-        super().__init__(folder, name, source_stamp)
-        # numba's own class then takes these files for another version's, and doesn't load them.
-        self._version: str = f"{self._version} with checksums"
-
-    def save(self, key: Any, data: Any) -> None:
-        super().save(key, (key, data))
-
-    def load(self, key: Any) -> Any:
-        # The index is written first, so after a failed write it can name another signature's file.
-        saved_key, data = super().load(key) or (None, None)
-        return data if saved_key == key else None
-
-    def _load_index(self) -> Any:
-        return super()._load_index() if self._is_intact(self._index_path) else {}
-
-    def _load_data(self, name: str) -> Any:
-        return super()._load_data(name) if self._is_intact(self._data_path(name)) else None
-
-    @contextmanager
-    def _open_for_write(self, filepath: str) -> Iterator[BytesIO]:
-        yield (body := BytesIO())
-        with super()._open_for_write(filepath) as file:
-            file.write(body.getvalue() + self._checksum(body.getvalue()))  # pickle ignores what follows it.
-
-    def _is_intact(self, path: str) -> bool:
-        try:
-            stored = Path(path).read_bytes()
-        except OSError:
-            return False
-        return stored[-_CHECKSUM_BYTES:] == self._checksum(stored[:-_CHECKSUM_BYTES])
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        variant = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()
+        return Path(self.cache_path, f"{self._stem}.{variant[:16]}.kernel")
 
     def _checksum(self, body: bytes) -> bytes:
-        """It covers the versions too, so that a file compiled from older source never passes."""
-        return hashlib.sha256(repr((self._version, self._source_stamp)).encode() + body).digest()
+        """It covers the source too, so that a stale file fails the same test as a damaged one."""
+        source = sorted(set(_ingredients(self._function)))
+        return hashlib.sha256(b"".join([self._settings, *source, body])).digest()
+
+
+def _ingredients(kernel: Any) -> Iterator[bytes]:
+    """What goes into a kernel's machine code: its file, its constants, and the same for all that it calls."""
+    functions = [kernel]
+    for function in functions:
+        yield _file_hash(function)
+        for name in function.__globals__.keys() & function.__code__.co_names:
+            value = function.__globals__[name]
+            if (callee := getattr(value, "py_func", None)) is not None:
+                functions += [callee] * (callee not in functions)
+            elif not (callable(value) or inspect.ismodule(value)):
+                yield pickle.dumps((function.__qualname__, name, value))
+            elif (module := inspect.getmodule(value)) and module.__name__.startswith("geocluster."):
+                yield _file_hash(module)
+
+
+def _file_hash(code: Any) -> bytes:
+    return hashlib.sha256(Path(inspect.getfile(code)).read_bytes()).digest()

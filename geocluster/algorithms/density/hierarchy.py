@@ -11,6 +11,7 @@ import numpy as np
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.spanning import Links
+from geocluster.kernels.union_find import find_root
 
 _LEAST_LEVEL = 1e-150  # This stands for 0, where repeated rows are infinitely dense.
 
@@ -71,14 +72,6 @@ def choose_regions(hierarchy: Hierarchy, weights: Floats, leaves_only: bool, lea
 
 
 @kernel
-def _find(owners: Ints, place: int) -> int:
-    while owners[place] != place:
-        owners[place] = owners[owners[place]]
-        place = owners[place]
-    return place
-
-
-@kernel
 def _merge(
     ends: Ints,
     link_levels: Floats,
@@ -102,10 +95,10 @@ def _merge(
     while stop < len(ends):
         start, level, first_new = stop, link_levels[stop // 2], n_regions
         while stop < len(ends) and link_levels[stop // 2] == level:
-            earlier[stop] = current[_find(owners, ends[stop])]
+            earlier[stop] = current[find_root(owners, ends[stop])]
             stop += 1
         for end in range(start, stop, 2):
-            kept, lost = _find(owners, ends[end]), _find(owners, ends[end + 1])
+            kept, lost = find_root(owners, ends[end]), find_root(owners, ends[end + 1])
             if kept != lost:
                 if totals[kept] < totals[lost]:
                     kept, lost = lost, kept
@@ -113,7 +106,7 @@ def _merge(
                 totals[kept] += totals[lost]
                 rings[kept], rings[lost] = rings[lost], rings[kept]
         for end in range(start, stop):
-            root, region = _find(owners, ends[end]), earlier[end]
+            root, region = find_root(owners, ends[end]), earlier[end]
             if region >= 0 and current[root] < 0:
                 current[root] = region
             elif region >= 0 and current[root] != region:
@@ -123,7 +116,7 @@ def _merge(
                     n_regions += 1
                 parents[region] = current[root]
         for end in range(start, stop):
-            root = _find(owners, ends[end])
+            root = find_root(owners, ends[end])
             if current[root] < 0 and totals[root] >= enough:
                 current[root], bottoms[n_regions] = n_regions, level
                 n_regions += 1

@@ -10,6 +10,7 @@ from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import inline_kernel, kernel
 from geocluster.geometry.neighbours.kdtree import KdTree
 from geocluster.geometry.space import Space
+from geocluster.kernels.union_find import find_root, unite
 from geocluster.threads import chunks
 
 _QUERIES_PER_TASK = 8192
@@ -177,21 +178,6 @@ def _sweep(
 
 
 @kernel
-def _root(parents: Ints, point: int) -> int:
-    while parents[point] != point:
-        parents[point] = parents[parents[point]]
-        point = parents[point]
-    return point
-
-
-@kernel
-def _join(parents: Ints, root: int, point: int) -> int:
-    other = _root(parents, point)
-    parents[max(root, other)] = min(root, other)
-    return min(root, other)
-
-
-@kernel
 def _link(
     axes: Floats,
     lows: Floats,
@@ -215,20 +201,20 @@ def _link(
     `is_joined` marks the nodes known to lie in one component, so that one point can stand for each.
     """
     for pair in range(n_near):
-        _join(parents, _root(parents, pairs[pair, 0]), pairs[pair, 1])
+        unite(parents, find_root(parents, pairs[pair, 0]), pairs[pair, 1])
     n_pairs = 0
     while query < len(axes) and n_pairs < _BATCH_PAIRS:
-        root, node, n_listed = _root(parents, query), 0, n_pairs
+        root, node, n_listed = find_root(parents, query), 0, n_pairs
         now = times[query] if len(times) else 0
         while node < len(skips) and starts[node] < query:
             nearest, farthest = _span(axes, query, lows, highs, node)
             soonest, latest = _time_span(now, periods, node)
             is_apart = nearest > possible or soonest > window
-            if is_apart or (is_joined[node] and _root(parents, starts[node]) == root):
+            if is_apart or (is_joined[node] and find_root(parents, starts[node]) == root):
                 node = skips[node]
             elif farthest <= sure and latest <= window:
                 for point in range(starts[node], starts[node] + 1 if is_joined[node] else stops[node]):
-                    root = _join(parents, root, point)
+                    root = unite(parents, root, point)
                 is_joined[node] = True
                 node = skips[node]
             else:
@@ -239,13 +225,13 @@ def _link(
                             if latest > window:
                                 square = square if abs(times[np.uint64(point)] - now) <= window else np.inf
                             if square <= sure:
-                                root = _join(parents, root, point)
+                                root = unite(parents, root, point)
                             elif square <= possible:
                                 pairs[n_listed, 1] = point
                                 n_listed += 1
                 node += 1
         for pair in range(n_pairs, n_listed):
             pairs[n_pairs, 0], pairs[n_pairs, 1] = query, pairs[pair, 1]
-            n_pairs += _root(parents, pairs[pair, 1]) != root
+            n_pairs += find_root(parents, pairs[pair, 1]) != root
         query += 1
     return query, n_pairs
