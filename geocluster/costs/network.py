@@ -100,6 +100,7 @@ class Network:
 
     def __init__(self, roads: Roads, walking_kmh: float, geod: Geod) -> None:
         self.unit = "m" if roads.speed_kmh is None else "min"
+        self.credit: str | None = roads.credit  # Whatever draws the network must show this.
         self._lines = roads.lines
         if roads.speed_kmh is None:
             cost_per_m, self._walk_cost_per_m = np.ones(len(roads.lines)), 1.0

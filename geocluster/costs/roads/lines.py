@@ -16,3 +16,4 @@ class Roads(NamedTuple):
     backward: Bools
     speed_kmh: Floats | None = None
     has_frontage: Bools | None = None  # Whether one can get onto the line from beside it. By default one can.
+    credit: str | None = None  # The credit that the data's licence asks for.

@@ -11,6 +11,7 @@ from geocluster.costs.roads.extract import open_extract
 from geocluster.costs.roads.lines import WALKING_KMH, Roads
 from geocluster.errors import InputError, option
 
+_CREDIT = "© OpenStreetMap contributors"
 _KMH_PER_MPH = 1.609344
 _CYCLING_KMH = 15.0
 _FAST_ROADS = {"motorway": 100, "motorway_link": 60}
@@ -79,7 +80,7 @@ def read_ways(source: Any, travel: str) -> Roads:
     if not is_open.any():
         raise InputError(f"{Path(source).name} has no ways that are open to {option('travel')} {travel!r}.")
     lines, tags = lines[is_open], tags[is_open]
-    return Roads(lines, *_directions(tags, travel), _speeds_kmh(tags, travel), _has_frontage(tags))
+    return Roads(lines, *_directions(tags, travel), _speeds_kmh(tags, travel), _has_frontage(tags), _CREDIT)
 
 
 def where_highway_is(classes: list[str]) -> str:
