@@ -34,6 +34,10 @@ def _named_numbers(text: str) -> dict[str, float]:
         raise ValueError(f"{text!r} isn't a list of columns and their limits, such as kg=900,m3=8.") from None
 
 
+def _codes(text: str) -> list[float] | bool:
+    return text.lower() != "none" and [float(code) for code in names(text)]
+
+
 def _file_or_rows(text: str) -> str | list[int]:
     return [int(row) for row in text.split(",")] if re.fullmatch(r"\d+(, ?\d+)*", text) else text
 
@@ -49,6 +53,11 @@ _ADJACENCY = Option(
 )
 _MAX_WEIGHT = Option(
     "The most weight in a cluster, or a column of the sites that says.", "X|COL", number_or_text
+)
+_NODATA = Option(
+    "Numbers that mean a value is missing, beside well-known ones such as -9999. False (none) keeps all.",
+    "X,Y,...",
+    _codes,
 )
 _FIXED = Option(
     "Existing sites, which stay put and come first. With a matrix, row numbers.", "FILE", _file_or_rows
@@ -76,6 +85,7 @@ class Method:
     order: Annotated[Order | None, "The order of coordinates that have no names."] = None
     ellipsoid: Annotated[Any, Option("WGS84 (default), or another that pyproj knows.", "NAME", str)] = "WGS84"
     n_jobs: Annotated[int | None, "How many threads; all cores by default. Results don't change."] = None
+    nodata: Annotated[Any, _NODATA] = None
 
     def __init_subclass__(cls, **settings: Any) -> None:
         super().__init_subclass__(**settings)
@@ -364,6 +374,7 @@ class MethodOptions(TypedDict, total=False):
     metric: Metric
     ellipsoid: Any
     n_jobs: int | None
+    nodata: float | Sequence[float] | None
     random_state: Any
     init: Any
     n_init: int | None

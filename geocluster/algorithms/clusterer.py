@@ -61,7 +61,7 @@ class Clusterer(Method, ScikitLearnBase):
             flat_space(self.metric, 1)  # This refuses it, with a list of the metrics.
         self.check()
         refuse_partitioned(X := as_frame(X), type(self).__name__)
-        extras = Extras.read(self, X, columns_of(X))
+        extras = Extras.read(self, X, columns_of(X)).for_fitting()
         if self.uses_adjacency() and is_geo_object(X):
             from geocluster.coordinates.features import Features
 

@@ -8,7 +8,7 @@ import numpy as np
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.coordinates.inputs import is_frame
 from geocluster.errors import ROWS, InputError, concerning, option, prefixed
-from geocluster.geometry.attributes.scores import missing_rows
+from geocluster.geometry.attributes.scores import missing_rows, with_idle_gaps_filled
 from geocluster.geometry.weights import aligned
 from geocluster.methods import Method
 
@@ -43,12 +43,12 @@ class Extras:
             raise InputError(f"The options name the column {method.columns_read()[0]!r}, so give a table.")
         if table is not None and (names := method.attribute_names()):
             with concerning("attributes"):
-                found["attributes"] = read_attributes(table, names, decimal_mark)
+                found["attributes"] = read_attributes(table, names, decimal_mark, method.nodata)
         if table is not None and options.get("capacities"):
             with concerning("capacities"):
                 found["amount_names"] = tuple(options["capacities"])
                 found["amounts"] = np.array(
-                    [_numbers(table, each, decimal_mark) for each in options["capacities"]]
+                    [_numbers(table, each, decimal_mark, method.nodata) for each in options["capacities"]]
                 )
         if options.get("time") is not None:
             with concerning("time"):
@@ -64,6 +64,11 @@ class Extras:
                 options["adjacency"], n_rows, None if callable(index) else index
             )
         return cls(**found)
+
+    def for_fitting(self) -> Self:
+        """These, with no gaps in the attributes that count for nothing."""
+        filled = {name: with_idle_gaps_filled(column) for name, column in (self.attributes or {}).items()}
+        return replace(self, attributes=filled or None)
 
     def with_shapes(
         self, features: "Features | None", *, on_earth: bool, located: Bools | None = None
@@ -126,26 +131,37 @@ def columns_of(data: Any) -> "Columns | None":
     return FrameColumns(data)
 
 
-def read_attributes(table: "Columns", names: list[str], decimal_mark: str | None) -> dict[str, np.ndarray]:
+def read_attributes(
+    table: "Columns", names: list[str], decimal_mark: str | None, nodata: Any = None
+) -> dict[str, np.ndarray]:
     """Each named column as floats or, if it is a category, as objects."""
     from geocluster.coordinates.tables.columns import find_column
-    from geocluster.coordinates.tables.locating import is_category
 
     found = [find_column(table.names, name) for name in names]
     return {
         name: np.array(table.column(name).to_pylist(), dtype=object)
         if is_category(table, name)
-        else _numbers(table, name, decimal_mark)
+        else _numbers(table, name, decimal_mark, nodata)
         for name in found
     }
 
 
-def _numbers(table: "Columns", wanted: str, decimal_mark: str | None) -> Floats:
+def is_category(table: "Columns", name: str) -> bool:
+    """Whether a column was declared a category, or holds no quantities."""
+    from geocluster.coordinates.tables.locating import FrameColumns
+    from geocluster.coordinates.tables.values import holds_categories
+
+    if isinstance(table, FrameColumns) and table.series(table.names.index(name)).dtype.name == "category":
+        return True
+    return holds_categories(table.column(name))
+
+
+def _numbers(table: "Columns", wanted: str, decimal_mark: str | None, nodata: Any) -> Floats:
     from geocluster.coordinates.tables.columns import find_column
-    from geocluster.coordinates.tables.text import parse_numbers
+    from geocluster.coordinates.tables.values import read_values
 
     name = find_column(table.names, wanted)
-    return np.array(parse_numbers(table.column(name), name, decimal_mark))
+    return np.array(read_values(table.column(name), name, decimal_mark, nodata))
 
 
 def _read_times(given: Any, table: "Columns | None", time_format: str | None) -> "Times":

@@ -60,7 +60,7 @@ class Profiles:
     @property
     def names(self) -> list[str]:
         """The attributes that count."""
-        return [attribute.name for attribute in self.scaler.attributes]
+        return self.scaler.names
 
     def means(self) -> dict[str, np.ndarray]:
         """Each number's mean in its own units, and each category's commonest value and its share."""

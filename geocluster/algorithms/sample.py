@@ -79,6 +79,8 @@ class Sample:
             centers = options.get(keyword)
             if centers is None or isinstance(centers, str):
                 return None
+            if keyword == "candidates" and np.shape(centers)[:1] == (0,):  # They are all fixed.
+                return np.empty((len(points), 0))
             with concerning(keyword):
                 return space.read(centers, method.order, learn=True)
 

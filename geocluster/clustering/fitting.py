@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from geocluster.algorithms.budget import share_budget
 from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Ints
@@ -82,11 +83,16 @@ class Batch:
 
             with rows_from(self.members):
                 choice, fit = fit_best_k(method, sample)
-            notice(("" if self.task.grouping is None else f"For {self.key!r}: ") + choice.reason)
+            notice(self._whose + choice.reason)
             method = method.with_options(n_clusters=choice.best)
         else:
             with rows_from(self.members):
                 fit = estimate(method, sample)
+        if method.options().get("n_clusters", 0) is None and 0 < self.sites.n_fixed < fit.n_clusters:
+            notice(
+                f"{self._whose}The limits need more than the {self.sites.n_fixed:,} fixed centres, so "
+                f"clusters were added: {fit.n_clusters - self.sites.n_fixed:,}."
+            )
         costs = fit.details.get("costs")
         if self._square_costs is not None and fit.center_rows is not None:
             costs = np.asarray(self._square_costs)[np.arange(len(fit.labels)), fit.center_rows[fit.labels]]
@@ -136,6 +142,11 @@ class Batch:
             return sample
         return replace(sample, neighbours=costs.neighbours(rows, members, eps))
 
+    @property
+    def _whose(self) -> str:
+        """How a notice about these rows begins."""
+        return "" if self.task.grouping is None else f"For {self.key!r}: "
+
     @cached_property
     def _square_costs(self) -> Any:
         costs, is_square = self.task.costs, self.task.method.matrix_of in ("distances", "similarities")
@@ -164,6 +175,7 @@ def _fit_groups(task: Task) -> list[Part]:
     grouping, k = task.grouping, task.method.options().get("n_clusters")
     assert grouping is not None
     parts, small, n_fixed, least = [], [], 0, _LEAST_PLACES_FOR_AUTO if k == AUTO else k or 0
+    n_rows = sum(map(len, grouping.members))
     with progress_bar("Groups", len(grouping.keys), "group") as bar:
         for key, members in zip(grouping.keys, grouping.members, strict=True):
             batch, fewer = (
@@ -173,7 +185,7 @@ def _fit_groups(task: Task) -> list[Part]:
             if k and not batch.sites.n_fixed and 0 < (n_places := batch.count_places(least)) < least:
                 fewer = 1 if k == AUTO else n_places
                 small.append(str(key))
-            with prefixed(f"Where {grouping.name!r} is {key!r}"):
+            with prefixed(f"Where {grouping.name!r} is {key!r}"), share_budget(len(members) / n_rows):
                 parts.append(batch.fit(fewer))
             n_fixed += batch.sites.n_fixed
             bar.update()

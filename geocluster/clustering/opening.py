@@ -13,9 +13,10 @@ from geocluster.coordinates.crs import from_lonlat
 from geocluster.coordinates.inputs import is_bare, is_path, refuse_partitioned
 from geocluster.coordinates.tables.columns import find_column, list_names, matching_columns
 from geocluster.coordinates.tables.locating import NoLocationsError
+from geocluster.coordinates.tables.values import without_codes
 from geocluster.errors import ROWS, InputError, concerning, name_rows, option, prefixed
 from geocluster.geometry.metrics import is_geographic
-from geocluster.geometry.weights import read_weights
+from geocluster.geometry.weights import as_weights, read_weights
 from geocluster.keywords import Reading
 from geocluster.layers.arrow_tables import rereadable
 from geocluster.layers.opening import open_layer, open_table
@@ -50,7 +51,12 @@ def open_described(data: Any, reading: Reading) -> Rows:
 
 def with_extras(rows: Rows, data: Any, method: Method) -> Rows:
     """Read the attributes, times, loads and neighbours that the method's options call for."""
-    extras = Extras.read(method, data, rows.layer.table, rows.layer.decimal_mark)
+    extras = Extras.read(method, data, rows.layer.table, rows.layer.decimal_mark).for_fitting()
+    if extras.amounts is not None:
+        amounts = [
+            _zero_if_missing(rows, *each) for each in zip(extras.amounts, extras.amount_names, strict=True)
+        ]
+        extras = replace(extras, amounts=np.array(amounts))
     if extras.times is not None and len(extras.times.values) != len(rows):
         extras.check(len(rows))
     if method.uses_adjacency() and rows.compares_geometry:
@@ -59,7 +65,7 @@ def with_extras(rows: Rows, data: Any, method: Method) -> Rows:
         rows.compares_places or (rows.places is not None and method.is_contiguous())
     ):
         extras = replace(extras, places=rows.places, on_earth=True, shapes=rows.shapes)
-    return replace(rows, extras=extras)
+    return replace(rows, extras=extras, nodata=method.nodata)
 
 
 def leave_out(rows: Rows, data: Any, names: Sequence[Any]) -> Rows:
@@ -81,10 +87,12 @@ def with_weights(rows: Rows, weight: Any) -> Rows:
     if weight is None:
         return rows
     if np.ndim(weight) > 0:
-        return replace(rows, weights=_checked_weights(rows, weight))
-    name, values = find_column(rows.layer.column_names, weight), rows.layer.numbers(weight)
+        values = without_codes(as_weights(weight, len(rows)), option("weight"), rows.nodata)
+        return replace(rows, weights=read_weights(_zero_if_missing(rows, values, "weight"), len(rows)))
+    name = find_column(rows.layer.column_names, weight)
+    values = _zero_if_missing(rows, rows.quantities(name), name)
     with prefixed(f"In column {weight!r}", "weight"):
-        return replace(rows, weights=_checked_weights(rows, values), weight_name=name)
+        return replace(rows, weights=read_weights(values, len(rows)), weight_name=name)
 
 
 def notice_left_out(rows: Rows) -> None:
@@ -138,11 +146,14 @@ def open_sites(rows: Rows, sites: Any, keyword: str, *, allow_missing: bool = Fa
     return found
 
 
-def _checked_weights(rows: Rows, values: Any) -> Floats:
-    if np.shape(values) == (len(rows),) and not rows.complete.all():
-        is_series = hasattr(values, "where")
-        values = values.where(rows.complete, 0) if is_series else np.ma.where(rows.complete, values, 0)
-    return read_weights(values, len(rows))
+def _zero_if_missing(rows: Rows, values: Floats, name: str) -> Floats:
+    """A row with no weight or load still gets a cluster. One that is left out adds to none."""
+    missing = np.isnan(values)
+    if (missing | ~rows.complete).all():
+        raise InputError(f"{name!r} is missing in every row.")
+    if len(listed := np.flatnonzero(missing & rows.complete)):
+        notice(f"{name!r} is missing, and so counts as 0, in {name_rows(listed)}.")
+    return np.where(missing | ~rows.complete, 0, values)
 
 
 def _open_attributes_like(rows: Rows, data: Any, reading: Reading) -> Rows:

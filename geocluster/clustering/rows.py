@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from geocluster.algorithms.extras import Extras
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.coordinates.features import Features
+from geocluster.coordinates.tables.columns import find_column
+from geocluster.coordinates.tables.values import read_values
 from geocluster.coordinates.world_map import shapes_on_world_map
 from geocluster.keywords import Reading
 from geocluster.layers import Layer
@@ -24,6 +27,7 @@ class Rows:
     weights: Floats | None = None
     weight_name: str | None = None
     extras: Extras = field(default_factory=Extras)
+    nodata: Any = None  # This is the option, which applies to every column of quantities.
 
     def __len__(self) -> int:
         return len(self.layer)
@@ -34,9 +38,20 @@ class Rows:
         return ~np.isnan(self.layer.coordinates[:, 0])
 
     @cached_property
+    def left_out(self) -> dict[str, Bools]:
+        """The located rows that can't be clustered, by reason. A row has only one."""
+        missing = self.located & self.extras.incomplete(len(self))
+        return {reason: rows for reason, rows in {"missing values": missing}.items() if rows.any()}
+
+    @cached_property
     def complete(self) -> Bools:
-        """Which rows can be clustered: those that are located and lack no attribute or time."""
-        return self.located & ~self.extras.incomplete(len(self))
+        """Which rows can be clustered."""
+        return np.logical_and.reduce([self.located, *(~rows for rows in self.left_out.values())])
+
+    def quantities(self, column: str) -> Floats:
+        """A column as floats, with NaN for an empty cell, a no-data code or a stray word."""
+        name = find_column(self.layer.column_names, column)
+        return np.array(read_values(self.layer.column(name), name, self.layer.decimal_mark, self.nodata))
 
     @cached_property
     def places(self) -> Floats | None:

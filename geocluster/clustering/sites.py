@@ -65,13 +65,20 @@ class Sites:
             candidates = SiteList.of(rows)
         if fixed is None:
             return cls(None, candidates)
-        if by_costs and candidates and is_bare(fixed) and not is_geo_object(fixed) and np.ndim(fixed) < 2:
+        if by_costs and candidates and are_column_numbers(fixed):
             from geocluster.geometry.distance.row_spaces import read_column_numbers  # It loads pandas.
 
             with concerning("fixed_centers"):
                 return cls._among(candidates, read_column_numbers(fixed, len(candidates.rows)))
         own = SiteList.of(_open(rows, fixed, "fixed_centers", by_costs))
-        twins = None
+        twins, column = None, options.get("max_weight")
+        if (
+            candidates
+            and candidates.rows is rows
+            and isinstance(column, str)
+            and not candidates.has_column(column)
+        ):
+            return cls._among(own, own.members)  # A row that has no capacity of its own can't be a site.
         if candidates and (by_costs or candidates.rows is not rows):
             rows_by_key = dict(zip(_keys(candidates, own, id_column), candidates.members, strict=True))
             twins = np.array([rows_by_key.get(key, -1) for key in _keys(own, candidates, id_column)])
@@ -130,7 +137,14 @@ class Sites:
 
         if self.fixed is not None and self.fixed.rows is not rows and not self.fixed.has_column(by):
             raise InputError(f"With {option('by')}, {option('fixed_centers')} needs a column {by!r} too.")
-        return Sites(own(self.fixed), own(self.candidates), self.twins)
+        sites = Sites(own(self.fixed), own(self.candidates), self.twins)
+        if self.candidates is not None and not any(len(each.members) for each in sites.lists):
+            raise InputError(
+                f"None of the {option('candidates')} has {key!r} in {by!r}, so that group has no site. "
+                "Add one, or drop that column from the candidates to open them to every group.",
+                keyword="candidates",
+            )
+        return sites
 
     def own_columns(self, sites: Ints) -> dict[str, np.ndarray]:
         """What the layers say of the listed `sites`, but for their coordinates. A missing value is None."""
@@ -162,6 +176,11 @@ class Sites:
                 if (empty := np.isnan(found[-1])).any():
                     raise InputError(f"the sites' {column!r} is empty in {ROWS}.", rows=np.flatnonzero(empty))
         return np.concatenate(found)
+
+
+def are_column_numbers(fixed_centers: Any) -> bool:
+    """Whether the fixed centres are given as columns of a table of costs, and not as a layer or places."""
+    return is_bare(fixed_centers) and not is_geo_object(fixed_centers) and np.ndim(fixed_centers) < 2
 
 
 def _open(rows: Rows, given: Any, keyword: str, by_costs: bool) -> Rows:

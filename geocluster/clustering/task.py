@@ -19,7 +19,7 @@ from geocluster.clustering.opening import (
 from geocluster.clustering.result.naming import check_names
 from geocluster.clustering.result.stats import check_stats
 from geocluster.clustering.rows import Rows
-from geocluster.clustering.sites import Sites
+from geocluster.clustering.sites import Sites, are_column_numbers
 from geocluster.coordinates.inputs import is_path
 from geocluster.errors import InputError, option
 from geocluster.geometry.weights import aligned
@@ -137,7 +137,9 @@ def _prepare_with_costs(data: Any, request: Request) -> Task:
     if method.options().get("candidates", ()) is None and (
         n_sites := costing.count_columns(given.get("matrix"))
     ) not in (None, len(rows)):
-        method = method.with_options(candidates=costing.numbered("site", n_sites or 0))
+        fixed = method.options()["fixed_centers"]
+        is_layer = fixed is not None and not are_column_numbers(fixed)
+        method = method.with_options(candidates=fixed if is_layer else costing.numbered("site", n_sites or 0))
     if _are_centers(init := method.options().get("init")) and is_path(init):
         raise InputError(f"With costs, {option('init')} is a list of row numbers, not a file.")
     sites = Sites.read(rows, method, next(reversed(costing.id_columns(given)), None))

@@ -12,7 +12,7 @@ from geocluster.arrays import Floats, Ints
 from geocluster.coordinates.inputs import is_arrow_table, is_frame, is_path
 from geocluster.coordinates.tables.columns import find_column
 from geocluster.coordinates.tables.locating import Columns
-from geocluster.coordinates.tables.text import parse_numbers
+from geocluster.coordinates.tables.values import read_values
 from geocluster.costs.ids import LayerIds, fit_better_swapped, id_text
 from geocluster.costs.pairs import sparse_table
 from geocluster.costs.tables import is_array_file
@@ -28,6 +28,7 @@ def read_long_table(
     site_ids: Iterable[Any],
     *,
     encoding: str | None = None,
+    nodata: Any = None,
 ) -> Floats | sparse.csr_array:
     """The costs, rows × sites. `columns` name the row's id, the site's id and the cost.
 
@@ -51,7 +52,7 @@ def read_long_table(
             raise InputError("The table has no rows.")
         table: Columns = contents if frame is None else frame
         row_column, site_column, cost_column = (find_column(table.names, name) for name in columns)
-        costs = parse_numbers(table.column(cost_column), cost_column, contents.decimal_mark)
+        costs = read_values(table.column(cost_column), cost_column, contents.decimal_mark, nodata)
         if (negative := costs < 0).any():
             raise InputError(
                 f"The cost is negative in {ROWS}, such as {costs[negative][0]:g}. "

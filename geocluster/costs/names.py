@@ -9,6 +9,7 @@ import pyarrow as pa
 from geocluster.arrays import Floats
 from geocluster.coordinates.tables.columns import list_names
 from geocluster.coordinates.tables.text import Unreadable, parse_numbers
+from geocluster.coordinates.tables.values import read_figures
 from geocluster.costs.ids import LayerIds, fit_better_swapped, id_text
 from geocluster.errors import InputError, option
 from geocluster.layers.contents import Request
@@ -53,12 +54,11 @@ def read_named(source: Any, shape: tuple[int, int], sites: KnownIds, encoding: A
     costs = np.empty((len(columns[0]), len(columns)))
     for at, column in enumerate(columns):
         name = header[at] if header else f"column_{at + 1 + bool(row_names)}"
-        unreadable: list[Unreadable] = []
-        costs[:, at] = parse_numbers(column, name, contents.decimal_mark, unreadable)
-        if unreadable:
-            error = unreadable[0].error()
+        try:
+            costs[:, at] = read_figures(column, name, contents.decimal_mark)
+        except InputError as error:
             hint = f"If the table has a line for each pair, set {option('matrix_columns')}."
-            raise InputError(f"{error.args[0]} {hint}", rows=error.rows)
+            raise InputError(f"{error.args[0]} {hint}", rows=error.rows) from None
     return Named(costs, row_names, header)
 
 
@@ -111,6 +111,7 @@ def ids_for(names: list[str] | None, ids: KnownIds, noun: str) -> LayerIds | Non
     if len(names) != len(ids) or is_counting(names):
         return None
     matching: dict[bytes, tuple[str, LayerIds]] = {}
+    strays: list[str] = []
     for column in ids.column_names:
         try:
             offered = LayerIds(ids.values(column), noun)
@@ -119,6 +120,12 @@ def ids_for(names: list[str] | None, ids: KnownIds, noun: str) -> LayerIds | Non
             continue
         if np.array_equal(np.sort(positions), np.arange(len(names))):
             matching.setdefault(positions.tobytes(), (column, offered))
+        elif 2 * (positions >= 0).sum() >= len(names):
+            strays = [column, *(names[at] for at in np.flatnonzero(positions < 0))]
+    if strays and not matching:
+        column, *unknown = strays
+        fault = f"no {noun} is called {list_names(unknown)}" if unknown else "one of them is repeated"
+        raise InputError(f"The table's names are those in the {noun}s' column {column!r}, but {fault}.")
     if len(matching) > 1:
         listed = list_names([column for column, _ in matching.values()])
         raise InputError(f"The table's names fit the {noun}s' columns {listed}. Choose with {option('id')}.")

@@ -12,6 +12,7 @@ from scipy import sparse
 from geocluster.arrays import Floats, Ints
 from geocluster.coordinates.inputs import is_arrow_table, is_frame, is_path
 from geocluster.coordinates.tables.text import parse_numbers
+from geocluster.coordinates.tables.values import without_codes
 from geocluster.costs.ids import LayerIds, id_text
 from geocluster.costs.names import Named, ids_for, in_order, is_counting, is_transposed, read_named
 from geocluster.costs.pairs import sparse_table
@@ -56,6 +57,7 @@ def read_cost_table(
     row_ids: Ids = None,
     site_ids: Ids = None,
     encoding: str | None = None,
+    nodata: Any = None,
 ) -> Floats | sparse.csr_array:
     """The costs in `shape`, rows × sites: dense with infinity for no route, or sparse if `source` is.
 
@@ -85,8 +87,8 @@ def read_cost_table(
                 f"{option('matrix_columns')}."
             )
         if sparse.issparse(costs):
-            return _checked_sparse(costs)
-        costs = _checked_dense(costs)
+            return _checked_sparse(costs, nodata)
+        costs = _checked_dense(costs, nodata)
         for axis, (ids, names) in enumerate(((row_key, row_names), (site_key, site_names))):
             if ids and names:
                 costs = in_order(costs, axis, ids, names)
@@ -117,14 +119,14 @@ def _read_npz(path: Path) -> Any:
     return sparse.load_npz(path)
 
 
-def _checked_dense(costs: np.ndarray) -> Floats:
+def _checked_dense(costs: np.ndarray, nodata: Any) -> Floats:
     try:
         if costs.dtype.kind not in "fiuOU":
             raise TypeError(f"it holds {costs.dtype}")
         table = np.ma.filled(costs.astype(np.float64, copy=False), np.inf)
     except (TypeError, ValueError) as error:
         raise InputError(f"The costs must be a table of numbers ({error}).") from None
-    table = np.ascontiguousarray(table)
+    table = np.ascontiguousarray(without_codes(table, "The table of costs", nodata))
     if not table.min() >= 0:
         table = np.where(np.isnan(table), np.inf, table)
         rows, sites = np.nonzero(table < 0)
@@ -132,10 +134,11 @@ def _checked_dense(costs: np.ndarray) -> Floats:
     return table
 
 
-def _checked_sparse(costs: Any) -> sparse.csr_array:
+def _checked_sparse(costs: Any, nodata: Any) -> sparse.csr_array:
     entries = costs.tocoo()
     order = np.lexsort((entries.col, entries.row))
     rows, sites, values = entries.row[order], entries.col[order], entries.data[order].astype(np.float64)
+    values = np.nan_to_num(without_codes(values, "The table of costs", nodata), nan=np.inf, posinf=np.inf)
     _refuse_negative(rows[values < 0], sites[values < 0], values[values < 0])
     is_repeat = (np.diff(rows, prepend=-1) == 0) & (np.diff(sites, prepend=-1) == 0)
     if (differs := is_repeat & (values != np.roll(values, 1))).any():

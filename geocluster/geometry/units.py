@@ -21,6 +21,7 @@ _SPELLINGS = {
     1852.0: ("nmi", "nautical mile", "nautical miles"),
 }
 _METRES_PER_UNIT = {name: metres for metres, names in _SPELLINGS.items() for name in names}
+_METRES_PER_DEGREE = 111_000
 _LENGTH = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?) ?([a-z ]*)")
 
 _DURATION_SPELLINGS = {
@@ -65,6 +66,12 @@ def to_metres(length: float | str, keyword: str) -> float:
     match = _LENGTH.fullmatch(" ".join(str(length).lower().split()))
     if match and match[2] in _METRES_PER_UNIT:
         metres = float(match[1]) * _METRES_PER_UNIT[match[2]]
+        if 0 < metres < 1 and not match[2]:
+            raise InputError(
+                f"{option(keyword)} is in metres, and {length!r} looks like degrees. Give a unit, as in "
+                f"'{metres * _METRES_PER_DEGREE:.6g}m' for that many degrees of latitude, or '{metres:g}m'.",
+                keyword=keyword,
+            )
         if 0 < metres < math.inf:
             return metres
     raise InputError(

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from geocluster.arrays import Floats
-from geocluster.errors import ROWS, InputError
+from geocluster.errors import ROWS, InputError, option
 
 Values = TypeVar("Values")
 
@@ -33,25 +33,29 @@ def aligned(values: Values, data: Any, what: str) -> Values:
     )
 
 
-def read_weights(weights: Any, n_rows: int, data: Any = None) -> Floats:
-    """Return a new array of one finite, non-negative weight for each row of `data`. None gives all 1."""
-    if weights is None:
-        return np.ones(n_rows)
-    weights = aligned(weights, data, "weights")
+def as_weights(weights: Any, n_rows: int) -> Floats:
+    """Return a new array of one number for each row, with NaN where it is missing."""
     try:
         if hasattr(weights, "to_numpy") and hasattr(weights, "isna"):
             weights = weights.to_numpy(dtype=np.float64, na_value=np.nan)
         values = np.array(np.ma.filled(np.ma.asarray(weights, dtype=np.float64), np.nan))
     except (TypeError, ValueError) as error:
         raise InputError(f"Weights must be numbers: {error}.") from None
-    if values.ndim == 0:
-        values = np.full(n_rows, values)
-    if values.shape != (n_rows,):
+    if values.ndim and values.shape != (n_rows,):
         raise InputError(f"Expected one weight for each of {n_rows:,} rows, got shape {values.shape}.")
+    return values if values.ndim else np.full(n_rows, values)
+
+
+def read_weights(weights: Any, n_rows: int, data: Any = None) -> Floats:
+    """Return a new array of one finite, non-negative weight for each row of `data`. None gives all 1."""
+    if weights is None:
+        return np.ones(n_rows)
+    values = as_weights(aligned(weights, data, "weights"), n_rows)
     for faulty, fault in ((~np.isfinite(values), "missing or infinite"), (values < 0, "negative")):
         if faulty.any():
             raise InputError(
-                f"The weight is {fault} in {ROWS}. Drop such rows, or give them weight 0.",
+                f"The weight is {fault} in {ROWS}. Drop such rows, or give them weight 0."
+                + f" If that is a code for no data, name it with {option('nodata')}." * (fault == "negative"),
                 rows=np.flatnonzero(faulty),
             )
     if not values.any():

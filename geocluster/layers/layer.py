@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 from pyproj import CRS
 
 from geocluster.arrays import Floats
@@ -69,12 +70,14 @@ class Layer:
         names = self.compared_columns or self._contents.location_columns
         return list(names) if len(names) == self.coordinates.shape[1] else ["x", "y"]
 
+    def column(self, name: str) -> pa.Array:
+        """One of `column_names`, as an Arrow array."""
+        return column_from_array(self._added[name]).values if name in self._added else self.table.column(name)
+
     def numbers(self, column: str) -> Floats:
         """A column as floats, NaN where it is empty. Text is read as the table spells its numbers."""
         name = find_column(self.column_names, column)
-        values = column_from_array(self._added[name]).values if name in self._added else None
-        values = self.table.column(name) if values is None else values
-        return np.array(parse_numbers(values, name, self._contents.decimal_mark))
+        return np.array(parse_numbers(self.column(name), name, self._contents.decimal_mark))
 
     def values(self, column: str) -> np.ndarray:
         """A column for grouping by. With missing values it is an object array, and they are None."""

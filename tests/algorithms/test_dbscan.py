@@ -25,7 +25,7 @@ def test_it_is_brute_force_on_pyproj_distances(job, reach, density):
     # A hair to one side of a real distance, where only pyproj can tell.
     eps = max(np.quantile(table, reach**3, method="nearest") + (1e-7 if density < 0.5 else -1e-7), 1e-3)
     min_samples = 1.01 * np.quantile((table <= eps) @ weights, density)
-    model = DBSCAN(eps, min_samples, order="lonlat").fit(lonlat, sample_weight=weights)
+    model = DBSCAN(f"{eps}m", min_samples, order="lonlat").fit(lonlat, sample_weight=weights)
     assert_is_brute_force(model, table, eps, weights)
 
 

@@ -105,7 +105,7 @@ def test_weights_are_checked_by_input_position_and_only_where_there_is_a_locatio
     table.loc[2, ["lat", "sales"]] = np.nan
     result = geo.cluster(table, k=3, weight="sales" if by_name else table.sales)
     assert result.centers.weight.sum() == table.sales.sum()
-    table.loc[20, "sales"] = -99
+    table.loc[20, "sales"] = -5
     with pytest.raises(InputError, match=r"negative in row 20 "):
         geo.cluster(table, k=3, weight="sales" if by_name else table.sales)
 

@@ -119,7 +119,7 @@ def test_what_a_named_table_lacks_has_no_route(saved, caplog):
         ("id,P,Q|a,1,2|b,3,-4|c,5,6", IDS, "line 1, column 1 .* negative: -4"),
         (sparse.csr_array([[0, -1.0]] * 3), {}, "negative"),
         (sparse.coo_array(([1, 2], ([0, 0], [1, 1])), shape=(3, 2)), {}, "twice"),
-        ("id,P,Q|a,1,2|b,3,far|c,5,6", IDS, "'far'"),
+        ("id,P,Q|a,1,2|b,3,4 km|c,5,6", IDS, "'4 km'"),
         ("id,P,Q|a,1,2|a,3,4|c,5,6", IDS, "'a' more than once"),
         ("id,P,Q|u,1,2|v,3,4|w,5,6", IDS, "No id in the table matches a row"),
         ([["u", "v"]] * 3, {}, "table of numbers"),

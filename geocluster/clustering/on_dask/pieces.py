@@ -16,10 +16,13 @@ from geocluster.arrays import Bools, Floats
 from geocluster.clustering.result.totals import METRES, Totals
 from geocluster.coordinates.survey import Survey
 from geocluster.coordinates.tables.columns import find_column
+from geocluster.coordinates.tables.no_data import Extremes
+from geocluster.coordinates.tables.values import read_figures
 from geocluster.errors import prefixed, rows_from
 from geocluster.geometry.space import SmoothSpace
 from geocluster.geometry.weights import read_weights
-from geocluster.layers.parquet_folder import Locator, Piece, read_numbers, schema_for_copy, write_batches
+from geocluster.layers.arrow_tables import attribute
+from geocluster.layers.parquet_folder import Locator, Piece, schema_for_copy, write_batches
 from geocluster.threads import use_threads
 
 _FIRST_ROWS = 10_000
@@ -34,12 +37,23 @@ class PieceReader:
     space: SmoothSpace
     n_jobs: int | None
     zeros_are_places: bool = True
+    no_data: Sequence[float] = ()  # These weights are codes, which count as 0.
 
     def survey(self, piece: Piece) -> Survey:
         """What the piece's coordinates are like."""
         with prefixed(f"In {piece.file}"):
             batches = piece.batches(self._columns(piece))
             return sum((self.locator.screen(batch).survey for _, batch in batches), Survey())
+
+    def survey_weights(self, piece: Piece) -> tuple[Extremes, int]:
+        """The ends of the piece's weights, which tell the codes for no data, and how many are missing."""
+        extremes, n_missing = Extremes(), 0
+        with prefixed(f"In {piece.file}"):
+            for rows, batch in piece.batches(self._columns(piece)):
+                with rows_from(rows):
+                    weights = self._weights(batch)
+                extremes, n_missing = extremes + Extremes.of(weights), n_missing + np.isnan(weights).sum()
+        return extremes, n_missing
 
     def places(self, piece: Piece) -> Floats:
         """The longitude, latitude and weight of the rows that have a location."""
@@ -87,6 +101,11 @@ class PieceReader:
         draft.replace(folder / piece.name)
         return totals[0], np.hstack(samples)
 
+    def _weights(self, batch: pa.Table) -> Floats:
+        name = find_column(batch.column_names, self.weight)
+        weights = read_figures(attribute(batch[name]).values, name)
+        return np.where(np.isin(weights, self.no_data), np.nan, weights)
+
     def _columns(self, piece: Piece) -> list[str]:
         schema = piece.schema()
         weight = [] if self.weight is None else [find_column(schema.names, self.weight)]
@@ -97,7 +116,8 @@ class PieceReader:
         with rows_from(rows):
             lon, lat = self.locator.screen(batch).lonlat(self.zeros_are_places)
             located = ~np.isnan(lon)
-            weights = np.where(located, 1.0 if self.weight is None else read_numbers(batch, self.weight), 0)
+            weights = np.ones(len(lon)) if self.weight is None else self._weights(batch)
+            weights = np.where(~located | np.isnan(weights), 0, weights)
             places = np.array([lon, lat, read_weights(weights, len(weights)) if weights.any() else weights])
         return located, places if located.all() else places[:, located]
 

@@ -31,6 +31,7 @@ from geocluster.clustering.task import Request, Task
 from geocluster.coordinates.crs import read_crs
 from geocluster.coordinates.inputs import is_path
 from geocluster.coordinates.survey import Survey
+from geocluster.coordinates.tables.no_data import Extremes, codes_in, named_codes
 from geocluster.errors import InputError, option, prefixed
 from geocluster.geometry.metrics import earth_space
 from geocluster.layers import check_output, open_layer
@@ -118,6 +119,8 @@ class _Steps:
         reader = PieceReader(
             locator, request.weight, earth_space(method.metric, method.ellipsoid), method.n_jobs
         )
+        if request.weight is not None:
+            reader = self._with_codes(reader, method.nodata)
         survey = sum(dask.compute(*for_each_piece(reader.survey, self.pieces)), Survey())
         self.reader = replace(reader, zeros_are_places=survey.settle(reading.get("keep_zeros", False)))
         places = self.reader.places(first)
@@ -149,6 +152,19 @@ class _Steps:
         part = Part(method, Fit(space, labels, descent.centers, descent), slice(None))
         outcome = Outcome([part], labels, {METRES: lengths_m}, totals=total)
         return ClusterResult.with_columns(self._rows_at(task.rows, places), outcome, names[0])
+
+    def _with_codes(self, reader: PieceReader, nodata: Any) -> PieceReader:
+        """Find the codes for no data among all the weights, as a run in memory would."""
+        reader = replace(reader, no_data=named_codes(nodata))
+        extremes, n_missing = zip(
+            *dask.compute(*for_each_piece(reader.survey_weights, self.pieces)), strict=True
+        )
+        codes = [] if nodata is False else sum(extremes, Extremes()).far_codes()
+        if codes:
+            notice(f"{codes_in(f'Column {reader.weight!r}', codes)} Such a weight counts as 0.")
+        if sum(n_missing):
+            notice(f"{reader.weight!r} is missing, and so counts as 0, in {count(sum(n_missing), 'row')}.")
+        return replace(reader, no_data=[*reader.no_data, *codes])
 
     def _rows_at(self, rows: Rows, places: Floats) -> Rows:
         weights = None if rows.weight_name is None else places[2]

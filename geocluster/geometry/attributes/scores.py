@@ -42,10 +42,9 @@ class Number:
         """Fill in the rows of `scores` that belong to this attribute."""
         if not _is_numeric(column):
             raise InputError(f"The attribute {self.name!r} held numbers when it was fitted, but not now.")
-        if self.deviation:
-            with np.errstate(over="ignore"):
-                scores[0] = (_finite(self.name, column) / self.unit - self.mean) / self.deviation
-            scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE, out=scores)
+        with np.errstate(over="ignore"):
+            scores[0] = (_finite(self.name, column) / self.unit - self.mean) / self.deviation
+        scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE, out=scores)
 
     def decode(self, scores: Floats) -> dict[str, np.ndarray]:
         return {self.name: (self.mean + self.deviation * scores.sum(axis=0)) * self.unit}
@@ -71,12 +70,11 @@ class Category:
 
     def encode(self, column: np.ndarray, scores: Floats) -> None:
         """A value that was never fitted sets no indicator, so it is equally far from all that were."""
-        if len(scores):
-            codes, values = _factorise(column)
-            known = {_spelling(value): code for code, value in enumerate(self.values)}
-            codes = np.array([*(known.get(_spelling(value), -1) for value in values), -1])[codes]
-            for code, share in enumerate(self.shares):
-                scores[code] = ((codes == code) - share) / self.deviation
+        codes, values = _factorise(column)
+        known = {_spelling(value): code for code, value in enumerate(self.values)}
+        codes = np.array([*(known.get(_spelling(value), -1) for value in values), -1])[codes]
+        for code, share in enumerate(self.shares):
+            scores[code] = ((codes == code) - share) / self.deviation
 
     def decode(self, scores: Floats) -> dict[str, np.ndarray]:
         shares = np.array(self.shares)[:, None] + (self.deviation * scores if len(scores) else 0)
@@ -134,15 +132,21 @@ class Scaler:
         return scaler
 
     @property
+    def names(self) -> list[str]:
+        """The attributes that vary, or else all of them."""
+        varying = [each for each in self.attributes if each.score_names]
+        return [each.name for each in varying or self.attributes]
+
+    @property
     def score_names(self) -> list[str]:
         """What each row of scores stands for."""
         return [name for attribute in self.attributes for name in attribute.score_names]
 
     def encode(self, columns: Columns) -> Floats:
         """Return the z-scores, or 0 if nothing varies. A row with any value missing gets NaN throughout."""
-        if absent := [repr(each.name) for each in self.attributes if each.name not in columns]:
+        if absent := [repr(name) for name in self.names if name not in columns]:
             raise InputError(f"These rows lack the fitted attribute {', '.join(absent)}.")
-        missing = missing_rows({each.name: columns[each.name] for each in self.attributes})
+        missing = missing_rows({name: columns[name] for name in self.names})
         n_scores, n_rows = len(self.score_names), len(missing)
         require_memory(
             4 * 8 * n_scores * n_rows,  # A fit holds a few copies.
@@ -151,7 +155,8 @@ class Scaler:
         )
         scores = np.zeros((max(n_scores, 1), n_rows))
         for attribute, own in zip(self.attributes, self._split(scores), strict=True):
-            attribute.encode(columns[attribute.name], own)
+            if len(own):
+                attribute.encode(columns[attribute.name], own)
         scores[:, missing] = np.nan
         return scores
 
@@ -176,6 +181,18 @@ class Scaler:
 def missing_rows(columns: Columns) -> Bools:
     """Whether each row lacks a value in any of the columns. Blank text counts as missing."""
     return np.logical_or.reduce([_is_missing(column) for column in columns.values()])
+
+
+def with_idle_gaps_filled(column: np.ndarray) -> np.ndarray:
+    """Fill the gaps of a column that counts for nothing, so that its rows aren't left out on its account."""
+    if not (gaps := _is_missing(column)).any() or gaps.all():
+        return column
+    _, values = _factorise(column[~gaps])
+    if (n_values := len({*map(_spelling, values)})) == 1:
+        return np.where(gaps, column[~gaps][0], column)
+    if not _is_numeric(column) and _are_ids(n_values, int((~gaps).sum())):
+        return np.where(gaps, [f"row {row}" for row in range(len(column))], column)
+    return column
 
 
 def mean_scores(scores: Floats, weights: Floats, labels: Ints, k: int) -> Floats:
@@ -230,7 +247,7 @@ def _fit_category(name: str, column: np.ndarray, shares: Floats) -> Category | N
     spellings, first, merged = np.unique(
         np.array([_spelling(value) for value in values], dtype=object), return_index=True, return_inverse=True
     )
-    if len(spellings) > max(2, _ID_SHARE * len(column)):
+    if _are_ids(len(spellings), len(column)):
         notice(
             f"The attribute {name!r} has {len(spellings):,} different values in {len(column):,} rows, "
             "as ids do, so it counts for nothing."
@@ -246,6 +263,10 @@ def _fit_category(name: str, column: np.ndarray, shares: Floats) -> Category | N
         notice(f"Some values of the attribute {name!r} differ only in letter case. They count as different.")
     kept = [values[i] if isinstance(values[i], bool) else _spelling(values[i]) for i in first]
     return Category(name, kept, np.bincount(merged[codes], shares).tolist())
+
+
+def _are_ids(n_distinct: int, n_rows: int) -> bool:
+    return n_distinct > max(2, _ID_SHARE * n_rows)
 
 
 def _is_numeric(column: np.ndarray) -> bool:

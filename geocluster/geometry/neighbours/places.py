@@ -68,6 +68,7 @@ class Places:
 def merge_places(space: Space, points: Floats, weights: Floats) -> tuple[Ints, Floats]:
     """The first row at each distinct place with weight, and the weight there, sorted by place."""
     rows, runs = _rows_by_place(space, points, weights)
+    runs = runs[: len(rows)]  # With no rows, there is no first run.
     return np.minimum.reduceat(rows, runs), np.add.reduceat(weights[rows], runs)
 
 
