@@ -18,6 +18,7 @@ from geocluster.methods import DbscanMethod
 
 def fit(rows, times, eps, window_us, min_samples=5, weights=None, **options):
     eps_time = None if window_us is None else np.timedelta64(int(window_us), "us")
+    eps = eps if options else f"{eps}m"
     method = DbscanMethod(eps, min_samples, time=times, eps_time=eps_time, **(options or {"order": "lonlat"}))
     extras = Extras(times=None if times is None else Times(times, np.zeros(len(times), dtype=bool)))
     return estimate(method, Sample.read(method, rows, weights, extras))

@@ -1,7 +1,7 @@
 """The tree of dense regions over a spanning tree, and the choice of clusters from it.
 
 A region is a connected set of places that weighs enough. As the level (a length) rises, regions form,
-take in places and merge. Links of equal length act at once, so no tie is broken by chance.
+take in places and merge. SpanningLinks of equal length act at once, so no tie is broken by chance.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import kernel
-from geocluster.geometry.neighbours.spanning import Links
+from geocluster.geometry.neighbours.spanning import SpanningLinks
 from geocluster.kernels.union_find import find_root
 
 _LEAST_LEVEL = 1e-150  # This stands for 0, where repeated rows are infinitely dense.
@@ -38,7 +38,7 @@ class Hierarchy(NamedTuple):
         return lowest_levels
 
 
-def build_hierarchy(links: Links, cores: Floats, weights: Floats, enough: float) -> Hierarchy:
+def build_hierarchy(links: SpanningLinks, cores: Floats, weights: Floats, enough: float) -> Hierarchy:
     """Follow the regions that weigh `enough`, as the places together must."""
     # A place that is heavy enough forms a region alone, from its core distance up.
     heavy = np.flatnonzero(weights >= enough)

@@ -4,9 +4,9 @@ import numpy as np
 
 from geocluster.arrays import Floats
 from geocluster.compiler import vector_kernel
+from geocluster.kernels.series import arctangent_ratio
 
 _ANTIPODE_RADIANS_PER_FLATTENING = 18  # On the Earth, pyproj takes the pairs within 3.5° of opposite.
-_ARCTANGENT = tuple((-1) ** n / (2 * n + 1) for n in range(10, -1, -1))
 
 
 @vector_kernel
@@ -23,10 +23,7 @@ def fill_table(first: Floats, second: Floats, a_m: float, f: float, table: Float
             span_squared = (x + xs[j]) ** 2 + (y + ys[j]) ** 2 + (z + zs[j]) ** 2
             chord, span = np.sqrt(chord_squared), np.sqrt(span_squared)
             tangent = chord / (2 + span + np.sqrt(8 + 4 * span))  # This is tan(σ/8).
-            series = 0.0
-            for term in _ARCTANGENT:
-                series = series * (tangent * tangent) + term
-            arc, sine = 8 * tangent * series, 0.5 * chord * span
+            arc, sine = 8 * tangent * arctangent_ratio(tangent * tangent), 0.5 * chord * span
             inverse = 1 / (chord_squared * span_squared + 1e-200)
             middle = (z + zs[j]) ** 2 * chord_squared * inverse
             slope = (z - zs[j]) ** 2 * span_squared * inverse

@@ -10,13 +10,13 @@ from pyproj import Geod
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import inline_kernel, inner_kernel, vector_kernel
 from geocluster.geometry.distance.earth_centred import LON
+from geocluster.kernels.series import arctangent_ratio
 
 MAX_FLATTENING = 1 / 280  # Every ellipsoid of the Earth is rounder than this.
 _FAR_COSINE = -0.7  # Pairs more than 134° apart need a second pass.
 _MIN_COSINE = -0.99  # Pairs more than 172° apart are left to pyproj.
 _BLOCK = 256
 PROBES = slice(_BLOCK // 2, None, _BLOCK)  # pyproj measures these rows, the middle one of each run.
-_ARCTANGENT = tuple((-1) ** n / (2 * n + 1) for n in range(12, -1, -1))
 
 
 def series_offsets(
@@ -53,11 +53,7 @@ def _arc_over_sine(sine: float, cosine: float) -> float:
     # Three halvings bring the angle under 22°, where a short series gives its arctangent.
     quarter = 1 + cosine + np.sqrt(2 + 2 * cosine)
     inverse = 1 / (quarter + np.sqrt(quarter * quarter + sine * sine))
-    square = (sine * inverse) ** 2
-    total = 0.0
-    for term in _ARCTANGENT:
-        total = total * square + term
-    return 8 * inverse * total
+    return 8 * inverse * arctangent_ratio((sine * inverse) ** 2)
 
 
 @inline_kernel

@@ -10,6 +10,7 @@ from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import inline_kernel, kernel
 from geocluster.geometry.neighbours.kdtree import KdTree
 from geocluster.geometry.space import Space
+from geocluster.kernels.chords import square_to_point, squares_to_box
 from geocluster.kernels.union_find import find_root, unite
 from geocluster.threads import chunks
 
@@ -93,32 +94,12 @@ class Balls:
 
 
 @inline_kernel
-def _span(queries: Floats, query: int, lows: Floats, highs: Floats, node: int) -> tuple[float, float]:
-    """The squared chords to the nearest and farthest points of a box."""
-    nearest = farthest = 0.0
-    for axis in range(queries.shape[1]):
-        below = lows[np.uint64(node), axis] - queries[np.uint64(query), axis]
-        above = queries[np.uint64(query), axis] - highs[np.uint64(node), axis]
-        nearest += max(below, above, 0.0) ** 2
-        farthest += min(below, above) ** 2
-    return nearest, farthest
-
-
-@inline_kernel
 def _time_span(now: int, periods: Ints, node: int) -> tuple[int, int]:
     """The shortest and longest gaps in time to a node's points. The shortest is negative among them."""
     if len(periods) == 0:
         return 0, 0
     before, after = periods[np.uint64(node), 0] - now, now - periods[np.uint64(node), 1]
     return max(before, after), -min(before, after)
-
-
-@inline_kernel
-def _square(queries: Floats, query: int, axes: Floats, point: int) -> float:
-    square = 0.0
-    for axis in range(queries.shape[1]):
-        square += (queries[np.uint64(query), axis] - axes[np.uint64(point), axis]) ** 2
-    return square
 
 
 @kernel
@@ -150,7 +131,7 @@ def _sweep(
         total, undecided, node, n_listed = 0.0, 0.0, 0, n_pairs
         now = query_times[query] if len(times) else 0
         while node < len(skips) and total < enough:
-            nearest, farthest = _span(queries, query, lows, highs, node)
+            nearest, farthest = squares_to_box(queries, query, lows, highs, node)
             soonest, latest = _time_span(now, periods, node)
             if nearest > possible or soonest > window or (not summing and node_values[node] <= total):
                 node = skips[node]
@@ -160,7 +141,7 @@ def _sweep(
             else:
                 if skips[node] == node + 1:
                     for point in range(starts[node], stops[node]):
-                        square, value = _square(queries, query, axes, point), values[np.uint64(point)]
+                        square, value = square_to_point(queries, query, axes, point), values[np.uint64(point)]
                         if latest > window:
                             square = square if abs(times[np.uint64(point)] - now) <= window else np.inf
                         counted = value * (square <= sure)
@@ -201,13 +182,13 @@ def _link(
     `is_joined` marks the nodes known to lie in one component, so that one point can stand for each.
     """
     for pair in range(n_near):
-        unite(parents, find_root(parents, pairs[pair, 0]), pairs[pair, 1])
+        unite(parents, pairs[pair, 0], pairs[pair, 1])
     n_pairs = 0
     while query < len(axes) and n_pairs < _BATCH_PAIRS:
         root, node, n_listed = find_root(parents, query), 0, n_pairs
         now = times[query] if len(times) else 0
         while node < len(skips) and starts[node] < query:
-            nearest, farthest = _span(axes, query, lows, highs, node)
+            nearest, farthest = squares_to_box(axes, query, lows, highs, node)
             soonest, latest = _time_span(now, periods, node)
             is_apart = nearest > possible or soonest > window
             if is_apart or (is_joined[node] and find_root(parents, starts[node]) == root):
@@ -221,7 +202,7 @@ def _link(
                 if skips[node] == node + 1:
                     for point in range(starts[node], min(stops[node], query)):
                         if parents[np.uint64(point)] != root:
-                            square = _square(axes, query, axes, point)
+                            square = square_to_point(axes, query, axes, point)
                             if latest > window:
                                 square = square if abs(times[np.uint64(point)] - now) <= window else np.inf
                             if square <= sure:

@@ -10,8 +10,8 @@ import numpy as np
 
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import option
+from geocluster.geometry.neighbours.core_distances import chords_to_weight
 from geocluster.geometry.neighbours.places import Places
-from geocluster.geometry.neighbours.shells import chords_to_weight
 from geocluster.memory import require_memory
 from geocluster.threads import chunks, map_threads
 

@@ -8,11 +8,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import inline_kernel, kernel
+from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.places import Places
+from geocluster.kernels.chords import square_to_point, squares_to_box
 
 
-class Links(NamedTuple):
+class SpanningLinks(NamedTuple):
     """Pairs of places, and a figure for each pair."""
 
     first: Ints
@@ -20,19 +21,19 @@ class Links(NamedTuple):
     lengths: Floats
 
 
-def spanning_links(places: Places, groups: Ints, cores: Floats) -> Links:
+def spanning_links(places: Places, groups: Ints, cores: Floats) -> SpanningLinks:
     """A minimum spanning tree over `groups`, which are numbered from 0. Ties may add a few spare links.
 
     A link is as long as its chord, or the greater of its ends' `cores`. Where the space doesn't follow
     chords, its own distance stands for the chord.
     """
     grow = _by_boruvka if places.space.follows_chords else _by_prim
-    nothing = Links(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp), np.empty(0))
+    nothing = SpanningLinks(np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp), np.empty(0))
     batches = [nothing, *grow(places, groups.astype(np.intp), cores)]
-    return Links(*(np.concatenate(column) for column in zip(*batches, strict=True)))
+    return SpanningLinks(*(np.concatenate(column) for column in zip(*batches, strict=True)))
 
 
-def _by_prim(places: Places, groups: Ints, cores: Floats) -> Iterator[Links]:
+def _by_prim(places: Places, groups: Ints, cores: Floats) -> Iterator[SpanningLinks]:
     """Follow Prim's algorithm, which adds the nearest place each time and measures each pair once."""
     outside = np.arange(len(places))
     gaps, partners = np.full(len(places), np.inf), np.zeros(len(places), dtype=np.intp)
@@ -42,7 +43,7 @@ def _by_prim(places: Places, groups: Ints, cores: Floats) -> Iterator[Links]:
         newest, outside = outside[at : at + 1], np.delete(outside, at)
         if not is_reached[groups[newest[0]]]:
             is_reached[groups[newest]] = True
-            yield Links(partners[newest], newest, gaps[newest])
+            yield SpanningLinks(partners[newest], newest, gaps[newest])
         others = outside[~is_reached[groups[outside]]]
         lengths = places.lengths(places.points, newest.repeat(len(others)), others)
         lengths = np.maximum(lengths, np.maximum(cores[others], cores[newest]))
@@ -50,8 +51,8 @@ def _by_prim(places: Places, groups: Ints, cores: Floats) -> Iterator[Links]:
         gaps[others[nearer]], partners[others[nearer]] = lengths[nearer], newest
 
 
-def _by_boruvka(places: Places, groups: Ints, cores: Floats) -> Iterator[Links]:
-    """Link every group to its nearest, which at least halves their number, until one is left."""
+def _by_boruvka(places: Places, groups: Ints, cores: Floats) -> Iterator[SpanningLinks]:
+    """Follow Borůvka's algorithm: link each group to its nearest, which at least halves their number."""
     tree, n_groups = places.tree, groups.max() + 1
     node_cores = tree.fold(np.minimum, cores)
     lower_bounds, partners = cores.copy(), np.arange(len(places))
@@ -64,20 +65,11 @@ def _by_boruvka(places: Places, groups: Ints, cores: Floats) -> Iterator[Links]:
         _find_shortest_links(*tree, *figures, lower_bounds, partners, gaps, ends, stack, stack_gaps)
         own, reached = np.arange(n_groups), groups[partners[ends]]
         once = (reached[reached] != own) | (own < reached)
-        yield Links(ends[once], partners[ends[once]], gaps[once])
+        yield SpanningLinks(ends[once], partners[ends[once]], gaps[once])
         n_groups, merged = connected_components(
             coo_array((np.ones(n_groups), (own, reached)), (n_groups,) * 2)
         )
         groups = merged[groups].astype(np.intp)
-
-
-@inline_kernel
-def _chord_to_box(axes: Floats, point: int, lows: Floats, highs: Floats, box: int) -> float:
-    square = 0.0
-    for axis in range(axes.shape[1]):
-        position = axes[np.uint64(point), axis]
-        square += max(lows[np.uint64(box), axis] - position, position - highs[np.uint64(box), axis], 0.0) ** 2
-    return np.sqrt(square)
 
 
 @kernel
@@ -122,15 +114,14 @@ def _find_shortest_links(
             if skips[node] == node + 1:
                 for other in range(starts[node], stops[node]):
                     if groups[other] != group and cores[other] < best:
-                        length = max(
-                            _chord_to_box(axes, point, axes, axes, other), cores[other], cores[point]
-                        )
+                        chord = np.sqrt(square_to_point(axes, point, axes, other))
+                        length = max(chord, cores[other], cores[point])
                         if length < best:
                             best, partners[point], ends[group] = length, other, point
                 continue
             left, right = node + 1, skips[node + 1]
-            to_left = _chord_to_box(axes, point, lows, highs, left)
-            to_right = _chord_to_box(axes, point, lows, highs, right)
+            to_left = np.sqrt(squares_to_box(axes, point, lows, highs, left)[0])
+            to_right = np.sqrt(squares_to_box(axes, point, lows, highs, right)[0])
             stack[depth], stack[depth + 1] = (right, left) if to_left < to_right else (left, right)
             stack_gaps[depth], stack_gaps[depth + 1] = max(to_left, to_right), min(to_left, to_right)
             depth += 2

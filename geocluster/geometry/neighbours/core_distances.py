@@ -1,7 +1,7 @@
 """How far from each query the points add up to a given weight, without listing them.
 
 That distance differs between two queries by no more than the gap between them. So after one query, the next
-takes whole nodes inside a thin shell, and looks only at the points in the shell itself.
+counts whole nodes inside a thin ring, and looks only at the points in the ring itself.
 """
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.kdtree import KdTree, build_tree
+from geocluster.kernels.chords import square_to_point, squares_to_box
 from geocluster.threads import chunks, map_threads
 
 _QUERIES_PER_TASK = 8192
@@ -20,8 +21,8 @@ def chords_to_weight(tree: KdTree, weights: Floats, queries: Floats, enough: flo
     node_weights, chords = tree.fold(np.add, weights), np.empty(len(order))
 
     def sweep(part: slice) -> None:
-        found, shell = np.empty(part.stop - part.start), np.empty((2, len(weights)))
-        _sweep(*tree, weights, node_weights, enough, nearby.axes[part], shell, found)
+        found, ring = np.empty(part.stop - part.start), np.empty((2, len(weights)))
+        _sweep(*tree, weights, node_weights, enough, nearby.axes[part], ring, found)
         chords[order[part]] = found
 
     map_threads(sweep, chunks(len(order), _QUERIES_PER_TASK))
@@ -60,36 +61,27 @@ def _sweep(
     node_weights: Floats,
     enough: float,
     queries: Floats,
-    shell: Floats,
+    ring: Floats,
     chords: Floats,
 ) -> None:
     inner, outer = 0.0, np.inf
     for query in range(len(queries)):
-        at = queries[query]
         if query:
-            gap = 0.0
-            for axis in range(len(at)):
-                gap += (at[axis] - queries[query - 1, axis]) ** 2
-            gap = np.sqrt(gap) * (1 + 1e-9) + 1e-9 * chords[query - 1]
+            gap = np.sqrt(square_to_point(queries, query, queries, query - 1))
+            gap += 1e-9 * (gap + chords[query - 1])  # This allows for rounding.
             inner, outer = max(chords[query - 1] - gap, 0.0) ** 2, (chords[query - 1] + gap) ** 2
         inside, n, node = 0.0, 0, 0
         while node < len(skips):
-            nearest = farthest = 0.0
-            for axis in range(len(at)):
-                below, above = lows[np.uint64(node), axis] - at[axis], at[axis] - highs[np.uint64(node), axis]
-                nearest += max(below, above, 0.0) ** 2
-                farthest += min(below, above) ** 2
+            nearest, farthest = squares_to_box(queries, query, lows, highs, node)
             if nearest > outer or farthest < inner:
                 inside += node_weights[node] * (farthest < inner)
                 node = skips[node]
                 continue
             if skips[node] == node + 1:
                 for point in range(starts[node], stops[node]):
-                    square, weight = 0.0, weights[np.uint64(point)]
-                    for axis in range(len(at)):
-                        square += (at[axis] - axes[np.uint64(point), axis]) ** 2
+                    square, weight = square_to_point(queries, query, axes, point), weights[np.uint64(point)]
                     inside += weight * (square < inner)
-                    shell[0, np.uint64(n)], shell[1, np.uint64(n)] = square, weight
+                    ring[0, np.uint64(n)], ring[1, np.uint64(n)] = square, weight
                     n += (square >= inner) & (square <= outer)
             node += 1
-        chords[query] = np.sqrt(_select(shell[0], shell[1], n, enough - inside))
+        chords[query] = np.sqrt(_select(ring[0], ring[1], n, enough - inside))
