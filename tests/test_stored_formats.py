@@ -1,8 +1,10 @@
-"""Files that a release stored open whole in every later one. `fixtures/format_1` is from 0.1.0.
+"""Files that a release stored open whole in every later one.
 
-`fixtures/bundle_1.gpkg` is a bundle of format 1: three weighted, named sites for every 20th airport.
+The layers in `fixtures/format_1` are from 0.1.0, and its `bundles` are from 0.2.0.
+`fixtures/bundle_1.gpkg` is one more bundle of format 1: three weighted, named sites for every 20th airport.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from geocluster.layers import open_layer
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format_1"
 AIRPORTS = DATA / "pacific_polar_airports.geojson"
+BUNDLES = json.loads((FORMAT_1 / "bundles" / "expected.json").read_text("utf-8"))
 LAYERS = {
     "kmeans.gpkg": ("kmeans_centers.geojson", ["cluster", "dist_m"]),
     "kmedians.shp": ("kmedians_centers.csv", ["cluster", "dist_m"]),
@@ -68,6 +71,21 @@ def test_a_layer_loads_with_the_table_of_its_fit(name):
     assert geo.distance(result.centers, centers).max() < 0.01
 
 
+@pytest.mark.parametrize("name", BUNDLES)
+def test_a_released_bundle_loads_whole_and_unedited(name, caplog):
+    result, expected = geo.load(path := FORMAT_1 / "bundles" / f"{name}.gpkg"), BUNDLES[name]
+    assert (result.labels.tolist(), result.names) == (expected["labels"], expected["names"])
+    assert result.method == expected["method"]
+    for axis in ("lon", "lat"):
+        assert result.centers[axis].tolist() == pytest.approx(expected[axis], abs=1e-7)
+    for frame, columns in ((result.layer, "columns"), (result.centers, "center_columns")):
+        assert [each for each in frame if each in expected[columns]] == expected[columns]
+    for frame, layer in ((result.layer, "clusters"), (result.centers, "centers")):
+        stored = geopandas.read_file(path, layer=layer).select_dtypes("number")
+        pd.testing.assert_frame_equal(frame[stored.columns], stored, check_dtype=False)
+    assert "edited" not in caplog.text + repr(result)
+
+
 def test_a_bundle_of_format_1(tmp_path, caplog):
     result = geo.load(path := shutil.copy(FORMAT_1.with_name("bundle_1.gpkg"), tmp_path))
     assert not caplog.text
@@ -76,7 +94,7 @@ def test_a_bundle_of_format_1(tmp_path, caplog):
     pd.testing.assert_frame_equal(result.layer, layer, check_like=True, check_dtype=False)
     pd.testing.assert_frame_equal(result.centers, centers, check_dtype=False)
     assert (result.method, result.names, result.summary()["gap"]) == ("sites", ["West", "East", "北"], 0)
-    result.save_map(tmp_path / "map.svg", basemap=False)
+    result.rename({"北": "North"}).save_map(tmp_path / "map.svg", basemap=False)
     assert "#123456" in (tmp_path / "map.svg").read_text()
 
     layer.assign(cluster=layer.cluster.mask(layer.index == 0, (layer.cluster + 1) % 3)).to_file(

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,24 +14,38 @@ from geocluster.algorithms.profiles import Profiles, Scores
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import option
+from geocluster.geometry.attributes.scores import mean_scores
 from geocluster.geometry.space import Space
 from geocluster.methods import Method
 from geocluster.notices import progress_bar
 from geocluster.threads import chunks, use_threads
 
+Columns = Mapping[str, np.ndarray]
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """What a method found. It may number its clusters in any order, with fixed ones first and noise at -1."""
+    """What a method found. It may number its clusters in any order, with fixed ones first and noise at -1.
+
+    `row_columns` reach the layer, and `cluster_columns` the table of clusters. A row column may be a table
+    with a value for each cluster, and the layer then gets the value for the row's own cluster.
+    An estimator shows each column, and each of the `details`, as an attribute `name_`.
+    """
 
     space: Space
     labels: Ints
     centers: Floats | None  # They are points of `space`. A fit to similarities has none.
     descent: Descent | None = None
     center_rows: Ints | None = None  # If centres are rows, this says which; -1 for one that is on none.
-    membership: Floats | None = None  # Each row's share in each cluster.
-    details: Mapping[str, Any] = field(default_factory=dict)  # An estimator shows `name` as `name_`.
+    row_columns: Columns = field(default_factory=dict)
+    cluster_columns: Columns = field(default_factory=dict)
+    objective: float | None = None  # It is in the user's units. By default it is that of the descent.
+    bound: float | None = None  # It is proven that no fit has a better objective than this.
+    gap: float | None = None  # This is the share by which the objective may miss the best possible.
+    additions: Columns | None = None  # These are the best sites to add, one after another, with their gains.
+    details: Mapping[str, Any] = field(default_factory=dict)
     profiles: Profiles | None = None  # These describe any attributes. `space` is that of place alone.
+    membership: Floats | None = None
 
     @property
     def n_clusters(self) -> int:
@@ -42,39 +57,62 @@ def estimate(method: Method, sample: Sample) -> Fit:
     """Fit `method`. Clusters are numbered by falling weight, and objectives are in the user's unit."""
     method.check()
     with use_threads(method.n_jobs), progress_bar(method.name) as bar:
-        module = import_module(f"geocluster.algorithms.{method.module}")
-        fit: Fit = module.fit(method, replace(sample, tick=bar.update))
+        fit: Fit = _module(method).fit(method, replace(sample, tick=bar.update))
+    fit = _typed(fit)
     n_kept = fit.n_clusters if method.keeps_order() else sample.fixed.shape[1]
     labels, order = by_falling_weight(fit.labels, sample.weights, fit.n_clusters, n_kept)
-    if fit.membership is not None:
-        for chunk in chunks(len(labels)):  # A second copy of this table might not fit in memory.
-            fit.membership[chunk] = fit.membership[chunk, order]
-    if fit.descent is not None:
-        warn_unless_converged(fit.descent)
-    details = {name: value[order] if name == "pieces" else value for name, value in fit.details.items()}
+    for table in (values for values in fit.row_columns.values() if values.ndim == 2):
+        for chunk in chunks(len(labels)):  # A second copy of the table might not fit in memory.
+            table[chunk] = table[chunk, order]
+    if descent := fit.descent:
+        warn_unless_converged(descent)
+        descent = descent.renumbered(order).scaled(sample.weight_unit if method.weighs_rows else 1)
     fit = replace(
         fit,
         labels=labels,
         centers=None if fit.centers is None else fit.centers.take(order, axis=1),
-        descent=fit.descent
-        and fit.descent.renumbered(order).scaled(sample.weight_unit if method.weighs_rows else 1),
+        descent=descent,
         center_rows=None if fit.center_rows is None else fit.center_rows[order],
-        details=details,
+        cluster_columns={name: values[order] for name, values in fit.cluster_columns.items()},
+        objective=descent.objective if descent and fit.objective is None else fit.objective,
     )
-    return fit if sample.scores is None else _with_profiles(fit, sample.scores)
+    return fit if sample.scores is None else with_profiles(fit, sample.scores, sample.weights)
 
 
-def _with_profiles(fit: Fit, scores: Scores) -> Fit:
-    """Part each centre's place from its attributes."""
+def _typed(fit: Fit) -> Fit:
+    details = dict(fit.details)
+    found = {name: details[name] for name in ("objective", "bound", "gap", "additions") if name in details}
+    if "pieces" in details:
+        found["cluster_columns"] = {"pieces": details.pop("pieces")}
+    if fit.membership is not None:
+        found["row_columns"] = {"membership": fit.membership}
+    return replace(fit, details=details, **found)
+
+
+def columns_beside(method: Method, space: Space, points: Floats, centers: Floats) -> Columns:
+    """Those of a method's row columns that follow from the centres alone, for new or edited rows."""
+    work_out = getattr(_module(method), "row_columns", None) if hasattr(method, "module") else None
+    return {} if work_out is None else work_out(method, space, points, centers)
+
+
+def _module(method: Method) -> ModuleType:
+    return import_module(f"geocluster.algorithms.{method.module}")
+
+
+def with_profiles(fit: Fit, scores: Scores, weights: Floats) -> Fit:
+    """Separate each centre's place from its attributes, and give each cluster its weighted means."""
     assert fit.centers is not None
-    path = [
-        scores.space.split(centers)[0] for centers in (fit.descent.path if fit.descent else [fit.centers])
-    ]
-    descent, profiles = (
-        fit.descent and replace(fit.descent, path=path),
-        scores.profile(fit.labels, fit.centers),
+    means = mean_scores(scores.values, member_weights(weights, fit.labels), fit.labels, fit.n_clusters)
+    profiles, split = replace(scores.profile(fit.labels, fit.centers), mean_scores=means), scores.space.split
+    descent = fit.descent and replace(fit.descent, path=[split(each)[0] for each in fit.descent.path])
+    return replace(
+        fit, space=scores.space.place, centers=split(fit.centers)[0], descent=descent, profiles=profiles
     )
-    return replace(fit, space=scores.space.place, centers=path[-1], descent=descent, profiles=profiles)
+
+
+def member_weights(weights: Floats, labels: Ints) -> Floats:
+    """What each row counts for in its cluster's mean. In a cluster with no weight, all count the same."""
+    return np.where(np.bincount(labels + 1, weights)[labels + 1] > 0, weights, 1)
 
 
 def by_falling_weight(labels: Ints, weights: Floats | None, k: int, n_fixed: int = 0) -> tuple[Ints, Ints]:

@@ -133,7 +133,7 @@ def _fit(found: Found, members: Ints, clusters: Ints, moved: Bools) -> Fit:
             space, points, counted, labels, lacking, 0 if are_medoids else method.power or 2
         )
 
-    fit = Fit(place, labels, centers, details=_pieces(found, members, labels, clusters))
+    fit = Fit(place, labels, centers, cluster_columns=_pieces(found, members, labels, clusters))
     if are_medoids:
         first_rows = np.array(found.facts("row", clusters), dtype=np.intp)
         fit = replace(fit, center_rows=_medoid_rows(space, points, fit, members, first_rows, moved))

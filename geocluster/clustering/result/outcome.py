@@ -102,7 +102,7 @@ class Outcome:
     @cached_property
     def pieces(self) -> Ints | None:
         """How many separate pieces each cluster is in, if the fit knew which rows touch."""
-        known = [part.fit.details["pieces"] for part in self.parts if "pieces" in part.fit.details]
+        known = [own["pieces"] for part in self.parts if "pieces" in (own := part.fit.cluster_columns)]
         return np.concatenate(known) if len(known) == len(self.parts) else None
 
     @cached_property
