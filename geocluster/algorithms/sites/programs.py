@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, milp
+from scipy.optimize import Bounds, LinearConstraint
 from scipy.sparse import coo_array
 
 from geocluster.algorithms.sites.model import Model
 from geocluster.algorithms.sites.problem import SUM_ROUNDING
 from geocluster.algorithms.sites.relaxation import CLOSED, OPEN
+from geocluster.algorithms.solvers.highs import quiet_milp
 from geocluster.arrays import Floats, Ints
 
 _OPTIMAL, _INFEASIBLE = 0, 2
@@ -75,7 +76,7 @@ def solve_program(model: Model, status: Ints, typical_value: float, n_nodes: int
     low, high = np.zeros(len(program.costs)), np.ones(len(program.costs))
     low[opened], high[opened], high[unserved] = status == OPEN, status != CLOSED, model.ceilings < np.inf
     scale = 1.0 if model.is_whole and typical_value < 1e9 else _TYPICAL_VALUE / typical_value
-    found = milp(
+    found = quiet_milp(
         program.costs * scale,
         integrality=program.whole,
         bounds=Bounds(low, high),
