@@ -35,7 +35,7 @@ def quiet_milp(*arguments: Any, **options: Any) -> OptimizeResult:
 
 @contextmanager
 def _filtered_output() -> Iterator[None]:
-    with open(os.dup(1), "wb") as output, tempfile.TemporaryFile() as held:
+    with os.fdopen(os.dup(1), "wb") as output, tempfile.TemporaryFile() as held:
         try:
             os.dup2(held.fileno(), 1)
             yield
