@@ -5,11 +5,12 @@ Editors complete them from these classes, and the command line makes its flags f
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, cast
 
 from geocluster.methods import Length, MethodOptions, Order
-from geocluster.options import Option, declared, names, number_or_text
+from geocluster.options import Option, declared, name_or_names, number_or_text, split_names
 
 LAYER_MARK = "|layername="  # As in QGIS, a path may end with this and the name of one of its layers.
 PathName: TypeAlias = str | PathLike[str]
@@ -25,53 +26,97 @@ def _inches(text: str) -> tuple[float, float]:
     return width, height
 
 
+def _stats(text: str) -> dict[str, list[str]]:
+    stats: dict[str, list[str]] = {}
+    for column, _, way in (pair.rpartition("=") for pair in split_names(text)):
+        if not column:
+            raise ValueError(
+                f"{text!r} isn't a list of columns and aggregations, such as staff=sum,age=mean."
+            )
+        stats.setdefault(column.strip(), []).append(way)
+    return stats
+
+
 def _name_or_none(text: str) -> str | bool:
     return False if text.lower() == "none" else text
+
+
+_of_network = partial(Option, needs=("network",))
 
 
 class Reading(TypedDict, total=False):
     """How to read an input that doesn't say."""
 
-    lat: Annotated[str | None, Option("The column of latitudes, or of y.", "COL")]
-    lon: Annotated[str | None, Option("The column of longitudes, or of x.", "COL")]
+    lat: Annotated[str | None, Option("The column of latitudes, or of y.", names="column")]
+    lon: Annotated[str | None, Option("The column of longitudes, or of x.", names="column")]
     order: Annotated[Order | None, "The order of coordinates that have no names."]
     crs: Annotated[Any, Option("The input's CRS, such as EPSG:27700, if it has none or a wrong one.", "CRS")]
     layer: Annotated[str | None, "The layer or sheet, in a file that has several."]
     encoding: Annotated[str | None, "The encoding of the input's text, such as cp932."]
     keep_zeros: Annotated[bool, "Take rows at exactly (0, 0) for places, not for placeholders."]
-    columns: Annotated[Sequence[str] | None, Option("What a planar metric compares.", "A,B,...", names)]
+    columns: Annotated[Sequence[str] | None, Option("What a planar metric compares.", names="columns")]
 
 
 class Costing(TypedDict, total=False):
     """Where costs come from, if not from the straight distance."""
 
-    matrix: Annotated[Any, Option("Costs (sites, kmedoids) or similarities (spectral), in a table.", "FILE")]
+    matrix: Annotated[
+        Any, Option("Costs (sites, kmedoids) or similarities (spectral), in a table.", names="input")
+    ]
     matrix_columns: Annotated[
         Sequence[str] | None,
-        Option("The row's id, the site's id and the cost, in a long table.", "A,B,C", names),
+        Option(
+            "The row's id, the site's id and the cost, in a long table.",
+            "A,B,C",
+            split_names,
+            needs=("matrix",),
+        ),
     ]
     id: Annotated[
-        str | Sequence[str] | None, Option("The column of ids that the table uses.", "COL[,COL]", names)
+        str | Sequence[str] | None,
+        Option("The column of ids that the table uses.", "COL[,COL]", names="columns", needs=("matrix",)),
     ]
-    network: Annotated[Any, Option("Measure along these lines, or this OpenStreetMap extract.", "FILE")]
+    network: Annotated[
+        Any, Option("Measure along these lines, or this OpenStreetMap extract.", names="input")
+    ]
     speed: Annotated[
         float | str | None,
-        Option("Make costs minutes, at this many km/h or by a column.", "X|COL", number_or_text),
+        _of_network("Make costs minutes, at this many km/h or by a column.", "X|COL", number_or_text),
     ]
     oneway: Annotated[
-        str | bool | None, Option("The network's column of one-way streets, or none.", "COL", _name_or_none)
+        str | bool | None,
+        _of_network("The network's column of one-way streets, or none.", "COL", _name_or_none),
     ]
-    snap: Annotated[Length | None, "Join a line's loose end to another line this near; 0.5m by default."]
-    network_crs: Annotated[Any, Option("The network's CRS, if it has none or a wrong one.", "CRS")]
+    snap: Annotated[
+        Length | None, _of_network("Join a line's loose end to another line this near; 0.5m by default.")
+    ]
+    network_crs: Annotated[Any, _of_network("The network's CRS, if it has none or a wrong one.", "CRS")]
     travel: Annotated[
-        Literal["drive", "bike", "walk"] | None, "Which ways of an extract to take; drive by default."
+        Literal["drive", "bike", "walk"] | None,
+        _of_network("Which ways of an extract to take; drive by default."),
     ]
 
 
 class FitOptions(Reading, Costing, MethodOptions, total=False):
     """What `cluster` and `choose_k` take, beside the input and k."""
 
-    weight: Annotated[Any, Option("The column that says what each row counts for.", "COL")]
+    weight: Annotated[Any, Option("The column that says what each row counts for.", names="column")]
+
+
+class Describing(TypedDict, total=False):
+    """What `cluster` takes beside those: the groups, and what the result says of its clusters."""
+
+    by: Annotated[Any, Option("Cluster each group of this column on its own.", names="column")]
+    column: Annotated[str, "What to call the new column; cluster by default."]
+    names: Annotated[
+        Names,
+        Option(
+            "Name clusters by a column or a list; alone, after towns.", "[COL|A,B,...]", name_or_names, True
+        ),
+    ]
+    stats: Annotated[
+        Mapping[str, Any] | None, Option("Add these to the table of clusters.", "A=sum,B=mean", _stats)
+    ]
 
 
 class Drawing(TypedDict, total=False):
@@ -85,14 +130,18 @@ class Drawing(TypedDict, total=False):
         bool | float, Option("Make hulls concave; 0 is tightest.", "[0..1]", number_or_text, True)
     ]
     territories: Annotated[Any, Option("Draw each cluster's territory.", is_switch=True)]
-    clip: Annotated[Any, Option("Clip territories to land, countries, data or a file of polygons.", "WHAT")]
+    clip: Annotated[
+        Any, Option("Clip territories to land, countries, data or a file of polygons.", "WHAT", names="input")
+    ]
     spokes: Annotated[bool, "Join each point to its centre."]
     size_by_weight: Annotated[bool, "Make each marker's area follow its weight."]
-    basemap: Annotated[Any, Option("A background layer or .osm.pbf extract, or none.", "FILE", _name_or_none)]
+    basemap: Annotated[
+        Any, Option("A background layer or .osm.pbf extract, or none.", parse=_name_or_none, names="input")
+    ]
     tiles: Annotated[Any, Option("Download web tiles; OpenStreetMap's by default.", "[URL]", str, True)]
-    tooltip: Annotated[Sequence[str] | None, Option("More columns to show in an HTML map.", "A,B,...", names)]
+    tooltip: Annotated[Sequence[str] | None, Option("More columns to show in an HTML map.", names="columns")]
     colors: Annotated[Any, Option("The clusters' colours, or a colormap's name.", "A,B,...", str)]
-    extent: Annotated[Any, Option("What to show: west,south,east,north or a country.", "WHAT", str)]
+    extent: Annotated[Any, Option("What to show: west,south,east,north or a country.", "WHAT", names="input")]
     subtitle: Annotated[str | None, Option("A line under the title.", "TEXT")]
     credit: Annotated[str | None, Option("A line under the map, such as the data's source.", "TEXT")]
     places: Annotated[bool | int | None, Option("How many towns to label; 0 for none.", "N", int)]

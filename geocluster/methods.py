@@ -12,7 +12,16 @@ from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, TypedDict, cast
 
 from geocluster.errors import InputError, option
-from geocluster.options import Option, check_choice, check_count, declared, names, number_or_text, word
+from geocluster.options import (
+    Option,
+    check_choice,
+    check_count,
+    check_needs,
+    declared,
+    number_or_text,
+    split_names,
+    word,
+)
 
 AUTO = "auto"
 Length: TypeAlias = float | str  # Metres, or text with a unit.
@@ -29,38 +38,50 @@ def _word_or_file(text: str) -> str:
 
 def _named_numbers(text: str) -> dict[str, float]:
     try:
-        return {name.strip(): float(most) for name, most in (pair.rsplit("=", 1) for pair in names(text))}
+        return {
+            name.strip(): float(most) for name, most in (pair.rsplit("=", 1) for pair in split_names(text))
+        }
     except ValueError:
         raise ValueError(f"{text!r} isn't a list of columns and their limits, such as kg=900,m3=8.") from None
 
 
 def _codes(text: str) -> list[float] | bool:
-    return text.lower() != "none" and [float(code) for code in names(text)]
+    return text.lower() != "none" and [float(code) for code in split_names(text)]
 
 
 def _file_or_rows(text: str) -> str | list[int]:
     return [int(row) for row in text.split(",")] if re.fullmatch(r"\d+(, ?\d+)*", text) else text
 
 
-_PARTNERS = {"attribute_share": "attributes", "time": "eps_time", "eps_time": "time", "time_format": "time"}
 _K = "How many clusters, counting any fixed ones."
 _SEED = Option("The seed; 0 by default.", "N", int)
 _TOL = "Stop once no centre would move by this share of its cluster's RMS radius."
-_ATTRIBUTES = Option("Columns to cluster by, as well as by place.", "A,B,...", names)
-_SHARE = "How much the attributes count, from 0 (only place) to 1 (only attributes)."
+_ATTRIBUTES = Option("Columns to cluster by, as well as by place.", names="columns")
+_SHARE = Option(
+    "How much the attributes count, from 0 (only place) to 1 (only attributes).", needs=("attributes",)
+)
 _ADJACENCY = Option(
     "Which polygons touch: rook (they share an edge) or queen (a corner will do).", "RULE", word
 )
 _MAX_WEIGHT = Option(
     "The most weight in a cluster, or a column of the sites that says.", "X|COL", number_or_text
 )
+_TIME = Option(
+    "The column that says when each row happened, or a date's and a clock's.",
+    names="columns",
+    needs=("eps_time",),
+)
+_EPS_TIME = Option("How close in time neighbours are, such as 30d or 2h.", "DURATION", needs=("time",))
+_TIME_FORMAT = Option("How times are written, such as %d/%m/%Y.", "FORMAT", needs=("time",))
 _NODATA = Option(
     "Numbers that mean a value is missing, beside well-known ones such as -9999. False (none) keeps all.",
     "X,Y,...",
     _codes,
 )
 _FIXED = Option(
-    "Existing sites, which stay put and come first. With a matrix, row numbers.", "FILE", _file_or_rows
+    "Existing sites, which stay put and come first. With a matrix, row numbers.",
+    parse=_file_or_rows,
+    names="input",
 )
 
 
@@ -162,9 +183,7 @@ class Method:
     def _check_partners(self) -> None:
         """Refuse an option that would do nothing by itself, or that can't be combined with another."""
         given = {keyword for keyword, value in self.options().items() if value is not None}
-        for keyword, partner in _PARTNERS.items():
-            if keyword in given and partner not in given:
-                raise InputError(f"{option(keyword)} needs {option(partner)}.", keyword=keyword)
+        check_needs(declared(type(self)), given)
         for keyword in ("fixed_centers", "max_radius") if "attributes" in given else ():
             if keyword in given:
                 raise InputError(f"{option(keyword)} can't be combined with {option('attributes')}.")
@@ -191,9 +210,9 @@ class Iterative(Method):
 
     n_clusters: Annotated[int | None, _K] = 8
     _: KW_ONLY
-    init: Annotated[Any, Option("k-means++, random, or the centres to start from.", "HOW", _word_or_file)] = (
-        "k-means++"
-    )
+    init: Annotated[
+        Any, Option("k-means++, random, or the centres to start from.", "HOW", _word_or_file, names="input")
+    ] = "k-means++"
     effort: Annotated[Effort, "How hard to search. With none, it is the textbook iteration."] = "normal"
     max_iter: Annotated[int, "The most iterations on the full data."] = 1000
     random_state: Annotated[Any, _SEED] = 0
@@ -309,11 +328,9 @@ class DbscanMethod(Method):
     eps: Annotated[Length | None, "The radius of a neighbourhood, such as 500m."] = None
     min_samples: Annotated[float, "The rows, or the weight, that make a neighbourhood dense."] = 5
     _: KW_ONLY
-    time: Annotated[Any, Option("The column that says when each row happened.", "COL")] = None
-    eps_time: Annotated[Any, Option("How close in time neighbours are, such as 30d or 2h.", "DURATION")] = (
-        None
-    )
-    time_format: Annotated[str | None, Option("How times are written, such as %d/%m/%Y.", "FORMAT")] = None
+    time: Annotated[Any, _TIME] = None
+    eps_time: Annotated[Any, _EPS_TIME] = None
+    time_format: Annotated[str | None, _TIME_FORMAT] = None
 
 
 @dataclass(eq=False, repr=False)
@@ -359,7 +376,9 @@ class SitesMethod(Bounded):
 
     n_clusters: Annotated[int | None, _K] = 8
     _: KW_ONLY
-    candidates: Annotated[Any, Option("The sites to choose from; by default, the rows.", "FILE")] = None
+    candidates: Annotated[Any, Option("The sites to choose from; by default, the rows.", names="input")] = (
+        None
+    )
     goal: Annotated[Literal["travel", "coverage", "farthest"], "What the choice of sites is best at."] = (
         "travel"
     )

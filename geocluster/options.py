@@ -4,7 +4,7 @@ An option is a field annotated with its type and its help, or an `Option`. Its f
 come from that.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from math import inf
 from numbers import Integral, Real
@@ -15,18 +15,20 @@ from geocluster.errors import InputError, option
 
 
 class Option(NamedTuple):
-    """What an option means. The other fields are for a flag that can't be worked out from the type."""
+    """What an option means, in enough detail to make a flag or a field of a dialog from it."""
 
     help: str
-    metavar: str | None = None
+    metavar: str | None = None  # A flag's value is called this, if its type and `names` don't say.
     parse: Callable[[str], Any] | None = None
     is_switch: bool = False  # Given with no value, the flag means True.
+    names: Literal["column", "columns", "input", "output"] | None = None  # The last two are files.
+    needs: tuple[str, ...] = ()  # It would do nothing without one of these other options.
     types: tuple[Any, ...] = ()  # `declared` fills this in.
 
     @property
     def choices(self) -> tuple[str, ...]:
         """The words that the option must be one of, if it has such a list."""
-        return get_args(self.types[0]) if get_origin(self.types[0]) is Literal else ()
+        return get_args(self.types[0]) if self.types and get_origin(self.types[0]) is Literal else ()
 
 
 def _declared(owner: type) -> dict[str, Option]:
@@ -44,9 +46,24 @@ def _declared(owner: type) -> dict[str, Option]:
 declared: Callable[[type], dict[str, Option]] = cache(_declared)
 
 
-def names(text: str) -> list[str]:
+def check_needs(
+    options: Mapping[str, Option], given: Collection[str], spell: Callable[[str], str] = option
+) -> None:
+    """Refuse an option that would do nothing, and name those that would give it a use."""
+    for keyword, meaning in options.items():
+        if keyword in given and meaning.needs and not any(other in given for other in meaning.needs):
+            partners = " or ".join(map(spell, meaning.needs))
+            raise InputError(f"{spell(keyword)} needs {partners}.", keyword=keyword)
+
+
+def split_names(text: str) -> list[str]:
     """The names in a list that was typed with commas."""
     return [name.strip() for name in text.split(",")]
+
+
+def name_or_names(text: str) -> str | list[str]:
+    """One name, or a list of them if there are commas."""
+    return split_names(text) if "," in text else text
 
 
 def number_or_text(text: str) -> float | str:

@@ -6,11 +6,12 @@ from typing import Any
 import click
 
 from geocluster.cli import flags as shared
-from geocluster.cli.flags import flag, given
+from geocluster.cli.flags import flag, flags_for, given
 from geocluster.cli.outputs import check_outputs
 from geocluster.errors import InputError
 from geocluster.keywords import Reading, take
 from geocluster.methods import Method
+from geocluster.run_options import RUN_OPTIONS
 
 _FLAGS = [
     flag(
@@ -26,9 +27,8 @@ _FLAGS = [
         metavar="FILE",
         help="The layer to write; - is CSV to standard output.",
     ),
-    shared.OUTPUT_LAYER,
     shared.OVERWRITE,
-    shared.COLUMN,
+    *flags_for(RUN_OPTIONS, ["output_layer", "column"]),
     shared.VERBATIM,
     flag("--by", metavar="COL", help="Keep each row to the centres with its value in this column."),
     *shared.DISTANCE,

@@ -10,6 +10,7 @@ from geocluster.cli.flags import flag, flags_for, given
 from geocluster.cli.outputs import check_outputs, print_json
 from geocluster.keywords import MapFile, take
 from geocluster.options import declared
+from geocluster.run_options import FIT_OPTIONS
 
 
 def _read_range(text: str) -> range:
@@ -31,8 +32,7 @@ _FLAGS = [
     *flags_for(declared(MapFile), ["dpi"]),
     shared.OVERWRITE,
     shared.JSON,
-    *shared.FITTING,
-    *shared.READING,
+    *flags_for(FIT_OPTIONS),
 ]
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from geocluster.keywords import Costing, FitOptions, Reading
-from geocluster.methods import METHODS
-from geocluster.options import Option, declared, number_or_text, word
+from geocluster.keywords import Reading
+from geocluster.options import Option, declared, number_or_text, split_names, word
+from geocluster.run_options import RUN_OPTIONS
 
 Flag = click.Option
 
@@ -18,6 +18,13 @@ _BY_TYPES: dict[tuple[Any, ...], tuple[str, Callable[[str], Any]]] = {
     (float,): ("X", float),
     (float, str): ("LENGTH", number_or_text),
 }
+_BY_WHAT_IT_NAMES: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "column": ("COL", str),
+    "columns": ("A,B,...", split_names),
+    "input": ("FILE", str),
+    "output": ("FILE", str),
+}
+_SHORT_FLAGS = {"output": ["-o"]}
 _NO_VALUE = "\0"  # No argument can hold this character.
 
 
@@ -59,52 +66,25 @@ def flags_for(options: Mapping[str, Option], only: Iterable[str] = ()) -> list[F
 
 def _flag_for(keyword: str, meaning: Option) -> Flag:
     name = spelled(keyword)
-    if meaning.types == (bool,):
-        return flag(f"{name}/--no-{name[2:]}", help=meaning.help)
     if meaning.is_switch and meaning.parse is None:
         return flag(name, is_flag=True, help=meaning.help)
-    usual = (
-        (f"[{'|'.join(meaning.choices)}]", word)
-        if meaning.types and meaning.choices
-        else _BY_TYPES.get(meaning.types, ("NAME", str))
-    )
+    if meaning.types == (bool,):
+        return flag(f"{name}/--no-{name[2:]}", help=meaning.help)
+    if meaning.choices:
+        usual: tuple[str, Callable[[str], Any]] = f"[{'|'.join(meaning.choices)}]", word
+    else:
+        usual = (
+            _BY_WHAT_IT_NAMES[meaning.names] if meaning.names else _BY_TYPES.get(meaning.types, ("NAME", str))
+        )
     metavar, parse = meaning.metavar or usual[0], meaning.parse or usual[1]
     if not meaning.is_switch:
-        return flag(name, type=parse, metavar=metavar, help=meaning.help)
+        return flag(*_SHORT_FLAGS.get(keyword, ()), name, type=parse, metavar=metavar, help=meaning.help)
     bare = {"is_flag": False, "flag_value": _NO_VALUE, "type": lambda text: text == _NO_VALUE or parse(text)}
     return flag(name, metavar=metavar, help=meaning.help, **bare)
 
 
-def _method_options() -> dict[str, Option]:
-    """The options of all the methods. The help of each names the methods that take it, unless all do."""
-    found = {keyword: meaning for row in METHODS.values() for keyword, meaning in declared(row).items()}
-    for keyword, meaning in found.items():
-        takers: dict[str, list[str]] = {}
-        for name, row in METHODS.items():
-            if keyword in declared(row):
-                takers.setdefault(declared(row)[keyword].help, []).append(name)
-        if takers[meaning.help] != list(METHODS):
-            found[keyword] = meaning._replace(
-                help=" ".join(f"{', '.join(names)}: {text}" for text, names in takers.items())
-            )
-    return {keyword: meaning for keyword, meaning in found.items() if keyword not in ("n_clusters", "order")}
-
-
 READING = flags_for(declared(Reading))
-DISTANCE = flags_for(_method_options(), ["metric", "ellipsoid"])
-WEIGHT = flags_for(declared(FitOptions), ["weight"])
-FITTING = [
-    flag("--method", metavar="NAME", help=f"{', '.join(METHODS)}. The first is the default."),
-    *WEIGHT,
-    *flags_for(declared(Costing)),
-    *flags_for(_method_options()),
-]
-COLUMN = flag("--column", metavar="NAME", help="What to call the new column; cluster by default.")
-OUTPUT_LAYER = flag(
-    "--output-layer",
-    metavar="NAME",
-    help="The layer or sheet to write. With --overwrite, the file's others are kept.",
-)
+DISTANCE = flags_for(RUN_OPTIONS, ["metric", "ellipsoid", "nodata"])
 VERBATIM = Flag(["--verbatim"], is_flag=True, help="In CSV, don't guard text that looks like a formula.")
 OVERWRITE = Flag(["--overwrite"], is_flag=True, help="Replace output files that exist.")
 JSON = Flag(["--json", "as_json"], is_flag=True, help="Print the summary as JSON.")

@@ -12,21 +12,15 @@ import click
 from geocluster.cli.flags import spelled
 from geocluster.errors import InputError
 from geocluster.keywords import LAYER_MARK
+from geocluster.run_options import RUN_OPTIONS
 from geocluster.staging import check_target, overwriting
 
 STANDARD_OUTPUT = "-"
-_FILE_OPTIONS = (
-    "fixed_centers",
-    "init",
-    "candidates",
-    "matrix",
-    "network",
-    "clip",
-    "basemap",
-    "extent",
+_FILE_OPTIONS = [
     "to",
     "centers",
-)
+    *(name for name, meaning in RUN_OPTIONS.items() if meaning.names == "input"),
+]
 
 
 def check_outputs(

@@ -9,13 +9,14 @@ from geocluster.cli.flags import flag, flags_for, given
 from geocluster.cli.outputs import check_outputs
 from geocluster.keywords import MapFile, Reading, take
 from geocluster.options import declared
+from geocluster.run_options import RUN_OPTIONS
 
 _FLAGS = [
     flag("-o", "--output", required=True, metavar="FILE", help="The map: .png, .svg, .pdf or .html."),
     shared.OVERWRITE,
     flag("--column", metavar="COL", help="The column of clusters; geocluster's last by default."),
     flag("--centers", metavar="FILE", help="The centres to mark; else they are worked out from the layer."),
-    *shared.WEIGHT,
+    *flags_for(RUN_OPTIONS, ["weight"]),
     *flags_for(declared(MapFile)),
     *shared.DISTANCE,
     *shared.READING,
@@ -31,6 +32,6 @@ def redraw(source: str, output: str, overwrite: bool, **options: Any) -> None:
 
     from geocluster.clustering.bundle.loading import load
 
-    told = take(options, ("column", "centers", "weight", "metric", "ellipsoid"))
+    told = take(options, ("column", "centers", "weight", "metric", "ellipsoid", "nodata"))
     result = load(source, **told, **take(options, Reading))
     result.save_map(output, **options)

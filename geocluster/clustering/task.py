@@ -26,13 +26,10 @@ from geocluster.geometry.weights import aligned
 from geocluster.keywords import Costing, FitOptions, Reading, take
 from geocluster.layers.arrow_tables import rereadable
 from geocluster.methods import Method, choose_method, find_method, methods_that
+from geocluster.options import check_needs, declared
 
 if TYPE_CHECKING:
     from geocluster.clustering.costing import Costs
-
-_PARTNERS = {"matrix_columns": "matrix", "id": "matrix"} | dict.fromkeys(
-    ("speed", "oneway", "travel", "snap", "network_crs"), "network"
-)
 
 
 @dataclass(frozen=True)
@@ -153,9 +150,7 @@ def _grouping(rows: Rows, data: Any, request: Request) -> Grouping | None:
 
 
 def _check_costing(costing: Costing, row: type[Method], options: dict[str, Any]) -> None:
-    for keyword, partner in _PARTNERS.items():
-        if keyword in costing and partner not in costing:
-            raise InputError(f"{option(keyword)} needs {option(partner)}.", keyword=keyword)
+    check_needs(declared(Costing), costing)
     source = "network" if "network" in costing else "matrix"
     clashes = ["metric"] * (str(options.get("metric", "precomputed")) != "precomputed")
     clashes += [keyword for keyword in ("attributes", "time") if options.get(keyword) is not None]
