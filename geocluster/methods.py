@@ -18,6 +18,7 @@ from geocluster.options import (
     check_count,
     check_needs,
     declared,
+    name_or_names,
     number_or_text,
     split_names,
     word,
@@ -68,6 +69,8 @@ _MAX_WEIGHT = Option(
 )
 _TIME = Option(
     "The column that says when each row happened, or a date's and a clock's.",
+    "COL[,COL]",
+    name_or_names,
     names="columns",
     needs=("eps_time",),
 )

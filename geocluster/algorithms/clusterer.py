@@ -90,7 +90,8 @@ class Clusterer(Method, ScikitLearnBase):
             self.n_features_in_ = len(fit.labels)
         if fit.centers is not None:
             self.cluster_centers_ = fit.space.rows(fit.centers, self.order)
-        found: dict[str, Any] = {"medoid_indices": fit.center_rows, "membership": fit.membership}
+        found: dict[str, Any] = {"medoid_indices": fit.center_rows, **fit.row_columns, **fit.cluster_columns}
+        found |= {"objective": fit.objective, "bound": fit.bound, "gap": fit.gap}
         if (profiles := fit.profiles) is not None:
             found |= {"explained": profiles.explained, "attribute_means": profiles.means()}
         self._profiles = profiles
