@@ -11,10 +11,11 @@ from scipy.spatial import KDTree
 
 from geocluster.arrays import Bools, Floats
 from geocluster.maps import streets
-from geocluster.maps.labels import LabelPlacer, text_size_pt
+from geocluster.maps.content import MapContent
+from geocluster.maps.labels import LabelPlacer
 from geocluster.maps.options import is_set
-from geocluster.maps.sheet import Sheet
 from geocluster.maps.style import BORDER, COAST, LAND, RIVER, SEA, STATE, TOWN_DOT_PT
+from geocluster.maps.text import text_size_pt
 from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View
 from geocluster.shapes.clipping import layer_in_degrees
 from geocluster.shapes.natural_earth import attribute, natural_earth
@@ -49,24 +50,24 @@ class Basemap:
     credit: str = ""
 
 
-def choose_basemap(sheet: Sheet, size_pt: float = 500) -> Basemap:
+def choose_basemap(content: MapContent, size_pt: float = 500) -> Basemap:
     """The background for a scene that isn't planar, on a map whose longer side is about `size_pt`."""
-    options, view = sheet.options, sheet.view
+    options, view = content.options, content.view
     if isinstance(options.basemap, streets.Streets):
-        return _street_map(sheet, size_pt)
+        return _street_map(content, size_pt)
     if is_set(options.basemap) and options.basemap is not True:
         return _own_layer(layer_in_degrees(options.basemap, "basemap"), view)
-    if not is_set(options.basemap) or is_set(options.tiles) or not sheet.scene.on_earth:
+    if not is_set(options.basemap) or is_set(options.tiles) or not content.scene.on_earth:
         return Basemap("white")
     if view.span_deg < LEAST_COAST_SPAN_DEG:
         return Basemap(LAND)
-    return _natural_earth(sheet)
+    return _natural_earth(content)
 
 
-def _street_map(sheet: Sheet, size_pt: float) -> Basemap:
+def _street_map(content: MapContent, size_pt: float) -> Basemap:
     """An extract's features. A view too wide for streets has its main roads over Natural Earth."""
-    view = sheet.view
-    under = Basemap(streets.GROUND) if view.span_deg < LEAST_COAST_SPAN_DEG else _natural_earth(sheet)
+    view = content.view
+    under = Basemap(streets.GROUND) if view.span_deg < LEAST_COAST_SPAN_DEG else _natural_earth(content)
     metres_per_pt = view.span_deg * METRES_PER_DEGREE / size_pt
     layers = [
         BasemapLayer(
@@ -76,7 +77,7 @@ def _street_map(sheet: Sheet, size_pt: float) -> Basemap:
             theme.color,
             theme.width_pt(metres_per_pt),
         )
-        for theme, features in sheet.options.basemap.shown_in(view)
+        for theme, features in content.options.basemap.shown_in(view)
         if len(features)
     ]
     return Basemap(
@@ -84,8 +85,8 @@ def _street_map(sheet: Sheet, size_pt: float) -> Basemap:
     )
 
 
-def _natural_earth(sheet: Sheet) -> Basemap:
-    return _projected_earth(sheet.view, _NEUTRAL_SEA if is_set(sheet.options.territories) else SEA)
+def _natural_earth(content: MapContent) -> Basemap:
+    return _projected_earth(content.view, _NEUTRAL_SEA if is_set(content.options.territories) else SEA)
 
 
 @lru_cache(maxsize=4)  # An analyst draws one view many times over, to try options and formats.
@@ -117,17 +118,17 @@ def _lines_for_scale(theme: Literal["states", "rivers"], view: View) -> Geometri
 
 
 def place_towns(
-    sheet: Sheet, placer: LabelPlacer, to_points: Callable[[Floats], Floats], size_pt: float
+    content: MapContent, placer: LabelPlacer, to_points: Callable[[Floats], Floats], size_pt: float
 ) -> list[tuple[str, Floats, Floats]]:
     """The best-known towns that have room: each one's name, its (x, y), and the offset of its label.
 
     `to_points` takes projected places to the placer's own coordinates.
     """
-    options, view = sheet.options, sheet.view
+    options, view = content.options, content.view
     n_wanted = options.places
     if n_wanted is None:
         is_ours = options.basemap is True or isinstance(options.basemap, streets.Streets)
-        has_coast = is_ours and not is_set(options.tiles) and sheet.scene.on_earth
+        has_coast = is_ours and not is_set(options.tiles) and content.scene.on_earth
         n_wanted = has_coast and LEAST_COAST_SPAN_DEG <= view.span_deg < _WIDEST_TOWNS_DEG
     if n_wanted is True:
         n_wanted = int(placer.frame.area / _AREA_PER_TOWN_PT2)
@@ -138,15 +139,15 @@ def place_towns(
     xy = view.to_xy(lonlat[near])
     shown = view.holds(xy)
     names, xy, at = attribute("towns", "names")[near[shown]], xy[shown], to_points(xy[shown])
-    data = to_points(sheet.anchors[np.isfinite(sheet.anchors[:, 0])])
+    data = to_points(content.anchors[np.isfinite(content.anchors[:, 0])])
     # A reader looks for the towns among the data, so those elsewhere must be far better known.
     is_far = KDTree(data).query(at, distance_upper_bound=_NEAR_DATA_PT)[0] > _NEAR_DATA_PT
     ranks = np.arange(1, len(at) + 1) * np.where(is_far, 6, 1)
     # The town that a cluster is named after shows where that town really is, unless a site there says so.
-    scene = sheet.scene
-    is_namesake = _are_namesakes(sheet, names, xy) & ~is_far
+    scene = content.scene
+    is_namesake = _are_namesakes(content, names, xy) & ~is_far
     order = np.argsort(np.where(is_namesake, ranks / 30, ranks), kind="stable")
-    sites = zip(scene.centered[scene.is_at_place], to_points(sheet.centers[scene.is_at_place]), strict=True)
+    sites = zip(scene.centered[scene.is_at_place], to_points(content.centers[scene.is_at_place]), strict=True)
     for cluster, site in sites if is_namesake.any() else ():
         is_apart = np.hypot(*(at[order] - site).T) > _NEAR_DATA_PT
         order = order[(names[order] != scene.name(cluster)) | is_apart]
@@ -160,12 +161,12 @@ def place_towns(
     return [(str(names[town]), xy[town], offset) for town, offset in placed.items()]
 
 
-def _are_namesakes(sheet: Sheet, names: np.ndarray, xy: Floats) -> Bools:
+def _are_namesakes(content: MapContent, names: np.ndarray, xy: Floats) -> Bools:
     """Which towns have the name of the cluster that they are in."""
-    scene = sheet.scene
-    if scene.names is None or not len(sheet.sample[0]):
+    scene = content.scene
+    if scene.names is None or not len(content.sample[0]):
         return np.zeros(len(names), dtype=bool)
-    places, rows = sheet.sample
+    places, rows = content.sample
     clusters = scene.labels[rows[KDTree(places).query(xy)[1]]]
     return names == np.array(scene.names, dtype=str)[clusters]
 

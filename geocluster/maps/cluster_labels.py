@@ -8,9 +8,10 @@ import scipy  # It loads `ndimage` on first use, and many maps never need that.
 import shapely
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.maps.labels import LabelPlacer, text_size_pt
+from geocluster.maps.content import MapContent
+from geocluster.maps.labels import LabelPlacer
 from geocluster.maps.options import is_set
-from geocluster.maps.sheet import Sheet
+from geocluster.maps.text import text_size_pt
 from geocluster.sphere.curves import runs
 from geocluster.sphere.parts import Geometries
 
@@ -41,15 +42,15 @@ class ClusterLabel:
 
 
 def place_cluster_labels(
-    sheet: Sheet,
+    content: MapContent,
     placer: LabelPlacer,
     to_points: Callable[[Floats], Floats],
     size_pt: float,
     symbol_pt: float,
 ) -> list[ClusterLabel]:
     """The labels that have room. `to_points` scales and shifts projected places to the placer's own."""
-    scene, labels = sheet.scene, []
-    centers_pt = to_points(sheet.centers)
+    scene, labels = content.scene, []
+    centers_pt = to_points(content.centers)
     in_view = shapely.intersects_xy(placer.frame.buffer(symbol_pt), *centers_pt.T)
     n_shown = int(in_view.sum())
     if n_shown > _MOST_LABELLED:
@@ -61,16 +62,16 @@ def place_cluster_labels(
 
     # A bare number can't be taken for a town, so it stays by its cross unless that is in another cluster.
     is_number = np.array([scene.name(cluster).isdecimal() for cluster in scene.centered], dtype=bool)
-    beside = scene.is_at_place | (scene.is_marked & is_number & ~sheet.is_stray)
+    beside = scene.is_at_place | (scene.is_marked & is_number & ~content.is_stray)
     for at in np.flatnonzero(beside & in_view):
         cluster, is_tag = int(scene.centered[at]), not is_number[at]
         if scene.name(cluster):
             offset = placer.place(centers_pt[at], box_pt(cluster, is_tag=is_tag), 0.45 * symbol_pt, margin_pt)
-            labels += [] if offset is None else [ClusterLabel(cluster, sheet.centers[at], offset, is_tag)]
+            labels += [] if offset is None else [ClusterLabel(cluster, content.centers[at], offset, is_tag)]
     others = [int(each) for each in np.setdiff1d(scene.centered, scene.centered[beside]) if scene.name(each)]
     if not others:
         return labels
-    ground = _Ground(sheet, placer.frame, to_points, centers_pt[scene.is_marked & in_view])
+    ground = _Ground(content, placer.frame, to_points, centers_pt[scene.is_marked & in_view])
     areas = np.bincount(ground.owner.ravel() + 1, minlength=len(scene.centers) + 1)[1:]
     # Small clusters have the least choice. Where not all names can fit, the heaviest clusters come first.
     for cluster in sorted(others, key=areas.__getitem__) if len(others) < 25 else others[:_MOST_LABELLED]:
@@ -83,7 +84,11 @@ class _Ground:
     """A grid over the map, in which each cell belongs to the cluster that is drawn there, or to -1."""
 
     def __init__(
-        self, sheet: Sheet, frame: shapely.Geometry, to_points: Callable[[Floats], Floats], marks_pt: Floats
+        self,
+        content: MapContent,
+        frame: shapely.Geometry,
+        to_points: Callable[[Floats], Floats],
+        marks_pt: Floats,
     ) -> None:
         low, high = np.reshape(frame.buffer(_RIM_PT).bounds, (2, 2))
         self.cell_pt = (high - low).max() / _CELLS_ACROSS
@@ -93,24 +98,24 @@ class _Ground:
         origin, corner = to_points(np.array([[0.0, 0.0], [1.0, 1.0]]))
         self.middles_xy = (self.middles_pt - origin) / (corner - origin)
         self.owner = np.full(shape, -1)
-        if is_set(sheet.options.territories) and not sheet.is_choropleth:
-            self._paint(sheet.territories.fills, sheet.territories.cluster)
-        elif len(sheet.shape_rows):
-            self._paint(sheet.polygon_shapes[0].fills, sheet.polygon_shapes[0].cluster)
+        if is_set(content.options.territories) and not content.is_choropleth:
+            self._paint(content.territories.fills, content.territories.cluster)
+        elif len(content.shape_rows):
+            self._paint(content.polygon_shapes[0].fills, content.polygon_shapes[0].cluster)
         is_painted = (self.owner >= 0).any()
-        xy, rows = sheet.sample
+        xy, rows = content.sample
         cells, inside = self._cells(to_points(xy))
-        rows, labels = rows[inside], sheet.scene.labels[rows[inside]]
+        rows, labels = rows[inside], content.scene.labels[rows[inside]]
         bare = self.owner[tuple(cells.T)] < 0
         self.owner[tuple(cells[bare].T)] = labels[bare]
         if not is_painted and len(cells):
             self._spread()
         self.is_outside = ~shapely.contains_xy(frame, *np.moveaxis(self.middles_pt, -1, 0))
         self.near_marks, self.ink = np.zeros((2, *shape))  # Each cluster's markers are one unit of ink.
-        if len(sheet.point_rows):
-            weights = sheet.scene.weights if sheet.options.size_by_weight else None
+        if len(content.point_rows):
+            weights = content.scene.weights if content.options.size_by_weight else None
             ink = np.ones(len(rows)) if weights is None else np.nan_to_num(weights[rows]) + 1e-300
-            is_few = sheet.scene.sizes[labels] <= _FEW_ROWS  # Each of a few rows is too much to hide.
+            is_few = content.scene.sizes[labels] <= _FEW_ROWS  # Each of a few rows is too much to hide.
             np.add.at(self.ink, tuple(cells.T), np.where(is_few, 1, ink / np.bincount(labels, ink)[labels]))
         self._row_cells, self._row_labels = cells, labels
         self.near_marks[tuple(self._cells(marks_pt)[0].T)] = 1

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from geocluster.errors import InputError, option
 from geocluster.keywords import Drawing
+from geocluster.maps.figures import figure_bytes, offscreen_figure
 from geocluster.maps.interactive.document import explore
-from geocluster.maps.rendering.canvas import figure_bytes, offscreen_figure
 from geocluster.maps.scene import Scene
 from geocluster.maps.static.composition import Size, compose, new_axes, prepare
 from geocluster.memory import collector_paused
@@ -124,10 +124,10 @@ def _map_figure(scene: Scene, size: Size | None, options: Drawing, dpi: float) -
                 f"{option('size')} must be a width and a height of 2 to 200 inches; got {size!r}."
             )
         size = width_in, height_in
-    sheet, _ = prepare(scene, None, options)
-    ax = new_axes(sheet, partial(offscreen_figure, dpi=dpi), size)
+    content, _ = prepare(scene, None, options)
+    ax = new_axes(content, partial(offscreen_figure, dpi=dpi), size)
     _check_pixels(figure := cast(Figure, ax.figure), dpi)
-    compose(sheet, ax)
+    compose(content, ax)
     with rc_context({"figure.autolayout": False, "figure.constrained_layout.use": False}):
         figure.set_layout_engine(None)  # The layout is settled, and saving would draw twice to repeat it.
     return figure

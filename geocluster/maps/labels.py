@@ -1,14 +1,10 @@
 """Word numbers for a reader, and place labels so that they overlap nothing."""
 
-import textwrap
-from functools import cache
-
 import numpy as np
 import shapely
-from matplotlib import font_manager
-from matplotlib.ft2font import FT2Font, LoadFlags
 
 from geocluster.arrays import Bools, Floats
+from geocluster.maps.text import text_size_pt  # noqa: F401
 
 _FRAME_MARGIN_PT = 2
 _BATCH = 100
@@ -49,29 +45,6 @@ def readable_length(metres: float) -> str:
     if metres < 999.5:
         return f"{round(metres, 3):.3g} m"
     return f"{metres / 1000:.3g} km" if metres < 999_500 else f"{metres / 1000:,.0f} km"
-
-
-@cache
-def _letter_width_em(letter: str, font_path: str) -> float:
-    font = FT2Font(font_path)
-    if not font.get_char_index(ord(letter)):
-        return 1.0  # Another font will draw it, and such letters are mostly square.
-    return font.load_char(ord(letter), LoadFlags.NO_SCALE).horiAdvance / font.units_per_EM
-
-
-def text_size_pt(text: str, size_pt: float, weight: str = "normal") -> Floats:
-    """The width and height of a label in matplotlib's current font."""
-    path, lines = font_manager.findfont(font_manager.FontProperties(weight=weight)), text.split("\n")
-    width_em = max(sum(_letter_width_em(letter, path) for letter in line) for line in lines)
-    return np.array([width_em, 1.2 * len(lines) - 0.1]) * size_pt
-
-
-def wrapped(text: str, size_pt: float, width_pt: float) -> str:
-    """The text, broken into lines of about this width."""
-    n_letters = max(
-        20, int(0.95 * len(text) * width_pt / (text_size_pt(" ".join(text.split()), size_pt)[0] or 1))
-    )
-    return "\n".join(textwrap.fill(line, n_letters) for line in text.splitlines())
 
 
 class LabelPlacer:

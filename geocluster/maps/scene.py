@@ -45,6 +45,7 @@ class Scene:
         center_kind: "mean" for a centre that is worked out; "place" for a real one, such as a site; and
             "unmarked" where position doesn't make the clusters, so that a cross would mislead.
         full_sizes, full_weights: each cluster's totals, if the rows are only a sample.
+        network_credit: whom the network's licence asks a map to name.
     """
 
     coordinates: Floats
@@ -67,6 +68,7 @@ class Scene:
     center_kind: Literal["mean", "place", "unmarked"] = "mean"
     full_sizes: Ints | None = None
     full_weights: Floats | None = None
+    network_credit: str | None = None
 
     def __post_init__(self) -> None:
         coordinates, labels = self.as_pairs(self.coordinates), np.asarray(self.labels, dtype=np.int64)

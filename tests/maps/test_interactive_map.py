@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 from contextlib import contextmanager
 from io import BytesIO
 
@@ -13,6 +12,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 from pyproj import Transformer
 from support.extracts import write_extract
+from support.installed import require_browser
 from support.scenes import WGS84, scatter, scene_of
 from support.web import QUARTER_COLORS, serve
 
@@ -43,9 +43,7 @@ LOOK_AT = "async ([x, y, zoom]) => void (await shownPage).map.setView([y, x], zo
 
 @pytest.fixture(scope="module")
 def browser():
-    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if path is None:
-        pytest.skip("Chromium is not installed, or not on PATH.")
+    path = require_browser()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 

@@ -7,9 +7,9 @@ from io import BytesIO
 import matplotlib
 import numpy as np
 import pytest
-from matplotlib import font_manager, pyplot
-from matplotlib.ft2font import FT2Font
+from matplotlib import pyplot
 from PIL import Image
+from support.installed import require_japanese_font
 from support.scenes import scatter, scene_of
 from support.web import serve
 
@@ -44,11 +44,7 @@ def test_text_stays_text(tmp_path):
 
 
 def test_japanese_is_drawn_with_an_installed_font():
-    def has_kanji(path):
-        return "emoji" not in path.lower() and FT2Font(path).get_char_index(ord("避"))
-
-    if not any(map(has_kanji, font_manager.findSystemFonts())):
-        pytest.skip("No font with Japanese letters is installed.")
+    require_japanese_font()
     with warnings.catch_warnings(action="error"):  # Matplotlib warns of each glyph that it lacks.
         first, second = (
             np.asarray(Image.open(BytesIO(map_png(TOWN, title=title)))) for title in ("避難所", "七尾市")

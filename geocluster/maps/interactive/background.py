@@ -11,11 +11,11 @@ import shapely.affinity
 from geocluster.errors import InputError, option
 from geocluster.maps import style
 from geocluster.maps.basemap import Basemap, BasemapLayer
+from geocluster.maps.content import MapContent
 from geocluster.maps.framing import FARTHEST_CORNER_M, custom_view
 from geocluster.maps.graticule import graticule
 from geocluster.maps.interactive.layers import PIXELS_PER_POINT, SQUARE, Layer, Symbol, markers, paths
 from geocluster.maps.options import is_set
-from geocluster.maps.sheet import Sheet
 from geocluster.maps.streets import Streets
 from geocluster.maps.tiles import read_tiles
 from geocluster.maps.view import View
@@ -28,9 +28,9 @@ _HALF_MERCATOR_M = 20_037_508.342789244
 _NATURAL_EARTH_ACCURACY_M = {"fine": 1_000, "medium": 4_000}
 
 
-def page_view(sheet: Sheet) -> View:
+def page_view(content: MapContent) -> View:
     """The static map's view, with a margin that fills a window of any shape and can be panned over."""
-    view = _tile_view(sheet) if is_set(sheet.options.tiles) else sheet.view
+    view = _tile_view(content) if is_set(content.options.tiles) else content.view
     limit = (
         shapely.Point(0, 0).buffer(FARTHEST_CORNER_M, 90)
         if view.kind in ("local", "polar")
@@ -41,16 +41,16 @@ def page_view(sheet: Sheet) -> View:
     return replace(view, surroundings=replace(view, outline=outline))
 
 
-def _tile_view(sheet: Sheet) -> View:
+def _tile_view(content: MapContent) -> View:
     """Web Mercator, which tiles need, but centred like the usual view so that the data stays in one piece."""
-    if sheet.options.projection is not None:
+    if content.options.projection is not None:
         raise InputError(
             f"An interactive map with tiles is in Web Mercator. Leave out {option('projection')}."
         )
-    lon = float(sheet.view.projection.proj4_params["lon_0"])
+    lon = float(content.view.projection.proj4_params["lon_0"])
     mercator = ccrs.Projection(f"+proj=webmerc +lon_0={lon} +datum=WGS84 +type=crs")
     mercator.bounds = (-_HALF_MERCATOR_M, _HALF_MERCATOR_M) * 2
-    return custom_view(mercator, sheet.scene, sheet.places, is_centred=True)
+    return custom_view(mercator, content.scene, content.places, is_centred=True)
 
 
 def units_per_metre(view: View) -> float:
@@ -58,31 +58,31 @@ def units_per_metre(view: View) -> float:
     return float(view.extent.max() / (view.span_deg * METRES_PER_DEGREE))
 
 
-def tile_source(sheet: Sheet) -> dict[str, Any]:
+def tile_source(content: MapContent) -> dict[str, Any]:
     """Where the browser gets tiles, and the square that the one tile of zoom 0 covers."""
-    tiles = read_tiles(sheet.options.tiles)
-    if sheet.options.tiles is True:
+    tiles = read_tiles(content.options.tiles)
+    if content.options.tiles is True:
         notice(
             "OpenStreetMap may refuse tiles to a page opened as a file, which sends no Referer. "
             "Put the page on a web server, or show it in a notebook."
         )
-    shift_m = sheet.view.to_lonlat(np.zeros((1, 2)))[0, 0] / 180 * _HALF_MERCATOR_M
+    shift_m = content.view.to_lonlat(np.zeros((1, 2)))[0, 0] / 180 * _HALF_MERCATOR_M
     corner = [-_HALF_MERCATOR_M - shift_m, _HALF_MERCATOR_M]
     return {**vars(tiles), "entry": BASEMAP, "corner": corner, "width": 2 * _HALF_MERCATOR_M}
 
 
-def basemap_layers(sheet: Sheet, basemap: Basemap) -> list[Layer]:
+def basemap_layers(content: MapContent, basemap: Basemap) -> list[Layer]:
     """The basemap from the bottom up, with its graticule."""
     if not basemap.layers:
         return []
-    view, wide = sheet.view, sheet.view.surroundings or sheet.view
+    view, wide = content.view, content.view.surroundings or content.view
     layers = [_basemap_layer(layer) for layer in basemap.layers]
-    if isinstance(sheet.options.basemap, Streets):
+    if isinstance(content.options.basemap, Streets):
         layers = [replace(layer, grows_to_px=3 * layer.symbol.size_px) for layer in layers]
-    if not is_set(sheet.options.tiles):
+    if not is_set(content.options.tiles):
         outline = shapely.orient_polygons(np.array([wide.outline]))
         layers.insert(0, paths("areas", BASEMAP, Symbol(basemap.color), outline))
-        if sheet.options.basemap is True:
+        if content.options.basemap is True:
             accuracy = _NATURAL_EARTH_ACCURACY_M[view.detail] * units_per_metre(view)
             layers = [replace(layer, accuracy=accuracy) for layer in layers]
             layers.insert(0, paths("areas", BASEMAP, Symbol(style.LAND), outline))

@@ -8,6 +8,7 @@ import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.maps import style
+from geocluster.maps.content import Areas, MapContent
 from geocluster.maps.interactive.layers import (
     CROSS,
     DIAMOND,
@@ -21,7 +22,6 @@ from geocluster.maps.interactive.layers import (
 from geocluster.maps.interactive.tooltips import Tooltips, center_tooltips, row_tooltips
 from geocluster.maps.options import is_set
 from geocluster.maps.scene import EXISTING, NETWORK, REJECTED
-from geocluster.maps.sheet import Areas, Sheet
 
 POINTS, FEATURES, TERRITORIES, HULLS, SPOKES = "Points", "Features", "Territories", "Hulls", "Spokes"
 
@@ -29,25 +29,25 @@ _ZOOMED_MARKER_PX = 8.0
 _USUAL_MAP_PX = 800
 
 
-def data_layers(sheet: Sheet) -> Iterator[Layer]:
+def data_layers(content: MapContent) -> Iterator[Layer]:
     """Everything that the scene and its options ask for, from the bottom up."""
-    options, tooltips = sheet.options, row_tooltips(sheet.scene, sheet.options.tooltip)
-    if is_set(options.territories) and not sheet.is_choropleth:
-        yield from _outlined(TERRITORIES, sheet.territories, 0.22, Symbol(style.MUTED, size_px=0.5))
-    if len(sheet.shape_rows):
-        yield from _shapes(sheet, tooltips)
-    if is_set(options.territories) and sheet.is_choropleth:
-        yield paths("lines", TERRITORIES, Symbol(style.TOWN), sheet.territories.edges)
-    if sheet.scene.network is not None:
-        yield paths("lines", NETWORK, Symbol(style.ROAD, size_px=0.7), sheet.network())
+    options, tooltips = content.options, row_tooltips(content.scene, content.options.tooltip)
+    if is_set(options.territories) and not content.is_choropleth:
+        yield from _outlined(TERRITORIES, content.territories, 0.22, Symbol(style.MUTED, size_px=0.5))
+    if len(content.shape_rows):
+        yield from _shapes(content, tooltips)
+    if is_set(options.territories) and content.is_choropleth:
+        yield paths("lines", TERRITORIES, Symbol(style.TOWN), content.territories.edges)
+    if content.scene.network is not None:
+        yield paths("lines", NETWORK, Symbol(style.ROAD, size_px=0.7), content.network())
     if is_set(options.hulls):
-        yield from _outlined(HULLS, sheet.hulls, 0.14, Symbol(size_px=1.2))
+        yield from _outlined(HULLS, content.hulls, 0.14, Symbol(size_px=1.2))
     if options.spokes:
-        lines, cluster = sheet.spokes()
+        lines, cluster = content.spokes()
         yield paths("lines", SPOKES, Symbol(opacity=0.6, size_px=0.6), lines, cluster=cluster)
-    if len(sheet.point_rows):
-        yield _points(sheet, tooltips)
-    yield from _sites(sheet)
+    if len(content.point_rows):
+        yield _points(content, tooltips)
+    yield from _sites(content)
 
 
 def _outlined(entry: str, areas: Areas, opacity: float, outline: Symbol) -> Iterator[Layer]:
@@ -55,50 +55,50 @@ def _outlined(entry: str, areas: Areas, opacity: float, outline: Symbol) -> Iter
     yield paths("lines", entry, outline, areas.edges, cluster=areas.cluster)
 
 
-def _of_rows(sheet: Sheet, tooltips: Tooltips, rows: Ints) -> dict[str, Any]:
+def _of_rows(content: MapContent, tooltips: Tooltips, rows: Ints) -> dict[str, Any]:
     lines = [(title, texts[rows]) for title, texts in tooltips]
-    return {"cluster": sheet.scene.labels[rows].clip(-1), "tooltips": lines}
+    return {"cluster": content.scene.labels[rows].clip(-1), "tooltips": lines}
 
 
-def _shapes(sheet: Sheet, tooltips: Tooltips) -> Iterator[Layer]:
-    polygons, rows = sheet.polygon_shapes
-    symbol = Symbol(opacity=0.45 if sheet.options.size_by_weight else 0.85, edge="white", edge_px=0.7)
-    yield paths("areas", FEATURES, symbol, polygons.fills, **_of_rows(sheet, tooltips, rows))
-    lines, rows = sheet.line_shapes()
+def _shapes(content: MapContent, tooltips: Tooltips) -> Iterator[Layer]:
+    polygons, rows = content.polygon_shapes
+    symbol = Symbol(opacity=0.45 if content.options.size_by_weight else 0.85, edge="white", edge_px=0.7)
+    yield paths("areas", FEATURES, symbol, polygons.fills, **_of_rows(content, tooltips, rows))
+    lines, rows = content.line_shapes()
     symbol = Symbol(size_px=0.5 + style.marker_diameter_pt(1 + len(lines)) / 3)
-    yield replace(paths("lines", FEATURES, symbol, lines, **_of_rows(sheet, tooltips, rows)), grows_to_px=3)
+    yield replace(paths("lines", FEATURES, symbol, lines, **_of_rows(content, tooltips, rows)), grows_to_px=3)
 
 
-def _points(sheet: Sheet, tooltips: Tooltips) -> Layer:
-    scene, rows = sheet.scene, sheet.point_rows
+def _points(content: MapContent, tooltips: Tooltips) -> Layer:
+    scene, rows = content.scene, content.point_rows
     symbol = Symbol(
         size_px=1 + PIXELS_PER_POINT * style.marker_diameter_pt(len(rows)), edge="white", edge_px=0.6
     )
     sizes_px, order = None, np.argsort(scene.labels[rows].clip(-1), kind="stable")
-    if sheet.options.size_by_weight and scene.weights is not None:
-        sizes_px = weight_sizes_px(sheet, scene.weights[rows])
+    if content.options.size_by_weight and scene.weights is not None:
+        sizes_px = weight_sizes_px(content, scene.weights[rows])
         order = np.lexsort((-sizes_px, scene.labels[rows] >= 0))
         symbol, sizes_px = replace(symbol, opacity=0.85, size_px=float(sizes_px.min())), sizes_px[order]
     layer = markers(
-        POINTS, symbol, sheet.points[order], sizes_px=sizes_px, **_of_rows(sheet, tooltips, rows[order])
+        POINTS, symbol, content.points[order], sizes_px=sizes_px, **_of_rows(content, tooltips, rows[order])
     )
     return replace(layer, grows_to_px=_ZOOMED_MARKER_PX if sizes_px is None else _ZOOMED_MARKER_PX / 2)
 
 
-def weight_sizes_px(sheet: Sheet, weights: Floats) -> Floats:
+def weight_sizes_px(content: MapContent, weights: Floats) -> Floats:
     """The sizes of the markers for these weights. A page is larger than a figure, and so are they."""
-    return 1.3 * PIXELS_PER_POINT * sheet.diameters_pt(weights)
+    return 1.3 * PIXELS_PER_POINT * content.diameters_pt(weights)
 
 
-def _sites(sheet: Sheet) -> Iterator[Layer]:
-    scene = sheet.scene
-    if len(sheet.rejected):
-        size_px = 2 + PIXELS_PER_POINT * style.rejected_size_pt(len(sheet.rejected))
+def _sites(content: MapContent) -> Iterator[Layer]:
+    scene = content.scene
+    if len(content.rejected):
+        size_px = 2 + PIXELS_PER_POINT * style.rejected_size_pt(len(content.rejected))
         symbol = Symbol("white", size_px=size_px, edge=style.TOWN, edge_px=1, shape=DIAMOND)
-        yield replace(markers(REJECTED, symbol, sheet.rejected), grows_to_px=9)
+        yield replace(markers(REJECTED, symbol, content.rejected), grows_to_px=9)
     size_px = 2 + PIXELS_PER_POINT * style.center_size_pt(len(scene.centered))
     # A cross that hides its whole cluster, or lies in another, takes its own cluster's colour.
-    is_tinted = _hides_cluster(sheet, size_px) | sheet.is_stray
+    is_tinted = _hides_cluster(content, size_px) | content.is_stray
     for name, members in scene.center_groups:
         plain = Symbol(
             style.INK, size_px=size_px, edge="white", edge_px=1, shape=SQUARE if name == EXISTING else CROSS
@@ -107,17 +107,17 @@ def _sites(sheet: Sheet) -> Iterator[Layer]:
         for symbol, chosen in ((plain, members[~is_tinted[members]]), (tinted, members[is_tinted[members]])):
             clusters = scene.centered[chosen]
             tooltips = center_tooltips(scene, clusters)
-            layer = markers(name, symbol, sheet.centers[chosen], cluster=clusters, tooltips=tooltips)
+            layer = markers(name, symbol, content.centers[chosen], cluster=clusters, tooltips=tooltips)
             yield replace(layer, grows_to_px=14)
 
 
-def _hides_cluster(sheet: Sheet, size_px: float) -> Bools:
+def _hides_cluster(content: MapContent, size_px: float) -> Bools:
     """Which of the centres cover all their clusters' points in the first view."""
-    scene, (xy, rows) = sheet.scene, sheet.sample
-    if not len(xy) or len(sheet.shape_rows):
-        return np.zeros(len(sheet.centers), dtype=bool)
+    scene, (xy, rows) = content.scene, content.sample
+    if not len(xy) or len(content.shape_rows):
+        return np.zeros(len(content.centers), dtype=bool)
     centers, reach = np.full_like(scene.centers, np.nan), np.full(len(scene.centers), np.nan)
-    centers[scene.centered] = sheet.centers
+    centers[scene.centered] = content.centers
     np.fmax.at(reach, scene.labels[rows], np.hypot(*(xy - centers[scene.labels[rows]]).T))
-    span = (np.ptp(xy, axis=0) if scene.planar else sheet.view.extent).max()
+    span = (np.ptp(xy, axis=0) if scene.planar else content.view.extent).max()
     return reach[scene.centered] <= size_px / 2 * span / _USUAL_MAP_PX

@@ -1,17 +1,17 @@
 """The page's legend, as HTML. Each entry is a checkbox that hides a cluster or a layer."""
 
 from collections.abc import Collection, Iterable
-from html import escape
 
 import numpy as np
 
 from geocluster.maps import style
+from geocluster.maps.content import MapContent
 from geocluster.maps.interactive.background import BASEMAP
 from geocluster.maps.interactive.foreground import weight_sizes_px
 from geocluster.maps.interactive.layers import CIRCLE, DASH, SQUARE, Layer, Symbol
 from geocluster.maps.interactive.lettering import NAMES, TOWNS
 from geocluster.maps.labels import readable
-from geocluster.maps.sheet import Sheet
+from geocluster.maps.text import html_text
 
 _MOST_LISTED_CLUSTERS = 300  # The legend scrolls, so it holds more than a figure's.
 _SWATCH_PX = 12
@@ -22,7 +22,7 @@ _OTHER_SYMBOLS = {
 }
 
 
-def legend_html(sheet: Sheet, layers: list[Layer], present: Collection[str]) -> str:
+def legend_html(content: MapContent, layers: list[Layer], present: Collection[str]) -> str:
     """The clusters with their totals, the sizes of weights, and then the layers from the top down.
 
     `present` says which of the names, the towns and the basemap are on the page.
@@ -33,28 +33,28 @@ def legend_html(sheet: Sheet, layers: list[Layer], present: Collection[str]) -> 
     symbols = dict(reversed(symbols.items()))
     symbols |= {entry: symbol for entry, symbol in _OTHER_SYMBOLS.items() if entry in present}
     switches = _section("Layers", (_switch(entry, entry, symbol) for entry, symbol in symbols.items()))
-    return f"<aside>{_clusters(sheet)}{_weights(sheet)}{switches}</aside>"
+    return f"<aside>{_clusters(content)}{_weights(content)}{switches}</aside>"
 
 
-def _clusters(sheet: Sheet) -> str:
-    scene = sheet.scene
+def _clusters(content: MapContent) -> str:
+    scene = content.scene
     clusters = np.flatnonzero(scene.sizes + np.isfinite(scene.centers[:, 0])).tolist()
-    listed, shape = len(clusters) <= _MOST_LISTED_CLUSTERS, SQUARE if len(sheet.shape_rows) else CIRCLE
+    listed, shape = len(clusters) <= _MOST_LISTED_CLUSTERS, SQUARE if len(content.shape_rows) else CIRCLE
     entries = (
-        _switch(str(c), scene.legend_text(c), Symbol(sheet.colors[c], size_px=_SWATCH_PX, shape=shape))
+        _switch(str(c), scene.legend_text(c), Symbol(content.colors[c], size_px=_SWATCH_PX, shape=shape))
         for c in clusters * listed + [-1] * bool(scene.n_noise)
     )
     return _section(scene.legend_title(listed=listed), entries)
 
 
-def _weights(sheet: Sheet) -> str:
-    if not len(weights := sheet.key_weights(22)):
+def _weights(content: MapContent) -> str:
+    if not len(weights := content.key_weights(22)):
         return ""
     entries = (
         f"<div>{_swatch(Symbol('none', edge=style.MUTED, size_px=size_px))}{readable(weight)}</div>"
-        for weight, size_px in zip(weights, weight_sizes_px(sheet, weights), strict=True)
+        for weight, size_px in zip(weights, weight_sizes_px(content, weights), strict=True)
     )
-    return _section(f"Circle size: {sheet.scene.weight_name}", entries)
+    return _section(f"Circle size: {content.scene.weight_name}", entries)
 
 
 def _symbol_of(layer: Layer) -> Symbol:
@@ -66,12 +66,12 @@ def _symbol_of(layer: Layer) -> Symbol:
 
 
 def _section(title: str, entries: Iterable[str]) -> str:
-    return f"<section><h2>{escape(title)}</h2>{''.join(entries)}</section>"
+    return f"<section><h2>{html_text(title)}</h2>{''.join(entries)}</section>"
 
 
 def _switch(key: str, text: str, symbol: Symbol) -> str:
-    box = f'<input type="checkbox" checked autocomplete="off" value="{escape(key)}">'
-    return f"<label>{box}{_swatch(symbol)}<span>{escape(text)}</span></label>"
+    box = f'<input type="checkbox" checked autocomplete="off" value="{html_text(key)}">'
+    return f"<label>{box}{_swatch(symbol)}<span>{html_text(text)}</span></label>"
 
 
 def _swatch(symbol: Symbol) -> str:

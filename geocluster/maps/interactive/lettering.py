@@ -12,9 +12,10 @@ from geocluster.maps import style
 from geocluster.maps.basemap import place_towns
 from geocluster.maps.cluster_labels import ClusterLabel, place_cluster_labels
 from geocluster.maps.colors import ink_on
+from geocluster.maps.content import MapContent
 from geocluster.maps.interactive.layers import PIXELS_PER_POINT
 from geocluster.maps.labels import LabelPlacer
-from geocluster.maps.sheet import Sheet
+from geocluster.maps.text import printable
 
 NAMES, TOWNS = "Names", "Towns"
 
@@ -32,40 +33,42 @@ def _window(
     return LabelPlacer(shapely.transform(outline, to_points)), to_points
 
 
-def cluster_labels(sheet: Sheet, outline: shapely.Polygon, *, is_stretched: bool) -> list[dict[str, Any]]:
+def cluster_labels(
+    content: MapContent, outline: shapely.Polygon, *, is_stretched: bool
+) -> list[dict[str, Any]]:
     """The names where a figure has them. The others wait beside their centres for a closer zoom."""
-    scene, (placer, to_points) = sheet.scene, _window(outline, 0, is_stretched=is_stretched)
-    marked = scene.is_marked & np.isfinite(sheet.centers[:, 0])
-    placer.reserve(to_points(sheet.centers[marked]), _CENTER_PT)
+    scene, (placer, to_points) = content.scene, _window(outline, 0, is_stretched=is_stretched)
+    marked = scene.is_marked & np.isfinite(content.centers[:, 0])
+    placer.reserve(to_points(content.centers[marked]), _CENTER_PT)
     labels = {
-        each.cluster: each for each in place_cluster_labels(sheet, placer, to_points, _NAME_PT, _CENTER_PT)
+        each.cluster: each for each in place_cluster_labels(content, placer, to_points, _NAME_PT, _CENTER_PT)
     }
-    for cluster, xy in zip(scene.centered[marked].tolist(), sheet.centers[marked], strict=True):
+    for cluster, xy in zip(scene.centered[marked].tolist(), content.centers[marked], strict=True):
         labels.setdefault(
             cluster, ClusterLabel(cluster, xy, np.zeros(2), not scene.name(cluster).isdecimal())
         )
-    inks = {color: ink_on(color) for color in set(sheet.colors)}
+    inks = {color: ink_on(color) for color in set(content.colors)}
     return [
         {
             "entry": NAMES,
             "cluster": cluster,
-            "text": scene.name(cluster),
+            "text": printable(scene.name(cluster)),
             "xy": label.xy.tolist(),
             "offset_px": None
             if label.has_leader
             else (label.offset_pt * [1, -1] * PIXELS_PER_POINT).tolist(),
-            "tag_ink": inks[sheet.colors[cluster]] if label.is_tag else None,
+            "tag_ink": inks[content.colors[cluster]] if label.is_tag else None,
         }
         for cluster, label in labels.items()
         if scene.name(cluster)
     ]
 
 
-def town_labels(sheet: Sheet) -> list[dict[str, Any]]:
+def town_labels(content: MapContent) -> list[dict[str, Any]]:
     """The towns of the first view, and then those that have room once the reader zooms in."""
     towns: dict[tuple[float, float], dict[str, Any]] = {}
-    is_counted = not isinstance(sheet.options.places, bool | None)
+    is_counted = not isinstance(content.options.places, bool | None)
     for zoom in _TOWN_ZOOMS[: 1 if is_counted else None]:
-        for name, (x, y), _ in place_towns(sheet, *_window(sheet.view.outline, zoom), style.TOWN_PT):
+        for name, (x, y), _ in place_towns(content, *_window(content.view.outline, zoom), style.TOWN_PT):
             towns.setdefault((x, y), {"entry": TOWNS, "text": name, "xy": [x, y], "least_zoom": zoom})
     return list(towns.values())

@@ -1,11 +1,11 @@
 """Write what a page shows as JSON, with its long columns compressed. `browser/unpack.js` reads it."""
 
 import json
+import zlib
 from base64 import b64encode
 from typing import Any
 
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import NDArray
 
 _LONGEST_PLAIN = 1_000
@@ -29,4 +29,4 @@ def _column(values: NDArray[Any]) -> Any:
 
 
 def _deflated(data: bytes) -> str:
-    return b64encode(isal_zlib.compress(data)).decode()
+    return b64encode(zlib.compress(data, level=1)).decode()

@@ -3,7 +3,6 @@
 Users' text reaches the page only escaped or as JSON, and the scripts set it only as `textContent`.
 """
 
-from html import escape
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import Any
@@ -13,6 +12,7 @@ import shapely
 
 from geocluster.errors import InputError
 from geocluster.maps.basemap import Basemap, choose_basemap
+from geocluster.maps.content import MapContent
 from geocluster.maps.interactive import background
 from geocluster.maps.interactive.foreground import data_layers
 from geocluster.maps.interactive.legend import legend_html
@@ -20,7 +20,7 @@ from geocluster.maps.interactive.lettering import NAMES, TOWNS, cluster_labels, 
 from geocluster.maps.interactive.packing import to_json
 from geocluster.maps.options import MapOptions, is_set
 from geocluster.maps.scene import Scene
-from geocluster.maps.sheet import Sheet
+from geocluster.maps.text import html_text, printable
 
 MOST_ROWS = 1_000_000
 
@@ -38,47 +38,49 @@ def build_page(scene: Scene, options: MapOptions) -> str:
             f"An interactive map holds up to {MOST_ROWS:,} points, and there are {len(scene.located):,}. "
             "Save a PNG, SVG or PDF instead."
         )
-    sheet = Sheet(scene, options)
+    content = MapContent(scene, options)
     if not scene.planar:
-        sheet = Sheet(scene, options, fixed_view=background.page_view(sheet))
-    data = [layer for layer in data_layers(sheet) if len(layer.xy)]
-    basemap = Basemap("white") if scene.planar else choose_basemap(sheet)
-    under = [layer for layer in background.basemap_layers(sheet, basemap) if len(layer.xy)]
-    tiles = background.tile_source(sheet) if is_set(options.tiles) else None
+        content = MapContent(scene, options, fixed_view=background.page_view(content))
+    data = [layer for layer in data_layers(content) if len(layer.xy)]
+    basemap = Basemap("white") if scene.planar else choose_basemap(content)
+    under = [layer for layer in background.basemap_layers(content, basemap) if len(layer.xy)]
+    tiles = background.tile_source(content) if is_set(options.tiles) else None
     layers = under + [layer for layer in data if layer.kind != "markers"]
-    layers += [background.margin(sheet.view)] if under and not tiles else []
+    layers += [background.margin(content.view)] if under and not tiles else []
     layers += [layer for layer in data if layer.kind == "markers"]
-    frame = _planar_frame(sheet) if scene.planar else _map_frame(sheet)
-    outline = shapely.box(*frame["bounds"]) if scene.planar else sheet.view.outline
-    names = cluster_labels(sheet, outline, is_stretched=frame.get("is_stretched", False))
-    towns = [] if scene.planar else town_labels(sheet)
-    contents = {
+    frame = _planar_frame(content) if scene.planar else _map_frame(content)
+    outline = shapely.box(*frame["bounds"]) if scene.planar else content.view.outline
+    names = cluster_labels(content, outline, is_stretched=frame.get("is_stretched", False))
+    towns = [] if scene.planar else town_labels(content)
+    page_data = {
         **frame,
         "background": "white" if under else basemap.color,
         "noun": scene.noun.capitalize(),
-        "colors": sheet.colors,
-        "names": [*map(scene.name, range(len(scene.centers))), scene.noise_name],
+        "colors": content.colors,
+        "names": [*map(printable, [*map(scene.name, range(len(scene.centers))), scene.noise_name])],
         "layers": [layer.on_grid(np.array(frame["step"])) for layer in layers],
         "cluster_labels": names,
         "town_labels": towns,
         "tiles": tiles,
     }
     parts = {NAMES: names, TOWNS: towns, background.BASEMAP: under or tiles}
-    legend = legend_html(sheet, data, [entry for entry, part in parts.items() if part])
+    legend = legend_html(content, data, [entry for entry, part in parts.items() if part])
     sources = ", ".join(dict.fromkeys(filter(None, [tiles["credit"] if tiles else "", basemap.credit])))
-    return _document(options, legend if options.legend else "", sources, contents)
+    return _document(
+        options, legend if options.legend else "", " · ".join(content.credits(sources)), page_data
+    )
 
 
-def _map_frame(sheet: Sheet) -> dict[str, Any]:
+def _map_frame(content: MapContent) -> dict[str, Any]:
     """What the page first shows, the grid that coordinates are rounded to, and the scale if one holds."""
-    view, scene = sheet.view, sheet.scene
+    view, scene = content.view, content.scene
     step = min(_GRID_STEP_M * background.units_per_metre(view), view.extent.max() / _LEAST_STEPS_ACROSS)
     scale = view.true_scale(scene.geod) if scene.on_earth else None
     return {"bounds": view.outline.bounds, "step": [step, step], "metres_per_unit": scale}
 
 
-def _planar_frame(sheet: Sheet) -> dict[str, Any]:
-    xy = np.vstack([sheet.points, sheet.centers, sheet.rejected])
+def _planar_frame(content: MapContent) -> dict[str, Any]:
+    xy = np.vstack([content.points, content.centers, content.rejected])
     middle, spread = (xy.min(axis=0) + xy.max(axis=0)) / 2, np.ptp(xy, axis=0)
     spread[spread == 0] = spread.max() or 1
     return {
@@ -90,9 +92,9 @@ def _planar_frame(sheet: Sheet) -> dict[str, Any]:
     }
 
 
-def _document(options: MapOptions, legend: str, sources: str, contents: dict[str, Any]) -> str:
+def _document(options: MapOptions, legend: str, sources: str, page_data: dict[str, Any]) -> str:
     # The browser itself then refuses every request but those for tiles.
-    images = "data: http: https:" if contents["tiles"] else "data:"
+    images = "data: http: https:" if page_data["tiles"] else "data:"
     policy = f"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src {images}"
     # Tile servers ask for a Referer, which the site that hosts the page may have switched off.
     return f"""<!DOCTYPE html>
@@ -110,8 +112,8 @@ def _document(options: MapOptions, legend: str, sources: str, contents: dict[str
 <header>{_element("h1", options.title)}{_element("p", options.subtitle)}</header>
 <main id="map" aria-busy="true"><noscript>Open this file in a web browser to see the map.</noscript></main>
 {legend}
-<footer>{_element("p", options.credit)}{_element("p", sources and f"Basemap: {sources}")}</footer>
-<script id="contents" type="application/json">{to_json(contents)}</script>
+<footer>{_element("p", options.credit)}{_element("p", sources)}</footer>
+<script id="contents" type="application/json">{to_json(page_data)}</script>
 <script>{_read(_LEAFLET, "leaflet.js")}</script>
 <script>{_read(_OURS, *_SCRIPTS)}</script>
 </body>
@@ -120,7 +122,7 @@ def _document(options: MapOptions, legend: str, sources: str, contents: dict[str
 
 
 def _element(tag: str, text: str | None) -> str:
-    return f"<{tag}>{escape(str(text))}</{tag}>" if text else ""
+    return f"<{tag}>{html_text(text)}</{tag}>" if text else ""
 
 
 def _read(folder: Traversable, *names: str) -> str:

@@ -16,6 +16,7 @@ from geocluster.errors import InputError
 from geocluster.maps import style
 from geocluster.maps.colors import PALETTE
 from geocluster.maps.static.composition import Size, pyplot_figure
+from geocluster.maps.text import as_typed, set_title
 
 _LINE, _ACCENT = PALETTE[0], PALETTE[5]
 _MOST_BARS = 2_000
@@ -129,9 +130,9 @@ def new_chart(
 ) -> Axes:
     """The axes, or new ones of `size` inches, with their labels and the charts' common style."""
     ax = ax or pyplot_figure(figsize=size, layout="constrained").add_subplot()
-    style.as_typed(ax.set_xlabel(across, fontsize=9, color=style.INK))
-    style.as_typed(ax.set_ylabel(up, fontsize=9, color=style.INK))
-    style.set_title(ax, title, size_pt=11)
+    as_typed(ax.set_xlabel(across, fontsize=9, color=style.INK))
+    as_typed(ax.set_ylabel(up, fontsize=9, color=style.INK))
+    set_title(ax, title, size_pt=11)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(style.MUTED)
     ax.tick_params(labelsize=style.TEXT_PT, colors=style.MUTED)

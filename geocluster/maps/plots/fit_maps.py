@@ -14,9 +14,9 @@ from geocluster.arrays import Floats
 from geocluster.errors import InputError
 from geocluster.keywords import Drawing
 from geocluster.maps import style
+from geocluster.maps.content import MapContent
 from geocluster.maps.options import read_options
 from geocluster.maps.scene import Scene
-from geocluster.maps.sheet import Sheet
 from geocluster.maps.static import symbols
 from geocluster.maps.static.composition import (
     add_axes,
@@ -27,6 +27,7 @@ from geocluster.maps.static.composition import (
 )
 from geocluster.maps.static.panel import Panel, finish
 from geocluster.maps.static.paths import draw_paths
+from geocluster.maps.text import as_typed, set_title, wrapped
 
 _MOST_PANELS = 24
 _STRENGTHS = 4
@@ -65,27 +66,27 @@ def plot_center_paths(
             f"step= must be 1 to {_MOST_PANELS} of the steps 0 to {len(paths) - 1}; got {step!r}."
         )
     visited = paths.reshape(-1, 2)
-    sheet, ax = prepare(scene, ax, options, visited[np.isfinite(visited).all(axis=1)])
+    content, ax = prepare(scene, ax, options, visited[np.isfinite(visited).all(axis=1)])
     walks = [paths[: each % len(paths) + 1] for each in steps]
     if not isinstance(step, Iterable):
-        then = _at_step(sheet, walks[0])
+        then = _at_step(content, walks[0])
         return compose(then, ax or new_axes(then, pyplot_figure), partial(_draw_center_paths, paths=walks[0]))
     if ax is not None:
         raise InputError("Several steps need a figure of their own. Leave out ax=, or give one step.")
-    return _small_multiples(sheet, walks)
+    return _small_multiples(content, walks)
 
 
-def _at_step(sheet: Sheet, paths: Floats) -> Sheet:
+def _at_step(content: MapContent, paths: Floats) -> MapContent:
     """The same points, colours and view, with the centres where they were then."""
-    view = None if sheet.scene.planar else sheet.view
-    then = replace(sheet, scene=replace(sheet.scene, centers=paths[-1]), fixed_view=view)
-    then.colors = sheet.colors
+    view = None if content.scene.planar else content.view
+    then = replace(content, scene=replace(content.scene, centers=paths[-1]), fixed_view=view)
+    then.colors = content.colors
     return then
 
 
-def _draw_center_paths(ax: Axes, sheet: Sheet, paths: Floats) -> None:
-    symbols.draw_points(ax, sheet, opacity=0.4)
-    lines, _ = sheet.links(paths[:-1].reshape(-1, 2), paths[1:].reshape(-1, 2), "moves")
+def _draw_center_paths(ax: Axes, content: MapContent, paths: Floats) -> None:
+    symbols.draw_points(ax, content, opacity=0.4)
+    lines, _ = content.links(paths[:-1].reshape(-1, 2), paths[1:].reshape(-1, 2), "moves")
     for color, width_pt in (("white", 2.4), (style.INK, 1.0)):
         draw_paths(
             ax, lines, [color], filled=False, linewidths=width_pt, zorder=style.Z_POINTS + 0.1, gid="paths"
@@ -96,9 +97,9 @@ def _draw_center_paths(ax: Axes, sheet: Sheet, paths: Floats) -> None:
         "mec": style.INK,
         "ls": "none",
     }
-    ax.plot(*sheet.to_xy(paths[1:-1].reshape(-1, 2)).T, marker="o", ms=1.8, mfc=style.INK, **settings)
+    ax.plot(*content.to_xy(paths[1:-1].reshape(-1, 2)).T, marker="o", ms=1.8, mfc=style.INK, **settings)
     ax.plot(
-        *sheet.to_xy(paths[0]).T,
+        *content.to_xy(paths[0]).T,
         marker="o",
         ms=5,
         mfc="white",
@@ -109,8 +110,8 @@ def _draw_center_paths(ax: Axes, sheet: Sheet, paths: Floats) -> None:
     )
 
 
-def _small_multiples(sheet: Sheet, walks: list[Floats]) -> Figure:
-    aspect = 1.3 if sheet.scene.planar else float(np.divide(*sheet.view.extent))
+def _small_multiples(content: MapContent, walks: list[Floats]) -> Figure:
+    aspect = 1.3 if content.scene.planar else float(np.divide(*content.view.extent))
     n_columns = min(len(walks), 2 if aspect > 1.5 or len(walks) == 4 else 3)
     n_rows = -(-len(walks) // n_columns)
     width_in = min(10 / n_columns, 4 * aspect)
@@ -120,12 +121,13 @@ def _small_multiples(sheet: Sheet, walks: list[Floats]) -> Figure:
     grid = figure.add_gridspec(n_rows, n_columns)
     panels = []
     for index, paths in enumerate(walks):
-        then = _at_step(sheet, paths)
+        then = _at_step(content, paths)
         ax = add_axes(figure, then, grid[index])
         panels.append(Panel(ax, then, partial(_draw_center_paths, paths=paths)))
-        style.set_title(ax, f"Step {len(paths) - 1}" if len(paths) > 1 else "Start", 10, then.title_pad_pt)
-    if sheet.options.title:
-        style.as_typed(figure.suptitle(sheet.options.title, fontsize=style.TITLE_PT, color=style.INK))
+        set_title(ax, f"Step {len(paths) - 1}" if len(paths) > 1 else "Start", 10, then.title_pad_pt)
+    if content.options.title:
+        title = wrapped(content.options.title, style.TITLE_PT, 68 * figure.get_figwidth())
+        as_typed(figure.suptitle(title, fontsize=style.TITLE_PT, color=style.INK))
     finish(panels)
     return figure
 
@@ -140,8 +142,8 @@ def plot_graph(scene: Scene, affinity: Any, ax: Axes | None = None, **options: U
     edges = sparse.triu(sparse.coo_array(affinity), k=1, format="coo")
     edges.eliminate_zeros()
 
-    def draw(ax: Axes, sheet: Sheet) -> None:
-        lines, edge = sheet.links(scene.coordinates[edges.row], scene.coordinates[edges.col], "edges")
+    def draw(ax: Axes, content: MapContent) -> None:
+        lines, edge = content.links(scene.coordinates[edges.row], scene.coordinates[edges.col], "edges")
         strength = np.ceil(_STRENGTHS * edges.data[edge] / edges.data.max(initial=0)).clip(1)
         width_pt = style.marker_diameter_pt(n_points) / 9
         for level in range(1, _STRENGTHS + 1):
@@ -151,10 +153,10 @@ def plot_graph(scene: Scene, affinity: Any, ax: Axes | None = None, **options: U
                 "zorder": style.Z_LINES,
             }
             draw_paths(ax, lines[strength == level], [style.INK], filled=False, gid="graph", **settings)
-        symbols.draw_data(ax, sheet)
+        symbols.draw_data(ax, content)
 
-    sheet, ax = prepare(scene, ax, options)
-    return compose(sheet, ax or new_axes(sheet, pyplot_figure), draw)
+    content, ax = prepare(scene, ax, options)
+    return compose(content, ax or new_axes(content, pyplot_figure), draw)
 
 
 def plot_comparison(
@@ -170,13 +172,13 @@ def plot_comparison(
     grid = figure.add_gridspec(len(scenes), 3, width_ratios=(2.35, 1, 1))
     panels = []
     for row, (title, scene) in enumerate(scenes.items()):
-        world = Sheet(scene, read_options(scene, {"projection": "world", **options}))
+        world = MapContent(scene, read_options(scene, {"projection": "world", **options}))
         north, south = world.at_pole(1), world.at_pole(-1)
-        for column, (sheet, name) in enumerate(
+        for column, (content, name) in enumerate(
             [(world, title), (north, "North Pole"), (south, "South Pole")]
         ):
-            ax = add_axes(figure, sheet, grid[row, column])
-            panels.append(Panel(ax, sheet, symbols.draw_data))
-            style.set_title(ax, name, 9 if column else style.TITLE_PT, sheet.title_pad_pt)
+            ax = add_axes(figure, content, grid[row, column])
+            panels.append(Panel(ax, content, symbols.draw_data))
+            set_title(ax, name, 9 if column else style.TITLE_PT, content.title_pad_pt)
     finish(panels)
     return figure

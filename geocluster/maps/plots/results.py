@@ -16,10 +16,10 @@ from numpy.typing import ArrayLike
 from geocluster.errors import InputError
 from geocluster.maps import style
 from geocluster.maps.colors import PALETTE
-from geocluster.maps.labels import readable, text_size_pt
+from geocluster.maps.labels import readable
 from geocluster.maps.plots.diagnostics import new_chart
 from geocluster.maps.static.composition import pyplot_figure
-from geocluster.maps.static.surround import annotate
+from geocluster.maps.text import annotate, as_typed, name_ticks, set_title, text_size_pt
 
 _DIVERGING = LinearSegmentedColormap.from_list(
     "z-scores", ["#1b5e9e", "#8fbfe0", "#f7f7f5", "#f2b27e", "#b4470f"]
@@ -68,13 +68,13 @@ def plot_profiles(
         text = mean if isinstance(mean, str) else "" if pd.isna(mean) else readable(mean)
         color = "white" if abs(scores[row, column]) > 0.75 * limit else style.INK
         cell = ax.text(column, row, text, ha="center", va="center", fontsize=style.SMALL_PT, color=color)
-        style.as_typed(cell).set(gid="mean", in_layout=False)
+        as_typed(cell).set(gid="mean", in_layout=False)
     column_pt = 0.7 * ax.bbox.width * 72 / ax.figure.dpi / n_columns
     is_wide = max(text_size_pt(str(name), style.TEXT_PT)[0] for name in attributes) > column_pt
     slant: dict[str, Any] = {"rotation": 35, "ha": "left", "rotation_mode": "anchor"} if is_wide else {}
-    ax.set_xticks(range(n_columns), [str(name) for name in attributes], **slant)
-    ax.set_yticks(range(n_rows), names)
     ax.tick_params(length=0, labeltop=True, labelbottom=False, labelsize=style.TEXT_PT, labelcolor=style.INK)
+    name_ticks(ax.xaxis, range(n_columns), attributes, **slant)
+    name_ticks(ax.yaxis, range(n_rows), names)
     if colors is not None:
         ax.scatter(
             np.zeros(n_rows), range(n_rows), 40, list(colors[:n_rows]), marker="s", clip_on=False
@@ -82,15 +82,13 @@ def plot_profiles(
             offset_copy(ax.get_yaxis_transform(), ax.get_figure(root=True), -7, 0, units="points")
         )
         ax.tick_params(axis="y", pad=14)
-    for label in (*ax.get_xticklabels(), *ax.get_yticklabels()):
-        style.as_typed(label)
     ax.set(xlim=(-0.5, n_columns - 0.5), ylim=(n_rows - 0.5, -0.5))
     ax.spines[:].set_visible(False)
     bar = ax.figure.colorbar(mesh, ax=ax, shrink=min(1, 10 / n_rows), aspect=18, anchor=(0, 1), pad=0.03)
     bar.set_label("Standard deviations\nfrom the overall mean", fontsize=style.SMALL_PT, color=style.MUTED)
     bar.ax.tick_params(labelsize=style.SMALL_PT, colors=style.MUTED)
     bar.ax.spines[:].set_visible(False)
-    style.set_title(ax, title, size_pt=11)
+    set_title(ax, title, size_pt=11)
     return ax
 
 
@@ -149,10 +147,10 @@ def plot_timeline(
             own = at[clusters == cluster]
             dense = len(at) > style.MOST_VECTOR_SYMBOLS
             ax.plot(own, np.full(len(own), row), "|", ms=8, mew=1, color=shade, rasterized=dense, gid="rows")
-        ax.set_yticks(heights, [f"{text} ({n:,})" for text, n in zip(texts, spans["size"], strict=True)])
+        name_ticks(
+            ax.yaxis, heights, [f"{text} ({n:,})" for text, n in zip(texts, spans["size"], strict=True)]
+        )
         ax.set_ylim(len(spans) - 0.4, -0.6)
-        for label in ax.get_yticklabels():
-            style.as_typed(label)
     else:
         ax.scatter(spans["min"], heights, 14, shades, lw=0, rasterized=len(spans) > style.MOST_VECTOR_SYMBOLS)
         ax.set_yscale("log")
@@ -232,5 +230,4 @@ def _name_steps(ax: Axes, sites: np.ndarray, names: list[str]) -> None:
         slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
         cut = [name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…" for name in names]
         texts = [f"{site}: {name}" if name else str(site) for site, name in zip(sites, cut, strict=True)]
-    for tick in ax.set_xticks(sites, texts, **slant):
-        style.as_typed(tick.label1).set_fontsize(style.SMALL_PT)
+    name_ticks(ax.xaxis, sites, texts, fontsize=style.SMALL_PT, **slant)

@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from geocluster.arrays import Floats
 from geocluster.errors import InputError, option
 from geocluster.keywords import Drawing
+from geocluster.maps.content import MapContent
 from geocluster.maps.options import MapOptions, read_options
 from geocluster.maps.scene import Scene
-from geocluster.maps.sheet import Sheet
-from geocluster.maps.static import surround, symbols
+from geocluster.maps.static import elements, symbols
 from geocluster.maps.static.legend import Legend, make_legend
 from geocluster.maps.static.panel import Panel, finish, size_pt
 
@@ -33,8 +33,8 @@ def draw_map(scene: Scene, ax: Axes | None = None, **options: Unpack[Drawing]) -
     With no `ax`, the map is on a new pyplot figure. Cartopy axes keep their projection, and their extent if
     one was set. Empty ordinary axes become cartopy's.
     """
-    sheet, ax = prepare(scene, ax, options)
-    return compose(sheet, ax if ax is not None else new_axes(sheet, pyplot_figure))
+    content, ax = prepare(scene, ax, options)
+    return compose(content, ax if ax is not None else new_axes(content, pyplot_figure))
 
 
 def pyplot_figure(**settings: Any) -> Figure:
@@ -46,8 +46,8 @@ def pyplot_figure(**settings: Any) -> Figure:
 
 def prepare(
     scene: Scene, ax: Any, options: Mapping[str, Any], extra_places: Floats | None = None
-) -> tuple[Sheet, Any]:
-    """The sheet to draw, and the user's axes (if any) made fit for it."""
+) -> tuple[MapContent, Any]:
+    """The content to draw, and the user's axes (if any) made fit for it."""
     is_geo = isinstance(ax, GeoAxes)
     if is_geo:
         if scene.planar:
@@ -58,15 +58,15 @@ def prepare(
             )
         options = {**options, "projection": ax.projection}
     framed_axes = ax if is_geo and not ax.get_autoscale_on() and options.get("extent") is None else None
-    sheet = Sheet(scene, read_options(scene, options), framed_axes, extra_places)
+    content = MapContent(scene, read_options(scene, options), framed_axes, extra_places)
     if ax is None or is_geo or scene.planar:
-        return sheet, ax
+        return content, ax
     if ax.has_data():
         raise InputError(
             "These axes hold a drawing but have no projection. Make them with projection=, from cartopy."
         )
-    _give_projection(ax, sheet.view.projection)
-    return sheet, ax
+    _give_projection(ax, content.view.projection)
+    return content, ax
 
 
 def _give_projection(ax: Any, projection: Projection) -> None:
@@ -80,37 +80,40 @@ def _give_projection(ax: Any, projection: Projection) -> None:
     ax.set_title(title)
 
 
-def new_axes(sheet: Sheet, make_figure: Callable[..., Figure], size: Size | None = None) -> Axes:
+def new_axes(content: MapContent, make_figure: Callable[..., Figure], size: Size | None = None) -> Axes:
     """Axes on a new figure of `size` inches, or of a size that suits the map and its legend."""
     if size is None:
-        aspect = _aspect(sheet)
+        aspect = _aspect(content)
         width_in = min(_LARGEST_MAP_IN[0], _LARGEST_MAP_IN[1] * aspect)
         map_pt = np.array([width_in, width_in / aspect]) * 72
-        margins_pt = np.array(
-            [50 + (0.55 * map_pt[1] if sheet.insets else 0), 42 + _lettering_pt(sheet.options)]
-        )
-        size = tuple((map_pt + margins_pt + _legend(sheet, None).room_pt(map_pt)) / 72)
+        margins_pt = np.array([50 + _inset_room_pt(content, map_pt), 42 + _lettering_pt(content.options)])
+        size = tuple((map_pt + margins_pt + _legend(content, None).room_pt(map_pt)) / 72)
     figure = make_figure(figsize=size, layout="compressed", facecolor="white")
     figure.get_layout_engine().set(w_pad=0.1, h_pad=0.1)  # type: ignore[union-attr, call-arg]
-    return add_axes(figure, sheet, 111)
+    return add_axes(figure, content, 111)
 
 
-def add_axes(figure: Figure, sheet: Sheet, place: Any) -> Axes:
-    """Axes in the sheet's projection, at a place in the figure's grid."""
-    return figure.add_subplot(place, projection=None if sheet.scene.planar else sheet.view.projection)
+def add_axes(figure: Figure, content: MapContent, place: Any) -> Axes:
+    """Axes in the content's projection, at a place in the figure's grid."""
+    return figure.add_subplot(place, projection=None if content.scene.planar else content.view.projection)
 
 
-def compose(sheet: Sheet, ax: Any, overlay: Callable[[Axes, Sheet], None] = symbols.draw_data) -> Axes:
+def compose(
+    content: MapContent, ax: Any, overlay: Callable[[Axes, MapContent], None] = symbols.draw_data
+) -> Axes:
     """Draw a whole map on prepared axes."""
-    panel = Panel(ax, sheet, overlay)
+    panel = Panel(ax, content, overlay)
     width_pt = size_pt(ax)[0]
-    credit_pt = surround.draw_credit(ax, sheet, panel.credit, width_pt)
-    surround.draw_titles(ax, sheet, width_pt)
-    _legend(sheet, ax).draw(ax, size_pt(ax), 30 if sheet.is_round else 10, credit_pt + 4)
+    credit_pt = elements.draw_credit(ax, content, panel.credit, width_pt)
+    legend = _legend(content, ax)
+    # The titles are centred on the map, so they can't use the room of a legend or an inset beside it.
+    beside_pt = legend.room_pt(size_pt(ax))[0] + _inset_room_pt(content, size_pt(ax))
+    elements.draw_titles(ax, content, min(_cell_pt(ax)[0] - beside_pt - 30, 1.5 * width_pt))
+    legend.draw(ax, size_pt(ax), 30 if content.is_round else 10, credit_pt + 4)
     panels = [panel]
-    for index, inset in enumerate([] if _has_neighbour(ax) else sheet.insets):
-        bottom = 0.3 if len(sheet.insets) == 1 else (0.57, 0.03)[index]
-        axes = ax.inset_axes((1.05, bottom, 0.4 / _aspect(sheet), 0.4), projection=inset.view.projection)
+    for index, inset in enumerate([] if _has_neighbour(ax) else content.insets):
+        bottom = 0.3 if len(content.insets) == 1 else (0.57, 0.03)[index]
+        axes = ax.inset_axes((1.05, bottom, 0.4 / _aspect(content), 0.4), projection=inset.view.projection)
         panels.append(Panel(axes, inset, overlay))
     finish(panels)
     return ax
@@ -120,22 +123,30 @@ def _lettering_pt(options: MapOptions) -> float:
     return 24 * bool(options.title) + 14 * bool(options.subtitle) + 8 * bool(options.credit)
 
 
-def _aspect(sheet: Sheet) -> float:
-    return _PLANAR_ASPECT if sheet.scene.planar else float(np.divide(*sheet.view.extent))
+def _aspect(content: MapContent) -> float:
+    return _PLANAR_ASPECT if content.scene.planar else float(np.divide(*content.view.extent))
 
 
-def _legend(sheet: Sheet, ax: Any) -> Legend:
+def _legend(content: MapContent, ax: Any) -> Legend:
     # A legend beside one of several panels would run into the next.
-    below = _aspect(sheet) > _WIDE_ASPECT or (ax is not None and _has_neighbour(ax))
+    below = _aspect(content) > _WIDE_ASPECT or (ax is not None and _has_neighbour(ax))
     if ax is None:
-        return make_legend(sheet, [], below=below)
+        return make_legend(content, [], below=below)
     others = ax.get_legend_handles_labels()[0]
-    legend = make_legend(sheet, others, below=below)
+    legend = make_legend(content, others, below=below)
+    fits = (legend.room_pt(size_pt(ax)) <= _cell_pt(ax) * _MOST_LEGEND_SHARES).all()
+    return legend if fits else make_legend(content, others, below=True, listed=False)
+
+
+def _inset_room_pt(content: MapContent, map_pt: Floats) -> float:
+    return 0.55 * map_pt[1] if content.insets else 0
+
+
+def _cell_pt(ax: Axes) -> Floats:
+    """The width and height of the axes' share of the figure."""
     place = ax.get_subplotspec()
     n_cells = place.get_gridspec().get_geometry()[::-1] if place else (1, 1)
-    cell_pt = np.divide(ax.figure.bbox.size, n_cells) * 72 / ax.figure.dpi
-    fits = (legend.room_pt(size_pt(ax)) <= cell_pt * _MOST_LEGEND_SHARES).all()
-    return legend if fits else make_legend(sheet, others, below=True, listed=False)
+    return np.divide(ax.figure.bbox.size, n_cells) * 72 / ax.figure.dpi
 
 
 def _has_neighbour(ax: Axes) -> bool:

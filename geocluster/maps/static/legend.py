@@ -9,11 +9,11 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
 from geocluster.maps import style
-from geocluster.maps.labels import readable, text_size_pt
-from geocluster.maps.rendering.canvas import measure_once
+from geocluster.maps.content import MapContent
+from geocluster.maps.labels import readable
 from geocluster.maps.scene import EXISTING, NETWORK, REJECTED
-from geocluster.maps.sheet import Sheet
 from geocluster.maps.static.symbols import CENTER_SYMBOL, EXISTING_SYMBOL, REJECTED_SYMBOL
+from geocluster.maps.text import as_typed, text_size_pt
 
 _ROW_PT = 1.55 * style.TEXT_PT
 
@@ -78,17 +78,16 @@ class Legend:
         )
         legend.get_title().set_color(style.MUTED)
         for text in (legend.get_title(), *legend.get_texts()):
-            style.as_typed(text)
-        measure_once(legend)
+            as_typed(text)
 
 
-def make_legend(sheet: Sheet, others: list[Any], *, below: bool, listed: bool = True) -> Legend:
+def make_legend(content: MapContent, others: list[Any], *, below: bool, listed: bool = True) -> Legend:
     """The legend, ending in the `others` labelled on the axes. Many clusters are counted, not listed."""
-    scene = sheet.scene
-    if not sheet.options.legend:
+    scene = content.scene
+    if not content.options.legend:
         return Legend("", [], below)
     settings: dict[str, Any] = {
-        "marker": "s" if len(sheet.shape_rows) else "o",
+        "marker": "s" if len(content.shape_rows) else "o",
         "ms": 7,
         "mew": 0,
         "ls": "none",
@@ -98,33 +97,33 @@ def make_legend(sheet: Sheet, others: list[Any], *, below: bool, listed: bool = 
     title, entries = scene.legend_title(listed=listed), []
     if listed:
         entries += [
-            Line2D([], [], color=sheet.colors[c], label=scene.legend_text(c), **settings) for c in clusters
+            Line2D([], [], color=content.colors[c], label=scene.legend_text(c), **settings) for c in clusters
         ]
     if scene.n_noise:
         entries.append(
-            Line2D([], [], color=sheet.colors[-1], label=scene.legend_text(-1), **{**settings, "ms": 5})
+            Line2D([], [], color=content.colors[-1], label=scene.legend_text(-1), **{**settings, "ms": 5})
         )
     for name, _ in scene.center_groups:
         symbol, size_pt = (EXISTING_SYMBOL, 7) if name == EXISTING else (CENTER_SYMBOL, 8)
         entries.append(Line2D([], [], ms=size_pt, mew=0.6, label=name, **symbol))
-    if len(sheet.rejected):
+    if len(content.rejected):
         entries.append(Line2D([], [], ms=4.5, label=REJECTED, **REJECTED_SYMBOL))
     if scene.network is not None:
         entries.append(Line2D([], [], color=style.ROAD, lw=0.8, label=NETWORK))
     below = below or not listed
     # Below the map, one long entry would widen its whole column, so the title names the weight.
-    weights = _weight_entries(sheet, "" if below else f"{scene.weight_name}: ")
+    weights = _weight_entries(content, "" if below else f"{scene.weight_name}: ")
     if weights and below:
         title += f" · circle size: {scene.weight_name}"
     return Legend(title, entries + weights + others, below)
 
 
-def _weight_entries(sheet: Sheet, prefix: str) -> list[Line2D]:
+def _weight_entries(content: MapContent, prefix: str) -> list[Line2D]:
     """Circles for round weights, the largest of which fits in a row of the legend."""
-    if not len(rounds := sheet.key_weights(_ROW_PT)):
+    if not len(rounds := content.key_weights(_ROW_PT)):
         return []
     settings: dict[str, Any] = {"marker": "o", "ls": "none", "mfc": "none", "mec": style.MUTED, "mew": 0.7}
     return [
         Line2D([], [], ms=diameter_pt, label=f"{prefix}{readable(weight)}", **settings)
-        for weight, diameter_pt in zip(rounds, sheet.diameters_pt(rounds), strict=True)
+        for weight, diameter_pt in zip(rounds, content.diameters_pt(rounds), strict=True)
     ]

@@ -11,26 +11,26 @@ from geocluster.maps import style
 from geocluster.maps.basemap import place_towns
 from geocluster.maps.cluster_labels import TAG_PADDING_EM, ClusterLabel, place_cluster_labels
 from geocluster.maps.colors import ink_on
+from geocluster.maps.content import MapContent
 from geocluster.maps.labels import LabelPlacer
-from geocluster.maps.sheet import Sheet
-from geocluster.maps.static.surround import annotate
+from geocluster.maps.text import annotate
 
 _MOST_AVOIDED_POINTS = 400  # Among more points than this no label would fit, so halos keep labels legible.
 _OBSTACLES = ("scale", "scale bar", "graticule label")
 
 
-def draw_labels(ax: Axes, sheet: Sheet, shown: Bools, symbol_pt: float) -> None:
+def draw_labels(ax: Axes, content: MapContent, shown: Bools, symbol_pt: float) -> None:
     """Label the clusters and the towns, clear of the centres that are `shown`, `symbol_pt` wide."""
     points_per_pixel = 72 / ax.figure.dpi
 
     def to_points(xy: Floats) -> Floats:
         return ax.transData.transform(xy) * points_per_pixel
 
-    scene, xy = sheet.scene, sheet.centers[shown]
+    scene, xy = content.scene, content.centers[shown]
     placer = LabelPlacer(
         shapely.box(*ax.bbox.get_points().ravel() * points_per_pixel)
         if scene.planar
-        else shapely.transform(sheet.view.outline, to_points)
+        else shapely.transform(content.view.outline, to_points)
     )
     placer.reserve(to_points(xy), 0.85 * symbol_pt)
     for artist in ax.get_children():
@@ -40,18 +40,18 @@ def draw_labels(ax: Axes, sheet: Sheet, shown: Bools, symbol_pt: float) -> None:
 
     settings: dict[str, Any] = {"zorder": style.Z_LABELS, "in_layout": False}
     size_pt = float(np.clip(symbol_pt * 1.05, 5.5, 8.5))
-    for label in place_cluster_labels(sheet, placer, to_points, size_pt, symbol_pt):
-        _draw_cluster_label(ax, sheet, label, size_pt, settings)
+    for label in place_cluster_labels(content, placer, to_points, size_pt, symbol_pt):
+        _draw_cluster_label(ax, content, label, size_pt, settings)
     if scene.planar:
         return
-    if len(sheet.rejected):
-        placer.reserve(to_points(sheet.rejected), 1.4 * style.rejected_size_pt(len(sheet.rejected)))
+    if len(content.rejected):
+        placer.reserve(to_points(content.rejected), 1.4 * style.rejected_size_pt(len(content.rejected)))
     # A row is often at the very town, so only a town's name keeps clear of rows, and not its dot.
-    if 0 < len(sheet.points) <= _MOST_AVOIDED_POINTS:
+    if 0 < len(content.points) <= _MOST_AVOIDED_POINTS:
         placer.reserve(
-            to_points(sheet.points), 0.7 * style.marker_diameter_pt(len(sheet.points)), blocks_dots=False
+            to_points(content.points), 0.7 * style.marker_diameter_pt(len(content.points)), blocks_dots=False
         )
-    towns = place_towns(sheet, placer, to_points, style.TOWN_PT)
+    towns = place_towns(content, placer, to_points, style.TOWN_PT)
     for name, place, offset in towns:
         annotate(ax, name, place, offset, style.TOWN_PT, 1.8, color=style.TOWN, gid="town", **settings)
     if towns:
@@ -68,7 +68,7 @@ def draw_labels(ax: Axes, sheet: Sheet, shown: Bools, symbol_pt: float) -> None:
 
 
 def _draw_cluster_label(
-    ax: Axes, sheet: Sheet, label: ClusterLabel, size_pt: float, settings: dict[str, Any]
+    ax: Axes, content: MapContent, label: ClusterLabel, size_pt: float, settings: dict[str, Any]
 ) -> None:
     if label.has_leader:  # The tag hides the leader's end.
         line = {"arrowstyle": "-", "color": style.INK, "lw": 0.6, "shrinkA": 0, "shrinkB": 0}
@@ -76,7 +76,7 @@ def _draw_cluster_label(
         ax.annotate("", arrowprops=line, annotation_clip=False, **ends, **settings)
     settings = {**settings, "color": style.INK, "weight": "bold", "gid": "center label"}
     if label.is_tag:
-        color, shape = sheet.colors[label.cluster], f"round,pad={TAG_PADDING_EM},rounding_size=0.4"
+        color, shape = content.colors[label.cluster], f"round,pad={TAG_PADDING_EM},rounding_size=0.4"
         settings.update(color=ink_on(color), bbox={"boxstyle": shape, "fc": color, "ec": "white", "lw": 0.8})
     halo_pt = 0 if label.is_tag else size_pt / 3.2
-    annotate(ax, sheet.scene.name(label.cluster), label.xy, label.offset_pt, size_pt, halo_pt, **settings)
+    annotate(ax, content.scene.name(label.cluster), label.xy, label.offset_pt, size_pt, halo_pt, **settings)

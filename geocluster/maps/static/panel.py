@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 
 from geocluster.arrays import Floats
 from geocluster.maps import style
+from geocluster.maps.content import MapContent
 from geocluster.maps.framing import view_of_axes
 from geocluster.maps.options import is_set
-from geocluster.maps.sheet import Sheet
-from geocluster.maps.static import surround, symbols
+from geocluster.maps.static import elements, symbols
 
 _LEAST_WIDTH_FOR_SCALE_PT = 140
 
@@ -21,31 +21,31 @@ _LEAST_WIDTH_FOR_SCALE_PT = 140
 class Panel:
     """A map but for its title, legend and credit. `overlay` draws the data, and `finish` adds the centres."""
 
-    def __init__(self, ax: Any, sheet: Sheet, overlay: Callable[[Axes, Sheet], None]) -> None:
-        self.ax, self.sheet, self.credit = ax, sheet, ""
+    def __init__(self, ax: Any, content: MapContent, overlay: Callable[[Axes, MapContent], None]) -> None:
+        self.ax, self.content, self.credit = ax, content, ""
         self._data: list[Artist] = []
         self._of_extent: list[Artist] = []  # These artists depend on the extent.
-        if sheet.scene.planar:
-            overlay(ax, sheet)
-            ax.update_datalim(np.vstack([sheet.points, sheet.centers, sheet.rejected]))
+        if content.scene.planar:
+            overlay(ax, content)
+            ax.update_datalim(np.vstack([content.points, content.centers, content.rejected]))
             ax.autoscale_view()
             # Distances only look true at equal scales, but a long thin cloud would then be a line.
-            spread = np.ptp(sheet.points, axis=0)
+            spread = np.ptp(content.points, axis=0)
             if spread.max() < 10 * spread.min():
                 ax.set_aspect("equal", adjustable="datalim")
             ax.tick_params(labelsize=style.SMALL_PT, colors=style.MUTED)
             return
         limits = ax.get_xlim(), ax.get_ylim()
-        with self._collecting([] if is_set(sheet.options.tiles) else self._of_extent):
-            self.credit = surround.draw_basemap(ax, sheet)
-        if sheet.framed_axes is None:
-            surround.draw_neatline(ax, sheet.view)
+        with self._collecting([] if is_set(content.options.tiles) else self._of_extent):
+            self.credit = elements.draw_basemap(ax, content)
+        if content.framed_axes is None:
+            elements.draw_frame(ax, content.view)
         else:
             ax.set(xlim=limits[0], ylim=limits[1])
         with self._collecting(self._data):
-            overlay(ax, sheet)
+            overlay(ax, content)
         with self._collecting(self._of_extent):
-            self._draw_scales(sheet)
+            self._draw_scales(content)
 
     @contextmanager
     def _collecting(self, artists: list[Artist]) -> Iterator[None]:
@@ -53,18 +53,18 @@ class Panel:
         yield
         artists.extend(artist for artist in self.ax.get_children() if artist not in before)
 
-    def _draw_scales(self, sheet: Sheet) -> None:
+    def _draw_scales(self, content: MapContent) -> None:
         width_pt = size_pt(self.ax)[0]
-        surround.draw_graticule(self.ax, sheet.view, width_pt)
+        elements.draw_graticule(self.ax, content.view, width_pt)
         if width_pt > _LEAST_WIDTH_FOR_SCALE_PT:
-            surround.draw_scale_bar(self.ax, sheet)
+            elements.draw_scale_bar(self.ax, content)
 
     def draw_centers(self) -> None:
         """Add the centres and the labels, and from then on follow the axes' extent."""
         size_pt(self.ax)
         with self._collecting(self._of_extent):
-            symbols.draw_centers(self.ax, self.sheet)
-        if not self.sheet.scene.planar:
+            symbols.draw_centers(self.ax, self.content)
+        if not self.content.scene.planar:
             self._limits = self.ax.viewLim.bounds
             for event in ("xlim_changed", "ylim_changed"):
                 # The axes would hold a bound method only weakly.
@@ -79,15 +79,15 @@ class Panel:
         self._of_extent.clear()
         for artist in self._data:
             artist.set_clip_on(True)
-        view = view_of_axes(self.ax, self.sheet.view)
+        view = view_of_axes(self.ax, self.content.view)
         if not view.outline.area:
             return
-        sheet = self.sheet.reframed(view)
+        content = self.content.reframed(view)
         with self._collecting(self._of_extent):
-            if not is_set(sheet.options.tiles):  # A change of extent downloads nothing.
-                surround.draw_basemap(self.ax, sheet)
-            self._draw_scales(sheet)
-            symbols.draw_centers(self.ax, sheet)
+            if not is_set(content.options.tiles):  # A change of extent downloads nothing.
+                elements.draw_basemap(self.ax, content)
+            self._draw_scales(content)
+            symbols.draw_centers(self.ax, content)
 
 
 def finish(panels: list[Panel]) -> None:

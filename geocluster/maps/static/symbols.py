@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 
 from geocluster.arrays import Floats, Ints
 from geocluster.maps import style
+from geocluster.maps.content import Areas, MapContent
 from geocluster.maps.options import is_set
-from geocluster.maps.sheet import Areas, Sheet
 from geocluster.maps.static.lettering import draw_labels
 from geocluster.maps.static.paths import draw_paths
 
@@ -24,42 +24,42 @@ _N_EXACT = 1_000
 _SIZE_STEP_PT = 0.2  # This is about half a pixel at the usual resolution.
 
 
-def draw_data(ax: Axes, sheet: Sheet) -> None:
+def draw_data(ax: Axes, content: MapContent) -> None:
     """Draw everything that the scene and its options ask for, but the centres."""
-    options, colors = sheet.options, sheet.colors
-    if is_set(options.territories) and not sheet.is_choropleth:
-        areas = sheet.territories
+    options, colors = content.options, content.colors
+    if is_set(options.territories) and not content.is_choropleth:
+        areas = content.territories
         # Where the edges are mostly coast, a full line would turn fjords and islands into blots.
         edge_pt = 0.22 if len(areas.fills) > 3 * len(colors) + 30 else 0.45
         _draw_areas(ax, areas, colors, "territories", 0.22, style.MUTED, edge_pt)
-    if len(sheet.shape_rows):
-        polygons = sheet.polygon_shapes[0]
+    if len(content.shape_rows):
+        polygons = content.polygon_shapes[0]
         edge_pt = float(np.clip(6 / np.sqrt(1 + len(polygons.fills)), 0.03, 0.5))
         _draw_areas(
             ax, polygons, colors, "shapes", 0.45 if options.size_by_weight else 0.85, "white", edge_pt
         )
-        lines, rows = sheet.line_shapes()
+        lines, rows = content.line_shapes()
         width_pt = style.marker_diameter_pt(1 + len(lines)) / 3.5
-        cluster = sheet.scene.labels[rows].clip(-1)
+        cluster = content.scene.labels[rows].clip(-1)
         draw_paths(
             ax, lines, colors, cluster, filled=False, linewidths=width_pt, zorder=style.Z_LINES, gid="lines"
         )
-    if is_set(options.territories) and sheet.is_choropleth:
+    if is_set(options.territories) and content.is_choropleth:
         settings: dict[str, Any] = {"linewidths": 0.6, "zorder": style.Z_AREAS, "gid": "territories edges"}
-        draw_paths(ax, sheet.territories.edges, [style.TOWN], filled=False, **settings)
-    if sheet.scene.network is not None:
-        roads = sheet.network()
+        draw_paths(ax, content.territories.edges, [style.TOWN], filled=False, **settings)
+    if content.scene.network is not None:
+        roads = content.network()
         width_pt = float(np.clip(3 * max(len(roads), 1) ** -0.22, 0.12, 0.7))
         settings = {"linewidths": width_pt, "zorder": style.Z_AREAS, "gid": "network"}
         draw_paths(ax, roads, [style.ROAD], filled=False, **settings)
     if is_set(options.hulls):
-        _draw_areas(ax, sheet.hulls, colors, "hulls", 0.14, None, 0.8)
+        _draw_areas(ax, content.hulls, colors, "hulls", 0.14, None, 0.8)
     if options.spokes:
-        lines, cluster = sheet.spokes()
+        lines, cluster = content.spokes()
         width_pt = style.marker_diameter_pt(1 + len(lines)) / 10
         settings = {"linewidths": width_pt, "alpha": 0.6, "zorder": style.Z_LINES, "gid": "spokes"}
         draw_paths(ax, lines, colors, cluster, filled=False, **settings)
-    draw_points(ax, sheet)
+    draw_points(ax, content)
 
 
 def _draw_areas(
@@ -77,12 +77,12 @@ def _draw_areas(
     draw_paths(ax, areas.edges, [edge] if edge else colors, None if edge else areas.cluster, **settings)
 
 
-def draw_points(ax: Axes, sheet: Sheet, *, opacity: float = 1.0) -> None:
+def draw_points(ax: Axes, content: MapContent, *, opacity: float = 1.0) -> None:
     """Draw a marker for each point, with noise underneath."""
-    xy, scene = sheet.points, sheet.scene
+    xy, scene = content.points, content.scene
     if not len(xy):
         return
-    labels = scene.labels[sheet.point_rows].clip(-1)
+    labels = scene.labels[content.point_rows].clip(-1)
     settings: dict[str, Any] = {
         "transform": ax.transData,
         "zorder": style.Z_POINTS,
@@ -90,15 +90,15 @@ def draw_points(ax: Axes, sheet: Sheet, *, opacity: float = 1.0) -> None:
         "gid": "points",
         "snap": False,
     }
-    settings.update(rasterized=len(xy) > style.MOST_VECTOR_SYMBOLS, clip_on=not _shows_everything(sheet))
-    if not sheet.options.size_by_weight or scene.weights is None:
+    settings.update(rasterized=len(xy) > style.MOST_VECTOR_SYMBOLS, clip_on=not _shows_everything(content))
+    if not content.options.size_by_weight or scene.weights is None:
         diameter_pt = style.marker_diameter_pt(len(xy)) * _symbol_scale(ax)
         # Where points crowd, as they soon do on a small panel, their white edges would wash them out.
         is_edged = len(xy) <= _MOST_EDGED_POINTS * min(_size_share(ax), 1) ** 2
         settings.update(alpha=opacity, mew=_EDGE_PT * is_edged)
-        _stamp(ax, xy, labels, sheet.colors, (diameter_pt, 0.7 * diameter_pt), settings)
+        _stamp(ax, xy, labels, content.colors, (diameter_pt, 0.7 * diameter_pt), settings)
         return
-    diameters_pt = sheet.diameters_pt(scene.weights[sheet.point_rows])
+    diameters_pt = content.diameters_pt(scene.weights[content.point_rows])
     settings["alpha"] = 0.85 * opacity
     # Large markers go under small ones. Of many, only the largest are drawn each at its exact size.
     n_exact = len(xy) if len(xy) <= style.MOST_VECTOR_SYMBOLS else _N_EXACT
@@ -109,13 +109,13 @@ def draw_points(ax: Axes, sheet: Sheet, *, opacity: float = 1.0) -> None:
         "ec": "white",
         "lw": np.where(diameters_pt[exact] > _LEAST_EDGED_PT, _EDGE_PT, 0),
     }
-    colors = to_rgba_array(sheet.colors)[labels[exact]]
+    colors = to_rgba_array(content.colors)[labels[exact]]
     ax.scatter(xy[exact, 0], xy[exact, 1], diameters_pt[exact] ** 2, colors, **edges, **settings)
     steps = np.round(diameters_pt[rest] / _SIZE_STEP_PT).astype(np.int16)
     for step, members in reversed(_groups(steps)):
         size_pt, rows = step * _SIZE_STEP_PT, rest[members]
         edged = {**settings, "mew": _EDGE_PT if size_pt > _LEAST_EDGED_PT else 0.0}
-        _stamp(ax, xy.take(rows, axis=0), labels[rows], sheet.colors, (size_pt, size_pt), edged)
+        _stamp(ax, xy.take(rows, axis=0), labels[rows], content.colors, (size_pt, size_pt), edged)
 
 
 def _stamp(
@@ -150,50 +150,50 @@ def _symbol_scale(ax: Axes) -> float:
     return float(np.clip(np.sqrt(_size_share(ax)), 0.7, 1))
 
 
-def draw_centers(ax: Axes, sheet: Sheet) -> None:
+def draw_centers(ax: Axes, content: MapContent) -> None:
     """Mark the centres and sites, and label what has room. Call it once the layout is settled."""
-    scene = sheet.scene
-    shown = np.full(len(sheet.centers), True) if scene.planar else sheet.view.holds(sheet.centers)
+    scene = content.scene
+    shown = np.full(len(content.centers), True) if scene.planar else content.view.holds(content.centers)
     size_pt = style.center_size_pt(shown.sum()) * _symbol_scale(ax)
     shown &= scene.is_marked
     settings: dict[str, Any] = {"transform": ax.transData, "zorder": style.Z_CENTERS, "in_layout": False}
-    settings["clip_on"] = not _shows_everything(sheet)
-    if len(sheet.rejected):
-        rejected_pt = style.rejected_size_pt(len(sheet.rejected))
+    settings["clip_on"] = not _shows_everything(content)
+    if len(content.rejected):
+        rejected_pt = style.rejected_size_pt(len(content.rejected))
         symbol = {**settings, **REJECTED_SYMBOL, "mew": rejected_pt / 7, "zorder": style.Z_CENTERS - 0.1}
-        ax.plot(*sheet.rejected.T, ms=rejected_pt, gid="rejected", **symbol)
+        ax.plot(*content.rejected.T, ms=rejected_pt, gid="rejected", **symbol)
     settings["mew"], is_existing = size_pt / 12, np.isin(scene.centered, scene.existing)
     ax.plot(
-        *sheet.centers[shown & is_existing].T,
+        *content.centers[shown & is_existing].T,
         ms=0.85 * size_pt,
         gid="existing",
         **settings,
         **EXISTING_SYMBOL,
     )
-    xy, clusters = sheet.centers[shown & ~is_existing], scene.centered[shown & ~is_existing]
+    xy, clusters = content.centers[shown & ~is_existing], scene.centered[shown & ~is_existing]
     settings.update(CENTER_SYMBOL, ms=size_pt, gid="centers")
     ax.plot(*xy.T, **settings)
     # A cross that hides its whole cluster, or lies in another, takes its own cluster's colour.
-    is_tinted = (_reach_pt(ax, sheet)[clusters] < size_pt / 2) | sheet.is_stray[shown & ~is_existing]
-    colors = np.array(sheet.colors)[clusters[is_tinted]]
+    is_tinted = (_reach_pt(ax, content)[clusters] < size_pt / 2) | content.is_stray[shown & ~is_existing]
+    colors = np.array(content.colors)[clusters[is_tinted]]
     for color in np.unique(colors):
         tinted = {**settings, "mfc": color, "mec": style.INK, "gid": "tinted centers"}
         ax.plot(*xy[is_tinted][colors == color].T, **tinted)
-    draw_labels(ax, sheet, shown, size_pt)
+    draw_labels(ax, content, shown, size_pt)
 
 
-def _shows_everything(sheet: Sheet) -> bool:
+def _shows_everything(content: MapContent) -> bool:
     """On a world map, symbols at the poles and at 180° lie on the frame, and must not be cut in half."""
-    return not sheet.scene.planar and sheet.view.kind == "world"
+    return not content.scene.planar and content.view.kind == "world"
 
 
-def _reach_pt(ax: Axes, sheet: Sheet) -> Floats:
+def _reach_pt(ax: Axes, content: MapContent) -> Floats:
     """How far each cluster's markers lie from its centre; infinite if it has none."""
-    scene = sheet.scene
-    sample = slice(None, None, 1 + len(sheet.points) // 50_000)
-    labels = scene.labels[sheet.point_rows[sample]].clip(-1)
+    scene = content.scene
+    sample = slice(None, None, 1 + len(content.points) // 50_000)
+    labels = scene.labels[content.point_rows[sample]].clip(-1)
     centers = np.full((len(scene.centers) + 1, 2), np.nan)
-    centers[scene.centered] = ax.transData.transform(sheet.centers)
+    centers[scene.centered] = ax.transData.transform(content.centers)
     reach = np.full(len(centers), -1.0)
-    np.fmax.at(reach, labels, np.hypot(*(ax.transData.transform(sheet.points[sample]) - centers[labels]).T))
+    np.fmax.at(reach, labels, np.hypot(*(ax.transData.transform(content.points[sample]) - centers[labels]).T))
     return np.where(reach < 0, np.inf, reach * 72 / ax.figure.dpi)

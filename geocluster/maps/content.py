@@ -1,0 +1,337 @@
+"""All that one map shows, in projected units, ready for matplotlib or the browser."""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import geopandas
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+from geocluster import shapes
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.errors import InputError, option
+from geocluster.maps.colors import cluster_colors
+from geocluster.maps.framing import (
+    choose_view,
+    is_close_around,
+    notice_hidden,
+    polar_view,
+    view_of_axes,
+    view_of_extent,
+)
+from geocluster.maps.options import MapOptions, is_set
+from geocluster.maps.scene import NETWORK, Scene
+from geocluster.maps.style import marker_diameter_pt
+from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View
+from geocluster.notices import notice
+from geocluster.shapes.clipping import CLIP_NAMES, clip_polygons, layer_in_degrees, reaching
+from geocluster.shapes.hull import outline_places
+from geocluster.shapes.natural_earth import natural_earth
+from geocluster.sphere.curves import geodesics
+from geocluster.sphere.longitudes import wrap_longitudes
+from geocluster.sphere.parts import Geometries, repaired, single_parts
+from geocluster.sphere.seams import cut_at_seams, split_lines, true_edges
+
+MOST_LINKS = 20_000
+
+_SAMPLED_ROWS, _LEAST_SAMPLED = 20_000, 20
+_N_AROUND = 3
+_INSET_LAT = 84.0
+_POLAR_RADIUS_DEG = 27.0
+
+
+@dataclass(frozen=True)
+class Areas:
+    """Projected polygons, their outlines, and the cluster of each."""
+
+    fills: Geometries
+    edges: Geometries
+    cluster: Ints
+
+
+@dataclass(eq=False)
+class MapContent:
+    """A scene with its options applied. `framed_axes` are the user's own, if they have set an extent."""
+
+    scene: Scene
+    options: MapOptions
+    framed_axes: Any = None
+    extra_places: Floats | None = None
+    fixed_view: View | None = None
+
+    @cached_property
+    def view(self) -> View:
+        """The projection and extent, for a scene that isn't planar."""
+        if self.fixed_view is not None:
+            return self.fixed_view
+        if self.options.extent is not None:
+            return view_of_extent(self.scene, self.options.projection, self.options.extent)
+        if self.framed_axes is not None:
+            return notice_hidden(view_of_axes(self.framed_axes), self.places)
+        return choose_view(self.scene, self.options.projection, self.places)
+
+    @cached_property
+    def places(self) -> Floats:
+        """The rows of (lon, lat) that the view must hold."""
+        scene = self.scene
+        places = [scene.coordinates[scene.located], scene.centers[scene.centered]]
+        places.append(outline_places(self._shapes_deg)[0])
+        places += [more for more in (self.extra_places, scene.rejected) if more is not None]
+        data = np.vstack(places)
+        if (data[-1] == data[0]).all() and (data == data[0]).all():
+            return data  # A lone place is shown in its region, not filled by its own small hull.
+        if is_set(self.options.hulls):
+            data = np.vstack([data, shapely.get_coordinates(true_edges(self._hulls_deg[0]))])
+        if self._clip not in ("data", "countries") and not isinstance(
+            self.options.territories, geopandas.GeoDataFrame
+        ):
+            return data
+        borders = shapely.get_coordinates(self._territories_deg[0])
+        return np.vstack([data, borders]) if is_close_around(borders, data) else data
+
+    @cached_property
+    def colors(self) -> list[str]:
+        """A colour for each cluster; the last is for noise."""
+        return cluster_colors(self.scene, self.options.colors)
+
+    def to_xy(self, places: Floats) -> Floats:
+        """Where places are drawn."""
+        return places if self.scene.planar else self.view.to_xy(places)
+
+    @cached_property
+    def shape_rows(self) -> Ints:
+        """The rows that are drawn as lines or polygons."""
+        scene = self.scene
+        if scene.shapes is None or scene.planar:
+            return np.empty(0, dtype=np.intp)
+        return scene.located[shapely.length(scene.shapes[scene.located]) > 0]
+
+    @cached_property
+    def _shapes_deg(self) -> Geometries:
+        if self.scene.shapes is None:
+            return np.empty(0, dtype=object)
+        return repaired(cut_at_seams(shapely.force_2d(self.scene.shapes[self.shape_rows])))
+
+    @cached_property
+    def point_rows(self) -> Ints:
+        """The rows that are drawn as markers. Shapes get one too when it shows their weight."""
+        if self.options.size_by_weight or not len(self.shape_rows):
+            return self.scene.located
+        return np.setdiff1d(self.scene.located, self.shape_rows, assume_unique=True)
+
+    @cached_property
+    def points(self) -> Floats:
+        """Where the markers are."""
+        return self.to_xy(self.scene.coordinates[self.point_rows])
+
+    @cached_property
+    def centers(self) -> Floats:
+        """Where the centres of `scene.centered` are."""
+        return self.to_xy(self.scene.centers[self.scene.centered])
+
+    @cached_property
+    def anchors(self) -> Floats:
+        """Where an even sample of the rows is."""
+        return self.to_xy(self.scene.coordinates[self.scene.located[:: 1 + len(self.scene.located) // 5_000]])
+
+    @cached_property
+    def sample(self) -> tuple[Floats, Ints]:
+        """Where some rows of every cluster are, and which rows they are."""
+        scene, rows = self.scene, self.scene.clustered
+        if len(rows) > _SAMPLED_ROWS:
+            # A small cluster is kept whole, and a large one is thinned to its share.
+            chances = np.maximum(_SAMPLED_ROWS / len(rows), _LEAST_SAMPLED / scene.sizes.clip(1))
+            rows = rows[np.random.default_rng(0).random(len(rows)) < chances[scene.labels[rows]]]
+        xy = self.to_xy(scene.coordinates[rows])
+        shown = np.isfinite(xy[:, 0])
+        return xy[shown], rows[shown]
+
+    @cached_property
+    def is_stray(self) -> Bools:
+        """Which of the `centers` lie in another cluster: in one of its polygons, or among its points."""
+        xy, rows = self.sample
+        own, stray = self.scene.centered, np.zeros(len(self.centers), dtype=bool)
+        if len(xy) > _N_AROUND:
+            around = KDTree(xy, balanced_tree=False).query(np.nan_to_num(self.centers), _N_AROUND)[1]
+            stray = (self.scene.labels[rows[around]] != own[:, np.newaxis]).all(axis=1)
+        if len(self.shape_rows):
+            areas = self.polygon_shapes[0]
+            polygon, center = shapely.STRtree(shapely.points(self.centers)).query(areas.fills, "contains")
+            stray[center] = areas.cluster[polygon] != own[center]
+        return stray & ~self.scene.is_at_place
+
+    def diameters_pt(self, weights: Floats) -> Floats:
+        """Marker sizes with areas in proportion to the weights, but for the least, which stay visible."""
+        heaviest, largest_pt, least_pt = self._weight_scale
+        return np.maximum(largest_pt * np.sqrt(np.nan_to_num(weights) / heaviest), least_pt)
+
+    @cached_property
+    def _weight_scale(self) -> tuple[float, float, float]:
+        """The greatest weight, its marker's diameter, and the least diameter."""
+        assert self.scene.weights is not None
+        shown = np.nan_to_num(self.scene.weights[self.point_rows])
+        usual_pt = marker_diameter_pt(len(shown))
+        # The heaviest is as large as it can be without the markers together using far more ink than usual.
+        largest_pt = min(22.0, 1.5 * usual_pt * np.sqrt(shown.max() / shown.mean())) if shown.any() else 0.0
+        return shown.max() or 1, largest_pt, min(1.5, usual_pt / 2)
+
+    def key_weights(self, most_pt: float) -> Floats:
+        """Round weights for a legend, with markers of up to this size; none unless size shows weight."""
+        weights = self.scene.weights
+        if not self.options.size_by_weight or weights is None or not (heaviest := np.nanmax(weights)) > 0:
+            return np.empty(0)
+        rounds = np.outer(10 ** (np.floor(np.log10(heaviest)) - np.arange(3)), [5, 2, 1]).ravel()
+        return rounds[(rounds <= heaviest) & (self.diameters_pt(rounds) <= most_pt)][[0, 2]]
+
+    @cached_property
+    def polygon_shapes(self) -> tuple[Areas, Ints]:
+        """The polygons of a polygon layer, and the row of each."""
+        polygons, owner = single_parts(self._shapes_deg, 2, copy=False)
+        rows = self.shape_rows[owner]
+        return self._areas(polygons, self.scene.labels[rows]), rows
+
+    def line_shapes(self) -> tuple[Geometries, Ints]:
+        """The lines of a line layer, and the row of each."""
+        lines, owner = single_parts(self._shapes_deg, 1, copy=False)
+        return self.view.project(lines), self.shape_rows[owner]
+
+    @cached_property
+    def _hulls_deg(self) -> tuple[Geometries, Ints]:
+        scene, wanted = self.scene, self.options.hulls
+        if wanted is True or (isinstance(wanted, str) and wanted.lower() in ("convex", "concave")):
+            vertices, owner = outline_places(self._shapes_deg)
+            lon, lat = np.vstack([scene.coordinates, vertices]).T
+            labels = np.concatenate([scene.labels, scene.labels[self.shape_rows[owner]]])
+            wanted = shapes.hulls(lon, lat, labels, geod=scene.geod, concave=str(wanted).lower() == "concave")
+        return self._read_table(wanted, "hulls", "True, 'concave'")
+
+    @cached_property
+    def _territories_deg(self) -> tuple[Geometries, Ints]:
+        scene, wanted = self.scene, self.options.territories
+        if wanted is True or self._clip in CLIP_NAMES:
+            clip = self._clip if self._clip in ("data", "countries") else self.view.clip_region
+            lon, lat = scene.coordinates.T
+            wanted = shapes.cluster_territories(
+                lon, lat, scene.labels, geod=scene.geod, centers=scene.centers, shapes=scene.shapes, clip=clip
+            )
+            if self._clip == "land" and self.view.span_deg >= LEAST_COAST_SPAN_DEG:
+                # The basemap's own land is used, so that the two coasts agree.
+                land = natural_earth("land", self.view.detail)
+                if self.view.detail == "fine":
+                    land = reaching(land, scene.coordinates[scene.clustered], scene.geod)
+                return clip_polygons(wanted.geometry.to_numpy(), land), wanted["cluster"].to_numpy()
+        return self._read_table(wanted, "territories", "True, 'land', 'data', 'countries'")
+
+    @property
+    def _clip(self) -> str | None:
+        return self.options.territories.lower() if isinstance(self.options.territories, str) else None
+
+    @cached_property
+    def is_choropleth(self) -> bool:
+        """Whether the clustered rows are all polygons, so that their territories need only outlines."""
+        shapes = self.scene.shapes
+        return shapes is not None and bool((shapely.area(shapes[self.scene.clustered]) > 0).all())
+
+    @cached_property
+    def rejected(self) -> Floats:
+        """Where the candidate sites that weren't chosen are."""
+        return self.to_xy(np.empty((0, 2)) if self.scene.rejected is None else self.scene.rejected)
+
+    def network(self) -> Geometries:
+        """The lines of the road network."""
+        lines = np.empty(0, dtype=object) if self.scene.network is None else self.scene.network
+        return lines if self.scene.planar else self.view.project(cut_at_seams(shapely.force_2d(lines)))
+
+    def credits(self, basemap_credit: str) -> list[str]:
+        """The sources of the basemap and of the network. One that supplies both is named once."""
+        network_credit = None if self.scene.network is None else self.scene.network_credit
+        credits = [f"Basemap: {basemap_credit}"] if basemap_credit else []
+        if network_credit and network_credit not in basemap_credit:
+            credits.append(f"{NETWORK}: {network_credit}")
+        return credits
+
+    @property
+    def hulls(self) -> Areas:
+        """The hulls that the options ask for."""
+        return self._areas(*self._hulls_deg)
+
+    @cached_property
+    def territories(self) -> Areas:
+        """The territories that the options ask for."""
+        return self._areas(*self._territories_deg)
+
+    def _read_table(self, table: Any, keyword: str, choices: str) -> tuple[Geometries, Ints]:
+        is_table = isinstance(table, geopandas.GeoDataFrame) and "cluster" in table
+        if not is_table or not table["cluster"].isin(range(len(self.scene.centers))).all():
+            raise InputError(
+                f"{option(keyword)} must be {choices} or a GeoDataFrame of these clusters' polygons."
+            )
+        table = table[table.geometry.to_numpy().astype(bool)]
+        return layer_in_degrees(table, keyword), table["cluster"].to_numpy(np.intp)
+
+    def _areas(self, polygons: Geometries, cluster: Ints) -> Areas:
+        polygons, owner = single_parts(polygons, 2, copy=False)
+        fills = self.view.project(polygons)
+        # An outline is projected by itself only where the view, 180° or a pole cuts its polygon.
+        at_seam = (np.abs(shapely.bounds(polygons)) >= [180, 90, 180, 90]).any(axis=1)
+        is_cut = (
+            at_seam
+            | ~self.view.covers(polygons)
+            | (shapely.get_type_id(fills) != shapely.GeometryType.POLYGON)
+        )
+        edges = shapely.boundary(fills)
+        edges[is_cut] = self.view.project(true_edges(polygons[is_cut]))
+        return Areas(fills, edges, cluster[owner].clip(-1))
+
+    def spokes(self) -> tuple[Geometries, Ints]:
+        """The geodesics from points to their centres, and the cluster of each."""
+        scene = self.scene
+        rows = scene.located[np.isin(scene.labels[scene.located], scene.centered)]
+        lines, link = self.links(scene.coordinates[rows], scene.centers[scene.labels[rows]], "spokes")
+        return lines, scene.labels[rows[link]]
+
+    def links(self, starts: Floats, ends: Floats, noun: str) -> tuple[Geometries, Ints]:
+        """The shortest lines between pairs of places, and the pair of each."""
+        pairs = np.flatnonzero((starts != ends).any(axis=1) & np.isfinite(starts + ends).all(axis=1))
+        if len(pairs) > MOST_LINKS:
+            notice(f"The map shows a sample of {MOST_LINKS:,} of the {len(pairs):,} {noun}.")
+            pairs = np.random.default_rng(0).choice(pairs, MOST_LINKS, replace=False)
+        if self.scene.planar or not len(pairs):
+            return shapely.linestrings(np.stack([starts[pairs], ends[pairs]], axis=1)), pairs
+        lonlat, pair = geodesics(starts[pairs], ends[pairs], self.scene.geod, self.view.span_deg / 3_000)
+        lonlat[:, 0] = wrap_longitudes(lonlat[:, 0])
+        lines, pair = split_lines(lonlat, pair)
+        return self.view.project(lines), pairs[pair]
+
+    @cached_property
+    def insets(self) -> list["MapContent"]:
+        """Views of the poles that have a centre near them, since a world map smears those into lines."""
+        if self.scene.planar or self.options.projection is not None or self.view.kind != "world":
+            return []
+        lat = self.scene.centers[:, 1]
+        return [self.at_pole(side) for side in (1, -1) if (side * lat > _INSET_LAT).any()]
+
+    def at_pole(self, side: int) -> "MapContent":
+        """The same map, seen from over the north (1) or south (-1) pole."""
+        polar = replace(self, fixed_view=polar_view(side, _POLAR_RADIUS_DEG))
+        polar.colors = self.colors
+        return polar
+
+    @property
+    def is_round(self) -> bool:
+        """Whether the map is a polar view, with labels all round it."""
+        return not self.scene.planar and self.view.kind == "polar"
+
+    @property
+    def title_pad_pt(self) -> float:
+        """How far above the frame a title stands."""
+        return 20 if self.is_round else 9
+
+    def reframed(self, view: View) -> "MapContent":
+        """The same map, in another frame of the same projection."""
+        content = copy(self)
+        content.view = view
+        return content

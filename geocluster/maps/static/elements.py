@@ -1,0 +1,175 @@
+"""The elements of a static map besides its data: frame, basemap, graticule, titles, credit and scale bar."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.path import Path
+from matplotlib.patheffects import withStroke
+
+from geocluster.arrays import Floats
+from geocluster.maps import style
+from geocluster.maps.basemap import choose_basemap
+from geocluster.maps.content import MapContent
+from geocluster.maps.graticule import graticule
+from geocluster.maps.options import is_set
+from geocluster.maps.static.paths import draw_paths
+from geocluster.maps.text import annotate, set_title, text_size_pt, wrapped
+from geocluster.maps.tiles import read_tiles, tile_image
+from geocluster.maps.view import View
+from geocluster.sphere.parts import single_parts
+
+_POINTS_PER_GRID_LINE = 80
+_CREDIT_PT = 6.0
+
+
+def draw_frame(ax: Any, view: View) -> None:
+    """Set the extent in projected units: cartopy's `set_extent` fails at the poles and across 180°."""
+    west, south, east, north = view.outline.bounds
+    ax.set_xlim(west, east)
+    ax.set_ylim(south, north)
+    if view.kind == "polar":
+        ax.set_boundary(Path(shapely.get_coordinates(view.outline), closed=True), transform=ax.transData)
+    ax.spines["geo"].set(edgecolor=style.MUTED, linewidth=0.6)
+
+
+def draw_basemap(ax: Any, content: MapContent) -> str:
+    """Draw what lies under the data, and return whom to credit for it."""
+    basemap, view = choose_basemap(content, max(ax.bbox.size) * 72 / ax.figure.dpi), content.view
+    ax.set_facecolor(basemap.color)
+    credit = basemap.credit
+    if is_set(content.options.tiles):
+        tiles = read_tiles(content.options.tiles)
+        west, south, east, north = view.outline.bounds
+        # Cartopy's own imshow would warp the image a second time.
+        Axes.imshow(ax, tile_image(tiles, view), extent=(west, east, south, north), origin="lower", zorder=0)
+        credit = ", ".join(dict.fromkeys(filter(None, [tiles.credit, credit])))
+    # Clipping to the world's oval is slow, and needed only under tiles, where a new extent redraws nothing.
+    is_clipped = view.kind != "world" or is_set(content.options.tiles)
+    for layer in basemap.layers:
+        settings: dict[str, Any] = {"zorder": style.Z_BASEMAP, "gid": layer.name, "clip_on": is_clipped}
+        if layer.dimension:
+            draw_paths(
+                ax,
+                layer.geometries,
+                [layer.color],
+                filled=layer.dimension == 2,
+                linewidths=layer.width_pt,
+                **settings,
+            )
+        else:
+            xy = shapely.get_coordinates(single_parts(layer.geometries, 0)[0])
+            ax.plot(
+                *xy.T, "s", ms=layer.width_pt, mew=0, color=layer.color, transform=ax.transData, **settings
+            )
+    return credit
+
+
+def draw_graticule(ax: Axes, view: View, width_pt: float) -> None:
+    """Draw meridians and parallels, and label those that have room, on a map about `width_pt` wide."""
+    points_per_unit = width_pt / view.extent[0]
+    lines, labels = graticule(view, view.extent.max() * points_per_unit / _POINTS_PER_GRID_LINE)
+    draw_paths(
+        ax,
+        lines,
+        [style.GRID],
+        filled=False,
+        linewidths=0.35,
+        alpha=0.4,
+        zorder=style.Z_GRID,
+        gid="graticule",
+    )
+    size_pt = style.SMALL_PT if width_pt > 250 else 6.0
+    taken: list[tuple[Floats, Floats]] = []
+    for label in labels:
+        half = np.array([0.31 * len(label.text), 0.5]) * size_pt
+        offset = label.outward * (3 + half) / (np.abs(label.outward).max() or 1) ** 0.5
+        middle = label.xy * points_per_unit + offset
+        if any((np.abs(middle - other) < half + other_half + 1).all() for other, other_half in taken):
+            continue
+        taken.append((middle, half))
+        annotate(ax, label.text, label.xy, offset, size_pt, gid="graticule label", zorder=style.Z_LINES)
+
+
+def draw_titles(ax: Axes, content: MapContent, width_pt: float) -> None:
+    """Put the title and the subtitle above the map, in lines no wider than `width_pt`."""
+    pad_pt = content.title_pad_pt
+    if content.options.subtitle:
+        text = wrapped(content.options.subtitle, style.TEXT_PT, width_pt)
+        settings: dict[str, Any] = {"transform": ax.transAxes, "va": "bottom", "gid": "subtitle"}
+        annotate(ax, text, (0.5, 1), (0, pad_pt - 3), style.TEXT_PT, **settings)
+        pad_pt += text_size_pt(text, style.TEXT_PT)[1] + 4
+    set_title(ax, content.options.title, pad_pt=pad_pt, width_pt=width_pt)
+
+
+def draw_credit(ax: Axes, content: MapContent, basemap: str, width_pt: float) -> float:
+    """Name the sources and, if there is room, the projection. Return how far below the frame that reaches."""
+    names = {"world": "Equal Earth projection", "custom": ""}
+    projection = (
+        ""
+        if content.scene.planar
+        else names.get(content.view.kind, "Lambert azimuthal equal-area projection")
+    )
+    sources = " · ".join(filter(None, [projection if width_pt > 230 else "", *content.credits(basemap)]))
+    text = wrapped("\n".join(map(str, filter(None, [content.options.credit, sources]))), _CREDIT_PT, width_pt)
+    drop_pt = 20 if content.is_round else 17
+    settings: dict[str, Any] = {"transform": ax.transAxes, "ha": "right", "va": "top", "gid": "credit"}
+    annotate(ax, text, (1, 0), (0, -drop_pt), _CREDIT_PT, **settings)
+    return drop_pt + text_size_pt(text, _CREDIT_PT)[1]
+
+
+def draw_scale_bar(ax: Axes, content: MapContent) -> None:
+    """Draw a scale bar in the corner with the least data, unless no one scale is true."""
+    view = content.view
+    metres_per_unit = view.true_scale(content.scene.geod)
+    if metres_per_unit is None or not (view.is_rectangle or view.kind == "polar"):
+        return
+    longest_m = view.extent[0] * metres_per_unit * (0.22 if view.is_rectangle else 0.17)
+    decade = 10 ** np.floor(np.log10(longest_m))
+    length_m = max(step * decade for step in (1, 2, 5) if step * decade <= longest_m)
+    length = length_m / metres_per_unit
+    inset = 0.03 * view.extent.max()
+    west, south, east, north = view.outline.bounds
+    x, y = west, south - inset / 2
+    if view.is_rectangle:
+        corners = [
+            (x, y) for y in (south + inset, north - 2 * inset) for x in (west + inset, east - inset - length)
+        ]
+        data = np.vstack(
+            [
+                content.points,
+                content.rejected,
+                content.centers,
+                shapely.get_coordinates(content.polygon_shapes[0].edges),
+            ]
+        )
+        covered = [
+            (
+                (np.abs(data[:, 0] - x - length / 2) < (length + inset) / 2)
+                & (np.abs(data[:, 1] - y - inset / 2) < inset)
+            ).sum()
+            for x, y in corners
+        ]
+        x, y = corners[int(np.argmin(covered))]
+    settings: dict[str, Any] = {"color": style.INK, "zorder": style.Z_LABELS}
+    ends = [x, x, x + length, x + length], [y + inset / 4, y, y, y + inset / 4]
+    line = ax.plot(*ends, lw=0.9, transform=ax.transData, clip_on=False, gid="scale bar", **settings)[0]
+    line.set_path_effects([withStroke(linewidth=2.2, foreground="white", joinstyle="round")])
+    text = f"{length_m / 1000:,g} km" if length_m >= 1000 else f"{length_m:g} m"
+    # On a small map the text is wider than the bar, and would stick out of the frame.
+    spare_pt = (
+        text_size_pt(text, style.SMALL_PT)[0] - length / view.extent[0] * ax.bbox.width * 72 / ax.figure.dpi
+    )
+    shift_pt = np.copysign(max(spare_pt, 0) / 2, (west + east) / 2 - x)
+    annotate(
+        ax,
+        text,
+        (x + length / 2, y),
+        (shift_pt, 3),
+        style.SMALL_PT,
+        2.2,
+        va="bottom",
+        gid="scale",
+        **settings,
+    )
