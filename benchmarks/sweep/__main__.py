@@ -1,6 +1,6 @@
-"""Time every job beside its peer, and print the worst first.
+"""Time every job beside the fastest of its peers, and print the worst first.
 
-Each job has a process of its own, so that a peer can be stopped. Run `geocluster compile` first.
+Each contender has a process of its own, so that a slow one can be stopped. Run `geocluster compile` first.
 """
 
 import argparse
@@ -12,8 +12,9 @@ import statistics
 import sys
 import tempfile
 import warnings
-from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.measure import print_header, print_row, timed, usage
 from benchmarks.sweep import commands, fits, formats, pictures, planning
@@ -21,96 +22,104 @@ from benchmarks.sweep import commands, fits, formats, pictures, planning
 JOBS = [*fits.JOBS, *planning.JOBS, *formats.JOBS, *pictures.JOBS, *commands.JOBS]
 GROWTH = 10
 LONGEST_REPEATED_S = 3
+NOBODY_WAITS_S = 0.25
+LOOSEST_PEER = 1.1  # A peer with this much more loss than another has not done the same job.
 
 
 class Run(NamedTuple):
     seconds: float
-    megabytes: float
-    verdict: str = ""
+    megabytes: float | None = None  # A peer that was stopped has none.
+    loss: float | None = None
+    labels: Any = None
+    peers: tuple[str, ...] = ()
 
 
-def measure(call):
-    """Return a Run and the result. Watching memory slows a call, so a short one is timed again."""
-    seconds, megabytes, result = usage(call)
-    if seconds < LONGEST_REPEATED_S:
-        seconds = timed(call, repeats=max(1, min(9, int(1 / seconds))))[0]
-    return Run(seconds, megabytes), result
-
-
-def work(job, folder, with_growth, pipe):
-    """Send our runs at every size, and then the peer's, each after word that it has begun."""
+def work(job, n, peer, folder, pipe):
+    """Send word that a contender has begun, and then its run. With no `peer`, it is geocluster."""
     os.chdir(folder)
     logging.getLogger("geocluster").setLevel(logging.ERROR)
     warnings.simplefilter("ignore")
-    prepare, ours, results = cache(job.prepare), {}, {}
-    prepare(job.sizes[0]).ours()
-    for n in sorted({*job.sizes, *(GROWTH * n for n in job.sizes if with_growth)}):
-        ours[n], results[n] = measure(prepare(n).ours)
-    pipe.send(ours)
-    for n in job.sizes:
-        if n == job.sizes[0] and job.peer == "fast_hdbscan":
-            prepare(n).peer()  # It compiles for a minute or two.
-        run, result = measure(lambda n=n: (pipe.send("begun"), prepare(n).peer())[1])
-        pipe.send("judging")
-        pipe.send(run._replace(verdict=prepare(n).judge(results[n], result)))
+
+    def contender(contest):
+        return contest.ours if peer is None else contest.peers[peer]
+
+    contender(job.prepare(job.warm_up_size))()
+    call = contender(contest := job.prepare(n))
+    pipe.send("begun")
+    seconds, megabytes, result = usage(call)
+    pipe.send("ended")
+    if seconds < LONGEST_REPEATED_S:  # Watching memory slows a call, so a short one is timed again.
+        seconds = timed(call, repeats=max(1, min(9, int(1 / seconds))))[0]
+    loss, labels = contest.loss and float(contest.loss(result)), result if contest.gives_labels else None
+    pipe.send(Run(seconds, megabytes, loss, labels, tuple(contest.peers)))
 
 
-def contest(job, with_growth, patience_s):
-    """Return our runs and the peer's, by size. A peer that was stopped has none from that size on."""
-    context, peers = multiprocessing.get_context("fork"), {}
+def run(job, n, peer=None, patience_s=None):
+    """One contender's run. One that is stopped counts as having taken `patience_s`."""
+    context = multiprocessing.get_context("fork")
     inbox, outbox = context.Pipe(duplex=False)
     with tempfile.TemporaryDirectory() as folder:
-        (process := context.Process(target=work, args=(job, folder, with_growth, outbox))).start()
+        (process := context.Process(target=work, args=(job, n, peer, folder, outbox))).start()
         outbox.close()
-        ours, message = inbox.recv(), None
-        while len(peers) < len(job.sizes) and inbox.poll(patience_s if message == "begun" else None):
-            if isinstance(message := inbox.recv(), Run):
-                peers[job.sizes[len(peers)]] = message
+        inbox.recv()
+        found = inbox.recv() and inbox.recv() if inbox.poll(patience_s) else Run(patience_s)
         process.kill()
         process.join()
-    return ours, peers
+    return found
 
 
-def rows_of(job, with_growth, patience_s):
-    """Yield each size's ratio and cells. A stopped peer counts as having taken `patience_s`."""
-    ours, peers = contest(job, with_growth, patience_s)
-    for n in job.sizes:
-        own, peer = ours[n], peers.get(n)
-        ratio = (peer.seconds if peer else patience_s) / own.seconds
-        yield (
-            ratio,
-            (
-                f"{job.name}, {n:,}",
-                job.interface,
-                job.peer,
-                f"{own.seconds:.2g}" if own.seconds < 10 else f"{own.seconds:.0f}",
-                f"{'' if peer else 'over '}{ratio:.{0 if ratio >= 10 else 1 if ratio >= 1 else 2}f}x",
-                f"{ours[GROWTH * n].seconds / own.seconds:.1f}" if with_growth else "",
-                f"{own.megabytes:.0f}" + (f" / {peer.megabytes:.0f}" if peer else ""),
-                peer.verdict if peer else "",
-            ),
-        )
+def fastest_peer(job, n, names, patience_s):
+    """The name and run of the fastest peer whose result is about as good as any peer's."""
+    runs = {name: run(job, n, name, patience_s) for name in names}
+    least = min((each.loss for each in runs.values() if each.loss is not None), default=0)
+    fair = {name: each for name, each in runs.items() if (each.loss or 0) <= LOOSEST_PEER * least}
+    return min(fair.items(), key=lambda item: item[1].seconds)
+
+
+def quality(ours, peer):
+    if peer.labels is not None:
+        return f"Rand index {adjusted_rand_score(ours.labels, peer.labels):.3f}"
+    return "" if peer.loss is None else f"{ours.loss / peer.loss:.3f} of its loss"
+
+
+def row_of(job, n, with_growth, patience_s):
+    """Return whether anyone waits, the ratio of the times, and the row's cells."""
+    ours = run(job, n)
+    name, peer = fastest_peer(job, n, ours.peers, patience_s)
+    ratio, is_stopped = peer.seconds / ours.seconds, peer.megabytes is None
+    cells = (
+        f"{job.name}, {n:,}",
+        job.interface,
+        name,
+        f"{ours.seconds:.2g}" if ours.seconds < 10 else f"{ours.seconds:.0f}",
+        f"{'over ' * is_stopped}{ratio:.{0 if ratio >= 10 else 1 if ratio >= 1 else 2}f}x",
+        *([f"{run(job, GROWTH * n).seconds / ours.seconds:.1f}"] if with_growth else []),
+        f"{ours.megabytes:.0f}" + ("" if is_stopped else f" / {peer.megabytes:.0f}"),
+        quality(ours, peer),
+    )
+    print(*cells, sep=" | ", file=sys.stderr, flush=True)
+    return max(ours.seconds, peer.seconds) >= NOBODY_WAITS_S, ratio, cells
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="run only the jobs whose names match this")
     parser.add_argument("--patience", type=float, default=30, help="seconds after which a peer is stopped")
-    parser.add_argument("--no-growth", action="store_true", help="skip the runs at ten times the size")
-    options, rows = parser.parse_args(), []
-    for job in JOBS:
-        if re.search(options.pattern, job.name, re.IGNORECASE):
-            for row in rows_of(job, not options.no_growth, options.patience):
-                print(*row[1], sep=" | ", file=sys.stderr, flush=True)
-                rows.append(row)
-    if not rows:
+    parser.add_argument("--growth", action="store_true", help="also time geocluster at ten times the size")
+    options = parser.parse_args()
+    jobs = [job for job in JOBS if re.search(options.pattern, job.name, re.IGNORECASE)]
+    if not jobs:
         parser.error("no job matches")
-    print_header("Job, rows", "Through", "Peer", "Seconds", "Speed", "Growth", "MB, ours / its", "Quality")
-    for _, cells in sorted(rows):
-        print_row(*cells)
-    ratios = [ratio for ratio, _ in rows]
-    mean, n_slower = statistics.geometric_mean(ratios), sum(ratio < 1 for ratio in ratios)
-    print(f"\nThe geometric mean is {mean:.1f}x, and {n_slower} of the {len(rows)} rows are under 1x.")
+    rows = sorted(row_of(job, n, options.growth, options.patience) for job in jobs for n in job.sizes)
+    titles = "Job, rows", "Through", "Fastest peer", "Seconds", "Speed", *["Growth"] * options.growth
+    for is_counted, heading in ((True, "Someone waits:"), (False, "Nobody waits, so these aren't counted:")):
+        print(f"\n{heading}")
+        print_header(*titles, "MB, ours / its", "Quality")
+        for cells in (cells for waits, _, cells in rows if waits == is_counted):
+            print_row(*cells)
+    if ratios := [ratio for waits, ratio, _ in rows if waits]:
+        mean, n_slower = statistics.geometric_mean(ratios), sum(ratio < 1 for ratio in ratios)
+        print(f"\nThe geometric mean is {mean:.1f}x, and {n_slower} of the {len(ratios)} rows are under 1x.")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ import geopandas, numpy as np
 def unit_vectors(layer):
     lon, lat = np.radians(layer.geometry.x), np.radians(layer.geometry.y)
     return np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
-rows = geopandas.read_file(sys.argv[1])
+rows = geopandas.read_file(sys.argv[1], use_arrow=True)
 vectors = unit_vectors(rows)
 """
 KMEANS = """
@@ -24,8 +24,8 @@ from sklearn.cluster import KMeans
 rows["cluster"] = KMeans(12, random_state=0).fit_predict(vectors)
 """
 DBSCAN = """
-from sklearn.cluster import DBSCAN
-rows["cluster"] = DBSCAN(50 / 6371).fit_predict(vectors)
+from dbscan import DBSCAN
+rows["cluster"] = DBSCAN(vectors, 50 / 6371, 5)[0]
 """
 BALANCED = """
 from k_means_constrained import KMeansConstrained
@@ -43,14 +43,16 @@ for k in range(2, 21):
     print(k, metrics.silhouette_score(vectors, labels, sample_size=5000, random_state=0))
 """
 WRITE = """
-rows.to_file("out.gpkg")
+rows.to_file("out.gpkg", use_arrow=True)
 """
 MAP = """
 import cartopy.crs as ccrs, matplotlib.pyplot as plt
 ax = plt.figure(figsize=(10, 6), dpi=200).add_subplot(projection=ccrs.EqualEarth())
 ax.set_global()
 ax.add_geometries(geopandas.read_file("land.fgb").geometry, ccrs.PlateCarree(), facecolor="wheat")
-ax.scatter(rows.geometry.x, rows.geometry.y, 2, rows["cluster"], zorder=2, transform=ccrs.PlateCarree())
+x, y, _ = ax.projection.transform_points(ccrs.PlateCarree(), rows.geometry.x.values, rows.geometry.y.values).T
+for members in rows.groupby("cluster").indices.values():
+    ax.plot(x[members], y[members], "o", markersize=1.4, markeredgewidth=0, zorder=2)
 plt.savefig("map.png")
 """
 
@@ -68,17 +70,17 @@ def command(n, words, steps, extension=".gpkg"):
     if verb == "map":
         geo.cluster(stores(n), 12).save(fresh(source))
     ours = partial(run, "-m", "geocluster", verb, source, *flags)
-    return Contest(ours, partial(run, "-c", READ + steps, source))
+    return Contest(ours, {"A script": partial(run, "-c", READ + steps, source)})
 
 
 def job(name, sizes, words, steps, **options):
-    return Job(name, "Command", "A script", sizes, partial(command, words=words, steps=steps, **options))
+    return Job(name, "Command", sizes, partial(command, words=words, steps=steps, **options))
 
 
 JOBS = [
     job("Shapefile to GeoPackage", (2000, 20_000), "run -k 12 -o out.gpkg", KMEANS + WRITE, extension=".shp"),
     job("Layer and map", (5000,), "run -k 12 -o out.gpkg --map map.png", KMEANS + WRITE + MAP),
-    job("Hot spots", (50_000,), "run --method dbscan --eps 50km -o out.gpkg", DBSCAN + WRITE),
+    job("DBSCAN", (50_000,), "run --method dbscan --eps 50km -o out.gpkg", DBSCAN + WRITE),
     job("Even territories", (5000,), "run -k 12 --balanced -o out.gpkg", BALANCED + WRITE),
     job("`choose-k`", (5000,), "choose-k", BEST_K),
     job("`assign`", (20_000,), "assign --to centers.gpkg -o out.gpkg", NEAREST + WRITE),

@@ -4,18 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.workloads import WGS84, lonlat_of, unit_vectors
 
 
 @dataclass(frozen=True)
 class Contest:
-    """Two ways to do one job. `judge` takes their two results, and words how ours compares."""
+    """Several ways to do one job. Their results are judged by `loss`, or as labels that should agree."""
 
     ours: Callable
-    peer: Callable
-    judge: Callable = lambda ours, peer: ""
+    peers: dict[str, Callable]
+    loss: Callable | None = None
+    gives_labels: bool = False
 
 
 @dataclass(frozen=True)
@@ -24,18 +24,9 @@ class Job:
 
     name: str
     interface: str
-    peer: str
     sizes: tuple[int, ...]
     prepare: Callable[[int], Contest]
-
-
-def loss_ratio(loss):
-    """A judge that divides our loss by the peer's, so that under 1 is better."""
-    return lambda ours, peer: f"{loss(ours) / loss(peer):.3f} of its loss"
-
-
-def agreement(ours, peer):
-    return f"Rand index {adjusted_rand_score(ours, peer):.3f}"
+    warm_up_size: int = 1000
 
 
 def label_loss(lonlat, weights=1):
@@ -46,4 +37,4 @@ def label_loss(lonlat, weights=1):
         means = lonlat_of(np.column_stack([np.bincount(labels, axis) for axis in vectors]))
         return (weights * WGS84.inv(*lonlat.T, *means[labels].T)[2] ** 2).sum()
 
-    return loss_ratio(loss)
+    return loss

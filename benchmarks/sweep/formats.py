@@ -5,6 +5,7 @@ from pathlib import Path
 
 import geopandas as gpd
 import pandas as pd
+import polars as pl
 import shapely
 
 import geocluster as geo
@@ -16,12 +17,27 @@ from geocluster.layers import open_layer
 K = 20
 # Each has a reader and a writer. Any other format goes through GDAL.
 PLAIN_IO = {
-    ".csv": (pd.read_csv, partial(pd.DataFrame.to_csv, index=False)),
-    ".xlsx": (pd.read_excel, partial(pd.DataFrame.to_excel, index=False)),
+    ".csv": (
+        lambda path: pl.read_csv(path).to_pandas(),
+        lambda rows, path: pl.from_pandas(rows).write_csv(path),
+    ),
+    ".xlsx": (
+        partial(pd.read_excel, engine="calamine"),
+        partial(pd.DataFrame.to_excel, index=False, engine="xlsxwriter"),
+    ),
     ".parquet": (gpd.read_parquet, gpd.GeoDataFrame.to_parquet),
     ".kml": (gpd.read_file, partial(gpd.GeoDataFrame.to_file, driver="KML")),
+    # An index would cost the peer time, and geocluster writes none, since it would reorder the rows.
+    ".fgb": (
+        partial(gpd.read_file, use_arrow=True),
+        partial(gpd.GeoDataFrame.to_file, use_arrow=True, SPATIAL_INDEX="NO"),
+    ),
 }
-GDAL_IO = gpd.read_file, gpd.GeoDataFrame.to_file
+GDAL_IO = read_layer, write_layer = (
+    partial(gpd.read_file, use_arrow=True),
+    partial(gpd.GeoDataFrame.to_file, use_arrow=True),
+)
+LIBRARIES = {".csv": "polars", ".xlsx": "calamine, XlsxWriter"}
 
 
 def stores(n, are_polygons=False):
@@ -59,7 +75,11 @@ def file_to_file(n, extension, are_polygons=False):
     source, (read, write) = save_stores(n, extension, are_polygons), PLAIN_IO.get(extension, GDAL_IO)
     return Contest(
         lambda: geo.cluster(source, K).save(fresh(f"ours{extension}")),
-        lambda: write(plain_cluster(read(source))[0], fresh(f"plain{extension}")),
+        {
+            f"{LIBRARIES.get(extension, 'geopandas')} and scikit-learn": lambda: write(
+                plain_cluster(read(source))[0], fresh(f"plain{extension}")
+            )
+        },
     )
 
 
@@ -67,53 +87,46 @@ def wkt_to_wkt(n):
     stores(n, are_polygons=True).to_csv(source := f"in{n}.csv", index=False)
 
     def plain():
-        rows = pd.read_csv(source)
+        rows = pl.read_csv(source).to_pandas()
         shapes = gpd.GeoDataFrame(geometry=shapely.from_wkt(rows["geometry"]))
-        rows.join(plain_cluster(shapes)[0][["cluster", "dist_m"]]).to_csv("plain.csv", index=False)
+        pl.from_pandas(rows.join(plain_cluster(shapes)[0][["cluster", "dist_m"]])).write_csv("plain.csv")
 
-    return Contest(lambda: geo.cluster(source, K).save(fresh("ours.csv")), plain)
+    return Contest(lambda: geo.cluster(source, K).save(fresh("ours.csv")), {"polars and scikit-learn": plain})
 
 
 def read_geojson(n, are_polygons=False):
     source = save_stores(n, ".geojson", are_polygons)
-    return Contest(lambda: len(open_layer(source).coordinates), lambda: len(gpd.read_file(source)))
+    return Contest(
+        lambda: len(open_layer(source).coordinates), {"geopandas": lambda: len(read_layer(source))}
+    )
 
 
 def reload(n):
     geo.cluster(stores(n), K).save_bundle(path := f"bundle{n}.gpkg")
 
     def plain():
-        rows = gpd.read_file(path, layer="clusters")
+        rows = read_layer(path, layer="clusters")
         return rows.groupby("cluster")["dist_m"].agg(["size", "mean", "max"])
 
-    return Contest(lambda: geo.load(path).centers, plain)
+    return Contest(lambda: geo.load(path).centers, {"geopandas": plain})
 
 
-def job(name, extension, sizes=(2000, 50_000), **options):
-    peer = f"{'pandas' if extension in ('.csv', '.xlsx') else 'geopandas'} and scikit-learn"
-    return Job(
-        f"{name} to {name}", "`cluster`", peer, sizes, partial(file_to_file, extension=extension, **options)
-    )
+def job(name, extension, n=200_000, **options):
+    return Job(f"{name} to {name}", "`cluster`", (n,), partial(file_to_file, extension=extension, **options))
 
 
 JOBS = [
     job("CSV", ".csv"),
-    job("Excel", ".xlsx", (1000, 10_000)),
-    job("Shapefile", ".shp", (2000, 20_000)),
+    job("Excel", ".xlsx", 20_000),
+    job("Shapefile", ".shp", 100_000),
     job("GeoPackage", ".gpkg"),
     job("FlatGeobuf", ".fgb"),
     job("Parquet", ".parquet"),
-    job("GeoJSON", ".geojson"),
-    job("KML", ".kml", (1000, 10_000)),
-    job("Polygons", ".gpkg", (2000, 20_000), are_polygons=True),
-    Job("Reading GeoJSON", "Function", "geopandas", (100_000,), read_geojson),
-    Job(
-        "Reading GeoJSON polygons",
-        "Function",
-        "geopandas",
-        (20_000,),
-        partial(read_geojson, are_polygons=True),
-    ),
-    Job("Polygons as WKT in CSV", "`cluster`", "pandas and scikit-learn", (2000, 20_000), wkt_to_wkt),
-    Job("Loading a bundle", "`load`", "geopandas", (2000, 20_000), reload),
+    job("GeoJSON", ".geojson", 100_000),
+    job("KML", ".kml", 20_000),
+    job("Polygons", ".gpkg", 50_000, are_polygons=True),
+    Job("Reading GeoJSON", "Function", (100_000,), read_geojson),
+    Job("Reading GeoJSON polygons", "Function", (50_000,), partial(read_geojson, are_polygons=True)),
+    Job("Polygons as WKT in CSV", "`cluster`", (50_000,), wkt_to_wkt),
+    Job("Loading a bundle", "`load`", (200_000,), reload),
 ]

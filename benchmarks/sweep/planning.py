@@ -8,9 +8,9 @@ import numpy as np
 import pygeoda
 import shapely
 from k_means_constrained import KMeansConstrained
-from libpysal.weights import Queen
 from scipy.optimize import LinearConstraint, milp
 from scipy.sparse import csr_array, eye, hstack, kron
+from scipy.spatial.distance import cdist
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics.pairwise import haversine_distances
 
@@ -18,19 +18,20 @@ import geocluster as geo
 from benchmarks import networks
 from benchmarks.limits import greedy_cover_size
 from benchmarks.regions import explained, synthetic
-from benchmarks.sweep.contest import Contest, Job, label_loss, loss_ratio
+from benchmarks.sweep.contest import Contest, Job, label_loss
 from benchmarks.sweep.fits import MEAN_RADIUS_M, frame, plain_kmeans
 from benchmarks.workloads import airfields, radians, unit_vectors
 from tests.support.textbook_sites import textbook_medians
 
-as_it_is = loss_ratio(float)
+CONSTRAINED = "k-means-constrained"
+MOST_ROUNDS = 20
 
 
 def balanced(n, **options):
     lonlat, k = airfields(n), 12
     peer = KMeansConstrained(k, size_min=n // k, size_max=-(-n // k), n_init=1, random_state=0)
     ours = partial(geo.KMeans(k, order="lonlat", balanced=True, **options).fit_predict, lonlat)
-    return Contest(ours, lambda: peer.fit_predict(unit_vectors(lonlat)), label_loss(lonlat))
+    return Contest(ours, {CONSTRAINED: lambda: peer.fit_predict(unit_vectors(lonlat))}, label_loss(lonlat))
 
 
 def capped(n):
@@ -39,7 +40,7 @@ def capped(n):
     peer = KMeansConstrained(k, size_max=most, n_init=1, random_state=0)
     return Contest(
         lambda: geo.cluster(rows, k, max_size=most).labels,
-        lambda: peer.fit_predict(unit_vectors(lonlat)),
+        {CONSTRAINED: lambda: peer.fit_predict(unit_vectors(lonlat))},
         label_loss(lonlat),
     )
 
@@ -49,38 +50,55 @@ def vans(n):
     rows[["kg", "m3"]] = loads = rng.uniform(1, 10, (n, 2))
     lonlat, most = rows[["lon", "lat"]].to_numpy(), 1.1 * loads.sum(axis=0) / k
 
-    def assigned():
-        """Rounding may overfill a van, but the integer program takes minutes."""
-        costs = plain_kmeans(lonlat, k).transform(unit_vectors(lonlat)) ** 2
+    def alternating():
+        """Assign by a linear program and move the centres, until that gains little. Rounding may overfill."""
+        vectors, centers, before = unit_vectors(lonlat), plain_kmeans(lonlat, k).cluster_centers_, np.inf
         limits = [
             LinearConstraint(kron(eye(n), np.ones((1, k))), 1, 1),
             LinearConstraint(kron(loads.T, eye(k)), ub=most.repeat(k)),
         ]
-        return milp(costs.ravel(), constraints=limits).x.reshape(n, k).argmax(axis=1)
+        for _ in range(MOST_ROUNDS):
+            found = milp(cdist(vectors, centers, "sqeuclidean").ravel(), constraints=limits)
+            shares = found.x.reshape(n, k)
+            centers = shares.T @ vectors / shares.sum(axis=0)[:, None]
+            if found.fun > 0.999 * before:
+                break
+            before = found.fun
+        return shares.argmax(axis=1)
 
     ours = partial(geo.cluster, rows, k, capacities={"kg": most[0], "m3": most[1]})
-    return Contest(lambda: ours().labels, assigned, label_loss(lonlat))
+    return Contest(
+        lambda: ours().labels, {"Linear programs in turn with means": alternating}, label_loss(lonlat)
+    )
 
 
 def radius(n):
     lonlat, model = airfields(n), geo.KMeans(None, order="lonlat", max_radius="300km")
     return Contest(
-        lambda: len(model.fit(lonlat).cluster_centers_), partial(greedy_cover_size, lonlat, 3e5), as_it_is
+        lambda: len(model.fit(lonlat).cluster_centers_),
+        {"Greedy set cover": partial(greedy_cover_size, lonlat, 3e5)},
+        float,
     )
 
 
-def regions(n, peer):
+def regions(n):
     (shapes, scores, _), names = synthetic(n), list("abcdef")
     layer = gpd.GeoDataFrame(scores, columns=names, geometry=shapes, crs=4326)
     return Contest(
         lambda: geo.cluster(layer, 20, method="regions", attributes=names, adjacency="queen").labels,
-        partial(peer, layer, scores, 20),
-        loss_ratio(lambda labels: 1 - explained(scores, labels)),
+        {
+            "pygeoda and Ward": partial(ward, layer, scores, 20),
+            "pygeoda's REDCAP": partial(redcap, layer, scores, 20),
+        },
+        lambda labels: 1 - explained(scores, labels),
     )
 
 
 def ward(layer, scores, k):
-    graph = Queen.from_dataframe(layer, use_index=False).sparse
+    weights = pygeoda.queen_weights(pygeoda.open(layer))
+    lists = [weights.get_neighbors(row) for row in range(len(layer))]
+    starts, neighbours = np.cumsum([0, *map(len, lists)]), np.concatenate(lists).astype(int)
+    graph = csr_array((np.ones(len(neighbours)), neighbours, starts), (len(layer),) * 2)
     return AgglomerativeClustering(k, connectivity=graph).fit_predict(scores)
 
 
@@ -100,8 +118,8 @@ def floored(n):
 
     return Contest(
         lambda: geo.cluster(layer, method="regions", **options).labels,
-        greedy,
-        lambda ours, peer: f"{len(set(ours))} regions to its {len(set(peer))}",
+        {"pygeoda's max-p": greedy},
+        lambda labels: 1 / len(set(labels)),
     )
 
 
@@ -114,7 +132,7 @@ def sites(n, peer, **options):
         return peer(MEAN_RADIUS_M * haversine_distances(*ends), rows["sales"].to_numpy(), 8)
 
     ours = partial(geo.cluster, rows, 8, method="sites", candidates=candidates, weight="sales", **options)
-    return Contest(lambda: ours().summary()["objective"], with_costs, as_it_is)
+    return Contest(lambda: ours().summary()["objective"], {"SciPy's `milp`": with_costs}, float)
 
 
 def least_travel(costs, weights, k):
@@ -123,7 +141,7 @@ def least_travel(costs, weights, k):
 
 def coverage(n):
     contest = sites(n, most_covered, goal="coverage", radius=1e6)
-    return Contest(contest.ours, contest.peer, loss_ratio(lambda covered: 1 / covered))
+    return Contest(contest.ours, contest.peers, lambda covered: 1 / covered)
 
 
 def most_covered(costs, weights, k):
@@ -144,28 +162,24 @@ def along_roads(n):
     ours = partial(geo.cluster, lonlat, 10, order="lonlat", method="kmedoids", network=streets)
     return Contest(
         lambda: ours().summary()["objective"],
-        lambda: kmedoids.fasterpam(networks.script(streets, lonlat, lonlat), 10, random_state=0).loss,
-        as_it_is,
+        {
+            "SciPy and FasterPAM": lambda: (
+                kmedoids.fasterpam(networks.script(streets, lonlat, lonlat), 10, random_state=0).loss
+            )
+        },
+        float,
     )
 
 
-CONSTRAINED = "k-means-constrained"
 JOBS = [
-    Job("Balanced, in pieces", "Estimator", CONSTRAINED, (1000, 20_000), partial(balanced, contiguous=False)),
-    Job("Balanced, contiguous", "Estimator", f"{CONSTRAINED}, in pieces", (1000, 20_000), balanced),
-    Job("`max_size`", "`cluster`", CONSTRAINED, (1000, 20_000), capped),
-    Job("Two capacities", "`cluster`", "k-means and a linear program", (300, 3000), vans),
-    Job("`max_radius`", "Estimator", "Greedy set cover", (1000, 10_000), radius),
-    Job("Regions", "`cluster`", "pygeoda's REDCAP", (500, 5000), partial(regions, peer=redcap)),
-    Job("Regions", "`cluster`", "libpysal and Ward", (500, 5000), partial(regions, peer=ward)),
-    Job("Regions with a floor", "`cluster`", "pygeoda's max-p", (500, 2000), floored),
-    Job(
-        "8 of 100 sites, by travel",
-        "`cluster`",
-        "SciPy's `milp`",
-        (300, 3000),
-        partial(sites, peer=least_travel),
-    ),
-    Job("8 of 100 sites, by coverage", "`cluster`", "SciPy's `milp`", (500, 50_000), coverage),
-    Job("k-medoids along roads", "`cluster`", "SciPy and FasterPAM", (100, 1000), along_roads),
+    Job("Balanced, in pieces", "Estimator", (1000, 20_000), partial(balanced, contiguous=False)),
+    Job("Balanced, contiguous", "Estimator", (1000, 20_000), balanced),
+    Job("`max_size`", "`cluster`", (1000, 20_000), capped),
+    Job("Two capacities", "`cluster`", (300, 3000), vans, 300),
+    Job("`max_radius`", "Estimator", (1000, 10_000), radius),
+    Job("Regions", "`cluster`", (500, 5000), regions, 500),
+    Job("Regions with a floor", "`cluster`", (500, 2000), floored, 500),
+    Job("8 of 100 sites, by travel", "`cluster`", (300, 3000), partial(sites, peer=least_travel), 100),
+    Job("8 of 100 sites, by coverage", "`cluster`", (500, 50_000), coverage, 100),
+    Job("k-medoids along roads", "`cluster`", (1000,), along_roads, 100),
 ]

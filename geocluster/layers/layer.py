@@ -112,6 +112,10 @@ class Layer:
         """This layer, with other `values` in one of its columns."""
         return replace(self, _added={**self._added, column: values})
 
+    def with_categories(self, names: Sequence[str]) -> "Layer":
+        """This layer, with those of these columns that it has declared to be categories."""
+        return replace(self, _contents=self._contents.with_categories(names))
+
     def without(self, names: Sequence[str]) -> "Layer":
         """This layer, less some of the input's own columns."""
         columns = {name: column for name, column in self._contents.columns.items() if name not in names}
