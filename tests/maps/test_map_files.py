@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import warnings
@@ -6,13 +7,15 @@ from io import BytesIO
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from PIL import Image
-from support.installed import require_japanese_font
+from support.installed import require_japanese_font, require_poppler
 from support.scenes import scatter, scene_of
 from support.web import serve
 
+import geocluster as geo
 from geocluster.errors import InputError
 from geocluster.maps import map_png, save_map
 
@@ -93,3 +96,31 @@ def test_a_map_on_another_datum_downloads_no_grid(tmp_path):
             assert requests == []
             run.communicate("\n")
     assert requests  # The user's own conversion still asks for the grid.
+
+
+def poppler(program, *arguments):
+    require_poppler()
+    return subprocess.run([program, *arguments], capture_output=True, check=True).stdout.decode()
+
+
+def test_a_pdf_has_real_text_in_truetype_fonts_and_an_image_for_dense_points(tmp_path):
+    scene = scene_of(scatter((10, 50), 3e3, 6_000), 2)
+    with matplotlib.rc_context({"pdf.fonttype": 3}):
+        save_map(scene, path := tmp_path / "map.pdf", title="Łódź Москва", dpi=50)
+    lines = poppler("pdftotext", path, "-").splitlines()
+    assert lines.count("Łódź Москва") == lines.count("1 km") == 1  # The scale's halo is not text.
+    assert all("CID TrueType" in font for font in poppler("pdffonts", path).splitlines()[2:])
+    assert " image " in poppler("pdfimages", "-list", path) and path.stat().st_size < 100_000
+
+
+def test_a_reports_text_mixes_scripts_in_their_own_order_and_is_never_markup(tmp_path):
+    require_japanese_font()
+    title, subtitle = "Sales Продажи 売上 المبيعات", "#panic() $a$ *b* = c // d \\ " + "W" * 70
+    result = geo.cluster(pd.DataFrame(TOWN.coordinates, columns=["lon", "lat"]), k=1)
+    result.save_report(path := tmp_path / "report.pdf", title=title, subtitle=subtitle)
+    page = poppler("pdftotext", "-bbox", "-l", "1", path, "-")
+    words = re.findall(r'xMin="(.+?)" yMin=".+?" xMax="(.+?)" yMax=".+?">(.+?)<', page)
+    shown = "".join(filter(str.isprintable, "".join(word for *_, word in words)))
+    # Poppler lists the letters as they stand from left to right, so Arabic comes out reversed.
+    assert "SalesПродажи売上" + "المبيعات"[::-1] + subtitle.replace(" ", "") in shown
+    assert max(float(right) for _, right, _ in words) < 551
