@@ -1,7 +1,6 @@
 """The report for a client. Its numbers are checked against pandas and pyproj, and its PDF by Poppler."""
 
 import re
-import shutil
 import subprocess
 from base64 import b64decode
 from html.parser import HTMLParser
@@ -15,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from support.command_line import DATA, geocluster, metres_to_centers, shops, succeed
+from support.installed import require_poppler
 from support.scenes import drawn
 
 import geocluster as geo
@@ -22,15 +22,14 @@ from geocluster.clustering.report import contents, tables
 from geocluster.clustering.report.cartography import Atlas
 from geocluster.clustering.report.document import CELL_GAP_PT, WIDTH_PT, Column, Table, plain, wrap
 from geocluster.maps import MapOptions, Scene, cluster_colors
-from geocluster.maps.labels import text_size_pt
-from geocluster.maps.sheet import Sheet
+from geocluster.maps.content import MapContent
+from geocluster.maps.text import text_size_pt
 
 TAGS = {
     *("html", "head", "meta", "link", "title", "style", "body", "header", "main", "h1", "h2", "p", "code"),
     *("dl", "dt", "dd", "div", "table", "thead", "tbody", "tr", "th", "td", "bdi", "span"),
     *("figure", "figcaption", "img", "b", "small"),
 }
-needs_poppler = pytest.mark.skipif(not shutil.which("pdftotext"), reason="Poppler reads the PDF.")
 
 
 class Page(HTMLParser):
@@ -82,6 +81,7 @@ def numbers(cells):
 
 
 def pdf_pages(path):
+    require_poppler()
     text = subprocess.run(["pdftotext", "-layout", path, "-"], capture_output=True, check=True).stdout
     return text.decode().split("\f")[:-1]
 
@@ -156,7 +156,6 @@ def test_rows_left_out_keep_their_weights_and_tell_nothing_else(report, few_smal
     assert "What sets each cluster apart" in page.images and "Secret" not in page.text
 
 
-@needs_poppler
 def test_sites_tell_of_rows_out_of_reach_and_keep_other_columns_private(report, few_small_maps, tmp_path):
     result = geo.cluster(rows := grid(), k=2, method="sites", goal="coverage", radius="90km")
     page = report(result)
@@ -235,7 +234,6 @@ def test_a_bundle_keeps_its_colours_its_costs_and_the_rows_with_no_route(report,
     assert max(numbers(page.table("Site")["Longest trip"])) == pytest.approx(longest, abs=0.005)
 
 
-@needs_poppler
 def test_names_stay_text(report, tmp_path):
     names = ["<script>alert(1)</script>", "$a^$ {{ 1+1 }}", "חיפה\u202e", "Long " * 70 + "name"]
     result = geo.cluster(grid().rename(columns={"sales": "<i>$s"}), k=4, weight="<i>$s", names=names)
@@ -250,7 +248,6 @@ def test_names_stay_text(report, tmp_path):
     assert b"/Type3" not in (tmp_path / "a.pdf").read_bytes()
 
 
-@needs_poppler
 def test_long_wide_tables_break_across_a4_pages(tmp_path, few_small_maps, monkeypatch):
     monkeypatch.setattr(tables, "_MOST_CLUSTERS", 70)
     ways = ["sum", "mean", "min", "max", "median"]
@@ -334,14 +331,14 @@ def test_a_column_of_notes_is_no_edit_of_the_sites(tmp_path):
 
 def test_a_small_map_stays_close_to_a_cluster_that_reaches_round_a_pole():
     places = [(-155, 20), (-165, 55), (160, 53), (-130, 50), (120, 80), (10, 85), (-60, 80)]
-    atlas = Atlas(Sheet(Scene(places, [0] * 7, [(-166, 60)]), MapOptions()), None)
+    atlas = Atlas(MapContent(Scene(places, [0] * 7, [(-166, 60)]), MapOptions()), None)
     (ax,) = atlas.close_up(0, np.arange(7)).axes
     assert np.ptp(ax.get_ylim()) < 1.2e7  # The world map is 17,000 km high.
 
 
 def test_a_small_map_has_its_scale_inside_and_no_edges_on_crowded_points():
     places = np.random.default_rng(0).uniform((0, 40), (14, 52), (1_000, 2))
-    atlas = Atlas(Sheet(Scene(places, [0] * 1_000, [(7, 46)]), MapOptions(basemap=False)), None)
+    atlas = Atlas(MapContent(Scene(places, [0] * 1_000, [(7, 46)]), MapOptions(basemap=False)), None)
     (ax,) = atlas.close_up(0, np.arange(1_000)).axes
     (scale,), (points,) = drawn(ax, "scale"), drawn(ax, "points")
     assert ax.bbox.padded(-4).count_contains(scale.get_window_extent().corners()) == 4

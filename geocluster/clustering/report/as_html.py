@@ -19,7 +19,7 @@ from geocluster.clustering.report.document import (
     Pictures,
     Table,
 )
-from geocluster.maps.rendering.canvas import figure_bytes
+from geocluster.maps.figures import figure_bytes
 from geocluster.maps.style import INK, MUTED
 
 _DPI = 192

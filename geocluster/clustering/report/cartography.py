@@ -13,11 +13,11 @@ from geocluster.arrays import Ints
 from geocluster.clustering.report.document import RULE, WIDTH_PT
 from geocluster.clustering.report.subject import Subject
 from geocluster.maps import MapOptions, Scene, style
+from geocluster.maps.content import MapContent
+from geocluster.maps.figures import offscreen_figure
 from geocluster.maps.framing import local_view
 from geocluster.maps.options import is_set
-from geocluster.maps.rendering.canvas import offscreen_figure
-from geocluster.maps.sheet import Sheet
-from geocluster.maps.static import surround, symbols
+from geocluster.maps.static import elements, symbols
 from geocluster.maps.static.composition import compose, new_axes, prepare
 from geocluster.maps.streets import Streets
 from geocluster.shapes.clipping import CLIP_NAMES, layer_in_degrees, read_clip
@@ -39,13 +39,13 @@ _OTHERS = "#c8ccd0"
 class Atlas:
     """`territories` has the area and the shape score of those that are drawn, if we made them."""
 
-    sheet: Sheet
+    content: MapContent
     territories: GeoDataFrame | None
 
     @cached_property
     def is_framed(self) -> bool:
         """Whether the territories lie within the map, and don't run on over a continent or the globe."""
-        view, borders = self.sheet.view, shapely.get_coordinates(self.sheet.options.territories.geometry)
+        view, borders = self.content.view, shapely.get_coordinates(self.content.options.territories.geometry)
         return view.kind == "local" and bool(view.holds(view.to_xy(borders)).all())
 
     @classmethod
@@ -61,17 +61,17 @@ class Atlas:
         options = subject.options(**options)
         colors = subject.colors(given.get("colors"))
         names = None if scene.names is None else subject.labels
-        sheet, _ = prepare(replace(scene, names=names, weight_name=subject.load_name), None, options)
-        sheet.colors = colors  # The option may know clusters by their full names.
-        return cls(sheet, territories)
+        content, _ = prepare(replace(scene, names=names, weight_name=subject.load_name), None, options)
+        content.colors = colors  # The option may know clusters by their full names.
+        return cls(content, territories)
 
     def overview(self) -> Figure:
         """The map of all the clusters."""
-        return cast(Figure, compose(self.sheet, new_axes(self.sheet, offscreen_figure, _MAP_IN)).figure)
+        return cast(Figure, compose(self.content, new_axes(self.content, offscreen_figure, _MAP_IN)).figure)
 
     def close_up(self, cluster: int, members: Ints) -> Figure:
         """A small map of one cluster's rows, among the others in grey."""
-        whole, options = self.sheet.scene, self.sheet.options
+        whole, options = self.content.scene, self.content.options
         own = members if whole.shapes is not None else _sample(members, _SAMPLED_ROWS)
         small = MapOptions(basemap=options.basemap, places=False if options.places == 0 else None)
         border = None
@@ -79,49 +79,51 @@ class Atlas:
             territory = options.territories.query("cluster == @cluster").assign(cluster=0)
             small = replace(small, territories=territory)
             border = shapely.get_coordinates(territory.geometry) if self.is_framed else None
-        sheet = Sheet(_part_of(whole, cluster, own), small, extra_places=border)
-        if not whole.planar and sheet.view.kind in ("world", "custom") and len(sheet.scene.centered):
+        content = MapContent(_part_of(whole, cluster, own), small, extra_places=border)
+        if not whole.planar and content.view.kind in ("world", "custom") and len(content.scene.centered):
             # A cluster that reaches round a pole spans most longitudes, but little of the world.
-            view = local_view(sheet.places, whole.centers[cluster]) or sheet.view
-            sheet = replace(sheet, fixed_view=view)
+            view = local_view(content.places, whole.centers[cluster]) or content.view
+            content = replace(content, fixed_view=view)
         figure = offscreen_figure(figsize=_SMALL_MAP_IN)
         ax = figure.add_axes((0, 0, 1, 1), aspect="equal", rasterization_zorder=style.Z_CENTERS)
         ax.xaxis.set_visible(False)
         ax.yaxis.set_visible(False)
         ax.spines[:].set(color=RULE, linewidth=0.8)
-        low, high = _frame(sheet)
+        low, high = _frame(content)
         ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
         if not whole.planar:
-            if sheet.view.kind == "local":
-                sheet.view = replace(sheet.view, outline=shapely.box(*low, *high))
-            self._add_surroundings(sheet)
-            surround.draw_basemap(ax, sheet)
+            if content.view.kind == "local":
+                content.view = replace(content.view, outline=shapely.box(*low, *high))
+            self._add_surroundings(content)
+            elements.draw_basemap(ax, content)
         if whole.shapes is None and not is_set(small.territories):
             others = _sample(whole.located, 5 * _SAMPLED_ROWS)
-            xy = sheet.to_xy(whole.coordinates[others[whole.labels[others] != cluster]])
+            xy = content.to_xy(whole.coordinates[others[whole.labels[others] != cluster]])
             xy = xy[((xy > low) & (xy < high)).all(axis=1)]
             size_pt = 0.5 * style.marker_diameter_pt(len(xy) + len(own))
             ax.plot(*xy.T, "o", ms=size_pt, mew=0, color=_OTHERS, zorder=style.Z_LINES)
-        sheet.colors = [self.sheet.colors[cluster], _OTHERS]
-        symbols.draw_data(ax, sheet)
+        content.colors = [self.content.colors[cluster], _OTHERS]
+        symbols.draw_data(ax, content)
         if not whole.planar:
-            surround.draw_scale_bar(ax, sheet)
-        symbols.draw_centers(ax, sheet)
+            elements.draw_scale_bar(ax, content)
+        symbols.draw_centers(ax, content)
         return figure
 
-    def _add_surroundings(self, sheet: Sheet) -> None:
+    def _add_surroundings(self, content: MapContent) -> None:
         """Give a small map just the roads, and the part of the user's basemap, that are in its view."""
-        window, roads = sheet.view.window, self.sheet.scene.network
+        window, roads = content.view.window, self.content.scene.network
         if roads is not None:
-            sheet.scene = replace(sheet.scene, network=roads[shapely.intersects(window, roads)])
-        if isinstance(streets := sheet.options.basemap, Streets):
-            sheet.options = replace(sheet.options, basemap=streets.as_read())
+            content.scene = replace(content.scene, network=roads[shapely.intersects(window, roads)])
+        if isinstance(streets := content.options.basemap, Streets):
+            content.options = replace(content.options, basemap=streets.as_read())
         if (own := self._own_basemap) is not None:
-            sheet.options = replace(sheet.options, basemap=own[shapely.intersects(window, own.to_numpy())])
+            content.options = replace(
+                content.options, basemap=own[shapely.intersects(window, own.to_numpy())]
+            )
 
     @cached_property
     def _own_basemap(self) -> GeoSeries | None:
-        given = self.sheet.options.basemap
+        given = self.content.options.basemap
         is_layer = isinstance(given, GeoDataFrame | GeoSeries)
         return GeoSeries(layer_in_degrees(given, "basemap"), crs=4326) if is_layer else None
 
@@ -173,12 +175,12 @@ def _part_of(scene: Scene, cluster: int, rows: Ints) -> Scene:
     )
 
 
-def _frame(sheet: Sheet) -> np.ndarray:
-    """The two corners of a frame that holds the sheet's data, and has the shape of a small map."""
-    if sheet.scene.planar or sheet.view.kind == "local":
-        xy = sheet.to_xy(sheet.places)
+def _frame(content: MapContent) -> np.ndarray:
+    """The two corners of a frame that holds the content's data, and has the shape of a small map."""
+    if content.scene.planar or content.view.kind == "local":
+        xy = content.to_xy(content.places)
         low, high = np.nanmin(xy, axis=0), np.nanmax(xy, axis=0)
     else:
-        low, high = np.reshape(sheet.view.outline.bounds, (2, 2))
-    scale = 1.16 * ((high - low) / _SMALL_MAP_IN).max() or (1 if sheet.scene.planar else 500)
+        low, high = np.reshape(content.view.outline.bounds, (2, 2))
+    scale = 1.16 * ((high - low) / _SMALL_MAP_IN).max() or (1 if content.scene.planar else 500)
     return (low + high) / 2 + np.outer([-0.5, 0.5], _SMALL_MAP_IN) * scale

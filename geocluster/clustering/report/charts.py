@@ -12,9 +12,10 @@ from geocluster.clustering.report.document import WIDTH_PT, Block, Heading, Para
 from geocluster.clustering.report.subject import Subject, capitalized
 from geocluster.clustering.result.charts import draw_gains, draw_profiles, draw_timeline
 from geocluster.maps import style
+from geocluster.maps.figures import offscreen_figure
 from geocluster.maps.labels import readable
 from geocluster.maps.plots.diagnostics import new_chart
-from geocluster.maps.rendering.canvas import offscreen_figure
+from geocluster.maps.text import name_ticks
 
 MOST_NAMED = 30
 MOST_PROFILE_COLUMNS = 10
@@ -54,8 +55,7 @@ def _bars(subject: Subject, values: Floats, measure: str, colors: list[str]) -> 
     if k <= MOST_NAMED:
         ax = new_chart(_axes(width_in, 0.9 + 0.19 * k), measure, "", None, counts_across=False)
         ax.barh(range(k), values, 0.68, color=colors[:k])
-        for tick in ax.set_yticks(range(k), subject.labels):
-            style.as_typed(tick.label1).set(fontsize=style.SMALL_PT, color=style.INK)
+        name_ticks(ax.yaxis, range(k), subject.labels, fontsize=style.SMALL_PT, color=style.INK)
         ax.tick_params(axis="y", length=0)
         ax.set_ylim(k - 0.4, -0.6)
     else:

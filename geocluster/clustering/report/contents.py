@@ -40,7 +40,7 @@ def gather(subject: Subject, options: dict[str, Any]) -> Document:
     credit, k = plain(options.pop("credit", ""), _LONGEST_TEXT), subject.outcome.n_clusters
     drawn = is_drawable(subject.rows) or options  # With no map, a map's options are refused.
     atlas = Atlas.of(subject, options | {"credit": credit}) if drawn else None
-    colors = atlas.sheet.colors if atlas else [ACCENT] * k
+    colors = atlas.content.colors if atlas else [ACCENT] * k
     blocks: list[Block] = [_key_figures(subject), Paragraph(" ".join(_findings(subject)))]
     if atlas:
         blocks.append(Pictures([Picture(atlas.overview(), f"Map of {subject.counted(k)}")]))
@@ -142,16 +142,16 @@ def _ranges(subject: Subject) -> list[str]:
 
 
 def _small_maps(subject: Subject, atlas: Atlas) -> list[Block]:
-    scene, totals, pictures = atlas.sheet.scene, subject.totals, []
+    scene, totals, pictures = atlas.content.scene, subject.totals, []
     labels = scene.labels[scene.located]
     for cluster in subject.heaviest(_MOST_SMALL_MAPS):
         if len(members := scene.located[labels == cluster]):
             facts = [count(totals.sizes[cluster], "row")]
             facts += [f"{subject.load_name} {readable(totals.weights[cluster])}"] * subject.is_weighted
-            figure, color = atlas.close_up(cluster, members), atlas.sheet.colors[cluster]
+            figure, color = atlas.close_up(cluster, members), atlas.content.colors[cluster]
             pictures.append(Picture(figure, subject.title(cluster), color, " · ".join(facts)))
     note = f"These are {subject.selection(_MOST_SMALL_MAPS)}. " * (len(totals.sizes) > _MOST_SMALL_MAPS)
-    note += "Each map has its own scale."
+    note = " ".join([f"{note}Each map has its own scale.", *atlas.content.credits("")])
     return [Heading(f"Each {subject.noun}"), Paragraph(note, is_note=True), Pictures(pictures, per_row=3)]
 
 

@@ -1,6 +1,5 @@
 """What a report is made of, whatever its format. Lengths are in typographic points."""
 
-import re
 import textwrap
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,15 +8,13 @@ from math import ceil
 from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
-from geocluster.maps.labels import text_size_pt
+from geocluster.maps.text import printable, text_size_pt
 
 WIDTH_PT = 504.0  # An A4 page has this much between margins of 16 mm.
 CELL_PT, CELL_GAP_PT, SWATCH_PT = 8.0, 10.0, 11.0
 ACCENT, RULE, SHADE = "#1b4f72", "#d5d9dd", "#f3f5f7"
 
 _WIDEST_CELL_PT = 130.0
-# These are control characters, halves of surrogate pairs, and marks that reverse the text after them.
-_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -117,7 +114,7 @@ def plain(value: object, most_letters: int = 200) -> str:
     >>> plain("North\\nEast"), plain("Llanfairpwllgwyngyll", 9)
     ('North East', 'Llanfair…')
     """
-    text = _UNPRINTABLE.sub(" ", str(value))
+    text = printable(value).replace("\n", " ")
     return text if len(text) <= most_letters else text[: most_letters - 1].rstrip() + "…"
 
 

@@ -116,6 +116,7 @@ class ClusterMap:
 
         rows, outcome, shapes = self.rows, self.outcome, self.rows.shapes
         require_drawable(rows)
+        network = outcome.costs and outcome.costs.network
         return Scene(
             (rows.compared() if rows.places is None else rows.places)[members],
             outcome.labels[members],
@@ -128,7 +129,8 @@ class ClusterMap:
             weight_name=rows.weight_name or "Weight",
             existing=np.flatnonzero(outcome.is_existing),
             rejected=self.rejected_sites(),
-            network=outcome.costs.network.lines() if outcome.costs and outcome.costs.network else None,
+            network=network and network.lines(),
+            network_credit=network and network.credit,
             noise_name=self._noise_name(),
             noun=self.noun,
             center_kind=self._center_kind(),
