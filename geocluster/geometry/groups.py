@@ -45,7 +45,8 @@ class Groups:
 
 @kernel
 def _sort_rows(labels: Ints, cursors: Ints, rows: Ints) -> None:
-    # Points in spatial order give long runs of one label, so the cursor stays in a register.
+    """Do a counting sort. `cursors` says where each label's next row goes, or -1 to leave those rows out."""
+    # Points in spatial order give long runs of one label, so its cursor is stored only when a run ends.
     label = labels[0]
     cursor = cursors[label]
     for row in range(len(labels)):

@@ -29,7 +29,7 @@ class Proposal:
     shift: Floats  # This is how far they would move, or slightly more where one step may fall short.
     objective: Floats  # This is Σ w·d^power at the present centres.
     radius: Floats  # This is the RMS distance of the members from the present centres.
-    ambiguous: Bools  # A better centre may lie elsewhere, which only a thorough step would find.
+    ambiguous: Bools  # This centre may be only a local minimum, which a thorough step would leave.
 
     @classmethod
     def blank(cls, centers: Floats) -> Self:
@@ -134,11 +134,11 @@ class Space(ABC):
         return self.distances(points, centers[:, labels])
 
     def negligible_shift(self, proposal: Proposal) -> Floats:
-        """A centre whose proposed shift is no longer than this has arrived."""
+        """A centre whose proposed shift is no longer than this has converged."""
         return 1e-11 * proposal.radius + self.resolution(proposal.centers)
 
     def last_shift(self, radius: Floats) -> Floats | float:
-        """A shorter step to a cluster's mean arrives, and leaves the objective as it was but for rounding."""
+        """A step to a cluster's mean that is shorter than this is accurate enough to be the last."""
         return 0.0
 
     def resolution(self, centers: Floats) -> Floats | float:
@@ -219,7 +219,7 @@ class SmoothSpace(Space):
         proposal = Proposal(moved, shift, steps.objective, steps.radius, np.zeros(len(shift), dtype=bool))
         if (landed := steps.landing_row >= 0).any():
             moved[:, landed] = points[:, steps.landing_row[landed]]
-            # The objective has a kink there, so even the shortest move onto a point counts.
+            # A sum of distances has a kink at each point, so even a tiny move onto one isn't convergence.
             arriving = landed & (moved[: self.n_axes] != centers[: self.n_axes]).any(axis=0)
             shift[arriving] = np.maximum(shift, 2 * self.negligible_shift(proposal))[arriving]
         return proposal

@@ -14,7 +14,7 @@ from geocluster.notices import notice
 def fit_neighbours(sample: Sample, enough: float) -> Fit:
     """Link the places whose neighbours weigh `enough`, and attach those on their borders.
 
-    Places are numbered by their first rows, so a border goes to the cluster that starts first, as elsewhere.
+    A place on the border of two clusters joins the one with the earliest row, as it does by geodesic.
     """
     assert sample.neighbours is not None
     (place_of_row, costs), weights = sample.neighbours, sample.weights

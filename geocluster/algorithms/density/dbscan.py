@@ -28,7 +28,7 @@ class _Reach(NamedTuple):
 
     eps: float
     window: int  # This is in the unit of the times, if there are any.
-    speed: float  # A tree prunes best if its nodes have the shape of a neighbourhood, which this ratio gives.
+    speed: float  # This is eps over the window. A k-d tree prunes best with time scaled by it.
 
 
 def fit(method: DbscanMethod, sample: Sample) -> Fit:
@@ -89,7 +89,7 @@ def _grow_clusters(places: Places, sample: Sample, is_core: Bools, reach: _Reach
     first_rows = np.full(len(cores), len(places.of_rows))
     np.minimum.at(first_rows, roots, places.first_rows[cores])
     heads = np.flatnonzero(roots == np.arange(len(cores)))
-    # The cluster that starts first gets the highest number, and so wins the borders that it shares.
+    # A border row takes its cores' highest number, so the cluster with the earliest row gets that.
     numbers = np.empty(len(cores), dtype=np.intp)
     numbers[heads[np.argsort(-first_rows[heads])]] = np.arange(len(heads))
     labels[cores] = numbers[roots]
@@ -97,6 +97,6 @@ def _grow_clusters(places: Places, sample: Sample, is_core: Bools, reach: _Reach
     queries, times = sample.points.take(others, axis=1), _times_at(sample.times, others)
     borders = balls.greatest(queries, labels[cores] + 1.0, times).astype(np.intp) - 1
     labels[~is_core], weightless_labels = np.split(borders, [len(places) - len(cores)])
-    # Numbering from the first row instead settles ties in weight as a reader would expect.
+    # The numbers are then reversed, so that clusters of equal weight come in the order of their rows.
     renumber = np.append(np.arange(len(heads))[::-1], -1)
     return renumber[labels], renumber[weightless_labels]

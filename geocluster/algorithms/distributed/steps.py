@@ -1,6 +1,7 @@
-"""The steps of k-means and k-medians over partitions. An assignment is a pass; a proposal needs none.
+"""The steps of k-means and k-medians over partitions. Each assignment reads all the rows.
 
-Passes take most of the time. So a proposal runs the loop to its end on the last pass's cells.
+That reading takes most of the time. So the M-step runs Lloyd's loop to its end on the cells that the last
+pass summed up, which saves many passes.
 """
 
 from collections.abc import Iterator
@@ -61,7 +62,7 @@ class PartitionedSteps:
         return Proposal(converged, shift, sums.objective(job.power), sums.radius, np.zeros(job.k, dtype=bool))
 
     def _backtrack(self, centers: Floats) -> Iterator[Floats]:
-        """Yield `centers`. Since cells can mislead, then yield the plain step, and ever less of it."""
+        """Yield `centers` and then, in case the cells misled, Lloyd's plain step and ever shorter ones."""
         yield centers
         plain = self._step(*self._representatives(), thorough=False).centers
         axes = slice(self.space.n_axes)
@@ -99,7 +100,7 @@ class PartitionedSteps:
                 free, self.space.recenter(points, weights, groups, centers[:, free], job.power, thorough)
             )
         if job.power == 1:
-            # Nearby, no more than this is left to gain, and each further digit would cost a pass.
+            # A median stops once its slope times its step is mere rounding, since each step costs a pass.
             gain = np.linalg.norm(sums.pulls, axis=0) * step.shift
             step.shift[(gain < _ROUNDING * sums.objective(1)) & (step.shift < 1e-3 * sums.radius)] = 0
         return replace(step, objective=sums.objective(job.power), radius=sums.radius)
@@ -111,7 +112,7 @@ class PartitionedSteps:
         offsets = sums.cell_sums[1:] / weights
         lengths = np.linalg.norm(offsets, axis=0)
         points = self.space.move(centers[:, labels], offsets)
-        # A centre that belongs on a member must get that member's very coordinates.
+        # A cell that is one real row gets that row's exact coordinates, since a median may land on it.
         closest = np.where(np.isnan(sums.closest.points), centers, sums.closest.points)[:, labels]
         gaps = np.linalg.norm((points - closest)[: self.space.n_axes], axis=0)
         resolution = np.broadcast_to(self.space.resolution(centers), self.job.k)[labels]
@@ -119,7 +120,7 @@ class PartitionedSteps:
         if self.job.power == 2:
             return points, weights, labels
 
-        # A cell pulls on a median a little differently from its members. One more point makes up the gap.
+        # The cells give a median a slightly wrong gradient, so one more point is added to correct it.
         units = offsets / np.where(lengths > 0, lengths, 1)
         gap = sums.pulls - [np.bincount(labels, weights * unit, self.job.k) for unit in units]
         strength = np.linalg.norm(gap, axis=0)

@@ -138,7 +138,7 @@ def _pick(extreme: np.ufunc, points: Floats, lengths: Floats, labels: Ints, k: i
 def _cell_keys(
     space: SmoothSpace, centers: Floats, power: int, points: Floats, labels: Ints, offsets: Floats
 ) -> Ints:
-    # Finer cells save passes. Fewer clusters get finer ones, so that their number changes little with k.
+    # Smaller cells save passes. They shrink as k falls, so that their total changes little with k.
     per_halving = float(np.clip(85 / np.sqrt(centers.shape[1]), 1, 16))
     n_sectors = round(_SECTORS_PER_LAYER * per_halving)
     curvature = max(float(space.inverse_semi_axes[0]), 1e-300)
@@ -179,7 +179,7 @@ def _fill_keys(
                 margin, nearest_rival = (rival_square - square) / (2 * chords[own, rank]), rank
 
         east, north = offsets[0, i], offsets[1, i] if len(offsets) > 1 else 0.0
-        # The way round a diamond stands in for the angle, and needs no arctangent.
+        # This pseudo-angle rises with the true one, and needs no arctangent.
         turn = 0.25 * (1 + north / (abs(east) + abs(north) + 1e-300))
         sector = int(n_sectors * (turn if east >= 0 else 1 - turn))
         if nearest_rival:

@@ -19,7 +19,7 @@ from geocluster.geometry.space import Proposal, SmoothSpace
 from geocluster.geometry.weights import rescaled
 from geocluster.threads import CHUNK_ROWS, chunks, map_threads
 
-# A part with no share keeps this scale. It then only breaks ties, but centres still have its mean.
+# With a share of 0, place or attributes keep this scale, so that centres still have a mean of each.
 _LEAST_SCALE = 2.0**-40
 _SUMMARY_CELLS = 4096
 _TABLE_ERROR = 3e-5  # A table of distances can't rank two that differ by less than this share.
@@ -108,12 +108,12 @@ class ProductSpace(SmoothSpace):
         return np.sqrt(table, out=table)
 
     def chord_bracket(self, length: Floats | float) -> tuple[Floats, Floats]:
-        # A chord is never longer than its distance, but doesn't say how much of it is curved.
+        # A chord bounds the distance only from below, since its share on the curved surface isn't known.
         possible = super().chord_bracket(length)[1]
         return np.zeros_like(possible), possible
 
     def negligible_shift(self, proposal: Proposal) -> Floats:
-        # The two parts round at very different sizes, so `recenter_batch` judges each by its own.
+        # Place and attributes have rounding errors of different sizes, so `recenter_batch` allows for each.
         return 1e-11 * proposal.radius
 
     def offsets(self, points: Floats, rows: Ints, centers: Floats, owners: Ints) -> Floats:
@@ -213,7 +213,7 @@ def _place_variance(space: SmoothSpace, points: Floats, weights: Floats) -> floa
         return 0.0
     summary, summary_weights = points, weights
     if len(weights) > _SUMMARY_CELLS:
-        # The sum of squares is level at the mean, so the slight error of a summary's mean hardly shows.
+        # The sum of squares has no slope at the mean, so a summary's slightly wrong mean hardly changes it.
         cells.grow(_SUMMARY_CELLS, power=2)
         summary, summary_weights = space.from_axes(cells.means), cells.weights
     mean = group_centers(space, summary, summary_weights, Groups.whole(len(summary_weights)), 2)

@@ -71,7 +71,7 @@ def _evaluate(
             for i in range(n):
                 total += share[i] * inverse[i] ** 2 * (offset[i] - origin) * (second[i] - second_origin)
             hessian[axis, other] = (stiffness if other == axis else 0.0) - total
-    # Weight that sits at `at` holds back as much pull, in whatever direction.
+    # By Vardi and Zhang's rule, the weight that lies right at `at` cancels that much of the gradient.
     slope = max(np.sqrt(norm) - held, 0.0)
     for axis in range(len(at)):
         pull[axis] *= slope / np.sqrt(norm) if slope > 0 else 0.0
@@ -134,7 +134,7 @@ def _solve_each(
         total = 0.0
         for i in range(len(weight)):
             total += weight[i]
-        # The slope is the root of squared weights, so a very light or heavy group is scaled to about 1.
+        # The slope squares the weights, which could overflow, so their total is scaled to about 1.
         scale = 2.0 ** -np.floor(np.log2(total + 1e-300))
         total *= scale
         for i in range(len(weight)):
@@ -149,8 +149,8 @@ def _solve_each(
             for axis in range(len(at)):
                 trial[axis] = at[axis] + step[axis] if jump < 0 else offsets[axis, jump]
             found = _evaluate(offsets, weight, start, near, trial, scratch, trial_pull, trial_hessian)
-            # Close to the median the objective is all rounding. The slope isn't: by convexity, a step
-            # that is still going downhill at its end has descended.
+            # Close to the median, rounding hides changes in the objective, but not in its slope. By
+            # convexity, a step that is still going downhill at its end has lowered the objective.
             downhill = 0.0
             for axis in range(len(at)):
                 downhill += trial_pull[axis] * (trial[axis] - at[axis])

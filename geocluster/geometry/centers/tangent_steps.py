@@ -9,7 +9,7 @@ from geocluster.compiler import greater, vector_kernel
 from geocluster.geometry.centers.geometric_median import solve_medians
 from geocluster.geometry.groups import Groups
 
-COMPACT_RADIANS = 0.7
+COMPACT_RADIANS = 0.7  # A group within this angle of its centre has one minimum, which plain steps reach.
 _NEWTON_RANGE = 2e-3  # A compact group takes the plane's step while that is over this share of its radius.
 
 
@@ -84,7 +84,7 @@ def _measure(
         if curvature == 0 or power == 1 or (is_far and largest * curvature < COMPACT_RADIANS**2):
             continue
 
-        # Across the line to a member, its pull stiffens by θ·cot θ where in the plane it would by 1.
+        # On a sphere, the Hessian of d²/2 across the direction to a member is θ·cot θ, not the plane's 1.
         east, north = offsets[0, start:stop], offsets[1, start:stop]
         lost_east = lost_north = coupling = 0.0
         for i in range(len(weight)):
@@ -95,7 +95,7 @@ def _measure(
             coupling += loss * east[i] * north[i]
         scale = curvature / total
         a, b, c = 1 - scale * lost_east, 1 - scale * lost_north, scale * coupling
-        # Newton's step is then under twice the plane's, and any such step descends.
+        # If both eigenvalues exceed a half, Newton's step is under twice the plane's, and so descends.
         if a > 0.5 and (a - 0.5) * (b - 0.5) > c * c:
             figures[3, group] = a + b - 1
             determinant = a * b - c * c

@@ -24,7 +24,7 @@ _LEAST_STIFFNESS = 0.25
 _NEWTON_REACH_RADIANS, _PROOF_REACH_RADIANS = 2.8, 3.09
 _MAX_NEWTON_STEPS = 100
 _STEPS_TO_LEARN = 2
-_HOPELESS = 100  # A rival is dropped when this many more steps like its last wouldn't win.
+_HOPELESS = 100  # A descent is given up if this many more steps like its last wouldn't beat the best.
 _SUMMARY_CELLS_PER_AXIS = 12
 _N_LATTICE_STARTS = 400
 _N_STARTS = 24
@@ -74,7 +74,7 @@ def _descend(
 ) -> tuple[Floats, TangentSteps]:
     """Take quasi-Newton steps with a line search. Return the centre, and the step from there.
 
-    The sphere's Hessian only starts them: where the members nearly balance, the flattening outweighs it.
+    BFGS starts from the sphere's Hessian and corrects it, since the flattening matters where that is small.
     """
     owners, per_radius = group.owners(), space.inverse_semi_axes[0]
     offsets = space.offsets(points, group.rows, center, owners)
@@ -101,7 +101,7 @@ def _descend(
         gain, objective = steps.objective[0] - found.objective[0], found.objective[0]
         is_level = gain <= 1e-14 * objective
         is_close = steps.landing_row[0] < 0 and np.hypot(*safe[:, 0]) < 1e-6 * steps.radius[0]
-        if is_level and is_close and power == 1:  # Only its objective defines a median.
+        if is_level and is_close and power == 1:  # A median need only have the least objective.
             break
         turn, earlier_pull, pull = _compass(trial) @ _compass(center).T, pull, _pull(offsets, shares, power)
         if inverse is not None and stride and steps.landing_row[0] < 0:
@@ -171,11 +171,11 @@ def _other_starts(
         n_starts = centers.shape[1]
         copies = Groups(np.tile(np.arange(size, dtype=np.int32), n_starts), np.arange(n_starts + 1) * size)
         proposal = rough.recenter(summary, summary_weights, copies, centers, power, False)
-        # A start lies close to the best of its basin, and has less left to gain with each step.
+        # Starts that are well behind the best are dropped, by a margin that narrows as they converge.
         promising = proposal.objective <= (1.02 + 0.15 * 0.6**n_taken) * proposal.objective.min()
         promising[0] = True
         centers, ranking = proposal.centers.compress(promising, axis=1), proposal.objective[promising]
-    ranking[0] = -np.inf  # First place for `known` drops the starts that only found it again.
+    ranking[0] = -np.inf  # With `known` ranked first, the starts that converged to it are passed over.
     return [centers[:, [start]] for start in _lowest_apart(centers, ranking, 0.03, 1 + _N_FINALISTS)[1:]]
 
 

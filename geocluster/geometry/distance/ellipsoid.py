@@ -21,8 +21,8 @@ from geocluster.threads import CHUNK_ROWS, chunks, map_threads
 
 _NAMES = {name.lower(): name for name in get_ellps_map()}
 _ALL_PYPROJ_ROWS = 256  # Up to this many, pyproj measures every member in an M-step.
-_NEWTON_SHORTFALL = 1.03
-_MEAN_ERROR_M = 3e-4
+_NEWTON_SHORTFALL = 1.03  # The true centre is at most this many times as far as Newton's step goes.
+_MEAN_ERROR_M = 3e-4  # The accuracy contract allows a millimetre.
 _TINY_RADIUS_M = 20.0  # In a smaller cluster, nanometres of rounding are a billionth of the objective.
 
 
@@ -87,7 +87,7 @@ class Ellipsoid(SmoothSpace):
         return 3e-15 * self.geod.a
 
     def last_shift(self, radius: Floats) -> Floats:
-        # Newton's step is a sphere's, so it misses by up to this share of its length.
+        # Newton's step uses a sphere's curvature, so on an ellipsoid it misses by up to this share.
         miss = (0.01 + 12 * abs(self.geod.f)) * (radius / self.geod.a) ** 2
         return np.minimum(1e-6 * radius, _MEAN_ERROR_M / (miss + 1e-6))
 

@@ -28,7 +28,7 @@ def fill_table(first: Floats, second: Floats, a_m: float, f: float, table: Float
             middle = (z + zs[j]) ** 2 * chord_squared * inverse
             slope = (z - zs[j]) ** 2 * span_squared * inverse
             first_order = (arc - sine) * middle + (arc + sine) * slope
-            # Towards the antipode the geodesic swings polewards, which is the one large term in f².
+            # Near the antipode a geodesic bends towards a pole, so one term in f² is added to Lambert's.
             swing = 0.25 * arc * arc * middle * (1 - middle - slope) * chord_squared**2 * span * inverse
             length_m = a_m * (arc - 0.5 * f * (first_order + f * swing))
             row[j] = -1.0 if span < least_span else length_m

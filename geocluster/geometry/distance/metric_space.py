@@ -75,7 +75,7 @@ class MetricSpace(Space):
         return np.concatenate([self.table(first[:, run], second[:, run]).diagonal() for run in runs])
 
     def lengths(self, points: Floats, centers: Floats, labels: Ints) -> Floats:
-        """Only a point on its centre gets zero, so that any other place can refill an empty cluster."""
+        """A point off its centre gets at least a tiny length, so that it can refill an empty cluster."""
         own = centers[:, labels]
         apart = (points[: self.n_axes] != own[: self.n_axes]).any(axis=0)
         return np.maximum(self.distances(points, own), apart * np.finfo(float).tiny)

@@ -50,7 +50,7 @@ def _correct(east: Floats, north: Floats, true_east: float, true_north: float) -
 
 @inline_kernel
 def _arc_over_sine(sine: float, cosine: float) -> float:
-    # Three halvings bring the angle under 22°, where a short series gives its arctangent.
+    """An angle divided by its sine. An eighth of the angle is small enough for a short series."""
     quarter = 1 + cosine + np.sqrt(2 + 2 * cosine)
     inverse = 1 / (quarter + np.sqrt(quarter * quarter + sine * sine))
     return 8 * inverse * arctangent_ratio((sine * inverse) ** 2)
@@ -73,7 +73,7 @@ def _longitude_excess(
 
 @inner_kernel
 def _guess_excess(scratch: Floats, n: int, f: float) -> None:
-    """Take one Newton step for the longitude excess, from zero."""
+    """Estimate how much more longitude a geodesic spans on the auxiliary sphere, by one Newton step."""
     for i in range(n):
         dx, dy, dz = scratch[0, i], scratch[1, i], scratch[2, i]
         cos_lat, sin_lat = scratch[3, i], scratch[4, i]

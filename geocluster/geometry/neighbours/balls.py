@@ -52,7 +52,7 @@ class Balls:
         return self._aggregate(queries, times, np.maximum, values, np.inf)
 
     def components(self) -> Ints:
-        """For each point, the first point that steps of at most the radius lead to."""
+        """Each point's connected component, named by its first point. Points within the radius are linked."""
         n = self.points.shape[1]
         parents, is_joined = np.arange(n), np.zeros(len(self.tree.starts), dtype=bool)
         pairs, start, n_near = self._batch(), 0, 0
@@ -68,7 +68,7 @@ class Balls:
         return parents
 
     def _batch(self) -> Ints:
-        """Allocate room for a batch, and for all the pairs of the query that ends it."""
+        """Room for a batch of pairs. Its last query may add a pair for every point."""
         return np.empty((_BATCH_PAIRS + self.points.shape[1], 2), dtype=np.intp)
 
     def _settle(self, queries: Floats, pairs: Ints) -> Ints:

@@ -56,7 +56,7 @@ class Cells:
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """Return the axes of one place in each cell, drawn in proportion to weight."""
-        # Choosing between halves, rather than rows, gives the same places in any row order.
+        # A cell is halved until one place is left, so that the draw doesn't depend on the rows' order.
         drawn = copy(self)
         while len(wide := np.flatnonzero(drawn.scatter)):
             odds = drawn.weights[wide] * rng.random(len(wide))
@@ -68,7 +68,7 @@ class Cells:
     def grow(self, n_cells: int, power: int) -> None:
         """Split the cells with the most Σ w·d^power about their mean, up to a total of `n_cells`."""
         while (room := n_cells - len(self._table)) > 0:
-            # On a surface, a cell's share of the final cells grows as a root of its error.
+            # By Zador's theorem in two dimensions, a cell's best number of parts is a root of its error.
             share = np.sqrt(self._table[:, _SCATTER])
             if power == 1:
                 share = (share * np.sqrt(self._table[:, _WEIGHT])) ** (2 / 3)
@@ -145,7 +145,7 @@ def _halve(
         own, middle = keys[start:stop], start
         for i in range(len(own)):
             middle += own[i] <= cut
-        # List the points on the wrong side of the middle without branching, a block at a time.
+        # As in BlockQuicksort, the points on the wrong side are listed a block at a time, with no branch.
         left, right = start, middle
         while left < middle:
             n_left = n_right = 0

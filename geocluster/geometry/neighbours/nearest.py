@@ -1,6 +1,7 @@
 """The nearest centre by straight-line distance, with a flag on the calls too close for that to decide.
 
-Points are taken in blocks, and centres that lose everywhere in a block's bounding box are dropped.
+As in the filtering algorithm of Kanungo and others, points are taken in blocks, and a centre that is not the
+nearest anywhere in a block's bounding box is dropped.
 That makes the search quick for points in spatial order; any order gives the right answer.
 """
 
@@ -170,6 +171,6 @@ def neighbouring_centers(rows: Floats, most: int) -> tuple[Floats, Ints]:
         return KDTree(rows).query(rows, range(1, count + 1))
     columns = np.ascontiguousarray(rows.T)
     squares = ((columns[:, :, None] - columns[:, None]) ** 2).sum(axis=0)
-    # With its number in the last bits of each square, one plain sort ranks the rows and breaks their ties.
+    # Putting a row's number in the last bits of its square lets a plain sort stand in for a slower argsort.
     numbers = np.sort(squares.view(np.int64) & ~_NUMBER_MASK | np.arange(len(rows)))[:, :count] & _NUMBER_MASK
     return np.sqrt(squares[np.arange(len(rows))[:, None], numbers]), numbers

@@ -59,9 +59,9 @@ def core_chords(places: Places, queries: Floats, weight: float) -> Floats:
     if places.weights.sum() < weight * ROUNDED_DOWN:
         return np.full(len(reach), np.inf)
     width = int(np.ceil(weight / places.weights.mean()))
-    # A shell is as thick as the gap between two queries, which is small if they are the places themselves.
-    has_thin_shells = queries is places.points and places.space.n_axes <= _FEW_AXES
-    if places.space.follows_chords and (has_thin_shells or width > _LONG_SHORTLIST) and len(reach):
+    # That search is quick where one query is close to the next, as the places themselves are.
+    has_close_queries = queries is places.points and places.space.n_axes <= _FEW_AXES
+    if places.space.follows_chords and (has_close_queries or width > _LONG_SHORTLIST) and len(reach):
         return chords_to_weight(places.tree, places.weights, queries, weight * ROUNDED_DOWN)
     _widen(places, len(reach), width, settle)
     return reach
@@ -111,7 +111,7 @@ def _shortlist(places: Places, queries: Floats, asking: Ints, width: int) -> tup
 
 
 def _widen(places: Places, n_queries: int, width: int, settle: Callable[[int, Ints], Ints]) -> None:
-    """Give `settle` ever longer shortlists for the queries that it hands back."""
+    """Call `settle` with a shortlist's length, and double that for the queries that it can't yet answer."""
     asking = np.arange(n_queries)
     while len(asking):
         width = min(width, len(places)) if places.space.follows_chords else len(places)
