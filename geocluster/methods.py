@@ -21,6 +21,7 @@ from geocluster.options import (
     name_or_names,
     number_or_text,
     split_names,
+    time_columns,
     word,
 )
 
@@ -169,8 +170,11 @@ class Method:
     def columns_read(self) -> list[str]:
         """The columns that the options name, beside the coordinates."""
         options = self.options()
-        times = [options["time"]] if isinstance(options.get("time"), str) else []
-        return [*self.attribute_names(), *(options.get("capacities") or ()), *times]
+        return [
+            *self.attribute_names(),
+            *(options.get("capacities") or ()),
+            *time_columns(options.get("time")),
+        ]
 
     def attribute_names(self) -> list[str]:
         """The columns to cluster by, as well as by place."""

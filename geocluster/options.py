@@ -13,6 +13,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 
 from geocluster.errors import InputError, option
 
+_MOST_TIME_COLUMNS = 6  # These are the year, month, day, hour, minute and second.
+
 
 class Option(NamedTuple):
     """What an option means, in enough detail to make a flag or a field of a dialog from it."""
@@ -81,6 +83,25 @@ def word(text: str) -> str:
     ('mutual_knn', 'unnormalized')
     """
     return text.lower().replace("-", "_").replace("normalised", "normalized")
+
+
+def time_columns(given: Any) -> list[str]:
+    """The columns that `given` names, which are none if it holds a time for each row.
+
+    A list of up to six strings names columns if each has a letter and, unlike a date, under three digits.
+
+    >>> time_columns("when"), time_columns(["Date", "Time (24h)"]), time_columns(["1 May 24", "3 May 24"])
+    (['when'], ['Date', 'Time (24h)'], [])
+    """
+    if isinstance(given, str):
+        return [given]
+    if not isinstance(given, list | tuple) or len(given) > _MOST_TIME_COLUMNS:
+        return []
+    are_names = all(
+        isinstance(name, str) and any(map(str.isalpha, name)) and sum(map(str.isdigit, name)) < 3
+        for name in given
+    )
+    return list(given) if are_names else []
 
 
 def check_count(value: Any, keyword: str, least: int = 1, most: float = inf) -> int:

@@ -7,8 +7,9 @@ import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.coordinates.inputs import is_frame
-from geocluster.errors import ROWS, InputError, concerning, option, prefixed
+from geocluster.errors import ROWS, InputError, concerning, option
 from geocluster.geometry.attributes.scores import missing_rows, with_idle_gaps_filled
+from geocluster.geometry.units import is_duration, read_duration
 from geocluster.geometry.weights import aligned
 from geocluster.methods import Method
 
@@ -35,7 +36,14 @@ class Extras:
 
     @classmethod
     def read(
-        cls, method: Method, data: Any, table: "Columns | None", decimal_mark: str | None = None
+        cls,
+        method: Method,
+        data: Any,
+        table: "Columns | None",
+        decimal_mark: str | None = None,
+        located: Bools | None = None,
+        *,
+        keeps_coarse_times: bool = False,
     ) -> Self:
         """Read what the options name, from the user's `data` and its `table` of columns, if it has one."""
         options, found = method.options(), dict[str, Any]()
@@ -51,9 +59,17 @@ class Extras:
                     [_numbers(table, each, decimal_mark, method.nodata) for each in options["capacities"]]
                 )
         if options.get("time") is not None:
+            from geocluster.coordinates.times import read_row_times
+
+            is_screened = is_duration(options["eps_time"]) and not keeps_coarse_times
+            eps_time_us = read_duration(options["eps_time"], "eps_time") if is_screened else None
             with concerning("time"):
-                found["times"] = _read_times(
-                    aligned(options["time"], data, "times"), table, options["time_format"]
+                found["times"] = read_row_times(
+                    aligned(options["time"], data, "times"),
+                    table,
+                    time_format=options["time_format"],
+                    eps_time_us=eps_time_us,
+                    located=located,
                 )
         if not isinstance(options.get("adjacency"), str | None):
             from geocluster.geometry.adjacency.graph import read_adjacency
@@ -162,19 +178,3 @@ def _numbers(table: "Columns", wanted: str, decimal_mark: str | None, nodata: An
 
     name = find_column(table.names, wanted)
     return np.array(read_values(table.column(name), name, decimal_mark, nodata))
-
-
-def _read_times(given: Any, table: "Columns | None", time_format: str | None) -> "Times":
-    import pandas as pd
-
-    from geocluster.coordinates.tables.columns import find_column
-    from geocluster.coordinates.tables.locating import FrameColumns
-    from geocluster.coordinates.times import read_times
-
-    if table is None or not isinstance(given, str):
-        if np.ndim(given) != 1:
-            raise InputError("Give a column's name, or a time for each row.")
-        table, given = FrameColumns(pd.DataFrame({"time": given})), "time"
-    name = find_column(table.names, given)
-    with prefixed(f"In column {name!r}"):
-        return read_times(table.column(name), time_format)

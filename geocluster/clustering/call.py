@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from geocluster.coordinates.inputs import is_path
+from geocluster.options import time_columns
 
 _MOST_LISTED = 60
 _PER_ROW = ("weight", "by", "time", "adjacency")
@@ -27,7 +28,9 @@ class Call:
     def of(cls, data: Any, options: Mapping[str, Any]) -> Self:
         """Describe the arguments of `cluster`."""
         given = {name: value for name, value in options.items() if value is not None}
-        data_names = [*_FILES, *(name for name in _PER_ROW if isinstance(given.get(name), list | tuple))]
+        listed = (name for name in _PER_ROW if isinstance(given.get(name), list | tuple))
+        per_row = [name for name in listed if not (name == "time" and time_columns(given[name]))]
+        data_names = [*_FILES, *per_row]
         told = {name: (_name_of if name in data_names else _plain)(given[name]) for name in given}
         return cls(_name_of(data), told)
 

@@ -49,16 +49,21 @@ def open_described(data: Any, reading: Reading) -> Rows:
         return Rows(open_table(data, locate=False, **reading), reading)
 
 
-def with_extras(rows: Rows, data: Any, method: Method) -> Rows:
+def with_extras(rows: Rows, data: Any, method: Method, *, keeps_coarse_times: bool = False) -> Rows:
     """Read the attributes, times, loads and neighbours that the method's options call for."""
-    extras = Extras.read(method, data, rows.layer.table, rows.layer.decimal_mark).for_fitting()
+    extras = Extras.read(
+        method,
+        data,
+        rows.layer.table,
+        rows.layer.decimal_mark,
+        rows.located,
+        keeps_coarse_times=keeps_coarse_times,
+    ).for_fitting()
     if extras.amounts is not None:
         amounts = [
             _zero_if_missing(rows, *each) for each in zip(extras.amounts, extras.amount_names, strict=True)
         ]
         extras = replace(extras, amounts=np.array(amounts))
-    if extras.times is not None and len(extras.times.values) != len(rows):
-        extras.check(len(rows))
     if method.uses_adjacency() and rows.compares_geometry:
         extras = extras.with_shapes(rows.layer.features, on_earth=False)
     elif method.uses_adjacency() and (

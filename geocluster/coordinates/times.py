@@ -29,8 +29,8 @@ from geocluster.coordinates.time_cells import (
 from geocluster.coordinates.time_text import DAY_US, HOUR_US, UNKNOWN
 from geocluster.errors import ROWS, InputError, name_rows, option, prefixed
 from geocluster.notices import notice
+from geocluster.options import time_columns
 
-_MOST_COLUMNS = 6  # These are the year, month, day, hour, minute and second.
 _NUMBER_STEPS = 2**52  # Plain numbers are spread over about this many steps, as many as a float tells apart.
 _CLOCK_NAME = re.compile(r"time|hour|clock|hora|heure|zeit|時|(?<![a-z])(hr|hh|hhmm)(?![a-z])", re.IGNORECASE)
 
@@ -51,25 +51,6 @@ class Times(NamedTuple):
         """The times in their own zone, with nulls for those that are missing."""
         times = pd.Series(self.decode(self.values)).mask(self.missing)
         return times if self.zone is None else times.dt.tz_localize(UTC).dt.tz_convert(self.zone)
-
-
-def time_columns(given: Any) -> list[str]:
-    """The columns that `given` names, which are none if it holds a time for each row.
-
-    A list of up to six strings names columns if each has a letter and, unlike a date, under three digits.
-
-    >>> time_columns("when"), time_columns(["Date", "Time (24h)"]), time_columns(["1 May 24", "3 May 24"])
-    (['when'], ['Date', 'Time (24h)'], [])
-    """
-    if isinstance(given, str):
-        return [given]
-    if not isinstance(given, list | tuple) or len(given) > _MOST_COLUMNS:
-        return []
-    are_names = all(
-        isinstance(name, str) and any(map(str.isalpha, name)) and sum(map(str.isdigit, name)) < 3
-        for name in given
-    )
-    return list(given) if are_names else []
 
 
 def read_row_times(
@@ -216,8 +197,3 @@ def _in_utc(found: np.ndarray, missing: Bools, columns: list[pa.Array]) -> Times
         zone = timezone(timedelta(microseconds=int(known[0]))) if (known == known[0]).all() else UTC
     values = found["local"] - np.where(offsets == UNKNOWN, 0, offsets)
     return Times(np.where(missing, 0, values), missing, zone=zone)
-
-
-def read_times(column: pa.Array, time_format: str | None = None) -> Times:
-    """Read one column."""
-    return read_row_times(pd.arrays.ArrowExtensionArray(column), None, time_format=time_format)

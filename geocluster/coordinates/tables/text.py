@@ -14,7 +14,7 @@ WKT_START = (
     r"\s*[ZM]*\s*(\(|EMPTY)"
 )
 UNIT_SIGN = r"[%\p{Sc}]"
-_MISSING = r"^(|-+|\.|\?|NA|N/A|N\.A\.|NAN|NULL|NONE|<NA>|\\N|#N/A|#(VALUE|REF|NUM|NULL|DIV/0)!|#NAME\?)$"
+_MISSING = r"^(|-+|\.|\?|NA|N/A|N\.A\.|NAN|NAT|NULL|NONE|<NA>|\\N|#N/A|#(VALUE|REF|NUM|NULL|DIV/0)!|#NAME\?)$"
 _SAMPLE_ROWS = 50
 _PLAIN = r"^[+-]?((\d+\.?\d*|\.\d+)(E[+-]?\d+)?|INF|INFINITY)$"
 _WITH_POINT = r"^[+-]?(([1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3}|\d+)(\.\d*)?|\.\d+)(E[+-]?\d+)?$"
