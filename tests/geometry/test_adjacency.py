@@ -12,8 +12,9 @@ from scipy.spatial import ConvexHull, Delaunay
 
 from geocluster.errors import InputError
 from geocluster.geometry.adjacency.delaunay import to_axes, triangulate
-from geocluster.geometry.adjacency.graph import adjacency_of, read_adjacency
+from geocluster.geometry.adjacency.graph import find_adjacency, read_adjacency
 from geocluster.geometry.adjacency.pairs import components, to_graph
+from geocluster.geometry.adjacency.parents import covering_rows
 from geocluster.geometry.adjacency.polygons import touching_shapes
 
 seeded = settings(max_examples=40, deadline=None, derandomize=True)
@@ -24,7 +25,7 @@ def as_set(pairs):
 
 
 def links(places, on_earth=False, **options):
-    graph = adjacency_of(np.asarray(places, dtype=float), on_earth, **options)
+    graph = find_adjacency(np.asarray(places, dtype=float), on_earth, **options).graph
     assert (graph != graph.T).nnz == 0
     assert not graph.diagonal().any()
     assert connected_components(graph)[0] == 1
@@ -183,3 +184,88 @@ def test_a_bad_graph_is_refused(graph, message):
 def test_components_are_numbered_as_scipy_numbers_them(n_rows, n_links, seed):
     pairs = np.random.default_rng(seed).integers(n_rows, size=(2, n_links))
     assert components(pairs, n_rows).tolist() == connected_components(to_graph(pairs, n_rows))[1].tolist()
+
+
+def town(n_across, block=(88, 88), street=12, parcels=1, jitter=0.0):
+    """Parcels in metres, each parcel's block, and the pairs of blocks that face each other."""
+    cells, rook, _ = lattice(n_across, n_across)
+    inner = lattice(parcels, parcels)[0]
+    size = np.divide(block, parcels)
+    origins = cells * np.add(block, street) + np.random.default_rng(0).uniform(-jitter, jitter, cells.shape)
+    corners = (origins[:, None] + inner * size).reshape(-1, 2)
+    return shapely.box(*corners.T, *(corners + size).T), np.arange(len(cells)).repeat(len(inner)), rook
+
+
+def on_globe(shapes, lon=10):
+    turned = shapely.transform(shapes, lambda xy: xy @ [[0.8, 0.6], [-0.6, 0.8]] / [55_660, 111_320])
+    return shapely.transform(turned, lambda xy: np.add(xy, [lon, 60]))
+
+
+@pytest.mark.parametrize("n_across", [2, 7])
+@pytest.mark.parametrize(
+    "plan",
+    [{}, {"street": 1}, {"street": 25, "jitter": 3}, {"block": (60, 270), "street": 20}, {"parcels": 3}],
+    ids=str,
+)
+def test_blocks_that_face_each_other_are_neighbours(n_across, plan):
+    shapes, blocks, rook = town(n_across, **plan)
+    for found in (shape_links(shapes), shape_links(on_globe(shapes), True)):
+        assert as_set(blocks[np.array(list(found)).T]) == rook
+
+
+def test_parcels_are_linked_to_those_opposite():
+    shapes = town(4, parcels=3)[0]
+    ranks = np.column_stack([np.unique(x, return_inverse=True)[1] for x in shapely.bounds(shapes).T[:2]])
+    assert shape_links(shapes) == as_set(np.nonzero(np.abs(ranks[:, None] - ranks).sum(axis=2) == 1))
+
+
+def test_houses_face_each_other_across_a_gap_wider_than_they_are():
+    shapes, _, rook = town(6, block=(10, 10), street=20)
+    assert shape_links(on_globe(shapes), True) == rook
+
+
+@pytest.mark.parametrize(("street", "offshore"), [(0, 100), (0, 3000), (100, 800), (100, 3000)])
+def test_an_island_gets_one_bridge_which_is_no_contact(street, offshore):
+    shapes, _, rook = town(5, block=(1000, 1000), street=street)
+    shapes = on_globe(np.append(shapes, shapely.box(-1000 - offshore, 1500, -offshore, 2500)))
+    found = find_adjacency(shapely.get_coordinates(shapely.centroid(shapes)), True, shapes)
+    assert found.graph[[25]].sum() == 1
+    assert as_set(found.contacts()) == rook
+    assert found.islands.tolist() == [0] * 25 + [1]
+
+
+def test_points_across_a_strait_are_another_island():
+    cells = lattice(6, 6)[0]
+    found = find_adjacency(np.vstack([cells, cells[:1], np.add(cells, [30, 0])]), False)
+    assert found.islands.tolist() == [0] * 37 + [1] * 36
+
+
+def parents(*shapes):
+    return np.flatnonzero(covering_rows(np.hstack(shapes))).tolist()
+
+
+def test_polygons_that_cover_others_are_found_at_every_level():
+    tracts = town(4, block=(1, 1), street=0)[0]
+    counties = shapely.box([0, 2], 0, [2, 4], 4)
+    assert parents(counties, shapely.box(0, 0, 4, 4), tracts, None) == [0, 1, 2]
+    assert parents(shapely.buffer(counties, -0.05), tracts) == [0, 1]
+    assert parents(shapely.box(-50, -50, 200, 200), town(5, block=(10, 10), street=20)[0]) == [0]
+
+
+def test_duplicates_enclaves_and_buffers_cover_nothing():
+    tracts = town(4, block=(9, 9), street=0)[0]
+    enclaves = shapely.box([1, 5], 1, [3, 7], 3)
+    assert parents(tracts, tracts, tracts) == parents(tracts, enclaves) == []
+    assert parents(tracts[0].difference(shapely.union_all(enclaves)), enclaves) == []
+    centres = shapely.points(np.random.default_rng(0).random((200, 2)))
+    assert parents(shapely.buffer(centres, np.linspace(0.5, 0.55, 200))) == []
+
+
+def test_irregular_blocks_keep_the_neighbours_that_they_had_before_streets_were_cut():
+    seeds = shapely.multipoints(np.random.default_rng(0).uniform(0, 2000, (400, 2)))
+    cells = shapely.clip_by_rect(shapely.get_parts(shapely.voronoi_polygons(seeds)), 0, 0, 2000, 2000)
+    before, found = shape_links(cells), shape_links(shapely.buffer(cells, -6))
+    long = {(a, b) for a, b in before if cells[a].intersection(cells[b]).length > 40}
+    assert len(found - before) <= 0.01 * len(before)
+    assert len(long - found) <= 0.05 * len(long)
+    assert len(long - shape_links(on_globe(shapely.buffer(cells, -6)), True)) <= 0.01 * len(long)

@@ -1,6 +1,6 @@
 """The graph of which rows touch, from their shapes, their places or the user."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -24,43 +24,58 @@ RULES = ("rook", "queen")
 _STEPS_AROUND = 32  # Distances between shapes are measured from at least this many points around each.
 
 
-def adjacency_of(
+class Adjacency(NamedTuple):
+    """Which rows are neighbours. A link between rows of different `islands` is a bridge, not a contact."""
+
+    graph: csr_array  # It is connected, symmetric and boolean.
+    islands: Ints  # Each row's group of rows that really touch, numbered from 0.
+
+    def contacts(self) -> Ints:
+        """The links that are no bridges, a column each."""
+        pairs = to_pairs(self.graph)
+        return pairs.compress(self.islands[pairs[0]] == self.islands[pairs[1]], axis=1)
+
+
+def adjacency_of(*arguments: Any, **options: Any) -> csr_array:
+    """The graph alone, of `find_adjacency`."""
+    return find_adjacency(*arguments, **options).graph
+
+
+def find_adjacency(
     places: Floats,
     on_earth: bool,
     shapes: Geometries | None = None,
     rule: str | None = None,
     given: csr_array | None = None,
     labels: Ints | None = None,
-) -> csr_array:
-    """A connected, symmetric, boolean graph of the rows. A notice counts the islands that were linked.
+) -> Adjacency:
+    """The rows' neighbours, with bridges to any islands, which a notice counts.
 
     `places` has a row of (lon, lat) for each, or of any coordinates if they aren't `on_earth`. The graph is
     the `given` one, or else that of the `shapes` by `rule`, or else that of the places' Voronoi cells.
     Rows at one place get only some of their links, chosen so as to split no cluster in `labels`.
 
-    >>> adjacency_of(np.array([[179.0, 0], [-178, 0], [-179, 0]]), on_earth=True).toarray().astype(int)
-    array([[0, 0, 1],
-           [0, 0, 1],
-           [1, 1, 0]])
+    >>> find_adjacency(np.array([[179.0, 0], [-178, 0], [-179, 0]]), on_earth=True).contacts().T.tolist()
+    [[0, 2], [1, 2]]
     """
     n, queen = len(places), check_choice(rule or "rook", "adjacency", RULES) == "queen"
     if shapes is not None:
         shapes, missing = shapes.copy(), shapely.is_missing(shapes) | shapely.is_empty(shapes)
         shapes[missing] = shapely.points(places[missing])
     if given is not None:
-        pairs, n_islands = _with_bridges(to_pairs(given), places, on_earth, shapes)
+        pairs, islands = _with_bridges(to_pairs(given), places, on_earth, shapes)
     elif shapes is not None and shapely.area(shapes).any():
-        pairs, n_islands = _with_bridges(touching_shapes(shapes, on_earth, queen), places, on_earth, shapes)
+        pairs, islands = _with_bridges(touching_shapes(shapes, on_earth, queen), places, on_earth, shapes)
     else:
-        pairs, n_islands = touching_points(places, on_earth, labels)
-    if n_islands == 1:
+        pairs, islands = touching_points(places, on_earth, labels)
+    if (n_islands := islands.max()) == 1:
         notice("1 island (a row or group of rows that touches no other) was linked to its nearest neighbour.")
     elif n_islands:
         notice(
             f"{n_islands:,} islands (rows or groups of rows that touch no other) were linked to their "
             "nearest neighbours."
         )
-    return to_graph(pairs, n)
+    return Adjacency(to_graph(pairs, n), islands)
 
 
 def read_adjacency(adjacency: Any, n_rows: int, index: Any = None) -> csr_array:
@@ -95,11 +110,13 @@ def read_adjacency(adjacency: Any, n_rows: int, index: Any = None) -> csr_array:
     return to_graph(pairs, n_rows)
 
 
-def _with_bridges(pairs: Ints, places: Floats, on_earth: bool, shapes: Geometries | None) -> tuple[Ints, int]:
-    """Add the shortest links that connect all the rows, and count them."""
+def _with_bridges(
+    pairs: Ints, places: Floats, on_earth: bool, shapes: Geometries | None
+) -> tuple[Ints, Ints]:
+    """Add the shortest links that connect all the rows, and number the groups that they join."""
     groups = components(pairs, len(places))
     if not groups.any():
-        return pairs, 0
+        return pairs, groups
     owners = np.arange(len(places))
     if shapes is not None:
         steps = shapely.length(shapes) / _STEPS_AROUND
@@ -110,4 +127,4 @@ def _with_bridges(pairs: Ints, places: Floats, on_earth: bool, shapes: Geometrie
     # Corners that coincide must stay apart here, as they may belong to different groups.
     spots = Places(Plane(tree.axes.shape[1]), tree.axes.T, zeros, tree, order, np.argsort(order))
     links = spanning_links(spots, groups[owners], zeros)
-    return np.hstack([pairs, [owners[links.first], owners[links.second]]]), int(groups.max())
+    return np.hstack([pairs, [owners[links.first], owners[links.second]]]), groups

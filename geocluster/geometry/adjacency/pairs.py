@@ -5,6 +5,7 @@ from scipy.sparse import coo_array, csr_array
 
 from geocluster.arrays import Ints
 from geocluster.compiler import kernel
+from geocluster.kernels.union_find import unite
 
 
 def to_graph(pairs: Ints, n_rows: int) -> csr_array:
@@ -37,15 +38,9 @@ def components(pairs: Ints, n_rows: int) -> Ints:
 
 @kernel
 def _number_components(pairs: Ints, parents: Ints) -> None:
-    """Join the pairs in a forest where each parent is an earlier row, and then number its trees in place."""
+    """Unite the pairs, and then number the sets in place, which works as each parent is an earlier row."""
     for link in range(pairs.shape[1]):
-        low, high = pairs[0, link], pairs[1, link]
-        while parents[low] != parents[high]:  # This is Rem's union, which shortens the paths as it climbs.
-            if parents[low] > parents[high]:
-                low, high = high, low
-            above = parents[high]
-            parents[high] = parents[low]
-            high = above
+        unite(parents, np.int64(pairs[0, link]), np.int64(pairs[1, link]))
     n_groups = 0
     for row in range(len(parents)):
         if parents[row] == row:

@@ -24,15 +24,15 @@ class Meetings(NamedTuple):
 
     pairs: Ints  # It has a column for each pair.
     reaches: Floats  # The chord from either place to the nearest point of their border.
-    n_islands: int  # This many groups of places meet the rest only across a gap.
+    islands: Ints  # Rows have the same number here if they are connected without crossing a gap.
 
 
-def touching_points(places: Floats, on_earth: bool, labels: Ints | None = None) -> tuple[Ints, int]:
-    """Pairs of rows that connect them all, a column each, and how many islands had to be linked."""
+def touching_points(places: Floats, on_earth: bool, labels: Ints | None = None) -> tuple[Ints, Ints]:
+    """Pairs of rows that connect them all, a column each, and the number of each row's island."""
     axes = to_axes(places, on_earth)
     mesh = triangulate(axes, on_earth)
     found = meetings(axes, mesh)
-    return _with_duplicates(found.pairs, mesh.stand_ins, labels), found.n_islands
+    return _with_duplicates(found.pairs, mesh.stand_ins, labels), found.islands
 
 
 def meetings(axes: Floats, mesh: Triangulation) -> Meetings:
@@ -58,10 +58,10 @@ def meetings(axes: Floats, mesh: Triangulation) -> Meetings:
     kept[wide[is_open[waters[sides[0, wide]]]]] = False
 
     groups = components(pairs.compress(kept, axis=1), n)
-    n_islands = int(groups.max()) - np.count_nonzero(mesh.stand_ins != np.arange(n))
+    islands = (np.cumsum(np.bincount(groups[mesh.stand_ins]) > 0) - 1)[groups[mesh.stand_ins]]
     for usable in (is_border, np.ones(used, dtype=bool)):
         groups = _cross_straits(pairs, reaches, np.flatnonzero(usable & ~kept), groups, kept)
-    return Meetings(pairs.compress(kept, axis=1), reaches[kept] * scale, int(n_islands))
+    return Meetings(pairs.compress(kept, axis=1), reaches[kept] * scale, islands)
 
 
 def _spacings(pairs: Ints, lengths: Floats, nearest: Floats) -> Floats:

@@ -9,7 +9,8 @@ import shapely
 from scipy.sparse import coo_array, csr_array
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.geometry.adjacency.pairs import to_graph, to_pairs
+from geocluster.geometry.adjacency.pairs import components, to_graph, to_pairs
+from geocluster.geometry.adjacency.streets import facing_pairs
 from geocluster.sphere.parts import Geometries, repaired, simple_lines
 from geocluster.threads import chunks
 
@@ -20,7 +21,8 @@ _LEAST_BORDER = 4  # Contact for no more than this many slivers' widths is a cor
 def touching_shapes(shapes: Geometries, on_earth: bool, queen: bool) -> Ints:
     """The pairs that share an edge, or with `queen` a corner, a column each.
 
-    Polygons that overlap count too. A line or a point touches whatever it intersects.
+    Polygons that overlap count too, as do blocks that face each other across a street.
+    A line or a point touches whatever it intersects.
     """
     n, areas = len(shapes), shapely.area(shapes)
     slivers = _SLIVER * 4 * areas / np.where(areas > 0, shapely.length(shapes), 1)
@@ -30,12 +32,17 @@ def touching_shapes(shapes: Geometries, on_earth: bool, queen: bool) -> Ints:
     pairs, is_shared = _sharing(keys[starts] + keys[starts + 1], owners[starts], n)
     starts = starts[~is_shared]
     edges = np.stack([vertices[starts], vertices[starts + 1]], axis=1)
-    found = [pairs, _alongside(edges, owners[starts], slivers, on_earth, queen)]
+    beside, is_outline = _alongside(edges, owners[starts], slivers, on_earth, queen)
+    found = [pairs, beside]
     if queen:
         found.append(_sharing(keys, owners, n)[0])
     pairs = np.hstack(found)
     loose = np.union1d(owners[starts], np.flatnonzero(areas == 0))
-    return np.hstack([pairs, _overlapping(shapes, loose, to_graph(pairs, n), slivers, queen)])
+    pairs = np.hstack([pairs, _overlapping(shapes, loose, to_graph(pairs, n), slivers, queen)])
+    if not (groups := components(pairs, n)).any() or not is_outline.any():
+        return pairs
+    facing = facing_pairs(edges[is_outline], owners[starts[is_outline]], groups, areas, on_earth)
+    return np.hstack([pairs, facing])
 
 
 def _edges(shapes: Geometries, rows: Ints) -> tuple[Floats, Ints, Ints]:
@@ -71,11 +78,15 @@ def _sharing(keys: np.ndarray, owners: Ints, n_rows: int) -> tuple[Ints, Bools]:
     return to_pairs(csr_array(held.T @ held)), np.diff(held.indptr)[numbers] > 1
 
 
-def _alongside(edges: Floats, owners: Ints, slivers: Floats, on_earth: bool, queen: bool) -> Ints:
-    """The pairs of owners whose `edges` run together, with no more than a sliver between them."""
-    if on_earth:
-        western = edges[:, :, 0].min(axis=1) <= slivers[owners] - 180
-        edges, owners = np.vstack([edges, edges[western] + [360, 0]]), np.append(owners, owners[western])
+def _alongside(
+    edges: Floats, owners: Ints, slivers: Floats, on_earth: bool, queen: bool
+) -> tuple[Ints, Bools]:
+    """The pairs of owners whose `edges` run within a sliver of each other, and which edges mostly don't."""
+    unmatched = np.linalg.norm(edges[:, 1] - edges[:, 0], axis=1) / 2
+    # An edge along -180° gets a copy along 180°, where its neighbour is.
+    western = np.flatnonzero(on_earth & (edges[:, :, 0].min(axis=1) <= slivers[owners] - 180))
+    originals = np.append(np.arange(len(edges)), western)
+    edges, owners = np.vstack([edges, edges[western] + [360, 0]]), owners[originals]
     margins = slivers[owners, None] / 2
     boxes = shapely.box(*(edges.min(axis=1) - margins).T, *(edges.max(axis=1) + margins).T)
     tree, ends, lengths = shapely.STRtree(boxes), [np.empty((2, 0), dtype=np.intp)], [np.empty(0)]
@@ -85,11 +96,12 @@ def _alongside(edges: Floats, owners: Ints, slivers: Floats, on_earth: bool, que
         near = near[:, owners[near[0]] < owners[near[1]]]
         widths = slivers[owners[near]].min(axis=0)
         runs = _length_beside(edges[near[0]], edges[near[1]], widths, overhang=queen) / widths
+        np.subtract.at(unmatched, originals[near].ravel(), np.tile(runs * widths, 2))
         ends.append(owners[near[:, runs > 0]])
         lengths.append(runs[runs > 0])
     borders = coo_array((np.concatenate(lengths), tuple(np.hstack(ends))), (len(slivers),) * 2)
     borders.sum_duplicates()
-    return np.array(borders.coords)[:, borders.data > (0 if queen else _LEAST_BORDER)]
+    return np.array(borders.coords)[:, borders.data > (0 if queen else _LEAST_BORDER)], unmatched > 0
 
 
 def _length_beside(first: Floats, second: Floats, widths: Floats, overhang: bool) -> Floats:
