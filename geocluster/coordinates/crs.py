@@ -80,6 +80,13 @@ def _transformer_to_wgs84(crs: CRS) -> Transformer:
         ) from None
 
 
+def is_on_earth(crs: CRS | None) -> bool:
+    """Whether `crs` converts to WGS84, as a site's own grid or another planet's doesn't."""
+    with suppress(InputError), proj_offline():
+        return crs is not None and (is_wgs84(crs) or _transformer_to_wgs84(crs) is not None)
+    return False
+
+
 def to_lonlat(x: Floats, y: Floats, crs: CRS | None, rows: np.ndarray | None = None) -> tuple[Floats, Floats]:
     """Convert to WGS84 degrees. NaN stays NaN. `rows` gives each vertex's row, for messages."""
     if crs is None or is_wgs84(crs):

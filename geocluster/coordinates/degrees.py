@@ -63,10 +63,9 @@ def refuse_infinite(x: Floats, y: Floats, rows: np.ndarray | None = None) -> Non
         raise InputError(f"Coordinates are infinite in {ROWS}.", rows=flagged_rows(infinite, rows))
 
 
-def is_out_of_range(lon: Floats, lat: Floats) -> Bools:
+def is_out_of_range(lon: Floats | float, lat: Floats | float) -> Bools:
     """Which pairs can't be degrees. NaN can."""
-    pole_deg = 90 + _POLE_SLACK_DEG
-    return (lat > pole_deg) | (lat < -pole_deg) | (lon > 360) | (lon < -360)
+    return (np.abs(lat) > 90 + _POLE_SLACK_DEG) | (np.abs(lon) > 360)
 
 
 def refuse_out_of_range(lon: Floats, lat: Floats, rows: np.ndarray | None = None) -> None:
@@ -75,6 +74,8 @@ def refuse_out_of_range(lon: Floats, lat: Floats, rows: np.ndarray | None = None
     if bad.any():
         first, mostly = bad.argmax(), bool(2 * bad.sum() > np.isfinite(lat).sum())
         fits_if_swapped = not is_out_of_range(lat, lon).any()
+        # The message blames the first row's faulty axis, so it names only the rows that share that fault.
+        bad = is_out_of_range(0, lat) if is_out_of_range(0, lat[first]) else is_out_of_range(lon, 0)
         raise InputError(
             describe_out_of_range(ROWS, lon[first], lat[first], fits_if_swapped, mostly),
             rows=flagged_rows(bad, rows),

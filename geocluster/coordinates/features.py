@@ -12,7 +12,7 @@ from pyproj import CRS
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.coordinates import wkb as binary
-from geocluster.coordinates.crs import is_wgs84, read_crs, to_lonlat, transform
+from geocluster.coordinates.crs import is_on_earth, is_wgs84, read_crs, to_lonlat, transform
 from geocluster.coordinates.degrees import refuse_infinite, refuse_out_of_range
 from geocluster.coordinates.locations import representative_lonlat
 from geocluster.coordinates.paths import Paths
@@ -153,6 +153,11 @@ class Features:
     def type_codes(self) -> Ints:
         """The distinct ISO codes of the geometry types present."""
         return binary.type_codes(self.wkb)
+
+    @property
+    def on_earth(self) -> bool:
+        """Whether the features have a CRS that says where on the Earth they are."""
+        return is_on_earth(self.crs)
 
     @property
     def are_flat_points(self) -> bool:

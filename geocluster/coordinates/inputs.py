@@ -24,7 +24,7 @@ def read_lonlat(
 
     `data` is an array or one pair (with `order`), a table with coordinate columns, or a geo object. A row
     with no location is an error, or NaN with `allow_missing`. In a table, that includes a row that holds a
-    marker or, without `keep_zeros`, a placeholder at (0, 0).
+    marker or, without `keep_zeros`, a placeholder such as (0, 0).
 
     >>> read_lonlat([(35.7, 139.7), (-33.9, 151.2)], order="latlon")
     (array([139.7, 151.2]), array([ 35.7, -33.9]))
@@ -39,7 +39,7 @@ def read_lonlat(
         screening = screen_rows(as_frame(data), order)
         if not allow_missing:
             screening.refuse_unplaced(keep_zeros)
-        lon, lat = screening.lonlat(screening.settle(keep_zeros) if allow_missing else True)
+        lon, lat = screening.lonlat(screening.settle(keep_zeros) if allow_missing else [])
     return check_degrees(lon, lat, allow_missing=allow_missing)
 
 

@@ -1,46 +1,45 @@
-"""Find the rows whose coordinates are no place: markers, (0, 0), and values that can't be right.
+"""Find the rows whose coordinates are no place: markers, placeholders, and values that can't be right.
 
 `screen` looks at some rows and never judges the layer. Its `Survey`, added to those of any other batches,
 does that. `Screening.lonlat` then gives the locations.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from pyproj import CRS, Geod
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.coordinates.crs import outside_crs, to_lonlat_where_covered
 from geocluster.coordinates.degrees import is_out_of_range
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.markers import is_marker_position, is_no_data
+from geocluster.coordinates.placeholders import Extent, Spot, at_spots
 from geocluster.coordinates.survey import Flagged, Survey
 from geocluster.coordinates.tables.text import Unreadable
 from geocluster.errors import InputError
-
-# The nearest land is 570 km from (0, 0), so a layer with a place this close to it is about the sea.
-_NEAR_ZERO_M = 300_000
-_NEAR_ZERO_DEG = 3  # A square of this half-width holds that circle.
+from geocluster.sphere.longitudes import wrap_longitudes
 
 
 @dataclass(frozen=True)
 class Screening:
-    """Some features, their survey, and which of them are no place or stand at (0, 0)."""
+    """Some features, their survey, and which of them are no place or may be placeholders."""
 
     features: Features
     survey: Survey
     no_place: Bools
-    at_zero: Bools
-    converted: tuple[Floats, Floats] | None = None  # Projected points are converted to be screened.
+    at_spot: Mapping[Spot, Bools]
+    converted: tuple[Floats, Floats] | None  # Projected points are converted to be screened.
 
-    def flagged(self, zeros_are_places: bool) -> Features:
+    def unplaced(self, placeholders: Sequence[Spot]) -> Bools:
+        """Which rows are no place, given the spots that the whole layer's survey found to be none."""
+        return np.any([self.no_place, *(self.at_spot[s] for s in placeholders if s in self.at_spot)], axis=0)
+
+    def flagged(self, placeholders: Sequence[Spot]) -> Features:
         """The features as they came, with the unplaced ones flagged."""
-        return self.features.with_unplaced(
-            self.no_place if zeros_are_places else self.no_place | self.at_zero
-        )
+        return self.features.with_unplaced(self.unplaced(placeholders))
 
-    def settle(self, keep_zeros: bool) -> bool:
+    def settle(self, keep_zeros: bool) -> list[Spot]:
         """`Survey.settle` for a layer that was screened whole, so that a refusal carries all its rows."""
         if (refusal := self.survey.refusal()) is not None:
             raise InputError(refusal, rows=np.flatnonzero(self.no_place))
@@ -48,18 +47,16 @@ class Screening:
 
     def refuse_unplaced(self, keep_zeros: bool) -> None:
         """Raise if any row would be left unplaced, for a caller that has no way to leave it out."""
-        unplaced = self.no_place | (self.at_zero & (not self.survey.zeros_are_places(keep_zeros)))
+        unplaced = self.unplaced(self.survey.placeholders(keep_zeros))
         if unplaced.any() or self.survey.n_impossible:
             causes = self.survey.causes(keep_zeros, "pass the coordinates as an array")
             remedy = "Drop such rows, or use geocluster.cluster(), which keeps them with no cluster."
             raise InputError(" ".join([*causes, remedy]), rows=np.flatnonzero(unplaced))
 
-    def lonlat(self, zeros_are_places: bool) -> tuple[Floats, Floats]:
+    def lonlat(self, placeholders: Sequence[Spot]) -> tuple[Floats, Floats]:
         """Checked WGS84 degrees, with NaN on both axes where a row is unplaced."""
-        lon, lat = self.converted or self.flagged(zeros_are_places).lonlat()
-        if lat.min(initial=0) >= -90 and lat.max(initial=0) <= 90 and not np.isnan(lon).any():
-            return lon, lat
-        missing = np.isnan(lon) | np.isnan(lat)
+        lon, lat = self.converted or self.flagged(placeholders).lonlat()
+        missing = np.isnan(lon) | np.isnan(lat) | self.unplaced(placeholders)
         return np.where(missing, np.nan, lon), np.where(missing, np.nan, np.clip(lat, -90, 90))
 
 
@@ -83,6 +80,10 @@ class _Vertices:
         """Which rows have a flagged vertex."""
         return flags if self.rows is None else np.bincount(self.rows[flags], minlength=self.n_rows) > 0
 
+    def rows_all(self, flags: Bools) -> Bools:
+        """Which rows have vertices, all of them flagged."""
+        return self.rows_with(flags) & ~self.rows_with(~flags)
+
     def in_rows(self, flags: Bools) -> Bools:
         """Which vertices belong to a flagged row."""
         return flags if self.rows is None else flags[self.rows]
@@ -102,99 +103,73 @@ def screen(features: Features, unreadable: Sequence[Unreadable] = (), *, planar:
     With `planar` nothing is converted, and coordinates with no CRS aren't taken for degrees.
     """
     vertices, crs = _Vertices.of(features), features.crs
-    if not planar if crs is None else crs.is_geographic:
-        screening = _screen_angles(features, vertices)
+    x, y, converted = vertices.x, vertices.y, None
+    known, spots = ~(np.isnan(x) | np.isnan(y)), at_spots(x, y, crs)
+    survey = Survey(vertices.n_rows, in_degrees=not planar if crs is None else crs.is_geographic, crs=crs)
+    if survey.in_degrees:
+        if crs is not None and not crs.axis_info[0].unit_name.lower().startswith("degree"):
+            with np.errstate(over="ignore"):
+                x, y = (axis * np.degrees(crs.axis_info[0].unit_conversion_factor) for axis in (x, y))
+        impossible = is_out_of_range(x, y) & known
+        marker = impossible.copy()
+        marker[impossible] = is_marker_position(vertices.x[impossible], vertices.y[impossible])
     else:
-        to_convert = None if planar or crs is None or crs.is_geocentric else crs
-        screening = _screen_lengths(features, vertices, to_convert)
-    if not unreadable:
-        return screening
-    # An unreadable cell left NaN behind, so its row hasn't been counted yet.
-    faults: dict[str, Unreadable] = {}
-    for each in unreadable:
-        earlier = faults.get(each.problem, each)
-        first = min(earlier, each, key=lambda cells: cells.flags.argmax())
-        faults[each.problem] = first._replace(flags=earlier.flags | each.flags)
-    named = {problem: Flagged.where(each.flags, each.example) for problem, each in faults.items()}
-    n_unreadable = int(np.any([each.flags for each in unreadable], axis=0).sum())
-    survey = screening.survey
+        marker, impossible = (is_no_data(x) | is_no_data(y)) & known, np.zeros_like(known)
+        if not (planar or crs is None or crs.is_geocentric):
+            lon, lat, impossible = to_lonlat_where_covered(np.where(marker, np.nan, x), y, crs)
+            converted = (lon, lat) if vertices.rows is None else None
+            marker |= impossible & np.any([*spots.values()], axis=0)  # Some grids don't reach their origin.
+    unmarked = ~vertices.in_rows(vertices.rows_with(marker))
+    impossible &= unmarked
+    if survey.in_degrees:
+        survey = replace(
+            survey,
+            out_of_range=_by_faulty_axis(vertices, x, y, impossible),
+            fits_if_swapped=not (is_out_of_range(y, x) & known & unmarked).any(),
+        )
+    elif impossible.any() and crs is not None:
+        survey = replace(survey, other_faults={outside_crs(crs): vertices.flagged(impossible)})
+
+    no_place = vertices.rows_with(marker | impossible)
+    places = vertices.rows_all(known) & ~no_place
+    at_spot = {spot: rows for spot in spots if (rows := places & vertices.rows_all(spots[spot])).any()}
+    ordinary = vertices.in_rows(places & ~np.any([*at_spot.values()], axis=0))
+    # An unreadable cell left NaN behind, so its row isn't among the impossible ones yet.
+    n_unreadable = np.count_nonzero(np.any([each.flags for each in unreadable], axis=0))
     survey = replace(
-        survey, n_impossible=survey.n_impossible + n_unreadable, other_faults={**survey.other_faults, **named}
-    )
-    return replace(screening, survey=survey)
-
-
-def _screen_angles(features: Features, vertices: _Vertices) -> Screening:
-    lon, lat = vertices.x, vertices.y
-    if features.crs is not None and not features.crs.axis_info[0].unit_name.lower().startswith("degree"):
-        degrees_per_unit = np.degrees(features.crs.axis_info[0].unit_conversion_factor)
-        with np.errstate(over="ignore"):
-            lon, lat = lon * degrees_per_unit, lat * degrees_per_unit
-    missing = np.isnan(lon) | np.isnan(lat)
-    beyond = is_out_of_range(lon, lat) & ~missing
-    marker = np.zeros_like(beyond)
-    if beyond.any():
-        marker[beyond] = is_marker_position(vertices.x[beyond], vertices.y[beyond])
-    marked_rows = vertices.rows_with(marker)
-    beyond &= ~vertices.in_rows(marked_rows)
-    impossible_rows = vertices.rows_with(beyond)
-    no_place = marked_rows | impossible_rows
-    places = vertices.rows_with(~missing) & ~vertices.rows_with(missing) & ~no_place
-
-    of_place, zero = vertices.in_rows(places), (lon == 0) & (lat == 0)
-    at_zero = places & ~vertices.rows_with(~zero)
-    unfit_if_swapped = is_out_of_range(lat, lon) & (of_place | vertices.in_rows(impossible_rows))
-    survey = Survey(
-        vertices.n_rows,
-        int(np.count_nonzero(places)),
-        int(np.count_nonzero(impossible_rows)),
+        survey,
+        n_places=int(np.count_nonzero(places)),
+        n_impossible=int(np.count_nonzero(vertices.rows_with(impossible)) + n_unreadable),
         markers=vertices.flagged(marker),
-        zeros=Flagged.where(at_zero),
-        out_of_range=Flagged.where(impossible_rows, vertices.first(beyond)) if beyond.any() else Flagged(),
-        all_whole_degrees=_are_whole(vertices.x, of_place) and _are_whole(vertices.y, of_place),
-        has_place_near_zero=_any_near_zero(lon, lat, of_place & ~zero),
-        fits_if_swapped=not unfit_if_swapped.any(),
+        other_faults={**survey.other_faults, **_by_problem(unreadable)},
+        spots={spot: Flagged.where(rows) for spot, rows in at_spot.items()},
+        extent=Extent.of(wrap_longitudes(x[ordinary]) if survey.in_degrees else x[ordinary], y[ordinary]),
     )
-    return Screening(features, survey, no_place, at_zero)
+    return Screening(features, survey, no_place, at_spot, converted)
 
 
-def _screen_lengths(features: Features, vertices: _Vertices, crs: CRS | None) -> Screening:
-    x, y = vertices.x, vertices.y
-    missing, marker = np.isnan(x) | np.isnan(y), is_no_data(x) | is_no_data(y)
-    marker &= ~missing
-    no_place = vertices.rows_with(marker)
-    converted, faults = None, {}
-    if crs is not None:
-        if marker.any():
-            x = np.where(vertices.in_rows(no_place), np.nan, x)
-        lon, lat, outside = to_lonlat_where_covered(x, y, crs)
-        converted = (lon, lat) if vertices.rows is None else None
-        if outside.any():
-            faults[outside_crs(crs)] = vertices.flagged(outside)
-            no_place = no_place | vertices.rows_with(outside)
-    places = vertices.rows_with(~missing) & ~vertices.rows_with(missing) & ~no_place
-    n_impossible = sum(map(len, faults.values()))
-    survey = Survey(
-        vertices.n_rows,
-        int(np.count_nonzero(places)),
-        n_impossible,
-        vertices.flagged(marker),
-        other_faults=faults,
-    )
-    return Screening(features, survey, no_place, np.zeros_like(no_place), converted)
+def placeholder_rows(features: Features, *, planar: bool) -> Bools:
+    """Which rows are unplaced unless `keep_zeros` is set."""
+    screening = screen(features, planar=planar)
+    return screening.unplaced(screening.survey.placeholders()) & ~screening.no_place
 
 
-def _are_whole(values: Floats, counted: Bools) -> bool:
-    # The first few values nearly always settle it.
-    return all(((values[:end] == np.rint(values[:end])) | ~counted[:end]).all() for end in (100, None))
+def _by_faulty_axis(vertices: _Vertices, lon: Floats, lat: Floats, impossible: Bools) -> dict[str, Flagged]:
+    """The rows that are out of range, apart for each axis, so that a message blames the right one."""
+    bad_lon, bad_lat = impossible & is_out_of_range(lon, 0), impossible & is_out_of_range(0, lat)
+    kinds = {"both": bad_lon & bad_lat, "lon": bad_lon & ~bad_lat, "lat": bad_lat & ~bad_lon}
+    return {
+        axis: Flagged.where(vertices.rows_with(flags), vertices.first(flags))
+        for axis, flags in kinds.items()
+        if flags.any()
+    }
 
 
-def _any_near_zero(lon: Floats, lat: Floats, counted: Bools) -> bool:
-    close = counted & (lat < _NEAR_ZERO_DEG) & (lat > -_NEAR_ZERO_DEG)
-    lon, lat = lon[close], lat[close]
-    close = (np.abs(lon) < _NEAR_ZERO_DEG) | (np.abs(lon) > 360 - _NEAR_ZERO_DEG)
-    lon, lat, geod = lon[close], lat[close], Geod(ellps="WGS84")
-    return any(
-        (geod.inv(0 * lon[:end], 0 * lat[:end], lon[:end], lat[:end])[2] <= np.float64(_NEAR_ZERO_M)).any()
-        for end in (100, None)
-    )
+def _by_problem(unreadable: Sequence[Unreadable]) -> dict[str, Flagged]:
+    """Both halves of a column of pairs can have the same problem."""
+    faults = {}
+    for problem in {each.problem for each in unreadable}:
+        alike = [each for each in unreadable if each.problem == problem]
+        first = min(alike, key=lambda cells: cells.flags.argmax())
+        faults[problem] = Flagged.where(np.any([each.flags for each in alike], axis=0), first.example)
+    return faults

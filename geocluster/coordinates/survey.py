@@ -6,16 +6,21 @@ batches gets the same decision, in the same words, as one that is read whole.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
+from pyproj import CRS
 
 from geocluster.arrays import Bools
 from geocluster.coordinates.degrees import describe_out_of_range
+from geocluster.coordinates.placeholders import Extent, Spot
 from geocluster.errors import InputError, name_rows
 from geocluster.notices import notice
 
 MOST_IMPOSSIBLE_PERCENT = 1
 _ROWS_KEPT = 10  # This is more than a message names.
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -56,83 +61,89 @@ class Survey:
     """A small summary of some rows. Add those of consecutive batches in order, starting from `Survey()`."""
 
     n_rows: int = 0
-    n_places: int = 0  # Rows at (0, 0) count as places here.
+    n_places: int = 0  # Rows that may be placeholders count as places here.
     n_impossible: int = 0  # These rows are out of range, or have one of the other faults.
     markers: Flagged = Flagged()
-    zeros: Flagged = Flagged()
-    out_of_range: Flagged = Flagged()
+    out_of_range: Mapping[str, Flagged] = field(default_factory=dict)  # Its keys name the faulty axes.
     other_faults: Mapping[str, Flagged] = field(default_factory=dict)
-    all_whole_degrees: bool = True
-    has_place_near_zero: bool = False
     fits_if_swapped: bool = True
+    spots: Mapping[Spot, Flagged] = field(default_factory=dict)
+    extent: Extent = field(default_factory=Extent)
+    in_degrees: bool = False
+    crs: CRS | None = None
 
     def __add__(self, later: "Survey") -> "Survey":
-        faults = dict(self.other_faults)
-        for problem, rows in later.other_faults.items():
-            faults[problem] = faults.get(problem, Flagged()).followed_by(rows, self.n_rows)
+        def joined(own: Mapping[Key, Flagged], others: Mapping[Key, Flagged]) -> dict[Key, Flagged]:
+            added = {key: own.get(key, Flagged()).followed_by(others[key], self.n_rows) for key in others}
+            return {**own, **added}
+
         return Survey(
             self.n_rows + later.n_rows,
             self.n_places + later.n_places,
             self.n_impossible + later.n_impossible,
             self.markers.followed_by(later.markers, self.n_rows),
-            self.zeros.followed_by(later.zeros, self.n_rows),
-            self.out_of_range.followed_by(later.out_of_range, self.n_rows),
-            faults,
-            self.all_whole_degrees and later.all_whole_degrees,
-            self.has_place_near_zero or later.has_place_near_zero,
+            joined(self.out_of_range, later.out_of_range),
+            joined(self.other_faults, later.other_faults),
             self.fits_if_swapped and later.fits_if_swapped,
+            joined(self.spots, later.spots),
+            self.extent + later.extent,
+            self.in_degrees or later.in_degrees,
+            self.crs or later.crs,
         )
 
+    def placeholders(self, keep_zeros: bool = False) -> list[Spot]:
+        """The spots whose rows are no places."""
+        spots = [] if keep_zeros else sorted(self.spots)
+        return [spot for spot in spots if self.extent.is_far_from(spot, self.in_degrees, self.crs)]
+
     def zeros_are_places(self, keep_zeros: bool) -> bool:
-        """Whether (0, 0) is meant: as a node of a grid, or as one of several places in that sea."""
-        return keep_zeros or not self.zeros or self.all_whole_degrees or self.has_place_near_zero
+        """Whether no row is a placeholder."""
+        return not self.placeholders(keep_zeros)
+
+    def zeros_cause(self, way_to_keep_zeros: str) -> str:
+        """Why some rows are taken for placeholders."""
+        return " ".join(self.causes(False, way_to_keep_zeros))
 
     def refusal(self) -> str | None:
         """Why the layer can't be used, if it can't."""
-        too_many = 100 * self.n_impossible > MOST_IMPOSSIBLE_PERCENT * self.n_rows
-        if self.n_impossible and self.n_impossible >= self.n_places:
+        is_swapped = self.out_of_range and self.fits_if_swapped
+        if is_swapped or self.n_impossible >= max(self.n_places, 1):
             return self._faults()[0]
-        if self.out_of_range and self.fits_if_swapped:
-            return self._faults()[0]
-        if too_many:
+        if 100 * self.n_impossible > MOST_IMPOSSIBLE_PERCENT * self.n_rows:
             limit = f"At most {MOST_IMPOSSIBLE_PERCENT}% of the rows can be left out for such faults."
             return " ".join([*self._faults(), limit])
         if not self.n_places:
-            return f"No row has a location: all coordinates are missing or empty. {self._markers()}".strip()
+            return " ".join(
+                ["No row has a location: all coordinates are missing or empty.", *self._markers()]
+            )
         return None
 
     def causes(self, keep_zeros: bool, way_to_keep_zeros: str) -> list[str]:
         """A sentence for each cause that leaves rows unplaced. Raises if the layer can't be used."""
         if (refusal := self.refusal()) is not None:
             raise InputError(refusal)
-        causes = [self._markers(), *self._faults()]
-        if not self.zeros_are_places(keep_zeros):
-            causes.append(self.zeros_cause(way_to_keep_zeros))
-        return [cause for cause in causes if cause]
-
-    def zeros_cause(self, way_to_keep_zeros: str) -> str:
-        """Why the rows at (0, 0) aren't taken for places."""
-        return (
-            self.zeros.described("The coordinates are exactly (0, 0)")
-            + " That is open sea, far from the other rows, and usually stands for an unknown position."
+        placeholders = [
+            self.spots[spot].described("The coordinates are exactly ({:.10g}, {:.10g})".format(*spot))
+            + " That is far from the other rows, and usually stands for an unknown position."
             + f" If it is meant, {way_to_keep_zeros}."
-        )
+            for spot in self.placeholders(keep_zeros)
+        ]
+        return [*self._markers(), *self._faults(), *placeholders]
 
-    def settle(self, keep_zeros: bool) -> bool:
-        """Refuse the layer, or tell the user which rows are unplaced. Returns whether (0, 0) is a place."""
+    def settle(self, keep_zeros: bool) -> list[Spot]:
+        """Refuse the layer, or tell the user which rows are unplaced. Returns the `placeholders`."""
         for cause in self.causes(keep_zeros, "set keep_zeros=True (--keep-zeros)"):
             notice(f"Left unplaced: {cause[0].lower()}{cause[1:]}")
-        return self.zeros_are_places(keep_zeros)
+        return self.placeholders(keep_zeros)
 
-    def _markers(self) -> str:
-        return (
-            self.markers.described('The coordinates are a marker for "no position"') if self.markers else ""
-        )
+    def _markers(self) -> list[str]:
+        return [self.markers.described('The coordinates are a marker for "no position"')] * bool(self.markers)
 
     def _faults(self) -> list[str]:
-        faults = [rows.described(problem) for problem, rows in sorted(self.other_faults.items())]
-        if isinstance(example := self.out_of_range.example, tuple):
-            mostly = len(self.out_of_range) > self.n_places
-            rows = name_rows(self.out_of_range)
-            faults.insert(0, describe_out_of_range(rows, *example, self.fits_if_swapped, mostly))
-        return faults
+        mostly = sum(map(len, self.out_of_range.values())) > self.n_places
+        out_of_range = [
+            describe_out_of_range(name_rows(rows), *rows.example, self.fits_if_swapped, mostly)
+            for rows in sorted(self.out_of_range.values(), key=lambda rows: (-rows.count, rows.first_rows))
+            if isinstance(rows.example, tuple)
+        ]
+        return out_of_range + [rows.described(problem) for problem, rows in sorted(self.other_faults.items())]

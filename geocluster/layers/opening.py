@@ -78,7 +78,7 @@ def open_layer(data: Any, *, planar: bool = False, **reading: Unpack[Reading]) -
     else the geometry's own x and y, or else the coordinate columns, or else all numeric columns.
 
     A row of a file or table is unplaced if it holds a marker for "no position", is one of a few that can't
-    be places or, without `keep_zeros`, is a placeholder at (0, 0).
+    be places or, without `keep_zeros`, is a placeholder such as (0, 0).
 
     >>> open_layer([(35.7, 139.7), (-17.7, 181.0)], order="latlon").coordinates.tolist()
     [[139.7, 35.7], [-179.0, -17.7]]
@@ -96,7 +96,7 @@ def open_layer(data: Any, *, planar: bool = False, **reading: Unpack[Reading]) -
         return _from_columns(_with_any_places(contents, frame, placing), frame, named)
     if own is not None and placing.names_columns:
         # The columns place the rows, and the rows keep the geometry that they came with.
-        kept = replace(contents, features=_carried_along(own), on_earth=own.crs is not None)
+        kept = replace(contents, features=_carried_along(own), on_earth=own.on_earth)
         return replace(_from_table(contents, frame, placing), _contents=kept)
     if own is not None:
         return _from_geometry(
@@ -134,7 +134,7 @@ def _with_any_places(contents: Contents, frame: FrameColumns | None, placing: _P
     """Rows that are compared by attributes keep their geometry, or gain it from latitudes and longitudes."""
     if (own := contents.features) is not None:
         own = _carried_along(own.with_crs(placing.crs or own.crs))
-        return replace(contents, features=own, on_earth=own.crs is not None)
+        return replace(contents, features=own, on_earth=own.on_earth)
     kinds = {pair.kind for pair in coordinate_pairs(contents.names if frame is None else frame.names)}
     if kinds != {"xy"} or placing.crs is not None or placing.names_columns:
         try:
@@ -187,19 +187,19 @@ def _from_geometry(
     assert features is not None
     screening = _screening(features, placing, unreadable)
     if screening is not None:
-        zeros_are_places = screening.settle(placing.keep_zeros)
-        features = screening.flagged(zeros_are_places)
+        placeholders = screening.settle(placing.keep_zeros)
+        features = screening.flagged(placeholders)
         contents = replace(contents, features=features)
     if placing.planar:
         placed = features.placed_only()
         xy = placed.xy or Features(None, shapes=shapely.centroid(placed.without_blanks().shapes)).xy
         assert xy is not None
-        contents = replace(contents, on_earth=features.crs is not None)
-        return Layer(_planar_rows(xy), True, features.crs, contents, frame)
+        contents = replace(contents, on_earth=features.on_earth)
+        return Layer(_planar_rows(xy), True, features.crs if contents.on_earth else None, contents, frame)
     if screening is None:
         lon, lat = check_degrees(*features.lonlat(), allow_missing=True)
     else:
-        lon, lat = screening.lonlat(zeros_are_places)
+        lon, lat = screening.lonlat(placeholders)
     if features.crs is None:
         notice(f"The layer has no CRS, so it is read as WGS84 degrees. If it isn't, set {option('crs')}.")
     return Layer(np.column_stack([wrap_longitudes(lon), lat]), False, features.crs or WGS84, contents, frame)
@@ -224,7 +224,7 @@ def _carried_along(features: Features) -> Features:
     with suppress(InputError):
         screening = screen(features, planar=True)
         if screening.survey.refusal() is None:
-            return screening.flagged(zeros_are_places=True)
+            return screening.flagged(placeholders=[])
     return features
 
 

@@ -13,14 +13,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyproj import CRS
 
-from geocluster.arrays import Floats
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.screening import Screening, screen
 from geocluster.coordinates.tables.columns import companions, find_column, list_names
 from geocluster.coordinates.tables.locating import Located, locate_in_table
-from geocluster.coordinates.tables.text import parse_numbers
 from geocluster.errors import InputError, option
-from geocluster.layers.arrow_tables import attribute, table_contents
+from geocluster.layers.arrow_tables import table_contents
+from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
 from geocluster.layers.geoarrow import declared_geometry, geoparquet_column, geoparquet_metadata
 from geocluster.layers.readers.parquet import arrow_schema, needs_nanoseconds, open_parquet
@@ -140,7 +139,7 @@ class Locator:
 
     def _in_columns(self, batch: pa.Table) -> Located:
         names = self.columns(batch.schema) if self.lat and self.lon else batch.column_names
-        table = Contents({name: attribute(batch[name]) for name in names}, len(batch))
+        table = Contents({name: Column.from_arrow(batch[name]) for name in names}, len(batch))
         return locate_in_table(table, **vars(self))
 
     def _geometry(self, batch: pa.Table) -> Features:
@@ -168,12 +167,6 @@ def list_pieces(source: Path) -> list[Piece]:
     if len({piece.name for piece in pieces}) < len(pieces):
         raise InputError(f"{source} holds files whose pieces would get the same name. Rename them.")
     return pieces
-
-
-def read_numbers(batch: pa.Table, column: str) -> Floats:
-    """A column as floats, NaN where it is empty."""
-    name = find_column(batch.column_names, column)
-    return np.array(parse_numbers(attribute(batch[name]).values, name))
 
 
 def schema_for_copy(schema: pa.Schema, crs: CRS | None) -> pa.Schema:

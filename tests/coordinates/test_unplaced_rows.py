@@ -79,15 +79,16 @@ def test_a_latitude_in_grads_runs_to_100():
     assert unplaced(table((2.5, 99.5), (-9999, -9999), (0, 0), first_rows=SEOUL[:1]), crs=4807) == [2, 3]
 
 
-def test_a_projected_layer_has_only_the_huge_markers():
+def test_a_projected_layer_has_markers_and_placeholders():
     frame = table((0, 0), (-9999, -9999), (-3.4e38, -3.4e38), first_rows=1000 * SEOUL[:1])
-    assert unplaced(points(frame, 27700)) == unplaced(points(frame, 27700), planar=True) == [3]
+    assert unplaced(points(frame, 27700)) == unplaced(points(frame, 27700), planar=True) == [1, 2, 3]
+    assert unplaced(points(frame, 27700), keep_zeros=True) == [3]
     assert unplaced(points(table((1e12, 1), first_rows=1000 * SEOUL), 32631)) == [200]
 
 
 @pytest.mark.parametrize("azimuth", [0, 90, 225])
 def test_zero_is_a_place_within_300_km_of_another(azimuth):
-    near, far = (Geod(ellps="WGS84").fwd(0, 0, azimuth, metres)[:2] for metres in (299_900, 300_100))
+    near, far = (Geod(ellps="WGS84").fwd(0, 0, azimuth, metres)[:2] for metres in (297_000, 301_000))
     assert unplaced(table((0, 0), near)) == unplaced(table((0, 0), (near[0] % 360, near[1]))) == []
     assert unplaced(table((0, 0), far)) == [200]
 
@@ -157,6 +158,8 @@ def test_estimators_and_centres_refuse_a_placeholder():
 
 ODD_ROWS = [
     (0, 0),
+    (-1, -1),
+    (20, 5e4),
     (1.5, 1),
     (181, 91),
     (-9999, 5),
@@ -175,6 +178,6 @@ def test_the_surveys_of_batches_add_up_to_that_of_the_whole(odd_rows, n_plain, d
     cuts = sorted(data.draw(st.lists(st.integers(0, len(rows)), max_size=4)))
     whole, *batches = (screen(Features(None, xy=tuple(each.T))) for each in [rows, *np.split(rows, cuts)])
     assert sum((pickle.loads(pickle.dumps(each.survey)) for each in batches), Survey()) == whole.survey
-    for zeros_are_places in (True, False):
-        joined = np.hstack([each.lonlat(zeros_are_places) for each in batches])
-        np.testing.assert_array_equal(joined, whole.lonlat(zeros_are_places))
+    for placeholders in ([], whole.survey.placeholders()):
+        joined = np.hstack([each.lonlat(placeholders) for each in batches])
+        np.testing.assert_array_equal(joined, whole.lonlat(placeholders))

@@ -8,6 +8,7 @@ from pyproj import CRS
 from geocluster.arrays import Floats
 from geocluster.coordinates.crs import horizontal_part, to_lonlat_where_covered
 from geocluster.coordinates.markers import NO_DATA_MAGNITUDE
+from geocluster.coordinates.placeholders import at_spots
 from geocluster.errors import InputError, option
 from geocluster.notices import notice
 
@@ -23,7 +24,8 @@ def x_runs_north(x: Floats, y: Floats, names: tuple[str, str], crs: CRS, *, chos
     is reported: as an error if we chose the columns and they land far away, and else as a notice.
     """
     crs = horizontal_part(crs)
-    usable = np.flatnonzero((np.abs(x) < NO_DATA_MAGNITUDE) & (np.abs(y) < NO_DATA_MAGNITUDE))
+    may_be_placeholder = np.any([*at_spots(x, y, crs).values()], axis=0)
+    usable = np.flatnonzero((np.maximum(np.abs(x), np.abs(y)) < NO_DATA_MAGNITUDE) & ~may_be_placeholder)
     if not crs.is_projected or len(usable) == 0:
         return False
     sample = usable[:: 1 + len(usable) // _SAMPLE_ROWS]

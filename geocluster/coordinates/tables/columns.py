@@ -48,6 +48,10 @@ _PARTS = {
     **dict.fromkeys(("dir", "direction", "ref", "hem", "hemi", "hemisphere", "ns", "ew"), "hemisphere"),
 }
 _HEMISPHERE_NAMES = {"lat": ("ns", "n s"), "lon": ("ew", "e w")}
+_HEMISPHERES = {
+    "lat": ({"s", "south", "sur", "sud", "sul", "南緯"}, {"n", "north", "norte", "nord"}),
+    "lon": ({"w", "west", "oeste", "ouest", "西経"}, {"e", "east", "este", "leste", "est"}),
+}
 _COLUMNS_NAMED = 12
 
 
@@ -97,6 +101,24 @@ def companions(names: Sequence[str], name: str, axis: str) -> dict[str, str]:
         elif " ".join(words) in _HEMISPHERE_NAMES[axis]:
             found.setdefault("hemisphere", other)
     return found
+
+
+def names_negative_hemisphere(names: Sequence[str], name: str, axis: str) -> bool:
+    """Whether the column `name` says that its latitudes are south, or its longitudes west.
+
+    >>> [names_negative_hemisphere(names, names[0], "lon") for names in (["W", "N"], ["w_lon", "w_lat"])]
+    [True, False]
+    """
+    negative, opposite = _HEMISPHERES[axis]
+    words = _words(re.sub(r"[(\[]", " ", name))
+    if not words or not (said := negative.intersection({words[0], words[-1]})):
+        return False
+    others = [set(_words(other)) for other in names if other != name]
+    if len(words) == 1:  # Beside `east`, `west` is the side of a bounding box.
+        return not any(each and each <= opposite for each in others)
+    # A word that the other axis has too says something else, as in `s_lat` and `s_lon` for a start.
+    partner = {"lat": "lon", "lon": "lat"}[axis]
+    return not any(said <= each and partner in map(_AXIS_OF_WORD.get, each) for each in others)
 
 
 def order_in_name(name: str) -> str | None:

@@ -53,6 +53,8 @@ class Columns(Protocol):
 
     def column(self, name: str) -> pa.Array: ...
 
+    def is_category(self, name: str) -> bool: ...
+
 
 class FrameColumns:
     """A DataFrame's columns, but for its active geometry, as Arrow arrays."""
@@ -85,6 +87,10 @@ class FrameColumns:
             if isinstance(first, dict) and "type" in first:
                 return pa.array([json.dumps(cell, default=str, skipkeys=True) for cell in cells])
         return self.column_at(position)
+
+    def is_category(self, name: str) -> bool:
+        """Whether the column's type declares its values to be categories."""
+        return str(self.series(self.names.index(name)).dtype).startswith(("category", "dictionary"))
 
     def column_at(self, position: int) -> pa.Array:
         """The column at `position` in `names`. One of mixed or unusual types comes as text."""

@@ -1,6 +1,5 @@
 """Angles spread over several columns, or whose hemisphere is in the column's name."""
 
-import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -8,7 +7,7 @@ import pyarrow as pa
 
 from geocluster.arrays import Bools, Floats
 from geocluster.coordinates.markers import is_marker_angle
-from geocluster.coordinates.tables.columns import companions
+from geocluster.coordinates.tables.columns import companions, names_negative_hemisphere
 from geocluster.coordinates.tables.text import (
     Unreadable,
     is_text,
@@ -19,8 +18,9 @@ from geocluster.coordinates.tables.text import (
 )
 from geocluster.notices import notice
 
-_POSITIVE = {"lat": "n|north", "lon": "e|east"}
 _NEGATIVE = {"lat": "s|south", "lon": "w|west"}
+# After minutes marked with an m, a final s marks the seconds.
+_OWN_HEMISPHERE = r"(?i)^\s*[NSEW]|[NEW]\s*$|(TH|ST)\s*$|^[^m]*S\s*$"
 
 
 def read_angles(
@@ -31,7 +31,7 @@ def read_angles(
     unreadable: list[Unreadable] | None = None,
 ) -> Floats:
     """The degrees in column `name`, with any minutes, seconds and hemisphere that stand beside it."""
-    degrees = parse_angles(fetch(name), name, axis, unreadable)
+    degrees = parse_angles(cells := fetch(name), name, axis, unreadable)
     beside = companions(names, name, axis)
     if "minutes" in beside and "deg" in name.casefold():
         known = ~is_marker_angle(degrees)
@@ -47,10 +47,13 @@ def read_angles(
         if negative.any():
             notice(f"Column {beside['hemisphere']!r} is read as the hemisphere of {name!r}.")
             return np.where(negative, -np.abs(degrees), degrees)
-    in_name = re.search(rf"(?i)(?:[(\[°]|deg(?:rees)?[ _])\s*({_NEGATIVE[axis]})\s*[)\]]?\s*$", name)
-    if in_name and not ((degrees < 0) & ~is_marker_angle(degrees)).any():
-        notice(f"Column {name!r} is read as degrees {_NEGATIVE[axis][2:]}, as its name says.")
-        return -degrees
+    if names_negative_hemisphere(names, name, axis):
+        # A column that is mostly negative has its signs already, and a cell's own letter overrules the name.
+        telling = degrees[(np.abs(degrees) > 1) & ~is_marker_angle(degrees)]
+        if np.sign(telling if len(telling) else np.nan_to_num(degrees)).sum() > 0:
+            notice(f"Column {name!r} is read as degrees {_NEGATIVE[axis][2:]}, as its name says.")
+            lettered = is_text(cells) and matches(cells, _OWN_HEMISPHERE)
+            return np.where(lettered, degrees, -degrees)
     return degrees
 
 
