@@ -1,6 +1,7 @@
 """Read a column of timestamps, counts or text as local times, or join a date and a clock from several."""
 
 import re
+from contextlib import suppress
 from datetime import tzinfo
 
 import numpy as np
@@ -26,15 +27,17 @@ def time_cells(column: pa.Array, located: Bools | None) -> pa.Array:
     """A column as timestamps or as text, with nulls where it is blank or the row has no place."""
     column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     column = column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
-    if pa.types.is_nested(column.type):
+    if pa.types.is_nested(column.type) or "binary" in str(column.type):
         raise InputError(f"{option('time')} must hold dates, but this column's type is {column.type}.")
     if pa.types.is_duration(column.type):  # pandas keeps a clock as the time since midnight.
-        column = pa.array((pd.Timestamp(0) + column.to_pandas()).dt.time, pa.time64("us"))
+        column = pa.array(column.to_pandas().astype(str).str.removeprefix("0 days "), pa.string())
+    if pa.types.is_floating(column.type):
+        with suppress(pa.ArrowInvalid):  # A long whole number would otherwise be written with an exponent.
+            column = column.cast(pa.int64())
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         column = column.cast(pa.timestamp("us", getattr(column.type, "tz", None)), safe=False)
     else:
         column = blank_missing(column.cast(pa.string()))
-        column = pc.if_else(pc.equal(column, "NaT"), None, column)
     return column if located is None or located.all() else pc.if_else(located, column, None)
 
 
@@ -77,11 +80,7 @@ def read_joined(columns: list[pa.Array], time_format: str | None) -> np.ndarray:
     n_date_columns = 3 if is_text(columns[0]) and mostly_match(columns[0], r"^(\d{1,4}(\.0)?|\pL+)$") else 1
     date_format, clock_format = re.split(r"[\sT,]*(?=%[HI]|$)", time_format or "", maxsplit=1)
     date_columns, clock_columns = columns[:n_date_columns], columns[n_date_columns:]
-    # Catalogues write 0 for a month or a day that isn't known.
-    date_columns[1:] = [
-        pc.if_else(matches(_as_text(part), "^[0.]+$"), None, part) for part in date_columns[1:]
-    ]
-    dates = read_column(_joined(date_columns, " ") if date_columns[1:] else columns[0], date_format or None)
+    dates = read_column(_date_text(date_columns) if date_columns[1:] else columns[0], date_format or None)
     if not clock_columns:
         return dates
     text = _joined(clock_columns, ":")
@@ -101,6 +100,12 @@ def read_joined(columns: list[pa.Array], time_format: str | None) -> np.ndarray:
         local, np.where(clocks["offset"] == UNKNOWN, offset, clocks["offset"]), clocks["span"]
     )
     return dates
+
+
+def _date_text(columns: list[pa.Array]) -> pa.Array:
+    """Join a year, a month and a day. Catalogues write 0 for a month or a day that isn't known."""
+    year, *others = (pc.utf8_lpad(_as_text(column), 2, "0") for column in columns)
+    return _joined([year, *(pc.if_else(pc.equal(part, "00"), None, part) for part in others)], " ")
 
 
 def _without_point_zero(text: pa.Array) -> pa.Array:

@@ -20,6 +20,8 @@ UNKNOWN = np.iinfo(np.int64).min  # This is NumPy's "not a time".
 HOUR_US = 3_600_000_000
 DAY_US = 24 * HOUR_US
 _MONTH_US, _YEAR_US = 31 * DAY_US, 366 * DAY_US  # These are the longest of their kinds.
+# Events are seldom far in the future, so a two-digit year past this one is in the century before.
+_LAST_YEAR = datetime.now().year + 10
 
 # Each time is a record of three numbers of microseconds. `local` is what the calendar and the clock showed,
 # since 1970, and `offset` is how far that was ahead of UTC. Either can be UNKNOWN. `span` is the length of
@@ -27,7 +29,7 @@ _MONTH_US, _YEAR_US = 31 * DAY_US, 366 * DAY_US  # These are the longest of thei
 _LOCAL_TIME = np.dtype([("local", np.int64), ("offset", np.int64), ("span", np.int64)])
 
 _ISO_TIME = r"^(\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*|\d{8}T\d{4}[\d.]*)Z?$"
-_ISO_RANGE = r"^(\d{4}-\d\d[^/]*/[^/]+|\d{4}/\d{4}(-[^/]+)?)$"
+_ISO_RANGE = r"^(\d{4}-\d[\dTZ:.+ -]*/[^/]+|\d{4}/\d{4}(-[^/]+)?)$"
 _ODD_SPACE = r"[\s\p{Z}]{2,}|[^\S ]|[^\P{Z} ]"
 _PARTS = (
     r"^(?P<date>.*?)(?:(?: at |[ t,_]+)"
@@ -71,7 +73,7 @@ def read_text(text: pa.Array, time_format: str | None) -> np.ndarray:
     is_left = (times["local"] == UNKNOWN) & np.asarray(text.is_valid())
     if not is_left.any():
         return times
-    if len(rows := np.flatnonzero(is_left & matches(text, _ISO_TIME))):
+    if _fields(time_format) != "ydm" and len(rows := np.flatnonzero(is_left & matches(text, _ISO_TIME))):
         iso = text.take(rows)
         offset = np.where(pc.ends_with(iso, "Z"), 0, UNKNOWN)
         times[rows] = local_times(_parse(pc.utf8_rtrim(iso, "Z"), "ISO8601"), offset)
@@ -122,18 +124,24 @@ def _span_of(time_format: str) -> int:
 
 
 def _read_ranges(ranges: list[str]) -> np.ndarray:
-    """Read ISO 8601 intervals by their starts. An end may leave out what it shares with its start."""
-    starts, ends = [], []
-    for start, end in (re.split(" ?/ ?", text) for text in ranges):
-        starts.append(start)
-        is_clock = re.match(r"\d\d:", end)
-        n_shared = max(len(start[:10]) - len(re.split("[T ]", end)[0]), 0)
-        ends.append(f"{start[:10]} {end}" if is_clock else start[:n_shared] + end)
-    both = _read_parts(pa.array(starts + ends, pa.string()), None)
-    first, last = np.split(both, 2)
+    """Read ISO 8601 intervals by their starts, with the time between their ends as their span."""
+    halves = [re.split(" ?/ ?", text) for text in ranges]
+    starts, ends = [start for start, _ in halves], [_whole_end(*half) for half in halves]
+    first, last = np.split(_read_parts(pa.array(starts + ends, pa.string()), None), 2)
     first["span"] = np.maximum(first["span"], last["local"] - first["local"])
-    first["local"][last["local"] < first["local"]] = UNKNOWN
+    first["local"][last["local"] + np.maximum(last["span"], 1) <= first["local"]] = UNKNOWN
     return first
+
+
+def _whole_end(start: str, end: str) -> str:
+    """An interval's end may be a duration, or leave out what it shares with its start."""
+    if re.fullmatch(r"P(\d+[WD])*(T.+)?", end):
+        return str(pd.to_datetime(start, errors="coerce") + pd.to_timedelta(end, errors="coerce"))
+    date = re.split("[T ]", start)[0]
+    if re.match(r"\d\d:", end):
+        return f"{date} {end}"
+    n_fields = re.split("[T ]", end)[0].count("-") + 1
+    return end if re.match(r"\d{4}", end) else "-".join([*date.split("-")[:-n_fields], end])
 
 
 def _read_parts(text: pa.Array, time_format: str | None) -> np.ndarray:
@@ -164,8 +172,7 @@ def _read_dates(typed: pa.Array, time_format: str | None) -> np.ndarray:
     text = typed
     for pattern, replacement in _DATE_REWRITES:
         text = pc.replace_substring_regex(text, pattern, replacement)
-    is_day_before_month = _fields(time_format or "") == ["y", "d", "m"]
-    dates = _parse_any(text, ["%Y %d %m"] * is_day_before_month + list(_CLEAR_DATES))
+    dates = _parse_any(text, ["%Y %d %m"] if _fields(time_format) == "ydm" else _CLEAR_DATES)
     rest = np.flatnonzero(dates["local"] == UNKNOWN)
     readings = {
         order: _parse_any(
@@ -177,8 +184,8 @@ def _read_dates(typed: pa.Array, time_format: str | None) -> np.ndarray:
     if readings:
         order = _only_order({order: found["local"] for order, found in readings.items()}, typed.take(rest))
         dates[rest] = readings[order]
-    if matches(text, r"^\w\w?\w? \w+ \d\d$").any() and _spread(dates["local"]) > 50 * _YEAR_US:
-        notice("Two-digit years were read as 1969 to 2068. Write any other year in full.")
+    if matches(text, r"^\w\w?\w? \w+ \d\d$").any() and _spread(dates["local"]) > 80 * _YEAR_US:
+        notice(f"Two-digit years were read as {_LAST_YEAR - 99} to {_LAST_YEAR}. Write any other in full.")
     return dates
 
 
@@ -191,10 +198,10 @@ def _only_order(readings: dict[str, Ints], typed: pa.Array) -> str:
     best, *rivals = (order for order in readings if n_read[order] == max(n_read.values()))
     for rival in rivals:
         if len(differ := np.flatnonzero(readings[best] != readings[rival])):
+            choices = ", or ".join(f"to {order!r} for {_DATE_ORDERS[order]}" for order in (best, *rivals))
             raise InputError(
                 f"Dates such as {typed[int(differ[0])].as_py()!r} could be read in more than one way. "
-                f"Set {option('time_format')} to {best!r} for {_DATE_ORDERS[best]}, "
-                f"or to {rival!r} for {_DATE_ORDERS[rival]}."
+                f"Set {option('time_format')} {choices}."
             )
     return best
 
@@ -204,8 +211,9 @@ def _spread(microseconds: Ints) -> int:
     return int(np.ptp(known)) if len(known) else 0
 
 
-def _fields(time_format: str) -> list[str]:
-    return re.findall(r"%([dmy])", time_format.replace("%Y", "%y"))
+def _fields(time_format: str | None) -> str:
+    """The order of a format's day, month and year, such as "dmy"."""
+    return "".join(re.findall(r"%([dmyY])", time_format or "")).lower()
 
 
 def _parse_any(text: pa.Array, formats: Iterable[str]) -> np.ndarray:
@@ -222,4 +230,6 @@ def _parse(text: pa.Array, time_format: str, **options: bool) -> Ints:
     text = pc.if_else(pc.is_in(text, pa.array(["now", "today"])), None, text)
     cells = text.to_numpy(zero_copy_only=False)
     stamps = pd.to_datetime(cells, format=time_format, errors="coerce", utc=True, **options)
+    if "%y" in time_format:
+        stamps = stamps.where(stamps.year <= _LAST_YEAR, stamps - pd.DateOffset(years=100))
     return stamps.as_unit("us").tz_localize(None).to_numpy().astype(np.int64)

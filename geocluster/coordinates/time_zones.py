@@ -39,7 +39,9 @@ def _meanings(zone: str) -> list[timedelta]:
         return [timedelta(0)]
     if match := _OFFSET.match(zone):
         sign, hours, minutes = match.groups("0")
-        return [timedelta(hours=int(sign + hours), minutes=int(sign + minutes))]
+        offset = timedelta(hours=int(sign + hours), minutes=int(sign + minutes))
+        # No zone is beyond these, and "14:00-16:00" is a range of clocks.
+        return [offset] if -12 <= int(sign + hours) <= 14 else []
     return sorted(_offsets_by_name().get(zone, ()))
 
 

@@ -4,6 +4,7 @@ A time with no zone is taken as UTC, which keeps the gaps between such times as 
 """
 
 import re
+from contextlib import suppress
 from datetime import UTC, timedelta, timezone, tzinfo
 from typing import Any, NamedTuple
 
@@ -138,14 +139,16 @@ def _report_unread(columns: list[pa.Array], missing: Bools, time_format: str | N
         if time_format
         else f"Mend it, leave it empty, or say how it is written with {option('time_format')}."
     ]
-    if columns[1:]:
+    if time_format is None and re.match(r"'\d{5}\b", example):
+        remedies.append("For a spreadsheet's count of days, that is 'excel'.")
+    elif columns[1:]:
         remedies.append("Name the date, or its year, month and day, before the clock.")
     elif re.match(r"'\d\d?:\d\d", example):
         remedies.append(f"A clock needs a date: give {option('time')} both columns, with the date first.")
     if re.search(r":\d\d.*[A-Za-z]{3}", example):
         remedies.append("If a zone's name is rare or has several meanings, replace it with one like +08:00.")
     elif re.search(r"[^\W\d]{3}", example):
-        remedies.append("Months must be numbers, or be named in English.")
+        remedies.append("Names of months are known only in English.")
     limit = f"At most {MOST_IMPOSSIBLE_PERCENT}% of the rows can be left out for this."
     raise InputError(
         f"Can't read the time in {ROWS}, such as {example}. {' '.join(remedies)} {limit}", rows=rows
@@ -157,8 +160,10 @@ def _too_coarse(
 ) -> Bools:
     """Which times stand for a period longer than `eps_time`. It is an error if nearly all of them do."""
     is_read, spans = found["local"] != UNKNOWN, found["span"]
-    if not (found["local"][is_read] % DAY_US).any():  # Dates are often stored with a clock at midnight.
-        spans = np.maximum(spans, DAY_US)
+    # Dates are often stored with a clock at midnight.
+    is_midnight = found["local"] % DAY_US == 0
+    if are_few((is_read & ~is_midnight).sum(), is_read.sum()):
+        spans = np.maximum(spans, DAY_US * is_midnight)
     # An `eps_time` of zero asks for equal times, which it makes sense to ask of days or months too.
     is_coarse = is_read & (spans > (eps_time_us or spans[is_read].min()))
     if not len(rows := np.flatnonzero(is_coarse)):
@@ -181,19 +186,21 @@ def _likely_clock_column(table: Columns, taken: list[str]) -> str | None:
     """The column that looks most like a clock: by its cells first, and then by its name."""
     scores = {}
     for name in table.names:
-        column = table.column(name)
-        has_clocks = pa.types.is_time(column.type) or (
-            is_text(column) and mostly_match(column, r"^ ?\d\d?:\d\d")
-        )
-        if name not in taken and (score := 2 * has_clocks + bool(_CLOCK_NAME.search(name))):
-            scores[name] = score
+        with suppress(InputError):  # Shapes and lists are no clocks.
+            cells = time_cells(table.column(name), None)
+            has_clocks = is_text(cells) and mostly_match(cells, r"^\d\d?:\d\d")
+            has_name = bool(_CLOCK_NAME.search(name)) and (not is_text(cells) or mostly_match(cells, r"^\d"))
+            if name not in taken and (has_clocks or has_name):
+                scores[name] = (has_clocks, has_name)
     return max(scores, key=scores.__getitem__, default=None)
 
 
 def _in_utc(found: np.ndarray, missing: Bools, columns: list[pa.Array]) -> Times:
     """The times, with the zone that they share. Where offsets differ, as in summer and winter, it is UTC."""
     offsets, zone = found["offset"], stored_zone(columns[0])
-    if zone is None and (known := offsets[~missing]).max(initial=UNKNOWN) != UNKNOWN:
-        zone = timezone(timedelta(microseconds=int(known[0]))) if (known == known[0]).all() else UTC
+    distinct = set(pd.unique(offsets[~missing]).tolist())
+    # A few times in UTC among others with no zone don't say that those are in UTC too.
+    if zone is None and distinct not in (set(), {UNKNOWN}, {UNKNOWN, 0}):
+        zone = timezone(timedelta(microseconds=distinct.pop())) if len(distinct) == 1 else UTC
     values = found["local"] - np.where(offsets == UNKNOWN, 0, offsets)
     return Times(np.where(missing, 0, values), missing, zone=zone)

@@ -94,7 +94,18 @@ def test_day_and_month_are_never_guessed():
 
 
 @pytest.mark.parametrize(
-    "bad", ["soon", "now", "30/02/2020", "02/13/2020", "14/01/2020 25:00", "12:30", "44000"]
+    "bad",
+    [
+        "soon",
+        "now",
+        "30/02/2020",
+        "02/13/2020",
+        "14/01/2020 25:00",
+        "12:30",
+        "44000",
+        "2006-12/01",
+        "2020-01-15 14:00-16:00",
+    ],
 )
 def test_an_unreadable_time_is_named(bad):
     with pytest.raises(InputError, match=f"row 2 .*'{bad}'") as caught:
@@ -214,6 +225,10 @@ def test_a_zero_lost_within_a_date_is_not_guessed():
         ("2021-05-30/06-02", datetime(2021, 5, 30), 72),
         ("2021-05-02T08:00:00/11:00", datetime(2021, 5, 2, 8), 3),
         ("2021-05-02T08:00+02:00/03T09:00+02:00", datetime(2021, 5, 2, 6), 25),
+        ("2021-05-02/P3D", datetime(2021, 5, 2), 72),
+        ("2021-05-02T08:00Z/PT3H", datetime(2021, 5, 2, 8), 3),
+        ("2021-05-02/2021-05", datetime(2021, 5, 2), 24),
+        ("2006-7/8", datetime(2006, 7, 1), 31 * 24),
         ("2006-07/08", datetime(2006, 7, 1), 31 * 24),
         ("2003/2005", datetime(2003, 1, 1), 731 * 24),
         ("May 2021", datetime(2021, 5, 1), 31 * 24),
@@ -247,6 +262,17 @@ def test_a_zone_with_several_meanings_is_never_guessed():
     assert read(["2023-06-01 14:00 IST"]) == [datetime(2023, 6, 1, 14)]
     with pytest.raises(InputError, match=r"IST.*\+08:00"):
         read(["2023-06-01 14:00 IST", "2023-06-01 14:00 GMT"])
+
+
+def test_two_digit_years_are_not_far_in_the_future():
+    for time_format in None, "%m/%d/%y":
+        assert [at.year for at in read(["1/22/65", "1/22/68", "1/22/16"], time_format)] == [1965, 1968, 2016]
+    with pytest.raises(InputError, match="year first"):
+        read({"y": [4, 5], "m": [3, 4], "d": [14, 15]})
+
+
+def test_a_format_may_put_the_day_between_the_year_and_the_month():
+    assert read(["2020-06-05 10:00"], "%Y-%d-%m") == [datetime(2020, 5, 6, 10)]
 
 
 def test_a_format_keeps_the_offset():
