@@ -53,7 +53,9 @@ class Reading(TypedDict, total=False):
     crs: Annotated[Any, Option("The input's CRS, such as EPSG:27700, if it has none or a wrong one.", "CRS")]
     layer: Annotated[str | None, "The layer or sheet, in a file that has several."]
     encoding: Annotated[str | None, "The encoding of the input's text, such as cp932."]
-    keep_zeros: Annotated[bool, "Take rows at exactly (0, 0) for places, not for placeholders."]
+    keep_zeros: Annotated[
+        bool, "Take rows at (0, 0), (-1, -1) and the like for places, not for placeholders."
+    ]
     columns: Annotated[Sequence[str] | None, Option("What a planar metric compares.", names="columns")]
 
 

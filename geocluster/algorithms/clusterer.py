@@ -14,6 +14,7 @@ from geocluster.algorithms.profiles import Profiles
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
 from geocluster.coordinates.inputs import as_frame, is_frame, is_geo_object, refuse_partitioned
+from geocluster.errors import ROWS, InputError
 from geocluster.geometry.metrics import flat_space, is_geographic, read_points
 from geocluster.geometry.numbers import planar_rows
 from geocluster.geometry.space import Space
@@ -68,6 +69,12 @@ class Clusterer(Method, ScikitLearnBase):
             extras = extras.with_shapes(
                 Features.from_geo_object(X), on_earth=is_geographic(self.metric, X, self.order)
             )
+            if len(covering := extras.covering(np.arange(len(X)))):
+                raise InputError(
+                    f"The polygon covers others in {ROWS}. Drop such rows, or use geocluster.cluster(), "
+                    "which keeps them with no cluster.",
+                    rows=covering,
+                )
         with use_threads(self.n_jobs):
             if self.metric == "precomputed" and self.matrix_of == "similarities":
                 X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"], ensure_all_finite=False)

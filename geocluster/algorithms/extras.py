@@ -98,6 +98,14 @@ class Extras:
         shapes = shapes_on_world_map(features) if on_earth else features.placed_only().shapes
         return replace(self, shapes=shapes)
 
+    def covering(self, members: Ints) -> Ints:
+        """Those of the `members` whose polygons cover others of them, and so would touch them all."""
+        if self.shapes is None or self.adjacency is not None:
+            return members[:0]
+        from geocluster.geometry.adjacency.parents import covering_rows
+
+        return members[covering_rows(self.shapes[members])]
+
     def incomplete(self, n_rows: int) -> Bools:
         """Which rows lack an attribute or a time, and so can't be clustered."""
         missing = np.zeros(n_rows, dtype=bool) if self.attributes is None else missing_rows(self.attributes)
@@ -164,12 +172,9 @@ def read_attributes(
 
 def is_category(table: "Columns", name: str) -> bool:
     """Whether a column was declared a category, or holds no quantities."""
-    from geocluster.coordinates.tables.locating import FrameColumns
     from geocluster.coordinates.tables.values import holds_categories
 
-    if isinstance(table, FrameColumns) and table.series(table.names.index(name)).dtype.name == "category":
-        return True
-    return holds_categories(table.column(name))
+    return table.is_category(name) or holds_categories(table.column(name))
 
 
 def _numbers(table: "Columns", wanted: str, decimal_mark: str | None, nodata: Any) -> Floats:

@@ -27,6 +27,7 @@ class Rows:
     weights: Floats | None = None
     weight_name: str | None = None
     extras: Extras = field(default_factory=Extras)
+    covers_others: Bools | None = None  # Such a polygon, as a town over its own tracts, is left out.
     nodata: Any = None  # This is the option, which applies to every column of quantities.
 
     def __len__(self) -> int:
@@ -40,8 +41,11 @@ class Rows:
     @cached_property
     def left_out(self) -> dict[str, Bools]:
         """The located rows that can't be clustered, by reason. A row has only one."""
-        missing = self.located & self.extras.incomplete(len(self))
-        return {reason: rows for reason, rows in {"missing values": missing}.items() if rows.any()}
+        reasons = {
+            "missing values": self.located & self.extras.incomplete(len(self)),
+            "covers others": self.covers_others,
+        }
+        return {reason: rows for reason, rows in reasons.items() if rows is not None and rows.any()}
 
     @cached_property
     def complete(self) -> Bools:
@@ -59,7 +63,7 @@ class Rows:
         if self.layer.crs is not None:
             return self.layer.to_lonlat(self.layer.coordinates)
         features = self.layer.features
-        return None if features is None or features.crs is None else np.column_stack(features.lonlat())
+        return None if features is None or not features.on_earth else np.column_stack(features.lonlat())
 
     @cached_property
     def shapes(self) -> np.ndarray | None:

@@ -1,7 +1,7 @@
 """A clustering job with its inputs read and checked, before any fitting."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,11 +21,12 @@ from geocluster.clustering.result.stats import check_stats
 from geocluster.clustering.rows import Rows
 from geocluster.clustering.sites import Sites, are_column_numbers
 from geocluster.coordinates.inputs import is_path
-from geocluster.errors import InputError, option
+from geocluster.errors import InputError, name_rows, option
 from geocluster.geometry.weights import aligned
 from geocluster.keywords import Costing, FitOptions, Reading, take
 from geocluster.layers.arrow_tables import rereadable
 from geocluster.methods import Method, choose_method, find_method, methods_that
+from geocluster.notices import notice
 from geocluster.options import check_needs, declared
 
 if TYPE_CHECKING:
@@ -112,14 +113,8 @@ def prepare(data: Any, request: Request, read: Callable[[Any, Request], Rows] = 
     method = request.method.with_options(order=order)
     if _are_centers(init := method.options().get("init")):
         method = method.with_options(init=open_sites(rows, init, "init").compared(order=order))
-    return Task(
-        rows,
-        method,
-        _grouping(rows, data, request),
-        Sites.read(rows, method, None),
-        None,
-        request.presentation,
-    )
+    rows, grouping = _without_covering(rows, _grouping(rows, data, request))
+    return Task(rows, method, grouping, Sites.read(rows, method, None), None, request.presentation)
 
 
 def _prepare_with_costs(data: Any, request: Request) -> Task:
@@ -147,6 +142,22 @@ def _prepare_with_costs(data: Any, request: Request) -> Task:
 
 def _grouping(rows: Rows, data: Any, request: Request) -> Grouping | None:
     return None if request.by is None else read_grouping(rows, aligned(request.by, data, "groups"))
+
+
+def _without_covering(rows: Rows, grouping: Grouping | None) -> tuple[Rows, Grouping | None]:
+    """Leave out each polygon that covers others of its own group, since it would count their load twice."""
+    groups, covers = (
+        grouping.members if grouping else [np.flatnonzero(rows.complete)],
+        np.zeros(len(rows), bool),
+    )
+    for members in groups:
+        covers[rows.extras.covering(members)] = True
+    if not covers.any():
+        return rows, grouping
+    notice(f"The polygon covers others, and so gets no cluster, in {name_rows(np.flatnonzero(covers))}.")
+    weights = None if rows.weights is None else np.where(covers, 0, rows.weights)
+    grouping = grouping and replace(grouping, members=[members[~covers[members]] for members in groups])
+    return replace(rows, covers_others=covers, weights=weights), grouping
 
 
 def _check_costing(costing: Costing, row: type[Method], options: dict[str, Any]) -> None:

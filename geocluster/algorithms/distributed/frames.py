@@ -71,12 +71,14 @@ class FramePartitions:
         return cls(frame, weights, Reader(space.ground, method.order, method.n_jobs), n_columns)
 
     def refuse_placeholders(self) -> None:
-        """Take a pass to refuse rows at (0, 0). Only all the partitions together tell if they are meant."""
+        """Take a pass to refuse placeholders. Only all the partitions together tell if they are meant."""
         # A frame that was made from an array has numbered columns, and is taken as it is, as an array is.
         if self.reader.space.geographic and pd.Index(getattr(self.frame, "columns", [])).dtype.kind != "i":
             survey = sum(dask.compute(*self._map_partitions(_survey, self.reader)), Survey())
-            if not survey.zeros_are_places(keep_zeros=False):
-                raise InputError(survey.zeros_cause("give the frame numbered columns, and set order="))
+            if survey.placeholders():
+                raise InputError(
+                    " ".join(survey.causes(False, "give the frame numbered columns, and set order="))
+                )
 
     def lazy_labels(self, centers: Floats) -> Any:
         """Each row's nearest centre, as a Dask series that lines up with the frame."""
