@@ -1,0 +1,159 @@
+"""Floors on how good the searches under limits are, so that no stage can be lost unnoticed.
+
+Each recorded best is the least that any run has found, long searches with `effort="high"` included.
+"""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from support.plans import (
+    border_links,
+    capacitated_sites,
+    cities,
+    depots,
+    georgia,
+    plan,
+    square,
+    towns,
+    unevenness,
+    vans,
+)
+from support.sites import Case
+from support.textbook_sites import graph_distances
+
+import geocluster as geo
+from geocluster.algorithms.limits.transport import plan as transport
+from geocluster.algorithms.sites.problem import EFFORTS
+from geocluster.algorithms.solvers.interchange import Interchange
+from geocluster.algorithms.solvers.shortlists import Shortlists
+
+
+def to_depots(seed, **options):
+    rows, weights, centers, capacity = depots(60, 12, seed)
+    return plan(rows, 12, weights, fixed_centers=centers, max_weight=capacity, **options).objective
+
+
+def even_towns(seed, n, k, **options):
+    rows, weights = towns(n, seed)
+    return plan(rows, k, weights, balanced=True, **options)
+
+
+def on_earth(n, k, seed, **options):
+    return plan(cities(n)[0], k, seed=seed, order="lonlat", **options)
+
+
+def joined_square(seed, **options):
+    weights = np.random.default_rng(seed).uniform(1, 10, 400)
+    return plan(square(400, seed), 25, weights, balanced=0.02, contiguous=True, **options)
+
+
+def medians(seed, effort="normal"):
+    """The interchange alone, on random costs, which have many local minima."""
+    rng, work = np.random.default_rng(seed), 1e7 if effort == "normal" else 2e9
+    lists = Shortlists.of_table(rng.random((250, 250)), np.full(250, np.inf)).sorted()
+    return Interchange(lists, np.ones(250), 0, rng).search([np.arange(40)], work, 10**6, lambda: None)[0].cost
+
+
+def covered(seed, **options):
+    return Case(cdist(square(500, seed), square(250, seed + 9)), None, options={"max_radius": 0.15}).fit(
+        **options
+    )
+
+
+# Each job takes a seed and options, and gives a figure of which less is better.
+JOBS = {
+    "whole rows to depots": to_depots,
+    "equal sizes": lambda s, **o: on_earth(2000, 14, s, balanced=True, **o).objective,
+    "many full clusters": lambda s, **o: on_earth(3000, 60, s, max_size=65, **o).objective,
+    "even loads": lambda s, **o: even_towns(s, 300, 10, **o).objective,
+    "listed capacities": lambda s, **o: (
+        plan(towns(500, s)[0], 8, max_weight=[10, 20, 30, 40, 60, 80, 120, 170], **o).objective
+    ),
+    "two capacities": lambda s, **o: vans("apart", 400, 11.6, s, **o).objective,
+    "lumpy capacities": lambda s, **o: vans("lumpy", 400, 11.2, s, k=13, **o).objective,
+    "sparse cover": lambda s, **o: on_earth(2000, None, s, max_radius=4e5, **o).n_clusters,
+    "dense cover": lambda s, **o: plan(square(6000, s), None, max_radius=0.08, **o).n_clusters,
+    "wide cover": lambda s, **o: on_earth(5000, None, s, max_radius=4.6e6 + 3e5 * s, **o).n_clusters,
+    "radius with k": lambda s, **o: plan(towns(600, s)[0], 22, max_radius=0.15, **o).objective,
+    "radius and size": lambda s, **o: (
+        plan(towns(500, s)[0], None, max_radius=0.2, max_size=40, **o).n_clusters
+    ),
+    "one piece": lambda s, **o: even_towns(s, 300, 10, contiguous=None, **o).objective,
+    "one tight piece": lambda s, **o: joined_square(s, **o).objective,
+    "smooth borders": lambda s, **o: border_links(even_towns(s, 3000, 12, contiguous=None, **o)),
+    "interchange": medians,
+    "sites that cover": lambda s, **o: covered(s, **{"effort": "normal"} | o).n_clusters,
+    "sites with capacities": lambda s, **o: capacitated_sites(70, 8, s, **o).objective,
+}
+# These are each job's best mean over the seeds, and the share by which it may exceed that.
+FLOORS = {
+    "whole rows to depots": (59.83, 0.008),
+    "equal sizes": (4.699e15, 0.008),
+    "many full clusters": (7.294e14, 0.015),
+    "even loads": (4.221, 0.015),
+    "listed capacities": (3.725, 0.06),
+    "two capacities": (20.57, 0.02),
+    "lumpy capacities": (1.795, 0.04),
+    "sparse cover": (168, 0.04),
+    "dense cover": (66, 0.03),
+    "wide cover": (5.67, 0),
+    "radius with k": (1.028, 0.015),
+    "radius and size": (14.33, 0.05),
+    "one piece": (3.829, 0.025),
+    "one tight piece": (13.01, 0.015),
+    "smooth borders": (532, 0.1),
+    "interchange": (2.581, 0.002),
+    "sites that cover": (21, 0),
+    "sites with capacities": (835, 0.001),
+}
+
+
+def mean_figure(name, **options):
+    return np.mean([JOBS[name](seed, **options) for seed in range(3)])
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_each_search_comes_close_to_the_best_known(name):
+    best, excess = FLOORS[name]
+    assert mean_figure(name) <= best * (1 + excess)
+
+
+def test_loads_are_evened_far_beyond_the_guarantee():
+    assert np.mean([unevenness(even_towns(s, 300, 10), towns(300, s)[1]) for s in range(3)]) < 0.003
+
+
+def test_annealing_evens_out_heavy_counties_in_one_piece():
+    layer, options = georgia(), {"weight": "population", "balanced": True, "contiguous": True}
+    results = (geo.cluster(layer, k=8, random_state=seed, **options) for seed in range(3))
+    assert np.mean([np.abs(each.territories().share - 1).max() for each in results]) < 0.006
+
+
+def solved_sizes(monkeypatch, n, k):
+    """How many rows or cells each flow of a balanced fit had."""
+    flow, sizes = transport.cheapest_flow, []
+
+    def counted(starts, *arguments):
+        sizes.append(len(starts) - 1)
+        return flow(starts, *arguments)
+
+    monkeypatch.setattr(transport, "cheapest_flow", counted)
+    plan(towns(n)[0], k, balanced=True)
+    return sizes
+
+
+def test_coarse_cells_spare_flows_on_all_the_rows(monkeypatch):
+    assert solved_sizes(monkeypatch, 40_000, 30).count(40_000) <= 41
+
+
+def test_no_flow_starts_from_centres_that_are_far_from_the_limits(monkeypatch):
+    assert sum(solved_sizes(monkeypatch, 6000, 300)) < 250_000
+
+
+def test_the_relaxation_alone_bounds_sites_closely():
+    assert Case(graph_distances(300, 0), 30).fit(effort="none").gap < 0.005
+    assert capacitated_sites(50, 5, 0, effort="none").gap < 0.05
+
+
+def test_branching_proves_what_is_too_large_for_an_integer_program(monkeypatch):
+    monkeypatch.setitem(EFFORTS, "normal", EFFORTS["normal"]._replace(program_links=0))
+    assert Case(np.random.default_rng(0).integers(1000, size=(100, 100)) + 0.0, 10).fit().gap == 0
