@@ -54,7 +54,7 @@ _CLEAR_DATES = (
     *(date.replace("%b", month) for date in _NAMED_MONTHS for month in ("%b", "%B")),
 )
 _DATE_ORDERS = {"%d/%m/%Y": "day first", "%m/%d/%Y": "month first", "%y/%m/%d": "year first"}
-_CLOCKS = ("%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S%p", "%I:%M%p", "%I%p", "%I:%M:%S.%f%p")
+_CLOCKS = ("%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S.%f%p", "%I%p", "%I:%M%p", "%I:%M:%S%p")
 
 
 def local_times(local: Ints, offset: Ints | int = UNKNOWN, span: Ints | int = 0) -> np.ndarray:
@@ -81,10 +81,9 @@ def read_text(text: pa.Array, time_format: str | None) -> np.ndarray:
     if len(rows := np.flatnonzero(is_left)):
         rest = text.take(rows).dictionary_encode()
         is_range = matches(rest.dictionary, _ISO_RANGE)
-        distinct = local_times(np.full(len(is_range), UNKNOWN))
-        distinct[~is_range] = _read_parts(rest.dictionary.filter(~is_range), time_format)
+        distinct = _read_parts(pc.if_else(is_range, "", rest.dictionary), time_format)
         distinct[is_range] = _read_ranges(rest.dictionary.filter(is_range).to_pylist())
-        times[rows] = distinct[rest.indices]
+        times.put(rows, distinct.take(rest.indices))
     return times
 
 
@@ -149,7 +148,7 @@ def _read_parts(text: pa.Array, time_format: str | None) -> np.ndarray:
     parts = pc.extract_regex(pc.replace_substring_regex(pc.utf8_lower(text), _ODD_SPACE, " "), _PARTS)
     dates = pc.binary_join_element_wise(parts.field("date"), parts.field("year"), "").dictionary_encode()
     clocks, zones = (parts.field(name).dictionary_encode() for name in ("clock", "zone"))
-    times = _read_dates(dates.dictionary, time_format)[dates.indices]
+    times = _read_dates(dates.dictionary, time_format).take(dates.indices)
     clock_us = _read_clocks(clocks.dictionary)[clocks.indices]
     offsets = read_zones(names := zones.dictionary.to_pylist())
     is_zone = np.array([name in offsets for name in names], dtype=bool)[zones.indices]
@@ -164,7 +163,8 @@ def _read_clocks(clocks: pa.Array) -> Ints:
     text = pc.replace_substring_regex(pc.replace_substring(clocks, ",", "."), r" ?([ap])\.? ?m\.?", r"\1m")
     text = pc.utf8_rtrim_whitespace(pc.binary_join_element_wise("19700101", text, " "))
     text = pc.replace_substring_regex(text, r"01 24:[0:.]+$", "02")  # 24:00 is the next day's midnight.
-    return _parse_any(text, [*(f"%Y%m%d {clock}" for clock in _CLOCKS), "%Y%m%d"])["local"]
+    formats = _CLOCKS[::-1] if matches(text, "m$").any() else _CLOCKS  # A format that doesn't fit is slow.
+    return _parse_any(text, [*(f"%Y%m%d {clock}" for clock in formats), "%Y%m%d"])["local"]
 
 
 def _read_dates(typed: pa.Array, time_format: str | None) -> np.ndarray:
