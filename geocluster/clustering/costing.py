@@ -22,6 +22,7 @@ from geocluster.methods import Method
 from geocluster.sphere.curves import geod_inverse
 
 _REACHES = ("radius", "max_radius", "eps")
+_NETWORK_OPTIONS = ("travel", "oneway", "speed", "snap", "network_crs")
 _MICROSECONDS_PER_MINUTE = 60e6
 _ROWS_COMPARED = 100
 _DETOURS = (0.95, 2.5)  # A table in feet would be beyond these, as would one in kilometres or seconds.
@@ -51,9 +52,11 @@ class Costs:
                 f"{option('network')} needs the places of the rows and the sites, and some have none."
             )
         minutes = any(is_duration(method.options().get(keyword)) for keyword in _REACHES)
-        roads: dict[str, Any] = {name: costing.get(name) for name in ("travel", "oneway", "speed")}
+        roads: dict[str, Any] = {name: costing.get(name) for name in _NETWORK_OPTIONS}
         geod = earth_space("geodesic", method.ellipsoid).geod
-        network = open_network(costing["network"], minutes=minutes, geod=geod, **roads)
+        network = open_network(
+            costing["network"], input_crs=rows.reading.get("crs"), minutes=minutes, geod=geod, **roads
+        )
         return cls(network=network, unit=network.unit)
 
     def in_own_unit(self, method: Method) -> Method:
@@ -164,10 +167,12 @@ def _read_table(rows: Rows, sites: Sites, method: Method, costing: Costing) -> A
             site_ids = np.delete(site_ids, twins)
     if columns is None:
         shape = len(rows), sum(map(len, layers)) - len(twins)
-        return read_cost_table(source, shape, row_ids=row_ids, site_ids=site_ids, encoding=encoding)
+        return read_cost_table(
+            source, shape, row_ids=row_ids, site_ids=site_ids, encoding=encoding, nodata=method.nodata
+        )
     if not names:
         raise InputError(f"{option('matrix_columns')} needs {option('id')}: the layers' column of ids.")
-    table: Any = read_long_table(source, columns, row_ids, site_ids, encoding=encoding)
+    table: Any = read_long_table(source, columns, row_ids, site_ids, encoding=encoding, nodata=method.nodata)
     if method.matrix_of == "costs":
         return table
     if hasattr(table, "tocoo"):

@@ -1,33 +1,36 @@
 """A network of roads, and the costs of travel along it between places."""
 
-from typing import Any, NamedTuple, Unpack
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from pyproj import Geod
 from scipy import sparse
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.costs.pairs import least_of_pairs
 from geocluster.costs.roads.extract import is_extract
-from geocluster.costs.roads.layer import read_layer
-from geocluster.costs.roads.lines import WALKING_KMH, Roads
-from geocluster.costs.roads.travel import MODES, read_ways
-from geocluster.costs.routing.graph import Graph, build_graph
-from geocluster.costs.routing.parts import find_parts
-from geocluster.costs.routing.paths import Stops, fill_table, pairs_within
-from geocluster.costs.routing.snapping import Joins, SegmentIndex
+from geocluster.costs.roads.layer import open_lines, read_layer
+from geocluster.costs.roads.travel import PROFILES, read_extract
+from geocluster.costs.routing.components import find_main_components
+from geocluster.costs.routing.graph import WALKING_KMH, Graph, Roads, number_distinct
+from geocluster.costs.routing.paths import Waypoints, fill_table, pairs_within
 from geocluster.errors import InputError, concerning, name_rows, option
-from geocluster.keywords import Reading
+from geocluster.geometry.units import to_metres
 from geocluster.memory import require_memory
 from geocluster.notices import notice
 from geocluster.options import check_choice, check_number
+from geocluster.sphere.curves import geod_inverse
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.sphere.parts import Geometries
 from geocluster.sphere.seams import cut_at_seams
 
+_SNAP_M = 0.5
+# A place prefers the main network if that is within twice the distance to the nearest line, plus this much.
+_DETOUR_M = 500.0
 _FAR_M = 500.0
-_MINUTES_PER_M_AT_1_KMH = 60 / 1000
+_M_PER_MINUTE_AT_1_KMH = 1000 / 60
 _PARTS_NAMED = 5
 
 
@@ -41,37 +44,44 @@ class Neighbours(NamedTuple):
     costs: sparse.csr_array
 
 
-class _Places(NamedTuple):
-    """The distinct places among some rows, and where they join the network."""
+class _JoinedPlaces(NamedTuple):
+    """The distinct places among some rows, and where each joins the network."""
 
     of_row: Ints
     numbers: Ints  # Rows and sites at one place share a number.
-    joins: Joins
+    segments: Ints
+    shares: Floats
+    walk_m: Floats
 
 
 def open_network(
     source: Any,
     *,
     travel: str | None = None,
-    oneway: str | None = None,
+    oneway: str | bool | None = None,
     speed: float | str | None = None,
+    snap: float | str | None = None,
+    network_crs: Any = None,
+    input_crs: Any = None,
     minutes: bool = False,
     geod: Geod | None = None,
-    **reading: Unpack[Reading],
 ) -> "Network":
     """Open a layer of lines or an OpenStreetMap extract. Costs are minutes with `speed` or `minutes`."""
-    column = speed if isinstance(speed, str) else None
-    if speed is not None and column is None and (isinstance(speed, bool) or not check_number(speed, "speed")):
+    geod, kmh = geod or Geod(ellps="WGS84"), None if isinstance(speed, str) else speed
+    if kmh is not None and (isinstance(kmh, bool) or not check_number(kmh, "speed")):
         raise InputError(f"{option('speed')} must be above 0 km/h; got {speed!r}.", keyword="speed")
     if is_extract(source):
-        travel = check_choice("drive" if travel is None else travel, "travel", MODES)
-        if oneway is not None or column not in (None, "maxspeed"):
-            keyword = "speed" if oneway is None else "oneway"
+        travel = check_choice("drive" if travel is None else travel, "travel", PROFILES)
+        refused = {"oneway": isinstance(oneway, str), "speed": speed not in (kmh, "maxspeed")}
+        refused |= {"snap": snap is not None, "network_crs": network_crs is not None}
+        if keyword := next(filter(refused.get, refused), None):
             raise InputError(
-                f"{option(keyword)} names a column, but an OpenStreetMap extract has tags, which "
+                f"{option(keyword)} is for a layer of lines, but an OpenStreetMap extract has tags, which "
                 f"{option('travel')} reads. For minutes at its speeds, set {option('speed')} to maxspeed.",
                 keyword=keyword,
             )
+        with concerning("network"):
+            roads = read_extract(source, travel, kmh, oneway is False, geod)
     elif travel is not None:
         raise InputError(
             f"{option('travel')} is for an OpenStreetMap extract. For a layer of lines, set "
@@ -80,43 +90,46 @@ def open_network(
         )
     elif minutes and speed is None:
         raise InputError(f"Minutes along a layer of lines need {option('speed')}, in km/h.", keyword="speed")
-    with concerning("network"):
-        roads = read_layer(source, oneway, column, reading) if travel is None else read_ways(source, travel)
-        walking_kmh = WALKING_KMH
-        if speed is not None and column is None:
-            roads = roads._replace(speed_kmh=np.full(len(roads.lines), float(speed)))
-            walking_kmh = float(speed) if travel == "walk" else min(WALKING_KMH, float(speed))
-        elif speed is None and not minutes:
-            roads = roads._replace(speed_kmh=None)
-        return Network(roads, walking_kmh, geod or Geod(ellps="WGS84"))
+    else:
+        snap_m = _SNAP_M if snap is None else _read_snap_m(snap)
+        with concerning("network"):
+            roads = read_layer(open_lines(source, network_crs, input_crs), oneway, speed, snap_m, geod)
+    walking_kmh = WALKING_KMH if kmh is None else kmh if travel == "walk" else min(WALKING_KMH, kmh)
+    return Network(roads, walking_kmh if minutes or speed is not None else None)
+
+
+def _read_snap_m(snap: float | str) -> float:
+    """Unlike other lengths, this one may be 0, and a bare fraction is metres."""
+    with suppress(TypeError, ValueError):
+        if 0 <= float(snap) < 1:
+            return float(snap)
+    return to_metres(snap, "snap")
 
 
 class Network:
     """Roads, ready for routing. Places are (n, 2) arrays of longitude and latitude, with no NaN.
 
     Travel goes from a row to a site. Its cost includes the walks to and from the roads, and is 0 if both are
-    at the same place. `row_numbers` are the rows' positions in the user's input, for notices to name.
+    at the same place. Costs are minutes if there is a `walking_kmh`, and otherwise metres. `row_numbers` are
+    the rows' positions in the user's input, for notices to name.
     """
 
-    def __init__(self, roads: Roads, walking_kmh: float, geod: Geod) -> None:
-        self.unit = "m" if roads.speed_kmh is None else "min"
-        self.credit: str | None = roads.credit  # Whatever draws the network must show this.
-        self._lines = roads.lines
-        if roads.speed_kmh is None:
-            cost_per_m, self._walk_cost_per_m = np.ones(len(roads.lines)), 1.0
-        else:
-            cost_per_m = _MINUTES_PER_M_AT_1_KMH / roads.speed_kmh
-            self._walk_cost_per_m = _MINUTES_PER_M_AT_1_KMH / walking_kmh
-        self._graph, lonlat, length_m, has_frontage = build_graph(roads, cost_per_m, geod)
-        self._has_frontage = has_frontage if has_frontage.any() else ~has_frontage
-        self._index = SegmentIndex(lonlat, self._graph.ends, geod)
-        self._parts = find_parts(self._graph, length_m)
-        if len(lengths_m := self._parts.lengths_m) > 1:
+    def __init__(self, roads: Roads, walking_kmh: float | None) -> None:
+        self.unit = "m" if walking_kmh is None else "min"
+        self.credit: str | None = roads.credit  # The data's licence asks whatever draws it to show this.
+        self._lines, self._index, kmh = roads.lines, roads.graph.index, roads.graph.speeds
+        # From here on, a speed is the metres that one unit of cost covers.
+        self._walking_speed = 1.0 if walking_kmh is None else walking_kmh * _M_PER_MINUTE_AT_1_KMH
+        speeds = np.sign(kmh) if walking_kmh is None else kmh * _M_PER_MINUTE_AT_1_KMH
+        self._graph = replace(roads.graph, speeds=speeds)
+        self._has_frontage = roads.has_frontage if roads.has_frontage.any() else ~roads.has_frontage
+        self._main = find_main_components(self._graph)
+        if len(lengths_m := self._main.lengths_m) > 1:
             listed = ", ".join(f"{each / 1000:,.1f} km" for each in lengths_m[:_PARTS_NAMED])
             notice(
                 f"The network is in {len(lengths_m):,} parts, with no route there and back between them "
                 f"({listed}{', ...' * (len(lengths_m) > _PARTS_NAMED)}). "
-                "Lines meet only where they share a vertex."
+                "Lines that cross meet only if they share a vertex."
             )
 
     def lines(self) -> Geometries:
@@ -144,10 +157,10 @@ class Network:
     def neighbours(self, rows: Floats, limit: float, *, row_numbers: Ints | None = None) -> Neighbours:
         """The pairs of places of which either can reach the other within `limit`, with the lesser cost."""
         # A longer walk to the main network would part a row from those right beside it.
-        longest_walk_m = limit / 2 / self._walk_cost_per_m
+        longest_walk_m = limit / 2 * self._walking_speed
         anywhere = np.ones_like(self._has_frontage)  # A crash or a crime may be on a motorway or a bridge.
-        places = self._join(rows, _number_places(rows), anywhere, self._parts.attached, longest_walk_m)
-        self._report(places, self._parts.attached, "the input", row_numbers)
+        named = "the input", row_numbers
+        places = self._join(rows, _number_places(rows), anywhere, self._main.attached, *named, longest_walk_m)
         graph, (stops,) = self._place_on_graph(places)
         pairs = pairs_within(graph, stops, stops, float(limit))
         return Neighbours(places.of_row, least_of_pairs(pairs))
@@ -168,60 +181,74 @@ class Network:
 
     def _join_both(
         self, rows: Floats, sites: Floats | None, row_numbers: Ints | None
-    ) -> tuple[_Places, _Places]:
+    ) -> tuple[_JoinedPlaces, _JoinedPlaces]:
         """Join rows where they can set out, and sites where they can be reached. By default both are rows."""
-        ends = rows if sites is None else sites
-        numbers = _number_places(np.vstack([rows, ends]))
-        origins = self._join(rows, numbers[: len(rows)], self._has_frontage, self._parts.leading_in)
-        destinations = self._join(ends, numbers[len(rows) :], self._has_frontage, self._parts.leading_out)
-        self._report(origins, self._parts.leading_in, "the input", row_numbers)
-        if sites is not None:
-            self._report(destinations, self._parts.leading_out, "the sites", None)
-        return origins, destinations
+        ends, whose = (rows, None) if sites is None else (sites, "the sites")
+        numbers, ends_numbers = np.split(_number_places(np.vstack([rows, ends])), [len(rows)])
+        return (
+            self._join(rows, numbers, self._has_frontage, self._main.leading_in, "the input", row_numbers),
+            self._join(ends, ends_numbers, self._has_frontage, self._main.leading_out, whose, None),
+        )
 
     def _join(
-        self, lonlat: Floats, numbers: Ints, usable: Bools, preferred: Bools, longest_m: float = np.inf
-    ) -> _Places:
-        numbers, first_rows, of_row = np.unique(numbers, return_index=True, return_inverse=True)
-        distinct = np.asarray(lonlat, dtype=np.float64)[first_rows]
-        return _Places(of_row, numbers, self._index.join(distinct, usable, preferred, longest_m))
+        self,
+        lonlat: Floats,
+        numbers: Ints,
+        usable: Bools,
+        preferred: Bools,
+        whose: str | None,
+        row_numbers: Ints | None,
+        longest_m: float = np.inf,
+    ) -> _JoinedPlaces:
+        """Join each place to its nearest `usable` segment, or to a `preferred` one within `longest_m`.
 
-    def _place_on_graph(self, *groups: _Places) -> tuple[Graph, list[Stops]]:
-        """The graph with a vertex wherever a place joins it, and the stops of each group."""
+        Notices name the rows of `whose`, if given, that join in some unusual way.
+        """
+        numbers, first_rows, of_row = np.unique(numbers, return_index=True, return_inverse=True)
+        lonlat = np.asarray(lonlat, dtype=np.float64)[first_rows]
+        _, segments, shares, nearest_m = self._index.nearest(lonlat, np.full(len(lonlat), np.inf), usable)
+        reach_m = np.where(preferred[segments], 0, np.minimum(2 * nearest_m + _DETOUR_M, longest_m))
+        other = self._index.nearest(lonlat, reach_m, usable & preferred)
+        segments[other.places], shares[other.places] = other.segments, other.shares
+        walk_m = geod_inverse(self._graph.geod, lonlat, self._graph.points_along(segments, shares))[2]
+        diverted = other.places[other.distance_m > nearest_m[other.places] + 0.01]
+
+        def report(places: Ints, message: str) -> None:
+            if whose and len(places):
+                rows = np.flatnonzero(np.isin(of_row, places))
+                named = name_rows(rows if row_numbers is None else row_numbers[rows])
+                notice(message.format(rows=f"{named} of {whose}", walk=f"{walk_m[places].max():,.0f} m"))
+
+        report(
+            np.flatnonzero(walk_m > _FAR_M),
+            f"The network is more than {_FAR_M:g} m from {{rows}}, and up to {{walk}}. The walk to it "
+            "counts in the cost. Check that it covers them.",
+        )
+        report(
+            diverted,
+            "The nearest line to {rows} is a stray fragment or a one-way trap, so the main network is "
+            "joined, up to {walk} away.",
+        )
+        report(
+            np.flatnonzero(~preferred[segments]), "The lines near {rows} are cut off from the main network."
+        )
+        return _JoinedPlaces(of_row, numbers, segments, shares, walk_m)
+
+    def _place_on_graph(self, *groups: _JoinedPlaces) -> tuple[Graph, list[Waypoints]]:
+        """The graph with a vertex wherever a place joins it, and the waypoints of each group."""
         graph, vertices = self._graph.split(
-            np.concatenate([each.joins.segments for each in groups]),
-            np.concatenate([each.joins.shares for each in groups]),
+            np.concatenate([each.segments for each in groups]),
+            np.concatenate([each.shares for each in groups]),
         )
         pieces = np.split(vertices, np.cumsum([len(each.numbers) for each in groups[:-1]], dtype=np.intp))
         return graph, [
-            Stops(piece, each.joins.walk_m * self._walk_cost_per_m, each.numbers)
+            Waypoints(piece, each.walk_m / self._walking_speed, each.numbers)
             for piece, each in zip(pieces, groups, strict=True)
         ]
-
-    def _report(self, places: _Places, preferred: Bools, whose: str, row_numbers: Ints | None) -> None:
-        """Name the rows that join the network in some unusual way."""
-
-        def named(flags: Bools) -> str:
-            rows = np.flatnonzero(flags[places.of_row])
-            return f"{name_rows(rows if row_numbers is None else row_numbers[rows])} of {whose}"
-
-        joins = places.joins
-        if (is_far := joins.walk_m > _FAR_M).any():
-            notice(
-                f"The network is more than {_FAR_M:g} m from {named(is_far)}, and up to "
-                f"{joins.walk_m.max():,.0f} m. The walk to it counts in the cost. Check that it covers them."
-            )
-        if joins.is_diverted.any():
-            notice(
-                f"The nearest line to {named(joins.is_diverted)} is a stray fragment or a one-way trap, so "
-                f"the main network is joined, up to {joins.walk_m[joins.is_diverted].max():,.0f} m away."
-            )
-        if (is_cut_off := ~preferred[joins.segments]).any():
-            notice(f"The lines near {named(is_cut_off)} are cut off from the main network.")
 
 
 def _number_places(lonlat: Floats) -> Ints:
     """Number the distinct places in the order of their first rows."""
     lon, lat = np.asarray(lonlat, dtype=np.float64).T
     lon = np.where(np.abs(lat) == 90, 0, wrap_longitudes(lon))
-    return pd.factorize(np.where(lon == -180, 180, lon) + 1j * lat)[0]
+    return number_distinct(np.where(lon == -180, 180, lon) + 1j * lat)[0]

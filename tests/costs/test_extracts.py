@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import shapely
 from pyproj import Geod
-from support.extracts import write_extract
+from support.extracts import write_extract, write_osm
 
 from geocluster.costs.network import open_network
 from geocluster.costs.roads.scenery import read_scenery
-from geocluster.costs.roads.travel import read_ways
+from geocluster.costs.roads.travel import read_extract
 from geocluster.errors import InputError
 from geocluster.layers import open_layer
 from geocluster.maps.streets import THEMES
@@ -21,12 +21,23 @@ RULES = [
     ("highway=residential", "===", 30),
     ("highway=primary oneway=yes maxspeed=70", ">>=", 70),
     ("highway=primary oneway=-1 maxspeed=30~mph", "<<=", 48.28032),
-    ("highway=tertiary junction=roundabout maxspeed=FI:urban", ">>=", 40),
-    ("highway=motorway maxspeed=none", ">xx", 100),
+    ("highway=tertiary junction=roundabout maxspeed=FI:urban", ">>=", 50),
+    ("highway=secondary maxspeed=DE:rural", "===", 100),
+    ("highway=secondary maxspeed=DE:zone30", "===", 30),
+    ("highway=secondary maxspeed=signals", "===", 50),
+    ("highway=trunk maxspeed=GB:nsl_single", "===", 96.56064),
+    ("highway=motorway maxspeed=none", ">xx", 140),
     ("highway=motorway oneway=no maxspeed=0", "=xx", 100),
     ("highway=trunk motorroad=yes", "=xx", 80),
     ("highway=residential oneway=yes oneway:bicycle=no", ">==", 30),
     ("highway=residential oneway=yes cycleway:left=opposite_lane", ">==", 30),
+    ("highway=residential oneway=reversible", "x==", None),
+    ("highway=residential oneway=alternating", "===", 30),
+    ("highway=residential motor_vehicle:backward=no", ">==", 30),
+    ("highway=residential vehicle:forward=no bicycle=yes", "<==", 30),
+    ("highway=residential impassable=yes", "xxx", None),
+    ("highway=residential smoothness=impassable", "xx=", None),
+    ("highway=service service=emergency_access", "x==", None),
     ("highway=service access=private", "xxx", None),
     ("highway=service access=no foot=yes", "xx=", None),
     ("highway=service access=no motor_vehicle=destination", "=xx", 15),
@@ -39,7 +50,10 @@ RULES = [
     ("highway=steps oneway:foot=yes", "xx>", None),
     ("highway=cycleway oneway=yes", "x>=", None),
     ("highway=track", "x==", None),
-    ("highway=pedestrian area=yes", "xxx", None),
+    ("highway=pedestrian area=yes", "xx=", None),
+    ("man_made=pier", "xx=", None),
+    ("railway=platform", "xx=", None),
+    ("public_transport=platform", "xx=", None),
     ("highway=construction", "xxx", None),
     ("railway=rail", "xxx", None),
 ]
@@ -47,14 +61,14 @@ RULES = [
 
 @pytest.mark.parametrize(("mode", "travel"), list(enumerate(["drive", "bike", "walk"])))
 def test_tags_pick_the_ways_and_their_directions_and_speeds(mode, travel, tmp_path):
-    ways = [([(10, i), (10.01, i)], tags) for i, (tags, _, _) in enumerate(RULES)]
-    roads = read_ways(write_extract(tmp_path / "town.osm", ways), travel)
-    rules = [RULES[round(lat)] for lat in shapely.bounds(roads.lines)[:, 1]]
-    found = ["x<>="[code] for code in 2 * roads.forward + roads.backward]
+    ways = [([(10, i), (10.001, i)], tags) for i, (tags, _, _) in enumerate(RULES)]
+    graph = read_extract(write_extract(tmp_path / "town.osm", ways), travel, None, False, WGS84).graph
+    rules = [RULES[round(lat)] for lat in graph.lonlat[graph.ends[0], 1]]
+    found = ["x<>="[code] for code in [2, 1] @ (graph.speeds > 0)]
     assert dict(zip((tags for tags, _, _ in rules), found, strict=True)) == {
         tags: ways[mode] for tags, ways, _ in RULES if ways[mode] != "x"
     }
-    assert roads.speed_kmh == pytest.approx([(kmh, 15, 5)[mode] for _, _, kmh in rules])
+    assert graph.speeds.max(axis=0) == pytest.approx([(kmh, 15, 5)[mode] for _, _, kmh in rules])
     assert [each.name for each in tmp_path.iterdir()] == ["town.osm"]
 
 
@@ -92,13 +106,17 @@ def test_a_roundabout_is_driven_one_way_and_walked_both(tmp_path):
 
 def test_bad_extracts_and_options_are_refused(tmp_path):
     path = write_extract(tmp_path / "park.osm", [([(1, 1), (1, 1.1)], "highway=footway")])
-    (tmp_path / "page.osm.pbf").write_text("<html>Not found</html>")
+    for name in ("page.osm.pbf", "page.osm.bz2"):
+        (tmp_path / name).write_text("<html>Not found</html>")
     (tmp_path / "cut.osm").write_text(path.read_text()[:-30])
     for source, options, message in [
         (path, {}, "no ways that are open to travel= .* 'drive'"),
         (path, {"travel": "fly"}, "must be one of 'drive', 'bike', 'walk'"),
         (path, {"oneway": "oneway"}, "has tags"),
         (path, {"speed": "kmh"}, "has tags"),
+        (path, {"snap": "1m"}, "snap=.* is for a layer"),
+        (path, {"network_crs": 3857}, "network_crs=.* is for a layer"),
+        (tmp_path / "page.osm.bz2", {}, "not an OpenStreetMap extract"),
         (tmp_path / "absent.osm", {}, "doesn't exist"),
         (tmp_path / "page.osm.pbf", {}, "not an OpenStreetMap extract"),
         (tmp_path / "cut.osm", {"travel": "walk"}, "cut short"),
@@ -149,3 +167,13 @@ def test_the_sea_ends_where_the_extract_does(tmp_path):
     path = write_extract(tmp_path / "cut.osm", ways)
     (sea,) = read_scenery(path, shapely.box(-9, -9, 9, 9), ["sea", "main roads"])["sea"]
     assert sea.symmetric_difference(shapely.box(3, 0, 4, 4)).area < 1e-6
+
+
+def test_a_lake_of_several_ways_keeps_its_island_and_a_clipped_park_stays(tmp_path):
+    nodes = {1: (0, 0), 2: (4, 0), 3: (4, 4), 4: (0, 4), 5: (1, 1), 6: (2, 1), 7: (2, 2), 8: (1, 2)}
+    ways = [([1, 2, 3], ""), ([1, 4, 3], ""), ([5, 6, 7, 8, 5], ""), ([99, 5, 6, 7, 8, 99], "leisure=park")]
+    relations = [([1, 2, 3], "type=multipolygon natural=water"), ([3, 99], "type=multipolygon building=yes")]
+    path = write_osm(tmp_path / "lake.osm", nodes, ways, relations=relations)
+    scenery = read_scenery(path, shapely.box(-9, -9, 9, 9), ["water", "green", "buildings"])
+    areas = {theme: shapely.area(shapes).tolist() for theme, shapes in scenery.items()}
+    assert areas == {"water": [15], "green": [1], "buildings": []}

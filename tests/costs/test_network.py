@@ -101,7 +101,7 @@ def test_every_table_agrees_with_floyd_warshall(seed, origin, in_minutes):
     layer = gpd.GeoDataFrame(
         {"way": oneway, "kmh": kmh}, geometry=shapely.linestrings(nodes[pairs]), crs=4326
     )
-    network = open_network(layer, oneway="way", speed="kmh" if in_minutes else None)
+    network = open_network(layer, oneway="way", speed="kmh" if in_minutes else None, snap=0)
     assert network.unit == ("min" if in_minutes else "m")
 
     def close(costs):
@@ -285,7 +285,10 @@ def test_directions_as_datasets_spell_them(values, expected):
         ({"way": ["T", "F"]}, {"oneway": "way"}, "only T and F"),
         ({"way": ["closed", "closed"]}, {"oneway": "way"}, "open to travel"),
         ({}, {"oneway": "way"}, "no column 'way'"),
-        *(({"kmh": [50, bad]}, {"speed": "kmh"}, "speed in column 'kmh' .* row 1") for bad in (0, -5, None)),
+        ({"kmh": ["Route 66", None]}, {"speed": "kmh"}, "'kmh' holds no speeds"),
+        ({"oneway": ["no", "sideways"]}, {}, "To ignore the column, set oneway="),
+        ({}, {"oneway": True}, "no column 'oneway'"),
+        *(({}, {"snap": bad}, "snap=") for bad in (-1, "near", np.nan, True)),
         *(({}, {"speed": bad}, "speed=") for bad in (0, -5, np.nan, True)),
         ({}, {"minutes": True}, "need speed="),
         ({}, {"travel": "walk"}, "is for an OpenStreetMap extract"),

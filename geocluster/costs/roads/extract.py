@@ -1,73 +1,180 @@
-"""Read the features of an OpenStreetMap extract, through a GDAL that is confined to that one file."""
+"""Read the ways of an OpenStreetMap extract with pyosmium, in whatever order the file has them."""
 
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import bz2
+import gzip
+from array import array
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
+import numpy as np
+import osmium
 import pandas as pd
 import shapely
+from osmium.osm import NODE, RELATION, WAY
 
+from geocluster.arrays import Bools, Floats, Ints
 from geocluster.coordinates.inputs import is_path
 from geocluster.errors import InputError
-from geocluster.layers.readers.gdal_layers import calls, gdal
-from geocluster.layers.readers.gdal_layers.process import confined
 from geocluster.sphere.parts import Geometries
 
-Select = Callable[..., tuple[Geometries, pd.DataFrame]]
+Tags = dict[str, str]
 
-_LAYERS = ("points", "lines", "multipolygons", "multilinestrings", "other_relations")
+_FORMATS: dict[str, Callable[..., Any]] = {"pbf": open, "osm": open, "osm.gz": gzip.open, "osm.bz2": bz2.open}
+_STEPS_PER_DEGREE = 1e7
+
+
+class Ways(NamedTuple):
+    """The nodes of some ways, one way after another. A feature is a way, or a multipolygon of several."""
+
+    meanings: list[Any]  # What each feature's tags mean to the caller.
+    feature_of_way: Ints
+    way_of_node: Ints
+    node_ids: Ints
+    lonlat: Floats  # It is NaN for a node that the extract leaves out.
+    barriers: dict[int, Tags]  # The tags of each node that is a barrier, by its id.
+
+    def unbroken(self, features: Bools) -> tuple[Geometries, Ints, Ints]:
+        """The stretches of `features` that miss no node, their nodes' positions, and each node's stretch."""
+        is_kept = self._placed(features)
+        goes_on = np.append((np.diff(self.way_of_node) == 0) & is_kept[:-1] & is_kept[1:], False)
+        nodes = np.flatnonzero(goes_on | np.roll(goes_on, 1))
+        line = np.cumsum(~goes_on[nodes - 1]) - 1
+        return shapely.linestrings(self.lonlat[nodes], indices=line), nodes, line
+
+    def areas(self, features: Bools) -> Geometries:
+        """The polygons that these `features` enclose. Where nodes are missing, the outline cuts across."""
+        is_kept = self._placed(features)
+        nodes = np.flatnonzero(is_kept & (np.bincount(self.way_of_node, is_kept) > 1)[self.way_of_node])
+        ways, line = np.unique(self.way_of_node[nodes], return_inverse=True)
+        outlines = shapely.linestrings(self.lonlat[nodes], indices=line)
+        # Most areas are one closed way, and the rest are pieced together.
+        first, last = self.way_of_node.searchsorted(ways), self.way_of_node.searchsorted(ways, "right") - 1
+        owners = self.feature_of_way[ways]
+        is_ring = (self.node_ids[first] == self.node_ids[last]) & (np.bincount(line) > 2)
+        is_ring &= np.bincount(owners)[owners] == 1
+        ring = np.cumsum(is_ring)[line[is_ring[line]]] - 1
+        polygons = shapely.polygons(shapely.linearrings(self.lonlat[nodes[is_ring[line]]], indices=ring))
+        pieces = pd.Series(outlines[~is_ring]).groupby(owners[~is_ring])
+        return np.append(polygons, [shapely.build_area(shapely.multilinestrings(each)) for _, each in pieces])
+
+    def _placed(self, features: Bools) -> Bools:
+        return features[self.feature_of_way][self.way_of_node] & ~np.isnan(self.lonlat[:, 0])
 
 
 def is_extract(source: Any) -> bool:
-    """Whether `source` is the path of an .osm or .osm.pbf file."""
-    return is_path(source) and Path(source).suffix.lower() in (".osm", ".pbf")
+    """Whether `source` is the path of an .osm.pbf, .osm, .osm.gz or .osm.bz2 file."""
+    return is_path(source) and _format(source) is not None
 
 
 def require_extract(source: Any) -> Path:
     """The extract's path, which must be that of a file."""
     if not (path := Path(source).expanduser()).is_file():
         raise InputError(f"{source} doesn't exist as a local file.")
-    return path
+    return path.absolute()  # libosmium would download a relative path that looks like a URL.
 
 
-@contextmanager
-def open_extract(source: Any, keys: Sequence[str], area_keys: Sequence[str] = ()) -> Iterator[Select]:
-    """Yield `select(layer, where)`, which gives the shapes and the tags `keys` of the features that match.
+def read_ways(
+    source: Any, main_keys: Collection[str], keys: Collection[str], interpret: Callable[[Tags], Any]
+) -> Ways:
+    """The features that have one of the `main_keys`, and for whose tags `interpret` doesn't give None.
 
-    `layer` is "lines" or "multipolygons". A closed way is a polygon if it has one of `area_keys`, or
-    area=yes. Tags come in lower case, and one that is missing is "".
+    It is shown those keys and the other `keys`, with their values in lower case.
     """
-    path = require_extract(source)
-    # GDAL's quick index needs the nodes in rising order, which editors don't keep when they save XML.
-    settings = {"OSM_USE_CUSTOM_INDEXING": "NO" if path.suffix.lower() == ".osm" else "YES"}
-    with tempfile.TemporaryDirectory() as folder:
-        schema = Path(folder) / "osmconf.ini"
-        schema.write_text(_schema(keys, area_keys))
-        settings["OSM_CONFIG_FILE"] = str(schema)
-        with gdal.session(path) as readable, confined(("OSM",), settings, path.stat().st_size) as run:
+    path, keys = require_extract(source), [*main_keys, *keys]
 
-            def call(function: Callable[..., Any], **options: Any) -> Any:
-                try:
-                    return run(function, readable, **options)
-                except ValueError as error:
-                    cause = " ".join(str(error).split())[:200].rstrip(".")
-                    raise InputError(
-                        f"{path.name} is damaged, cut short or not an OpenStreetMap extract: {cause}."
-                    ) from error
+    @cache
+    def meaning(values: tuple[str | None, ...]) -> Any:
+        return interpret({key: text.strip().lower() for key, text in zip(keys, values, strict=True) if text})
 
-            def select(layer: str, where: str, **options: Any) -> tuple[Geometries, pd.DataFrame]:
-                _, table = call(calls.read_table, ids=False, layer=layer, where=where, **options)
-                tags = table.select(keys).to_pandas().fillna("").astype(str)
-                shapes = shapely.from_wkb(table.columns[-1].to_numpy(), on_invalid="ignore")
-                return shapes, tags.apply(lambda values: values.str.strip().str.lower())
-
-            call(calls.check_extract)
-            yield select
+    try:
+        return _read(path, main_keys, lambda tags: meaning(tuple(map(tags.get, keys))))
+    except (RuntimeError, ValueError, OSError, EOFError, SyntaxError, osmium.InvalidLocationError) as error:
+        cause = " ".join(str(error).split())[:200].rstrip(".")
+        raise InputError(
+            f"{path.name} is damaged, cut short or not an OpenStreetMap extract: {cause}."
+        ) from error
 
 
-def _schema(keys: Sequence[str], area_keys: Sequence[str]) -> str:
-    """The configuration that makes GDAL's OSM driver give each of `keys` a column."""
-    general = f"closed_ways_are_polygons={','.join(area_keys)}\nattribute_name_laundering=no\n"
-    return general + "".join(f"[{name}]\nattributes={','.join(keys)}\nother_tags=no\n" for name in _LAYERS)
+def _read(path: Path, main_keys: Collection[str], interpret: Callable[[Any], Any]) -> Ways:
+    deleted = _deleted_in_editor(path)
+    places = osmium.NodeLocationsForWays(index := osmium.index.create_map("flex_mem"))
+    places.ignore_errors()
+    meanings: list[Any] = []
+    barriers: dict[int, Tags] = {}
+    multipolygons_of: dict[int, list[int]] = {}
+
+    def new_features(item: Any, kind: str) -> list[int]:
+        if not item.visible or (kind, item.id) in deleted or (meaning := interpret(item.tags)) is None:
+            return []
+        meanings.append(meaning)
+        return [len(meanings) - 1]
+
+    # Ways need their nodes and their multipolygons, which may come later in the file, so they are read last.
+    has_main_key = osmium.filter.KeyFilter(*main_keys).enable_for(WAY | RELATION)
+    is_barrier = osmium.filter.KeyFilter("barrier").enable_for(NODE)
+    for item in _scan(path, NODE | RELATION, places, is_barrier, has_main_key):
+        if item.is_node():
+            barriers[item.id] = {key: value.strip().lower() for key, value in item.tags}
+        elif item.tags.get("type") == "multipolygon" and (features := new_features(item, "relation")):
+            for way_id in {member.ref for member in item.members if member.type == "w"}:
+                multipolygons_of.setdefault(way_id, []).extend(features)
+
+    feature_of_way, counts, nodes = array("q"), array("q"), array("q")
+    # The ways of a multipolygon needn't have tags of their own.
+    for way in _scan(path, WAY, *([] if multipolygons_of else [has_main_key]), places):
+        features = multipolygons_of.pop(way.id, [])
+        if any(map(way.tags.__contains__, main_keys)):
+            features += new_features(way, "way")
+        for feature in features:
+            feature_of_way.append(feature)
+            counts.append(len(way.nodes))
+            for node in way.nodes:
+                nodes.extend((node.ref, node.x, node.y))
+    index.clear()
+
+    way_of_node = np.repeat(np.arange(len(counts)), counts)
+    table = np.array(nodes).reshape(-1, 3)
+    lonlat = _complete(path, table[:, 0], table[:, 1:] / _STEPS_PER_DEGREE)
+    # A multipolygon that lacks some of its ways has no known outline.
+    lacking = [feature for features in multipolygons_of.values() for feature in features]
+    lonlat[np.isin(feature_of_way, lacking)[way_of_node]] = np.nan
+    return Ways(meanings, np.array(feature_of_way), way_of_node, table[:, 0], lonlat, barriers)
+
+
+def _complete(path: Path, node_ids: Ints, lonlat: Floats) -> Floats:
+    """Fill in the places that pyosmium's index can't give, and set those that the file lacks to NaN.
+
+    An editor gives new nodes negative ids, and Overpass's `out geom` puts the places in the ways themselves.
+    """
+    lonlat[is_missing := np.abs(lonlat[:, 1]) > 90] = np.nan
+    if (node_ids < 0).any() or 2 * is_missing.sum() > len(node_ids):
+        found = {}
+        for item in _scan(path, NODE | WAY):
+            pairs = [(item.id, item)] if item.is_node() else [(node.ref, node) for node in item.nodes]
+            found |= {node_id: (node.lon, node.lat) for node_id, node in pairs if node.location.valid()}
+        lonlat[is_missing] = np.reshape(
+            [found.get(i, (np.nan, np.nan)) for i in node_ids[is_missing]], (-1, 2)
+        )
+    return lonlat
+
+
+def _scan(path: Path, kinds: Any, *filters: Any) -> Iterator[Any]:
+    with osmium.io.Reader(osmium.io.File(str(path), _format(path) or ""), kinds) as reader:
+        yield from osmium.OsmFileIterator(reader, *filters)
+
+
+def _deleted_in_editor(path: Path) -> set[tuple[str, int]]:
+    """The objects that JOSM keeps in its XML with action="delete", an attribute that pyosmium ignores."""
+    with _FORMATS[name := _format(path) or ""](path, "rb") as file:
+        if name == "pbf" or not any(b"action=" in line for line in file):
+            return set()
+        file.seek(0)
+        elements = (element for _, element in ElementTree.iterparse(file))
+        return {(each.tag, int(each.get("id", 0))) for each in elements if each.get("action") == "delete"}
+
+
+def _format(source: Any) -> str | None:
+    return next((name for name in _FORMATS if Path(source).name.lower().endswith(f".{name}")), None)

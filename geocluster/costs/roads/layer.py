@@ -1,16 +1,21 @@
-"""Roads from a layer of lines, with their directions and speeds from its columns."""
+"""Roads from a layer of lines, with their directions, speeds and levels from its columns."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import shapely
+from pyproj import Geod
 
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Ints
+from geocluster.coordinates.crs import is_wgs84, read_crs
 from geocluster.coordinates.features import Features
 from geocluster.costs.roads.directions import read_directions
-from geocluster.costs.roads.lines import Roads
-from geocluster.errors import ROWS, InputError, name_rows, option
-from geocluster.keywords import Reading
+from geocluster.costs.roads.levels import read_levels, vertex_keys
+from geocluster.costs.roads.loose_ends import Linework, join_loose_ends
+from geocluster.costs.roads.speeds import column_speeds_kmh
+from geocluster.costs.routing.graph import Roads, build_graph
+from geocluster.errors import InputError, name_rows, option, rows_from
 from geocluster.layers.contents import SeveralLayersError
 from geocluster.layers.layer import Layer
 from geocluster.layers.opening import open_table
@@ -18,61 +23,75 @@ from geocluster.notices import notice
 from geocluster.sphere.parts import Geometries, single_parts
 
 
-def read_layer(source: Any, oneway: str | None, speed_column: str | None, reading: Reading) -> Roads:
-    """Read the lines of anything that opens as a layer. Rows with no line are left out, with a notice."""
-    layer = _open_lines(source, reading)
-    lines, owners = _single_lines(layer.features)
-    has_line = np.bincount(owners, minlength=len(layer)) > 0
+def open_lines(source: Any, crs: Any, input_crs: Any) -> tuple[Layer, Geometries, Features, Ints]:
+    """The layer, its single lines in WGS84 degrees and as they were drawn, and the row of each line."""
+    try:
+        opened = _open_lines(source, crs)
+        is_undeclared = opened[2].crs is None
+    except InputError as error:
+        if crs is None and input_crs is not None:  # The coordinates may have been refused as degrees.
+            with suppress(InputError):
+                opened = _open_lines(source, input_crs)
+                notice(f"The network isn't in degrees, so it is read in the input's {option('crs')}.")
+                return opened
+        error.args = (error.args[0].replace(option("crs"), option("network_crs")),)
+        raise
+    if is_undeclared and (datum := read_crs(input_crs)) is not None and datum.is_geographic:
+        return _open_lines(source, input_crs)
+    if is_undeclared:
+        notice(
+            f"The network has no CRS, so it is read as WGS84 degrees. If not, set {option('network_crs')}."
+        )
+    return opened
+
+
+def read_layer(
+    opened: tuple[Layer, Geometries, Features, Ints],
+    oneway: str | bool | None,
+    speed: float | str | None,
+    snap_m: float,
+    geod: Geod,
+) -> Roads:
+    """Join the lines into a graph. Rows with no line are left out, with a notice."""
+    layer, lines, features, rows = opened
+    has_line = np.bincount(rows, minlength=len(layer)) > 0
     if not has_line.all():
         notice(f"The network has no line in {name_rows(np.flatnonzero(~has_line))}.")
-    forward = backward = has_line
-    if oneway is not None:
-        forward, backward = read_directions(layer.values(oneway), oneway, has_line)
-    is_open = (forward | backward)[owners]
-    lines, owners = lines[is_open], owners[is_open]
-    speed_kmh = None if speed_column is None else _speeds_kmh(layer, speed_column, owners)
-    return Roads(lines, forward[owners], backward[owners], speed_kmh)
+    is_open = read_directions(layer, oneway, has_line)[:, rows]
+    kept = is_open.any(axis=0)
+    lines, rows = lines[kept], rows[kept]
+    speeds_kmh = is_open[:, kept] * (
+        column_speeds_kmh(layer, speed, rows) if isinstance(speed, str) else speed or 1.0
+    )
+    points, line = shapely.get_coordinates(lines, include_z=True, return_index=True)
+    lonlat, levels = points[:, :2], read_levels(layer, rows, line, points[:, 2])
+    graph, vertices = build_graph(lonlat, vertex_keys(lonlat, line, levels), line, speeds_kmh, geod)
+    crs = (
+        None if features.crs is None or features.crs.is_geocentric or is_wgs84(features.crs) else features.crs
+    )
+    xy = lonlat if crs is None else shapely.get_coordinates(features.shapes[kept])
+    graph = join_loose_ends(graph, Linework(xy, crs, line, rows[line], vertices, levels), snap_m)
+    return Roads(graph, lines, np.ones(len(graph.starts), dtype=bool))
 
 
-def _open_lines(source: Any, reading: Reading) -> Layer:
-    """Open the layer. If a file has several, and just one of them holds lines, that one is meant."""
+def _open_lines(source: Any, crs: Any) -> tuple[Layer, Geometries, Features, Ints]:
     try:
-        return open_table(source, **reading)
-    except SeveralLayersError as error:
-        layers = (open_table(source, locate=False, **(reading | Reading(layer=name))) for name in error.names)
-        lines = [
-            each
-            for each in layers
-            if each.features and shapely.get_dimensions(each.features.shapes).max() == 1
+        layer = open_table(source, crs=crs)
+    except SeveralLayersError as error:  # If just one of the layers holds lines, that one is meant.
+        layers = (open_table(source, locate=False, crs=crs, layer=name) for name in error.names)
+        with_lines = [
+            one for one in layers if one.features and shapely.get_dimensions(one.features.shapes).max() == 1
         ]
-        if len(lines) != 1:
+        if len(with_lines) != 1:
             raise
-        return lines[0]
-
-
-def _single_lines(features: Features | None) -> tuple[Geometries, Ints]:
-    """The lines in WGS84 degrees, and the row of each."""
-    problem = "There are no lines. A network is a layer of lines, or an OpenStreetMap extract."
-    if features is None or features.xy is not None:
-        raise InputError(problem)
-    shapes = features.without_blanks().in_wgs84().shapes
-    # Taking shapes apart copies them, which most layers don't need.
-    is_single = shapely.get_type_id(shapes) == shapely.GeometryType.LINESTRING
-    parts, owners = single_parts(shapes[~is_single], 1)
-    if not (is_single.any() or len(parts)):
-        raise InputError(problem)
-    if features.crs is None:
-        notice("The network has no CRS, so it is read as WGS84 degrees.")
-    owners = np.concatenate([np.flatnonzero(is_single), np.flatnonzero(~is_single)[owners]])
-    return np.concatenate([shapes[is_single], parts]), owners
-
-
-def _speeds_kmh(layer: Layer, column: str, rows: Ints) -> Floats:
-    speed_kmh = layer.numbers(column)[rows]
-    if (faulty := ~((speed_kmh > 0) & (speed_kmh < np.inf))).any():
+        (layer,) = with_lines
+    shapes = np.empty(0) if layer.features is None else layer.features.placed_only().without_blanks().shapes
+    lines, rows = single_parts(shapes, 1, copy=False)
+    if layer.features is None or not len(lines):
         raise InputError(
-            f"The speed in column {column!r} is missing, zero, negative or infinite in {ROWS}. "
-            f"Give every line a speed in km/h, or give {option('speed')} one number for all.",
-            rows=np.unique(rows[faulty]),
+            "There are no lines. A network is a layer of lines, or an OpenStreetMap extract. A table "
+            f"whose WKT isn't in degrees needs {option('network_crs')}."
         )
-    return speed_kmh
+    features = Features(layer.features.crs, shapes=lines)
+    with rows_from(rows):
+        return layer, features.in_wgs84().shapes, features, rows

@@ -1,22 +1,21 @@
 """The streets, buildings, water and green areas of an OpenStreetMap extract, for the background of a map."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import shapely
 
-from geocluster.costs.roads.extract import open_extract
+from geocluster.arrays import Bools
+from geocluster.costs.roads.extract import Tags, Ways, read_ways
 from geocluster.notices import notice
 from geocluster.sphere.parts import Geometries, repaired, single_parts
 from geocluster.sphere.seams import cut_at_seams
 
-Tags = Mapping[str, tuple[str, ...]]  # A key with no values stands for any value but "no".
+_Selector = Mapping[str, tuple[str, ...]]  # A key with no values stands for any value but "no".
 
-_LINES: dict[str, Tags] = {
+_LINES: dict[str, _Selector] = {
     "highways": {"highway": ("motorway", "trunk")},
     "main roads": {"highway": ("primary", "secondary", "motorway_link", "trunk_link")},
     "side roads": {"highway": ("tertiary", "primary_link", "secondary_link", "tertiary_link")},
@@ -27,7 +26,7 @@ _LINES: dict[str, Tags] = {
     "streams": {"waterway": ("stream",)},
     "sea": {"natural": ("coastline",)},
 }
-_AREAS: dict[str, Tags] = {
+_AREAS: dict[str, _Selector] = {
     "water": {"natural": ("water",), "waterway": ("riverbank", "dock"), "landuse": ("reservoir", "basin")},
     "green": {
         "natural": ("wood", "scrub", "heath", "grassland"),
@@ -36,24 +35,32 @@ _AREAS: dict[str, Tags] = {
     },
     "buildings": {"building": ()},
 }
-_KEYS = sorted({"tunnel", *(key for tags in (_LINES | _AREAS).values() for key in tags)})
 _OFFSHORE_DEG = 1e-8
 _LEAST_SEAWARD_SHARE = 0.8
 
 
 def read_scenery(source: Any, region: shapely.Geometry, themes: Collection[str]) -> dict[str, Geometries]:
     """The single lines or polygons of each theme that reach into `region`, all in WGS84 degrees."""
-    found = {}
-    with open_extract(source, _KEYS, _area_tags()) as select, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # GDAL warns of each ring that the extract's edge cuts open.
-        for layer, dimension, table in (("lines", 1, _LINES), ("multipolygons", 2, _AREAS)):
-            if wanted := {theme: tags for theme, tags in table.items() if theme in themes}:
-                where = " OR ".join(map(_where, wanted.values()))
-                shapes, values = select(layer, where, bbox=region.bounds)
-                shapes = cut_at_seams(shapes)
-                shown = values["tunnel"].isin(("", "no")).to_numpy() & shapely.intersects(region, shapes)
-                for theme, tags in wanted.items():
-                    found[theme] = single_parts(repaired(shapes[shown & _has(values, tags)]), dimension)[0]
+    wanted = {theme: selector for theme, selector in (_LINES | _AREAS).items() if theme in themes}
+
+    def themes_of(tags: Tags) -> list[str] | None:
+        matching = [
+            theme
+            for theme, selector in wanted.items()
+            if any(
+                tags.get(key) in values if values else tags.get(key, "no") != "no"
+                for key, values in selector.items()
+            )
+        ]
+        return matching if matching and tags.get("tunnel", "no") == "no" else None
+
+    ways = read_ways(source, {key for selector in wanted.values() for key in selector}, ["tunnel"], themes_of)
+    is_near, found = _near(ways, region), {}
+    for theme in wanted:
+        is_chosen = is_near & np.array([theme in meaning for meaning in ways.meanings], dtype=bool)
+        shapes = cut_at_seams(ways.unbroken(is_chosen)[0] if theme in _LINES else ways.areas(is_chosen))
+        shapes = repaired(shapes[shapely.intersects(region, shapes)])
+        found[theme] = single_parts(shapes, 1 if theme in _LINES else 2)[0]
     if not any(map(len, found.values())):
         notice(f"{Path(source).name} has no roads or water to draw where the map is.")
     if len(coast := found.get("sea", np.empty(0))):
@@ -62,26 +69,11 @@ def read_scenery(source: Any, region: shapely.Geometry, themes: Collection[str])
     return found
 
 
-def _where(tags: Tags) -> str:
-    return " OR ".join(
-        f"{key} IN ({', '.join(map(repr, values))})" if values else f"{key} IS NOT NULL"
-        for key, values in tags.items()
-    )
-
-
-def _has(table: pd.DataFrame, tags: Tags) -> np.ndarray:
-    matches = [table[key].isin(tags[key]) if tags[key] else ~table[key].isin(("", "no")) for key in tags]
-    return np.any(matches, axis=0)
-
-
-def _area_tags() -> list[str]:
-    """The tags that make a closed way an area. An island's coastline and a ring of canal stay lines."""
-    return [
-        tag
-        for tags in _AREAS.values()
-        for key, values in tags.items()
-        for tag in [f"{key}={value}" for value in values] or [key]
-    ]
+def _near(ways: Ways, region: shapely.Geometry) -> Bools:
+    """Flag the features whose boxes overlap the region's: they have a node inward of each of its edges."""
+    feature, corners = ways.feature_of_way[ways.way_of_node], np.reshape(region.bounds, (2, 2))
+    sides = [*(ways.lonlat >= corners[0]).T, *(ways.lonlat <= corners[1]).T]
+    return np.all([np.bincount(feature, side, len(ways.meanings)) for side in sides], axis=0)
 
 
 def _sea(coast: Geometries, region: shapely.Polygon, lines: Geometries) -> Geometries:

@@ -20,30 +20,33 @@ class Arcs(NamedTuple):
 class Contraction(NamedTuple):
     """The arcs between nodes, and how each vertex of the full graph is reached from them.
 
-    A path to vertex v passes the node `gates[0, v]` or `gates[1, v]`, and costs `gate_costs[:, v]` from
-    there. A vertex that is a node is its own gate.
+    A path enters the chain of vertex v at the node `entries[0, v]` or `entries[1, v]`, and costs
+    `entry_costs[:, v]` from there. A vertex that is a node is its own entry.
     """
 
     arcs: Arcs
-    gates: Ints
-    gate_costs: Floats
+    entries: Ints
+    entry_costs: Floats
 
 
 def contract(graph: Graph, kept: Ints) -> Contraction:
-    """Keep as nodes the junctions and the vertices `kept`."""
+    """Keep as nodes the junctions and the vertices `kept`. An arc costs its length over its speed."""
     tails, heads = graph.ends.ravel(), graph.ends[::-1].ravel()
-    degrees = np.bincount(tails, minlength=graph.n_vertices)
+    degrees = np.bincount(tails, minlength=len(graph.lonlat))
     order = np.argsort(tails, kind="stable")
-    whole = Arcs(np.append(0, degrees.cumsum()), heads[order], graph.costs.ravel()[order])
+    costs = np.divide(
+        graph.length_m, graph.speeds, out=np.full(graph.ends.shape, np.inf), where=graph.speeds > 0
+    )
+    whole = Arcs(np.append(0, degrees.cumsum()), heads[order], costs.ravel()[order])
     is_node = degrees > 2
     is_node[kept] = True
     nodes = np.flatnonzero(is_node)
-    gates, gate_costs = np.zeros((2, len(degrees)), dtype=np.intp), np.full((2, len(degrees)), np.inf)
-    gates[:, nodes], gate_costs[:, nodes] = np.arange(len(nodes)), 0
+    entries, entry_costs = np.zeros((2, len(degrees)), dtype=np.intp), np.full((2, len(degrees)), np.inf)
+    entries[:, nodes], entry_costs[:, nodes] = np.arange(len(nodes)), 0
     room = degrees[nodes].sum()
     arcs = Arcs(np.zeros(len(nodes) + 1, dtype=np.intp), np.empty(room, dtype=np.int32), np.empty(room))
-    _follow_chains(*whole, nodes, is_node, *arcs, gates, gate_costs)
-    return Contraction(arcs, gates, gate_costs)
+    _follow_chains(*whole, nodes, is_node, *arcs, entries, entry_costs)
+    return Contraction(arcs, entries, entry_costs)
 
 
 @kernel
@@ -56,8 +59,8 @@ def _follow_chains(
     new_starts: Ints,
     new_heads: Ints,
     new_costs: Floats,
-    gates: Ints,
-    gate_costs: Floats,
+    entries: Ints,
+    entry_costs: Floats,
 ) -> None:
     """Follow each chain from each node, until another node, a dead end or a one-way street stops it."""
     n_arcs = 0
@@ -66,11 +69,11 @@ def _follow_chains(
             behind, vertex, cost = nodes[node], heads[first], costs[first]
             while cost < np.inf:
                 if is_node[vertex]:
-                    new_heads[n_arcs], new_costs[n_arcs] = gates[0, vertex], cost
+                    new_heads[n_arcs], new_costs[n_arcs] = entries[0, vertex], cost
                     n_arcs += 1
                     break
-                side = 1 if gate_costs[0, vertex] < np.inf else 0
-                gates[side, vertex], gate_costs[side, vertex] = node, cost
+                side = 1 if entry_costs[0, vertex] < np.inf else 0
+                entries[side, vertex], entry_costs[side, vertex] = node, cost
                 arc = starts[vertex] + (heads[starts[vertex]] == behind)
                 if arc == starts[vertex + 1]:
                     break

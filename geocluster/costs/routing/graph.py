@@ -1,107 +1,118 @@
-"""Roads as a graph of straight segments, which meet where they share a vertex."""
+"""Roads as a graph of straight segments between numbered vertices."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-import shapely
 from pyproj import Geod
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.costs.roads.lines import Roads
+from geocluster.costs.routing.segment_index import SegmentIndex, earth_centred
 from geocluster.errors import InputError
-from geocluster.geometry.distance.earth_centred import LON, to_points
 from geocluster.sphere.curves import geod_forward, geod_inverse
+from geocluster.sphere.parts import Geometries
 
-# Vertices are the same if they agree to OpenStreetMap's precision, which is about a centimetre.
-_STEPS_PER_DEGREE = 10**7
-# This rounds at no decimal fraction, so that the noise of a conversion doesn't part two copies of a vertex.
-_ROUNDING = 0.5 + np.pi / 300
+WALKING_KMH = 5.0
 # Up to this length, a segment's chord stays within 2 cm of its geodesic.
 _LONGEST_SEGMENT_M, _MOST_ADDED_VERTICES = 1000.0, 1_000_000
 
 
-class Graph(NamedTuple):
-    """Segment i joins the vertices `ends[:, i]`. `costs[side, i]` is the cost of setting out along it from
-    `ends[side, i]`, which is infinite against a one-way street.
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Segment i joins the vertices `ends[:, i]`, which are rows of `lonlat`.
+
+    `speeds[side, i]` is the speed from `ends[side, i]` to the other end, or 0 against a one-way street.
     """
 
+    lonlat: Floats
     ends: Ints
-    costs: Floats
-    n_vertices: int
+    speeds: Floats
+    length_m: Floats
+    starts: Ints  # The point of the original lines from which each segment was drawn.
+    geod: Geod
 
-    def reversed(self) -> "Graph":
+    @cached_property
+    def index(self) -> SegmentIndex:
+        """Finds the segments near a place."""
+        return SegmentIndex(self.lonlat, self.ends, self.geod)
+
+    def reversed(self) -> Self:
         """The graph with every direction turned round."""
-        return self._replace(costs=self.costs[::-1])
+        return replace(self, speeds=self.speeds[::-1])
 
-    def split(self, segments: Ints, shares: Floats) -> tuple["Graph", Ints]:
-        """Make a vertex at each share (0 to 1) of the way along a segment, and return those vertices too."""
+    def points_along(self, segments: Ints, shares: Floats) -> Floats:
+        """The (lon, lat) at each share, from 0 to 1, of the way along a segment."""
+        tails, heads = self.lonlat[self.ends[:, segments]]
+        azimuth, _, length_m = geod_inverse(self.geod, tails, heads)
+        return geod_forward(self.geod, tails, azimuth, shares * length_m)
+
+    def split(self, segments: Ints, shares: Floats) -> tuple[Self, Ints]:
+        """Make a vertex at each share of the way along a segment, and return those vertices too."""
         vertices = self.ends[(shares == 1).astype(np.intp), segments]
-        inside = (shares > 0) & (shares < 1)
+        if not (inside := (shares > 0) & (shares < 1)).any():
+            return self, vertices
         # Complex numbers sort by their real part first, so the cuts come in order along each segment.
         cuts, cut_of = np.unique(segments[inside] + 1j * shares[inside], return_inverse=True)
-        vertices[inside] = self.n_vertices + cut_of
-        cut, share, added = cuts.real.astype(np.intp), cuts.imag, self.n_vertices + np.arange(len(cuts))
+        cut, share, added = cuts.real.astype(np.intp), cuts.imag, len(self.lonlat) + np.arange(len(cuts))
+        vertices[inside] = added[cut_of]
         is_first, is_last = np.diff(cut, prepend=-1) != 0, np.diff(cut, append=-1) != 0
         # A segment keeps the stretch up to its first cut, and each cut starts a new segment.
-        ends = np.hstack([self.ends, [added, np.where(is_last, self.ends[1, cut], added + 1)]])
-        onward = np.where(is_last, 1, np.roll(share, -1)) - share
-        costs = np.hstack([self.costs, self.costs[:, cut] * onward])
-        ends[1, cut[is_first]] = added[is_first]
-        costs[:, cut[is_first]] *= share[is_first]
-        return Graph(ends, costs, self.n_vertices + len(cuts)), vertices
+        graph = self.with_segments(
+            np.array([added, np.where(is_last, self.ends[1, cut], added + 1)]),
+            self.speeds[:, cut],
+            self.length_m[cut] * (np.where(is_last, 1, np.roll(share, -1)) - share),
+            self.starts[cut],
+        )
+        graph.ends[1, cut[is_first]] = added[is_first]
+        graph.length_m[cut[is_first]] *= share[is_first]
+        return replace(graph, lonlat=np.vstack([self.lonlat, self.points_along(cut, share)])), vertices
+
+    def with_segments(self, ends: Ints, speeds: Floats, length_m: Floats, starts: Ints) -> Self:
+        """A copy that has these segments too."""
+        added = {"ends": ends, "speeds": speeds, "length_m": length_m, "starts": starts}
+        return replace(self, **{name: np.hstack([getattr(self, name), added[name]]) for name in added})
 
 
-def build_graph(roads: Roads, cost_per_m: Floats, geod: Geod) -> tuple[Graph, Floats, Floats, Bools]:
-    """The graph of `roads`, each vertex's (lon, lat), and each segment's length in metres and frontage."""
-    lonlat, line = shapely.get_coordinates(roads.lines, return_index=True)
-    vertex, distinct = pd.factorize(_vertex_keys(lonlat))
-    places = np.empty((len(distinct), 2))
-    places[vertex[::-1]] = lonlat[::-1]
-    starts = np.flatnonzero((np.diff(line) == 0) & (np.diff(vertex) != 0))
-    if not len(starts):
+class Roads(NamedTuple):
+    """What a file gives: a graph whose speeds are km/h, and lines in WGS84 degrees to draw it by."""
+
+    graph: Graph
+    lines: Geometries
+    has_frontage: Bools  # Whether one can get onto each segment from beside it.
+    credit: str | None = None
+
+
+def build_graph(lonlat: Floats, keys: Ints, line: Ints, speeds: Floats, geod: Geod) -> tuple[Graph, Ints]:
+    """The graph of some lines, and each point's vertex. Points that have the same key are one vertex.
+
+    `lonlat`, `keys` and `line` describe each point, and `speeds` has a column for each line.
+    """
+    vertices, first_points = number_distinct(keys)
+    if not len(starts := np.flatnonzero((np.diff(line) == 0) & (np.diff(vertices) != 0))):
         raise InputError("No line has any length and is open to travel.")
-    ends = np.array([vertex[starts], vertex[starts + 1]])
-    rates = np.where([roads.forward, roads.backward], cost_per_m, np.inf)[:, line[starts]]
-    ends, rates, merged = _merge_twins(ends, rates, len(places))
-    fronts = None if roads.has_frontage is None else roads.has_frontage[line[starts]]
-    has_frontage = np.bincount(merged, fronts) > 0
-    azimuth, length_m = _measure(places, ends, geod)
+    # A street that is drawn once for each direction is merged, so that a row on it can set out either way.
+    tails, heads = vertices[starts], vertices[starts + 1]
+    segment, first = number_distinct(np.minimum(tails, heads) * len(keys) + np.maximum(tails, heads))
+    is_turned, fastest = tails != tails[first][segment], np.zeros((2, len(first)))
+    for side in (0, 1):
+        np.maximum.at(fastest[side], segment, speeds[side ^ is_turned, line[starts]])
+    lonlat, ends = lonlat.take(first_points, axis=0), np.array([tails[first], heads[first]])
 
+    squares = sum((axis.take(ends[0]) - axis.take(ends[1])) ** 2 for axis in earth_centred(lonlat, geod))
+    # A short geodesic is an arc of a circle, and so nearly straight that the exact radius doesn't matter.
+    length_m = np.sqrt(squares) * (1 + squares / (24 * geod.a * geod.b))
+    long = np.flatnonzero(length_m > _LONGEST_SEGMENT_M)
+    length_m[long] = geod_inverse(geod, *lonlat[ends[:, long]])[2]
     longest_m = max(_LONGEST_SEGMENT_M, length_m.sum() / _MOST_ADDED_VERTICES)
     n_pieces = np.ceil(length_m / longest_m).astype(np.intp).clip(1)
     cut = np.repeat(np.arange(len(n_pieces)), n_pieces - 1)
     shares = (np.arange(len(cut)) - cut.searchsorted(cut) + 1) / n_pieces[cut]
-    graph, _ = Graph(ends, rates * length_m.clip(np.finfo(float).tiny), len(places)).split(cut, shares)
-    added = geod_forward(geod, places[ends[0, cut]], azimuth[cut], length_m[cut] * shares)
-    whole = np.append(np.arange(len(n_pieces)), cut)
-    return graph, np.vstack([places, added]), (length_m / n_pieces)[whole], has_frontage[whole]
+    return Graph(lonlat, ends, fastest, length_m, starts[first], geod).split(cut, shares)[0], vertices
 
 
-def _measure(places: Floats, ends: Ints, geod: Geod) -> tuple[Floats, Floats]:
-    """Each segment's azimuth, if it is long enough to be cut, and its length in metres."""
-    axes = to_points(places[:, 0], places[:, 1], geod)[:LON]
-    squares = sum((axis.take(ends[0]) - axis.take(ends[1])) ** 2 for axis in axes)
-    # A short geodesic is an arc of a circle, and so nearly straight that the exact radius doesn't matter.
-    length_m, azimuth = np.sqrt(squares) * (1 + squares / (24 * geod.a * geod.b)), np.zeros(ends.shape[1])
-    long = np.flatnonzero(length_m > _LONGEST_SEGMENT_M)
-    azimuth[long], _, length_m[long] = geod_inverse(geod, places[ends[0, long]], places[ends[1, long]])
-    return azimuth, length_m
-
-
-def _vertex_keys(lonlat: Floats) -> Ints:
-    """One integer for each place, whichever longitude a pole or 180° is given with."""
-    lon, lat = np.floor(lonlat * _STEPS_PER_DEGREE + _ROUNDING).astype(np.int64).T
-    lon = np.where(np.abs(lat) == 90 * _STEPS_PER_DEGREE, 0, lon % (360 * _STEPS_PER_DEGREE))
-    return lat * (360 * _STEPS_PER_DEGREE) + lon
-
-
-def _merge_twins(ends: Ints, rates: Floats, n_vertices: int) -> tuple[Ints, Floats, Ints]:
-    """Make one segment of those between the same vertices, as when a street is drawn once for each way."""
-    is_turned = ends[0] > ends[1]
-    ends, rates = np.where(is_turned, ends[::-1], ends), np.where(is_turned, rates[::-1], rates)
-    twin, pairs = pd.factorize(ends[0] * n_vertices + ends[1])
-    least = np.full((2, len(pairs)), np.inf)
-    for side in (0, 1):
-        np.minimum.at(least[side], twin, rates[side])
-    return np.array(np.divmod(pairs, n_vertices)), least, twin
+def number_distinct(keys: np.ndarray) -> tuple[Ints, Ints]:
+    """Number the distinct `keys` in order of appearance, and find where each appears first."""
+    numbers = pd.factorize(keys)[0]
+    return numbers, np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))

@@ -16,33 +16,33 @@ from geocluster.memory import require_memory
 from geocluster.notices import progress_bar
 from geocluster.threads import chunks, map_threads
 
-_SOURCES_PER_TASK = 8  # That many float64 fill a cache line of a table's row.
+_SOURCES_PER_TASK = 8  # Threads then write to separate cache lines of the table, which hold 8 numbers each.
 _MOST_TASKS, _SAMPLED_SOURCES = 64, 32
 _BUFFERED_PAIRS = 1 << 18
 _BYTES_PER_PAIR = 64  # The pairs are copied a few times on the way to a table.
 
 
-class Stops(NamedTuple):
+class Waypoints(NamedTuple):
     """Places on a graph: each one's vertex, the cost of the walk there, and a number for its position.
 
-    Two stops with the same number are at the same place, so that the trip between them costs nothing.
+    Two with the same number are at the same place, so that the trip between them costs nothing.
     """
 
     vertices: Ints
     walks: Floats
     places: Ints
 
-    def take(self, positions: Ints) -> "Stops":
-        """The stops at `positions`, which may repeat."""
-        return Stops(self.vertices[positions], self.walks[positions], self.places[positions])
+    def take(self, positions: Ints) -> "Waypoints":
+        """The waypoints at `positions`, which may repeat."""
+        return Waypoints(self.vertices[positions], self.walks[positions], self.places[positions])
 
 
-def fill_table(graph: Graph, sources: Stops, targets: Stops, table: Floats) -> None:
+def fill_table(graph: Graph, sources: Waypoints, targets: Waypoints, table: Floats) -> None:
     """Set `table[i, j]` to the least cost from source i to target j. The table may be a transposed view."""
-    arcs, gates, gate_costs = contract(graph, sources.vertices)
-    nodes = gates[0, sources.vertices]
-    gates = gates.take(targets.vertices, axis=1).astype(np.intp)
-    gate_costs = gate_costs.take(targets.vertices, axis=1) + targets.walks
+    arcs, entries, entry_costs = contract(graph, sources.vertices)
+    nodes = entries[0, sources.vertices]
+    entries = entries.take(targets.vertices, axis=1).astype(np.intp)
+    entry_costs = entry_costs.take(targets.vertices, axis=1) + targets.walks
 
     def fill(batch: slice) -> None:
         best, *scratch = _scratch(arcs)
@@ -50,8 +50,8 @@ def fill_table(graph: Graph, sources: Stops, targets: Stops, table: Floats) -> N
         for costs, source in zip(block, range(batch.start, batch.stop), strict=True):
             best.fill(np.inf)
             _settle(*arcs, nodes[source], sources.walks[source], np.inf, best, *scratch)
-            by_gate = best.take(gates) + gate_costs
-            np.minimum(by_gate[0], by_gate[1], out=costs)
+            by_entry = best.take(entries) + entry_costs
+            np.minimum(by_entry[0], by_entry[1], out=costs)
             costs[targets.places == sources.places[source]] = 0
         table[batch] = block
         bar.update(len(block))
@@ -60,10 +60,10 @@ def fill_table(graph: Graph, sources: Stops, targets: Stops, table: Floats) -> N
         map_threads(fill, chunks(len(nodes), _SOURCES_PER_TASK))
 
 
-def pairs_within(graph: Graph, sources: Stops, targets: Stops, limit: float) -> sparse.csr_array:
+def pairs_within(graph: Graph, sources: Waypoints, targets: Waypoints, limit: float) -> sparse.csr_array:
     """The least costs of at most `limit`, sources × targets. No two targets may be at the same place."""
-    arcs, gates, _ = contract(graph, np.concatenate([sources.vertices, targets.vertices]))
-    nodes, target_nodes = gates[0, sources.vertices], gates[0, targets.vertices]
+    arcs, entries, _ = contract(graph, np.concatenate([sources.vertices, targets.vertices]))
+    nodes, target_nodes = entries[0, sources.vertices], entries[0, targets.vertices]
     n_sources, n_targets = len(nodes), len(target_nodes)
     # Arcs lead on from the nodes to their targets, with the shortest walk first.
     order = np.lexsort((targets.walks, target_nodes))

@@ -1,0 +1,126 @@
+"""Find the segments near a place, and the nearest point along each."""
+
+from typing import NamedTuple
+
+import numpy as np
+from pyproj import Geod
+
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.compiler import kernel
+from geocluster.geometry.distance.earth_centred import to_points
+from geocluster.geometry.neighbours.kdtree import build_tree
+from geocluster.kernels.chords import squares_to_box
+from geocluster.memory import require_memory
+
+_AT_VERTEX_M = 1e-3
+_BYTES_PER_PAIR = 200  # Callers work out several more figures for each pair.
+
+
+class Projections(NamedTuple):
+    """Pairs of a place and a segment, with how far along the segment its nearest point is, and how near."""
+
+    places: Ints
+    segments: Ints
+    shares: Floats
+    distance_m: Floats
+
+
+def earth_centred(lonlat: Floats, geod: Geod) -> Floats:
+    """The x, y and z of rows of (lon, lat), in metres. Lines are then unbroken at 180° and the poles."""
+    return to_points(lonlat[:, 0], lonlat[:, 1], geod)[:3]
+
+
+class SegmentIndex:
+    """A hierarchy of bounding boxes around the segments' chords, in Earth-centred coordinates."""
+
+    def __init__(self, lonlat: Floats, ends: Ints, geod: Geod) -> None:
+        self._geod, axes = geod, earth_centred(lonlat, geod)
+        tree, self._order = build_tree((axes.take(ends[0], axis=1) + axes.take(ends[1], axis=1)).T / 2)
+        ends = ends.take(self._order, axis=1)
+        for axis in range(3):
+            values = axes[axis].take(ends)
+            tree.lows[:, axis] = tree.fold(np.minimum, values.min(axis=0))
+            tree.highs[:, axis] = tree.fold(np.maximum, values.max(axis=0))
+        self._arrays = axes.T.copy(), ends, tree.lows, tree.highs, tree.starts, tree.stops, tree.skips
+
+    def nearest(self, lonlat: Floats, reach_m: Floats, usable: Bools) -> Projections:
+        """The nearest `usable` segment to each place that has one within its reach."""
+        found = self._find(lonlat, reach_m, usable[self._order], len(lonlat), lists_all=False)[0]
+        return Projections(*(column[found.places >= 0] for column in found))
+
+    def within(self, lonlat: Floats, reach_m: Floats, advice: str) -> Projections:
+        """Every segment within each place's reach. If memory can't hold them, the error gives `advice`."""
+        room, count, everywhere = 0, 4 * len(lonlat) + 1, np.ones(len(self._order), dtype=bool)
+        while count > room:
+            require_memory(_BYTES_PER_PAIR * (room := count), "Listing the lines in reach", advice)
+            found, count = self._find(lonlat, reach_m, everywhere, room, lists_all=True)
+        return Projections(*(column[:count] for column in found))
+
+    def _find(
+        self, lonlat: Floats, reach_m: Floats, usable: Bools, room: int, lists_all: bool
+    ) -> tuple[Projections, int]:
+        places, stack = (
+            earth_centred(lonlat, self._geod).T.copy(),
+            np.empty(len(self._arrays[-1]) + 1, np.intp),
+        )
+        pairs, figures = np.full((2, room), -1), np.zeros((2, room))
+        count = _search(*self._arrays, usable, stack, places, reach_m, lists_all, pairs, figures)
+        return Projections(pairs[0], self._order[pairs[1]], *figures), count
+
+
+@kernel
+def _search(
+    vertices: Floats,
+    ends: Ints,
+    lows: Floats,
+    highs: Floats,
+    starts: Ints,
+    stops: Ints,
+    skips: Ints,
+    usable: Bools,
+    stack: Ints,
+    places: Floats,
+    reach_m: Floats,
+    lists_all: bool,
+    pairs: Ints,
+    figures: Floats,
+) -> int:
+    """Search depth first, by branch and bound, and count the pairs that are found.
+
+    Each place has one column of `pairs` and `figures`, for its nearest chord, unless the search `lists_all`.
+    """
+    count = 0
+    for i in range(len(places)):
+        stack[0], depth, bound = 0, 1, reach_m[i] ** 2
+        while depth:
+            depth -= 1
+            node = stack[depth]
+            if squares_to_box(places, i, lows, highs, node)[0] >= bound:
+                continue
+            if skips[node] > node + 1:
+                # The nearer child is searched first, so that it rules out more of the other.
+                first, second = node + 1, skips[node + 1]
+                to_first = squares_to_box(places, i, lows, highs, first)[0]
+                is_nearer = to_first < squares_to_box(places, i, lows, highs, second)[0]
+                stack[depth], stack[depth + 1] = (second, first) if is_nearer else (first, second)
+                depth += 2
+                continue
+            for segment in range(starts[node], stops[node]):
+                tail, head = ends[0, segment], ends[1, segment]
+                along = span = square = 0.0
+                for axis in range(3):
+                    step = vertices[head, axis] - vertices[tail, axis]
+                    along += step * (places[i, axis] - vertices[tail, axis])
+                    span += step * step
+                # A place at a junction can take any of its streets, whichever one it was found on.
+                margin = _AT_VERTEX_M * np.sqrt(span)
+                share = 0.0 if along <= margin else 1.0 if along >= span - margin else along / span
+                for axis in range(3):
+                    step = vertices[head, axis] - vertices[tail, axis]
+                    square += (places[i, axis] - vertices[tail, axis] - share * step) ** 2
+                if square < bound and usable[segment]:
+                    slot, bound = (min(count, pairs.shape[1] - 1), bound) if lists_all else (i, square)
+                    pairs[0, slot], pairs[1, slot] = i, segment
+                    figures[0, slot], figures[1, slot] = share, np.sqrt(square)
+                    count += 1
+    return count
