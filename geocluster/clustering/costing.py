@@ -25,7 +25,8 @@ _REACHES = ("radius", "max_radius", "eps")
 _NETWORK_OPTIONS = ("travel", "oneway", "speed", "snap", "network_crs")
 _MICROSECONDS_PER_MINUTE = 60e6
 _ROWS_COMPARED = 100
-_DETOURS = (0.95, 2.5)  # A table in feet would be beyond these, as would one in kilometres or seconds.
+# Metres by road are this many times the straight metres. Feet, kilometres and seconds fall outside.
+_DETOURS = (0.95, 2.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class Costs:
 
     matrix: Any = None
     network: Network | None = None
-    unit: str = ""  # It is "m" or "min", where that is known.
+    unit: str = ""  # The unit is "m" or "min", or empty if it isn't known.
 
     @classmethod
     def read(cls, rows: Rows, sites: Sites, method: Method, costing: Costing) -> Self:
@@ -157,7 +158,8 @@ def _read_table(rows: Rows, sites: Sites, method: Method, costing: Costing) -> A
             )
         return matrix
     layers = [each.layer for each in dict.fromkeys(each.rows for each in sites.lists)] or [rows.layer]
-    twins = np.flatnonzero([] if sites.twins is None else sites.twins >= 0)  # They have a candidate's column.
+    # A fixed centre that is also a candidate shares that candidate's column.
+    twins = np.flatnonzero([] if sites.twins is None else sites.twins >= 0)
     row_ids: Any = rows.layer
     site_ids: Any = layers[0] if len(layers) == 1 else None
     if names := id_columns(costing):
@@ -178,9 +180,8 @@ def _read_table(rows: Rows, sites: Sites, method: Method, costing: Costing) -> A
     if hasattr(table, "tocoo"):
         entries, table = table.tocoo(), np.full(table.shape, np.inf)
         table[entries.coords] = entries.data
-    np.fill_diagonal(
-        table, np.where(np.isinf(table.diagonal()), 0, table.diagonal())
-    )  # Tools leave these out.
+    # Routing tools leave out the trip from a place to itself.
+    np.fill_diagonal(table, np.where(np.isinf(table.diagonal()), 0, table.diagonal()))
     return table
 
 

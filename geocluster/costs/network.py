@@ -206,9 +206,9 @@ class Network:
         """
         numbers, first_rows, of_row = np.unique(numbers, return_index=True, return_inverse=True)
         lonlat = np.asarray(lonlat, dtype=np.float64)[first_rows]
-        _, segments, shares, nearest_m = self._index.nearest(lonlat, np.full(len(lonlat), np.inf), usable)
+        _, segments, shares, nearest_m = self._index.find(lonlat, np.full(len(lonlat), np.inf), usable)
         reach_m = np.where(preferred[segments], 0, np.minimum(2 * nearest_m + _DETOUR_M, longest_m))
-        other = self._index.nearest(lonlat, reach_m, usable & preferred)
+        other = self._index.find(lonlat, reach_m, usable & preferred)
         segments[other.places], shares[other.places] = other.segments, other.shares
         walk_m = geod_inverse(self._graph.geod, lonlat, self._graph.points_along(segments, shares))[2]
         diverted = other.places[other.distance_m > nearest_m[other.places] + 0.01]

@@ -152,7 +152,8 @@ def test_the_flyover_as_its_file_has_it():
 
 
 @pytest.mark.parametrize(
-    ("heights", "expected"), [((20.4, 20), 1000), ((26, 20), np.inf), ((1, 0), np.inf), ((None, 20), 1000)]
+    ("heights", "expected"),
+    [((20.4, 20), 1000), ((26, 20), np.inf), ((1, 0), np.inf), ((None, 20), 1000), ((0, 340), 1000)],
 )
 @pytest.mark.parametrize("has_vertex", [True, False])
 def test_heights_decide_whether_an_end_meets_a_line(heights, expected, has_vertex):
@@ -161,10 +162,15 @@ def test_heights_decide_whether_an_end_meets_a_line(heights, expected, has_verte
     assert cost(roads, (-500, 0), (0, 500)) == about(expected)
 
 
-@pytest.mark.parametrize(("layers", "expected"), [([0, 1], 1000), ([1, 0], np.inf)])
-def test_a_bridge_comes_down_on_a_road_but_a_dead_end_stays_below_one(layers, expected):
+@pytest.mark.parametrize(("layers", "expected"), [([0, 1], 1000), ([1, 0], np.inf), ([0, -1], np.inf)])
+def test_a_bridge_comes_down_on_a_road_but_a_dead_end_stays_below(layers, expected):
     roads = streets([(-500, 0), (500, 0)], [(0, 500), (0, 0.1)], layer=layers)
     assert cost(roads, (-500, 0), (0, 500)) == about(expected)
+
+
+def test_a_tunnel_joins_the_road_that_ends_just_short_of_it():
+    roads = streets([(-500, 0), (0, 0)], [(0.2, 0), (500, 0)], tunnel=["no", "yes"])
+    assert cost(roads, (-500, 0), (500, 0)) == about(1000)
 
 
 @pytest.mark.parametrize("name", ["oneway", "ONEWAY", "One_Way"])

@@ -5,6 +5,7 @@ import gzip
 from array import array
 from collections.abc import Callable, Collection, Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
@@ -13,6 +14,7 @@ import numpy as np
 import osmium
 import pandas as pd
 import shapely
+from osmium.filter import IdFilter, InvertFilter, KeyFilter, TagFilter
 from osmium.osm import NODE, RELATION, WAY
 
 from geocluster.arrays import Bools, Floats, Ints
@@ -21,7 +23,9 @@ from geocluster.errors import InputError
 from geocluster.sphere.parts import Geometries
 
 Tags = dict[str, str]
+TagPairs = Collection[tuple[str, str]]  # An empty value stands for any.
 
+AREA_TAGS = {"area": "yes", "type": "multipolygon"}
 _FORMATS: dict[str, Callable[..., Any]] = {"pbf": open, "osm": open, "osm.gz": gzip.open, "osm.bz2": bz2.open}
 _STEPS_PER_DEGREE = 1e7
 
@@ -76,21 +80,20 @@ def require_extract(source: Any) -> Path:
     return path.absolute()  # libosmium would download a relative path that looks like a URL.
 
 
-def read_ways(
-    source: Any, main_keys: Collection[str], keys: Collection[str], interpret: Callable[[Tags], Any]
-) -> Ways:
-    """The features that have one of the `main_keys`, and for whose tags `interpret` doesn't give None.
+def read_ways(source: Any, wanted: TagPairs, keys: Collection[str], interpret: Callable[[Tags], Any]) -> Ways:
+    """The features that have one of the `wanted` tags, and for whose tags `interpret` doesn't give None.
 
-    It is shown those keys and the other `keys`, with their values in lower case.
+    It is shown only the wanted keys and the other `keys`, with their values in lower case.
     """
-    path, keys = require_extract(source), [*main_keys, *keys]
+    path, shown = require_extract(source), {*keys, *(key for key, _ in wanted)}
+    meaning = cache(lambda tags: interpret({key: value.strip().lower() for key, value in tags}))
 
-    @cache
-    def meaning(values: tuple[str | None, ...]) -> Any:
-        return interpret({key: text.strip().lower() for key, text in zip(keys, values, strict=True) if text})
+    def meaning_of(tags: Any) -> Any:
+        # Reading past the last tag would raise an exception in C++, which takes longer than all the rest.
+        return meaning(tuple([tag for tag in islice(tags, len(tags)) if tag[0] in shown]))
 
     try:
-        return _read(path, main_keys, lambda tags: meaning(tuple(map(tags.get, keys))))
+        return _read(path, wanted, meaning_of)
     except (RuntimeError, ValueError, OSError, EOFError, SyntaxError, osmium.InvalidLocationError) as error:
         cause = " ".join(str(error).split())[:200].rstrip(".")
         raise InputError(
@@ -98,9 +101,9 @@ def read_ways(
         ) from error
 
 
-def _read(path: Path, main_keys: Collection[str], interpret: Callable[[Any], Any]) -> Ways:
+def _read(path: Path, wanted: TagPairs, interpret: Callable[[Any], Any]) -> Ways:
     deleted = _deleted_in_editor(path)
-    places = osmium.NodeLocationsForWays(index := osmium.index.create_map("flex_mem"))
+    places = osmium.NodeLocationsForWays(osmium.index.create_map("flex_mem"))
     places.ignore_errors()
     meanings: list[Any] = []
     barriers: dict[int, Tags] = {}
@@ -113,9 +116,10 @@ def _read(path: Path, main_keys: Collection[str], interpret: Callable[[Any], Any
         return [len(meanings) - 1]
 
     # Ways need their nodes and their multipolygons, which may come later in the file, so they are read last.
-    has_main_key = osmium.filter.KeyFilter(*main_keys).enable_for(WAY | RELATION)
-    is_barrier = osmium.filter.KeyFilter("barrier").enable_for(NODE)
-    for item in _scan(path, NODE | RELATION, places, is_barrier, has_main_key):
+    filters: list[Any] = [KeyFilter(key) for key, value in wanted if not value]
+    filters.append(TagFilter(*wanted))
+    is_barrier = KeyFilter("barrier").enable_for(NODE)
+    for item in _scan(path, NODE | RELATION, places, is_barrier, _any_of(*filters).enable_for(RELATION)):
         if item.is_node():
             barriers[item.id] = {key: value.strip().lower() for key, value in item.tags}
         elif item.tags.get("type") == "multipolygon" and (features := new_features(item, "relation")):
@@ -123,17 +127,15 @@ def _read(path: Path, main_keys: Collection[str], interpret: Callable[[Any], Any
                 multipolygons_of.setdefault(way_id, []).extend(features)
 
     feature_of_way, counts, nodes = array("q"), array("q"), array("q")
-    # The ways of a multipolygon needn't have tags of their own.
-    for way in _scan(path, WAY, *([] if multipolygons_of else [has_main_key]), places):
-        features = multipolygons_of.pop(way.id, [])
-        if any(map(way.tags.__contains__, main_keys)):
-            features += new_features(way, "way")
-        for feature in features:
+    # A multipolygon's ways needn't have tags. IdFilter is a bitmap, so it can't hold negative or huge ids.
+    can_filter = all(0 <= way_id < 2**32 for way_id in multipolygons_of)
+    is_wanted = [_any_of(*filters, IdFilter(multipolygons_of))] if can_filter else []
+    for way in _scan(path, WAY, *is_wanted, places):
+        for feature in multipolygons_of.pop(way.id, []) + new_features(way, "way"):
             feature_of_way.append(feature)
             counts.append(len(way.nodes))
-            for node in way.nodes:
-                nodes.extend((node.ref, node.x, node.y))
-    index.clear()
+            for node in map(way.nodes.__getitem__, range(counts[-1])):
+                nodes.extend((node.ref, node.location.x, node.location.y))
 
     way_of_node = np.repeat(np.arange(len(counts)), counts)
     table = np.array(nodes).reshape(-1, 3)
@@ -150,15 +152,18 @@ def _complete(path: Path, node_ids: Ints, lonlat: Floats) -> Floats:
     An editor gives new nodes negative ids, and Overpass's `out geom` puts the places in the ways themselves.
     """
     lonlat[is_missing := np.abs(lonlat[:, 1]) > 90] = np.nan
-    if (node_ids < 0).any() or 2 * is_missing.sum() > len(node_ids):
+    if (node_ids[is_missing] < 0).any() or 2 * is_missing.sum() > len(node_ids):
         found = {}
         for item in _scan(path, NODE | WAY):
             pairs = [(item.id, item)] if item.is_node() else [(node.ref, node) for node in item.nodes]
             found |= {node_id: (node.lon, node.lat) for node_id, node in pairs if node.location.valid()}
-        lonlat[is_missing] = np.reshape(
-            [found.get(i, (np.nan, np.nan)) for i in node_ids[is_missing]], (-1, 2)
-        )
+        lonlat[is_missing] = [found.get(node_id, (np.nan, np.nan)) for node_id in node_ids[is_missing]]
     return lonlat
+
+
+def _any_of(*filters: Any) -> Any:
+    """A filter that passes what any of `filters` does. A chain of them passes only what all do."""
+    return InvertFilter(*map(InvertFilter, filters))
 
 
 def _scan(path: Path, kinds: Any, *filters: Any) -> Iterator[Any]:

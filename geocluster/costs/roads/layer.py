@@ -1,14 +1,14 @@
 """Roads from a layer of lines, with their directions, speeds and levels from its columns."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 from pyproj import Geod
 
 from geocluster.arrays import Ints
-from geocluster.coordinates.crs import is_wgs84, read_crs
+from geocluster.coordinates.crs import read_crs
 from geocluster.coordinates.features import Features
 from geocluster.costs.roads.directions import read_directions
 from geocluster.costs.roads.levels import read_levels, vertex_keys
@@ -23,58 +23,57 @@ from geocluster.notices import notice
 from geocluster.sphere.parts import Geometries, single_parts
 
 
-def open_lines(source: Any, crs: Any, input_crs: Any) -> tuple[Layer, Geometries, Features, Ints]:
-    """The layer, its single lines in WGS84 degrees and as they were drawn, and the row of each line."""
+class LineLayer(NamedTuple):
+    """A layer and its single lines, both as they were drawn and in WGS84 degrees, with the row of each."""
+
+    layer: Layer
+    drawn: Features
+    lines: Geometries
+    rows: Ints
+
+
+def open_lines(source: Any, crs: Any, input_crs: Any) -> LineLayer:
+    """Open the layer. If it doesn't say its CRS, that of the input serves where the coordinates suit it."""
     try:
         opened = _open_lines(source, crs)
-        is_undeclared = opened[2].crs is None
     except InputError as error:
-        if crs is None and input_crs is not None:  # The coordinates may have been refused as degrees.
+        if crs is None and input_crs is not None:
             with suppress(InputError):
                 opened = _open_lines(source, input_crs)
                 notice(f"The network isn't in degrees, so it is read in the input's {option('crs')}.")
                 return opened
         error.args = (error.args[0].replace(option("crs"), option("network_crs")),)
         raise
-    if is_undeclared and (datum := read_crs(input_crs)) is not None and datum.is_geographic:
-        return _open_lines(source, input_crs)
-    if is_undeclared:
-        notice(
-            f"The network has no CRS, so it is read as WGS84 degrees. If not, set {option('network_crs')}."
-        )
+    if opened.drawn.crs is None:
+        if (datum := read_crs(input_crs)) is not None and datum.is_geographic:
+            return _open_lines(source, datum)
+        notice(f"The network has no CRS, so it is read as WGS84. If it isn't, set {option('network_crs')}.")
     return opened
 
 
 def read_layer(
-    opened: tuple[Layer, Geometries, Features, Ints],
-    oneway: str | bool | None,
-    speed: float | str | None,
-    snap_m: float,
-    geod: Geod,
+    opened: LineLayer, oneway: str | bool | None, speed: float | str | None, snap_m: float, geod: Geod
 ) -> Roads:
     """Join the lines into a graph. Rows with no line are left out, with a notice."""
-    layer, lines, features, rows = opened
+    layer, drawn, lines, rows = opened
     has_line = np.bincount(rows, minlength=len(layer)) > 0
     if not has_line.all():
         notice(f"The network has no line in {name_rows(np.flatnonzero(~has_line))}.")
-    is_open = read_directions(layer, oneway, has_line)[:, rows]
-    kept = is_open.any(axis=0)
+    is_open = read_directions(layer, oneway, has_line)
+    kept = is_open.any(axis=0)[rows]
     lines, rows = lines[kept], rows[kept]
-    speeds_kmh = is_open[:, kept] * (
-        column_speeds_kmh(layer, speed, rows) if isinstance(speed, str) else speed or 1.0
-    )
+    speeds_kmh = column_speeds_kmh(layer, speed, rows) if isinstance(speed, str) else speed or 1.0
     points, line = shapely.get_coordinates(lines, include_z=True, return_index=True)
     lonlat, levels = points[:, :2], read_levels(layer, rows, line, points[:, 2])
-    graph, vertices = build_graph(lonlat, vertex_keys(lonlat, line, levels), line, speeds_kmh, geod)
-    crs = (
-        None if features.crs is None or features.crs.is_geocentric or is_wgs84(features.crs) else features.crs
-    )
-    xy = lonlat if crs is None else shapely.get_coordinates(features.shapes[kept])
+    keys = vertex_keys(lonlat, line, levels)
+    graph, vertices = build_graph(lonlat, keys, line, is_open[:, rows] * speeds_kmh, geod)
+    crs = drawn.crs if drawn.crs is not None and drawn.crs.is_projected else None
+    xy = lonlat if crs is None else shapely.get_coordinates(drawn.shapes[kept])
     graph = join_loose_ends(graph, Linework(xy, crs, line, rows[line], vertices, levels), snap_m)
     return Roads(graph, lines, np.ones(len(graph.starts), dtype=bool))
 
 
-def _open_lines(source: Any, crs: Any) -> tuple[Layer, Geometries, Features, Ints]:
+def _open_lines(source: Any, crs: Any) -> LineLayer:
     try:
         layer = open_table(source, crs=crs)
     except SeveralLayersError as error:  # If just one of the layers holds lines, that one is meant.
@@ -94,4 +93,4 @@ def _open_lines(source: Any, crs: Any) -> tuple[Layer, Geometries, Features, Int
         )
     features = Features(layer.features.crs, shapes=lines)
     with rows_from(rows):
-        return layer, features.in_wgs84().shapes, features, rows
+        return LineLayer(layer, features, features.in_wgs84().shapes, rows)

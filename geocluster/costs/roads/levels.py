@@ -16,7 +16,8 @@ _STEPS_PER_DEGREE = 10**7
 # The grid's borders lie at no round number, so that the noise of a conversion doesn't part two copies.
 _ROUNDING = 0.5 + np.pi / 300
 _HEADROOM_M = 2.0  # No road passes over another with less room than this.
-_LEVEL = r"(z?lev(el)?|elev(ation)?|gradeseparation)"
+_UPLAND_M = 30.0
+_LEVEL = r"[ _]?(z?_?lev(el)?|elev(ation)?|gradeseparation)"
 _NO = ("no", "n", "f", "false", "0", "0.0", "", "none", "nan", "<na>")
 
 
@@ -32,25 +33,19 @@ def read_levels(layer: Layer, rows: Ints, line: Ints, heights: Floats) -> Levels
     """The levels from columns, or else from `heights`. Lines belong to `rows`, and points to `line`."""
 
     def named(pattern: str) -> list[str]:
-        return [
-            name for name in layer.column_names if re.fullmatch(pattern, re.sub("[ _]", "", name.lower()))
-        ]
+        return [name for name in layer.column_names if re.fullmatch(pattern, name, re.IGNORECASE)]
 
     def numbers(name: str) -> Floats:
-        return pd.to_numeric(pd.Series(layer.values(name)[rows]), errors="coerce").to_numpy(
-            float, na_value=np.nan
-        )
+        return pd.to_numeric(pd.Series(layer.values(name)[rows]), errors="coerce").astype(float).to_numpy()
 
     if (starts := named(f"(f|from|start|ref){_LEVEL}")) and (ends := named(f"(t|to|end|nref){_LEVEL}")):
         first, last, row = numbers(starts[0])[line], numbers(ends[0])[line], rows[line]
-        between = np.where(first == last, first, np.nan)
-        values = np.select(
-            [np.diff(row, prepend=-1) != 0, np.diff(row, append=-1) != 0], [first, last], between
-        )
+        is_first, is_last = np.diff(row, prepend=-1) != 0, np.diff(row, append=-1) != 0
+        values = np.select([is_first, is_last | (first == last)], [first, last], np.nan)
         if (levels := _from_heights(values, f"the columns {starts[0]!r} and {ends[0]!r}")) is not None:
             return levels
     values, used = np.zeros(len(rows)), []
-    for name in named("bridge|tunnel") + named("layer|z?lev(el)?"):
+    for name in named("bridge|tunnel") + named("layer|z?_?lev(el)?"):
         if name.lower() in ("bridge", "tunnel"):
             is_flagged = ~pd.Series(layer.values(name)[rows]).map(str).str.lower().isin(_NO).to_numpy()
             own = is_flagged * (1.0 if name.lower() == "bridge" else -1.0)
@@ -75,16 +70,14 @@ def vertex_keys(lonlat: Floats, line: Ints, levels: Levels | None) -> Ints:
     order = np.flatnonzero(is_mixed[place])
     order = order[np.lexsort((levels.values[order], place[order]))]
     is_new = (np.diff(place[order], prepend=-1) != 0) | (np.diff(levels.values[order], prepend=0) >= 1)
-    tier = np.cumsum(is_new) - 1
+    tier = np.cumsum(is_new) - 1  # A tier is the points at one place and one level.
     meets_all = np.isnan(levels.values[order])
     if levels.is_per_line:
         meets_all |= _ends_here(lonlat, line, order, tier)[tier]
     is_apart = ~np.isin(place[order], place[order[meets_all]])
     place[order[is_apart]] = len(first) + tier[is_apart]
     if count := np.sum(is_apart & is_new & (np.diff(keys[order], prepend=keys.min() - 1) == 0)):
-        notice(
-            f"By {levels.source}, the network's lines share a vertex without meeting. Such places: {count:,}."
-        )
+        notice(f"By {levels.source}, lines share a vertex without meeting. Such places: {count:,}.")
     return place
 
 
@@ -93,16 +86,21 @@ def _from_heights(heights: Floats, source: str) -> Levels | None:
     known = heights[~np.isnan(heights)]
     if not len(known) or known.min() == known.max():
         return None
-    return Levels(heights if np.isin(known, range(-9, 10)).all() else heights / _HEADROOM_M, source)
+    if np.isin(known, range(-9, 10)).all():
+        return Levels(heights, source)
+    # Well above sea level, a height of 0 was filled in by an editor that had none.
+    is_filler = (heights == 0) & (np.median(known[known != 0]) > _UPLAND_M)
+    return Levels(np.where(is_filler | (heights < -999), np.nan, heights / _HEADROOM_M), source)
 
 
 def _ends_here(lonlat: Floats, line: Ints, points: Ints, tier: Ints) -> Bools:
     """Whether the lines of each tier all leave to one side, as at a bridge's end, and don't pass through."""
-    pulls, counts = np.zeros(tier.max(initial=-1) + 1, dtype=complex), np.zeros(tier.max(initial=-1) + 1)
+    pulls, counts = np.zeros(len(tier), dtype=complex), np.zeros(len(tier))
     for others in (np.maximum(points - 1, 0), np.minimum(points + 1, len(line) - 1)):
         east, north = (lonlat[others] - lonlat[points]).T
         step = ((east + 180) % 360 - 180) * np.cos(np.radians(lonlat[points, 1])) + 1j * north
         is_step = (line[others] == line[points]) & (step != 0)
         np.add.at(pulls, tier[is_step], step[is_step] / np.abs(step[is_step]))
         np.add.at(counts, tier[is_step], 1)
+    # The unit vectors of lines that pass through nearly cancel.
     return np.abs(pulls) > 0.3 * counts

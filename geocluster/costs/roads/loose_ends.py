@@ -37,7 +37,8 @@ def join_loose_ends(graph: Graph, drawn: Linework, snap_m: float) -> Graph:
     # Two side streets may end together on a road that has no vertex there, but they must be right on it.
     limits_m = np.where(degrees == 1, snap_m, min(snap_m, _ON_LINE_M))
     reach_m = np.where(degrees[drawn.vertices[tips]] == 1, max(snap_m, _NEAR_MISS_M), 1.0)
-    near = graph.index.within(graph.lonlat[drawn.vertices[tips]], reach_m, f"Set a shorter {option('snap')}.")
+    anywhere = np.ones(len(graph.starts), dtype=bool)
+    near = graph.index.find(graph.lonlat[drawn.vertices[tips]], reach_m, anywhere, lists_all=True)
     is_other = (graph.ends[:, near.segments] != drawn.vertices[tips[near.places]]).all(axis=0)
     places, segments, shares, gap_m = (column[is_other] for column in near)
     points, starts = tips[places], graph.starts[segments]
@@ -54,10 +55,12 @@ def join_loose_ends(graph: Graph, drawn: Linework, snap_m: float) -> Graph:
     gap_m[beside] = np.fmin(gap_m[beside], geod_inverse(graph.geod, graph.lonlat[vertices[beside]], feet)[2])
     if drawn.levels is not None:
         level = drawn.levels.values
-        rise = level[points] - (level[starts] * (1 - along) + level[starts + 1] * along)
-        comes_down = drawn.levels.is_per_line & (degrees[vertices] == 1) & (level[points] != 0)
-        gap_m[(np.abs(rise) >= 1) & ~comes_down] = np.inf
+        rise = level[points] - level[starts] - (level[starts + 1] - level[starts]) * along
+        # With one level for a whole line, a bridge's end still lands, and so does an end that faces another.
+        lands = (rise == 1) | (degrees[graph.ends[:, segments]] * (shares == [[0], [1]]) == 1).any(axis=0)
+        gap_m[(np.abs(rise) >= 1) & ~(drawn.levels.is_per_line & lands & (degrees[vertices] == 1))] = np.inf
 
+    # Each end keeps its nearest segment of each line.
     order = np.lexsort((near.distance_m[is_other], gap_m))
     nearest = order[np.unique((points * len(drawn.xy) + drawn.line[starts])[order], return_index=True)[1]]
     loose = nearest[(degrees[vertices[nearest]] == 1) & (gap_m[nearest] < _NEAR_MISS_M)]

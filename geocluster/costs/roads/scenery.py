@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from geocluster.arrays import Bools
-from geocluster.costs.roads.extract import Tags, Ways, read_ways
+from geocluster.costs.roads.extract import AREA_TAGS, Tags, Ways, read_ways
 from geocluster.notices import notice
 from geocluster.sphere.parts import Geometries, repaired, single_parts
 from geocluster.sphere.seams import cut_at_seams
@@ -41,20 +41,19 @@ _LEAST_SEAWARD_SHARE = 0.8
 
 def read_scenery(source: Any, region: shapely.Geometry, themes: Collection[str]) -> dict[str, Geometries]:
     """The single lines or polygons of each theme that reach into `region`, all in WGS84 degrees."""
-    wanted = {theme: selector for theme, selector in (_LINES | _AREAS).items() if theme in themes}
+    wanted = {
+        theme: {(key, value) for key, values in selector.items() for value in values or [""]}
+        for theme, selector in (_LINES | _AREAS).items()
+        if theme in themes
+    }
 
     def themes_of(tags: Tags) -> list[str] | None:
-        matching = [
-            theme
-            for theme, selector in wanted.items()
-            if any(
-                tags.get(key) in values if values else tags.get(key, "no") != "no"
-                for key, values in selector.items()
-            )
-        ]
-        return matching if matching and tags.get("tunnel", "no") == "no" else None
+        pairs = {*tags.items(), *((key, "") for key, value in tags.items() if value != "no")}
+        drawn = _AREAS if pairs & AREA_TAGS.items() else wanted
+        matching = [theme for theme in wanted if theme in drawn and pairs & wanted[theme]]
+        return matching if matching and ("tunnel", "") not in pairs else None
 
-    ways = read_ways(source, {key for selector in wanted.values() for key in selector}, ["tunnel"], themes_of)
+    ways = read_ways(source, set().union(*wanted.values()), ["tunnel", *AREA_TAGS], themes_of)
     is_near, found = _near(ways, region), {}
     for theme in wanted:
         is_chosen = is_near & np.array([theme in meaning for meaning in ways.meanings], dtype=bool)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pyproj import Geod
 
-from geocluster.costs.roads.extract import Tags, read_ways
+from geocluster.costs.roads.extract import AREA_TAGS, Tags, read_ways
 from geocluster.costs.roads.speeds import read_speed_kmh
 from geocluster.costs.routing.graph import WALKING_KMH, Roads, build_graph
 from geocluster.errors import InputError, option
@@ -53,6 +53,7 @@ class _Profile(NamedTuple):
 
 
 _IMPASSABLE = {"impassable": "yes", "status": "impassable"}
+_IMPASSABLE_ON_WHEELS = _IMPASSABLE | {"smoothness": "impassable"}
 PROFILES = {
     "drive": _Profile(
         {**_FAST_ROADS, **_ROADS},
@@ -60,8 +61,7 @@ PROFILES = {
         ("motorcar", "motor_vehicle"),
         ("vehicle", "access"),
         ("oneway:motorcar", "oneway:motor_vehicle", "oneway"),
-        _IMPASSABLE
-        | {"smoothness": "impassable", "area": "yes", "oneway": "reversible", "service": "emergency_access"},
+        _IMPASSABLE_ON_WHEELS | AREA_TAGS | {"oneway": "reversible", "service": "emergency_access"},
     ),
     "bike": _Profile(
         dict.fromkeys((*_ROADS, *_SHARED_PATHS), _CYCLING_KMH),
@@ -69,7 +69,7 @@ PROFILES = {
         ("bicycle",),
         ("vehicle", "access"),
         ("oneway:bicycle", "oneway"),
-        _IMPASSABLE | {"smoothness": "impassable"},
+        _IMPASSABLE_ON_WHEELS,
     ),
     "walk": _Profile(
         dict.fromkeys((*_ROADS, *_SHARED_PATHS, *_FOOTPATHS), WALKING_KMH),
@@ -97,8 +97,8 @@ def read_extract(source: Any, travel: str, speed_kmh: float | None, two_way: boo
     directed = (*profile.own_keys, *profile.general_keys, "maxspeed")
     keys = [key + suffix for key in directed for suffix in ("", ":forward", ":backward")]
     keys += [*_KEYS, *profile.oneway_keys, *profile.closing_tags]
-    main_keys = dict.fromkeys(["highway", *(key for key, _ in _OTHER_CLASSES)])
-    ways = read_ways(source, main_keys, keys, partial(_passage, travel, speed_kmh))
+    wanted = [*_OTHER_CLASSES, *(("highway", kind) for kind in (*profile.speeds_kmh, *profile.by_permission))]
+    ways = read_ways(source, wanted, keys, partial(_passage, travel, speed_kmh))
     lines, nodes, line = ways.unbroken(np.ones(len(ways.meanings), dtype=bool))
     if not len(lines):
         raise InputError(f"{Path(source).name} has no ways that are open to {option('travel')} {travel!r}.")

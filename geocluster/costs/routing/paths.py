@@ -1,6 +1,6 @@
 """Least costs between places that have joined a graph, by Dijkstra's algorithm (1959).
 
-SciPy's version holds the GIL, and touches every node in each search, however soon a limit ends it.
+SciPy's isn't used, because it holds the GIL and visits every node even when a limit ends a search early.
 """
 
 from typing import NamedTuple
@@ -65,7 +65,7 @@ def pairs_within(graph: Graph, sources: Waypoints, targets: Waypoints, limit: fl
     arcs, entries, _ = contract(graph, np.concatenate([sources.vertices, targets.vertices]))
     nodes, target_nodes = entries[0, sources.vertices], entries[0, targets.vertices]
     n_sources, n_targets = len(nodes), len(target_nodes)
-    # Arcs lead on from the nodes to their targets, with the shortest walk first.
+    # Each node lists its targets by the length of their walks, so that a search stops at the first too far.
     order = np.lexsort((targets.walks, target_nodes))
     exits = Arcs(target_nodes[order].searchsorted(np.arange(len(arcs.starts))), order, targets.walks[order])
     target_at = np.full(max(sources.places.max(), targets.places.max()) + 1, -1)

@@ -7,12 +7,15 @@ from pyproj import Geod
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import kernel
+from geocluster.errors import option
 from geocluster.geometry.distance.earth_centred import to_points
 from geocluster.geometry.neighbours.kdtree import build_tree
 from geocluster.kernels.chords import squares_to_box
 from geocluster.memory import require_memory
+from geocluster.threads import chunks, map_threads
 
 _AT_VERTEX_M = 1e-3
+_ADVICE = f"Use fewer rows, or a shorter {option('snap')}."
 _BYTES_PER_PAIR = 200  # Callers work out several more figures for each pair.
 
 
@@ -43,29 +46,23 @@ class SegmentIndex:
             tree.highs[:, axis] = tree.fold(np.maximum, values.max(axis=0))
         self._arrays = axes.T.copy(), ends, tree.lows, tree.highs, tree.starts, tree.stops, tree.skips
 
-    def nearest(self, lonlat: Floats, reach_m: Floats, usable: Bools) -> Projections:
-        """The nearest `usable` segment to each place that has one within its reach."""
-        found = self._find(lonlat, reach_m, usable[self._order], len(lonlat), lists_all=False)[0]
-        return Projections(*(column[found.places >= 0] for column in found))
+    def find(self, lonlat: Floats, reach_m: Floats, usable: Bools, *, lists_all: bool = False) -> Projections:
+        """The nearest `usable` segment in each place's reach, or with `lists_all` every one in reach."""
+        places, usable = earth_centred(lonlat, self._geod).T.copy(), usable[self._order]
 
-    def within(self, lonlat: Floats, reach_m: Floats, advice: str) -> Projections:
-        """Every segment within each place's reach. If memory can't hold them, the error gives `advice`."""
-        room, count, everywhere = 0, 4 * len(lonlat) + 1, np.ones(len(self._order), dtype=bool)
-        while count > room:
-            require_memory(_BYTES_PER_PAIR * (room := count), "Listing the lines in reach", advice)
-            found, count = self._find(lonlat, reach_m, everywhere, room, lists_all=True)
-        return Projections(*(column[:count] for column in found))
+        def search(rows: slice) -> Projections:
+            room, count = -1, (4 if lists_all else 1) * len(places[rows])
+            stack = np.empty(len(self._arrays[-1]) + 1, dtype=np.intp)
+            query = usable, stack, places[rows], reach_m[rows], lists_all
+            while count > room:
+                room, pairs, figures = count, np.empty((2, count), dtype=np.intp), np.empty((2, count))
+                count = _search(*self._arrays, *query, pairs, figures)
+                require_memory(_BYTES_PER_PAIR * count * len(batches), "Joining to the lines", _ADVICE)
+            found, segments = pairs[:, :count]
+            return Projections(rows.start + found, self._order[segments], *figures[:, :count])
 
-    def _find(
-        self, lonlat: Floats, reach_m: Floats, usable: Bools, room: int, lists_all: bool
-    ) -> tuple[Projections, int]:
-        places, stack = (
-            earth_centred(lonlat, self._geod).T.copy(),
-            np.empty(len(self._arrays[-1]) + 1, np.intp),
-        )
-        pairs, figures = np.full((2, room), -1), np.zeros((2, room))
-        count = _search(*self._arrays, usable, stack, places, reach_m, lists_all, pairs, figures)
-        return Projections(pairs[0], self._order[pairs[1]], *figures), count
+        batches = chunks(len(places)) or [slice(0, 0)]
+        return Projections(*map(np.concatenate, zip(*map_threads(search, batches), strict=True)))
 
 
 @kernel
@@ -85,13 +82,10 @@ def _search(
     pairs: Ints,
     figures: Floats,
 ) -> int:
-    """Search depth first, by branch and bound, and count the pairs that are found.
-
-    Each place has one column of `pairs` and `figures`, for its nearest chord, unless the search `lists_all`.
-    """
+    """Search depth first, by branch and bound. Count the pairs, and list as many as there is room for."""
     count = 0
     for i in range(len(places)):
-        stack[0], depth, bound = 0, 1, reach_m[i] ** 2
+        stack[0], depth, bound, first_slot = 0, 1, reach_m[i] ** 2, count
         while depth:
             depth -= 1
             node = stack[depth]
@@ -119,7 +113,9 @@ def _search(
                     step = vertices[head, axis] - vertices[tail, axis]
                     square += (places[i, axis] - vertices[tail, axis] - share * step) ** 2
                 if square < bound and usable[segment]:
-                    slot, bound = (min(count, pairs.shape[1] - 1), bound) if lists_all else (i, square)
+                    if not lists_all:  # A nearer segment replaces the last, and tightens the bound.
+                        count, bound = first_slot, square
+                    slot = min(count, pairs.shape[1] - 1)
                     pairs[0, slot], pairs[1, slot] = i, segment
                     figures[0, slot], figures[1, slot] = share, np.sqrt(square)
                     count += 1
