@@ -34,7 +34,7 @@ _M_PER_MINUTE_AT_1_KMH = 1000 / 60
 _PARTS_NAMED = 5
 
 
-class Neighbours(NamedTuple):
+class NetworkNeighbours(NamedTuple):
     """Each row's place, and a symmetric table of the costs between places, which has its diagonal's zeros.
 
     Places are numbered in the order of their first rows.
@@ -154,7 +154,7 @@ class Network:
         costs = pairs_within(graph.reversed(), ends, starts, float(limit))
         return costs[destinations.of_row].T.tocsr()[origins.of_row]
 
-    def neighbours(self, rows: Floats, limit: float, *, row_numbers: Ints | None = None) -> Neighbours:
+    def neighbours(self, rows: Floats, limit: float, *, row_numbers: Ints | None = None) -> NetworkNeighbours:
         """The pairs of places of which either can reach the other within `limit`, with the lesser cost."""
         # A longer walk to the main network would part a row from those right beside it.
         longest_walk_m = limit / 2 * self._walking_speed
@@ -163,7 +163,7 @@ class Network:
         places = self._join(rows, _number_places(rows), anywhere, self._main.attached, *named, longest_walk_m)
         graph, (stops,) = self._place_on_graph(places)
         pairs = pairs_within(graph, stops, stops, float(limit))
-        return Neighbours(places.of_row, least_of_pairs(pairs))
+        return NetworkNeighbours(places.of_row, least_of_pairs(pairs))
 
     def _table(self, rows: Floats, sites: Floats | None, row_numbers: Ints | None, advice: str) -> Floats:
         shape = len(rows), len(rows if sites is None else sites)

@@ -118,7 +118,7 @@ def _read(path: Path, wanted: TagPairs, interpret: Callable[[Any], Any]) -> Ways
     # Ways need their nodes and their multipolygons, which may come later in the file, so they are read last.
     filters: list[Any] = [KeyFilter(key) for key, value in wanted if not value]
     filters.append(TagFilter(*wanted))
-    is_barrier = KeyFilter("barrier").enable_for(NODE)
+    is_barrier = KeyFilter("barrier").enable_for(NODE)  # type: ignore[func-returns-value]
     for item in _scan(path, NODE | RELATION, places, is_barrier, _any_of(*filters).enable_for(RELATION)):
         if item.is_node():
             barriers[item.id] = {key: value.strip().lower() for key, value in item.tags}
@@ -153,7 +153,7 @@ def _complete(path: Path, node_ids: Ints, lonlat: Floats) -> Floats:
     """
     lonlat[is_missing := np.abs(lonlat[:, 1]) > 90] = np.nan
     if (node_ids[is_missing] < 0).any() or 2 * is_missing.sum() > len(node_ids):
-        found = {}
+        found: dict[int, tuple[float, float]] = {}
         for item in _scan(path, NODE | WAY):
             pairs = [(item.id, item)] if item.is_node() else [(node.ref, node) for node in item.nodes]
             found |= {node_id: (node.lon, node.lat) for node_id, node in pairs if node.location.valid()}

@@ -60,13 +60,13 @@ def read_layer(
     if not has_line.all():
         notice(f"The network has no line in {name_rows(np.flatnonzero(~has_line))}.")
     is_open = read_directions(layer, oneway, has_line)
-    kept = is_open.any(axis=0)[rows]
+    kept = (is_open[0] | is_open[1])[rows]
     lines, rows = lines[kept], rows[kept]
     speeds_kmh = column_speeds_kmh(layer, speed, rows) if isinstance(speed, str) else speed or 1.0
     points, line = shapely.get_coordinates(lines, include_z=True, return_index=True)
     lonlat, levels = points[:, :2], read_levels(layer, rows, line, points[:, 2])
     keys = vertex_keys(lonlat, line, levels)
-    graph, vertices = build_graph(lonlat, keys, line, is_open[:, rows] * speeds_kmh, geod)
+    graph, vertices = build_graph(lonlat, keys, line, np.where(is_open[:, rows], speeds_kmh, 0.0), geod)
     crs = drawn.crs if drawn.crs is not None and drawn.crs.is_projected else None
     xy = lonlat if crs is None else shapely.get_coordinates(drawn.shapes[kept])
     graph = join_loose_ends(graph, Linework(xy, crs, line, rows[line], vertices, levels), snap_m)

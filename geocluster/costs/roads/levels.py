@@ -44,7 +44,7 @@ def read_levels(layer: Layer, rows: Ints, line: Ints, heights: Floats) -> Levels
         values = np.select([is_first, is_last | (first == last)], [first, last], np.nan)
         if (levels := _from_heights(values, f"the columns {starts[0]!r} and {ends[0]!r}")) is not None:
             return levels
-    values, used = np.zeros(len(rows)), []
+    values, used = np.zeros(len(rows)), list[str]()
     for name in named("bridge|tunnel") + named("layer|z?_?lev(el)?"):
         if name.lower() in ("bridge", "tunnel"):
             is_flagged = ~pd.Series(layer.values(name)[rows]).map(str).str.lower().isin(_NO).to_numpy()

@@ -51,7 +51,8 @@ def join_loose_ends(graph: Graph, drawn: Linework, snap_m: float) -> Graph:
     )
     crosses_180 = np.ptp(graph.lonlat[drawn.vertices[[starts, starts + 1]], 0], axis=0) > 180
     beside = np.flatnonzero((along > 0) & (along < 1) & ~crosses_180)
-    feet = np.column_stack(to_lonlat(*(origins + along[:, None] * steps)[beside].T, drawn.crs))
+    x, y = (origins + along[:, None] * steps)[beside].T
+    feet = np.column_stack(to_lonlat(x, y, drawn.crs))
     gap_m[beside] = np.fmin(gap_m[beside], geod_inverse(graph.geod, graph.lonlat[vertices[beside]], feet)[2])
     if drawn.levels is not None:
         level = drawn.levels.values

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -72,7 +72,8 @@ class Graph:
     def with_segments(self, ends: Ints, speeds: Floats, length_m: Floats, starts: Ints) -> Self:
         """A copy that has these segments too."""
         added = {"ends": ends, "speeds": speeds, "length_m": length_m, "starts": starts}
-        return replace(self, **{name: np.hstack([getattr(self, name), added[name]]) for name in added})
+        joined: dict[str, Any] = {name: np.hstack([getattr(self, name), added[name]]) for name in added}
+        return replace(self, **joined)
 
 
 class Roads(NamedTuple):
