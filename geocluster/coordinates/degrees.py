@@ -65,7 +65,8 @@ def refuse_infinite(x: Floats, y: Floats, rows: np.ndarray | None = None) -> Non
 
 def is_out_of_range(lon: Floats | float, lat: Floats | float) -> Bools:
     """Which pairs can't be degrees. NaN can."""
-    return (np.abs(lat) > 90 + _POLE_SLACK_DEG) | (np.abs(lon) > 360)
+    pole_deg = 90 + _POLE_SLACK_DEG
+    return np.asarray((lat > pole_deg) | (lat < -pole_deg) | (lon > 360) | (lon < -360))
 
 
 def refuse_out_of_range(lon: Floats, lat: Floats, rows: np.ndarray | None = None) -> None:

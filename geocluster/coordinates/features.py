@@ -113,8 +113,6 @@ class Features:
             return self._xy
         if self._wkb is not None and (xy := binary.point_coordinates(self._wkb)) is not None:
             return xy
-        if self._wkb is not None and (self.paths.kinds != binary.POINT).any():
-            return None
         if not shapely.is_empty(self.shapes[shapely.get_type_id(self.shapes) > 0]).all():
             return None
         x, y = shapely.bounds(self.shapes).T[:2].copy()  # This is quicker than `get_coordinates`.
@@ -138,7 +136,7 @@ class Features:
     @cached_property
     def paths(self) -> Paths:
         """The vertices of the points, lines and rings."""
-        return (self._wkb is not None and Paths.of_wkb(self._wkb)) or Paths.of_shapes(self.shapes)
+        return Paths.of_shapes(self.shapes)
 
     @cached_property
     def wkb(self) -> pa.Array:

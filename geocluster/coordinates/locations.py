@@ -14,8 +14,7 @@ from pyproj import CRS
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.coordinates.crs import is_wgs84, to_lonlat
 from geocluster.coordinates.degrees import refuse_infinite, refuse_out_of_range
-from geocluster.coordinates.paths import Paths
-from geocluster.coordinates.wkb import HOLE, LINE, SHELL
+from geocluster.coordinates.paths import EXTERIOR, HOLE, LINE, Paths
 from geocluster.sphere.edges import along_great_circles, notice_ambiguous_boxes, subdivided, with_short_edges
 from geocluster.sphere.vectors import to_degrees, to_vectors
 from geocluster.threads import chunks, map_threads
@@ -43,7 +42,7 @@ def representative_lonlat(
     degrees = _in_degrees(paths, crs)
     usable = ~np.isnan(paths.widths)
     if not spherical_edges and (crs is None or crs.is_geographic):
-        notice_ambiguous_boxes(paths.shapes(paths.widths > 180), "the layer")
+        notice_ambiguous_boxes(np.where(usable, paths.shapes, None), "the layer")
 
     # A point, and a shape so symmetric that it has no centre, stand at their first vertex.
     centres = np.full((2, paths.n_rows), np.nan)
@@ -55,10 +54,10 @@ def representative_lonlat(
         centres[:, settled] = to_degrees(moments[:3, settled].T)
         waiting[settled] = False
 
-    areas = _moments(paths, degrees, waiting, SHELL, crs, spherical_edges)
+    areas = _moments(paths, degrees, waiting, EXTERIOR, crs, spherical_edges)
     if not spherical_edges and (tangled := _tangled(paths, waiting, crs)).any():
-        mended = Paths.of_shapes(shapely.make_valid(paths.shapes(tangled)[tangled]))
-        areas[:, tangled] = _moments(mended, _in_degrees(mended, crs), tangled[tangled], SHELL, crs, False)
+        mended = Paths.of_shapes(shapely.make_valid(paths.shapes[tangled]))
+        areas[:, tangled] = _moments(mended, _in_degrees(mended, crs), tangled[tangled], EXTERIOR, crs, False)
     settle(areas)
     if waiting.any():
         settle(_moments(paths, degrees, waiting, LINE, crs, spherical_edges))
@@ -80,19 +79,19 @@ def _in_degrees(paths: Paths, crs: CRS | None) -> Paths:
 def _moments(
     paths: Paths, degrees: Paths, wanted: Bools, kind: int, crs: CRS | None, spherical_edges: bool
 ) -> Floats:
-    """`sum_moments` for each `wanted` row: over its areas if `kind` is SHELL, or else along its lines."""
-    from geocluster.coordinates.path_kernels import sum_moments
+    """`sum_moments` for each `wanted` row: over its areas if `kind` is EXTERIOR, or else along its lines."""
+    from geocluster.coordinates.moments import sum_moments
 
     chosen = np.flatnonzero(wanted[paths.rows] & (paths.kinds >= kind))
     moments = np.empty((len(chosen), 4))
-    # A batch holds whole rows, since a hole's course depends on its shell's.
+    # A batch holds whole rows, since a hole's course depends on its exterior ring's.
     batch = paths.starts[np.searchsorted(paths.rows, paths.rows[chosen])] // _VERTICES_PER_BATCH
     cuts = np.flatnonzero(np.diff(batch)) + 1
     for some, sums in zip(np.split(chosen, cuts), np.split(moments, cuts), strict=True):
         if len(some):
             lonlat, starts = _courses(paths.take(some), degrees.take(some).xy, crs, spherical_edges)
-            sum_moments(lonlat, starts, kind == SHELL, sums)
-    if kind == SHELL:
+            sum_moments(lonlat, starts, kind == EXTERIOR, sums)
+    if kind == EXTERIOR:
         moments[paths.kinds[chosen] == HOLE, :3] *= -1
     return np.array([np.bincount(paths.rows[chosen], each, paths.n_rows) for each in moments.T], np.float64)
 
@@ -116,20 +115,16 @@ def _courses(paths: Paths, lonlat: Floats, crs: CRS | None, spherical_edges: boo
 
 
 def _tangled(paths: Paths, wanted: Bools, crs: CRS | None) -> Bools:
-    """The polygons that cross themselves, whose lobes would cancel. One that isn't flat may only look so."""
-    from geocluster.coordinates.path_kernels import flag_simple_rings
-
+    """The polygons that cross themselves, whose lobes would cancel. One across 180° may only look so."""
     half_turn = 180 if crs is None or crs.is_geographic else HALF_THE_WORLD_M / _unit_m(crs)
-    is_ring = (wanted & (paths.widths <= half_turn))[paths.rows] & (paths.kinds >= SHELL)
-    is_sound = is_ring & (np.bincount(paths.rows)[paths.rows] == 1)
-    flag_simple_rings(paths.xy, paths.starts, is_sound)
-    doubtful = np.bincount(paths.rows[is_ring & ~is_sound], minlength=paths.n_rows) > 0
-    if len(shapes := paths.shapes(doubtful)[doubtful]):
+    has_ring = np.bincount(paths.rows, paths.kinds >= EXTERIOR, paths.n_rows) > 0
+    tangled = wanted & has_ring & (paths.widths <= half_turn)
+    if len(shapes := paths.shapes[tangled]):
         valid = map_threads(
             lambda some: shapely.is_valid(shapes[some]), chunks(len(shapes), _SHAPES_PER_TASK)
         )
-        doubtful[doubtful] = ~np.concatenate(valid)
-    return doubtful
+        tangled[tangled] = ~np.concatenate(valid)
+    return tangled
 
 
 def _unit_m(crs: CRS) -> float:

@@ -13,6 +13,8 @@ MAX_NESTING = 64
 _WKT_BRACKETS = re.compile(r"(?i)(COLLECTION[\sZM]*+)?\(|\)")
 _JSON_BRACKETS = re.compile(r'"(?:[^"\\]|\\.)*+"?|([\[{])|([\]}])', re.DOTALL)
 _SHORTEST_WKB_LEVEL_BYTES = 9
+# This is the header of a point, line or polygon, alone or as the only part of a multi-part geometry.
+_ONE_PART_WKB = r"^(\x01[\x04-\x06]\x00{3}\x01\x00{3})?\x01[\x01-\x03]\x00{3}"
 _POINT, _LINE, _POLYGON, _COLLECTION, _ARC = 1, 2, 3, 7, 8
 
 
@@ -41,7 +43,8 @@ def check_json_nesting(text: pa.Array) -> None:
 
 def check_wkb_nesting(wkb: pa.Array) -> None:
     """Refuse collections that lie within each other past the limit."""
-    for row in _rows_over(pc.binary_length(wkb), MAX_NESTING * _SHORTEST_WKB_LEVEL_BYTES):
+    lengths = pc.if_else(pc.match_substring_regex(wkb, _ONE_PART_WKB), 0, pc.binary_length(wkb))
+    for row in _rows_over(lengths, MAX_NESTING * _SHORTEST_WKB_LEVEL_BYTES):
         try:
             _walk_wkb(wkb[row].as_buffer(), row)
         except (struct.error, IndexError):

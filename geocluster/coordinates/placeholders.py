@@ -71,14 +71,14 @@ def at_spots(x: Floats, y: Floats, crs: CRS | None) -> dict[Spot, Bools]:
     >>> list(at_spots(np.array([0, -9999, 1, 0.5]), np.array([0, -9999, 52, 0.5]), None))
     [(-9999.0, -9999.0), (0.0, 0.0)]
     """
-    size_x, size_y = np.abs(x), np.abs(y)
-    rows = np.flatnonzero((size_x == size_y) | (np.maximum(size_x, size_y) == 1))
-    rows = rows[np.isin(size_x[rows], [0, 1, *_NINES]) & np.isin(size_y[rows], [0, 1, *_NINES])]
+    rows = np.flatnonzero((x == 0) | (x == 1) | (x == -1))
+    rows, equal = rows[np.isin(y[rows], [0, 1, -1])], np.flatnonzero(x == y)
+    rows = np.append(rows, equal[np.isin(np.abs(x[equal]), _NINES)])
     spots = np.unique(x[rows] + 1j * y[rows] + 0.0).tolist()  # The addition turns -0.0 into 0.0.
     found = {(spot.real, spot.imag): (x == spot.real) & (y == spot.imag) for spot in spots}
     for spot in _projected_spots(crs):
         # Exports round projected coordinates, at worst to whole units.
-        if (flags := np.abs(x - spot[0]) < 1).any() and (flags := flags & (np.abs(y - spot[1]) < 1)).any():
+        if (flags := (x > spot[0] - 1) & (x < spot[0] + 1) & (y > spot[1] - 1) & (y < spot[1] + 1)).any():
             found[spot] = flags
     return found
 

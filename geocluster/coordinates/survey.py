@@ -96,14 +96,6 @@ class Survey:
         spots = [] if keep_zeros else sorted(self.spots)
         return [spot for spot in spots if self.extent.is_far_from(spot, self.in_degrees, self.crs)]
 
-    def zeros_are_places(self, keep_zeros: bool) -> bool:
-        """Whether no row is a placeholder."""
-        return not self.placeholders(keep_zeros)
-
-    def zeros_cause(self, way_to_keep_zeros: str) -> str:
-        """Why some rows are taken for placeholders."""
-        return " ".join(self.causes(False, way_to_keep_zeros))
-
     def refusal(self) -> str | None:
         """Why the layer can't be used, if it can't."""
         is_swapped = self.out_of_range and self.fits_if_swapped

@@ -19,8 +19,7 @@ TYPE_NAMES = {
     6: "MultiPolygon",
     7: "GeometryCollection",
 }
-POINT, LINE, SHELL, HOLE = 1, 2, 3, 4  # These are the kinds of path. The first three are their types' codes.
-COLLECTION = 7
+POINT, POLYGON, COLLECTION = 1, 3, 7
 _POINT = np.dtype([("little_endian", "u1"), ("code", "<u4"), ("x", "<f8"), ("y", "<f8")])
 _HEADER = np.dtype([("little_endian", "u1"), ("code", "<u4")])
 

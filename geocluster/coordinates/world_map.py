@@ -38,8 +38,7 @@ def from_clockwise_shells(features: Features) -> Features:
         return features
     unit_m = _metres_per_unit(features)
     units_per_degree = METRES_PER_DEGREE / unit_m if unit_m else 1
-    wide = features.paths.shapes(features.paths.widths > 180 * units_per_degree)
-    rows = clockwise_boxes(wide, units_per_degree)
+    rows = clockwise_boxes(features.without_blanks().shapes, units_per_degree)
     if not len(rows):
         return features
     shapes = features.shapes.copy()

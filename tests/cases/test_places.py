@@ -5,6 +5,7 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from support.command_line import succeed
 
 import geocluster as geo
@@ -118,6 +119,22 @@ def test_each_axis_is_blamed_for_its_own_rows(caplog):
     assert sizes(geo.cluster(CASES / "lost_comma.csv", 2))[0] == 2
     assert "latitude is past 90 in row" in caplog.text
     assert "longitude is outside -360..360 in row" in caplog.text
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
+def test_a_local_grid(metric, tmp_path):
+    own = geopandas.read_file(CASES / "local_grid.gpkg")
+    result = geo.cluster(CASES / "local_grid.gpkg", 2, metric=metric)
+    assert sizes(result) == [0, 8, 4]
+    result.save(tmp_path / "a.gpkg")
+    saved = geopandas.read_file(tmp_path / "a.gpkg")
+    assert saved.crs == own.crs
+    assert shapely.equals(saved.geometry, own.geometry).all()
+    result.save_map(tmp_path / "a.png")
+    result.save(tmp_path / "a.csv")
+    assert {"x", "y"} <= set(pd.read_csv(tmp_path / "a.csv"))
+    with pytest.raises(InputError, match="metric='euclidean'"):
+        geo.cluster(CASES / "local_grid.gpkg", 2)
 
 
 def test_blocks_parted_by_streets(caplog):

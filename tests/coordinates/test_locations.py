@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from pyproj import CRS, Geod, Proj
 
 from geocluster.coordinates.features import Features
-from geocluster.coordinates.path_kernels import flag_simple_rings
-from geocluster.coordinates.paths import Paths
-from geocluster.coordinates.wkb import HOLE, SHELL
+from geocluster.coordinates.paths import EXTERIOR, HOLE
 from geocluster.coordinates.world_map import shapes_on_world_map
+from geocluster.errors import InputError
 
 GEOD = Geod(ellps="WGS84")
 
@@ -88,38 +87,14 @@ def test_paths_hold_the_vertices_that_geos_reads(spelling, last):
     paths = Features(None, wkb=pa.array(shapely.to_wkb(shapes, **spelling), pa.large_binary())[1:]).paths
     xy, rows = shapely.get_coordinates(shapes[1:], return_index=True)
     assert (paths.xy.tolist(), paths.vertex_rows.tolist()) == (xy.tolist(), rows.tolist())
-    assert paths.kinds[paths.rows == 3].tolist() == [SHELL, HOLE]
+    assert paths.kinds[paths.rows == 3].tolist() == [EXTERIOR, HOLE]
 
 
-def test_wkb_that_is_cut_short_has_no_paths():
+def test_wkb_that_is_cut_short_is_refused():
     whole = shapely.multipolygons([shapely.box(0, 0, 1, 1), shapely.box(2, 2, 3, 3)]).wkb
     for end in range(len(whole)):
-        assert Paths.of_wkb(pa.array([whole[:end], whole], pa.large_binary())) is None
-
-
-def test_a_ring_that_passes_for_simple_is_valid():
-    rng = np.random.default_rng(0)
-    for corners in (
-        rng.random((2000, 5, 2)),
-        rng.integers(4, size=(4000, 5, 2)),
-        rng.integers(3, size=(200, 3, 2)),
-    ):
-        paths = Paths.of_shapes(shapes := shapely.polygons(corners))
-        flag_simple_rings(paths.xy, paths.starts, simple := np.ones(len(shapes), bool))
-        valid = shapely.is_valid(shapes)
-        assert valid[simple].all() and simple.sum() > valid.sum() / 4
-
-
-@pytest.mark.parametrize("n_vertices", [8, 9, 10, 17, 150, 1001])
-def test_a_long_ring_passes_for_simple_only_if_it_is_valid(n_vertices):
-    rng = np.random.default_rng(n_vertices)
-    rings = rng.uniform(0.9, 1, (200, n_vertices)) * np.exp(2j * np.pi * np.arange(n_vertices) / n_vertices)
-    rings[np.arange(200), rng.integers(n_vertices, size=200)] *= rng.uniform(-2, 2, 200)
-    shapes = shapely.polygons(np.stack([rings.real, rings.imag], axis=2))
-    paths = Paths.of_shapes(shapes)
-    flag_simple_rings(paths.xy, paths.starts, simple := np.ones(len(shapes), bool))
-    assert 0 < simple.sum() < len(shapes)
-    assert simple.tolist() == shapely.is_valid(shapes).tolist()
+        with pytest.raises(InputError, match="damaged in row 0"):
+            Features(None, wkb=pa.array([whole[:end], whole], pa.large_binary())).lonlat()
 
 
 def test_rows_stay_in_step_across_batches():

@@ -19,11 +19,10 @@ from geocluster.coordinates.tables.text import (
     report_unreadable,
     sample_filled,
 )
-from geocluster.coordinates.wkb import TYPE_NAMES, parse_wkb
+from geocluster.coordinates.wkb import parse_wkb
 from geocluster.errors import InputError, option
 
 WKT, WKB, GEOJSON = "WKT", "WKB", "GeoJSON"
-_PLAIN_TYPES = (1, 2, 3, 5, 6)  # A multipoint has two spellings, and a collection has no fixed depth.
 _HEX = r"(?i)^\s*(\\x|0x)?(0[01]([0-9a-f]{2}){8,})\s*$"
 _GEOJSON = r'(?s)^\s*\{.*"(coordinates|geometries)"\s*:\s*\['
 _GEOJSON_TYPE = r'"type"\s*:\s*"((Multi)?(Point|LineString|Polygon)|GeometryCollection)"'
@@ -56,8 +55,6 @@ def read_geometry_cells(
     cells = blank_missing(values) if is_text(values) else pc.if_else(matches(values, "^$"), None, values)
     with np.errstate(invalid="ignore", over="ignore"):
         found, crs_names = {WKT: _from_wkt, WKB: _from_wkb, GEOJSON: _from_geojson}[str(encoding)](cells)
-    if isinstance(found, pa.Array):
-        return Features(crs or _one_crs(crs_names, column), wkb=found)
     failed = shapely.is_missing(found) & np.asarray(cells.is_valid())
     report_unreadable(values, failed, f"Column {column!r} isn't valid {encoding}", unreadable)
     return Features(crs or _one_crs(crs_names, column), shapes=found)
@@ -68,33 +65,16 @@ def holds_more_than_geometry(values: pa.Array, encoding: str) -> bool:
     return encoding == GEOJSON and bool(matches(values, '"Feature').any())
 
 
-def _from_wkt(text: pa.Array) -> tuple[np.ndarray | pa.Array, list[str]]:
-    """WKB if every cell is plain and well formed, or else shapes. With them come the CRSs' names."""
+def _from_wkt(text: pa.Array) -> tuple[np.ndarray, list[str]]:
+    """The shapes, and the names of the CRSs that their cells declare."""
     names = []
     if matches(text, "(?i)^SRID=").any():
         names = [f"EPSG:{code}" for code in _distinct(text, r"(?i)^SRID=0*(?P<code>[1-9]\d*);")]
         text = pc.replace_substring_regex(text, r"(?i)^SRID=\d+;", "")
-    if (encoded := _plain_wkt_as_wkb(text.cast(pa.large_string()))) is not None:
-        return encoded, names
     check_wkt_nesting(text)
     # Curves can't be clustered, and GEOS would take a NUL for the end of the text.
     text = pc.if_else(matches(text, r"(?i)CURVE|CIRCULAR|SURFACE|\x00"), None, text)
     return shapely.from_wkt(text.to_numpy(zero_copy_only=False), on_invalid="ignore"), names
-
-
-def _plain_wkt_as_wkb(text: pa.Array) -> pa.Array | None:
-    from geocluster.coordinates import bracketed
-
-    encoded = pa.nulls(len(text), pa.large_binary())
-    for code in _PLAIN_TYPES:
-        is_alike = pc.starts_with(text, TYPE_NAMES[code].upper()).fill_null(False)
-        if is_alike.true_count == len(text):
-            return bracketed.from_wkt(code, text)
-        if is_alike.true_count:
-            if (alike := bracketed.from_wkt(code, text.filter(is_alike))) is None:
-                return None
-            encoded = pc.replace_with_mask(encoded, is_alike, alike)
-    return encoded if encoded.null_count == text.null_count else None
 
 
 def _from_wkb(cells: pa.Array) -> tuple[np.ndarray, list[str]]:

@@ -17,7 +17,6 @@ from geocluster.errors import InputError, name_rows
 from geocluster.layers.column import nested_too_deeply
 
 _CODES = {name.lower(): code for code, name in wkb.TYPE_NAMES.items()}
-_POINT, _POLYGON = wkb.POINT, wkb.SHELL
 _TO_MULTI = 3  # A multi-part type's code is this much above that of its parts.
 _DIMENSION_CODES = {2: 0, 3: 1000, 4: 3000}
 _NO_GEOMETRY = object()
@@ -79,15 +78,6 @@ class GrowingGeometry:
             self._malformed.append(self._n_rows)
         self._n_rows += len(geometries)
 
-    def add_texts(self, names: list[Any], texts: list[Any]) -> bool:
-        """Append a row for each type's name, or None, and its coordinates in JSON, if all are regular."""
-        try:
-            self._pieces.append(_in_groups(names, texts, _encode_texts))
-        except _IrregularError:
-            return False
-        self._n_rows += len(names)
-        return True
-
     def features(self, crs: CRS | None) -> Features:
         """All the rows, or an error that names those that are malformed."""
         if self._malformed:
@@ -96,20 +86,6 @@ class GrowingGeometry:
             raise InputError(f"The geometry has an unknown type or malformed coordinates in {rows}.{rest}")
         self._pieces = [pa.concat_arrays(self._pieces)]
         return Features(crs, wkb=self._pieces[0])
-
-
-class _IrregularError(Exception):
-    """Some coordinates have to be looked at as lists."""
-
-
-def _encode_texts(name: str | None, texts: list[Any]) -> pa.Array:
-    from geocluster.coordinates import bracketed
-
-    if name is None:
-        return pa.nulls(len(texts), pa.large_binary())
-    if (encoded := bracketed.from_json(_CODES[name.lower()], texts)) is None:
-        raise _IrregularError
-    return encoded
 
 
 def _encode(geometries: list[Any], to_lists: _ToLists, depth: int) -> pa.Array:
@@ -148,15 +124,15 @@ def _encode_simple(code: int, coordinates: list[Any], to_lists: _ToLists) -> pa.
     if code > _TO_MULTI:
         items = _only_lists([each or [] for each in items])
         counts, items = [_lengths(items)], _flattened(items)
-    if kind == _POLYGON:
+    if kind == wkb.POLYGON:
         items = _only_lists([each or [] for each in items])
         items = [rings if all(rings) else [*filter(None, rings)] for rings in items]
         counts, items = [*counts, _lengths(items)], _flattened(items)
-    lists = to_lists(items if all(items) else [each or None for each in items], 1 + (kind != _POINT))
-    if kind != _POINT:
+    lists = to_lists(items if all(items) else [each or None for each in items], 1 + (kind != wkb.POINT))
+    if kind != wkb.POINT:
         counts, lists = [*counts, _list_lengths(lists)], lists.flatten()
     widths, numbers = _list_lengths(lists), _numbers(lists.flatten())
-    if (widths[widths > 0] if kind == _POINT else widths).min(initial=2) < 2:
+    if (widths[widths > 0] if kind == wkb.POINT else widths).min(initial=2) < 2:
         raise ValueError("a position needs two numbers")
     if (widths == (width := int(widths.max(initial=2)))).all():
         vertices = numbers.reshape(-1, width)
@@ -169,8 +145,8 @@ def _encode_simple(code: int, coordinates: list[Any], to_lists: _ToLists) -> pa.
         vertices = np.zeros((len(widths), width))
         vertices[widths == 0, :2] = np.nan
         vertices[np.arange(width) < widths[:, np.newaxis]] = numbers
-    if kind != _POINT:
-        vertices, counts[-1] = _completed(vertices, counts[-1], are_rings=kind == _POLYGON)
+    if kind != wkb.POINT:
+        vertices, counts[-1] = _completed(vertices, counts[-1], are_rings=kind == wkb.POLYGON)
     return wkb.from_levels(code + _DIMENSION_CODES[width], vertices, counts)
 
 

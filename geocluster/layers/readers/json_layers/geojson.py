@@ -20,7 +20,7 @@ from geocluster.errors import InputError, name_rows, option
 from geocluster.layers.contents import Contents, Request, choose_layer
 from geocluster.layers.readers.decoding import as_utf8
 from geocluster.layers.readers.json_layers.record_lists import list_in_envelope, record_columns
-from geocluster.layers.readers.json_layers.texts import Feature, Geometry, in_batches, parse
+from geocluster.layers.readers.json_layers.texts import Feature, in_batches
 from geocluster.layers.readers.nested_geometry import GrowingGeometry, is_geometry
 from geocluster.layers.readers.records import GrowingRecords
 from geocluster.notices import notice
@@ -95,19 +95,15 @@ def _from_features(batches: Iterable[_Batch], request: Request, file_name: str) 
     for rows, inherited in batches:
         if not rows:
             continue
-        if not (is_standard := isinstance(rows[0], Feature)):
+        if not isinstance(rows[0], Feature):
             rows[:] = map(_as_feature, rows)
             strays += [row for row, each in enumerate(rows, n_rows) if each is None]
         n_rows += len(rows)
         if not strays:
             attributes.add([each.properties or {} for each in rows], [each.id for each in rows])
             geometries = [each.geometry for each in rows]
-            if is_standard:
-                _add_texts(shapes, geometries, file_name)
-                own = [each and each.crs for each in geometries]
-            else:
-                shapes.add(geometries)
-                own = [isinstance(each, dict) and each.get("crs") for each in geometries]
+            shapes.add(geometries)
+            own = [isinstance(each, dict) and each.get("crs") for each in geometries]
             crs_names.append(_crs_names(own, [each.crs for each in rows], inherited))
             geometries.clear()
         rows.clear()  # The next batch then reuses this one's memory, while it is in the CPU's cache.
@@ -118,13 +114,6 @@ def _from_features(batches: Iterable[_Batch], request: Request, file_name: str) 
     if not request.crs_is_given:
         geometry = _in_one_crs(geometry, pa.concat_arrays(crs_names), file_name)
     return Contents(columns, n_rows, geometry, id_column=id_column)
-
-
-def _add_texts(shapes: GrowingGeometry, geometries: list[Geometry | None], file_name: str) -> None:
-    names = [each and each.type for each in geometries]
-    if not shapes.add_texts(names, [each and each.coordinates for each in geometries]):
-        lists = iter(parse(b"\n".join(each.coordinates for each in geometries if each), file_name))
-        shapes.add([name and {"type": name, "coordinates": next(lists)} for name in names])
 
 
 def _is_geojson(value: Any) -> bool:

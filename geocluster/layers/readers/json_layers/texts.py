@@ -22,19 +22,11 @@ class _Collection(msgspec.Struct):
     crs: Any = None
 
 
-class Geometry(msgspec.Struct, gc=False):
-    """A geometry whose coordinates are still text."""
-
-    type: Literal["Point", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon"]
-    coordinates: msgspec.Raw
-    crs: Any = None
-
-
 class Feature(msgspec.Struct, gc=False):
     """A feature that is spelled as the standard has it."""
 
     type: Literal["Feature"]
-    geometry: Geometry | None
+    geometry: dict[str, Any] | None
     properties: dict[str, Any] | None = None
     id: Any = None
     crs: Any = None
