@@ -2,111 +2,64 @@
 
     python scripts/draw_gallery.py OUTPUT [--samples FOLDER] [--format pdf] [--only NAME ...]
 
-The project's own data gives most of them. The others need these public files, anywhere under FOLDER:
-
-    usgs_earthquakes_1965_2016.csv        ne_10m_populated_places_simple.zip
-    london_cycle_hire.geojson             SohoPeople.shp                        nc.shp
+The project's own data gives most of them. The others need public files, anywhere under FOLDER, and are
+skipped with the name of the file that they need.
 """
 
 import argparse
 from pathlib import Path
 
 import geopandas
-import pandas as pd
 
 import geocluster as geo
 
 DATA = Path(__file__).parents[1] / "data"
+CITIES, AIRPORTS = "world_cities.shp", "pacific_polar_airports.geojson"
+QUAKES, TOWNS = "usgs_earthquakes_1965_2016.csv", "ne_10m_populated_places_simple.zip"
+FIJI = "abs(lon) > 163 and -35 <= lat <= -8"
+WELLINGTON = "172 <= lon <= 177.5 and -43 <= lat <= -39"
+
+# Each map has a file, a query that picks its rows, k, a column of weights, and the map's options.
+MAPS = {
+    "sixteen-points": ("sixteen_points.csv", None, 4, None, {}),
+    "world-cities": (CITIES, None, 12, "population", {"size_by_weight": True, "territories": "land"}),
+    "world-cities-200": (CITIES, None, 200, None, {}),
+    "pacific-airports": (AIRPORTS, "-59 <= lat <= 66", 8, None, {"hulls": True}),
+    "arctic": (AIRPORTS, "lat >= 66.5", 6, None, {"hulls": True}),
+    "antarctic": (AIRPORTS, "lat <= -60", 3, None, {"spokes": True}),
+    "spain": (CITIES, "country == 'ES' and lat >= 35", 6, None, {"territories": "land"}),
+    "new-zealand": (CITIES, "country == 'NZ'", 3, None, {"spokes": True}),
+    "wellington": (TOWNS, WELLINGTON, 4, None, {"spokes": True}),
+    "fiji": (QUAKES, FIJI, 7, None, {}),
+    "london": ("london_cycle_hire.geojson", None, 8, None, {"territories": "data"}),
+    "soho": ("SohoPeople.shp", None, 5, "Count", {"size_by_weight": True}),
+    "north-carolina": ("nc.shp", None, 6, None, {}),
+}
 
 
-class Gallery:
-    """Each public method returns a clustering and the options for its map."""
-
-    def __init__(self, samples: Path | None) -> None:
-        self._samples = samples
-        self._cities = geopandas.read_file(DATA / "world_cities.shp")
-        self._airports = geopandas.read_file(DATA / "pacific_polar_airports.geojson")
-
-    def _find(self, name: str) -> Path:
-        found = next(self._samples.rglob(name), None) if self._samples else None
-        if found is None:
-            raise FileNotFoundError(name)
-        return found
-
-    def sixteen_points(self):
-        return geo.cluster(DATA / "sixteen_points.csv", 4), {"title": "Sixteen points in four clusters"}
-
-    def world_cities(self):
-        result = geo.cluster(self._cities, 12, weight="population")
-        return result, {
-            "title": "The world's cities in 12 clusters",
-            "size_by_weight": True,
-            "territories": "land",
-        }
-
-    def world_cities_200(self):
-        return geo.cluster(self._cities, 200), {"title": "The world's cities in 200 clusters"}
-
-    def pacific_airports(self):
-        return geo.cluster(self._airports.cx[:, -59:66], 8), {"title": "Pacific airports", "hulls": True}
-
-    def arctic(self):
-        return geo.cluster(self._airports.cx[:, 66.5:], 6), {"title": "Arctic airports", "hulls": True}
-
-    def antarctic(self):
-        return geo.cluster(self._airports.cx[:, :-60], 3), {"title": "Antarctic airfields", "spokes": True}
-
-    def spain(self):
-        cities = self._cities[self._cities.country == "ES"].cx[:, 35:]
-        return geo.cluster(cities, 6), {"title": "Spanish cities", "territories": "land"}
-
-    def new_zealand(self):
-        cities = self._cities[self._cities.country == "NZ"]
-        return geo.cluster(cities, 3), {"title": "New Zealand's cities", "spokes": True}
-
-    def wellington(self):
-        places = geopandas.read_file(self._find("ne_10m_populated_places_simple.zip"))
-        return geo.cluster(places.cx[172:177.5, -43:-39], 4), {
-            "title": "Towns around Wellington",
-            "spokes": True,
-        }
-
-    def fiji(self):
-        quakes = pd.read_csv(self._find("usgs_earthquakes_1965_2016.csv"))
-        near = quakes[(quakes.Longitude.abs() > 163) & quakes.Latitude.between(-35, -8)]
-        return geo.cluster(near, 7), {"title": "Earthquakes around Fiji, 1965–2016"}
-
-    def london(self):
-        result = geo.cluster(self._find("london_cycle_hire.geojson"), 8)
-        return result, {"title": "London's cycle docks", "territories": "data"}
-
-    def soho(self):
-        result = geo.cluster(self._find("SohoPeople.shp"), 5, weight="Count")
-        return result, {"title": "Cholera deaths in Soho, 1854", "size_by_weight": True}
-
-    def north_carolina(self):
-        return geo.cluster(self._find("nc.shp"), 6), {"title": "North Carolina's counties"}
+def picked_rows(file: Path, query: str) -> geopandas.GeoDataFrame:
+    layer = geo.cluster(file, 1).layer.drop(columns="cluster")
+    return layer.assign(lon=layer.geometry.x, lat=layer.geometry.y).query(query)
 
 
 def main() -> None:
-    names = [name for name in vars(Gallery) if not name.startswith("_")]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--samples", type=Path)
+    parser.add_argument("--samples", type=Path, default=DATA)
     parser.add_argument("--format", choices=["png", "svg", "pdf", "html"], default="png")
     parser.add_argument("--dpi", type=float)
-    parser.add_argument("--only", nargs="+", choices=names, default=names, metavar="NAME")
+    parser.add_argument("--only", nargs="+", choices=MAPS, default=MAPS, metavar="NAME")
     arguments = parser.parse_args()
     arguments.output.mkdir(parents=True, exist_ok=True)
-    gallery = Gallery(arguments.samples)
     for name in arguments.only:
-        try:
-            result, options = getattr(gallery, name)()
-        except FileNotFoundError as missing:
-            print(f"Skipped {name}: it needs {missing} under --samples.")
+        source, query, k, weight, options = MAPS[name]
+        if not (files := [*DATA.glob(source), *arguments.samples.rglob(source)]):
+            print(f"Skipped {name}: it needs {source} under --samples.")
             continue
-        path = arguments.output / f"{name.replace('_', '-')}.{arguments.format}"
-        result.save_map(path, dpi=arguments.dpi, **options)
+        result = geo.cluster(picked_rows(files[0], query) if query else files[0], k, weight=weight)
+        title = f"{name.replace('-', ' ').title()}: {k} clusters"
+        path = arguments.output / f"{name}.{arguments.format}"
+        result.save_map(path, dpi=arguments.dpi, title=title, **options)
         print(path)
 
 

@@ -2,7 +2,7 @@
 
 from geocluster.maps.colors import cluster_colors
 from geocluster.maps.files import check_figure_path, check_map_path, map_png, save_figure, save_map
-from geocluster.maps.interactive.document import InteractiveMap, explore
+from geocluster.maps.interactive.page import InteractiveMap, explore
 from geocluster.maps.options import MapOptions
 from geocluster.maps.plots.diagnostics import plot_eigenvalues, plot_history, plot_k_choice, plot_silhouettes
 from geocluster.maps.plots.fit_maps import plot_center_paths, plot_comparison, plot_graph

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -67,7 +66,7 @@ def choose_basemap(content: MapContent, size_pt: float = 500) -> Basemap:
 def _street_map(content: MapContent, size_pt: float) -> Basemap:
     """An extract's features. A view too wide for streets has its main roads over Natural Earth."""
     view = content.view
-    under = Basemap(streets.GROUND) if view.span_deg < LEAST_COAST_SPAN_DEG else _natural_earth(content)
+    under = Basemap(streets.BACKGROUND) if view.span_deg < LEAST_COAST_SPAN_DEG else _natural_earth(content)
     metres_per_pt = view.span_deg * METRES_PER_DEGREE / size_pt
     layers = [
         BasemapLayer(
@@ -86,11 +85,7 @@ def _street_map(content: MapContent, size_pt: float) -> Basemap:
 
 
 def _natural_earth(content: MapContent) -> Basemap:
-    return _projected_earth(content.view, _NEUTRAL_SEA if is_set(content.options.territories) else SEA)
-
-
-@lru_cache(maxsize=4)  # An analyst draws one view many times over, to try options and formats.
-def _projected_earth(view: View, sea: str) -> Basemap:
+    view, sea = content.view, _NEUTRAL_SEA if is_set(content.options.territories) else SEA
     detail = view.detail
     land, lakes = natural_earth("land", detail), natural_earth("lakes", detail)
     land, lakes = (polygons[shapely.intersects(view.window, polygons)] for polygons in (land, lakes))
@@ -139,11 +134,11 @@ def place_towns(
     xy = view.to_xy(lonlat[near])
     shown = view.holds(xy)
     names, xy, at = attribute("towns", "names")[near[shown]], xy[shown], to_points(xy[shown])
-    data = to_points(content.anchors[np.isfinite(content.anchors[:, 0])])
+    data = to_points(content.sample[0])
     # A reader looks for the towns among the data, so those elsewhere must be far better known.
     is_far = KDTree(data).query(at, distance_upper_bound=_NEAR_DATA_PT)[0] > _NEAR_DATA_PT
     ranks = np.arange(1, len(at) + 1) * np.where(is_far, 6, 1)
-    # The town that a cluster is named after shows where that town really is, unless a site there says so.
+    # A town that a cluster is named after comes first, unless a site beside it already bears that name.
     scene = content.scene
     is_namesake = _are_namesakes(content, names, xy) & ~is_far
     order = np.argsort(np.where(is_namesake, ranks / 30, ranks), kind="stable")

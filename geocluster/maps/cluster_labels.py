@@ -12,7 +12,6 @@ from geocluster.maps.content import MapContent
 from geocluster.maps.labels import LabelPlacer
 from geocluster.maps.options import is_set
 from geocluster.maps.text import text_size_pt
-from geocluster.sphere.curves import runs
 from geocluster.sphere.parts import Geometries
 
 TAG_PADDING_EM = 0.25
@@ -71,16 +70,16 @@ def place_cluster_labels(
     others = [int(each) for each in np.setdiff1d(scene.centered, scene.centered[beside]) if scene.name(each)]
     if not others:
         return labels
-    ground = _Ground(content, placer.frame, to_points, centers_pt[scene.is_marked & in_view])
-    areas = np.bincount(ground.owner.ravel() + 1, minlength=len(scene.centers) + 1)[1:]
+    grid = _LabelGrid(content, placer.frame, to_points, centers_pt[scene.is_marked & in_view])
+    areas = np.bincount(grid.owner.ravel() + 1, minlength=len(scene.centers) + 1)[1:]
     # Small clusters have the least choice. Where not all names can fit, the heaviest clusters come first.
     for cluster in sorted(others, key=areas.__getitem__) if len(others) < 25 else others[:_MOST_LABELLED]:
-        if areas[cluster] and (label := ground.place(cluster, box_pt(cluster), placer, margin_pt)):
+        if areas[cluster] and (label := grid.place(cluster, box_pt(cluster), placer, margin_pt)):
             labels.append(label)
     return labels
 
 
-class _Ground:
+class _LabelGrid:
     """A grid over the map, in which each cell belongs to the cluster that is drawn there, or to -1."""
 
     def __init__(
@@ -111,11 +110,12 @@ class _Ground:
         if not is_painted and len(cells):
             self._spread()
         self.is_outside = ~shapely.contains_xy(frame, *np.moveaxis(self.middles_pt, -1, 0))
-        self.near_marks, self.ink = np.zeros((2, *shape))  # Each cluster's markers are one unit of ink.
+        # `ink` is the share of a cluster's markers in each cell, which a label there would hide.
+        self.near_marks, self.ink = np.zeros((2, *shape))
         if len(content.point_rows):
             weights = content.scene.weights if content.options.size_by_weight else None
             ink = np.ones(len(rows)) if weights is None else np.nan_to_num(weights[rows]) + 1e-300
-            is_few = content.scene.sizes[labels] <= _FEW_ROWS  # Each of a few rows is too much to hide.
+            is_few = content.scene.sizes[labels] <= _FEW_ROWS  # In a tiny cluster, every row counts in full.
             np.add.at(self.ink, tuple(cells.T), np.where(is_few, 1, ink / np.bincount(labels, ink)[labels]))
         self._row_cells, self._row_labels = cells, labels
         self.near_marks[tuple(self._cells(marks_pt)[0].T)] = 1
@@ -128,19 +128,12 @@ class _Ground:
 
     def _paint(self, polygons: Geometries, cluster: Ints) -> None:
         """Give each polygon the cells whose middles it holds."""
-        drawn = np.flatnonzero(shapely.area(polygons) > 0)
-        corners = self._to_points(shapely.bounds(polygons[drawn]).reshape(-1, 2))
-        steps = np.ceil((corners - self._low) / self.cell_pt - 0.5).clip(0, self.owner.shape).astype(int)
-        first, spans = steps[::2], (steps[1::2] - steps[::2]).clip(0)
-        counts = spans.prod(axis=1)
-        which, nth = runs(counts)
-        cells = first[which] + np.column_stack(np.divmod(nth, spans[which, 1]))
-        shapely.prepare(polygons[drawn[counts > 8]])
-        held = shapely.contains_xy(polygons[drawn[which]], *self.middles_xy[tuple(cells.T)].T)
-        self.owner[tuple(cells[held].T)] = cluster[drawn[which[held]]]
+        middles = shapely.STRtree(shapely.points(self.middles_xy.reshape(-1, 2)))
+        polygon, cell = middles.query(polygons, "intersects")
+        self.owner.flat[cell] = cluster[polygon]
 
     def _spread(self) -> None:
-        """Close the gaps between points, but not the open ground around them."""
+        """Close the gaps between points, but not the empty space around them."""
         taken = self.owner >= 0
         gaps, nearest = scipy.ndimage.distance_transform_edt(~taken, return_indices=True)
         reach = np.clip(0.5 * np.sqrt(taken.size / taken.sum()), 2, 8)

@@ -155,7 +155,7 @@ def _permute(links: Floats) -> Ints:
 
 
 def _reuse(links: sparse.csr_array) -> Ints:
-    """Give each cluster, the most crowded first, the colour least like its neighbours'."""
+    """Greedy colouring (Welsh and Powell): each cluster takes the colour least like its neighbours'."""
     choice = np.full(links.shape[0], -1)
     uses = np.zeros(len(PALETTE))
     for cluster in np.tile(np.argsort(-np.diff(links.indptr), kind="stable"), 2):

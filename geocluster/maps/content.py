@@ -1,5 +1,6 @@
 """All that one map shows, in projected units, ready for matplotlib or the browser."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,9 +26,10 @@ from geocluster.maps.framing import (
 from geocluster.maps.options import MapOptions, is_set
 from geocluster.maps.scene import NETWORK, Scene
 from geocluster.maps.style import marker_diameter_pt
+from geocluster.maps.tiles import read_tiles
 from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View
 from geocluster.notices import notice
-from geocluster.shapes.clipping import CLIP_NAMES, clip_polygons, layer_in_degrees, reaching
+from geocluster.shapes.clipping import CLIP_NAMES, clip_polygons, land_with_rows, layer_in_degrees
 from geocluster.shapes.hull import outline_places
 from geocluster.shapes.natural_earth import natural_earth
 from geocluster.sphere.curves import geodesics
@@ -38,8 +40,9 @@ from geocluster.sphere.seams import cut_at_seams, split_lines, true_edges
 MOST_LINKS = 20_000
 
 _SAMPLED_ROWS, _LEAST_SAMPLED = 20_000, 20
-_N_AROUND = 3
+_N_AROUND = 3  # A centre lies in another cluster if none of this many nearest rows is its own.
 _INSET_LAT = 84.0
+_PLANAR_ASPECT = 1.3
 _POLAR_RADIUS_DEG = 27.0
 
 
@@ -54,7 +57,10 @@ class Areas:
 
 @dataclass(eq=False)
 class MapContent:
-    """A scene with its options applied. `framed_axes` are the user's own, if they have set an extent."""
+    """A scene with its options applied.
+
+    `framed_axes` are the user's own, if they have set an extent. The view must also hold any `extra_places`.
+    """
 
     scene: Scene
     options: MapOptions
@@ -81,7 +87,7 @@ class MapContent:
         places.append(outline_places(self._shapes_deg)[0])
         places += [more for more in (self.extra_places, scene.rejected) if more is not None]
         data = np.vstack(places)
-        if (data[-1] == data[0]).all() and (data == data[0]).all():
+        if (data == data[0]).all():
             return data  # A lone place is shown in its region, not filled by its own small hull.
         if is_set(self.options.hulls):
             data = np.vstack([data, shapely.get_coordinates(true_edges(self._hulls_deg[0]))])
@@ -98,8 +104,18 @@ class MapContent:
         return cluster_colors(self.scene, self.options.colors)
 
     def to_xy(self, places: Floats) -> Floats:
-        """Where places are drawn."""
-        return places if self.scene.planar else self.view.to_xy(places)
+        """Where places are drawn. Those outside the option `extent` are NaN, so that no file holds them."""
+        xy = places if self.scene.planar else self.view.to_xy(places)
+        if self.options.extent is not None:
+            xy[~self.view.holds(xy)] = np.nan
+        return xy
+
+    def _project(self, geometries: Geometries) -> Geometries:
+        """The geometries as they are drawn. Those outside the option `extent` are None."""
+        projected = self.view.project(geometries)
+        if self.options.extent is not None:
+            projected[~shapely.intersects(self.view.outline, projected)] = None
+        return projected
 
     @cached_property
     def shape_rows(self) -> Ints:
@@ -133,13 +149,8 @@ class MapContent:
         return self.to_xy(self.scene.centers[self.scene.centered])
 
     @cached_property
-    def anchors(self) -> Floats:
-        """Where an even sample of the rows is."""
-        return self.to_xy(self.scene.coordinates[self.scene.located[:: 1 + len(self.scene.located) // 5_000]])
-
-    @cached_property
     def sample(self) -> tuple[Floats, Ints]:
-        """Where some rows of every cluster are, and which rows they are."""
+        """Where a stratified sample of the clusters' rows is drawn, and which rows those are."""
         scene, rows = self.scene, self.scene.clustered
         if len(rows) > _SAMPLED_ROWS:
             # A small cluster is kept whole, and a large one is thinned to its share.
@@ -163,6 +174,15 @@ class MapContent:
             stray[center] = areas.cluster[polygon] != own[center]
         return stray & ~self.scene.is_at_place
 
+    def is_tinted(self, to_points: Callable[[Floats], Floats], cross_pt: float) -> Bools:
+        """Which `centers` take their cluster's colour: those that lie in another, or hide their own."""
+        (xy, rows), scene = self.sample, self.scene
+        centers, reach_pt = np.full_like(scene.centers, np.nan), np.full(len(scene.centers), np.nan)
+        centers[scene.centered], labels = self.centers, scene.labels[rows]
+        if not len(self.shape_rows):
+            np.fmax.at(reach_pt, labels, np.hypot(*(to_points(xy) - to_points(centers[labels])).T))
+        return self.is_stray | (reach_pt[scene.centered] < cross_pt / 2)
+
     def diameters_pt(self, weights: Floats) -> Floats:
         """Marker sizes with areas in proportion to the weights, but for the least, which stay visible."""
         heaviest, largest_pt, least_pt = self._weight_scale
@@ -174,7 +194,7 @@ class MapContent:
         assert self.scene.weights is not None
         shown = np.nan_to_num(self.scene.weights[self.point_rows])
         usual_pt = marker_diameter_pt(len(shown))
-        # The heaviest is as large as it can be without the markers together using far more ink than usual.
+        # The markers' total area is kept near that of an unweighted map, so that they don't bury it.
         largest_pt = min(22.0, 1.5 * usual_pt * np.sqrt(shown.max() / shown.mean())) if shown.any() else 0.0
         return shown.max() or 1, largest_pt, min(1.5, usual_pt / 2)
 
@@ -196,7 +216,7 @@ class MapContent:
     def line_shapes(self) -> tuple[Geometries, Ints]:
         """The lines of a line layer, and the row of each."""
         lines, owner = single_parts(self._shapes_deg, 1, copy=False)
-        return self.view.project(lines), self.shape_rows[owner]
+        return self._project(lines), self.shape_rows[owner]
 
     @cached_property
     def _hulls_deg(self) -> tuple[Geometries, Ints]:
@@ -212,7 +232,9 @@ class MapContent:
     def _territories_deg(self) -> tuple[Geometries, Ints]:
         scene, wanted = self.scene, self.options.territories
         if wanted is True or self._clip in CLIP_NAMES:
-            clip = self._clip if self._clip in ("data", "countries") else self.view.clip_region
+            clip: Any = self._clip
+            if clip not in ("data", "countries"):  # Those two set the view. Otherwise the view sets the clip.
+                clip = None if self.view.kind == "world" else self.view.window
             lon, lat = scene.coordinates.T
             wanted = shapes.cluster_territories(
                 lon, lat, scene.labels, geod=scene.geod, centers=scene.centers, shapes=scene.shapes, clip=clip
@@ -221,7 +243,7 @@ class MapContent:
                 # The basemap's own land is used, so that the two coasts agree.
                 land = natural_earth("land", self.view.detail)
                 if self.view.detail == "fine":
-                    land = reaching(land, scene.coordinates[scene.clustered], scene.geod)
+                    land = land_with_rows(land, scene.coordinates[scene.clustered], scene.geod)
                 return clip_polygons(wanted.geometry.to_numpy(), land), wanted["cluster"].to_numpy()
         return self._read_table(wanted, "territories", "True, 'land', 'data', 'countries'")
 
@@ -246,7 +268,9 @@ class MapContent:
         return lines if self.scene.planar else self.view.project(cut_at_seams(shapely.force_2d(lines)))
 
     def credits(self, basemap_credit: str) -> list[str]:
-        """The sources of the basemap and of the network. One that supplies both is named once."""
+        """The sources of the tiles, the basemap and the network. One that supplies several is named once."""
+        tiles_credit = read_tiles(self.options.tiles).credit if is_set(self.options.tiles) else ""
+        basemap_credit = ", ".join(dict.fromkeys(filter(None, [tiles_credit, basemap_credit])))
         network_credit = None if self.scene.network is None else self.scene.network_credit
         credits = [f"Basemap: {basemap_credit}"] if basemap_credit else []
         if network_credit and network_credit not in basemap_credit:
@@ -274,16 +298,13 @@ class MapContent:
 
     def _areas(self, polygons: Geometries, cluster: Ints) -> Areas:
         polygons, owner = single_parts(polygons, 2, copy=False)
-        fills = self.view.project(polygons)
-        # An outline is projected by itself only where the view, 180° or a pole cuts its polygon.
-        at_seam = (np.abs(shapely.bounds(polygons)) >= [180, 90, 180, 90]).any(axis=1)
-        is_cut = (
-            at_seam
-            | ~self.view.covers(polygons)
-            | (shapely.get_type_id(fills) != shapely.GeometryType.POLYGON)
-        )
+        fills = self._project(polygons)
+        # Where the view, 180° or a pole cuts a polygon, the cut is no border, and must not be outlined.
+        is_cut = (np.abs(shapely.bounds(polygons)) >= [180, 90, 180, 90]).any(axis=1)
+        is_cut |= ~shapely.covers(self.view.window, polygons)
+        is_cut |= shapely.get_type_id(fills) != shapely.GeometryType.POLYGON
         edges = shapely.boundary(fills)
-        edges[is_cut] = self.view.project(true_edges(polygons[is_cut]))
+        edges[is_cut] = self._project(true_edges(polygons[is_cut]))
         return Areas(fills, edges, cluster[owner].clip(-1))
 
     def spokes(self) -> tuple[Geometries, Ints]:
@@ -304,7 +325,7 @@ class MapContent:
         lonlat, pair = geodesics(starts[pairs], ends[pairs], self.scene.geod, self.view.span_deg / 3_000)
         lonlat[:, 0] = wrap_longitudes(lonlat[:, 0])
         lines, pair = split_lines(lonlat, pair)
-        return self.view.project(lines), pairs[pair]
+        return self._project(lines), pairs[pair]
 
     @cached_property
     def insets(self) -> list["MapContent"]:
@@ -319,6 +340,17 @@ class MapContent:
         polar = replace(self, fixed_view=polar_view(side, _POLAR_RADIUS_DEG))
         polar.colors = self.colors
         return polar
+
+    @property
+    def aspect(self) -> float:
+        """The map's width over its height."""
+        return _PLANAR_ASPECT if self.scene.planar else float(np.divide(*self.view.extent))
+
+    @property
+    def is_stretched(self) -> bool:
+        """Whether planar data is so long and thin that, with equal scales on its axes, it would be a line."""
+        spread = np.ptp(self.points, axis=0) if self.scene.planar else np.ones(2)
+        return bool(spread.max() > 10 * spread.min())
 
     @property
     def is_round(self) -> bool:

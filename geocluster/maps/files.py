@@ -12,11 +12,10 @@ from matplotlib.figure import Figure
 from geocluster.errors import InputError, option
 from geocluster.keywords import Drawing
 from geocluster.maps.figures import figure_bytes, offscreen_figure
-from geocluster.maps.interactive.document import explore
+from geocluster.maps.interactive.page import explore
 from geocluster.maps.scene import Scene
 from geocluster.maps.static.composition import Size, compose, new_axes, prepare
-from geocluster.memory import collector_paused
-from geocluster.staging import staged
+from geocluster.staging import check_target, staged
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 MAP_SUFFIXES = (*FIGURE_SUFFIXES, ".html")
@@ -45,15 +44,11 @@ def _check_path(given: str | PathLike[str], suffixes: tuple[str, ...], noun: str
         raise InputError(
             f"Can't write a {noun} to {path}: its name must end in one of {', '.join(suffixes)}."
         )
-    if not path.parent.is_dir():
-        raise InputError(f"Can't write a {noun} to {path}: there is no folder {path.parent}.")
-    if path.is_dir():
-        raise InputError(f"Can't write a {noun} to {path}: that is a folder.")
+    check_target(path)
     return path
 
 
 @rc_context(_UNHINTED)
-@collector_paused()
 def save_map(
     scene: Scene,
     path: str | PathLike[str],
@@ -71,11 +66,10 @@ def save_map(
         explore(scene, **options).save(path)
     else:
         dpi = _read_dpi(dpi, path)
-        save_figure(_map_figure(scene, size, options, dpi if _is_png(path) else _NOTEBOOK_DPI), path, dpi=dpi)
+        save_figure(_map_figure(scene, size, options, dpi), path, dpi=dpi)
 
 
 @rc_context(_UNHINTED)
-@collector_paused()
 def map_png(scene: Scene, **options: Unpack[Drawing]) -> bytes:
     """The map as a PNG image of a size that suits a notebook."""
     return figure_bytes(_map_figure(scene, None, options, _NOTEBOOK_DPI), "png", dpi=_NOTEBOOK_DPI)
@@ -91,13 +85,9 @@ def save_figure(figure: Figure | Axes, path: str | PathLike[str], *, dpi: float 
         draft.write_bytes(contents)
 
 
-def _is_png(path: Path) -> bool:
-    return path.suffix.lower() == ".png"
-
-
 def _read_dpi(dpi: float | None, path: Path) -> float:
     if dpi is None:
-        return _PNG_DPI if _is_png(path) else _VECTOR_DPI
+        return _PNG_DPI if path.suffix.lower() == ".png" else _VECTOR_DPI
     if not isinstance(dpi, int | float) or not dpi >= 10:
         raise InputError(f"{option('dpi')} must be a number of dots per inch, from 10 up; got {dpi!r}.")
     return dpi

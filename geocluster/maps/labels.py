@@ -4,7 +4,6 @@ import numpy as np
 import shapely
 
 from geocluster.arrays import Bools, Floats
-from geocluster.maps.text import text_size_pt  # noqa: F401
 
 _FRAME_MARGIN_PT = 2
 _BATCH = 100

@@ -11,26 +11,7 @@ from geocluster.maps.scene import Scene
 
 @dataclass(frozen=True)
 class MapOptions:
-    """How to draw a scene.
-
-    Attributes:
-        projection: None to choose from the data; "world", "pacific", "arctic", "antarctic" or "local";
-            a cartopy projection or its name; or a CRS such as "EPSG:27700".
-        title: replaces the scene's title; "" leaves it out.
-        legend: whether to draw the legend.
-        hulls: True for convex hulls, "concave", or a GeoDataFrame of polygons with a `cluster` column.
-        territories: True, "land", "data", "countries", or a GeoDataFrame with a `cluster` column.
-        spokes: whether to join points to their centres by geodesics.
-        size_by_weight: whether a marker's area follows its row's weight.
-        basemap: True for Natural Earth, False for nothing, the user's own GeoDataFrame, or `Streets`.
-        tiles: True for OpenStreetMap, a URL with {z}, {x} and {y}, or an xyzservices provider.
-        tooltip: a column's name, or a list of them, to add to an interactive map's tooltips.
-        colors: a colour for each cluster; a dict from names or numbers to colours; or a colormap.
-        extent: what to show: (west, south, east, north) in degrees, a layer, or a country's name.
-        subtitle: a line under the title.
-        credit: a line under the map, such as the data's source.
-        places: whether to label towns, or how many. By default they are on regional maps.
-    """
+    """How to draw a scene. docs/maps.md has the values of each option. Layers are given as GeoDataFrames."""
 
     projection: Any = None
     title: str | None = None

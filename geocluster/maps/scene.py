@@ -131,6 +131,11 @@ class Scene:
         return np.bincount(self.labels[self.clustered], minlength=len(self.centers))
 
     @property
+    def present(self) -> Ints:
+        """The clusters that have a located row or a centre."""
+        return np.flatnonzero(self.sizes + np.isfinite(self.centers[:, 0]))
+
+    @property
     def n_noise(self) -> int:
         """How many located rows are in no cluster."""
         return len(self.located) - int(self.sizes.sum())
@@ -159,8 +164,7 @@ class Scene:
 
     def legend_title(self, *, listed: bool = True) -> str:
         """The legend's heading: what is listed and what its totals measure, or else how many there are."""
-        n_clusters = np.count_nonzero(self.sizes + np.isfinite(self.centers[:, 0]))
-        if not n_clusters:
+        if not (n_clusters := len(self.present)):
             return f"No {plural(self.noun)}"
         if listed:
             return f"{self.noun.capitalize()} ({self.row_noun if self.weights is None else self.weight_name})"

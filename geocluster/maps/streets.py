@@ -12,13 +12,13 @@ from geocluster.sphere.curves import METRES_PER_DEGREE
 from geocluster.sphere.parts import Geometries
 
 CREDIT = "© OpenStreetMap contributors"
-GROUND = "#f2f0ea"
+BACKGROUND = "#f2f0ea"
 
 _WATER = "#cddfea"
 
 
 class Theme(NamedTuple):
-    """A kind of feature. A line is drawn `width_m` wide on the ground, within the limits `widths_pt`."""
+    """A kind of feature. A line is drawn `width_m` wide to scale, within the limits `widths_pt`."""
 
     name: str
     widest_km: float  # A wider view leaves the theme out.
@@ -50,7 +50,7 @@ THEMES = (
 
 @dataclass(eq=False)
 class Streets:
-    """A value for the option `basemap`, which is read only as far as the views need.
+    """A value for the option `basemap`: an extract, of which only the part in view is read.
 
     `read(region, names)` gives the lines or polygons of each named theme in a region, in EPSG:4326.
     """

@@ -44,9 +44,3 @@ def center_size_pt(n_centers: int) -> float:
 def rejected_size_pt(n_sites: int) -> float:
     """The size of the symbol for a site that wasn't chosen."""
     return float(np.clip(9 * n_sites**-0.22, 1.5, 5.0))
-
-
-def as_typed(text):  # type: ignore[no-untyped-def]
-    from geocluster.maps.text import as_typed
-
-    return as_typed(text)

@@ -1,4 +1,4 @@
-"""A projection and the part of it on show, and the way from degrees into it."""
+"""A map's projection and frame, which take places and shapes from degrees into projected units."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,12 +16,12 @@ from geocluster.sphere.curves import geod_inverse
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.sphere.parts import Geometries, simple_lines
 from geocluster.sphere.seams import GLOBE, cut_at_seams
-from geocluster.threads import chunks, map_threads
 
 # Natural Earth's finest coast is off by a kilometre or two, which shows in any view smaller than this.
 LEAST_COAST_SPAN_DEG = 0.8
 
 _SEAM_GAP_DEG = 1e-7
+_FAR = 1e30  # This marks a vertex that the projection can't show, since GEOS refuses NaN.
 _WORST_SCALE_ERROR = 0.05
 
 
@@ -46,8 +46,7 @@ class View:
 
     def to_xy(self, lonlat: Floats) -> Floats:
         """Project rows of (lon, lat). A place that the projection can't show is NaN."""
-        pieces = map_threads(lambda rows: self._transform(lonlat[rows]), chunks(len(lonlat), 200_000))
-        xy = np.vstack(pieces) if pieces else np.empty((0, 2))
+        xy = self._transform(lonlat)
         xy[~np.isfinite(xy)] = np.nan
         return xy
 
@@ -88,7 +87,7 @@ class View:
 
     def _reaches_edge(self) -> bool:
         domain = self.projection.domain
-        # A small part of Equal Earth is bounded by its rim even where that is the edge of the world.
+        # On a small part of Equal Earth, the frame gives true bounds even along the edge of the world.
         if isinstance(self.projection, ccrs.EqualEarth) and self.outline.area < domain.area / 4:
             return False
         return self.kind == "custom" and not shapely.contains_properly(domain, self.outline)
@@ -132,40 +131,28 @@ class View:
         shapely.prepare(window)
         return window
 
-    @property
-    def clip_region(self) -> shapely.Geometry | None:
-        """The region that is worth computing polygons for; None for the whole globe."""
-        return None if self.kind == "world" else self.window
-
     def project(self, geometries: Geometries) -> Geometries:
         """Cut valid EPSG:4326 geometries to the window and project them. Those out of view become None."""
-        geometries, crossing = geometries.copy(), np.flatnonzero(~self.covers(geometries))
+        geometries, crossing = geometries.copy(), np.flatnonzero(~shapely.covers(self.window, geometries))
         geometries[crossing[~shapely.intersects(self.window, geometries[crossing])]] = None
         geometries[crossing] = shapely.intersection(geometries[crossing], self.window)
         step_deg = min(1.0, self.span_deg / 40) if self.bounds_deg[2] - self.bounds_deg[0] < 90 else 1.0
-        # A ring goes there and back, so no edge of it is over half its length.
+        # Only a shape this long can have an edge longer than a step. A ring's are at most half its length.
         long = shapely.length(geometries) > step_deg * shapely.get_dimensions(geometries)
         geometries[long] = shapely.segmentize(geometries[long], step_deg)
         geometries = shapely.orient_polygons(geometries)
-        projected = shapely.transform(geometries, self._to_xy_or_far)
+        projected = shapely.transform(geometries, lambda lonlat: np.nan_to_num(self.to_xy(lonlat), nan=_FAR))
         if self.kind == "custom":
             for index in self._torn(projected):
                 projected[index] = self._project_in_pieces(geometries[index])
         return projected
-
-    def covers(self, geometries: Geometries) -> Bools:
-        """Which EPSG:4326 geometries lie wholly in the window."""
-        return shapely.covers(self.window, geometries)
-
-    def _to_xy_or_far(self, lonlat: Floats) -> Floats:
-        return np.nan_to_num(self.to_xy(lonlat), nan=1e30)
 
     def _torn(self, projected: Geometries) -> Ints:
         """The geometries that leave the projection's domain, or jump across one of its cuts."""
         pieces, owner = simple_lines(projected)
         xy, piece = shapely.get_coordinates(pieces, return_index=True)
         jumps = (np.hypot(*np.diff(xy, axis=0).T) > self.extent.max() / 25) & (np.diff(piece) == 0)
-        return np.unique(owner[np.concatenate([piece[1:][jumps], piece[xy[:, 0] == 1e30]])])
+        return np.unique(owner[np.concatenate([piece[1:][jumps], piece[xy[:, 0] == _FAR]])])
 
     def _project_in_pieces(self, geometry: shapely.Geometry) -> shapely.Geometry:
         """Project with cartopy, which knows each projection's cuts but may turn a polygon inside out."""
@@ -175,16 +162,11 @@ class View:
                 piece = self.projection.project_geometry(part, ccrs.PlateCarree())
             if isinstance(part, shapely.Polygon) and not piece.is_empty:
                 piece = shapely.make_valid(piece, method="structure")
-                lonlat, xy = self._probes
+                lonlat = self.to_lonlat(xy := self.grid(15))
                 if (shapely.contains_xy(piece, *xy.T) != shapely.contains_xy(part, *lonlat.T)).mean() > 0.5:
                     piece = self.projection.domain.difference(piece)
             pieces.extend(shapely.get_parts(piece))
         return shapely.orient_polygons(shapely.GeometryCollection(pieces))
-
-    @cached_property
-    def _probes(self) -> tuple[Floats, Floats]:
-        xy = self.grid(15)
-        return self.to_lonlat(xy), xy
 
     def grid(self, n_across: int) -> Floats:
         """Rows of (x, y) spread evenly over the view."""

@@ -28,8 +28,6 @@ _SURROUNDINGS_SHARE = 0.05
 _LEAST_SURROUNDINGS_M = 50.0
 _COAST_ERROR_M = 5_000.0
 _ISLET_M = 500.0
-_MANY_VERTICES = 5_000
-_CROP_MARGIN_DEG = 0.123_456  # No vertex of the bundled land is likely to lie on the crop's edge.
 
 
 def layer_in_degrees(layer: Any, keyword: str) -> Geometries:
@@ -51,12 +49,12 @@ def layer_in_degrees(layer: Any, keyword: str) -> Geometries:
         geometries = None
     if geometries is None or has_nan(geometries).any():
         raise InputError(f"The layer for {option(keyword)} has coordinates off the globe. Set its true CRS.")
-    # What is cut from a wide box is no box, so its long edges would be read the short way round.
+    # Long edges are divided now. Once a wide box is clipped, they would be read the short way round.
     return repaired(with_edges_up_to(geometries, 90))
 
 
 def _within_poles(shapes: Geometries, crs: CRS | None) -> Geometries:
-    """Background layers that were traced from rasters often overshoot a pole a little."""
+    """The shapes, with latitudes just past a pole moved onto it. Layers traced from rasters have those."""
     if crs is not None and not crs.is_geographic:
         return shapes
     xy = shapely.get_coordinates(shapes)
@@ -81,14 +79,14 @@ def read_clip(
         return shapely.get_parts(polygonal(shapely.union_all(geometries)))
     data, rows = (places[np.isfinite(places[:, 0])] for places in (data, rows))
     if clip.lower() == "land":
-        return reaching(natural_earth("land"), rows, geod)
+        return land_with_rows(natural_earth("land"), rows, geod)
     if clip.lower() == "countries":
         if areas is None:
             countries = countries_holding(rows if len(rows) else data, geod)
         else:
             countries = countries_meeting(areas)
-        return reaching(
-            single_parts(np.array([shapely.disjoint_subset_union_all(countries)]), 2)[0], rows, geod
+        return land_with_rows(
+            shapely.get_parts(polygonal(shapely.disjoint_subset_union_all(countries))), rows, geod
         )
     if clip.lower() != "data":
         raise InputError(
@@ -101,12 +99,12 @@ def read_clip(
     )
 
 
-def reaching(land: Geometries, rows: Floats, geod: Geod) -> Geometries:
-    """The land, and a disc around each row that its coarse coast leaves out. One near the coast joins it."""
+def land_with_rows(land: Geometries, rows: Floats, geod: Geod) -> Geometries:
+    """The land, with a disc added for each row that its coast leaves at sea. A near disc joins the coast."""
     rows = rows[holding(rows, land) < 0]
     if not len(rows):
         return land
-    # One disc holds all the rows in a cube of half its least radius.
+    # Rows are thinned to one in each cell of a 3D grid, which is small enough for one disc to cover.
     cubes = np.floor(to_vectors(*rows.T) * geod.a / (_ISLET_M / 2)).astype(np.int64) @ [2**40, 2**20, 1]
     rows = rows[np.unique(cubes, return_index=True)[1]]
     gap_m = np.nan_to_num(nearest_edges(rows, land, geod, _COAST_ERROR_M)[1], posinf=0)
@@ -119,36 +117,24 @@ def reaching(land: Geometries, rows: Floats, geod: Geod) -> Geometries:
     return np.append(land[~touched], shapely.get_parts(joined))
 
 
-def clip_polygons(polygons: Geometries, mask: Geometries) -> Geometries:
-    """The part of each polygon that lies in the mask."""
+def clip_polygons(polygons: Geometries, mask: Geometries | None) -> Geometries:
+    """The part of each polygon that lies in the mask, if there is one."""
+    if mask is None:
+        return polygons
     parts, owner = single_parts(polygons, 2)
     part, piece = shapely.STRtree(mask).query(parts)
     parts, pieces = parts[part], mask[piece]
     shapely.prepare(parts)
     shapely.prepare(mask)
     is_large = shapely.get_num_coordinates(pieces) > shapely.get_num_coordinates(parts)
-    # The geometry with more vertices goes first, since that one's index is used.
+    # GEOS uses the prepared index of the first argument, so the one with more vertices goes there.
     meet = shapely.intersects(np.where(is_large, pieces, parts), np.where(is_large, parts, pieces))
     parts, pieces, owner = parts[meet], pieces[meet], owner[part[meet]]
     covered, within = shapely.covers(parts, pieces), shapely.covers(pieces, parts)
     pieces[within] = parts[within]
-
-    def overlay(index: int) -> None:
-        pieces[index] = shapely.intersection(_cropped(pieces[index], parts[index]), parts[index])
-
-    map_threads(overlay, np.flatnonzero(~covered & ~within).tolist())
+    crossing = np.flatnonzero(~covered & ~within).tolist()
+    pieces[crossing] = map_threads(lambda at: shapely.intersection(pieces[at], parts[at]), crossing)
     pieces, piece = single_parts(pieces, 2)
     groups = np.split(pieces, np.searchsorted(owner[piece], np.arange(1, len(polygons))))
     clipped = [polygonal(shapely.multipolygons(group)) for group in groups[: len(polygons)]]
     return repaired(np.array(clipped, dtype=object))  # Simplified islands can touch or overlap.
-
-
-def _cropped(coast: shapely.Geometry, polygon: shapely.Geometry) -> shapely.Geometry:
-    """The part of a continent around a polygon. Cropping is far quicker than an overlay, but can fail."""
-    if shapely.get_num_coordinates(coast) < _MANY_VERTICES:
-        return coast
-    try:
-        cropped = shapely.clip_by_rect(coast, *(polygon.bounds + np.array([-1, -1, 1, 1]) * _CROP_MARGIN_DEG))
-    except shapely.errors.GEOSException:
-        return coast
-    return cropped if cropped.is_valid else coast

@@ -14,10 +14,10 @@ from geocluster.threads import CHUNK_ROWS, chunks
 
 # Between points further apart than twice this, the shortest way swings round to pass near a pole.
 _WIDEST_RADIUS_DEG = 89.5
-_LEAST_HEIGHT = 0.3  # The mean serves as a centre for points that are within 72° of it.
+_LEAST_HEIGHT = 0.3  # This is cos 72°. Points that close to their mean can be projected about it.
 _SAME_PLACE_RAD = 1e-11
 _FEWEST_TO_THIN = 16
-_MOST_SIDES = 64  # Each point is tested against each side of a polygon within the hull.
+_MOST_SIDES = 64  # The inner polygon that thins the points has about this many sides at most.
 
 
 def hull_corners(lonlat: Floats, owner: Ints, geod: Geod) -> Ints:
@@ -31,9 +31,9 @@ def hull_corners(lonlat: Floats, owner: Ints, geod: Geod) -> Ints:
         return rows
     rounded = np.round(places / _SAME_PLACE_RAD)
     order = np.lexsort((rounded, owner[rows]))
-    order = order[_opens(rounded[order]) | _opens(owner[rows[order]])]
+    order = order[_is_first(rounded[order]) | _is_first(owner[rows[order]])]
     rows, places = rows[order], places[order]
-    hull = _opens(owner[rows]).cumsum() - 1
+    hull = _is_first(owner[rows]).cumsum() - 1
     places = _along_diameters(places, hull)
     onward = np.lexsort((places.real, hull))
     # Each hull has a lower chain and then an upper one, which runs back to where the lower began.
@@ -43,16 +43,16 @@ def hull_corners(lonlat: Floats, owner: Ints, geod: Geod) -> Ints:
     heights = np.where(chain % 2, -1, 1) * places.imag[points]
     kept = _left_turns(lonlat[rows[points]], heights, chain, geod)
     is_lone = (np.bincount(hull) == 1)[chain[kept] // 2] & (chain[kept] % 2 == 0)
-    return rows[points[kept[~_closes(chain[kept]) | is_lone]]]
+    return rows[points[kept[~_is_last(chain[kept]) | is_lone]]]
 
 
-def _opens(keys: Ints | Complexes) -> Bools:
+def _is_first(keys: Ints | Complexes) -> Bools:
     """Which of the sorted keys are the first of their value."""
     return np.concatenate([[True], keys[1:] != keys[:-1]])
 
 
-def _closes(keys: Ints) -> Bools:
-    return _opens(keys[::-1])[::-1]
+def _is_last(keys: Ints) -> Bools:
+    return _is_first(keys[::-1])[::-1]
 
 
 def _gnomonic_rims(vectors: Floats, owner: Ints, geod: Geod) -> tuple[Ints, Complexes]:
@@ -81,7 +81,10 @@ def _gnomonic_rims(vectors: Floats, owner: Ints, geod: Geod) -> tuple[Ints, Comp
 
 
 def _near_rim(plane: Floats, geod: Geod) -> Bools:
-    """Leave out the points that are deeper inside than a geodesic can stray from a great circle."""
+    """Which points may be corners: Akl and Toussaint's heuristic, with a margin.
+
+    A point is dropped only if it is deeper inside than a geodesic can stray from a great circle.
+    """
     ring = shapely.get_coordinates(shapely.convex_hull(shapely.linestrings(plane)))
     if len(ring) < 4:
         return np.ones(len(plane), dtype=bool)
@@ -89,7 +92,7 @@ def _near_rim(plane: Floats, geod: Geod) -> Bools:
     # GEOS's ring runs clockwise, so these normals point inwards.
     normals = (ring[1:] - ring[:-1])[:, ::-1] * [1, -1]
     lengths = np.hypot(*normals.T)
-    # A geodesic strays under a quarter of this, and rounding far less than the second term.
+    # The first term is four times as far as a geodesic can stray, and the others allow for rounding.
     depth = abs(geod.f) * lengths.max() ** 2 + 1e-4 * lengths.max() + 2 * _SAME_PLACE_RAD
     limits = (normals * ring[1:]).sum(axis=1) + depth * lengths
     is_near = np.zeros(len(plane), dtype=bool)
@@ -101,9 +104,9 @@ def _near_rim(plane: Floats, geod: Geod) -> Bools:
 def _along_diameters(places: Complexes, hull: Ints) -> Complexes:
     """Turn each hull so that the real axis joins two of its points that are farthest from each other.
 
-    Each end of that line is then a lone corner, and never one of a tie.
+    The leftmost and rightmost points, where the chains start and end, are then corners with no ties.
     """
-    starts = np.flatnonzero(_opens(hull))
+    starts = np.flatnonzero(_is_first(hull))
     first = last = starts
     while True:
         reach = np.abs(places - places[last][hull])
@@ -115,7 +118,7 @@ def _along_diameters(places: Complexes, hull: Ints) -> Complexes:
 
 def _left_turns(lonlat: Floats, height: Floats, chain: Ints, geod: Geod) -> Ints:
     """What is left of the chains, once every point at which one doesn't turn left has been dropped."""
-    is_end = _opens(chain) | _closes(chain)
+    is_end = _is_first(chain) | _is_last(chain)
     onward, backward = np.zeros((2, len(chain)))
     kept = np.arange(len(chain))
     is_new = np.ones(len(chain) - 1, dtype=bool)

@@ -27,9 +27,11 @@ def countries_holding(places: Floats, geod: Geod) -> Geometries:
     counts, kept = np.bincount(group), np.zeros(len(polygons), dtype=bool)
     for each in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
         # The borders are coarse, so a few rows that seem to be just across one don't add a country.
-        if (
-            counts[each] > _STRAY_SHARE * len(places)
-            or (nearest_edges(places[group == each], polygons[kept], geod, _BORDER_ERROR_M)[0] < 0).any()
+        # The first row nearly always settles that, and is far quicker to measure than all of them.
+        rows = places[group == each]
+        if counts[each] > _STRAY_SHARE * len(places) or any(
+            (nearest_edges(some, polygons[kept], geod, _BORDER_ERROR_M)[0] < 0).any()
+            for some in (rows[:1], rows)
         ):
             kept |= groups == each
     return polygons[kept]

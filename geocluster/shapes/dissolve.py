@@ -9,7 +9,7 @@ from geocluster.arrays import Ints
 from geocluster.shapes.cells.faces import adopted, cut_into_faces, merge_faces
 from geocluster.sphere.parts import Geometries, single_parts
 
-# A gap is a fault of drawing if it is under this share of the width of the layer's smaller polygons.
+# A gap is a digitising error if it is under this share of the width of the layer's smaller polygons.
 _SLIVER_SHARE = 0.01
 _SMALL_PERCENTILE = 10
 _TOUCH_DEG = 1e-9
@@ -21,7 +21,7 @@ def dissolve(shapes: Geometries, labels: Ints) -> Geometries:
     No vertex is moved, so the outlines lie on the layer's own.
     """
     widths_deg = 4 * shapely.area(shapes) / shapely.length(shapes)
-    # In a finely drawn layer, a gap as wide as an edge is long was drawn on purpose.
+    # In a detailed layer, a gap that is about as wide as an edge is long was drawn on purpose.
     edge_deg = np.median(shapely.length(shapes) / shapely.get_num_coordinates(shapes))
     sliver_deg = min(_SLIVER_SHARE * np.percentile(widths_deg, _SMALL_PERCENTILE), edge_deg / 4)
     rows, (polygons, row) = shapely.STRtree(shapes), single_parts(shapes, 2, copy=False)
@@ -58,12 +58,12 @@ def dissolve(shapes: Geometries, labels: Ints) -> Geometries:
 def _gaps(union: shapely.Geometry, rows: shapely.STRtree, width_deg: float) -> Geometries:
     """The empty slivers between rows. An inlet in the coast of a single row isn't one."""
     grown = union.buffer(width_deg / 2, join_style="mitre")
-    # Shrinking by a little more than it grew keeps the closing's outline clear of the true one.
+    # This is a morphological closing. Shrinking by a little more keeps its outline off the true one.
     gaps = single_parts(
         np.array([grown.buffer(-0.502 * width_deg, join_style="mitre").difference(union)]), 2
     )[0]
     is_gap = np.bincount(rows.query(gaps, "dwithin", _TOUCH_DEG)[0], minlength=len(gaps)) > 1
-    # What is narrow may also be a narrow row, of another cluster.
+    # What looks like a gap may be a narrow polygon of another cluster.
     gap, row = rows.query(shapely.point_on_surface(gaps), "within")
     is_gap[gap[shapely.area(rows.geometries[row]) < width_deg * shapely.length(rows.geometries[row])]] = False
     return gaps[is_gap]

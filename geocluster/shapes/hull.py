@@ -55,9 +55,8 @@ def hull_regions(lon: Floats, lat: Floats, labels: Ints, geod: Geod, concave: bo
     lonlat, labels = as_lonlat(lon, lat), np.asarray(labels)
     rows = np.flatnonzero((labels >= 0) & np.isfinite(lonlat[:, 0]))
     labels = labels[rows].astype(np.intp)
-    # NumPy sorts small integers by their digits, which is several times as fast.
-    order = np.argsort(labels.astype(np.min_scalar_type(labels.max(initial=0))), kind="stable")
-    lonlat, labels = lonlat.take(rows[order], axis=0), labels[order]
+    order = np.argsort(labels, kind="stable")
+    lonlat, labels = lonlat[rows[order]], labels[order]
     is_first = np.diff(labels, prepend=-1) > 0
     if concave is False and len(rows):
         polygons = _convex_hulls(lonlat, is_first.cumsum() - 1, geod)
@@ -76,7 +75,7 @@ def as_lonlat(lon: Floats, lat: Floats) -> Floats:
 
 
 def outline_places(shapes: Geometries) -> tuple[Floats, Ints]:
-    """Places along the edges of shapes on a flat map, and whose each is. Their hull holds the shapes."""
+    """Places along the shapes' edges, and the shape of each. They are dense enough for a hull to hold all."""
     return shapely.get_coordinates(with_edges_up_to(shapes, _OUTLINE_STEP_DEG), return_index=True)
 
 
@@ -127,7 +126,7 @@ def _joined(*lists: tuple[Floats, Ints]) -> tuple[Floats, Ints]:
 
 
 def _around_seams(lonlat: Floats, owner: Ints) -> tuple[Floats, Ints]:
-    """A pole, or a place on 180°, has several spellings. Step around it, so that the hull holds them all."""
+    """Surround each place on a pole or on 180°, so that the hull holds it at any of its longitudes."""
     lon, lat = lonlat.T
     at_pole = np.abs(lat) > 90 - _NUDGE_DEG
     on_seam = (np.abs(lon) == 180) & ~at_pole
@@ -153,6 +152,7 @@ def _outlines(corners: Floats, ring: Ints, thin_m: Floats, geod: Geod) -> tuple[
 
 
 def _concave_hull(lonlat: Floats, geod: Geod, ratio: float) -> shapely.Geometry:
+    """GEOS's concave hull (Duckham's chi-shape), found in a stereographic plane."""
     places = _around_seams(lonlat, np.zeros(len(lonlat), dtype=np.intp))[0]
     plane = stereographic(to_vectors(*places.T))
     outline = shapely.concave_hull(shapely.multipoints(plane), ratio)
@@ -164,7 +164,7 @@ def _concave_hull(lonlat: Floats, geod: Geod, ratio: float) -> shapely.Geometry:
     perimeter_m = geod_inverse(geod, corners, np.roll(corners, -1, axis=0))[2].sum()
     vertices = _outlines(corners, np.zeros(len(corners), dtype=np.intp), _thin_m(perimeter_m[None]), geod)[0]
     polygon = fill_ring(vertices, left_side=np.hypot(*plane.T).max() > 0.98)
-    # An edge is straight in the plane but a geodesic on the ground, so it can pass inside a point.
+    # An edge was chosen as a straight line but is drawn as a geodesic, which can leave a point outside.
     shapely.prepare(polygon)
     strays = np.flatnonzero(~shapely.intersects_xy(polygon, *places.T))
     if not len(strays):

@@ -1,14 +1,12 @@
 """Which of many polygons holds each of many places, or else is nearest to it."""
 
-from itertools import product
-
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 from pyproj import Geod
 from scipy.spatial import KDTree
 
-from geocluster.arrays import Bools, Floats, Ints
+from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
 from geocluster.geometry.distance.ellipsoid import Ellipsoid
 from geocluster.shapes.hull import as_lonlat
@@ -18,7 +16,6 @@ from geocluster.threads import chunks, map_threads
 
 _LONGEST_EDGE_DEG = 0.05  # A chord of this length is within a metre of its edge.
 _CANDIDATES = 3
-_CUBES_ACROSS = 128
 
 
 def find_territory(lon: Floats, lat: Floats, polygons: ArrayLike, *, geod: Geod) -> Ints:
@@ -82,13 +79,15 @@ def nearest_edges(
     axes, located = earth.embed(*lonlat.T)[:3], earth.embed(*places.T)
     # A coast has far more edges than lie within reach of the places.
     bound_m = reach_m + 1.02 * np.radians(_LONGEST_EDGE_DEG) * geod.a
-    edges = np.flatnonzero((np.diff(ring) == 0) & _may_be_within(axes[:, 1:], located[:3], bound_m, geod))
+    low, high = located[:3].min(axis=1) - bound_m, located[:3].max(axis=1) + bound_m
+    edges = np.flatnonzero((np.diff(ring) == 0) & ((axes.T[1:] >= low) & (axes.T[1:] <= high)).all(axis=1))
     if not len(edges):
         return found, metres
     starts, steps = axes.T[edges], axes.T[edges + 1] - axes.T[edges]
     owner = np.flatnonzero(is_near)[owner[ring[edges]]]
     squares = (steps**2).sum(axis=1) + 1e-30
-    # Edges are found by their middles. Each size has its own tree, so that short ones can't hide a long one.
+    # The trees hold the edges' midpoints, one for each class of length. In a single tree, the midpoints of
+    # short edges would crowd out that of a long edge which passes nearer.
     sizes = np.log2(squares / squares.max()).clip(-16, -1) // 4
     groups = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
     trees = [KDTree(starts[each] + steps[each] / 2, 32, False, balanced_tree=False) for each in groups]
@@ -106,14 +105,3 @@ def nearest_edges(
 
     map_threads(measure, chunks(len(places)))
     return np.where(metres > reach_m, -1, found), np.where(metres > reach_m, np.inf, metres)
-
-
-def _may_be_within(axes: Floats, others: Floats, reach_m: float, geod: Geod) -> Bools:
-    """Which Earth-centred points may lie within `reach_m` of one of the `others`, by a coarse grid."""
-    side_m = 2.1 * max(geod.a, geod.b) / _CUBES_ACROSS
-    if 2 * reach_m > side_m:
-        return np.ones(axes.shape[1], dtype=bool)
-    is_reached = np.zeros([_CUBES_ACROSS] * 3, dtype=bool)
-    for shift in product([[-reach_m], [reach_m]], repeat=3):
-        is_reached[tuple(((others + shift) / side_m + _CUBES_ACROSS / 2).astype(np.intp))] = True
-    return is_reached[tuple((axes / side_m + _CUBES_ACROSS / 2).astype(np.intp))]

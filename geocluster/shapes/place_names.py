@@ -17,7 +17,7 @@ from geocluster.sphere.parts import Geometries
 from geocluster.sphere.seams import cut_at_seams
 
 _TOWN_RADIUS_M = 15_000.0
-_REACH_SHARE = 0.15  # A wide cluster claims a town that is this share of its radius from one of its rows.
+_REACH_SHARE = 0.15  # A town is in a cluster if it is within this share of its radius from a row.
 _COMPASS = ("N", "NE", "E", "SE", "S", "SW", "W", "NW")
 
 

@@ -54,7 +54,7 @@ def territories(
     )
     cluster = np.flatnonzero(np.isfinite(centers[:, 0]))
     mask = read_clip(clip, np.vstack([centers, rows]), rows, geod)
-    return Regions(cluster, _clipped(center_cells(centers[cluster], mask, geod), mask), geod).table()
+    return Regions(cluster, clip_polygons(center_cells(centers[cluster], mask, geod), mask), geod).table()
 
 
 def cluster_territories(
@@ -110,20 +110,20 @@ def territory_regions(
         polygons[: codes.max() + 1] = dissolve(shapes[has_area], codes[has_area])
         mask = None
         if clip is not None and not _is_data(clip):
-            # The middle of a bent or scattered shape may be at sea, or in another country.
+            # A bent or scattered shape's centroid may be at sea or abroad, so points inside it are used.
             inside = shapely.point_on_surface(single_parts(shapes[codes > 0], 2)[0])
             mask = read_clip(clip, places, shapely.get_coordinates(inside), geod, polygons[1:])
-        return Regions(cluster, _clipped(polygons[1:], mask), geod)
+        return Regions(cluster, clip_polygons(polygons[1:], mask), geod)
     if shapes is not None:
         extent = np.vstack([places, outline_places(shapes)[0]])
     if _are_nearest(places, labels, middles, geod):
         mask = read_clip(clip, np.vstack([middles, extent]), places, geod)
         polygons[1:] = center_cells(middles[cluster], mask, geod)
-        return Regions(cluster, _clipped(_with_strays(polygons, places, codes, mask)[1:], mask), geod)
+        return Regions(cluster, clip_polygons(_with_strays(polygons, places, codes, mask)[1:], mask), geod)
 
     def within(mask: Geometries | None) -> Regions:
         polygons[: codes.max() + 1] = row_cells(places, codes, mask)
-        return Regions(cluster, _clipped(_with_strays(polygons, places, codes, mask)[1:], mask), geod)
+        return Regions(cluster, clip_polygons(_with_strays(polygons, places, codes, mask)[1:], mask), geod)
 
     drawn = within(mask := read_clip(clip, extent, places[codes > 0], geod))
     if mask is not None and _is_data(clip) and drawn.measures()["pieces"].max() > 1:
@@ -135,10 +135,6 @@ def territory_regions(
 
 def _is_data(clip: Any) -> bool:
     return isinstance(clip, str) and clip.lower() == "data"
-
-
-def _clipped(polygons: Geometries, mask: Geometries | None) -> Geometries:
-    return polygons if mask is None else clip_polygons(polygons, mask)
 
 
 def _are_nearest(places: Floats, labels: Ints, centers: Floats, geod: Geod) -> bool:
@@ -172,7 +168,10 @@ def _meeting_places(places: Floats, labels: Ints) -> Floats:
 
 
 def _with_strays(polygons: Geometries, places: Floats, labels: Ints, mask: Geometries | None) -> Geometries:
-    """Move a border round each row that lies within its tolerance, and has fallen on the wrong side."""
+    """Patch the polygons so that each holds its own rows.
+
+    A border is drawn only to a tolerance, so a row very near it can fall on the wrong side.
+    """
     strays = np.flatnonzero((holding(places, polygons[1:]) != labels - 1) & (labels > 0))
     shapely.prepare(polygons)
     strays = strays[~shapely.intersects_xy(polygons[labels[strays]], *places[strays].T)]
@@ -183,7 +182,7 @@ def _with_strays(polygons: Geometries, places: Floats, labels: Ints, mask: Geome
     points, polygons = shapely.points(places[strays]), polygons.copy()
     sizes_deg = 2 * shapely.distance(polygons[labels[strays]], points) + 1e-9
     sizes_deg = np.fmin(sizes_deg, _WIDEST_PATCH_DEG)
-    # A patch stops well short of the rows of other clusters, so a place that they share gets none.
+    # A patch must not reach another cluster's row, so a row at the very same place as one gets none.
     for index, near in enumerate(KDTree(places).query_ball_point(places[strays], 3 * sizes_deg, p=np.inf)):
         rivals = places[near][(labels[near] != labels[strays[index]]) & (labels[near] > 0)]
         sizes_deg[index] = (

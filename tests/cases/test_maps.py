@@ -104,3 +104,33 @@ def test_a_network_is_credited_once(tmp_path, extension, basemap):
     scene = scene_of(places, 2, network=[shapely.LineString(places)], network_credit=OSM)
     maps.save_map(scene, path := tmp_path / f"map.{extension}", basemap=basemap, credit="Our survey")
     assert " ".join(lines_of(path)).count(OSM) == count("Our survey", lines_of(path)) == 1
+
+
+def test_figures_of_several_maps_credit_the_network_and_the_streets(tmp_path):
+    places = scatter((10, 50), 3e3, 9)
+    scene = scene_of(places, 2, network=[shapely.LineString(places)], network_credit=OSM)
+    steps = {"paths": [scene.centers] * 2, "step": [0, 1], "basemap": Streets(lambda *_: {})}
+    for figure in maps.plot_comparison({"A": scene}), maps.plot_center_paths(scene_of(places, 2), **steps):
+        maps.save_figure(figure, path := tmp_path / "maps.svg")
+        assert " ".join(lines_of(path)).count(OSM) == 1
+
+
+@pytest.mark.parametrize("tiles", [False, "https://tiles.invalid/{z}/{x}/{y}"])
+def test_a_page_holds_no_row_outside_its_extent(tiles):
+    places = np.array([(10, 50), (10.1, 50.1), (10.3, 50), (10.31, 50.1), (30, 10)])
+    shapes = [shapely.Point(places[0]), *shapely.buffer(shapely.points(places[1:3]), 0.01), None, None]
+    table = pd.DataFrame({"owner": ["Shown A", "Shown B", "Private C", "Private D", "Private E"]})
+    scene = maps.Scene(places, [0, 0, 1, 1, 2], places[::2], shapes=shapes, attributes=table)
+    page = maps.explore(scene, extent=(9.9, 49.9, 10.2, 50.2), tiles=tiles).html
+    assert "Shown A" in page and "Shown B" in page and "Private" not in page
+    assert '"10.3"' not in page and '"10.3"' in maps.explore(scene).html  # A centre's tooltip has its place.
+
+
+def test_a_vector_file_hides_no_row_beyond_its_frame(tmp_path):
+    def n_symbols(places):
+        scene = maps.Scene(places, [0] * len(places), [])
+        maps.save_map(scene, tmp_path / "map.svg", extent=(10, 50, 10.2, 50.2), legend=False)
+        return (tmp_path / "map.svg").read_text("utf-8").count("<use ")
+
+    inside = [(10.1, 50.1), (10.15, 50.1)]
+    assert n_symbols([*inside, (9.998, 50.1), (10.1, 49.998)]) == n_symbols(inside) > n_symbols(inside[:1])

@@ -59,7 +59,7 @@ def test_japanese_is_drawn_with_an_installed_font():
     ("name", "options", "message"),
     [
         ("map.jpg", {}, r"\.png, \.svg, \.pdf, \.html"),
-        ("nowhere/map.png", {}, "no folder"),
+        ("nowhere/map.png", {}, "doesn't exist"),
         ("map.png", {"dpi": 0}, "dpi"),
         ("map.png", {"dpi": 1e5}, "pixels"),
         ("map.png", {"size": (800, 600)}, "inches"),

@@ -10,7 +10,7 @@ from support.extracts import write_extract
 import geocluster as geo
 from geocluster.errors import InputError
 from geocluster.maps import Scene, draw_map
-from geocluster.maps.streets import GROUND, THEMES, Streets
+from geocluster.maps.streets import BACKGROUND, THEMES, Streets
 
 STOPS = pd.DataFrame({"lon": [10.001, 10.002, 10.018, 10.019], "lat": [50.001, 50.002, 50.008, 50.009]})
 
@@ -29,7 +29,7 @@ def test_each_feature_is_drawn_where_it_is_and_credited(tmp_path):
     ax = geo.cluster(STOPS, k=2).plot(basemap=write_extract(tmp_path / "town.osm", ways))
     ax.figure.canvas.draw()
     pixels = np.asarray(ax.figure.canvas.buffer_rgba())[::-1]
-    colors = {theme.name: theme.color for theme in THEMES} | {"ground": GROUND}
+    colors = {theme.name: theme.color for theme in THEMES} | {"ground": BACKGROUND}
     places = {
         "main roads": (10.003, 50.0055),
         "sea": (10.017, 50.003),

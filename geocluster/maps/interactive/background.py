@@ -14,7 +14,7 @@ from geocluster.maps.basemap import Basemap, BasemapLayer
 from geocluster.maps.content import MapContent
 from geocluster.maps.framing import FARTHEST_CORNER_M, custom_view
 from geocluster.maps.graticule import graticule
-from geocluster.maps.interactive.layers import PIXELS_PER_POINT, SQUARE, Layer, Symbol, markers, paths
+from geocluster.maps.interactive.layers import PIXELS_PER_POINT, SQUARE, PageLayer, Symbol, markers, paths
 from geocluster.maps.options import is_set
 from geocluster.maps.streets import Streets
 from geocluster.maps.tiles import read_tiles
@@ -31,6 +31,8 @@ _NATURAL_EARTH_ACCURACY_M = {"fine": 1_000, "medium": 4_000}
 def page_view(content: MapContent) -> View:
     """The static map's view, with a margin that fills a window of any shape and can be panned over."""
     view = _tile_view(content) if is_set(content.options.tiles) else content.view
+    if content.options.extent is not None:  # A margin with no rows in it would say that there are none.
+        return replace(view, surroundings=view)
     limit = (
         shapely.Point(0, 0).buffer(FARTHEST_CORNER_M, 90)
         if view.kind in ("local", "polar")
@@ -50,7 +52,20 @@ def _tile_view(content: MapContent) -> View:
     lon = float(content.view.projection.proj4_params["lon_0"])
     mercator = ccrs.Projection(f"+proj=webmerc +lon_0={lon} +datum=WGS84 +type=crs")
     mercator.bounds = (-_HALF_MERCATOR_M, _HALF_MERCATOR_M) * 2
-    return custom_view(mercator, content.scene, content.places, is_centred=True)
+    places = (
+        content.places if content.options.extent is None else content.view.to_lonlat(content.view.grid(20))
+    )
+    return custom_view(mercator, content.scene, places, is_centred=True)
+
+
+def first_outline(content: MapContent) -> shapely.Polygon:
+    """What the page shows when it opens, in projected units."""
+    if not content.scene.planar:
+        return content.view.outline
+    xy = np.vstack([content.points, content.centers, content.rejected])
+    middle, spread = (xy.min(axis=0) + xy.max(axis=0)) / 2, np.ptp(xy, axis=0)
+    spread[spread == 0] = spread.max() or 1
+    return shapely.box(*(middle - 0.58 * spread), *(middle + 0.58 * spread))
 
 
 def units_per_metre(view: View) -> float:
@@ -71,7 +86,7 @@ def tile_source(content: MapContent) -> dict[str, Any]:
     return {**vars(tiles), "entry": BASEMAP, "corner": corner, "width": 2 * _HALF_MERCATOR_M}
 
 
-def basemap_layers(content: MapContent, basemap: Basemap) -> list[Layer]:
+def basemap_layers(content: MapContent, basemap: Basemap) -> list[PageLayer]:
     """The basemap from the bottom up, with its graticule."""
     if not basemap.layers:
         return []
@@ -92,14 +107,14 @@ def basemap_layers(content: MapContent, basemap: Basemap) -> list[Layer]:
     return layers
 
 
-def margin(view: View) -> Layer:
-    """White beyond the outline, which shapes reach past since they are cut along meridians and parallels."""
+def margin(view: View) -> PageLayer:
+    """A white mask around the map. Shapes are cut along meridians and parallels, so they overrun its edge."""
     wide = view.surroundings or view
     beyond = wide.outline.buffer(3 * wide.extent.max(), 1).envelope.difference(wide.outline)
     return paths("areas", BASEMAP, Symbol("white"), shapely.orient_polygons(np.array([beyond])))
 
 
-def _basemap_layer(layer: BasemapLayer) -> Layer:
+def _basemap_layer(layer: BasemapLayer) -> PageLayer:
     size_px = 1.2 * PIXELS_PER_POINT * layer.width_pt
     symbol = Symbol(layer.color, size_px=size_px)
     if not layer.dimension:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from geocluster.arrays import Bools, Floats, Ints
+from geocluster.arrays import Floats, Ints
 from geocluster.maps import style
 from geocluster.maps.content import Areas, MapContent
 from geocluster.maps.interactive.layers import (
@@ -14,11 +14,12 @@ from geocluster.maps.interactive.layers import (
     DIAMOND,
     PIXELS_PER_POINT,
     SQUARE,
-    Layer,
+    PageLayer,
     Symbol,
     markers,
     paths,
 )
+from geocluster.maps.interactive.lettering import first_window
 from geocluster.maps.interactive.tooltips import Tooltips, center_tooltips, row_tooltips
 from geocluster.maps.options import is_set
 from geocluster.maps.scene import EXISTING, NETWORK, REJECTED
@@ -26,10 +27,9 @@ from geocluster.maps.scene import EXISTING, NETWORK, REJECTED
 POINTS, FEATURES, TERRITORIES, HULLS, SPOKES = "Points", "Features", "Territories", "Hulls", "Spokes"
 
 _ZOOMED_MARKER_PX = 8.0
-_USUAL_MAP_PX = 800
 
 
-def data_layers(content: MapContent) -> Iterator[Layer]:
+def data_layers(content: MapContent) -> Iterator[PageLayer]:
     """Everything that the scene and its options ask for, from the bottom up."""
     options, tooltips = content.options, row_tooltips(content.scene, content.options.tooltip)
     if is_set(options.territories) and not content.is_choropleth:
@@ -50,7 +50,7 @@ def data_layers(content: MapContent) -> Iterator[Layer]:
     yield from _sites(content)
 
 
-def _outlined(entry: str, areas: Areas, opacity: float, outline: Symbol) -> Iterator[Layer]:
+def _outlined(entry: str, areas: Areas, opacity: float, outline: Symbol) -> Iterator[PageLayer]:
     yield paths("areas", entry, Symbol(opacity=opacity), areas.fills, cluster=areas.cluster, tooltips=[])
     yield paths("lines", entry, outline, areas.edges, cluster=areas.cluster)
 
@@ -60,7 +60,7 @@ def _of_rows(content: MapContent, tooltips: Tooltips, rows: Ints) -> dict[str, A
     return {"cluster": content.scene.labels[rows].clip(-1), "tooltips": lines}
 
 
-def _shapes(content: MapContent, tooltips: Tooltips) -> Iterator[Layer]:
+def _shapes(content: MapContent, tooltips: Tooltips) -> Iterator[PageLayer]:
     polygons, rows = content.polygon_shapes
     symbol = Symbol(opacity=0.45 if content.options.size_by_weight else 0.85, edge="white", edge_px=0.7)
     yield paths("areas", FEATURES, symbol, polygons.fills, **_of_rows(content, tooltips, rows))
@@ -69,7 +69,7 @@ def _shapes(content: MapContent, tooltips: Tooltips) -> Iterator[Layer]:
     yield replace(paths("lines", FEATURES, symbol, lines, **_of_rows(content, tooltips, rows)), grows_to_px=3)
 
 
-def _points(content: MapContent, tooltips: Tooltips) -> Layer:
+def _points(content: MapContent, tooltips: Tooltips) -> PageLayer:
     scene, rows = content.scene, content.point_rows
     symbol = Symbol(
         size_px=1 + PIXELS_PER_POINT * style.marker_diameter_pt(len(rows)), edge="white", edge_px=0.6
@@ -90,15 +90,14 @@ def weight_sizes_px(content: MapContent, weights: Floats) -> Floats:
     return 1.3 * PIXELS_PER_POINT * content.diameters_pt(weights)
 
 
-def _sites(content: MapContent) -> Iterator[Layer]:
+def _sites(content: MapContent) -> Iterator[PageLayer]:
     scene = content.scene
     if len(content.rejected):
         size_px = 2 + PIXELS_PER_POINT * style.rejected_size_pt(len(content.rejected))
         symbol = Symbol("white", size_px=size_px, edge=style.TOWN, edge_px=1, shape=DIAMOND)
         yield replace(markers(REJECTED, symbol, content.rejected), grows_to_px=9)
     size_px = 2 + PIXELS_PER_POINT * style.center_size_pt(len(scene.centered))
-    # A cross that hides its whole cluster, or lies in another, takes its own cluster's colour.
-    is_tinted = _hides_cluster(content, size_px) | content.is_stray
+    is_tinted = content.is_tinted(first_window(content)[1], size_px / PIXELS_PER_POINT)
     for name, members in scene.center_groups:
         plain = Symbol(
             style.INK, size_px=size_px, edge="white", edge_px=1, shape=SQUARE if name == EXISTING else CROSS
@@ -109,15 +108,3 @@ def _sites(content: MapContent) -> Iterator[Layer]:
             tooltips = center_tooltips(scene, clusters)
             layer = markers(name, symbol, content.centers[chosen], cluster=clusters, tooltips=tooltips)
             yield replace(layer, grows_to_px=14)
-
-
-def _hides_cluster(content: MapContent, size_px: float) -> Bools:
-    """Which of the centres cover all their clusters' points in the first view."""
-    scene, (xy, rows) = content.scene, content.sample
-    if not len(xy) or len(content.shape_rows):
-        return np.zeros(len(content.centers), dtype=bool)
-    centers, reach = np.full_like(scene.centers, np.nan), np.full(len(scene.centers), np.nan)
-    centers[scene.centered] = content.centers
-    np.fmax.at(reach, scene.labels[rows], np.hypot(*(xy - centers[scene.labels[rows]]).T))
-    span = (np.ptp(xy, axis=0) if scene.planar else content.view.extent).max()
-    return reach[scene.centered] <= size_px / 2 * span / _USUAL_MAP_PX

@@ -8,7 +8,7 @@ import shapely
 
 from geocluster.arrays import Floats, Ints
 from geocluster.maps.interactive.tooltips import Tooltips
-from geocluster.sphere.parts import Geometries, single_parts
+from geocluster.sphere.parts import Geometries, simple_lines, single_parts
 
 PIXELS_PER_POINT = 4 / 3
 
@@ -35,7 +35,7 @@ class Symbol:
 
 
 @dataclass(frozen=True)
-class Layer:
+class PageLayer:
     """Features in projected units, drawn in order.
 
     Attributes:
@@ -46,7 +46,7 @@ class Layer:
         cluster: each feature's cluster, whose own legend entry hides it too.
         sizes_px: each marker's size, if they differ.
         grows_to_px: how large the symbol becomes as the reader zooms in.
-        accuracy: how far off the layer may be, in projected units, if it is known to be rough.
+        accuracy: how far off the layer may be, in projected units, if it is generalised.
     """
 
     kind: Literal["areas", "lines", "markers"]
@@ -68,41 +68,33 @@ class Layer:
         x, y = np.rint((self.xy - origin) / step).astype(np.int32).T
         return {
             **vars(self.symbol),
-            "kind": self.kind,
-            "entry": self.entry,
+            **{name: value for name, value in vars(self).items() if name not in ("symbol", "xy", "sizes_px")},
             "x": {"origin": origin[0], "step": step[0], "steps": x},
             "y": {"origin": origin[1], "step": step[1], "steps": y},
-            "path_ends": self.path_ends,
-            "feature_ends": self.feature_ends,
-            "cluster": self.cluster,
             "sizes_tenth_px": None if self.sizes_px is None else np.rint(10 * self.sizes_px).astype(int),
-            "tooltips": self.tooltips,
-            "grows_to_px": self.grows_to_px,
-            "accuracy": self.accuracy,
         }
 
 
-def markers(entry: str, symbol: Symbol, xy: Floats, **columns: Any) -> Layer:
+def markers(entry: str, symbol: Symbol, xy: Floats, **columns: Any) -> PageLayer:
     """A marker at each place that the projection can show. `columns` have a value for each place."""
     shown = np.flatnonzero(np.isfinite(xy).all(axis=1))
-    return _with_columns(Layer("markers", entry, symbol, xy[shown]), shown, **columns)
+    return _with_columns(PageLayer("markers", entry, symbol, xy[shown]), shown, **columns)
 
 
 def paths(
     kind: Literal["areas", "lines"], entry: str, symbol: Symbol, geometries: Geometries, **columns: Any
-) -> Layer:
+) -> PageLayer:
     """The polygons, or else the lines, among the geometries. `columns` have a value for each geometry."""
     parts, owner = single_parts(geometries, 2 if kind == "areas" else 1)
-    n_vertices = shapely.get_num_coordinates(parts)
-    n_paths = 1 + shapely.get_num_interior_rings(parts)
-    # Taking rings out of a polygon copies them, so it is done only where there are holes.
-    lengths, has_holes = np.repeat(n_vertices, n_paths), n_paths > 1
-    lengths[np.repeat(has_holes, n_paths)] = shapely.get_num_coordinates(shapely.get_rings(parts[has_holes]))
-    layer = Layer(kind, entry, symbol, shapely.get_coordinates(parts), lengths.cumsum(), n_paths.cumsum())
+    lines, part = simple_lines(parts)
+    lengths, n_paths = shapely.get_num_coordinates(lines), np.bincount(part)
+    layer = PageLayer(kind, entry, symbol, shapely.get_coordinates(parts), lengths.cumsum(), n_paths.cumsum())
     return _with_columns(layer, owner, **columns)
 
 
-def _with_columns(layer: Layer, chosen: Ints, tooltips: Tooltips | None = None, **columns: Any) -> Layer:
+def _with_columns(
+    layer: PageLayer, chosen: Ints, tooltips: Tooltips | None = None, **columns: Any
+) -> PageLayer:
     return replace(
         layer,
         tooltips=None if tooltips is None else [(title, texts[chosen]) for title, texts in tooltips],

@@ -2,13 +2,11 @@
 
 from collections.abc import Collection, Iterable
 
-import numpy as np
-
 from geocluster.maps import style
 from geocluster.maps.content import MapContent
 from geocluster.maps.interactive.background import BASEMAP
 from geocluster.maps.interactive.foreground import weight_sizes_px
-from geocluster.maps.interactive.layers import CIRCLE, DASH, SQUARE, Layer, Symbol
+from geocluster.maps.interactive.layers import CIRCLE, DASH, SQUARE, PageLayer, Symbol
 from geocluster.maps.interactive.lettering import NAMES, TOWNS
 from geocluster.maps.labels import readable
 from geocluster.maps.text import html_text
@@ -22,7 +20,7 @@ _OTHER_SYMBOLS = {
 }
 
 
-def legend_html(content: MapContent, layers: list[Layer], present: Collection[str]) -> str:
+def legend_html(content: MapContent, layers: list[PageLayer], present: Collection[str]) -> str:
     """The clusters with their totals, the sizes of weights, and then the layers from the top down.
 
     `present` says which of the names, the towns and the basemap are on the page.
@@ -38,7 +36,7 @@ def legend_html(content: MapContent, layers: list[Layer], present: Collection[st
 
 def _clusters(content: MapContent) -> str:
     scene = content.scene
-    clusters = np.flatnonzero(scene.sizes + np.isfinite(scene.centers[:, 0])).tolist()
+    clusters = scene.present.tolist()
     listed, shape = len(clusters) <= _MOST_LISTED_CLUSTERS, SQUARE if len(content.shape_rows) else CIRCLE
     entries = (
         _switch(str(c), scene.legend_text(c), Symbol(content.colors[c], size_px=_SWATCH_PX, shape=shape))
@@ -57,7 +55,7 @@ def _weights(content: MapContent) -> str:
     return _section(f"Circle size: {content.scene.weight_name}", entries)
 
 
-def _symbol_of(layer: Layer) -> Symbol:
+def _symbol_of(layer: PageLayer) -> Symbol:
     symbol = layer.symbol
     shape = {"areas": SQUARE, "lines": DASH, "markers": symbol.shape}[layer.kind]
     edge = None if symbol.edge == "white" else symbol.edge

@@ -13,6 +13,7 @@ from geocluster.maps.basemap import place_towns
 from geocluster.maps.cluster_labels import ClusterLabel, place_cluster_labels
 from geocluster.maps.colors import ink_on
 from geocluster.maps.content import MapContent
+from geocluster.maps.interactive.background import first_outline
 from geocluster.maps.interactive.layers import PIXELS_PER_POINT
 from geocluster.maps.labels import LabelPlacer
 from geocluster.maps.text import printable
@@ -24,20 +25,17 @@ _NAME_PT, _CENTER_PT = 9, 12
 _TOWN_ZOOMS = (0, 1)
 
 
-def _window(
-    outline: shapely.Polygon, zoom: int, *, is_stretched: bool = False
-) -> tuple[LabelPlacer, Callable[[Floats], Floats]]:
-    """A placer for the frame as a usual window shows it, and the way from projected units to the placer's."""
+def first_window(content: MapContent, zoom: int = 0) -> tuple[LabelPlacer, Callable[[Floats], Floats]]:
+    """A placer for the map as a usual window shows it, and the way from projected units to its points."""
+    outline = first_outline(content)
     scales = 2**zoom * _WINDOW_PT / np.ptp(shapely.get_coordinates(outline), axis=0)
-    to_points = partial(np.multiply, scales if is_stretched else scales.min())
+    to_points = partial(np.multiply, scales if content.is_stretched else scales.min())
     return LabelPlacer(shapely.transform(outline, to_points)), to_points
 
 
-def cluster_labels(
-    content: MapContent, outline: shapely.Polygon, *, is_stretched: bool
-) -> list[dict[str, Any]]:
-    """The names where a figure has them. The others wait beside their centres for a closer zoom."""
-    scene, (placer, to_points) = content.scene, _window(outline, 0, is_stretched=is_stretched)
+def cluster_labels(content: MapContent) -> list[dict[str, Any]]:
+    """The names, placed as on a static map. Those with no room there show by their centres once zoomed in."""
+    scene, (placer, to_points) = content.scene, first_window(content)
     marked = scene.is_marked & np.isfinite(content.centers[:, 0])
     placer.reserve(to_points(content.centers[marked]), _CENTER_PT)
     labels = {
@@ -69,6 +67,6 @@ def town_labels(content: MapContent) -> list[dict[str, Any]]:
     towns: dict[tuple[float, float], dict[str, Any]] = {}
     is_counted = not isinstance(content.options.places, bool | None)
     for zoom in _TOWN_ZOOMS[: 1 if is_counted else None]:
-        for name, (x, y), _ in place_towns(content, *_window(content.view.outline, zoom), style.TOWN_PT):
+        for name, (x, y), _ in place_towns(content, *first_window(content, zoom), style.TOWN_PT):
             towns.setdefault((x, y), {"entry": TOWNS, "text": name, "xy": [x, y], "least_zoom": zoom})
     return list(towns.values())

@@ -3,14 +3,18 @@
 Users' text reaches the page only escaped or as JSON, and the scripts set it only as `textContent`.
 """
 
+from dataclasses import dataclass, field
+from html import escape
 from importlib.resources import files
 from importlib.resources.abc import Traversable
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
 
 import numpy as np
-import shapely
 
 from geocluster.errors import InputError
+from geocluster.keywords import Drawing
 from geocluster.maps.basemap import Basemap, choose_basemap
 from geocluster.maps.content import MapContent
 from geocluster.maps.interactive import background
@@ -18,9 +22,10 @@ from geocluster.maps.interactive.foreground import data_layers
 from geocluster.maps.interactive.legend import legend_html
 from geocluster.maps.interactive.lettering import NAMES, TOWNS, cluster_labels, town_labels
 from geocluster.maps.interactive.packing import to_json
-from geocluster.maps.options import MapOptions, is_set
+from geocluster.maps.options import MapOptions, is_set, read_options
 from geocluster.maps.scene import Scene
 from geocluster.maps.text import html_text, printable
+from geocluster.staging import staged
 
 MOST_ROWS = 1_000_000
 
@@ -31,8 +36,25 @@ _LEAST_STEPS_ACROSS = 2**17
 _PLANAR_STEPS_ACROSS = 2**28
 
 
-def build_page(scene: Scene, options: MapOptions) -> str:
-    """The whole page, as HTML."""
+@dataclass(frozen=True)
+class InteractiveMap:
+    """A web page that holds its own scripts and basemap. As a notebook cell's value, it shows itself."""
+
+    html: str = field(repr=False)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the page."""
+        with staged(Path(path).expanduser()) as draft:
+            draft.write_text(self.html, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        frame = 'title="Map of clusters" style="width:100%;height:600px;border:none"'
+        return f'<div><iframe {frame} srcdoc="{escape(self.html)}"></iframe></div>'
+
+
+def explore(scene: Scene, **given: Unpack[Drawing]) -> InteractiveMap:
+    """A map with tooltips and layer toggles. It takes the same options as `draw_map`."""
+    options = read_options(scene, given, interactive=True)
     if len(scene.located) > MOST_ROWS:
         raise InputError(
             f"An interactive map holds up to {MOST_ROWS:,} points, and there are {len(scene.located):,}. "
@@ -48,9 +70,7 @@ def build_page(scene: Scene, options: MapOptions) -> str:
     layers = under + [layer for layer in data if layer.kind != "markers"]
     layers += [background.margin(content.view)] if under and not tiles else []
     layers += [layer for layer in data if layer.kind == "markers"]
-    frame = _planar_frame(content) if scene.planar else _map_frame(content)
-    outline = shapely.box(*frame["bounds"]) if scene.planar else content.view.outline
-    names = cluster_labels(content, outline, is_stretched=frame.get("is_stretched", False))
+    frame, names = _frame(content), cluster_labels(content)
     towns = [] if scene.planar else town_labels(content)
     page_data = {
         **frame,
@@ -65,35 +85,24 @@ def build_page(scene: Scene, options: MapOptions) -> str:
     }
     parts = {NAMES: names, TOWNS: towns, background.BASEMAP: under or tiles}
     legend = legend_html(content, data, [entry for entry, part in parts.items() if part])
-    sources = ", ".join(dict.fromkeys(filter(None, [tiles["credit"] if tiles else "", basemap.credit])))
-    return _document(
-        options, legend if options.legend else "", " · ".join(content.credits(sources)), page_data
-    )
+    sources = " · ".join(content.credits(basemap.credit))
+    return InteractiveMap(_document(options, legend if options.legend else "", sources, page_data))
 
 
-def _map_frame(content: MapContent) -> dict[str, Any]:
+def _frame(content: MapContent) -> dict[str, Any]:
     """What the page first shows, the grid that coordinates are rounded to, and the scale if one holds."""
+    bounds = background.first_outline(content).bounds
+    if content.scene.planar:
+        steps = np.subtract(bounds[2:], bounds[:2]) / _PLANAR_STEPS_ACROSS
+        return {"bounds": bounds, "step": [*steps], "has_axes": True, "is_stretched": content.is_stretched}
     view, scene = content.view, content.scene
     step = min(_GRID_STEP_M * background.units_per_metre(view), view.extent.max() / _LEAST_STEPS_ACROSS)
     scale = view.true_scale(scene.geod) if scene.on_earth else None
-    return {"bounds": view.outline.bounds, "step": [step, step], "metres_per_unit": scale}
-
-
-def _planar_frame(content: MapContent) -> dict[str, Any]:
-    xy = np.vstack([content.points, content.centers, content.rejected])
-    middle, spread = (xy.min(axis=0) + xy.max(axis=0)) / 2, np.ptp(xy, axis=0)
-    spread[spread == 0] = spread.max() or 1
-    return {
-        "bounds": [*(middle - 0.58 * spread), *(middle + 0.58 * spread)],
-        "step": list(spread / _PLANAR_STEPS_ACROSS),
-        "has_axes": True,
-        # Distances only look true at equal scales, but a long thin cloud would then be a line.
-        "is_stretched": bool(spread.max() >= 10 * spread.min()),
-    }
+    return {"bounds": bounds, "step": [step, step], "metres_per_unit": scale}
 
 
 def _document(options: MapOptions, legend: str, sources: str, page_data: dict[str, Any]) -> str:
-    # The browser itself then refuses every request but those for tiles.
+    # With this policy, the browser refuses every request but those for tiles.
     images = "data: http: https:" if page_data["tiles"] else "data:"
     policy = f"default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src {images}"
     # Tile servers ask for a Referer, which the site that hosts the page may have switched off.

@@ -12,9 +12,6 @@ from geocluster.errors import InputError, option
 from geocluster.maps.labels import readable
 from geocluster.maps.options import is_set
 from geocluster.maps.scene import Scene
-from geocluster.notices import notice
-
-MOST_DEFAULT_COLUMNS = 15
 
 Tooltips: TypeAlias = list[tuple[str, NDArray[np.object_]]]  # Each line's title, and its text for each row.
 
@@ -47,7 +44,7 @@ def _place_lines(scene: Scene, coordinates: Floats) -> Tooltips:
 
 def _texts(column: pd.Series) -> NDArray[np.object_]:
     if pd.api.types.is_float_dtype(column):
-        # The digits that a type can't vouch for are left out, so 0.1 + 0.2 reads 0.3.
+        # Digits past the type's precision are left out, so that 0.1 + 0.2 reads 0.3.
         is_single = column.dtype.itemsize < 8
         values = column.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan)
         values = values.astype(str).astype(np.float64) if is_single else values
@@ -59,15 +56,8 @@ def _texts(column: pd.Series) -> NDArray[np.object_]:
 
 def _default_names(scene: Scene, names: list[str]) -> list[str]:
     if scene.tooltip_columns is None:
-        shown = [name for name in names if name != "cluster"]
-    else:
-        shown = [found for name in scene.tooltip_columns for found in matching_columns(names, name)[:1]]
-    if len(shown) > MOST_DEFAULT_COLUMNS:
-        notice(
-            f"Tooltips show the first {MOST_DEFAULT_COLUMNS} of {len(shown)} columns. "
-            f"Name others with {option('tooltip')}."
-        )
-    return shown[:MOST_DEFAULT_COLUMNS]
+        return [name for name in names if name != "cluster"]
+    return [found for name in scene.tooltip_columns for found in matching_columns(names, name)[:1]]
 
 
 def _asked_names(tooltip: Any, names: list[str]) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack, overload
+from typing import Any, Unpack
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,6 +25,7 @@ from geocluster.maps.static.composition import (
     prepare,
     pyplot_figure,
 )
+from geocluster.maps.static.elements import draw_credit
 from geocluster.maps.static.panel import Panel, finish
 from geocluster.maps.static.paths import draw_paths
 from geocluster.maps.text import as_typed, set_title, wrapped
@@ -33,22 +34,9 @@ _MOST_PANELS = 24
 _STRENGTHS = 4
 
 
-@overload
-def plot_center_paths(
-    scene: Scene,
-    paths: Floats,
-    ax: Axes | None = None,
-    *,
-    step: int | None = None,
-    **options: Unpack[Drawing],
-) -> Axes: ...
-@overload
-def plot_center_paths(
-    scene: Scene, paths: Floats, ax: None = None, *, step: Iterable[int], **options: Unpack[Drawing]
-) -> Figure: ...
 def plot_center_paths(
     scene: Scene, paths: Floats, ax: Any = None, *, step: Any = None, **options: Unpack[Drawing]
-) -> Axes | Figure:
+) -> Any:
     """Map the way that each centre took. `paths` is (steps, k, 2), and starts with the seeds.
 
     `step` stops the paths there; several steps give a Figure with a panel for each. Otherwise the axes are
@@ -111,7 +99,7 @@ def _draw_center_paths(ax: Axes, content: MapContent, paths: Floats) -> None:
 
 
 def _small_multiples(content: MapContent, walks: list[Floats]) -> Figure:
-    aspect = 1.3 if content.scene.planar else float(np.divide(*content.view.extent))
+    aspect = content.aspect
     n_columns = min(len(walks), 2 if aspect > 1.5 or len(walks) == 4 else 3)
     n_rows = -(-len(walks) // n_columns)
     width_in = min(10 / n_columns, 4 * aspect)
@@ -128,6 +116,7 @@ def _small_multiples(content: MapContent, walks: list[Floats]) -> Figure:
     if content.options.title:
         title = wrapped(content.options.title, style.TITLE_PT, 68 * figure.get_figwidth())
         as_typed(figure.suptitle(title, fontsize=style.TITLE_PT, color=style.INK))
+    draw_credit(ax, then, panels[-1].credit, 72 * width_in)
     finish(panels)
     return figure
 
@@ -180,5 +169,6 @@ def plot_comparison(
             ax = add_axes(figure, content, grid[row, column])
             panels.append(Panel(ax, content, symbols.draw_data))
             set_title(ax, name, 9 if column else style.TITLE_PT, content.title_pad_pt)
+        draw_credit(panels[-3].ax, world, panels[-3].credit, 400)
     finish(panels)
     return figure

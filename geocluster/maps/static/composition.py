@@ -22,13 +22,12 @@ from geocluster.maps.static.panel import Panel, finish, size_pt
 Size = tuple[float, float]
 
 _LARGEST_MAP_IN = (9.0, 6.0)
-_PLANAR_ASPECT = 1.3
 _WIDE_ASPECT = 1.5
 _MOST_LEGEND_SHARES = (0.5, 0.33)  # The legend may take this much of its panel's width and height.
 
 
 def draw_map(scene: Scene, ax: Axes | None = None, **options: Unpack[Drawing]) -> Axes:
-    """Draw the scene and return its axes. See `MapOptions` for the options.
+    """Draw the scene and return its axes. The options are those of `ClusterResult.plot`.
 
     With no `ax`, the map is on a new pyplot figure. Cartopy axes keep their projection, and their extent if
     one was set. Empty ordinary axes become cartopy's.
@@ -70,7 +69,7 @@ def prepare(
 
 
 def _give_projection(ax: Any, projection: Projection) -> None:
-    """Make ordinary axes anew as cartopy's, in the very object that the user holds and will go on using."""
+    """Turn empty axes into cartopy's in place, so that the user's own reference to them stays good."""
     figure, place, title = ax.figure, ax.get_subplotspec() or ax.get_position(), ax.get_title()
     ax.remove()
     vars(ax).clear()
@@ -83,7 +82,7 @@ def _give_projection(ax: Any, projection: Projection) -> None:
 def new_axes(content: MapContent, make_figure: Callable[..., Figure], size: Size | None = None) -> Axes:
     """Axes on a new figure of `size` inches, or of a size that suits the map and its legend."""
     if size is None:
-        aspect = _aspect(content)
+        aspect = content.aspect
         width_in = min(_LARGEST_MAP_IN[0], _LARGEST_MAP_IN[1] * aspect)
         map_pt = np.array([width_in, width_in / aspect]) * 72
         margins_pt = np.array([50 + _inset_room_pt(content, map_pt), 42 + _lettering_pt(content.options)])
@@ -113,7 +112,7 @@ def compose(
     panels = [panel]
     for index, inset in enumerate([] if _has_neighbour(ax) else content.insets):
         bottom = 0.3 if len(content.insets) == 1 else (0.57, 0.03)[index]
-        axes = ax.inset_axes((1.05, bottom, 0.4 / _aspect(content), 0.4), projection=inset.view.projection)
+        axes = ax.inset_axes((1.05, bottom, 0.4 / content.aspect, 0.4), projection=inset.view.projection)
         panels.append(Panel(axes, inset, overlay))
     finish(panels)
     return ax
@@ -123,13 +122,9 @@ def _lettering_pt(options: MapOptions) -> float:
     return 24 * bool(options.title) + 14 * bool(options.subtitle) + 8 * bool(options.credit)
 
 
-def _aspect(content: MapContent) -> float:
-    return _PLANAR_ASPECT if content.scene.planar else float(np.divide(*content.view.extent))
-
-
 def _legend(content: MapContent, ax: Any) -> Legend:
     # A legend beside one of several panels would run into the next.
-    below = _aspect(content) > _WIDE_ASPECT or (ax is not None and _has_neighbour(ax))
+    below = content.aspect > _WIDE_ASPECT or (ax is not None and _has_neighbour(ax))
     if ax is None:
         return make_legend(content, [], below=below)
     others = ax.get_legend_handles_labels()[0]

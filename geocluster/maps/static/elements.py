@@ -1,5 +1,6 @@
 """The elements of a static map besides its data: frame, basemap, graticule, titles, credit and scale bar."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from geocluster.maps import style
 from geocluster.maps.basemap import choose_basemap
 from geocluster.maps.content import MapContent
 from geocluster.maps.graticule import graticule
+from geocluster.maps.labels import readable_length
 from geocluster.maps.options import is_set
 from geocluster.maps.static.paths import draw_paths
 from geocluster.maps.text import annotate, set_title, text_size_pt, wrapped
@@ -38,14 +40,13 @@ def draw_basemap(ax: Any, content: MapContent) -> str:
     """Draw what lies under the data, and return whom to credit for it."""
     basemap, view = choose_basemap(content, max(ax.bbox.size) * 72 / ax.figure.dpi), content.view
     ax.set_facecolor(basemap.color)
-    credit = basemap.credit
     if is_set(content.options.tiles):
         tiles = read_tiles(content.options.tiles)
         west, south, east, north = view.outline.bounds
         # Cartopy's own imshow would warp the image a second time.
         Axes.imshow(ax, tile_image(tiles, view), extent=(west, east, south, north), origin="lower", zorder=0)
-        credit = ", ".join(dict.fromkeys(filter(None, [tiles.credit, credit])))
-    # Clipping to the world's oval is slow, and needed only under tiles, where a new extent redraws nothing.
+    # A world map's layers already end at its oval, and clipping to that is slow. With tiles, they are
+    # clipped all the same, because they aren't drawn anew if the user narrows the extent.
     is_clipped = view.kind != "world" or is_set(content.options.tiles)
     for layer in basemap.layers:
         settings: dict[str, Any] = {"zorder": style.Z_BASEMAP, "gid": layer.name, "clip_on": is_clipped}
@@ -63,7 +64,7 @@ def draw_basemap(ax: Any, content: MapContent) -> str:
             ax.plot(
                 *xy.T, "s", ms=layer.width_pt, mew=0, color=layer.color, transform=ax.transData, **settings
             )
-    return credit
+    return basemap.credit
 
 
 def draw_graticule(ax: Axes, view: View, width_pt: float) -> None:
@@ -131,45 +132,18 @@ def draw_scale_bar(ax: Axes, content: MapContent) -> None:
     length = length_m / metres_per_unit
     inset = 0.03 * view.extent.max()
     west, south, east, north = view.outline.bounds
-    x, y = west, south - inset / 2
+    x, y = west, south - inset / 2  # A round map leaves this corner empty.
     if view.is_rectangle:
-        corners = [
-            (x, y) for y in (south + inset, north - 2 * inset) for x in (west + inset, east - inset - length)
-        ]
-        data = np.vstack(
-            [
-                content.points,
-                content.rejected,
-                content.centers,
-                shapely.get_coordinates(content.polygon_shapes[0].edges),
-            ]
-        )
-        covered = [
-            (
-                (np.abs(data[:, 0] - x - length / 2) < (length + inset) / 2)
-                & (np.abs(data[:, 1] - y - inset / 2) < inset)
-            ).sum()
-            for x, y in corners
-        ]
-        x, y = corners[int(np.argmin(covered))]
+        corners = [*product((west + inset, east - inset - length), (south + inset, north - 2 * inset))]
+        borders = shapely.get_coordinates(content.polygon_shapes[0].edges)
+        data = np.vstack([content.points, content.rejected, content.centers, borders])
+        middle, half = np.array([length, inset]) / 2, ((length + inset) / 2, inset)
+        x, y = min(corners, key=lambda at: ((np.abs(data - at - middle) < half).all(axis=1).sum(), at[1]))
     settings: dict[str, Any] = {"color": style.INK, "zorder": style.Z_LABELS}
     ends = [x, x, x + length, x + length], [y + inset / 4, y, y, y + inset / 4]
     line = ax.plot(*ends, lw=0.9, transform=ax.transData, clip_on=False, gid="scale bar", **settings)[0]
     line.set_path_effects([withStroke(linewidth=2.2, foreground="white", joinstyle="round")])
-    text = f"{length_m / 1000:,g} km" if length_m >= 1000 else f"{length_m:g} m"
-    # On a small map the text is wider than the bar, and would stick out of the frame.
-    spare_pt = (
-        text_size_pt(text, style.SMALL_PT)[0] - length / view.extent[0] * ax.bbox.width * 72 / ax.figure.dpi
-    )
-    shift_pt = np.copysign(max(spare_pt, 0) / 2, (west + east) / 2 - x)
-    annotate(
-        ax,
-        text,
-        (x + length / 2, y),
-        (shift_pt, 3),
-        style.SMALL_PT,
-        2.2,
-        va="bottom",
-        gid="scale",
-        **settings,
-    )
+    # The text starts at the bar's outer end. Centred, it could stick out of a small map's frame.
+    side, end, shift_pt = ("left", x, 3) if x < (west + east) / 2 else ("right", x + length, -3)
+    settings.update(ha=side, va="bottom", gid="scale")
+    annotate(ax, readable_length(length_m), (end, y), (shift_pt, 3), style.SMALL_PT, 2.2, **settings)

@@ -92,7 +92,7 @@ def make_legend(content: MapContent, others: list[Any], *, below: bool, listed: 
         "mew": 0,
         "ls": "none",
     }
-    clusters = np.flatnonzero(scene.sizes + np.isfinite(scene.centers[:, 0]))
+    clusters = scene.present
     listed = listed and len(clusters) <= style.MOST_LISTED_CLUSTERS
     title, entries = scene.legend_title(listed=listed), []
     if listed:

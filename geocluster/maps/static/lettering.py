@@ -1,5 +1,6 @@
 """The names on a static map: the clusters' first, and then those of the towns that still have room."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,13 +20,14 @@ _MOST_AVOIDED_POINTS = 400  # Among more points than this no label would fit, so
 _OBSTACLES = ("scale", "scale bar", "graticule label")
 
 
+def in_points(ax: Axes, xy: Floats) -> Floats:
+    """Where projected places are on the figure, in points from its lower left corner."""
+    return ax.transData.transform(xy) * 72 / ax.figure.dpi
+
+
 def draw_labels(ax: Axes, content: MapContent, shown: Bools, symbol_pt: float) -> None:
     """Label the clusters and the towns, clear of the centres that are `shown`, `symbol_pt` wide."""
-    points_per_pixel = 72 / ax.figure.dpi
-
-    def to_points(xy: Floats) -> Floats:
-        return ax.transData.transform(xy) * points_per_pixel
-
+    points_per_pixel, to_points = 72 / ax.figure.dpi, partial(in_points, ax)
     scene, xy = content.scene, content.centers[shown]
     placer = LabelPlacer(
         shapely.box(*ax.bbox.get_points().ravel() * points_per_pixel)
@@ -46,7 +48,7 @@ def draw_labels(ax: Axes, content: MapContent, shown: Bools, symbol_pt: float) -
         return
     if len(content.rejected):
         placer.reserve(to_points(content.rejected), 1.4 * style.rejected_size_pt(len(content.rejected)))
-    # A row is often at the very town, so only a town's name keeps clear of rows, and not its dot.
+    # A town's name keeps clear of the rows. Its dot need not, since a row often lies on the town itself.
     if 0 < len(content.points) <= _MOST_AVOIDED_POINTS:
         placer.reserve(
             to_points(content.points), 0.7 * style.marker_diameter_pt(len(content.points)), blocks_dots=False

@@ -19,7 +19,7 @@ _LEAST_WIDTH_FOR_SCALE_PT = 140
 
 
 class Panel:
-    """A map but for its title, legend and credit. `overlay` draws the data, and `finish` adds the centres."""
+    """A map with no title, legend or credit. `overlay` draws the data, and `finish` adds the centres."""
 
     def __init__(self, ax: Any, content: MapContent, overlay: Callable[[Axes, MapContent], None]) -> None:
         self.ax, self.content, self.credit = ax, content, ""
@@ -29,9 +29,7 @@ class Panel:
             overlay(ax, content)
             ax.update_datalim(np.vstack([content.points, content.centers, content.rejected]))
             ax.autoscale_view()
-            # Distances only look true at equal scales, but a long thin cloud would then be a line.
-            spread = np.ptp(content.points, axis=0)
-            if spread.max() < 10 * spread.min():
+            if not content.is_stretched:
                 ax.set_aspect("equal", adjustable="datalim")
             ax.tick_params(labelsize=style.SMALL_PT, colors=style.MUTED)
             return
@@ -67,7 +65,7 @@ class Panel:
         if not self.content.scene.planar:
             self._limits = self.ax.viewLim.bounds
             for event in ("xlim_changed", "ylim_changed"):
-                # The axes would hold a bound method only weakly.
+                # The lambda keeps this panel alive. Matplotlib would hold a bound method only weakly.
                 self.ax.callbacks.connect(event, lambda _: self._follow_extent())
 
     def _follow_extent(self) -> None:

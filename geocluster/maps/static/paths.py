@@ -10,7 +10,7 @@ from matplotlib.path import Path
 
 from geocluster.arrays import Ints
 from geocluster.maps.style import MOST_VECTOR_VERTICES
-from geocluster.sphere.parts import Geometries, single_parts
+from geocluster.sphere.parts import Geometries, simple_lines, single_parts
 
 # Pieces share a path, so no hairline shows where they meet; but Agg can't take a path of any size.
 _GEOMETRIES_PER_PATH = 3_000
@@ -54,7 +54,5 @@ def draw_paths(
 
 
 def _compound_path(parts: Geometries) -> Path:
-    has_holes = shapely.get_num_interior_rings(parts) > 0
-    runs = np.concatenate([parts[~has_holes], shapely.get_rings(parts[has_holes])])
-    xy, line = shapely.get_coordinates(runs, return_index=True)
+    xy, line = shapely.get_coordinates(simple_lines(parts)[0], return_index=True)
     return Path(xy, np.where(np.diff(line, prepend=-1) != 0, Path.MOVETO, Path.LINETO))

@@ -1,5 +1,6 @@
 """The data on a static map: areas, lines, points, and labelled centres."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from geocluster.arrays import Floats, Ints
 from geocluster.maps import style
 from geocluster.maps.content import Areas, MapContent
 from geocluster.maps.options import is_set
-from geocluster.maps.static.lettering import draw_labels
+from geocluster.maps.static.lettering import draw_labels, in_points
 from geocluster.maps.static.paths import draw_paths
 
 CENTER_SYMBOL: dict[str, Any] = {"marker": "X", "ls": "none", "mfc": style.INK, "mec": "white"}
@@ -100,7 +101,8 @@ def draw_points(ax: Axes, content: MapContent, *, opacity: float = 1.0) -> None:
         return
     diameters_pt = content.diameters_pt(scene.weights[content.point_rows])
     settings["alpha"] = 0.85 * opacity
-    # Large markers go under small ones. Of many, only the largest are drawn each at its exact size.
+    # Large markers go under small ones. A scatter of exact sizes is slow, so on a dense map all but the
+    # largest are rounded to steps, and drawn a size at a time.
     n_exact = len(xy) if len(xy) <= style.MOST_VECTOR_SYMBOLS else _N_EXACT
     by_size = np.argpartition(-diameters_pt, n_exact - 1)
     exact, rest = np.sort(by_size[:n_exact]), by_size[n_exact:]
@@ -123,7 +125,7 @@ def _stamp(
 ) -> None:
     """Draw markers of one size for clusters and another for noise, which goes underneath.
 
-    A line of markers in one colour is stamped from one image, several times faster than a scatter.
+    Each colour is one Line2D, whose marker matplotlib renders once and copies: far faster than a scatter.
     """
     palette = list(dict.fromkeys([colors[-1], *colors]))
     positions = {color: at for at, color in enumerate(palette)}
@@ -135,7 +137,7 @@ def _stamp(
 
 
 def _groups(keys: np.ndarray) -> list[tuple[int, Ints]]:
-    """Each of some small whole numbers, in rising order, and where it occurs."""
+    """Each distinct key, in rising order, with the positions that have it. Keys are small whole numbers."""
     order, counts = np.argsort(keys, kind="stable"), np.bincount(keys)
     return [(key, rows) for key, rows in enumerate(np.split(order, counts.cumsum()[:-1])) if len(rows)]
 
@@ -173,8 +175,7 @@ def draw_centers(ax: Axes, content: MapContent) -> None:
     xy, clusters = content.centers[shown & ~is_existing], scene.centered[shown & ~is_existing]
     settings.update(CENTER_SYMBOL, ms=size_pt, gid="centers")
     ax.plot(*xy.T, **settings)
-    # A cross that hides its whole cluster, or lies in another, takes its own cluster's colour.
-    is_tinted = (_reach_pt(ax, content)[clusters] < size_pt / 2) | content.is_stray[shown & ~is_existing]
+    is_tinted = content.is_tinted(partial(in_points, ax), size_pt)[shown & ~is_existing]
     colors = np.array(content.colors)[clusters[is_tinted]]
     for color in np.unique(colors):
         tinted = {**settings, "mfc": color, "mec": style.INK, "gid": "tinted centers"}
@@ -185,15 +186,3 @@ def draw_centers(ax: Axes, content: MapContent) -> None:
 def _shows_everything(content: MapContent) -> bool:
     """On a world map, symbols at the poles and at 180° lie on the frame, and must not be cut in half."""
     return not content.scene.planar and content.view.kind == "world"
-
-
-def _reach_pt(ax: Axes, content: MapContent) -> Floats:
-    """How far each cluster's markers lie from its centre; infinite if it has none."""
-    scene = content.scene
-    sample = slice(None, None, 1 + len(content.points) // 50_000)
-    labels = scene.labels[content.point_rows[sample]].clip(-1)
-    centers = np.full((len(scene.centers) + 1, 2), np.nan)
-    centers[scene.centered] = ax.transData.transform(content.centers)
-    reach = np.full(len(centers), -1.0)
-    np.fmax.at(reach, labels, np.hypot(*(ax.transData.transform(content.points[sample]) - centers[labels]).T))
-    return np.where(reach < 0, np.inf, reach * 72 / ax.figure.dpi)

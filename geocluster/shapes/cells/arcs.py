@@ -21,7 +21,7 @@ class Bisectors:
         step, mean = right - left, (left + right) / 2
         # Rounding tilts a short step out of the tangent plane, which would move its bisector sideways.
         self.across = normalized(step - mean * (step * mean).sum(axis=1, keepdims=True))
-        # Antipodes have no middle of their own, and the small term chooses one.
+        # Antipodes have no single midpoint, so the small term picks one.
         self._onward = normalized(np.cross(mean + 1e-9 * tangent_axes(self.across)[0], self.across))
         self._middle = np.cross(self.across, self._onward)
 

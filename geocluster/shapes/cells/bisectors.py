@@ -22,7 +22,7 @@ _SMALL_STEP = 2e-3
 
 
 def whole_bisectors(centers: Floats, pairs: Ints, geod: Geod, reach: float) -> Geometries:
-    """The closed bisector of each pair. Past the chord `reach` from its centres, it is only sketched."""
+    """The closed bisector of each pair. Beyond the chord `reach` from its centres, it has few vertices."""
     return _trace(centers[pairs], np.full(len(pairs), -np.pi), np.full(len(pairs), np.pi), geod, reach)
 
 
@@ -80,22 +80,23 @@ def _onto_ellipsoid(on_sphere: Floats, across: Floats, chord: Floats, centers: F
     def place(offset: Floats, row: Ints) -> Floats:
         return np.column_stack(to_degrees(on_sphere[row] + (offset * widest[row])[:, None] * across[row]))
 
-    def lead_and_slope_m(offset: Floats, row: Ints) -> tuple[Floats, Floats]:
+    def excess_and_slope_m(offset: Floats, row: Ints) -> tuple[Floats, Floats]:
         lonlat = place(offset, row)
         (_, to_first, first_m), (_, to_second, second_m) = (
             geod_inverse(geod, centers[row, end], lonlat) for end in (0, 1)
         )
-        east_m, north_m = _ground_speeds_m(lonlat, across[row], geod) * widest[row]
+        east_m, north_m = _metres_per_radian(lonlat, across[row], geod) * widest[row]
         turn, bearing = np.radians(to_second - to_first) / 2, np.radians(to_second + to_first) / 2
         return first_m - second_m, 2 * np.sin(turn) * (east_m * np.cos(bearing) - north_m * np.sin(bearing))
 
-    # The lead is so nearly linear in the offset that a small step of Newton's is right to centimetres.
+    # Newton's method finds where the two distances differ by nothing. That difference is so nearly linear
+    # in the offset that, once a step is small, it is right to centimetres.
     offsets, sine = np.zeros(len(chord)), chord * np.sqrt((1 - chord**2 / 4).clip(0))
     is_open = np.ones(len(chord), dtype=bool)
     for _ in range(_NEWTON_STEPS):
         if len(rows := np.flatnonzero(is_open & (chord < _LONGEST_LINEAR_CHORD))):
-            lead_m, slope_m = lead_and_slope_m(offsets[rows], rows)
-            step = np.divide(lead_m, slope_m, out=np.ones(len(rows)), where=slope_m != 0)
+            excess_m, slope_m = excess_and_slope_m(offsets[rows], rows)
+            step = np.divide(excess_m, slope_m, out=np.ones(len(rows)), where=slope_m != 0)
             offsets[rows] = (offsets[rows] - step).clip(-1, 1)
             is_open[rows] = np.abs(step) * widest[rows] > _SMALL_STEP * sine[rows]
     # Near a centre's antipode it isn't, and a bracketed search takes over.
@@ -103,12 +104,14 @@ def _onto_ellipsoid(on_sphere: Floats, across: Floats, chord: Floats, centers: F
         from scipy.optimize.elementwise import find_root  # It is slow to load, and few maps need it.
 
         tolerances = {"xatol": 2e-6, "fatol": 1e-9}
-        found = find_root(lambda *at: lead_and_slope_m(*at)[0], (-1, 1), args=(rows,), tolerances=tolerances)
+        found = find_root(
+            lambda *at: excess_and_slope_m(*at)[0], (-1, 1), args=(rows,), tolerances=tolerances
+        )
         offsets[rows] = np.nan_to_num(found.x)
     return place(offsets, np.arange(len(chord)))
 
 
-def _ground_speeds_m(lonlat: Floats, direction: Floats, geod: Geod) -> Floats:
+def _metres_per_radian(lonlat: Floats, direction: Floats, geod: Geod) -> Floats:
     """The metres east and north that places move, for each radian that their normals turn in `direction`."""
     (cos_lon, cos_lat), (sin_lon, sin_lat) = np.cos(np.radians(lonlat.T)), np.sin(np.radians(lonlat.T))
     x, y, z = direction.T

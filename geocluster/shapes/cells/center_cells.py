@@ -65,7 +65,7 @@ def _tile(centers: Floats, region: shapely.Geometry, geod: Geod) -> Geometries:
         inner = shapely.get_coordinates(shapely.point_on_surface(faces))
         inside = shapely.intersects_xy(region, *inner.T)
         faces, owner = faces[inside], nearest_centers(inner[inside], centers, geod)
-        # A long, thin piece can stray from its true course, but not at its own centre.
+        # A thin face's inner point may be over the true border, so a face that holds a centre goes to it.
         face, center = shapely.STRtree(shapely.points(centers)).query(faces, predicate="contains")
         owner[face] = center
         cells = merge_faces(faces, owner, len(centers))
@@ -79,7 +79,10 @@ def _tile(centers: Floats, region: shapely.Geometry, geod: Geod) -> Geometries:
 def _misplaced_pairs(
     cells: Geometries, centers: Floats, holders: Ints, held: Ints, geod: Geod
 ) -> set[tuple[int, int]]:
-    """The pairs of centres of which one holds a vertex, or one of the centres `held`, that is the other's."""
+    """The pairs of centres whose border is missing, so that one's cell holds a place nearer to the other.
+
+    The places tested are the cells' vertices, and the centres `held`, which lie in the cells `holders`.
+    """
     vertices, holder = shapely.get_coordinates(cells, return_index=True)
     # A missing border cuts off a corner or a long stretch, so the junctions and a sample are enough.
     places, place, n_cells = np.unique(vertices @ [1, 1j], return_inverse=True, return_counts=True)

@@ -68,7 +68,7 @@ def adopted(faces: Geometries, owner: Ints, is_loose: Bools) -> Ints:
     first = first[np.argsort(np.hypot(*np.diff(edges[order[first]], axis=1)[:, 0].T))]
     pairs = face[order[np.array([first, first + 1])]].T
     loose, neighbour = np.hstack([pairs, pairs[:, ::-1]]).reshape(-1, 2).T
-    # The longest edge comes last and so decides. A loose face among loose faces waits for their turn.
+    # The longest edge is assigned last, and so wins. A face with only loose neighbours waits a round.
     while (ready := is_loose[loose] & ~is_loose[neighbour]).any():
         owner[loose[ready]], is_loose[loose[ready]] = owner[neighbour[ready]], False
     return owner

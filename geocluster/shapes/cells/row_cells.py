@@ -96,12 +96,12 @@ def _diagram(vectors: Floats, labels: Ints, center: Floats, guard_label: int) ->
 def _circumcenters(triangles: Floats) -> Floats:
     """The centre on the sphere of the circle through each anticlockwise triangle of the plane."""
     corners = triangles @ [1, 1j]
-    # Reckoned from a distant guard, the other two corners would be lost in rounding.
+    # The innermost corner is the origin. From a distant guard, the other two would be lost in rounding.
     innermost = np.abs(corners).argmin(axis=1)
     a, b, c = (corners[np.arange(len(corners)), (innermost + turn) % 3] for turn in range(3))
     u, w = b - a, c - a
     area = (u.conj() * w).imag
-    # The plane's circumcentre is at a + offset / (2 * area), which this never divides out.
+    # The plane's circumcentre is a + offset / (2 * area). The area can be 0, so nothing is divided by it.
     offset = 1j * (np.abs(w) ** 2 * u - np.abs(u) ** 2 * w)
     across = 2 * area * a + offset
     height = area * (1 - np.abs(a) ** 2) - (offset.conj() * a).real
@@ -154,9 +154,9 @@ def _far_borders(vectors: Floats, labels: Ints, far_side: shapely.Geometry) -> _
 
 
 def _by_sides(faces: Geometries, borders: _Borders) -> Ints:
-    """The label that the borders around each face give it, by the greater length; else the guards' label."""
+    """Each face's label, by a vote of the borders around it, weighted by length; else the guards' label."""
     edges, face = straight_edges(shapely.orient_polygons(faces))
-    # Lengths are on the ground, where a tangle of borders at a pole is small.
+    # Lengths are chords, not degrees, so that a tangle of tiny borders at a pole counts for little.
     lengths = np.linalg.norm(np.diff(to_vectors(edges[..., 0], edges[..., 1]), axis=1)[:, 0], axis=1)
     middles = shapely.points(edges.mean(axis=1))
     near = np.unique(shapely.STRtree(middles).query(borders.lines, "dwithin", 2 * GRID_DEG)[0])
@@ -164,7 +164,7 @@ def _by_sides(faces: Geometries, borders: _Borders) -> Ints:
     edge, segment = shapely.STRtree(shapely.linestrings(segments)).query(middles, "dwithin", 2 * GRID_DEG)
     is_right = (np.diff(edges[edge], axis=1) * np.diff(segments[segment], axis=1)).sum(axis=(1, 2)) < 0
     label = borders.sides[near[line[segment]], is_right.astype(np.intp)]
-    # The guards' column stays empty, and so wins only where a face has no other border.
+    # The guards get no votes, and so win only where a face has no other border.
     votes = coo_array(
         (lengths[edge] * (label != _GUARD), (face[edge], label + 1)), (len(faces), borders.sides.max() + 2)
     )

@@ -1,1 +1,0 @@
-"""Turn figures into PNG and PDF files, by matplotlib's own renderers with their slow parts replaced."""

@@ -1,1 +1,0 @@
-from geocluster.maps.figures import figure_bytes, offscreen_figure  # noqa: F401

@@ -1,1 +1,0 @@
-from geocluster.maps.content import MapContent as Sheet  # noqa: F401

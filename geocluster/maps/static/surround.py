@@ -1,1 +1,0 @@
-from geocluster.maps.static.elements import draw_basemap, draw_scale_bar  # noqa: F401
