@@ -24,7 +24,7 @@ def read_crs(crs: Any) -> CRS | None:
     if crs is None:
         return None
     try:
-        known = _registered(crs) or CRS.from_user_input(crs.strip() if isinstance(crs, str) else crs)
+        known = CRS.from_user_input(crs.strip() if isinstance(crs, str) else crs)
     except (ProjError, UnicodeError):
         raise InputError(
             f"{str(crs)[:80]!r} isn't a known CRS. Give {option('crs')} a code such as EPSG:27700."
@@ -35,22 +35,6 @@ def read_crs(crs: Any) -> CRS | None:
             f"Give {option('crs')} the CRS of x and y, such as EPSG:25832."
         )
     return None if _PLACEHOLDER_NAME.fullmatch(known.name) else known
-
-
-def _registered(projjson: Any) -> CRS | None:
-    """The registry's CRS, if `projjson` only spells it out. A look-up is far quicker than parsing."""
-    with suppress(ProjError, TypeError, KeyError, ValueError, RecursionError):
-        if isinstance(projjson, dict):
-            known = CRS.from_authority(projjson["id"]["authority"], projjson["id"]["code"])
-            return known if _definition(known.to_json_dict()) == _definition(projjson) else None
-    return None
-
-
-def _definition(value: Any) -> Any:
-    """PROJJSON without its schema's version and the lists of a datum's realisations, which grow."""
-    if not isinstance(value, dict):
-        return value
-    return {key: _definition(each) for key, each in value.items() if key not in ("$schema", "members")}
 
 
 def horizontal_part(crs: CRS) -> CRS:

@@ -84,7 +84,10 @@ def refuse_out_of_range(lon: Floats, lat: Floats, rows: np.ndarray | None = None
 
 
 def describe_out_of_range(rows: str, lon: float, lat: float, fits_if_swapped: bool, mostly: bool) -> str:
-    """Name the likely cause, from the first bad pair, whether a swap cures all, and whether most are bad."""
+    """A message that names the likely cause. `lon` and `lat` are the first bad pair.
+
+    `fits_if_swapped` says that swapping the axes cures every row, and `mostly` that most rows are bad.
+    """
     where = f"{rows}, such as longitude {lon:.10g}, latitude {lat:.10g}"
     if fits_if_swapped:
         return (

@@ -95,15 +95,11 @@ class Features:
         return self._without(blank) if blank.any() else self
 
     def _without(self, rows: Bools) -> "Features":
-        kept = copy(self)
-        for name in ("xy", "shapes", "wkb", "type_codes", "paths"):
-            vars(kept).pop(name, None)
+        kept = Features(self.crs, spherical_edges=self.spherical_edges)
         if self._xy is not None:
             kept._xy = np.where(rows, np.nan, self._xy[0]), np.where(rows, np.nan, self._xy[1])
-        if self._wkb is not None:
-            kept._wkb = pc.if_else(rows, None, self._wkb)
-        if self._shapes is not None:
-            kept._shapes = np.where(rows, np.array(None), self._shapes)
+        kept._wkb = None if self._wkb is None else pc.if_else(rows, None, self._wkb)
+        kept._shapes = None if self._shapes is None else np.where(rows, np.array(None), self._shapes)
         return kept if self.unplaced is None else kept.with_unplaced(self.unplaced & ~rows)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The one gate for coordinates: whatever the user passes becomes checked longitudes and latitudes.
+"""Tell what kind of data the user passed, and read checked longitudes and latitudes from it.
 
 Arrays need numpy alone, so the modules for tables, shapes and CRSs are imported where they are used.
 """

@@ -44,7 +44,7 @@ def representative_lonlat(
     if not spherical_edges and (crs is None or crs.is_geographic):
         notice_ambiguous_boxes(np.where(usable, paths.shapes, None), "the layer")
 
-    # A point, and a shape so symmetric that it has no centre, stand at their first vertex.
+    # The first vertex is the location of a point, and of a shape too symmetric to have a centre.
     centres = np.full((2, paths.n_rows), np.nan)
     centres[:, usable] = degrees.xy[paths.starts[np.searchsorted(paths.rows, np.flatnonzero(usable))]].T
     waiting = usable & (np.bincount(paths.rows, paths.lengths, paths.n_rows) > 1)
@@ -55,9 +55,11 @@ def representative_lonlat(
         waiting[settled] = False
 
     areas = _moments(paths, degrees, waiting, EXTERIOR, crs, spherical_edges)
-    if not spherical_edges and (tangled := _tangled(paths, waiting, crs)).any():
-        mended = Paths.of_shapes(shapely.make_valid(paths.shapes[tangled]))
-        areas[:, tangled] = _moments(mended, _in_degrees(mended, crs), tangled[tangled], EXTERIOR, crs, False)
+    if not spherical_edges and (crossing := _self_crossing(paths, waiting, crs)).any():
+        mended = Paths.of_shapes(shapely.make_valid(paths.shapes[crossing]))
+        areas[:, crossing] = _moments(
+            mended, _in_degrees(mended, crs), crossing[crossing], EXTERIOR, crs, False
+        )
     settle(areas)
     if waiting.any():
         settle(_moments(paths, degrees, waiting, LINE, crs, spherical_edges))
@@ -84,23 +86,26 @@ def _moments(
 
     chosen = np.flatnonzero(wanted[paths.rows] & (paths.kinds >= kind))
     moments = np.empty((len(chosen), 4))
-    # A batch holds whole rows, since a hole's course depends on its exterior ring's.
+    # A batch holds whole rows, because a hole crosses 180° only if its exterior ring does.
     batch = paths.starts[np.searchsorted(paths.rows, paths.rows[chosen])] // _VERTICES_PER_BATCH
     cuts = np.flatnonzero(np.diff(batch)) + 1
     for some, sums in zip(np.split(chosen, cuts), np.split(moments, cuts), strict=True):
         if len(some):
-            lonlat, starts = _courses(paths.take(some), degrees.take(some).xy, crs, spherical_edges)
+            lonlat, starts = _straightened(paths.take(some), degrees.take(some).xy, crs, spherical_edges)
             sum_moments(lonlat, starts, kind == EXTERIOR, sums)
     if kind == EXTERIOR:
         moments[paths.kinds[chosen] == HOLE, :3] *= -1
     return np.array([np.bincount(paths.rows[chosen], each, paths.n_rows) for each in moments.T], np.float64)
 
 
-def _courses(paths: Paths, lonlat: Floats, crs: CRS | None, spherical_edges: bool) -> tuple[Floats, Ints]:
+def _straightened(
+    paths: Paths, lonlat: Floats, crs: CRS | None, spherical_edges: bool
+) -> tuple[Floats, Ints]:
     """Vertices and their paths' starts, such that each edge is straight in degrees and goes the short way."""
     path = np.arange(len(paths.rows)).repeat(paths.lengths)
     if crs is not None and crs.is_projected and not spherical_edges:
-        # An edge is straight in its own projection, unless it leaps across the map's seam.
+        # An edge is straight in its own projection, so it is subdivided there. One that jumps from side to
+        # side of a world map is left whole.
         d_x, d_y = np.diff(paths.xy, axis=0).T * _unit_m(crs)
         pieces = np.minimum(np.sqrt(d_x**2 + d_y**2) / _PROJECTED_STEP_M, _MOST_STEPS_PER_EDGE)
         pieces *= (np.abs(d_x) <= HALF_THE_WORLD_M) & (np.diff(path) == 0)
@@ -114,17 +119,20 @@ def _courses(paths: Paths, lonlat: Floats, crs: CRS | None, spherical_edges: boo
     return np.ascontiguousarray(lonlat), np.searchsorted(path, np.arange(len(paths.rows) + 1))
 
 
-def _tangled(paths: Paths, wanted: Bools, crs: CRS | None) -> Bools:
-    """The polygons that cross themselves, whose lobes would cancel. One across 180° may only look so."""
+def _self_crossing(paths: Paths, wanted: Bools, crs: CRS | None) -> Bools:
+    """The polygons that cross themselves, whose lobes would cancel in the integral.
+
+    Those that span 180° are left alone, because a flat map can make a sound one look invalid.
+    """
     half_turn = 180 if crs is None or crs.is_geographic else HALF_THE_WORLD_M / _unit_m(crs)
     has_ring = np.bincount(paths.rows, paths.kinds >= EXTERIOR, paths.n_rows) > 0
-    tangled = wanted & has_ring & (paths.widths <= half_turn)
-    if len(shapes := paths.shapes[tangled]):
+    crossing = wanted & has_ring & (paths.widths <= half_turn)
+    if len(shapes := paths.shapes[crossing]):
         valid = map_threads(
             lambda some: shapely.is_valid(shapes[some]), chunks(len(shapes), _SHAPES_PER_TASK)
         )
-        tangled[tangled] = ~np.concatenate(valid)
-    return tangled
+        crossing[crossing] = ~np.concatenate(valid)
+    return crossing
 
 
 def _unit_m(crs: CRS) -> float:

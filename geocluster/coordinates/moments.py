@@ -17,6 +17,7 @@ _NODES, _WEIGHTS = np.array(np.polynomial.legendre.leggauss(3)) / 2
 
 @inner_kernel
 def _sine_and_cosine(angle: float) -> tuple[float, float]:
+    """Nearly all the angles are tiny, and for those Taylor's series is several times as fast."""
     if abs(angle) > _SMALL_ANGLE:
         return math.sin(angle), math.cos(angle)
     square = angle * angle
@@ -33,7 +34,10 @@ def _short_way(d_lon_deg: float) -> float:
 
 @inner_kernel
 def _base_latitude(lonlat: Floats, first: int, last: int) -> float:
-    """A ring's first latitude, which keeps tiny rings exact, or the pole that it winds around."""
+    """The latitude from which a ring's strips are measured: the pole, if it winds around one.
+
+    Any other ring takes that of its first vertex, so that a tiny ring loses no digits to cancellation.
+    """
     turn = northing = 0.0
     for at in range(first, last):
         turn += _short_way(lonlat[at + 1, 0] - lonlat[at, 0])
@@ -50,8 +54,8 @@ def _base_latitude(lonlat: Floats, first: int, last: int) -> float:
 def sum_moments(lonlat: Floats, starts: Ints, over_area: bool, moments: Floats) -> None:
     """Integrate the unit vector along each path, or over what it encloses, anticlockwise or not.
 
-    `moments` gets the vector, and a size beside which a much shorter vector is only rounding. For an area,
-    each edge sweeps the strip between itself and a base latitude.
+    `moments` gets the vector, and then the total size of its terms, which tells a zero from rounding error.
+    By Green's theorem, an area is the sum of the strips between each edge and a base latitude.
     """
     for path in range(len(starts) - 1):
         first, last = starts[path], starts[path + 1] - 1

@@ -16,7 +16,7 @@ def shapes_on_world_map(features: Features) -> Geometries:
     """The shapes in WGS84, fit for a flat map. Those that were so already are left exactly as they are."""
     shapes = features.in_wgs84().shapes
     if _metres_per_unit(features) and len(far := with_edge_over(shapes, 90, slice(1))):
-        # Only its course in the layer's own CRS tells which way round the globe such an edge goes.
+        # A long edge is subdivided in the layer's own CRS, which settles which way round the globe it goes.
         shapes = shapes.copy()
         shapes[far] = densified(Features(features.crs, shapes=features.shapes[far])).in_wgs84().shapes
     return cut_at_seams(shapes, spherical_edges=features.spherical_edges)
@@ -33,7 +33,10 @@ def densified(features: Features) -> Features:
 
 
 def from_clockwise_shells(features: Features) -> Features:
-    """Features from a format whose shells run clockwise, rewound where the winding decides what is inside."""
+    """Features from a format whose exterior rings run clockwise, as a shapefile's do.
+
+    Boxes over 180° wide are rewound, because clockwise winding would suggest that they cross 180°.
+    """
     if features.xy is not None:
         return features
     unit_m = _metres_per_unit(features)

@@ -38,7 +38,7 @@ class _Placing:
     """The user's reading options, and how coordinates become the rows' positions."""
 
     planar: bool
-    as_they_are: bool  # Bare numbers and shapes aren't screened for markers.
+    is_bare: bool  # Bare numbers and shapes aren't screened for markers.
     lat: str | None = None
     lon: str | None = None
     order: str | None = None
@@ -177,7 +177,7 @@ def _are_degrees(features: Features, names: tuple[str, ...], placing: _Placing) 
     if not declared or features.xy is None:
         return False
     screening = screen(features)
-    return not screening.no_place.any() if placing.as_they_are else screening.survey.refusal() is None
+    return not screening.no_place.any() if placing.is_bare else screening.survey.refusal() is None
 
 
 def _from_geometry(
@@ -207,9 +207,9 @@ def _from_geometry(
 
 def _screening(features: Features, placing: _Placing, unreadable: Sequence[Unreadable]) -> Screening | None:
     """The rows' screening, or None where the coordinates are plain numbers that are taken as they are."""
-    if not placing.as_they_are and not placing.planar:
+    if not placing.is_bare and not placing.planar:
         return screen(features, unreadable)
-    if not placing.as_they_are:
+    if not placing.is_bare:
         screening = screen(features, unreadable, planar=True)
         # Planar metrics don't need degrees, whatever the CRS says.
         if not (screening.survey.out_of_range and screening.survey.refusal()):
@@ -220,7 +220,7 @@ def _screening(features: Features, placing: _Placing, unreadable: Sequence[Unrea
 
 
 def _carried_along(features: Features) -> Features:
-    """Flag what is no place in geometry that doesn't place the rows, so that it can be drawn and saved."""
+    """Geometry that is only drawn and saved, with any markers in it flagged. It is never refused."""
     with suppress(InputError):
         screening = screen(features, planar=True)
         if screening.survey.refusal() is None:

@@ -54,7 +54,7 @@ class Piece:
             yield open_parquet(file, nanoseconds=self.nanoseconds, buffer_size=2**20, pre_buffer=False)
 
     def with_exact_times(self) -> "Piece":
-        """The piece to copy. Finding how fine its times are takes a pass over them."""
+        """This piece, set to read its times in nanoseconds if they need them. That takes a pass."""
         with self._bytes() as file, self.opened() as parquet:
             return replace(self, nanoseconds=needs_nanoseconds(file, parquet, self._groups(parquet)))
 
@@ -211,7 +211,7 @@ def _visible_files(folder: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(f"Can't read {error.filename}: {error.strerror}.")
 
-    # A table's log is above its partitions, and beside Iceberg's `data`.
+    # The user may name a table's partition, or Iceberg's `data`, and then the log is in a folder above.
     above = folder
     while "=" in above.name or above.name == "data":
         _refuse_logged_table(above := above.parent)
@@ -227,7 +227,7 @@ def _group_bounds(parquet: pq.ParquetFile) -> np.ndarray:
 
 
 def _cut(whole: Piece) -> list[Piece]:
-    """Cut between row groups if they are small enough, since a piece decodes all of its first one."""
+    """Cut a file into pieces. Cuts fall between row groups if they can, so that none is decoded twice."""
     with whole.opened() as parquet:
         bounds = _group_bounds(parquet)
     cuts = [0]

@@ -19,7 +19,7 @@ SPAN_DEG = 6.0  # Curves are sampled in spans of up to this length.
 _WIDEST_STEP_DEG = 5.0
 _WIDEST_SPAN_DEG = 30.0
 _MOST_EDGES = 64  # A span that needs more is divided, since it may need them at one end only.
-_MOST_ROUGH_SPANS = 200
+_MOST_DIVIDED_SPANS = 200
 _ROUNDING_DEG = 1e-11  # This is about a micrometre.
 _ROWS_AT_ONCE = 4096
 _MAX_ROUNDS = 16  # Only a curve through a pole, where longitude jumps, gets this far.
@@ -31,16 +31,16 @@ Locate = Callable[[Ints, Floats], Floats]
 Slack = Callable[[Ints, Floats], tuple[Floats, Floats | float]]
 
 
-def follow(locate: Locate, length_deg: Floats, slack: Slack, on_ground: bool = False) -> tuple[Floats, Ints]:
+def follow(locate: Locate, length_deg: Floats, slack: Slack, in_arc: bool = False) -> tuple[Floats, Ints]:
     """Return vertices (lon, lat), in order, and the curve that each belongs to.
 
     `locate(curve, share)` gives the places at shares 0..1 of the way along curves of about `length_deg`.
     `slack(curve, lonlat)` says how far a straight edge may stray near those places: on a flat map in degrees,
-    or `on_ground` in degrees of arc, which near a pole takes far fewer vertices. It also says by how many
+    or `in_arc` in degrees of arc, which near a pole takes far fewer vertices. It also says by how many
     degrees of arc rounding may have moved them, since no number of vertices can follow that.
 
     Locating is costly, so it is done for six samples a span, and the vertices lie on the polynomial through
-    those. A span that is too rough for that is divided at its samples.
+    those. A span that no such polynomial fits is divided at its samples.
     """
     n_spans = np.ceil(length_deg / SPAN_DEG).astype(np.intp).clip(1)
     curve, rank = runs(n_spans)
@@ -53,17 +53,17 @@ def follow(locate: Locate, length_deg: Floats, slack: Slack, on_ground: bool = F
         lon, lat = lonlat.T.reshape(2, *shares.shape)
         steps = wrap_longitudes(np.diff(lon, axis=0)) + 1j * np.diff(lat, axis=0)
         tolerance_deg, rounding_deg = np.reshape(np.broadcast_arrays(*slack(curves, lonlat)), (2, *lon.shape))
-        n_edges, is_rough = _edges_needed(
-            steps, np.abs(lat).min(axis=0), tolerance_deg.min(axis=0), rounding_deg.max(axis=0), on_ground
+        n_edges, must_divide = _edges_needed(
+            steps, np.abs(lat).min(axis=0), tolerance_deg.min(axis=0), rounding_deg.max(axis=0), in_arc
         )
-        # Dividing doesn't smooth noise, and would go on until memory ran out.
-        is_noisy = np.bincount(curve, is_rough, len(n_spans)) > _MOST_ROUGH_SPANS * n_spans
-        is_done = ~is_rough | is_noisy[curve] | (rounds_left == 0)
+        # A curve that rounding has made noisy never becomes smooth, so its division is stopped.
+        is_noisy = np.bincount(curve, must_divide, len(n_spans)) > _MOST_DIVIDED_SPANS * n_spans
+        is_done = ~must_divide | is_noisy[curve] | (rounds_left == 0)
         spans = (curve, low, high, n_edges, (lon + 1j * lat)[[0, -1]], steps)
         settled.append([column[..., is_done] for column in spans])
         if is_done.all():
             break
-        curve, shares = np.tile(curve[is_rough], len(steps)), shares[:, is_rough]
+        curve, shares = np.tile(curve[must_divide], len(steps)), shares[:, must_divide]
         low, high = shares[:-1].ravel(), shares[1:].ravel()
     curve, low, high, n_edges, ends, steps = map(np.hstack, zip(*settled, strict=True))
     order = np.lexsort((low, curve))
@@ -90,25 +90,28 @@ def runs(counts: Ints) -> tuple[Ints, Ints]:
 
 
 def _edges_needed(
-    steps: Complexes, least_lat: Floats, tolerance_deg: Floats, rounding_deg: Floats, on_ground: bool
+    steps: Complexes, least_lat: Floats, tolerance_deg: Floats, rounding_deg: Floats, in_arc: bool
 ) -> tuple[Ints, Bools]:
-    """How many equal edges keep each span within its tolerance, and which spans are too rough to say."""
+    """How many equal edges keep each span within its tolerance, and which spans must be divided first.
+
+    A chord strays from a curve by an eighth of its second difference, so the count goes as the square root.
+    """
     cos_lat, rounding_deg = np.cos(np.radians(least_lat)), rounding_deg.clip(_ROUNDING_DEG)
     is_off_pole = cos_lat > np.radians(rounding_deg)
     # Beside a pole, rounding alone moves a longitude further than any tolerance.
-    tolerance_deg = np.maximum(tolerance_deg, rounding_deg / (1 if on_ground else cos_lat))
+    tolerance_deg = np.maximum(tolerance_deg, rounding_deg / (1 if in_arc else cos_lat))
     steps = steps * is_off_pole
     travel_deg = np.abs(steps).sum(axis=0)
-    if on_ground:
+    if in_arc:
         steps = steps.real * cos_lat + 1j * steps.imag
     heading = steps[1:] + steps[:-1]
     bends = (np.diff(steps, axis=0) * heading.conj()).imag / np.abs(heading).clip(1e-300)
     # The sharpest bend may be at an end of the span, a step beyond those that are measured.
     sharpest = np.abs(bends).max(axis=0) + np.abs(np.diff(bends, axis=0)).max(axis=0)
     n_edges = np.maximum(len(steps) * np.sqrt(sharpest / 8 / tolerance_deg), travel_deg / _WIDEST_STEP_DEG)
-    is_rough = np.abs(np.diff(steps, 3, axis=0)).max(axis=0) > 2 * tolerance_deg
-    is_rough |= (n_edges > _MOST_EDGES) | (travel_deg > _WIDEST_SPAN_DEG)
-    return np.ceil(np.where(is_rough, 1, n_edges)).astype(np.intp).clip(1), is_rough
+    must_divide = np.abs(np.diff(steps, 3, axis=0)).max(axis=0) > 2 * tolerance_deg
+    must_divide |= (n_edges > _MOST_EDGES) | (travel_deg > _WIDEST_SPAN_DEG)
+    return np.ceil(np.where(must_divide, 1, n_edges)).astype(np.intp).clip(1), must_divide
 
 
 def _interpolated(ends: Complexes, steps: Complexes, span: Ints, share: Floats) -> Complexes:

@@ -44,7 +44,7 @@ def with_short_edges(vertices: Floats, path: Ints, is_hole: Bools) -> tuple[Floa
 
 
 def _meant_as_drawn(lonlat: Floats, is_hole: bool) -> Bools:
-    """Which edges of one path keep the course that they have on a flat map."""
+    """Which edges of one path run as they do on a flat map, even if that is the long way round."""
     d_lon, d_lat = np.diff(lonlat, axis=0).T
     short_way, full_turn = wrap_longitudes(d_lon), np.abs(d_lon) > _FULL_TURN_DEG
     if np.abs(short_way).sum() < 1e-3:  # Only the edges from -180 to 180 give this path any width.
@@ -54,7 +54,8 @@ def _meant_as_drawn(lonlat: Floats, is_hole: bool) -> Bools:
     ring, winds = shapely.LinearRing(lonlat), abs(short_way.sum()) > 180
     if _is_box(ring):
         return np.full(len(d_lon), winds or _is_wide_box(ring, is_hole or ring.is_ccw))
-    # A step from 180 to -180 is one place spelled twice, unless the ring turns back along 180° after it.
+    # A step from 180 to -180 has no length, unless the ring runs along 180° before it and back after it,
+    # which makes it the side of a band around the world.
     moving = np.flatnonzero((d_lon != 0) | (d_lat != 0))
     along_seam = np.where(np.abs(d_lon) < 1e-4, d_lat, 0)[moving]
     is_side = np.full(len(d_lon), winds and ring.is_simple)

@@ -103,6 +103,7 @@ def fill_ring(vertices: Floats, *, left_side: bool = False) -> shapely.Geometry:
     """The smaller region that a closed ring bounds, or the one on its left. Edges go the short way round."""
     lon, lat, *height = vertices.T
     turns = np.concatenate([[0], -np.round(np.diff(lon) / 360).cumsum()])
+    # Unwrapped, the ring runs on past 180°. A copy is drawn for each turn, and all are clipped to the map.
     winding, reach = int(turns[-1]), int(np.abs(turns).max())
     # This is twice the ring's area on a cylinder, positive if it runs clockwise, or east in the north.
     swept = np.diff(lon + 360 * turns) @ (np.sin(np.radians(lat[1:])) + np.sin(np.radians(lat[:-1])))

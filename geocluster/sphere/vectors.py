@@ -52,7 +52,7 @@ def projection_center(vectors: Floats) -> Floats:
         rows[tuple((31.5 * (vectors.T + 1)).astype(np.intp))] = np.arange(len(vectors))
         outline = vectors[rows[rows >= 0]]
     center = cap_center(outline, 89.0)
-    if center is None:
+    if center is None:  # No hemisphere holds them, so directions on a Fibonacci spiral are tried.
         turns = np.arange(200, dtype=np.float64)
         trials = to_vectors(turns * 137.508, np.degrees(np.arcsin((turns + 0.5) / 100 - 1)))
         center = -min(trials, key=lambda trial: (outline @ trial).max())
@@ -60,6 +60,6 @@ def projection_center(vectors: Floats) -> Floats:
 
 
 def stereographic(vectors: Floats) -> Floats:
-    """Flatten the sphere from its emptiest side. Circles stay circles, so neighbours stay neighbours."""
+    """Project from the sphere's emptiest side. Circles stay circles, so Delaunay triangles stay so too."""
     center = projection_center(vectors)
     return vectors @ np.column_stack(tangent_axes(center)) / (1 + vectors @ center)[:, np.newaxis]

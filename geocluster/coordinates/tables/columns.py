@@ -34,14 +34,12 @@ _PHRASE = re.compile(
         for axis, phrases in _PHRASES.items()
     )
 )
-_LETTERS = re.compile("[A-Za-z]+")
 _WITHOUT_ACCENTS = str.maketrans("łđı", "ldi") | dict.fromkeys(range(0x300, 0x370))
 _QUALIFIERS = {"dd", "deg", "degree", "degrees", "dec", "decimal", "dms", "wgs", "wgs84", "84", "4326"}
 _XY_QUALIFIERS = {"point", "coord", "coordinate", "座標"}
 _GLUED = re.compile("(緯度|纬度|위도|経度|经度|經度|경도|座標|latitude|longitude)")
 _WKT_NAMES = {"wkt", "geometry", "geom", "the geom", "wkt geom", "geom wkt", "geometry wkt", "shape"}
 _PAIR_WORDS = {"location", "coordinates", "coords", "position", "point", "gps", "geolocation", "位置", "座標"}
-_KNOWN_WORDS = {*_AXIS_OF_WORD, *_WKT_NAMES, *_PAIR_WORDS}
 _PARTS = {
     **dict.fromkeys(("min", "mins", "minute", "minutes"), "minutes"),
     **dict.fromkeys(("sec", "secs", "second", "seconds"), "seconds"),
@@ -70,7 +68,7 @@ def coordinate_pairs(names: Sequence[str]) -> list[ColumnPair]:
     [ColumnPair(x='Pickup_Lng', y='Pickup_Lat', kind='prefixed')]
     """
     found: dict[tuple[str, str], list[str]] = {}
-    for name in filter(_may_be_known, names):
+    for name in names:
         words = _words(name)
         axes = [_AXIS_OF_WORD[word] for word in words if word in _AXIS_OF_WORD]
         if axes in (["x"], ["y"]):
@@ -139,9 +137,7 @@ def is_wkt_name(name: str) -> bool:
 
 def is_location_name(name: str) -> bool:
     """Whether `name` is usual for one column that holds a whole location."""
-    return _may_be_known(name) and (
-        is_wkt_name(name) or " ".join(_words(name)) in _PAIR_WORDS or order_in_name(name) is not None
-    )
+    return is_wkt_name(name) or " ".join(_words(name)) in _PAIR_WORDS or order_in_name(name) is not None
 
 
 def matching_columns(names: Sequence[str], wanted: str) -> list[str]:
@@ -168,19 +164,6 @@ def list_names(names: Sequence[str]) -> str:
 
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
-
-
-def _may_be_known(name: str) -> bool:
-    """A quick test, which rules out most cells as a table's header is searched for. Their letters repeat."""
-    if not name.isascii():
-        return True
-    start = name[:200]
-    return start.lower() != start.upper() and _has_known_word(" ".join(_LETTERS.findall(start)))
-
-
-@lru_cache(maxsize=1024)
-def _has_known_word(letters: str) -> bool:
-    return not _KNOWN_WORDS.isdisjoint(_words(letters)) or order_in_name(letters) is not None
 
 
 @lru_cache(maxsize=1024)

@@ -39,7 +39,7 @@ def geometry_encoding(values: pa.Array) -> str | None:
             return None
     elif not (pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type)):
         return None
-    # Long codes and other bytes can start as WKB does, so only reading some of them tells.
+    # Long codes and other bytes can start as WKB does, so a sample is parsed to be sure.
     try:
         shapes = parse_wkb(_as_bytes(sample_filled(values)))
     except InputError:

@@ -65,16 +65,13 @@ class FrameColumns:
         labels = frame.columns.tolist()
         self._positions = [at for at, label in enumerate(labels) if geometry is None or label != geometry]
         self.names = [str(labels[at]) for at in self._positions]
-        self._series: dict[int, Any] = {}  # These are views, which pandas is slow to make.
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def series(self, position: int) -> Any:
         """The pandas column at `position` in `names`."""
-        if position not in self._series:
-            self._series[position] = self.frame.iloc[:, self._positions[position]]
-        return self._series[position]
+        return self.frame.iloc[:, self._positions[position]]
 
     def column(self, name: str) -> pa.Array:
         """The column called `name`. Shapely objects come as WKB, and dictionaries as JSON."""
@@ -286,7 +283,7 @@ def _from_one(table: Columns, name: str, options: _Options) -> Located:
 
 
 def _only_possible_order(first: pa.Array, second: pa.Array, name: str) -> str:
-    """Hemisphere letters, or values that mostly pass 90, leave one reading. One stray value doesn't."""
+    """The axis order of a column of pairs, if hemisphere letters or many values past 90 settle it."""
     n_first, n_second = (matches(half, "[NS北南]").sum() for half in (first, second))
     if _few(min(n_first, n_second), max(n_first, n_second)) and n_first != n_second:
         return "latlon" if n_first > n_second else "lonlat"

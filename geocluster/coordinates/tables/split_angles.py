@@ -35,7 +35,7 @@ def read_angles(
     beside = companions(names, name, axis)
     if "minutes" in beside and "deg" in name.casefold():
         known = ~is_marker_angle(degrees)
-        # Beside anything but whole degrees, `lat_min` is a minimum.
+        # Unless all the degrees are whole numbers, a column such as `lat_min` is a minimum, not minutes.
         parts = () if (degrees > np.floor(degrees))[known].any() else (("minutes", 60), ("seconds", 3600))
         for part, per_degree in parts:
             if part in beside:

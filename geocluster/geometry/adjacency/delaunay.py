@@ -12,6 +12,7 @@ import numpy as np
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import inner_kernel, kernel
 from geocluster.geometry.neighbours.kdtree import build_tree
+from geocluster.kernels.random_numbers import draw_below, random_state
 from geocluster.sphere.vectors import stereographic, to_vectors
 
 _GRID = 2.0**40  # The places span this many steps.
@@ -45,15 +46,15 @@ def triangulate(axes: Floats, on_earth: bool) -> Triangulation:
     flat = stereographic(axes) if on_earth else axes[:, :2]
     flat = flat - flat.min(axis=0)
     flat = np.rint(flat / (flat.max() or 1) * _GRID)
-    n, nearby = len(flat), build_tree(flat)[1]
-    # Random rounds of growing size keep the flips few, and spatial order within each keeps the walks short.
-    rounds = np.random.default_rng(0).geometric(0.8, n).astype(np.int8)
+    n, nearby, rng = len(flat), build_tree(flat)[1], np.random.default_rng(0)
+    # This is the biased randomised insertion order of Amenta, Choi and Rote. Random rounds of growing size
+    # keep the flips few, and spatial order within each keeps the walks short.
+    rounds = rng.geometric(0.8, n).astype(np.int8)
     order = np.argsort(-rounds, kind="stable")
     corners, twins = np.empty((2, 3 * (2 * n + 1)), dtype=np.int32)
     stand_ins, stack = np.arange(n, dtype=np.int32), np.empty(2 * n + 3, dtype=np.int32)
-    used = _insert_all(
-        np.vstack([flat[nearby].astype(np.int64), _FRAME]), order, corners, twins, stand_ins, stack
-    )
+    grid = np.vstack([flat[nearby].astype(np.int64), _FRAME])
+    used = _insert_all(grid, order, corners, twins, stand_ins, stack, random_state(rng))
     rows = np.append(nearby, n + np.arange(3)).astype(np.int32)
     stand_ins[nearby] = rows[stand_ins]
     return Triangulation(rows[corners[:used]].reshape(-1, 3), twins[:used], stand_ins)
@@ -64,13 +65,14 @@ def _turn(grid: Ints, a: int, b: int, c: int) -> float:
     """Positive if the corners run anticlockwise, and zero just if they are in a line."""
     ax, ay = grid[a, 0] - grid[c, 0], grid[a, 1] - grid[c, 1]
     bx, by = grid[b, 0] - grid[c, 0], grid[b, 1] - grid[c, 1]
-    rough = float(ax) * float(by) - float(ay) * float(bx)
+    estimate = float(ax) * float(by) - float(ay) * float(bx)
     # The integer products may wrap around, but their difference is right whenever it is small.
-    return rough if abs(rough) > 2.0**60 else float(ax * by - ay * bx)
+    return estimate if abs(estimate) > 2.0**60 else float(ax * by - ay * bx)
 
 
 @inner_kernel
 def _surely_in_circle(grid: Ints, a: int, b: int, c: int, place: int) -> bool:
+    """The in-circle test. It is False within rounding error, so that flips can't go on for ever."""
     determinant = size = 0.0
     for _ in range(3):
         square = float(grid[a, 0] - grid[place, 0]) ** 2 + float(grid[a, 1] - grid[place, 1]) ** 2
@@ -92,19 +94,21 @@ def _set(corners: Ints, twins: Ints, first: int, a: int, b: int, c: int, outer: 
 
 
 @kernel
-def _insert_all(grid: Ints, order: Ints, corners: Ints, twins: Ints, stand_ins: Ints, stack: Ints) -> int:
-    """Return the number of edges. A triangle goes by the number of its first edge."""
+def _insert_all(
+    grid: Ints, order: Ints, corners: Ints, twins: Ints, stand_ins: Ints, stack: Ints, state: np.ndarray
+) -> int:
+    """Insert the places, and return the number of edges. A triangle's index is its first edge's."""
     for j in range(3):
         corners[j], twins[j] = len(order) + j, -1
-    used, at, dice = np.int64(3), np.int64(0), 1
+    used, at = np.int64(3), np.int64(0)
     for place in order:
         # The walk tries the edges in a random order, so that it can't go round in circles.
-        tried = 0
+        tried = start = 0
         while tried < 3:
-            j = ((dice >> 16) + tried) % 3
+            j = (start + tried) % 3
             tried += 1
             if _turn(grid, np.int64(corners[at + j]), np.int64(corners[at + (j + 1) % 3]), place) < 0:
-                at, tried, dice = twins[at + j] // 3 * 3, 0, (dice * 1103515245 + 12345) & 0x7FFFFFFF
+                at, tried, start = twins[at + j] // 3 * 3, 0, draw_below(state, 3)
         a, b, c = np.int64(corners[at]), np.int64(corners[at + 1]), np.int64(corners[at + 2])
         for corner in (a, b, c):
             if grid[corner, 0] == grid[place, 0] and grid[corner, 1] == grid[place, 1]:

@@ -113,7 +113,7 @@ def read_adjacency(adjacency: Any, n_rows: int, index: Any = None) -> csr_array:
 def _with_bridges(
     pairs: Ints, places: Floats, on_earth: bool, shapes: Geometries | None
 ) -> tuple[Ints, Ints]:
-    """Add the shortest links that connect all the rows, and number the groups that they join."""
+    """Add a minimum spanning tree over the groups of rows that touch. Also return each row's group."""
     groups = components(pairs, len(places))
     if not groups.any():
         return pairs, groups

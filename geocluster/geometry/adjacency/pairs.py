@@ -2,10 +2,9 @@
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import connected_components
 
 from geocluster.arrays import Ints
-from geocluster.compiler import kernel
-from geocluster.kernels.union_find import unite
 
 
 def to_graph(pairs: Ints, n_rows: int) -> csr_array:
@@ -30,21 +29,5 @@ def reordered(graph: csr_array, order: Ints) -> csr_array:
 
 def components(pairs: Ints, n_rows: int) -> Ints:
     """Number the groups of rows that `pairs` connect, from 0."""
-    # SciPy's routine takes longer to build its matrix than this takes in all, and regions call it often.
-    groups = np.arange(n_rows, dtype=np.int32)
-    _number_components(np.ascontiguousarray(pairs, dtype=np.int32), groups)
-    return groups
-
-
-@kernel
-def _number_components(pairs: Ints, parents: Ints) -> None:
-    """Unite the pairs, and then number the sets in place, which works as each parent is an earlier row."""
-    for link in range(pairs.shape[1]):
-        unite(parents, np.int64(pairs[0, link]), np.int64(pairs[1, link]))
-    n_groups = 0
-    for row in range(len(parents)):
-        if parents[row] == row:
-            parents[row] = n_groups
-            n_groups += 1
-        else:
-            parents[row] = parents[parents[row]]
+    links = coo_array((np.ones(pairs.shape[1], dtype=bool), tuple(pairs)), (n_rows, n_rows))
+    return connected_components(links, directed=False)[1]

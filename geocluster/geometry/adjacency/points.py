@@ -12,11 +12,12 @@ from geocluster.compiler import inner_kernel, kernel
 from geocluster.geometry.adjacency.delaunay import Triangulation, to_axes, triangulate
 from geocluster.geometry.adjacency.pairs import components, to_graph, to_pairs
 
-# A gap is where the nearest place is this many spacings away. It takes in the inlets that open into it.
+# Distances here are in units of the local spacing of places. Where the nearest place is over `_GAP` away
+# is outside the outline, and so is any inlet of that space in which it is over `_INLET` away.
 _GAP, _INLET = 3.0, 1.2
-_LEAST_SPACING = 0.015  # This share of the data's radius keeps the fields between villages in the outline.
+_LEAST_SPACING = 0.015  # This is a share of the data's radius. With less, each village is an island.
 _CORNER = 0.02  # Cells only meet at a corner if their border is under this share of their places' distance.
-_STRAIT = 2.0  # An island faces the shore that is up to this many times as far as the nearest.
+_STRAIT = 2.0  # An island is linked to each place that is up to this many times as far as the nearest.
 
 
 class Meetings(NamedTuple):
@@ -36,7 +37,7 @@ def touching_points(places: Floats, on_earth: bool, labels: Ints | None = None) 
 
 
 def meetings(axes: Floats, mesh: Triangulation) -> Meetings:
-    """Find the cells that meet. An outline that goes as far as `reaches` draws each pair as touching."""
+    """Find the Voronoi cells that meet within the outline, which is a locally scaled alpha shape."""
     n, room = len(axes), len(mesh.twins) // 2
     axes = axes - np.median(axes[:: 1 + n // 10_000], axis=0)
     axes /= (scale := np.abs(axes).max() or 1)
@@ -50,12 +51,12 @@ def meetings(axes: Floats, mesh: Triangulation) -> Meetings:
     # The wider spacing counts, so that a town meets the country around it.
     widths = reaches / np.maximum(spacings[pairs[0]], spacings[pairs[1]])
     wide = np.flatnonzero(widths > _INLET)
-    waters = components(sides[:, wide], len(mesh.corners))
-    is_open = np.zeros(len(waters), dtype=bool)
-    is_open[waters[sides[0, wide[widths[wide] > _GAP]]]] = True
-    is_open[waters[np.flatnonzero(mesh.corners.ravel() >= n) // 3]] = True
+    spaces = components(sides[:, wide], len(mesh.corners))
+    is_open = np.zeros(len(spaces), dtype=bool)
+    is_open[spaces[sides[0, wide[widths[wide] > _GAP]]]] = True
+    is_open[spaces[np.flatnonzero(mesh.corners.ravel() >= n) // 3]] = True
     kept = is_border.copy()
-    kept[wide[is_open[waters[sides[0, wide]]]]] = False
+    kept[wide[is_open[spaces[sides[0, wide]]]]] = False
 
     groups = components(pairs.compress(kept, axis=1), n)
     islands = (np.cumsum(np.bincount(groups[mesh.stand_ins]) > 0) - 1)[groups[mesh.stand_ins]]
@@ -65,10 +66,13 @@ def meetings(axes: Floats, mesh: Triangulation) -> Meetings:
 
 
 def _spacings(pairs: Ints, lengths: Floats, nearest: Floats) -> Floats:
-    """How far each place's second neighbour is. Along a road or a transect, the next one counts too."""
+    """The local spacing: the distance to each place's second nearest neighbour, or half that to its third.
+
+    The third matters along a road or a transect, where it is the distance to the next line of places.
+    """
     first, second, third = nearest
     spacings = np.where(second < np.inf, second, np.where(first < np.inf, first, 0))
-    # A headland has only two near neighbours as well, but those have more.
+    # A place on a headland also lacks a near third neighbour, so it takes that of the places beside it.
     close = np.hstack([ends.compress(lengths <= spacings[ends[0]], axis=1) for ends in (pairs, pairs[::-1])])
     for _ in range(2):
         np.minimum.at(third, close[0], third[close[1]])
@@ -156,7 +160,7 @@ def _measure(
         is_border[used] = 0.5 * length * (left + right) > _CORNER * min(length, left_side, right_side)
         lengths[used] = length
         for end in (a, b):
-            if reaches[used] < 0.75 * length:  # Edges that skirt a line of places say nothing of spacing.
+            if reaches[used] < 0.75 * length:  # This skips the long edges of thin triangles.
                 nearest[2, end] = min(nearest[2, end], max(nearest[1, end], length))
                 nearest[1, end] = min(nearest[1, end], max(nearest[0, end], length))
                 nearest[0, end] = min(nearest[0, end], length)

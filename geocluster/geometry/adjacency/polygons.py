@@ -9,9 +9,10 @@ import shapely
 from scipy.sparse import coo_array, csr_array
 
 from geocluster.arrays import Bools, Floats, Ints
+from geocluster.coordinates.paths import Paths
 from geocluster.geometry.adjacency.pairs import components, to_graph, to_pairs
 from geocluster.geometry.adjacency.streets import facing_pairs
-from geocluster.sphere.parts import Geometries, repaired, simple_lines
+from geocluster.sphere.parts import Geometries, repaired
 from geocluster.threads import chunks
 
 _SLIVER = 0.005  # A gap of up to this share of the narrower polygon's width is a fault of drawing.
@@ -26,8 +27,9 @@ def touching_shapes(shapes: Geometries, on_earth: bool, queen: bool) -> Ints:
     """
     n, areas = len(shapes), shapely.area(shapes)
     slivers = _SLIVER * 4 * areas / np.where(areas > 0, shapely.length(shapes), 1)
-    vertices, owners, starts = _edges(shapes, np.flatnonzero(areas > 0))
-    keys = _keys(vertices, on_earth)
+    rings = Paths.of_shapes(np.where(areas > 0, shapes, None))
+    vertices, owners, keys = rings.xy, rings.vertex_rows, _keys(rings.xy, on_earth)
+    starts = np.delete(np.arange(len(keys)), rings.starts[1:] - 1)  # No edge starts at a ring's last vertex.
     starts = starts[keys[starts] != keys[starts + 1]]
     pairs, is_shared = _sharing(keys[starts] + keys[starts + 1], owners[starts], n)
     starts = starts[~is_shared]
@@ -43,18 +45,6 @@ def touching_shapes(shapes: Geometries, on_earth: bool, queen: bool) -> Ints:
         return pairs
     facing = facing_pairs(edges[is_outline], owners[starts[is_outline]], groups, areas, on_earth)
     return np.hstack([pairs, facing])
-
-
-def _edges(shapes: Geometries, rows: Ints) -> tuple[Floats, Ints, Ints]:
-    """The vertices of `rows`, whose each is, and those at which an edge starts."""
-    # Taking rings apart copies them, and most polygons are a single ring.
-    is_plain = (shapely.get_type_id(shapes[rows]) == shapely.GeometryType.POLYGON) & (
-        shapely.get_num_interior_rings(shapes[rows]) == 0
-    )
-    rings, ring_owners = simple_lines(shapes[rows[~is_plain]])
-    vertices, ring = shapely.get_coordinates(np.append(shapes[rows[is_plain]], rings), return_index=True)
-    owners = np.append(rows[is_plain], rows[~is_plain][ring_owners])
-    return vertices, owners[ring], np.flatnonzero(np.diff(ring) == 0)
 
 
 def _keys(vertices: Floats, on_earth: bool) -> np.ndarray:
@@ -113,7 +103,8 @@ def _length_beside(first: Floats, second: Floats, widths: Floats, overhang: bool
         edge[:, end, 0] + 1j * edge[:, end, 1] for edge in (first, second) for end in (0, 1)
     )
     length = np.abs(tip - origin)
-    # Turn the plane so that the first edge runs along the real axis from 0.
+    # Turn the plane so that the first edge runs along the real axis from 0. The second is then clipped to a
+    # rectangle around it, by Liang and Barsky's method.
     turn = np.conj(tip - origin) / np.where(length > 0, length, 1)
     start, step = (start - origin) * turn, (stop - start) * turn
     enter, leave, past = np.zeros(len(length)), np.ones(len(length)), widths * overhang

@@ -20,7 +20,7 @@ from geocluster.errors import InputError, name_rows, option
 from geocluster.layers.contents import Contents, Request, choose_layer
 from geocluster.layers.readers.decoding import as_utf8
 from geocluster.layers.readers.json_layers.record_lists import list_in_envelope, record_columns
-from geocluster.layers.readers.json_layers.texts import Feature, in_batches
+from geocluster.layers.readers.json_layers.texts import in_batches
 from geocluster.layers.readers.nested_geometry import GrowingGeometry, is_geometry
 from geocluster.layers.readers.records import GrowingRecords
 from geocluster.notices import notice
@@ -31,7 +31,7 @@ _CRS_CODE = re.compile(r"(?i)\b(EPSG|ESRI|OGC|IGNF)[:/]+(?:[\d.]*[:/])?(\w+(?:\+
 _GEOMETRY_MEMBERS = {"type", "coordinates", "geometries", "bbox", "crs"}
 
 
-class _Batch(NamedTuple):
+class _RowBatch(NamedTuple):
     """Some of the file's rows, and for each the `crs` member of the collection that holds it."""
 
     rows: list[Any]
@@ -40,7 +40,7 @@ class _Batch(NamedTuple):
 
 def read(path: Path, request: Request) -> Contents:
     """Read a FeatureCollection, bare geometry, or features or records in a sequence, list or envelope."""
-    batches, so_far = _batches(path, request), _Batch([], [])
+    batches, so_far = _batches(path, request), _RowBatch([], [])
     for batch in batches:
         if any(map(_is_geojson, batch.rows)):
             return _from_features(chain([so_far, batch], batches), request, path.name)
@@ -53,11 +53,11 @@ def read(path: Path, request: Request) -> Contents:
     records = [each or {} for each in so_far.rows]
     if any(is_geometry(each.get("geometry")) for each in records):
         features = [{"geometry": each.pop("geometry", None), "properties": each} for each in records]
-        return _from_features([_Batch(features, so_far.inherited)], request, path.name)
+        return _from_features([_RowBatch(features, so_far.inherited)], request, path.name)
     return Contents(record_columns(records, request.columns), len(records))
 
 
-def _batches(path: Path, request: Request) -> Iterator[_Batch]:
+def _batches(path: Path, request: Request) -> Iterator[_RowBatch]:
     data = path.read_bytes()
     if data.startswith(_RECORD_SEPARATOR):
         data = data.replace(_RECORD_SEPARATOR, b" ")
@@ -65,16 +65,14 @@ def _batches(path: Path, request: Request) -> Iterator[_Batch]:
     first = list(islice(texts, 2))
     is_alone = len(first) == 1 and len(first[0]) == 1 and isinstance(first[0][0], dict)
     if is_alone and not _is_geojson(first[0][0]) and (found := list_in_envelope(first[0][0], request)):
-        yield _Batch(found.records, [found.holder.get("crs")] * len(found.records))
+        yield _RowBatch(found.records, [found.holder.get("crs")] * len(found.records))
         return
     choose_layer([path.stem], [path.stem], request.layer)
     yield from map(_rows_in, chain(first, texts))
 
 
-def _rows_in(values: list[Any]) -> _Batch:
-    if values and isinstance(values[0], Feature):
-        return _Batch(values, [None] * len(values))
-    rows, inherited = batch = _Batch([], [])
+def _rows_in(values: list[Any]) -> _RowBatch:
+    rows, inherited = batch = _RowBatch([], [])
     for value in values:
         members, crs = value, None
         if isinstance(value, dict) and "features" in value and _is_geojson(value):
@@ -88,23 +86,22 @@ def _rows_in(values: list[Any]) -> _Batch:
     return batch
 
 
-def _from_features(batches: Iterable[_Batch], request: Request, file_name: str) -> Contents:
+def _from_features(batches: Iterable[_RowBatch], request: Request, file_name: str) -> Contents:
     attributes, shapes = GrowingRecords(), GrowingGeometry()
     strays: list[int] = []
     crs_names, n_rows = [], 0
     for rows, inherited in batches:
         if not rows:
             continue
-        if not isinstance(rows[0], Feature):
-            rows[:] = map(_as_feature, rows)
-            strays += [row for row, each in enumerate(rows, n_rows) if each is None]
+        rows[:] = map(_as_feature, rows)
+        strays += [row for row, each in enumerate(rows, n_rows) if each is None]
         n_rows += len(rows)
         if not strays:
-            attributes.add([each.properties or {} for each in rows], [each.id for each in rows])
-            geometries = [each.geometry for each in rows]
+            attributes.add([each.get("properties") or {} for each in rows], [each.get("id") for each in rows])
+            geometries = [each.get("geometry") for each in rows]
             shapes.add(geometries)
             own = [isinstance(each, dict) and each.get("crs") for each in geometries]
-            crs_names.append(_crs_names(own, [each.crs for each in rows], inherited))
+            crs_names.append(_crs_names(own, [each.get("crs") for each in rows], inherited))
             geometries.clear()
         rows.clear()  # The next batch then reuses this one's memory, while it is in the CPU's cache.
     if strays:
@@ -119,7 +116,7 @@ def _from_features(batches: Iterable[_Batch], request: Request, file_name: str) 
 def _is_geojson(value: Any) -> bool:
     """Whether `value` is a collection, a feature or a geometry. Hand-made ones often have no `type`."""
     if not isinstance(value, dict):
-        return isinstance(value, Feature)
+        return False
     if value.get("type") in ("Feature", "FeatureCollection") or is_geometry(value):
         return True
     if isinstance(members := value.get("features"), list):
@@ -129,16 +126,16 @@ def _is_geojson(value: Any) -> bool:
     return value.keys() - {"id"} == {"geometry", "properties"}
 
 
-def _as_feature(value: Any) -> Feature | None:
+def _as_feature(value: Any) -> dict[str, Any] | None:
     """A feature however it is spelled. Its geometry stays as it was parsed, well formed or not."""
     if not isinstance(value, dict) or not isinstance(value.get("properties") or {}, dict):
         return None
     if "geometry" in value or "properties" in value:
-        return Feature("Feature", *map(value.get, ("geometry", "properties", "id", "crs")))
+        return value
     if "type" not in value or not value.keys() & {"coordinates", "geometries"}:
         return None
     properties = {key: value[key] for key in value if key not in _GEOMETRY_MEMBERS}
-    return _as_feature({"geometry": value, "properties": properties})
+    return {"geometry": value, "properties": properties}
 
 
 def _crs_names(of_geometry: list[Any], of_feature: list[Any], inherited: list[Any]) -> pa.Array:

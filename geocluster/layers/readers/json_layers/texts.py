@@ -22,24 +22,8 @@ class _Collection(msgspec.Struct):
     crs: Any = None
 
 
-class Feature(msgspec.Struct, gc=False):
-    """A feature that is spelled as the standard has it."""
-
-    type: Literal["Feature"]
-    geometry: dict[str, Any] | None
-    properties: dict[str, Any] | None = None
-    id: Any = None
-    crs: Any = None
-
-
-_FEATURES = msgspec.json.Decoder(Feature)
-
-
 def in_batches(data: bytes, file_name: str) -> Iterator[list[Any]]:
-    """The JSON texts in UTF-8 `data`. A long list or FeatureCollection comes as several shorter ones.
-
-    A batch's rows are all `Feature`s if they can be, and else all plain lists, dictionaries and so on.
-    """
+    """The JSON texts in UTF-8 `data`. A long list or FeatureCollection comes as several shorter ones."""
     outline = _outline(data) or _outline_with_nan(data)
     if outline is None:
         yield parse(data, file_name)
@@ -49,11 +33,8 @@ def in_batches(data: bytes, file_name: str) -> Iterator[list[Any]]:
     cuts = [0, *np.flatnonzero(np.diff(ends)) + 1, len(members)]
     for start, end in pairwise(cuts):
         text = b"\n".join(members[start:end])
-        members[start:end] = [None] * (end - start)  # A million views take 60 MB.
-        try:
-            rows = _FEATURES.decode_lines(text)
-        except msgspec.DecodeError:
-            rows = parse(text, file_name)
+        members[start:end] = [None] * (end - start)  # Free the views, since a million take 60 MB.
+        rows = parse(text, file_name)
         if isinstance(whole, _Collection):
             yield [{"type": whole.type, "features": rows, "crs": whole.crs}]
         else:
@@ -71,7 +52,7 @@ def _outline(data: bytes | bytearray) -> tuple[Any, list[Any]] | None:
 
 
 def _outline_with_nan(data: bytes) -> tuple[Any, list[Any]] | None:
-    """Python writes NaN, which JSON lacks. A value of the same length stands in while the views are made."""
+    """`_outline` for a file with Python's NaN, which JSON lacks. Each is masked while the views are made."""
     masked = bytearray(data.replace(b"NaN", b"[ ]"))
     outline = _outline(masked)
     masked[:] = data
