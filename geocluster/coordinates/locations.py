@@ -42,7 +42,7 @@ def representative_lonlat(
     degrees = _in_degrees(paths, crs)
     usable = ~np.isnan(paths.widths)
     if not spherical_edges and (crs is None or crs.is_geographic):
-        notice_ambiguous_boxes(np.where(usable, paths.shapes, None), "the layer")
+        notice_ambiguous_boxes(np.where(usable, paths.shapes, np.array(None)), "the layer")
 
     # The first vertex is the location of a point, and of a shape too symmetric to have a centre.
     centres = np.full((2, paths.n_rows), np.nan)

@@ -6,7 +6,7 @@ from geocluster.arrays import Bools, Floats
 
 NO_DATA_MAGNITUDE = 1e38  # Esri and GDAL fill with the ends of the range of floats.
 _FILL_MAGNITUDE_DEG = 1e20  # Climate data fills with 1e20, and netCDF with 9.97e36.
-_INTEGER_LIMITS = [2**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)]
+INTEGER_LIMITS = [2**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)]
 _REPEATED_DIGITS = [int(digit * length) for digit in "78" for length in range(3, 7)]
 
 
@@ -26,7 +26,7 @@ def is_marker_angle(degrees: Floats) -> Bools:
     # Surveys count down from the nines for further kinds of missing answer, as in 9998 and 9997.
     short_of_round = 10 ** np.ceil(np.log10(size)) - size
     nines = (short_of_round > 0) & (short_of_round <= 3)
-    flags[flags] = nines | np.isin(size, [*_INTEGER_LIMITS, *_REPEATED_DIGITS, _FILL_MAGNITUDE_DEG])
+    flags[flags] = nines | np.isin(size, [*INTEGER_LIMITS, *_REPEATED_DIGITS, _FILL_MAGNITUDE_DEG])
     return flags
 
 

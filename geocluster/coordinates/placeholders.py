@@ -12,6 +12,7 @@ from pyproj import CRS
 
 from geocluster.arrays import Bools, Floats
 from geocluster.coordinates.crs import from_lonlat, is_on_earth
+from geocluster.coordinates.markers import INTEGER_LIMITS
 from geocluster.sphere.curves import METRES_PER_DEGREE
 
 Spot = tuple[float, float]
@@ -73,7 +74,7 @@ def at_spots(x: Floats, y: Floats, crs: CRS | None) -> dict[Spot, Bools]:
     """
     rows = np.flatnonzero((x == 0) | (x == 1) | (x == -1))
     rows, equal = rows[np.isin(y[rows], [0, 1, -1])], np.flatnonzero(x == y)
-    rows = np.append(rows, equal[np.isin(np.abs(x[equal]), _NINES)])
+    rows = np.append(rows, equal[np.isin(np.abs(x[equal]), _NINES + INTEGER_LIMITS)])
     spots = np.unique(x[rows] + 1j * y[rows] + 0.0).tolist()  # The addition turns -0.0 into 0.0.
     found = {(spot.real, spot.imag): (x == spot.real) & (y == spot.imag) for spot in spots}
     for spot in _projected_spots(crs):

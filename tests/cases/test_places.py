@@ -47,7 +47,7 @@ def test_placeholders_that_were_projected_with_the_layer(crs):
 
 
 @pytest.mark.parametrize(
-    "spot", [(0, 0), (1, 1), (0, -1), (-9999, -9999), (999999, 999999), (-999.9, -999.9)]
+    "spot", [(0, 0), (1, 1), (0, -1), (-9999, -9999), (999999, 999999), (2**31 - 1,) * 2, (-999.9, -999.9)]
 )
 def test_placeholders_may_outnumber_the_places(spot):
     assert left_out(VANCOUVER.round(), [spot] * 3000, crs=26910) == list(range(200, 3200))

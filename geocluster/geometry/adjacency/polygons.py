@@ -27,7 +27,7 @@ def touching_shapes(shapes: Geometries, on_earth: bool, queen: bool) -> Ints:
     """
     n, areas = len(shapes), shapely.area(shapes)
     slivers = _SLIVER * 4 * areas / np.where(areas > 0, shapely.length(shapes), 1)
-    rings = Paths.of_shapes(np.where(areas > 0, shapes, None))
+    rings = Paths.of_shapes(np.where(areas > 0, shapes, np.array(None)))
     vertices, owners, keys = rings.xy, rings.vertex_rows, _keys(rings.xy, on_earth)
     starts = np.delete(np.arange(len(keys)), rings.starts[1:] - 1)  # No edge starts at a ring's last vertex.
     starts = starts[keys[starts] != keys[starts + 1]]
