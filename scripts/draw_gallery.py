@@ -38,7 +38,7 @@ MAPS = {
 
 
 def picked_rows(file: Path, query: str) -> geopandas.GeoDataFrame:
-    layer = geo.cluster(file, 1).layer.drop(columns="cluster")
+    layer = geo.cluster(file, 1).layer.drop(columns=["cluster", "dist_m"])
     return layer.assign(lon=layer.geometry.x, lat=layer.geometry.y).query(query)
 
 

@@ -46,9 +46,9 @@ def pdf_bytes(document: Document) -> bytes:
         # The text is in the font of the charts, and columns are measured in it, so it must be at hand.
         for font in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf"):
             shutil.copyfile(Path(get_data_path(), "fonts", "ttf", font), folder / font)
-        layout = Path(__file__).with_name("pages.typ").read_bytes()
+        layout = Path(shutil.copyfile(Path(__file__).with_name("pages.typ"), folder / "pages.typ"))
         inputs = {"report": parts, "style": json.dumps(_STYLE)}
-        return typst.compile(layout, root=folder, font_paths=[folder], sys_inputs=inputs, pdf_tags=False)
+        return typst.compile(layout, font_paths=[folder], sys_inputs=inputs, pdf_tags=False)
 
 
 def _as_json(part: Any, pictures: PdfPages) -> dict[str, Any]:

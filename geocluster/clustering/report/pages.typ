@@ -45,6 +45,8 @@
 #let data-table(columns) = {
   let gap = length("gap")
   let spare = (length("width") + gap - columns.map(each => each.width_pt * 1pt).sum()) / columns.len()
+  let widths = columns.map(each => each.width_pt * 1pt + spare)
+  widths.first() -= gap  // Every other column has a gap before it.
   let cell(column, row) = if column.is_number { column.cells.at(row) } else {
     with-swatch(if column.swatches != none { column.swatches.at(row) }, typed(column.cells.at(row)))
   }
@@ -52,9 +54,10 @@
   set par(leading: 4.5pt)
   set grid.cell(breakable: false)
   grid(
-    columns: columns.enumerate().map(((x, each)) => each.width_pt * 1pt + spare - if x == 0 { gap } else { 0pt }),
+    columns: widths,
+    // The gap is a point short, so that rounding can't wrap a cell that just fits.
     inset: (x, _) => (left: if x > 0 { gap - 1pt } else { 0pt }, y: 4.5pt),
-    align: (x, y) => (if columns.at(x).is_number { right } else { left }) + (if y == 0 { bottom } else { top }),
+    align: (x, y) => if columns.at(x).is_number { right } else { left } + if y == 0 { bottom } else { top },
     stroke: (_, y) => (bottom: if y == 0 { 0.7pt + color("ink") } else { 0.4pt + color("rule") }),
     grid.header(..columns.map(each => strong(typed(each.heading)))),
     ..range(columns.first().cells.len()).map(row => columns.map(each => cell(each, row))).flatten(),
@@ -67,7 +70,8 @@
   if each.color == none { align(center, drawing) } else {
     let title = text(8pt, strong(typed(each.title)))
     let caption = text(7.5pt, color("muted"), each.caption)
-    block(width: width, breakable: false, stack(spacing: 5pt, drawing, with-swatch(each.color, title), caption))
+    let parts = stack(spacing: 5pt, drawing, with-swatch(each.color, title), caption)
+    block(width: width, breakable: false, parts)
   }
 }
 

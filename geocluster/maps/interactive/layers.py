@@ -8,7 +8,7 @@ import shapely
 
 from geocluster.arrays import Floats, Ints
 from geocluster.maps.interactive.tooltips import Tooltips
-from geocluster.sphere.parts import Geometries, simple_lines, single_parts
+from geocluster.sphere.parts import Geometries, single_parts
 
 PIXELS_PER_POINT = 4 / 3
 
@@ -86,8 +86,10 @@ def paths(
 ) -> PageLayer:
     """The polygons, or else the lines, among the geometries. `columns` have a value for each geometry."""
     parts, owner = single_parts(geometries, 2 if kind == "areas" else 1)
-    lines, part = simple_lines(parts)
-    lengths, n_paths = shapely.get_num_coordinates(lines), np.bincount(part)
+    n_paths = 1 + shapely.get_num_interior_rings(parts)
+    # Taking rings out of a polygon copies them, so it is done only where there are holes.
+    lengths, has_holes = np.repeat(shapely.get_num_coordinates(parts), n_paths), n_paths > 1
+    lengths[np.repeat(has_holes, n_paths)] = shapely.get_num_coordinates(shapely.get_rings(parts[has_holes]))
     layer = PageLayer(kind, entry, symbol, shapely.get_coordinates(parts), lengths.cumsum(), n_paths.cumsum())
     return _with_columns(layer, owner, **columns)
 

@@ -27,7 +27,7 @@ from geocluster.maps.static.composition import (
 )
 from geocluster.maps.static.elements import draw_credit
 from geocluster.maps.static.panel import Panel, finish
-from geocluster.maps.static.paths import draw_paths
+from geocluster.maps.static.paths import draw_lines
 from geocluster.maps.text import as_typed, set_title, wrapped
 
 _MOST_PANELS = 24
@@ -76,26 +76,10 @@ def _draw_center_paths(ax: Axes, content: MapContent, paths: Floats) -> None:
     symbols.draw_points(ax, content, opacity=0.4)
     lines, _ = content.links(paths[:-1].reshape(-1, 2), paths[1:].reshape(-1, 2), "moves")
     for color, width_pt in (("white", 2.4), (style.INK, 1.0)):
-        draw_paths(
-            ax, lines, [color], filled=False, linewidths=width_pt, zorder=style.Z_POINTS + 0.1, gid="paths"
-        )
-    settings: dict[str, Any] = {
-        "transform": ax.transData,
-        "zorder": style.Z_POINTS + 0.2,
-        "mec": style.INK,
-        "ls": "none",
-    }
-    ax.plot(*content.to_xy(paths[1:-1].reshape(-1, 2)).T, marker="o", ms=1.8, mfc=style.INK, **settings)
-    ax.plot(
-        *content.to_xy(paths[0]).T,
-        marker="o",
-        ms=5,
-        mfc="white",
-        mew=0.9,
-        label="Start",
-        gid="starts",
-        **settings,
-    )
+        draw_lines(ax, "paths", lines, color, lw=width_pt, zorder=style.Z_POINTS + 0.1)
+    dots: dict[str, Any] = {"transform": ax.transData, "zorder": style.Z_POINTS + 0.2, "color": style.INK}
+    ax.plot(*content.to_xy(paths[1:-1].reshape(-1, 2)).T, "o", ms=1.8, **dots)
+    ax.plot(*content.to_xy(paths[0]).T, "o", ms=5, mfc="white", mew=0.9, label="Start", gid="starts", **dots)
 
 
 def _small_multiples(content: MapContent, walks: list[Floats]) -> Figure:
@@ -136,12 +120,8 @@ def plot_graph(scene: Scene, affinity: Any, ax: Axes | None = None, **options: U
         strength = np.ceil(_STRENGTHS * edges.data[edge] / edges.data.max(initial=0)).clip(1)
         width_pt = style.marker_diameter_pt(n_points) / 9
         for level in range(1, _STRENGTHS + 1):
-            settings: dict[str, Any] = {
-                "linewidths": width_pt,
-                "alpha": 0.1 + 0.6 * level / _STRENGTHS,
-                "zorder": style.Z_LINES,
-            }
-            draw_paths(ax, lines[strength == level], [style.INK], filled=False, gid="graph", **settings)
+            alike, opacity = lines[strength == level], 0.1 + 0.6 * level / _STRENGTHS
+            draw_lines(ax, "graph", alike, style.INK, lw=width_pt, alpha=opacity, zorder=style.Z_LINES)
         symbols.draw_data(ax, content)
 
     content, ax = prepare(scene, ax, options)

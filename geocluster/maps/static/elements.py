@@ -16,11 +16,10 @@ from geocluster.maps.content import MapContent
 from geocluster.maps.graticule import graticule
 from geocluster.maps.labels import readable_length
 from geocluster.maps.options import is_set
-from geocluster.maps.static.paths import draw_paths
+from geocluster.maps.static.paths import draw_fills, draw_lines
 from geocluster.maps.text import annotate, set_title, text_size_pt, wrapped
 from geocluster.maps.tiles import read_tiles, tile_image
 from geocluster.maps.view import View
-from geocluster.sphere.parts import single_parts
 
 _POINTS_PER_GRID_LINE = 80
 _CREDIT_PT = 6.0
@@ -49,21 +48,14 @@ def draw_basemap(ax: Any, content: MapContent) -> str:
     # clipped all the same, because they aren't drawn anew if the user narrows the extent.
     is_clipped = view.kind != "world" or is_set(content.options.tiles)
     for layer in basemap.layers:
-        settings: dict[str, Any] = {"zorder": style.Z_BASEMAP, "gid": layer.name, "clip_on": is_clipped}
+        settings: dict[str, Any] = {"zorder": style.Z_BASEMAP, "clip_on": is_clipped}
         if layer.dimension:
-            draw_paths(
-                ax,
-                layer.geometries,
-                [layer.color],
-                filled=layer.dimension == 2,
-                linewidths=layer.width_pt,
-                **settings,
-            )
+            draw = draw_fills if layer.dimension == 2 else draw_lines
+            draw(ax, layer.name, layer.geometries, layer.color, lw=layer.width_pt, **settings)
         else:
-            xy = shapely.get_coordinates(single_parts(layer.geometries, 0)[0])
-            ax.plot(
-                *xy.T, "s", ms=layer.width_pt, mew=0, color=layer.color, transform=ax.transData, **settings
-            )
+            xy = shapely.get_coordinates(layer.geometries)
+            settings.update(gid=layer.name, transform=ax.transData)
+            ax.plot(*xy.T, "s", ms=layer.width_pt, mew=0, color=layer.color, **settings)
     return basemap.credit
 
 
@@ -71,16 +63,7 @@ def draw_graticule(ax: Axes, view: View, width_pt: float) -> None:
     """Draw meridians and parallels, and label those that have room, on a map about `width_pt` wide."""
     points_per_unit = width_pt / view.extent[0]
     lines, labels = graticule(view, view.extent.max() * points_per_unit / _POINTS_PER_GRID_LINE)
-    draw_paths(
-        ax,
-        lines,
-        [style.GRID],
-        filled=False,
-        linewidths=0.35,
-        alpha=0.4,
-        zorder=style.Z_GRID,
-        gid="graticule",
-    )
+    draw_lines(ax, "graticule", lines, style.GRID, lw=0.35, alpha=0.4, zorder=style.Z_GRID)
     size_pt = style.SMALL_PT if width_pt > 250 else 6.0
     taken: list[tuple[Floats, Floats]] = []
     for label in labels:

@@ -7,52 +7,51 @@ import shapely
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.path import Path
+from numpy.typing import ArrayLike
 
-from geocluster.arrays import Ints
 from geocluster.maps.style import MOST_VECTOR_VERTICES
-from geocluster.sphere.parts import Geometries, simple_lines, single_parts
+from geocluster.sphere.parts import Geometries, single_parts
+from geocluster.threads import chunks
 
 # Pieces share a path, so no hairline shows where they meet; but Agg can't take a path of any size.
 _GEOMETRIES_PER_PATH = 3_000
 
 
-def draw_paths(
-    ax: Axes,
-    geometries: Geometries,
-    colors: list[str],
-    color_index: Ints | None = None,
-    *,
-    filled: bool,
-    **style: Any,
-) -> None:
-    """Fill the polygons, or stroke the lines, each in the colour at its `color_index`."""
-    parts, owner = single_parts(geometries, 2 if filled else 1, copy=False)
-    names, of_color = np.unique(colors, return_inverse=True)
-    name_index = np.zeros(len(parts), dtype=int) if color_index is None else of_color[color_index[owner]]
+def draw_fills(ax: Axes, name: str, geometries: Geometries, colors: ArrayLike, **style: Any) -> None:
+    """Fill the polygons, with no outline. `colors` is one colour, or one for each geometry."""
+    paths, path_colors = _paths_by_color(geometries, 2, colors)
+    _add(ax, paths, gid=name, facecolors=path_colors, edgecolors="none", **style)
+
+
+def draw_lines(ax: Axes, name: str, geometries: Geometries, colors: ArrayLike, **style: Any) -> None:
+    """Stroke the lines. `colors` is one colour, or one for each geometry."""
+    paths, path_colors = _paths_by_color(geometries, 1, colors)
+    style.update(joinstyle="round", capstyle="round")
+    _add(ax, paths, gid=name, facecolors="none", edgecolors=path_colors, **style)
+
+
+def _add(ax: Axes, paths: list[Path], **style: Any) -> None:
+    if paths:
+        is_dense = sum(map(len, paths)) > MOST_VECTOR_VERTICES
+        style.update(transform=ax.transData, rasterized=is_dense, in_layout=False, snap=False)
+        ax.add_collection(PathCollection(paths, **style), autolim=False)
+
+
+def _paths_by_color(geometries: Geometries, dimension: int, colors: Any) -> tuple[list[Path], list[str]]:
+    parts, owner = single_parts(geometries, dimension, copy=False)
+    names, of_part = np.unique(np.broadcast_to(colors, len(geometries))[owner], return_inverse=True)
     paths, path_colors = [], []
     for index, name in enumerate(names):
-        alike = parts[name_index == index]
-        for start in range(0, len(alike), _GEOMETRIES_PER_PATH):
-            paths.append(_compound_path(alike[start : start + _GEOMETRIES_PER_PATH]))
+        alike = parts[of_part == index]
+        for batch in chunks(len(alike), _GEOMETRIES_PER_PATH):
+            paths.append(_compound_path(alike[batch]))
             path_colors.append(name)
-    if not paths:
-        return
-    settings: dict[str, Any] = {"facecolors": path_colors, "edgecolors": "none"}
-    if not filled:
-        settings = {
-            "facecolors": "none",
-            "edgecolors": path_colors,
-            "joinstyle": "round",
-            "capstyle": "round",
-        }
-    dense = sum(map(len, paths)) > MOST_VECTOR_VERTICES
-    collection = PathCollection(
-        paths, transform=ax.transData, rasterized=dense, in_layout=False, **settings, **style
-    )
-    collection.set_snap(False)
-    ax.add_collection(collection, autolim=False)
+    return paths, path_colors
 
 
 def _compound_path(parts: Geometries) -> Path:
-    xy, line = shapely.get_coordinates(simple_lines(parts)[0], return_index=True)
+    # Taking rings out of a polygon copies them, so it is done only where there are holes.
+    has_holes = shapely.get_num_interior_rings(parts) > 0
+    lines = np.concatenate([parts[~has_holes], shapely.get_rings(parts[has_holes])])
+    xy, line = shapely.get_coordinates(lines, return_index=True)
     return Path(xy, np.where(np.diff(line, prepend=-1) != 0, Path.MOVETO, Path.LINETO))

@@ -4,16 +4,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
 
 from geocluster.arrays import Floats, Ints
 from geocluster.maps import style
 from geocluster.maps.content import Areas, MapContent
 from geocluster.maps.options import is_set
 from geocluster.maps.static.lettering import draw_labels, in_points
-from geocluster.maps.static.paths import draw_paths
+from geocluster.maps.static.paths import draw_fills, draw_lines
 
 CENTER_SYMBOL: dict[str, Any] = {"marker": "X", "ls": "none", "mfc": style.INK, "mec": "white"}
 EXISTING_SYMBOL: dict[str, Any] = {**CENTER_SYMBOL, "marker": "s"}
@@ -27,55 +29,43 @@ _SIZE_STEP_PT = 0.2  # This is about half a pixel at the usual resolution.
 
 def draw_data(ax: Axes, content: MapContent) -> None:
     """Draw everything that the scene and its options ask for, but the centres."""
-    options, colors = content.options, content.colors
-    if is_set(options.territories) and not content.is_choropleth:
+    options, colors = content.options, np.array(content.colors)
+    has_territories = is_set(options.territories)
+    if has_territories and not content.is_choropleth:
         areas = content.territories
         # Where the edges are mostly coast, a full line would turn fjords and islands into blots.
         edge_pt = 0.22 if len(areas.fills) > 3 * len(colors) + 30 else 0.45
-        _draw_areas(ax, areas, colors, "territories", 0.22, style.MUTED, edge_pt)
+        _draw_areas(ax, "territories", areas, colors, 0.22, style.MUTED, edge_pt)
     if len(content.shape_rows):
-        polygons = content.polygon_shapes[0]
-        edge_pt = float(np.clip(6 / np.sqrt(1 + len(polygons.fills)), 0.03, 0.5))
-        _draw_areas(
-            ax, polygons, colors, "shapes", 0.45 if options.size_by_weight else 0.85, "white", edge_pt
-        )
+        areas, opacity = content.polygon_shapes[0], 0.45 if options.size_by_weight else 0.85
+        edge_pt = float(np.clip(6 / np.sqrt(1 + len(areas.fills)), 0.03, 0.5))
+        _draw_areas(ax, "shapes", areas, colors, opacity, "white", edge_pt)
         lines, rows = content.line_shapes()
         width_pt = style.marker_diameter_pt(1 + len(lines)) / 3.5
         cluster = content.scene.labels[rows].clip(-1)
-        draw_paths(
-            ax, lines, colors, cluster, filled=False, linewidths=width_pt, zorder=style.Z_LINES, gid="lines"
-        )
-    if is_set(options.territories) and content.is_choropleth:
-        settings: dict[str, Any] = {"linewidths": 0.6, "zorder": style.Z_AREAS, "gid": "territories edges"}
-        draw_paths(ax, content.territories.edges, [style.TOWN], filled=False, **settings)
+        draw_lines(ax, "lines", lines, colors[cluster], lw=width_pt, zorder=style.Z_LINES)
+    if has_territories and content.is_choropleth:
+        borders = content.territories.edges
+        draw_lines(ax, "territories edges", borders, style.TOWN, lw=0.6, zorder=style.Z_AREAS)
     if content.scene.network is not None:
         roads = content.network()
         width_pt = float(np.clip(3 * max(len(roads), 1) ** -0.22, 0.12, 0.7))
-        settings = {"linewidths": width_pt, "zorder": style.Z_AREAS, "gid": "network"}
-        draw_paths(ax, roads, [style.ROAD], filled=False, **settings)
+        draw_lines(ax, "network", roads, style.ROAD, lw=width_pt, zorder=style.Z_AREAS)
     if is_set(options.hulls):
-        _draw_areas(ax, content.hulls, colors, "hulls", 0.14, None, 0.8)
+        areas = content.hulls
+        _draw_areas(ax, "hulls", areas, colors, 0.14, colors[areas.cluster], 0.8)
     if options.spokes:
         lines, cluster = content.spokes()
         width_pt = style.marker_diameter_pt(1 + len(lines)) / 10
-        settings = {"linewidths": width_pt, "alpha": 0.6, "zorder": style.Z_LINES, "gid": "spokes"}
-        draw_paths(ax, lines, colors, cluster, filled=False, **settings)
+        draw_lines(ax, "spokes", lines, colors[cluster], lw=width_pt, alpha=0.6, zorder=style.Z_LINES)
     draw_points(ax, content)
 
 
 def _draw_areas(
-    ax: Axes, areas: Areas, colors: list[str], name: str, opacity: float, edge: str | None, edge_pt: float
+    ax: Axes, name: str, areas: Areas, colors: np.ndarray, opacity: float, edge: ArrayLike, edge_pt: float
 ) -> None:
-    draw_paths(
-        ax, areas.fills, colors, areas.cluster, filled=True, alpha=opacity, zorder=style.Z_AREAS, gid=name
-    )
-    settings: dict[str, Any] = {
-        "filled": False,
-        "linewidths": edge_pt,
-        "zorder": style.Z_AREAS,
-        "gid": f"{name} edges",
-    }
-    draw_paths(ax, areas.edges, [edge] if edge else colors, None if edge else areas.cluster, **settings)
+    draw_fills(ax, name, areas.fills, colors[areas.cluster], alpha=opacity, zorder=style.Z_AREAS)
+    draw_lines(ax, f"{name} edges", areas.edges, edge, lw=edge_pt, zorder=style.Z_AREAS)
 
 
 def draw_points(ax: Axes, content: MapContent, *, opacity: float = 1.0) -> None:
@@ -114,10 +104,10 @@ def draw_points(ax: Axes, content: MapContent, *, opacity: float = 1.0) -> None:
     colors = to_rgba_array(content.colors)[labels[exact]]
     ax.scatter(xy[exact, 0], xy[exact, 1], diameters_pt[exact] ** 2, colors, **edges, **settings)
     steps = np.round(diameters_pt[rest] / _SIZE_STEP_PT).astype(np.int16)
-    for step, members in reversed(_groups(steps)):
+    for step, members in sorted(pd.Series(steps).groupby(steps).indices.items(), reverse=True):
         size_pt, rows = step * _SIZE_STEP_PT, rest[members]
         edged = {**settings, "mew": _EDGE_PT if size_pt > _LEAST_EDGED_PT else 0.0}
-        _stamp(ax, xy.take(rows, axis=0), labels[rows], content.colors, (size_pt, size_pt), edged)
+        _stamp(ax, xy[rows], labels[rows], content.colors, (size_pt, size_pt), edged)
 
 
 def _stamp(
@@ -127,19 +117,11 @@ def _stamp(
 
     Each colour is one Line2D, whose marker matplotlib renders once and copies: far faster than a scatter.
     """
-    palette = list(dict.fromkeys([colors[-1], *colors]))
-    positions = {color: at for at, color in enumerate(palette)}
-    of_cluster = np.array([positions[color] for color in colors], np.min_scalar_type(len(palette)))
-    for at, members in _groups(of_cluster[labels]):
-        marker: dict[str, Any] = {"marker": "o", "ms": sizes_pt[at == 0], "mec": "white", "ls": "none"}
-        x, y = xy.take(members, axis=0).T
+    of_cluster, palette = pd.factorize(np.array([colors[-1], *colors[:-1]]))
+    for at, members in sorted(pd.Series(labels).groupby(of_cluster[labels + 1]).indices.items()):
+        marker: dict[str, Any] = {"marker": "o", "ms": sizes_pt[not at], "mec": "white", "ls": "none"}
+        x, y = xy[members].T
         ax.add_artist(Line2D(x, y, color=palette[at], **marker, **settings))
-
-
-def _groups(keys: np.ndarray) -> list[tuple[int, Ints]]:
-    """Each distinct key, in rising order, with the positions that have it. Keys are small whole numbers."""
-    order, counts = np.argsort(keys, kind="stable"), np.bincount(keys)
-    return [(key, rows) for key, rows in enumerate(np.split(order, counts.cumsum()[:-1])) if len(rows)]
 
 
 def _size_share(ax: Axes) -> float:
