@@ -15,6 +15,7 @@ from geocluster.maps.figures import figure_bytes, offscreen_figure
 from geocluster.maps.interactive.page import explore
 from geocluster.maps.scene import Scene
 from geocluster.maps.static.composition import Size, compose, new_axes, prepare
+from geocluster.memory import collector_paused
 from geocluster.staging import check_target, staged
 
 FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
@@ -49,6 +50,7 @@ def _check_path(given: str | PathLike[str], suffixes: tuple[str, ...], noun: str
 
 
 @rc_context(_UNHINTED)
+@collector_paused()
 def save_map(
     scene: Scene,
     path: str | PathLike[str],
@@ -70,6 +72,7 @@ def save_map(
 
 
 @rc_context(_UNHINTED)
+@collector_paused()
 def map_png(scene: Scene, **options: Unpack[Drawing]) -> bytes:
     """The map as a PNG image of a size that suits a notebook."""
     return figure_bytes(_map_figure(scene, None, options, _NOTEBOOK_DPI), "png", dpi=_NOTEBOOK_DPI)
