@@ -48,9 +48,7 @@ def build_hierarchy(links: SpanningLinks, cores: Floats, weights: Floats, enough
     n = len(weights)
     found = Hierarchy(np.full(2 * n, -1), np.empty(2 * n), np.full(n, -1), np.empty(n))
     state = np.arange(n), weights.copy(), np.full(n, -1), np.arange(n)
-    n_regions = _merge(
-        ends.ravel(), levels[order], enough, *state, np.empty(ends.size, dtype=np.intp), *found
-    )
+    n_regions = _merge(ends.ravel(), levels[order], enough, state, np.empty(ends.size, dtype=np.intp), found)
     return found._replace(parents=found.parents[:n_regions], bottoms=found.bottoms[:n_regions])
 
 
@@ -73,24 +71,14 @@ def choose_regions(hierarchy: Hierarchy, weights: Floats, leaves_only: bool, lea
 
 @kernel
 def _merge(
-    ends: Ints,
-    link_levels: Floats,
-    enough: float,
-    owners: Ints,
-    totals: Floats,
-    current: Ints,
-    rings: Ints,
-    earlier: Ints,
-    parents: Ints,
-    bottoms: Floats,
-    regions: Ints,
-    levels: Floats,
+    ends: Ints, link_levels: Floats, enough: float, state: tuple, earlier: Ints, found: Hierarchy
 ) -> int:
     """Fill in the hierarchy, and count its regions. Link `i` joins `ends[2i]` and `ends[2i + 1]`.
 
     `owners` is a union-find forest. Each root has its set's weight in `totals` and its region in
     `current`, and lies on a ring of the places that are yet to join one.
     """
+    (owners, totals, current, rings), (parents, bottoms, regions, levels) = state, found
     n_regions, stop = 0, 0
     while stop < len(ends):
         start, level, first_new = stop, link_levels[stop // 2], n_regions

@@ -45,24 +45,14 @@ def contract(graph: Graph, kept: Ints) -> Contraction:
     entries[:, nodes], entry_costs[:, nodes] = np.arange(len(nodes)), 0
     room = degrees[nodes].sum()
     arcs = Arcs(np.zeros(len(nodes) + 1, dtype=np.intp), np.empty(room, dtype=np.int32), np.empty(room))
-    _follow_chains(*whole, nodes, is_node, *arcs, entries, entry_costs)
-    return Contraction(arcs, entries, entry_costs)
+    _follow_chains(whole, nodes, is_node, contracted := Contraction(arcs, entries, entry_costs))
+    return contracted
 
 
 @kernel
-def _follow_chains(
-    starts: Ints,
-    heads: Ints,
-    costs: Floats,
-    nodes: Ints,
-    is_node: Bools,
-    new_starts: Ints,
-    new_heads: Ints,
-    new_costs: Floats,
-    entries: Ints,
-    entry_costs: Floats,
-) -> None:
+def _follow_chains(whole: Arcs, nodes: Ints, is_node: Bools, contracted: Contraction) -> None:
     """Follow each chain from each node, until another node, a dead end or a one-way street stops it."""
+    (starts, heads, costs), ((new_starts, new_heads, new_costs), entries, entry_costs) = whole, contracted
     n_arcs = 0
     for node in range(len(nodes)):
         for first in range(starts[nodes[node]], starts[nodes[node] + 1]):

@@ -45,12 +45,12 @@ def fill_table(graph: Graph, sources: Waypoints, targets: Waypoints, table: Floa
     entry_costs = entry_costs.take(targets.vertices, axis=1) + targets.walks
 
     def fill(batch: slice) -> None:
-        best, *scratch = _scratch(arcs)
+        search = _new_search(arcs)
         block = np.empty((batch.stop - batch.start, len(targets.walks)))
         for costs, source in zip(block, range(batch.start, batch.stop), strict=True):
-            best.fill(np.inf)
-            _settle(*arcs, nodes[source], sources.walks[source], np.inf, best, *scratch)
-            by_entry = best.take(entries) + entry_costs
+            search.best.fill(np.inf)
+            _settle(arcs, nodes[source], sources.walks[source], np.inf, search)
+            by_entry = search.best.take(entries) + entry_costs
             np.minimum(by_entry[0], by_entry[1], out=costs)
             costs[targets.places == sources.places[source]] = 0
         table[batch] = block
@@ -72,13 +72,15 @@ def pairs_within(graph: Graph, sources: Waypoints, targets: Waypoints, limit: fl
     target_at[targets.places] = np.arange(n_targets)
 
     def collect(batch: slice) -> tuple[Ints, Ints, Floats]:
-        starts = [each[batch].copy() for each in (nodes, sources.walks, target_at[sources.places])]
-        counts, scratch = np.empty(len(starts[0]), dtype=np.intp), _scratch(arcs)
+        starts = Waypoints(
+            *(each[batch].copy() for each in (nodes, sources.walks, target_at[sources.places]))
+        )
+        counts, search = np.empty(len(starts[0]), dtype=np.intp), _new_search(arcs)
         room = n_targets + _BUFFERED_PAIRS
         found, costs = np.empty(room, dtype=np.int32), np.empty(room)
         done, pieces = 0, []
         while done < len(counts):
-            done, size = _collect(*arcs, *exits, *starts, done, limit, *scratch, counts, found, costs)
+            done, size = _collect(arcs, exits, starts, done, limit, search, (counts, found, costs))
             pieces.append((found[:size].copy(), costs[:size].copy()))
         found, costs = map(np.concatenate, zip(*pieces, strict=True))
         return counts, found, costs
@@ -93,31 +95,30 @@ def pairs_within(graph: Graph, sources: Waypoints, targets: Waypoints, limit: fl
     return sparse.csr_array((costs, found, starts), shape=(n_sources, n_targets))
 
 
-def _scratch(arcs: Arcs) -> tuple[Floats, Ints, Floats, Ints]:
-    """Room for one search: each node's cost, the nodes settled, and the heap's costs and nodes."""
+class _Search(NamedTuple):
+    """Room for one search."""
+
+    best: Floats  # This is each node's cost so far.
+    settled: Ints
+    heap_costs: Floats
+    heap_nodes: Ints
+
+
+def _new_search(arcs: Arcs) -> _Search:
     n_nodes, room = len(arcs.starts) - 1, len(arcs.heads) + 2
-    return np.full(n_nodes, np.inf), np.empty(n_nodes, np.int32), np.empty(room), np.empty(room, np.int32)
+    return _Search(
+        np.full(n_nodes, np.inf), np.empty(n_nodes, np.int32), np.empty(room), np.empty(room, np.int32)
+    )
 
 
 @kernel
-def _settle(
-    starts: Ints,
-    heads: Ints,
-    costs: Floats,
-    source: int,
-    first_cost: float,
-    limit: float,
-    best: Floats,
-    settled: Ints,
-    heap_costs: Floats,
-    heap_nodes: Ints,
-) -> int:
+def _settle(arcs: Arcs, source: int, first_cost: float, limit: float, search: _Search) -> int:
     """Set `best` for the nodes within `limit`, list them in `settled`, and count them.
 
     The heap is binary, and counts from 1. A node whose cost falls is added again, and skipped when stale.
     Unsigned indices spare numba's test for negative ones.
     """
-    one = np.uint64(1)
+    (starts, heads, costs), (best, settled, heap_costs, heap_nodes), one = arcs, search, np.uint64(1)
     best[source] = heap_costs[1] = first_cost
     heap_nodes[1], size, n_settled = source, one, 0
     while size:
@@ -151,35 +152,17 @@ def _settle(
 
 @kernel
 def _collect(
-    starts: Ints,
-    heads: Ints,
-    costs: Floats,
-    exit_starts: Ints,
-    exit_targets: Ints,
-    exit_walks: Floats,
-    nodes: Ints,
-    walks: Floats,
-    own_targets: Ints,
-    source: int,
-    limit: float,
-    best: Floats,
-    settled: Ints,
-    heap_costs: Floats,
-    heap_nodes: Ints,
-    counts: Ints,
-    found: Ints,
-    found_costs: Floats,
+    arcs: Arcs, exits: Arcs, sources: Waypoints, source: int, limit: float, search: _Search, pairs: tuple
 ) -> tuple[int, int]:
     """List each source's targets while there is room. Return the next source and the number of pairs."""
-    size = 0
+    (exit_starts, exit_targets, exit_walks), (nodes, walks, own_targets) = exits, sources
+    (counts, found, found_costs), best, settled, size = pairs, search.best, search.settled, 0
     while source < len(nodes) and size + len(exit_targets) <= len(found):
         before, own = size, own_targets[source]
         if own >= 0:
             found[size], found_costs[size] = own, 0.0
             size += 1
-        n_settled = _settle(
-            starts, heads, costs, nodes[source], walks[source], limit, best, settled, heap_costs, heap_nodes
-        )
+        n_settled = _settle(arcs, nodes[source], walks[source], limit, search)
         for i in range(n_settled):
             node = settled[i]
             for arc in range(exit_starts[node], exit_starts[node + 1]):

@@ -9,7 +9,7 @@ from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import kernel
 from geocluster.errors import option
 from geocluster.geometry.distance.earth_centred import to_points
-from geocluster.geometry.neighbours.kdtree import build_tree
+from geocluster.geometry.neighbours.kdtree import KdTree, build_tree
 from geocluster.kernels.chords import squares_to_box
 from geocluster.memory import require_memory
 from geocluster.threads import chunks, map_threads
@@ -44,7 +44,7 @@ class SegmentIndex:
             values = axes[axis].take(ends)
             tree.lows[:, axis] = tree.fold(np.minimum, values.min(axis=0))
             tree.highs[:, axis] = tree.fold(np.maximum, values.max(axis=0))
-        self._arrays = axes.T.copy(), ends, tree.lows, tree.highs, tree.starts, tree.stops, tree.skips
+        self._tree, self._ends = tree._replace(axes=axes.T.copy()), ends
 
     def find(self, lonlat: Floats, reach_m: Floats, usable: Bools, *, lists_all: bool = False) -> Projections:
         """The nearest `usable` segment in each place's reach, or with `lists_all` every one in reach."""
@@ -52,11 +52,11 @@ class SegmentIndex:
 
         def search(rows: slice) -> Projections:
             room, count = -1, (4 if lists_all else 1) * len(places[rows])
-            stack = np.empty(len(self._arrays[-1]) + 1, dtype=np.intp)
-            query = usable, stack, places[rows], reach_m[rows], lists_all
+            stack = np.empty(len(self._tree.skips) + 1, dtype=np.intp)
+            query = places[rows], reach_m[rows], usable, lists_all
             while count > room:
                 room, pairs, figures = count, np.empty((2, count), dtype=np.intp), np.empty((2, count))
-                count = _search(*self._arrays, *query, pairs, figures)
+                count = _search(self._tree, self._ends, query, stack, pairs, figures)
                 require_memory(_BYTES_PER_PAIR * count * len(batches), "Joining to the lines", _ADVICE)
             found, segments = pairs[:, :count]
             return Projections(rows.start + found, self._order[segments], *figures[:, :count])
@@ -66,23 +66,9 @@ class SegmentIndex:
 
 
 @kernel
-def _search(
-    vertices: Floats,
-    ends: Ints,
-    lows: Floats,
-    highs: Floats,
-    starts: Ints,
-    stops: Ints,
-    skips: Ints,
-    usable: Bools,
-    stack: Ints,
-    places: Floats,
-    reach_m: Floats,
-    lists_all: bool,
-    pairs: Ints,
-    figures: Floats,
-) -> int:
+def _search(tree: KdTree, ends: Ints, query: tuple, stack: Ints, pairs: Ints, figures: Floats) -> int:
     """Search depth first, by branch and bound. Count the pairs, and list as many as there is room for."""
+    (vertices, lows, highs, starts, stops, skips), (places, reach_m, usable, lists_all) = tree, query
     count = 0
     for i in range(len(places)):
         stack[0], depth, bound, first_slot = 0, 1, reach_m[i] ** 2, count

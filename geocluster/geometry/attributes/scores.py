@@ -5,7 +5,7 @@ Like points, scores have one array column for each row of the data.
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 from unicodedata import normalize
 
@@ -164,15 +164,6 @@ class Scaler:
         """Turn mean scores into each number's mean, and each category's commonest value and its share."""
         parts = zip(self.attributes, self._split(scores), strict=True)
         return {name: values for attribute, own in parts for name, values in attribute.decode(own).items()}
-
-    def to_records(self) -> list[dict[str, Any]]:
-        """Describe the scaler in values that JSON can hold."""
-        return [asdict(attribute) for attribute in self.attributes]
-
-    @classmethod
-    def from_records(cls, records: list[dict[str, Any]]) -> Self:
-        """Undo `to_records`."""
-        return cls([Category(**record) if "values" in record else Number(**record) for record in records])
 
     def _split(self, scores: Floats) -> list[Floats]:
         return np.split(scores, np.cumsum([len(each.score_names) for each in self.attributes]))[:-1]

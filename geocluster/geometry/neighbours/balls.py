@@ -4,6 +4,8 @@ Kernels take whole nodes of a k-d tree where the chords alone decide. They hand 
 back in batches of bounded size, for the space's own distance to settle.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
@@ -17,6 +19,26 @@ from geocluster.threads import chunks
 _QUERIES_PER_TASK = 8192
 _BATCH_PAIRS = 32_768
 _NO_TIMES = np.empty(0, dtype=np.int64)
+
+
+class _Extent(NamedTuple):
+    """How far a ball reaches, in space and in time."""
+
+    sure: float  # A pair within this squared chord is in the ball, and one beyond `possible` is not.
+    possible: float
+    window: int
+    times: Ints
+    periods: Ints  # These are each node's first and last time.
+
+
+class _Tally(NamedTuple):
+    """The values that are summed over each ball until they are `enough`, or whose greatest is taken."""
+
+    values: Floats
+    node_values: Floats
+    summing: bool
+    enough: float
+    totals: Floats
 
 
 class Balls:
@@ -35,11 +57,11 @@ class Balls:
         window: int = 0,
     ) -> None:
         self.space, self.points, self.tree, self.radius = space, points, tree, radius
-        self._squares = tuple(min(float(chord), 1e150) ** 2 for chord in space.chord_bracket(radius))
-        self._clock = (_NO_TIMES, _NO_TIMES.reshape(0, 2), window)
+        sure, possible = (min(float(chord), 1e150) ** 2 for chord in space.chord_bracket(radius))
+        self._extent = _Extent(sure, possible, window, _NO_TIMES, _NO_TIMES.reshape(0, 2))
         if times is not None:
             periods = np.column_stack([tree.fold(np.minimum, times), tree.fold(np.maximum, times)])
-            self._clock = (times, periods, window)
+            self._extent = self._extent._replace(times=times, periods=periods)
 
     def weigh_at_least(
         self, queries: Floats, weights: Floats, enough: float, times: Ints | None = None
@@ -57,9 +79,7 @@ class Balls:
         parents, is_joined = np.arange(n), np.zeros(len(self.tree.starts), dtype=bool)
         pairs, start, n_near = self._batch(), 0, 0
         while start < n or n_near:
-            start, n_pairs = _link(
-                *self.tree, *self._squares, *self._clock, start, n_near, parents, is_joined, pairs
-            )
+            start, n_pairs = _link(self.tree, self._extent, start, n_near, parents, is_joined, pairs)
             near = self._settle(self.points, pairs[:n_pairs])
             n_near = len(near)
             pairs[:n_near] = near
@@ -79,13 +99,15 @@ class Balls:
     ) -> Floats:
         axes = np.ascontiguousarray(queries[: self.space.n_axes].T)
         totals = np.zeros(len(axes))
-        rule = values, self.tree.fold(combine, values), combine is np.add, float(enough)
-        arguments = *self.tree, *self._squares, *self._clock, *rule, _NO_TIMES if times is None else times
+        tally = _Tally(values, self.tree.fold(combine, values), combine is np.add, float(enough), totals)
+        times = _NO_TIMES if times is None else times
 
         def sweep(part: slice) -> None:
             pairs, start = self._batch(), part.start
             while start < part.stop:
-                start, n_pairs = _sweep(*arguments, axes[: part.stop], start, totals, pairs)
+                start, n_pairs = _sweep(
+                    self.tree, self._extent, tally, axes[: part.stop], times, start, pairs
+                )
                 asking, near = self._settle(queries, pairs[:n_pairs]).T
                 combine.at(totals, asking, values[near])
 
@@ -104,28 +126,12 @@ def _time_span(now: int, periods: Ints, node: int) -> tuple[int, int]:
 
 @kernel
 def _sweep(
-    axes: Floats,
-    lows: Floats,
-    highs: Floats,
-    starts: Ints,
-    stops: Ints,
-    skips: Ints,
-    sure: float,
-    possible: float,
-    times: Ints,
-    periods: Ints,
-    window: int,
-    values: Floats,
-    node_values: Floats,
-    summing: bool,
-    enough: float,
-    query_times: Ints,
-    queries: Floats,
-    query: int,
-    totals: Floats,
-    pairs: Ints,
+    tree: KdTree, extent: _Extent, tally: _Tally, queries: Floats, query_times: Ints, query: int, pairs: Ints
 ) -> tuple[int, int]:
     """Sum the values surely in each ball, or take their greatest. Return the next query and `n_pairs`."""
+    axes, lows, highs, starts, stops, skips = tree
+    sure, possible, window, times, periods = extent
+    values, node_values, summing, enough, totals = tally
     n_pairs = 0
     while query < len(queries) and n_pairs < _BATCH_PAIRS:
         total, undecided, node, n_listed = 0.0, 0.0, 0, n_pairs
@@ -160,27 +166,14 @@ def _sweep(
 
 @kernel
 def _link(
-    axes: Floats,
-    lows: Floats,
-    highs: Floats,
-    starts: Ints,
-    stops: Ints,
-    skips: Ints,
-    sure: float,
-    possible: float,
-    times: Ints,
-    periods: Ints,
-    window: int,
-    query: int,
-    n_near: int,
-    parents: Ints,
-    is_joined: Bools,
-    pairs: Ints,
+    tree: KdTree, extent: _Extent, query: int, n_near: int, parents: Ints, is_joined: Bools, pairs: Ints
 ) -> tuple[int, int]:
     """Join the first `n_near` pairs, then each point to the earlier ones surely in its ball.
 
     `is_joined` marks the nodes known to lie in one component, so that one point can stand for each.
     """
+    axes, lows, highs, starts, stops, skips = tree
+    sure, possible, window, times, periods = extent
     for pair in range(n_near):
         unite(parents, pairs[pair, 0], pairs[pair, 1])
     n_pairs = 0

@@ -6,7 +6,7 @@ counts whole nodes inside a thin ring, and looks only at the points in the ring 
 
 import numpy as np
 
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Floats
 from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.kdtree import KdTree, build_tree
 from geocluster.kernels.chords import square_to_point, squares_to_box
@@ -22,7 +22,7 @@ def chords_to_weight(tree: KdTree, weights: Floats, queries: Floats, enough: flo
 
     def sweep(part: slice) -> None:
         found, ring = np.empty(part.stop - part.start), np.empty((2, len(weights)))
-        _sweep(*tree, weights, node_weights, enough, nearby.axes[part], ring, found)
+        _sweep(tree, weights, node_weights, enough, nearby.axes[part], ring, found)
         chords[order[part]] = found
 
     map_threads(sweep, chunks(len(order), _QUERIES_PER_TASK))
@@ -51,12 +51,7 @@ def _select(squares: Floats, weights: Floats, n: int, wanted: float) -> float:
 
 @kernel
 def _sweep(
-    axes: Floats,
-    lows: Floats,
-    highs: Floats,
-    starts: Ints,
-    stops: Ints,
-    skips: Ints,
+    tree: KdTree,
     weights: Floats,
     node_weights: Floats,
     enough: float,
@@ -64,6 +59,7 @@ def _sweep(
     ring: Floats,
     chords: Floats,
 ) -> None:
+    axes, lows, highs, starts, stops, skips = tree
     inner, outer = 0.0, np.inf
     for query in range(len(queries)):
         if query:

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import kernel
+from geocluster.geometry.neighbours.kdtree import KdTree
 from geocluster.geometry.neighbours.places import Places
 from geocluster.kernels.chords import square_to_point, squares_to_box
 
@@ -56,13 +57,13 @@ def _by_boruvka(places: Places, groups: Ints, cores: Floats) -> Iterator[Spannin
     tree, n_groups = places.tree, groups.max() + 1
     node_cores = tree.fold(np.minimum, cores)
     lower_bounds, partners = cores.copy(), np.arange(len(places))
-    stack, stack_gaps = np.empty(len(tree.starts) + 1, dtype=np.intp), np.empty(len(tree.starts) + 1)
+    stacks = np.empty(len(tree.starts) + 1, dtype=np.intp), np.empty(len(tree.starts) + 1)
     while n_groups > 1:
         changes = np.append(0, np.cumsum(groups[1:] != groups[:-1]))
         node_groups = np.where(changes[tree.starts] == changes[tree.stops - 1], groups[tree.starts], -1)
         gaps, ends = np.full(n_groups, np.inf), np.empty(n_groups, dtype=np.intp)
         figures = cores, node_cores, groups, node_groups
-        _find_shortest_links(*tree, *figures, lower_bounds, partners, gaps, ends, stack, stack_gaps)
+        _find_shortest_links(tree, figures, lower_bounds, partners, gaps, ends, stacks)
         own, reached = np.arange(n_groups), groups[partners[ends]]
         once = (reached[reached] != own) | (own < reached)
         yield SpanningLinks(ends[once], partners[ends[once]], gaps[once])
@@ -74,28 +75,21 @@ def _by_boruvka(places: Places, groups: Ints, cores: Floats) -> Iterator[Spannin
 
 @kernel
 def _find_shortest_links(
-    axes: Floats,
-    lows: Floats,
-    highs: Floats,
-    starts: Ints,
-    stops: Ints,
-    skips: Ints,
-    cores: Floats,
-    node_cores: Floats,
-    groups: Ints,
-    node_groups: Ints,
+    tree: KdTree,
+    figures: tuple,
     lower_bounds: Floats,
     partners: Ints,
     gaps: Floats,
     ends: Ints,
-    stack: Ints,
-    stack_gaps: Floats,
+    stacks: tuple,
 ) -> None:
     """Find each group's shortest link to another. It is `gaps` long, from the point `ends` to its partner.
 
     No such link from a point is shorter than its lower bound, which is exact while its partner is in
     another group. Both carry over from round to round, as groups only grow.
     """
+    axes, lows, highs, starts, stops, skips = tree
+    (cores, node_cores, groups, node_groups), (stack, stack_gaps) = figures, stacks
     for point in range(len(axes)):
         group = groups[point]
         if groups[partners[point]] != group and lower_bounds[point] < gaps[group]:
