@@ -3,7 +3,6 @@
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from geocluster.coordinates.inputs import is_arrow_table
 from geocluster.errors import InputError
@@ -48,12 +47,4 @@ def table_contents(table: pa.Table, *, crs_is_given: bool = False) -> Contents:
     return Contents(columns, len(table), features, geometry_name=primary)
 
 
-def attribute(values: pa.ChunkedArray) -> Column:
-    """A column without the layouts that few of Arrow's functions take: views, and runs of one value."""
-    if pa.types.is_run_end_encoded(values.type):
-        values = pc.run_end_decode(values)
-    if pa.types.is_dictionary(values.type) and pa.types.is_string_view(values.type.value_type):
-        values = values.cast(pa.dictionary(values.type.index_type, pa.large_string()))
-    if pa.types.is_binary_view(values.type):
-        values = values.cast(pa.large_binary())
-    return Column.from_arrow(values)
+attribute = Column.from_arrow

@@ -2,7 +2,8 @@
 
 import json
 import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import Enum, auto
 from typing import Any
@@ -18,6 +19,7 @@ from geocluster.errors import InputError
 _INTEGER = r"^(0|-?[1-9]\d*)$"
 # Programs write an exponent after a point, or with a sign after one digit. `12e3` is a code.
 _DECIMAL = r"^-?((0|[1-9]\d{0,14})(\.\d+([eE][-+]?\d{1,3})?)?|\d[eE][-+]\d{1,3})$"
+_SPARE_ZEROS = r"(?:\.0+|(\.(?:\d{3})+?)(?:000)*)($|[+-])"  # These end a time's fraction of a second.
 # Below this size, a float rounds nothing before the seventh decimal place.
 _LARGE_NUMBER = 1e9
 _TYPE_OF_TEXT = (
@@ -26,6 +28,9 @@ _TYPE_OF_TEXT = (
     (r"(?i)^(true|false)$", pa.bool_()),
     (r"^[1-9]\d{3}-\d\d-\d\d$", pa.date32()),
 )
+# polars exports views, even inside lists, and few of Arrow's functions take them.
+_WITHOUT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+_FINER_THAN_PYTHON = {pa.time64("ns"): pa.large_string()}
 
 
 class Kind(Enum):
@@ -39,22 +44,28 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Column:
-    """The values of one attribute, and what they stand for if they are text."""
+    """The values of one attribute, and what they stand for."""
 
     values: pa.Array
     kind: Kind = Kind.PLAIN
     is_coordinate: bool = False  # Among coordinates, `35.1` and `35.10` are one number and not two codes.
+    categories: pa.Array | None = None  # A column that was declared a category has its possible values here.
+    is_ordered: bool = False  # The categories are ranks, from the lowest to the highest.
 
     @classmethod
     def from_arrow(cls, values: pa.Array | pa.ChunkedArray, kind: Kind = Kind.PLAIN) -> "Column":
         """Wrap values from a library, without their chunks and encodings."""
         if isinstance(values.type, pa.JsonType):
             return cls.from_arrow(values.cast(values.type.storage_type), Kind.JSON)
+        values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+        if pa.types.is_run_end_encoded(values.type):
+            return cls.from_arrow(pc.run_end_decode(values), kind)
         if pa.types.is_dictionary(values.type):
-            values = values.cast(values.type.value_type)
-        if is_text(values) or pa.types.is_string_view(values.type) or pa.types.is_null(values.type):
-            values = values.cast(pa.large_string())
-        return cls(values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values, kind)
+            known = cls.from_arrow(values.dictionary, kind)
+            column = replace(known, values=known.values.take(values.indices))
+            return column.as_category(known.values, is_ordered=values.type.ordered)
+        is_words = is_text(values) or pa.types.is_null(values.type)
+        return cls(values.cast(pa.large_string()) if is_words else _recast(values, _WITHOUT_VIEWS), kind)
 
     @classmethod
     def from_objects(cls, objects: list[Any]) -> "Column":
@@ -70,6 +81,17 @@ class Column:
             except (pa.ArrowException, OverflowError):
                 pass  # Integers that are too large for Arrow are kept as JSON.
         return cls(_text_array([None if each is None else to_json(each) for each in objects]), Kind.JSON)
+
+    def as_category(self, categories: pa.Array | None = None, *, is_ordered: bool = False) -> "Column":
+        """The column, declared to hold labels even if they look like numbers. Lists and objects can't be."""
+        if self.kind is Kind.JSON or pa.types.is_nested(self.values.type):
+            return self
+        if categories is None:
+            categories = self.values.unique().sort()
+        known = categories.unique()
+        known = known.filter(pc.invert(known.is_null(nan_is_null=True)))
+        kind = Kind.PLAIN if self.kind is Kind.UNTYPED else self.kind
+        return replace(self, kind=kind, categories=known, is_ordered=is_ordered)
 
     def typed(self) -> "Column":
         """Give untyped text the type that holds all of it without loss. `01234` and `NA` stay text."""
@@ -90,6 +112,9 @@ class Column:
 
     def native(self) -> pa.Array:
         """The values in Arrow's own types. Times with differing offsets have none, and stay text."""
+        if self.categories is not None and self.kind is Kind.PLAIN:
+            codes = pc.index_in(self.values, self.categories)
+            return pa.DictionaryArray.from_arrays(codes, self.categories, ordered=self.is_ordered)
         if self.kind is Kind.DATETIME:
             offsets = pc.extract_regex(self.values.drop_null(), r"(?P<offset>Z|[+-]\d\d:\d\d|)$")
             if len(zones := pc.struct_field(offsets, 0).unique().to_pylist()) == 1:
@@ -115,7 +140,8 @@ class Column:
             ).any()
             return Column(self.text().cast(pa.float64()) if fits else self.text())
         if types.is_date(values.type):
-            return Column(values.cast(pa.date32()))
+            has_odd_year = matches(self.text(), r"^(-|0000|\d{5})").any()
+            return Column(self.text() if has_odd_year else values.cast(pa.date32()))
         if types.is_float16(values.type):
             return Column(values.cast(pa.float32()))
         if types.is_nested(values.type):
@@ -126,7 +152,7 @@ class Column:
 
     def objects(self) -> list[Any]:
         """The values as Python objects, with JSON decoded."""
-        objects = self.typed().values.to_pylist()
+        objects = _recast(self.typed().values, _FINER_THAN_PYTHON).to_pylist()
         return [_from_json(each) for each in objects] if self.kind is Kind.JSON else objects
 
     def text(self) -> pa.Array:
@@ -134,14 +160,13 @@ class Column:
         values, types = self.values, pa.types
         if self.kind is Kind.JSON and matches(values, '^"').any():
             return _text_array([_as_text(each) for each in self.objects()])
-        if types.is_timestamp(values.type):
-            stamps = _iso_times(values)
-            stamps = pc.replace_substring_regex(stamps, r"(?:\.0+|(\.(?:\d{3})+?)(?:000)*)($|[+-])", r"\1\2")
-            return stamps.cast(pa.large_string())
+        if types.is_timestamp(values.type) or types.is_time(values.type):
+            times = values.cast(pa.string()) if types.is_time(values.type) else _iso_times(values)
+            return pc.replace_substring_regex(times, _SPARE_ZEROS, r"\1\2").cast(pa.large_string())
         plain = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal, types.is_date)
         if is_text(values) or any(test(values.type) for test in plain):
             return values.cast(pa.large_string())
-        return _text_array([_as_text(each) for each in values.to_pylist()])
+        return _text_array([_as_text(each) for each in self.objects()])
 
 
 def column_from_array(values: Any) -> Column:
@@ -172,6 +197,32 @@ def check_nesting(objects: list[Any]) -> None:
 def nested_too_deeply() -> InputError:
     """The error for input past the nesting limit."""
     return InputError(f"The input is nested more than {MAX_NESTING} levels deep, which is the limit.")
+
+
+def _recast(values: pa.Array, swaps: Mapping[pa.DataType, pa.DataType]) -> pa.Array:
+    """`values`, with some types swapped for others at any depth."""
+    if (wanted := _swapped(values.type, swaps)) == values.type:
+        return values
+    # Arrow's cast of a list view gives wrong offsets, so those go through Python.
+    return pa.array(values.to_pylist(), wanted) if "list_view" in str(values.type) else values.cast(wanted)
+
+
+def _swapped(own: pa.DataType, swaps: Mapping[pa.DataType, pa.DataType]) -> pa.DataType:
+    types = pa.types
+    if isinstance(own, pa.BaseExtensionType) or types.is_union(own) or types.is_run_end_encoded(own):
+        return own
+    if types.is_dictionary(own):
+        return pa.dictionary(own.index_type, _swapped(own.value_type, swaps), own.ordered)
+    inner = [field.with_type(_swapped(field.type, swaps)) for field in map(own.field, range(own.num_fields))]
+    if not inner:
+        return swaps.get(own, own)
+    if types.is_struct(own):
+        return pa.struct(inner)
+    if types.is_map(own):
+        return pa.map_(*inner[0].type, keys_sorted=own.keys_sorted)
+    if types.is_list(own) or types.is_fixed_size_list(own):
+        return pa.list_(inner[0], getattr(own, "list_size", -1))
+    return pa.large_list(inner[0])
 
 
 def _keeps_identity(text: pa.Array, numbers: np.ndarray) -> bool:
@@ -205,7 +256,10 @@ def _iso_times(times: pa.Array) -> pa.Array:
         distinct, which = np.unique(minutes, return_inverse=True)
         spelled = [f"{'-' if each < 0 else '+'}{abs(each) // 60:02}:{abs(each) % 60:02}" for each in distinct]
         offsets = pa.array(spelled, pa.string()).take(which)
-    return pc.binary_join_element_wise(pc.replace_substring(clock.cast(pa.string()), " ", "T"), offsets, "")
+    text = pc.replace_substring(clock.cast(pa.string()), " ", "T")
+    if pc.any(pc.starts_with(text, "<")).as_py():  # Arrow prints a placeholder past the year 32767.
+        text = pc.if_else(text.is_valid(), clock.to_numpy(zero_copy_only=False).astype(str), None)
+    return pc.binary_join_element_wise(text, offsets, "")
 
 
 def _as_text(value: Any) -> str | None:

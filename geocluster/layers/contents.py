@@ -1,7 +1,7 @@
 """What a file holds: the form in which every format is read and written."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
@@ -60,6 +60,19 @@ class Contents:
         """The values of one column."""
         column = self.columns[name]
         return column.text() if column.kind is Kind.JSON else column.values
+
+    def is_category(self, name: str) -> bool:
+        """Whether the input declared the column to be a category, as pandas, Arrow and coded domains do."""
+        return self.columns[name].categories is not None
+
+    def with_categories(self, names: Collection[str]) -> "Contents":
+        """These contents, with some columns declared to be categories. Names that they lack are ignored."""
+        declared = {
+            name: column.as_category()
+            for name, column in self.columns.items()
+            if name in names and column.categories is None
+        }
+        return replace(self, columns=self.columns | declared)
 
     def beside_geometry(self) -> dict[str, Column]:
         """The columns for a format with one geometry of its own, which a WKT column would only repeat."""

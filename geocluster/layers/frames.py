@@ -1,6 +1,7 @@
 """Between a layer's columns and pandas, keeping integers and booleans with nulls what they are."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,11 @@ def pandas_values(column: Column) -> Any:
     if column.kind is Kind.JSON or pa.types.is_nested(column.values.type):
         return pd.Series(column.objects(), dtype=object).array
     values = column.native()
-    return _nullable(values) if values.null_count else values.to_pandas().array
+    try:
+        return _nullable(values) if values.null_count else values.to_pandas().array
+    except (ValueError, OverflowError):
+        # Python's own types can't hold a time of day in nanoseconds, or a date past the year 9999.
+        return column.text().to_pandas().array
 
 
 def series_values(values: np.ndarray) -> Any:
@@ -99,6 +104,12 @@ def _column_at(source: FrameColumns, position: int) -> Column:
     series = source.series(position)
     if series.dtype.name == "geometry":
         return GeometryColumn.from_features(Features.from_geo_object(series.array))
+    if series.dtype.name == "category":
+        # Periods and intervals become text, so the categories are converted just as the values are.
+        known = _column_at(FrameColumns(series.cat.categories.to_frame(index=False)), 0)
+        codes = series.cat.codes.to_numpy()
+        column = replace(known, values=known.values.take(pa.array(codes, mask=codes < 0)))
+        return column.as_category(known.values, is_ordered=series.cat.ordered)
     if series.dtype == object:
         objects = plain_array(series).tolist()
         if any(getattr(each, "tzinfo", None) for each in objects):

@@ -1,5 +1,6 @@
 """Read GeoParquet and plain Parquet, whose columns keep their Arrow types exactly."""
 
+import base64
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,7 +30,15 @@ def read(path: Path, request: Request) -> Contents:
         except pa.ArrowException as error:
             raise ValueError(error) from error
     table.validate(full=True)
-    return table_contents(table, crs_is_given=request.crs_is_given)
+    return table_contents(table, crs_is_given=request.crs_is_given).with_categories(category_names(parquet))
+
+
+def category_names(parquet: Any) -> list[str]:
+    """The columns that were categories when they were written. pyarrow restores only those of text."""
+    if (stored := (parquet.metadata.metadata or {}).get(b"ARROW:schema")) is None:
+        return []
+    schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
+    return [field.name for field in schema if pa.types.is_dictionary(field.type)]
 
 
 def open_parquet(file: pa.NativeFile, *, nanoseconds: bool = False, **options: Any) -> Any:

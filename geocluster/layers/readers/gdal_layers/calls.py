@@ -51,7 +51,7 @@ def read_table(path: Path, *, ids: bool, **options: Any) -> tuple[dict[str, Any]
     table = table if ids else table.remove_column(0)
     for (at, field), values in zip(coded.items(), codes, strict=True):
         plain = pa.array(values[rows], mask=values[rows] != values[rows]).cast(field.type.index_type)
-        table = table.add_column(at, field.name, plain)
+        table = table.add_column(at, field.name, plain.dictionary_encode())
     return meta, table
 
 

@@ -85,8 +85,8 @@ def _field(name: str, column: Column) -> tuple[pa.Field, pa.Array]:
     column = column.scalars()
     values, metadata = column.values, None
     if column.kind is Kind.DATETIME:
-        # GDAL keeps milliseconds and quarter-hour offsets. Anything finer stays text.
-        if not matches(values, r"\.\d{4}|[+-]\d\d:(\d[1-46-9]|[03]5|[14]0|[25]\d)$").any():
+        # GDAL keeps years of four digits, milliseconds and quarter-hour offsets. Other times stay text.
+        if not matches(values, r"^-|^\d{5}|\.\d{4}|[+-]\d\d:(\d[1-46-9]|[03]5|[14]0|[25]\d)$").any():
             metadata = OGR_DATETIME
     elif column.kind is Kind.JSON and matches(values.drop_null(), r"^[\[{]").all():
         metadata = {b"ARROW:extension:name": b"arrow.json"}

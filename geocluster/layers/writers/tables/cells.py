@@ -72,8 +72,9 @@ def _storable(column: Column, first_date: date) -> Column:
             return Column(column.values)
     elif not pa.types.is_date((dates := column.values).type):
         return column
-    earliest = pc.min(dates.cast(pa.date32(), safe=False)).as_py() or first_date
-    return Column(dates if earliest >= first_date else column.text())
+    days = pc.min_max(dates.cast(pa.date32(), safe=False))
+    fits = pc.and_(pc.greater_equal(days["min"], first_date), pc.less_equal(days["max"], date.max))
+    return Column(column.text() if fits.as_py() is False else dates)
 
 
 def _number_format(column: Column) -> str | None:
