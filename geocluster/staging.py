@@ -5,8 +5,9 @@ import os
 import shutil
 import signal
 import threading
+import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,14 +26,17 @@ class _Move(NamedTuple):
 
 
 @dataclass
-class _Batch:
-    """The drafts that wait to be moved into place together, and the scratch folders that hold them."""
+class _Transaction:
+    """Drafts that wait to be moved into place together, with their scratch folders and locks."""
 
     moves: list[_Move] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
+    locked: set[Path] = field(default_factory=set)
+    releases: ExitStack = field(default_factory=ExitStack)
 
 
-_BATCH: ContextVar[_Batch | None] = ContextVar("batch", default=None)
+LOCK_WAIT_SECONDS = 60.0
+_TRANSACTION: ContextVar[_Transaction | None] = ContextVar("transaction", default=None)
 _OVERWRITE = ContextVar("overwrite", default=True)
 
 
@@ -69,13 +73,9 @@ def overwriting(allowed: bool) -> Iterator[None]:
         _OVERWRITE.reset(token)
 
 
-@contextmanager
-def together() -> Iterator[None]:
+def together() -> AbstractContextManager[object]:
     """Hold back everything that is staged in this block, and move all of it into place at the end or none."""
-    with ExitStack() as stack:
-        if _BATCH.get() is None:
-            stack.enter_context(_new_batch())
-        yield
+    return _new_transaction() if _TRANSACTION.get() is None else nullcontext()
 
 
 @contextmanager
@@ -94,55 +94,92 @@ def staged(path: Path, sidecars: Sequence[Path] = ()) -> Iterator[Path]:
 @contextmanager
 def staged_unchecked(path: Path, sidecars: Sequence[Path] = ()) -> Iterator[Path]:
     """As `staged`, for a caller that checks `path` itself. The draft may be made a folder."""
-    with ExitStack() as stack:
-        batch = _BATCH.get()
-        # A file inside another draft doesn't wait, because it must be there when that draft is moved.
-        if batch is None or any(map(_followed(path).is_relative_to, batch.folders)):
-            batch = stack.enter_context(_new_batch())
+    with _transaction_for(path) as transaction:
         with plain_errors(path):
             # On Windows, files that are moved out of a folder from tempfile stay private to their owner.
             folder = _followed(path).parent / f".geocluster-{os.urandom(6).hex()}"
-            batch.folders.append(folder)
+            transaction.folders.append(folder)
             for each in (folder, folder / "new", folder / "old"):
                 each.mkdir()
             yield folder / "new" / path.name
-        waiting = {str(move.target).casefold() for move in batch.moves}
+        waiting = {str(move.target).casefold() for move in transaction.moves}
         for each in (path, *sidecars):
             if str(_followed(each)).casefold() in waiting:
                 raise InputError(f"Two outputs can't both be {each}. Choose another name.")
-        batch.moves += [
+        transaction.moves += [
             _Move(each, _followed(each), folder / "new" / each.name, folder / "old" / each.name)
             for each in (*sidecars, path)
         ]
 
 
 @contextmanager
-def _new_batch() -> Iterator[_Batch]:
-    token = _BATCH.set(batch := _Batch())
+def locked(path: Path) -> Iterator[None]:
+    """Keep other writers from `path` until what is staged in this block is in place.
+
+    Two that each copy a file to add a layer would otherwise lose one of the layers. The system releases
+    the lock of a process that is killed.
+    """
+    from filelock import FileLock, Timeout
+
+    check_target(path)
+    target = _followed(path)
+    # A checksum keeps the name short, however long the target's is.
+    lock_path = target.with_name(f".geocluster-{zlib.crc32(os.fsencode(target.name.casefold())):08x}.lock")
+    with _transaction_for(path) as transaction:
+        if lock_path not in transaction.locked:
+            with plain_errors(path):
+                try:
+                    # Any user may have to take over the file that a killed process left.
+                    transaction.releases.enter_context(FileLock(lock_path, LOCK_WAIT_SECONDS, mode=0o666))
+                except Timeout:
+                    raise InputError(f"Can't write {path}: another run is still writing it.") from None
+            transaction.locked.add(lock_path)
+            transaction.releases.callback(_remove_lock, lock_path)
+        yield
+
+
+def _remove_lock(path: Path) -> None:
+    """Remove a lock's file while the lock is still held. Windows forbids that, and there filelock does it."""
+    with suppress(OSError):
+        path.unlink()
+
+
+def _transaction_for(path: Path) -> AbstractContextManager[_Transaction]:
+    """The open transaction, or a new one for a file inside a draft, which must be there before it moves."""
+    transaction = _TRANSACTION.get()
+    if transaction is None or any(map(_followed(path).is_relative_to, transaction.folders)):
+        return _new_transaction()
+    return nullcontext(transaction)
+
+
+@contextmanager
+def _new_transaction() -> Iterator[_Transaction]:
+    token = _TRANSACTION.set(transaction := _Transaction())
     try:
-        yield batch
+        yield transaction
         with _signals_deferred():
-            _commit(batch)
+            _commit(transaction)
     finally:
-        _BATCH.reset(token)
-        for folder in batch.folders:
+        _TRANSACTION.reset(token)
+        for folder in transaction.folders:
             shutil.rmtree(folder, ignore_errors=True)
+        transaction.releases.close()
 
 
-def _commit(batch: _Batch) -> None:
+def _commit(transaction: _Transaction) -> None:
     """Move the drafts into place, and undo every step if one fails."""
-    for move in batch.moves:
+    for move in transaction.moves:
         with plain_errors(move.path):
             if move.draft.exists() and move.target.exists():
                 shutil.copymode(move.target, move.draft)
     try:
         with ExitStack() as undo:
-            (_replace if _OVERWRITE.get() else _create)(batch.moves, undo)
+            (_replace if _OVERWRITE.get() else _create)(transaction.moves, undo)
             undo.pop_all()
     except OSError as error:
-        kept = [str(move.backup) for move in batch.moves if move.backup.exists()]
+        kept = [str(move.backup) for move in transaction.moves if move.backup.exists()]
         if kept:
-            batch.folders.clear()  # They hold the only copies of the previous files.
+            transaction.folders.clear()  # They hold the only copies of the previous files.
         remedy = f" The previous files are now {', '.join(kept)}." if kept else ""
         raise InputError(f"A write failed, and so did undoing it: {error}.{remedy}") from error
 

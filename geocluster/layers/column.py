@@ -49,6 +49,7 @@ class Column:
     values: pa.Array
     kind: Kind = Kind.PLAIN
     is_coordinate: bool = False  # Among coordinates, `35.1` and `35.10` are one number and not two codes.
+    was_guarded: bool = False  # Its CSV file had an apostrophe before each cell that looks like a formula.
     categories: pa.Array | None = None  # A column that was declared a category has its possible values here.
     is_ordered: bool = False  # The categories are ranks, from the lowest to the highest.
 

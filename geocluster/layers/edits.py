@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from geocluster.arrays import Ints
+from geocluster.arrays import Bools, Ints
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.inputs import is_frame, is_geo_object
 from geocluster.coordinates.tables.locating import FrameColumns
@@ -14,6 +14,7 @@ from geocluster.errors import InputError
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
 from geocluster.layers.frames import columns_of
+from geocluster.layers.location_cells import follow_geometry
 
 
 def edited_contents(contents: Contents, before: Any, after: Any, *, restore: bool) -> Contents:
@@ -24,8 +25,9 @@ def edited_contents(contents: Contents, before: Any, after: Any, *, restore: boo
     if not is_frame(after):
         raise InputError(f"The result's layer must be a DataFrame; got a {type(after).__name__}.")
     rows, columns = _original_rows(before.index, after.index), columns_of(FrameColumns(after))
-    is_unmoved = rows is not None and _is_same_geometry(before, after, rows)
-    if rows is not None and restore:
+    unmoved = _unmoved_rows(before, after, rows)
+    is_unmoved = bool((rows >= 0).all() and unmoved.all())
+    if restore and (rows >= 0).all():
         columns |= _unchanged(contents, before, after, rows, list(columns))
         if is_unmoved and (name := contents.wkt_column) and name in after and name not in columns:
             # A column of WKT that is called "geometry" stands in the frame as the geometry itself.
@@ -39,14 +41,14 @@ def edited_contents(contents: Contents, before: Any, after: Any, *, restore: boo
         location_columns=contents.location_columns if set(contents.location_columns) <= set(columns) else (),
         wkt_column=contents.wkt_column if contents.wkt_column in columns else None,
     )
-    if rows is None or not is_unmoved:
-        new = Features.from_geo_object(after) if is_geo_object(after) else None
-        on_earth = new is not None and (contents.on_earth or new.crs is not None)
-        return replace(
-            edited, features=new, curves=None, location_columns=(), wkt_column=None, on_earth=on_earth
-        )
-    curves = None if contents.curves is None else contents.curves.take(rows)
-    return replace(edited, features=contents.features and contents.features.take(rows), curves=curves)
+    if is_unmoved:
+        curves = None if contents.curves is None else contents.curves.take(rows)
+        return replace(edited, features=contents.features and contents.features.take(rows), curves=curves)
+    new = Features.from_geo_object(after) if is_geo_object(after) else None
+    on_earth = new is not None and (contents.on_earth or new.crs is not None)
+    edited = replace(edited, features=new, curves=None, on_earth=on_earth)
+    crs = contents.features and contents.features.crs
+    return follow_geometry(edited, edited.location_columns, crs, kept=unmoved)
 
 
 def is_unedited(before: Any, after: Any) -> bool:
@@ -56,26 +58,28 @@ def is_unedited(before: Any, after: Any) -> bool:
     ):
         return False
     others = ~before.columns.isin([before.geometry.name] if is_geo_object(before) else [])
-    return bool(before.loc[:, others].equals(after.loc[:, others])) and _is_same_geometry(
-        before, after, slice(None)
+    return bool(
+        before.loc[:, others].equals(after.loc[:, others])
+        and _unmoved_rows(before, after, np.arange(len(before))).all()
     )
 
 
-def _original_rows(before: Any, after: Any) -> Ints | None:
-    """Where each row stood before, if the index still tells."""
+def _original_rows(before: Any, after: Any) -> Ints:
+    """Where each row stood before, or -1 if the index doesn't tell."""
     if after.equals(before):
         return np.arange(len(before))
     if not before.is_unique or before.nlevels != after.nlevels:
-        return None
-    return rows if ((rows := before.get_indexer(after)) >= 0).all() else None
+        return np.full(len(after), -1)
+    return before.get_indexer(after)
 
 
-def _is_same_geometry(before: Any, after: Any, rows: Any) -> bool:
+def _unmoved_rows(before: Any, after: Any, rows: Ints) -> Bools:
+    """Which rows of `after` have the geometry that they had before. A new row had none."""
     if not (is_geo_object(before) and is_geo_object(after)):
-        return is_geo_object(before) == is_geo_object(after)
-    old, new = np.asarray(before.geometry)[rows], np.asarray(after.geometry)
-    same = shapely.equals_identical(old, new) | (shapely.is_missing(old) & shapely.is_missing(new))
-    return bool(before.crs == after.crs and same.all())
+        return np.full(len(after), is_geo_object(before) == is_geo_object(after))
+    old, new = np.append(np.asarray(before.geometry), None)[rows], np.asarray(after.geometry)
+    is_same = shapely.equals_identical(old, new) & (before.crs == after.crs)
+    return is_same | (shapely.is_missing(old) & shapely.is_missing(new))
 
 
 def _unchanged(

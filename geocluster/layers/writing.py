@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from geocluster.layers.writers import geojson, kml, parquet
 from geocluster.layers.writers.gdal_layers import flatgeobuf, geopackage, shapefile
 from geocluster.layers.writers.geometry import with_straight_edges
 from geocluster.layers.writers.tables import csv, workbook
-from geocluster.staging import check_target, plain_errors
+from geocluster.staging import check_target, locked, plain_errors
 
 STANDARD_OUTPUT = "-"
 _NOT_IN_NAMES = r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]"
@@ -94,13 +95,16 @@ def write_layer(
     A failed write leaves the previous file as it was. With `verbatim`, CSV text that a spreadsheet would
     run as a formula gets no leading apostrophe.
     """
-    contents = rows.contents()
-    _check(path, contents, layer, overwrite=True)
-    if Path(path).suffix.lower() not in _PARQUET:
-        contents = with_straight_edges(contents)
-    if os.fspath(path) == STANDARD_OUTPUT:
-        csv.write_to_standard_output(contents, verbatim=verbatim)
-    elif (path := Path(path).expanduser()).suffix.lower() in _TEXT:
-        csv.write(contents, path, verbatim=verbatim)
-    else:
-        _FORMATS[path.suffix.lower()].write(contents, path, *filter(None, [layer]))
+    contents, is_piped = rows.contents(), os.fspath(path) == STANDARD_OUTPUT
+    path, suffix = Path(path).expanduser(), Path(path).suffix.lower()
+    # The check is under the lock too, or another writer could add a layer that this one then replaces.
+    with locked(path) if suffix in _WITH_LAYERS else nullcontext():
+        _check(path, contents, layer, overwrite=True)
+        if suffix not in _PARQUET:
+            contents = with_straight_edges(contents)
+        if is_piped:
+            csv.write_to_standard_output(contents, verbatim=verbatim)
+        elif suffix in _TEXT:
+            csv.write(contents, path, verbatim=verbatim)
+        else:
+            _FORMATS[suffix].write(contents, path, *filter(None, [layer]))

@@ -26,14 +26,6 @@ def as_bytes(text: pa.Array) -> bytes:
     return data[first:last].to_pybytes() if data else b""
 
 
-def first_bytes(text: pa.Array) -> np.ndarray:
-    """The byte that each cell starts with, or 0 for an empty one."""
-    ends, data = byte_bounds(text), text.buffers()[2]
-    firsts, filled = np.zeros(len(text), np.uint8), (ends[1:] > ends[:-1]) & np.asarray(text.is_valid())
-    firsts[filled] = np.frombuffer(data or b"", np.uint8)[ends[:-1][filled]]
-    return firsts
-
-
 def float_text(values: pa.Array | np.ndarray) -> pa.Array:
     """The shortest text that gives each float back, and isn't taken for an integer. NaN is null."""
     numbers = pa.array(values, from_pandas=True).cast(pa.float64())

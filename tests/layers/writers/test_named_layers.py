@@ -42,7 +42,9 @@ def rich_workbook(path, **options):
         book.add_worksheet("Data").write_row("A1", ["old", "=1+2"])
         notes = book.add_worksheet("Notes")
         notes.write("A1", "=SUM(Data!A2:A3)", book.add_format({"bold": True, "num_format": "0.0%"}))
-        (chart := book.add_chart({"type": "line"})).add_series({"values": "=Data!A2:A3"})
+        (chart := book.add_chart({"type": "line"})).add_series(
+            {"values": "=Data!A2:A3", "categories": "=Data!A1:B1"}
+        )
         notes.insert_chart("C1", chart)
         notes.insert_image("C20", "a.png", {"image_data": picture})
         book.add_worksheet("Table").add_table("A1:B3")
@@ -101,8 +103,9 @@ def test_a_workbook_s_other_parts_keep_their_bytes(tmp_path, name, from_1904):
     before = parts(path := rich_workbook(tmp_path / "a.xlsx", date_1904=from_1904))
     write_layer(places(), path, layer=name)
     after = parts(path)
+    replaced = {"xl/worksheets/sheet1.xml", "xl/sharedStrings.xml", "xl/charts/chart1.xml"}
     changed = {part for part in before if before[part] != after[part]} - LISTS
-    assert changed == ({"xl/worksheets/sheet1.xml"} if name == "data" else set())
+    assert changed == (replaced if name == "data" else set())
     for part in LISTS:  # These only gain entries.
         old, new = ([(e.tag, e.text) for e in fromstring(each[part]).iter()] for each in (before, after))
         remaining = iter(new)

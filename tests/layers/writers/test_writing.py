@@ -171,7 +171,9 @@ def test_a_killed_write_leaves_the_previous_files(tmp_path, extension):
             time.sleep(0.005)
         writer.kill()
     assert writer.returncode != 0
-    assert files_in(tmp_path) == before
+    assert {name: data for name, data in files_in(tmp_path).items() if not name.endswith(".lock")} == before
+    write_layer(layer_of({"a": [2]}), path)  # The killed process blocks nobody, and its lock is cleared away.
+    assert not list(tmp_path.glob("*.lock"))
 
 
 @pytest.mark.parametrize(("extension", "name"), [("kml", "a\x01"), ("gpkg", "a\0b"), ("shp", "a\0b")])
@@ -189,15 +191,3 @@ def test_an_unplaced_point_keeps_its_coordinates(tmp_path, extension):
     assert np.isnan(saved.coordinates[100]).all()
     last = saved.to_frame().iloc[100]
     assert ((last.lon, last.lat) if "lon" in last else (last.geometry.x, last.geometry.y)) == (37.25, 127.25)
-
-
-@pytest.mark.parametrize("missing", [[], [1, 3]])
-@pytest.mark.parametrize("crs", [4326, 3857])
-def test_a_shapefile_of_points_has_the_bytes_that_gdal_writes(missing, crs, tmp_path):
-    points = shapely.points([[179.5, -17.1], [0.1 + 0.2, 89], [12, -3], [4, 5]])
-    points[missing] = None
-    frame = geopandas.GeoDataFrame({"staff": range(4)}, geometry=points, crs=crs)
-    frame.to_file(tmp_path / "gdal.shp")
-    write_layer(open_layer(frame.to_arrow()), tmp_path / "ours.shp")
-    for ending in ("shp", "shx", "prj", "cpg"):
-        assert (tmp_path / f"ours.{ending}").read_bytes() == (tmp_path / f"gdal.{ending}").read_bytes()

@@ -5,7 +5,7 @@ import csv
 import io
 import re
 from dataclasses import replace
-from itertools import islice, zip_longest
+from itertools import islice, starmap, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from geocluster.coordinates.tables.text import matches
 from geocluster.errors import InputError
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, Request
+from geocluster.layers.formula_guard import unguarded
 from geocluster.layers.readers.decoding import read_text
 from geocluster.layers.readers.tables.header import (
     ROWS_SEARCHED,
@@ -79,7 +80,8 @@ def read(path: Path, request: Request) -> Contents:
         notice(f"The first line of {path.name} gives the table's size, so it is left out.")
         cells = [each[1:] for each in cells]
     contents = tidy_table(header.names, [Column.from_arrow(each, Kind.UNTYPED) for each in cells])
-    return replace(contents, byte_order_mark=has_mark)
+    columns = dict(starmap(unguarded, contents.columns.items()))
+    return replace(contents, columns=columns, byte_order_mark=has_mark)
 
 
 def _check_line_lengths(path: Path) -> None:

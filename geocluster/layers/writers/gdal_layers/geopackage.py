@@ -3,12 +3,13 @@
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from xml.sax.saxutils import escape
 
 import pyarrow as pa
 
@@ -26,7 +27,7 @@ from geocluster.layers.readers.gdal_layers.geopackage import (
 from geocluster.layers.writers.gdal_layers import gdal
 from geocluster.layers.writers.refusals import is_source, refuse_nul
 from geocluster.notices import notice
-from geocluster.staging import staged
+from geocluster.staging import locked, staged
 
 STYLES = "layer_styles"  # QGIS keeps its symbols in this table.
 _MAX_COLUMNS = 1990  # SQLite allows 2,000.
@@ -71,12 +72,13 @@ class Written(NamedTuple):
     geometry_name: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Draft:
     """A staged copy of a GeoPackage, which had the layers `existing`."""
 
     path: Path
     existing: list[str]
+    replaced: list[str] = field(default_factory=list)
 
     def put(self, name: str, contents: Contents) -> Written:
         """Add a layer, or replace the one of that name."""
@@ -88,6 +90,9 @@ class Draft:
         if features is not None and contents.curves is not None:
             features = Features(features.crs, wkb=contents.curves)
         name = next((each for each in self.existing if each.casefold() == name.casefold()), name)
+        if name in self.existing:
+            self.replaced.append(name)
+            _drop_stale_styles(self.path, name, columns)
         gdal.write(
             self.path,
             columns,
@@ -107,7 +112,7 @@ def drafted(path: Path) -> Iterator[Draft]:
     import pyogrio
 
     existing = []
-    with staged(path) as draft:
+    with locked(path), staged(path) as draft:
         if path.exists() and is_geopackage(path):
             shutil.copyfile(path, draft)
             with session(draft) as readable:
@@ -118,9 +123,36 @@ def drafted(path: Path) -> Iterator[Draft]:
                     raise InputError(f"Can't add a layer to {path.name}: {error}") from error
         # A draft that fails is thrown away, so it is flushed to the disk once, and not at every statement.
         with configured(OGR_SQLITE_SYNCHRONOUS="OFF", OGR_SQLITE_JOURNAL="MEMORY"):
-            yield Draft(draft, existing)
+            yield (changed := Draft(draft, existing))
+        if changed.replaced:
+            with edited(draft) as database:
+                database.execute("VACUUM")  # SQLite leaves what was deleted in the file's free pages.
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
+
+
+@contextmanager
+def edited(draft: Path) -> Iterator[sqlite3.Connection]:
+    """Open a draft for changes that GDAL doesn't make."""
+    try:
+        with closing(sqlite3.connect(draft)) as database, database:
+            database.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = OFF")
+            yield database
+    except sqlite3.Error as error:
+        raise OSError(f"{error}. The disk may be full") from error
+
+
+def _drop_stale_styles(draft: Path, layer: str, columns: Collection[str]) -> None:
+    """Delete the layer's QGIS styles that classify by a column that is going. They list its values."""
+    with edited(draft) as database:
+        fields = "SELECT name FROM pragma_table_info(?)"
+        if ("styleQML",) not in database.execute(fields, [STYLES]).fetchall():
+            return
+        stale = f"DELETE FROM {STYLES} WHERE f_table_name = ? AND (instr(styleQML, ?) OR instr(styleQML, ?))"
+        for name in {name for (name,) in database.execute(f"{fields} WHERE NOT pk", [layer])} - set(columns):
+            quoted = escape(name, {'"': "&quot;"})
+            if database.execute(stale, [layer, f'attr="{quoted}"', f"&quot;{quoted}&quot;"]).rowcount:
+                notice(f"A style of layer {layer!r} is removed, because it needs the column {name!r}.")
 
 
 def _is_whole(path: Path, layer: str, n_rows: int, indexed: bool) -> bool:

@@ -1,17 +1,16 @@
 """Write a shapefile: the .shp and its sidecar files."""
 
+import glob
 import re
-import struct
 import zipfile
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 import shapely
 from pyproj import CRS
 from pyproj.exceptions import CRSError
 
-from geocluster.arrays import Floats
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.tables.columns import list_names
 from geocluster.coordinates.wkb import TYPE_NAMES
@@ -30,16 +29,27 @@ from geocluster.layers.writers.refusals import (
 )
 from geocluster.staging import staged
 
-_INDEXES = (".qix", ".sbn", ".sbx", ".qpj")  # These describe the old file, so they are removed with it.
+# Spatial and attribute indexes describe the old file and hold its values, so they are removed with it.
+_INDEXES = (".qix", ".sbn", ".sbx", ".fbn", ".fbx", ".qpj", ".ain", ".aih", ".ixs", ".mxs", ".idm")
 _POINT, _MULTIPOINT = 1, 4
-_HEADER_BYTES, _INDEX_RECORD_BYTES, _NULL_RECORD_BYTES = 100, 8, 12
-_FILE_CODE, _VERSION = 9994, 1000
-_POINT_RECORD = np.dtype([("number", ">i4"), ("words", ">i4"), ("type", "<i4"), ("x", "<f8"), ("y", "<f8")])
+_HEADER_BYTES, _INDEX_RECORD_BYTES = 100, 8
 
 
 def sidecars(path: Path) -> list[Path]:
     """The files that writing `path` replaces or removes."""
-    return [sidecar(path, ending) for ending in (*SIDECARS, *_INDEXES)]
+    own = [sidecar(path, ending) for ending in SIDECARS]
+    beside = [each.name for each in path.parent.glob(f"{glob.escape(path.stem)}.*")]
+    found = map(path.with_name, _parts_among(beside, path.stem))
+    return own + [each for each in found if each.suffix.lower() not in (".shp", *SIDECARS)]
+
+
+def _parts_among(files: list[str], stem: str) -> list[str]:
+    """Those of `files` that make up the shapefile `stem`, or index it."""
+    folded = {each.casefold() for each in files}
+    # MapInfo has an .ind too. A shapefile's comes with an .idm.
+    endings = (".shp", *SIDECARS, *_INDEXES, *[".ind"] * (f"{stem}.idm".casefold() in folded))
+    pattern = rf"{re.escape(stem)}({'|'.join(map(re.escape, endings))}|(\.\w+)?\.atx)"
+    return [each for each in files if re.fullmatch(pattern, each, re.I)]
 
 
 def check(contents: Contents) -> None:
@@ -82,17 +92,11 @@ def check_existing_zip(path: Path, contents: Contents | None, name: str | None =
     except (FileNotFoundError, zipfile.BadZipFile):
         return
     # macOS adds hidden files of its own to a zip.
-    members = [
-        PurePosixPath(each)
-        for each in names
-        if not each.startswith("__MACOSX/") and not each.endswith(("/", ".DS_Store"))
-    ]
-    layers = [each for each in members if each.suffix.lower() == ".shp"]
-    if len(layers) != 1 or not is_source(path, contents):
-        layers = [each for each in layers if each.stem.casefold() == _zipped_name(path).casefold()][:1]
-    endings = (".shp", *SIDECARS, *_INDEXES)
-    replaced = {str(each.with_suffix(ending)).casefold() for each in layers for ending in endings}
-    if others := [str(each) for each in members if str(each).casefold() not in replaced]:
+    files = [each for each in names if not re.search(r"^__MACOSX/|(/|\.DS_Store)$", each)]
+    stems = [each[:-4] for each in files if each.lower().endswith(".shp")]
+    if len(stems) != 1 or not is_source(path, contents):
+        stems = _stems_called(files, _zipped_name(path))
+    if others := sorted(set(files) - set(_parts_among(files, stems[0]) if stems else ())):
         refuse_replacing(path, f"other files ({list_names(others)})", has_layers=True)
 
 
@@ -124,14 +128,16 @@ def _namesakes(path: Path, name: str) -> tuple[str, list[str]]:
     """Where the shapefile `name` goes in a zip, and the files that it replaces, in whichever folder."""
     with archives.opened_to_change(path) as archive:
         files = [archives.member_name(member, path) for member in archive.infolist()]
-    stems = [each[:-4] for each in files if re.search(rf"(^|[/\\]){re.escape(name)}\.shp$", each, re.I)]
-    if len(stems) > 1:
+    if len(stems := _stems_called(files, name)) > 1:
         raise archives.cant_add(path, f"it has several shapefiles of that name ({list_names(stems)})")
     stem = stems[0] if stems else name
-    replaced = {(stem + ending).casefold() for ending in (".shp", *SIDECARS, *_INDEXES)}
-    if (old := [each for each in files if each.casefold() in replaced]) and not stems:
+    if (old := _parts_among(files, stem)) and not stems:
         raise archives.cant_add(path, f"{list_names(old)} would be lost")
     return stem, old
+
+
+def _stems_called(files: list[str], name: str) -> list[str]:
+    return [each[:-4] for each in files if re.search(rf"(^|[/\\]){re.escape(name)}\.shp$", each, re.I)]
 
 
 def _zipped_name(path: Path) -> str:
@@ -155,35 +161,11 @@ def _write_parts(contents: Contents, scratch: Path) -> dict[str, Path]:
     )
     options = {"driver": "ESRI Shapefile", "geometry_type": geometry_type, "encoding": "UTF-8"}
     columns = distinct_names(contents.beside_geometry(), SHAPEFILE_NAME_BYTES)
-    # GDAL makes several system calls for each row. Plain points are simple enough to add afterwards.
-    points = features.xy if columns and features.are_flat_points else None
-    n_rows = len(contents) if points is None else 0
-    is_whole = partial(_is_whole, n_rows=n_rows, has_crs=features.crs is not None)
-    for_gdal = features if points is None else Features(features.crs, wkb=features.wkb[:0])
-    gdal.write(path, {}, for_gdal, "geometry", is_whole=is_whole, **options)
-    if points is not None:
-        _write_points(path, *points)
+    is_whole = partial(_is_whole, n_rows=len(contents), has_crs=features.crs is not None)
+    gdal.write(path, {}, features, "geometry", is_whole=is_whole, **options)
     if columns:
         dbf.write(columns, len(contents), path.with_suffix(".dbf"))
     return {part.suffix: part for part in folder.iterdir()}
-
-
-def _write_points(path: Path, x: Floats, y: Floats) -> None:
-    """Write the .shp and the .shx. A point with NaN becomes a null shape, whose record ends at its type."""
-    filled = ~np.isnan(x)
-    sizes = np.where(filled, _POINT_RECORD.itemsize, _NULL_RECORD_BYTES)
-    records = np.empty(len(x), _POINT_RECORD)
-    records["number"], records["words"] = np.arange(1, len(x) + 1), sizes // 2 - 4
-    records["type"], records["x"], records["y"] = filled, x, y
-    body = records.view(np.uint8).reshape(len(x), -1)[np.arange(records.itemsize) < sizes[:, np.newaxis]]
-    if _HEADER_BYTES + body.nbytes >= 2**32:
-        raise InputError("A shapefile's geometry can't pass 4 GB. Write .gpkg instead.")
-    index = np.column_stack([(_HEADER_BYTES + sizes.cumsum() - sizes) // 2, records["words"]]).astype(">u4")
-    bounds = [end(axis) if filled.any() else 0 for end in (np.nanmin, np.nanmax) for axis in (x, y)]
-    for part, data in ((path, body), (path.with_suffix(".shx"), index)):
-        with part.open("wb") as file:
-            file.write(struct.pack(">i20xI", _FILE_CODE, (_HEADER_BYTES + data.nbytes) // 2))
-            file.writelines([struct.pack("<2i4d32x", _VERSION, _POINT, *bounds), data.data])
 
 
 def _is_whole(path: Path, n_rows: int, has_crs: bool) -> bool:

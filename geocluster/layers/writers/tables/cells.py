@@ -25,7 +25,7 @@ _CONTROL = "[\x00-\x08\x0b-\x1f\ufffe\uffff]"
 _CODED = re.compile(f"{_CONTROL}|_(?=x[0-9a-fA-F]{{4}}(_|{_CONTROL}))")  # These are spelled like `_x000D_`.
 
 
-class Cells:
+class SheetCells:
     """A header and its rows. `formats` are the number formats of the styles, which are numbered from 1."""
 
     def __init__(self, columns: dict[str, Column], n_rows: int, counts_from_1904: bool) -> None:

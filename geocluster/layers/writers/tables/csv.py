@@ -11,13 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from geocluster.coordinates.tables.text import is_number_or_coordinate, is_text, matches
+from geocluster.coordinates.tables.text import is_text, matches
 from geocluster.errors import option
 from geocluster.layers.contents import Contents
+from geocluster.layers.formula_guard import needs_guard
 from geocluster.layers.writers.tables.tabular import table_columns
-from geocluster.layers.writers.text import as_bytes, first_bytes, join
+from geocluster.layers.writers.text import as_bytes, join
 from geocluster.notices import notice
 from geocluster.staging import staged
+from geocluster.threads import chunks
 
 _ROWS_PER_BLOCK = 200_000
 # Other separators are quoted too: a spreadsheet set to split on them must not start a new cell there.
@@ -63,38 +65,24 @@ def _print(block: bytes) -> None:
 
 
 def _blocks(contents: Contents, separator: str, verbatim: bool) -> Iterator[bytes]:
-    columns = table_columns(contents)
-    texts = [pa.array(list(columns), pa.large_string()), *(column.text() for column in columns.values())]
-    free_text = [True, *(is_text(column.values) for column in columns.values())]
-    n_escaped = 0
-    for position, text in enumerate(texts):
-        if free_text[position] and not verbatim and (formulas := _formulas(text)).any():
-            n_escaped += formulas.sum()
-            texts[position] = pc.if_else(formulas, join("'", text), text)
-    if n_escaped:
+    texts, n_guarded = [], 0
+    for name, column in table_columns(contents).items():
+        text = pa.concat_arrays([pa.array([name], pa.large_string()), column.text()])
+        if column.was_guarded or not verbatim:
+            # Only the name of a column of numbers can look like a formula.
+            risky = needs_guard(text if is_text(column.values) else text[:1])
+            if risky.any():
+                text = pc.if_else(np.pad(risky, (0, len(text) - len(risky))), join("'", text), text)
+                n_guarded += 0 if column.was_guarded else risky.sum()
+        texts.append(_quoted(text))
+    if n_guarded:
         notice(
-            f"Cells that a spreadsheet would run as formulas got a leading apostrophe: {n_escaped:,}. "
+            f"Cells that a spreadsheet would run as formulas got a leading apostrophe: {n_guarded:,}. "
             f"To write them as they are, set {option('verbatim')}."
         )
-    header, *cells = map(_quoted, texts)
-    yield (separator.join(header.to_pylist()) + "\n").encode()
-    for start in range(0, len(contents), _ROWS_PER_BLOCK):
-        *block, last = (each[start : start + _ROWS_PER_BLOCK] for each in cells)
-        yield as_bytes(join(*block, join(last, "\n"), separator=separator))
-
-
-def _formulas(text: pa.Array) -> np.ndarray:
-    """Which cells a spreadsheet would run."""
-    risky = np.isin(first_bytes(text), list(b"=+-@\t\r"))
-    # Each test sees only the cells that those before it left in doubt.
-    for is_harmless in (
-        lambda cells: matches(cells, r"^[+-]\d+(\.\d+)?$"),
-        lambda cells: ~matches(cells, r"(?s)^[\t\r]*[=+\-@]."),
-        is_number_or_coordinate,
-    ):
-        if risky.any():
-            risky[risky] = ~is_harmless(text.filter(risky))
-    return risky
+    for block in chunks(1 + len(contents), _ROWS_PER_BLOCK):
+        *cells, last = (text[block] for text in texts)
+        yield as_bytes(join(*cells, join(last, "\n"), separator=separator))
 
 
 def _quoted(text: pa.Array) -> pa.Array:

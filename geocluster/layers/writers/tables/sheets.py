@@ -1,7 +1,7 @@
 """Put one sheet into a workbook that exists.
 
 No library copies a workbook whole, so the sheet's part goes into the zip, and the few parts that list sheets
-and formats are edited as text. All the others keep their bytes.
+and formats are edited as text. The others keep their bytes, but for copies of a replaced sheet's values.
 """
 
 import posixpath
@@ -14,6 +14,8 @@ from xml.sax.saxutils import quoteattr
 
 from geocluster.errors import InputError
 from geocluster.layers.writers.archives import cant_add
+from geocluster.layers.writers.tables import sheet_copies
+from geocluster.layers.writers.tables.sheet_copies import PREFIX
 
 _MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 _RELATIONS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -22,7 +24,12 @@ _BOOK, _LINKS, _TYPES = "xl/workbook.xml", "xl/_rels/workbook.xml.rels", "[Conte
 _DATE, _DATE_AND_TIME = 14, 22  # These number formats are built in, and follow the reader's locale.
 # The settings for calculation follow the last of these elements that a workbook has.
 _BEFORE_CALCULATION = "sheets|functionGroups|externalReferences|definedNames"
-_PREFIX = r"(?:[\w.-]+:)?"
+_FILLED = rb"<(?:\w+:)?(?:v|is)[\s>]"
+_INSIDE_SHEET = {
+    "protection": rb'[<:]sheetProtection [^>]*\bsheet="(1|true)"',
+    "formulas": rb"<(?:\w+:)?f[\s/>]",
+}
+_PLAIN_WORDS = {"drawing": "drawings such as charts", "vmlDrawing": "comments", "threadedComment": "comments"}
 
 
 def check_name(name: str) -> None:
@@ -35,27 +42,62 @@ def check_name(name: str) -> None:
         )
 
 
-class Slot:
+class WorkbookParts:
+    """The parts of a workbook's zip, and what its sheets hold."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        self._book, self._links = fromstring(archive.read(_BOOK)), fromstring(archive.read(_LINKS))
+        self._sheets = self._book.findall("{*}sheets/{*}sheet")
+        by_id = {each.get("Id"): each for each in self._links}
+        self.sheet_links = {
+            each.attrib["name"]: by_id[link]
+            for each in self._sheets
+            for key, link in each.items()
+            if key.endswith("}id")
+        }
+
+    def is_in_use(self, sheet: str) -> bool:
+        """Whether a sheet has anything in it."""
+        cells = self._archive.read(_part(self.sheet_links[sheet]))
+        return bool(re.search(_FILLED, cells) or self.more_than_values(sheet))
+
+    def more_than_values(self, sheet: str) -> set[str]:
+        """What else would go with a sheet, in a user's words."""
+        link = self.sheet_links[sheet]
+        kinds, part = {_kind(link)}, _part(link)
+        if _links_of(part) in self._archive.namelist():
+            kinds |= set(map(_kind, fromstring(self._archive.read(_links_of(part)))))
+        cells = self._archive.read(part)
+        kinds |= {kind for kind, pattern in _INSIDE_SHEET.items() if re.search(pattern, cells)}
+        return {
+            _PLAIN_WORDS.get(each, each) for each in kinds - {"worksheet", "hyperlink", "printerSettings"}
+        }
+
+    def _parts(self, kind: str) -> list[str]:
+        return [_part(link) for link in self._links if _kind(link) == kind]
+
+
+class Slot(WorkbookParts):
     """Where the sheet `name` goes in the workbook `archive`: over its namesake, or after the last sheet."""
 
     def __init__(self, archive: zipfile.ZipFile, name: str, path: Path) -> None:
-        self._archive, self._name = archive, name
-        self._book, self._links = fromstring(archive.read(_BOOK)), fromstring(archive.read(_LINKS))
+        super().__init__(archive)
         if self._book.tag != f"{_MAIN}workbook":
             raise cant_add(path, "it is in the Strict Open XML format")
         if any(each.startswith("_xmlsignatures/") for each in archive.namelist()):
             raise cant_add(path, "that would break its digital signature")
-        self._sheets = self._book.findall(f"{_MAIN}sheets/{_MAIN}sheet")
-        own = next((each for each in self._sheets if each.attrib["name"].lower() == name.lower()), None)
-        self._replaced = None
-        if own is not None:
-            link = {each.get("Id"): each for each in self._links}[own.attrib[f"{{{_RELATIONS}}}id"]]
-            self._replaced = _part(link)
-            if held := self._more_than_cells(link):
-                raise cant_add(path, f"its sheet {name!r} has more than cells ({', '.join(sorted(held))})")
-        elif self._is_set("workbookProtection", "lockStructure"):
-            raise cant_add(path, "its list of sheets is protected")
+        self._name, self._replaced = name, None
+        self._reference = sheet_copies.reference_pattern(name, self._book.iter(f"{_MAIN}definedName"))
         self.counts_from_1904 = self._is_set("workbookPr", "date1904")
+        for own in (each for each in self.sheet_links if each.lower() == name.lower()):
+            self._replaced = _part(self.sheet_links[own])
+            if held := self.more_than_values(own) - {"formulas"}:
+                raise cant_add(path, f"its sheet {name!r} has more than cells ({', '.join(sorted(held))})")
+            if self._parts("revisionHeaders") or self._feeds_pivot_table():
+                raise cant_add(path, f"a pivot table or tracked changes keep a copy of its sheet {name!r}")
+        if self._replaced is None and self._is_set("workbookProtection", "lockStructure"):
+            raise cant_add(path, "its list of sheets is protected")
 
     def changes(self, alone: zipfile.ZipFile) -> dict[str, bytes | None]:
         """The parts to write or remove for the one sheet of `alone`. Only its dates have a style."""
@@ -67,7 +109,10 @@ class Slot:
             styles = [self._date_style(parts, _DATE_AND_TIME if b":" in each else _DATE) for each in formats]
             cell = rb'(<c r="\w+" s=")(\d)"'
             sheet = re.sub(cell, lambda found: b'%s%d"' % (found[1], styles[int(found[2]) - 1]), sheet)
-        removed = [] if self._replaced is None else [_links_of(self._replaced), *self._recalculate(parts)]
+        removed = []
+        if self._replaced is not None:
+            removed = [_links_of(self._replaced), *self._recalculate(parts), *self._drop_thumbnail(parts)]
+            parts |= self._without_copies()
         target = self._replaced or self._add(parts)
         return {
             **{name: xml.encode() for name, xml in parts.items()},
@@ -78,14 +123,35 @@ class Slot:
     def _is_set(self, tag: str, attribute: str) -> bool:
         return any(each.get(attribute) in ("1", "true") for each in self._book.findall(_MAIN + tag))
 
-    def _more_than_cells(self, link: Element) -> set[str]:
-        """What would go with the sheet. Other sheets may depend on its tables."""
-        kinds, part = {_kind(link)}, _part(link)
-        if _links_of(part) in self._archive.namelist():
-            kinds |= set(map(_kind, fromstring(self._archive.read(_links_of(part)))))
-        if re.search(rb'[<:]sheetProtection [^>]*\bsheet="(1|true)"', self._archive.read(part)):
-            kinds.add("protection")
-        return kinds - {"worksheet", "hyperlink", "printerSettings"}
+    def _feeds_pivot_table(self) -> bool:
+        caches = (fromstring(self._archive.read(part)) for part in self._parts("pivotCacheDefinition"))
+        return any(
+            source.get("sheet", "").lower() == self._name.lower()
+            or self._reference.search(source.get("name", ""))
+            for cache in caches
+            for source in cache.iterfind("{*}cacheSource//*")
+        )
+
+    def _without_copies(self) -> dict[str, str]:
+        """The other parts that hold the replaced sheet's values, without them."""
+        read = self._archive.read
+        others = [part for part in map(_part, self.sheet_links.values()) if part != self._replaced]
+        charts = [each for each in self._archive.namelist() if re.fullmatch(r"xl/.*charts/[^/]+\.xml", each)]
+        cleared = {
+            part: sheet_copies.without_results(read(part).decode(), self._reference) for part in others
+        }
+        for part in charts:
+            cleared[part] = sheet_copies.without_cached_points(read(part).decode(), self._reference)
+        for part in self._parts("sharedStrings"):
+            cleared[part] = sheet_copies.without_unused_strings(read(part).decode(), map(read, others))
+        return cleared
+
+    def _drop_thumbnail(self, parts: dict[str, str]) -> list[str]:
+        """Unlist the workbook's preview, which may be a picture of the old sheet, and return its part."""
+        links = self._archive.read("_rels/.rels").decode()
+        parts["_rels/.rels"] = _without_entry(links, "thumbnail")
+        parts[_TYPES] = _without_entry(parts[_TYPES], "thumbnail")
+        return [each.attrib["Target"].lstrip("/") for each in fromstring(links) if _kind(each) == "thumbnail"]
 
     def _add(self, parts: dict[str, str]) -> str:
         taken = {each.lower() for each in (*self._archive.namelist(), *(e.attrib["Id"] for e in self._links))}
@@ -107,19 +173,18 @@ class Slot:
         """
         book = re.sub(r"""\sfullCalcOnLoad=["']\w+["']""", "", parts[_BOOK])
         if self._book.find(f"{_MAIN}calcPr") is None:
-            *_, last = re.finditer(rf"</({_PREFIX})(?:{_BEFORE_CALCULATION})\s*>", book)
-            empty = re.match(rf"(\s*<{_PREFIX}(?:{_BEFORE_CALCULATION})\b[^>]*/>)*", book[last.end() :])
+            *_, last = re.finditer(rf"</({PREFIX})(?:{_BEFORE_CALCULATION})\s*>", book)
+            empty = re.match(rf"(\s*<{PREFIX}(?:{_BEFORE_CALCULATION})\b[^>]*/>)*", book[last.end() :])
             at = last.end() + (empty.end() if empty else 0)
             book = f"{book[:at]}<{last[1]}calcPr/>{book[at:]}"
-        parts[_BOOK] = re.sub(rf"<{_PREFIX}calcPr\b", r'\g<0> fullCalcOnLoad="1"', book)
-        for name, tag in ((_LINKS, "Relationship"), (_TYPES, "Override")):
-            entry = rf"<({_PREFIX}{tag})\s[^>]*calcChain[^>]*>(\s*</\1>)?"
-            parts[name] = re.sub(entry, "", parts[name])
-        return [_part(link) for link in self._links if _kind(link) == "calcChain"]
+        parts[_BOOK] = re.sub(rf"<{PREFIX}calcPr\b", r'\g<0> fullCalcOnLoad="1"', book)
+        for name in (_LINKS, _TYPES):
+            parts[name] = _without_entry(parts[name], "calcChain")
+        return self._parts("calcChain")
 
     def _date_style(self, parts: dict[str, str], number_format: int) -> int:
         """The number of a cell style with that format. It is added after the others if there is none."""
-        name = {_kind(link): _part(link) for link in self._links}["styles"]
+        name = self._parts("styles")[0]
         xml = parts.get(name) or self._archive.read(name).decode()
         wanted = {"numFmtId": str(number_format), "fontId": "0", "fillId": "0", "borderId": "0"}
         wanted["applyNumberFormat"] = "1"
@@ -127,14 +192,19 @@ class Slot:
         if wanted in styles:
             return styles.index(wanted)
         xml = _appended(xml, "cellXfs", "xf " + " ".join(f'{key}="{value}"' for key, value in wanted.items()))
-        parts[name] = re.sub(rf"(<{_PREFIX}cellXfs)\b[^>]*>", rf'\1 count="{len(styles) + 1}">', xml)
+        parts[name] = re.sub(rf"(<{PREFIX}cellXfs)\b[^>]*>", rf'\1 count="{len(styles) + 1}">', xml)
         return len(styles)
 
 
 def _appended(xml: str, parent: str, entry: str) -> str:
     """`xml` with the empty element `entry` as the last child of `parent`, and in the same namespace."""
-    (end,) = re.finditer(rf"</({_PREFIX}){parent}\s*>", xml)
+    (end,) = re.finditer(rf"</({PREFIX}){parent}\s*>", xml)
     return f"{xml[: end.start()]}<{end[1]}{entry}/>{xml[end.start() :]}"
+
+
+def _without_entry(xml: str, word: str) -> str:
+    """A list of links or of content types, without the entries that have `word` in them."""
+    return re.sub(rf"<({PREFIX}(?:Relationship|Override))\s[^>]*{word}[^>]*>(\s*</\1>)?", "", xml)
 
 
 def _kind(link: Element) -> str:

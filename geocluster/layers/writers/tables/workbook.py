@@ -2,29 +2,31 @@
 
 import re
 import zipfile
-import zlib
 from io import BytesIO
 from pathlib import Path
 
+import numpy as np
 import pyarrow.compute as pc
 
+from geocluster.arrays import Bools
 from geocluster.coordinates.tables.columns import list_names
+from geocluster.coordinates.tables.geometry_cells import geometry_encoding
 from geocluster.coordinates.tables.text import is_text
-from geocluster.errors import InputError
+from geocluster.errors import InputError, name_rows
+from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
+from geocluster.layers.readers.gdal_layers.geopackage import file_header
 from geocluster.layers.writers import archives
 from geocluster.layers.writers.refusals import refuse_replacing, refuse_values
 from geocluster.layers.writers.tables import sheets
-from geocluster.layers.writers.tables.cells import Cells
+from geocluster.layers.writers.tables.cells import SheetCells
 from geocluster.layers.writers.tables.tabular import table_columns
+from geocluster.notices import notice
 from geocluster.staging import staged
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767
 _FIRST_SHEET = "xl/worksheets/sheet1.xml"
 _COMPRESSION = 3  # The usual level of 6 takes three times as long, to save a tenth.
-_SHEET_PART = re.compile(r"xl/worksheets/[^/]+\.xml")
-_SHEET_CONTENT = re.compile(rb"<(?:\w+:)?(?:v|is|f|drawing|legacyDrawing)[\s/>]")
-_MAX_BLANK_SHEET_BYTES = 1_000_000
 _ENCRYPTED = b"\xd0\xcf\x11\xe0"
 
 
@@ -35,14 +37,38 @@ def check(contents: Contents) -> None:
             f"A workbook holds {_MAX_ROWS:,} rows and {_MAX_COLUMNS:,} columns, and the layer has "
             f"{len(contents):,} and {len(contents.columns):,}. Write .csv or .gpkg instead."
         )
-    for name, column in table_columns(contents).items():
-        if is_text(values := column.scalars().values):
-            too_long = pc.greater(pc.utf8_length(values), _MAX_CHARACTERS)
+    for name, column in contents.columns.items():
+        if (too_long := _too_long(column)).any() and not _holds_shapes(column):
             refuse_values(too_long, name, f"text over {_MAX_CHARACTERS:,} characters", "a workbook")
 
 
+def _too_long(column: Column) -> Bools:
+    if not is_text(values := column.scalars().values):
+        return np.zeros(len(values), bool)
+    return np.asarray(pc.utf8_length(values).fill_null(0)) > _MAX_CHARACTERS
+
+
+def _holds_shapes(column: Column) -> bool:
+    return geometry_encoding(column.text()) is not None
+
+
+def _fitting_columns(contents: Contents) -> dict[str, Column]:
+    """The table, without the shapes that are too detailed for a cell. A column with none left is dropped."""
+    columns = dict(table_columns(contents))
+    for name, column in list(columns.items()):
+        if (too_long := _too_long(column)).any():
+            notice(
+                f"The workbook has no shape in {name_rows(np.flatnonzero(too_long))}, because a cell holds "
+                f"only {_MAX_CHARACTERS:,} characters. To keep every shape, write .gpkg or .csv too."
+            )
+            columns[name] = Column(pc.if_else(too_long, None, column.text()))
+            if columns[name].values.null_count == len(contents) and len(columns) > 1:
+                del columns[name]
+    return columns
+
+
 def check_existing(path: Path, _: Contents | None, name: str | None = None) -> None:
-    """Refuse a workbook that can't take the sheet `name` or, with no name, that has several sheets in use."""
+    """Refuse a workbook that can't take the sheet `name` or, with no name, that has more than one table."""
     if name is not None:
         sheets.check_name(name)
     if not path.exists():
@@ -50,25 +76,17 @@ def check_existing(path: Path, _: Contents | None, name: str | None = None) -> N
     if name is not None:
         with archives.opened_to_change(path) as archive:
             sheets.Slot(archive, name, path)
-        return
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    with path.open("rb") as file:
-        if file.read(len(_ENCRYPTED)) == _ENCRYPTED:
-            refuse_replacing(path, "sheets that are protected by a password or in an older format")
-    try:
-        with zipfile.ZipFile(path) as archive:
-            n_blank = sum(
-                not _SHEET_CONTENT.search(archive.read(part))
-                for part in archive.infolist()
-                if _SHEET_PART.fullmatch(part.filename) and part.file_size < _MAX_BLANK_SHEET_BYTES
-            )
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            names = book.sheet_names
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, CalamineError):
-        return  # A file that isn't a readable workbook has no sheets to lose.
-    if len(names) - n_blank > 1:
-        refuse_replacing(path, f"several sheets ({list_names(names)})", has_layers=True)
+    elif file_header(path).startswith(_ENCRYPTED):
+        refuse_replacing(path, "sheets that are protected by a password or in an older format")
+    elif zipfile.is_zipfile(path):  # Any other file has no sheets to lose.
+        with archives.opened_to_change(path) as archive:
+            book = sheets.WorkbookParts(archive)
+            in_use = list(filter(book.is_in_use, book.sheet_links))
+            if len(in_use) > 1:
+                refuse_replacing(path, f"several sheets ({list_names(in_use)})", has_layers=True)
+            # With no formula to refer to it, an Excel table is only formatting.
+            if in_use and (held := book.more_than_values(in_use[0]) - {"table"}):
+                refuse_replacing(path, f"more than values ({', '.join(sorted(held))})", has_layers=True)
 
 
 def write(contents: Contents, path: Path, name: str | None = None) -> None:
@@ -88,8 +106,8 @@ def _packed(contents: Contents, name: str | None, counts_from_1904: bool = False
     """A workbook of one sheet, which holds its own text. XlsxWriter writes everything but the cells."""
     import xlsxwriter
 
-    columns = table_columns(contents)
-    cells = Cells(columns, len(contents), counts_from_1904)
+    columns = _fitting_columns(contents)
+    cells = SheetCells(columns, len(contents), counts_from_1904)
     blank, packed = BytesIO(), BytesIO()  # A zip left open on a full disk would fail again as it closes.
     with xlsxwriter.Workbook(blank, {"in_memory": True, "date_1904": counts_from_1904}) as book:
         sheet = book.add_worksheet(name)
@@ -108,7 +126,7 @@ def _packed(contents: Contents, name: str | None, counts_from_1904: bool = False
     return packed
 
 
-def _with_cells(sheet: bytes, cells: Cells) -> list[bytes]:
+def _with_cells(sheet: bytes, cells: SheetCells) -> list[bytes]:
     head, tail = re.split(rb"<sheetData/>|<sheetData>.*</sheetData>", sheet)
     head = re.sub(rb"<dimension [^>]*>", f'<dimension ref="A1:{cells.last}"/>'.encode(), head)
     return [head, b"<sheetData>", *cells.blocks(), b"</sheetData>", tail]
