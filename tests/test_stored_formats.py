@@ -1,6 +1,6 @@
 """Files that a release stored open whole in every later one.
 
-The layers in `fixtures/format_1` are from 0.1.0, and its `bundles` are from 0.2.0.
+The layers in `fixtures/format_1` are from 0.1.0, and its `bundles` and `looser_rules` are from 0.2.0.
 `fixtures/bundle_1.gpkg` is one more bundle of format 1: three weighted, named sites for every 20th airport.
 """
 
@@ -84,6 +84,25 @@ def test_a_released_bundle_loads_whole_and_unedited(name, caplog):
         stored = geopandas.read_file(path, layer=layer).select_dtypes("number")
         pd.testing.assert_frame_equal(frame[stored.columns], stored, check_dtype=False)
     assert "edited" not in caplog.text + repr(result)
+
+
+@pytest.mark.parametrize("path", sorted((FORMAT_1 / "looser_rules").iterdir()), ids=lambda path: path.stem)
+def test_a_bundle_of_rows_that_are_now_read_otherwise_loads_whole(path, caplog):
+    result, stored = geo.load(path), geopandas.read_file(path, layer="clusters")
+    assert result.labels.tolist() == stored.cluster.fillna(-1).tolist()
+    centers = geopandas.read_file(path, layer="centers").select_dtypes("number")
+    pd.testing.assert_frame_equal(result.centers[centers.columns], centers, check_dtype=False)
+    assert "edited" not in caplog.text + repr(result)
+
+
+@pytest.mark.parametrize("name", BUNDLES)
+def test_a_released_bundle_keeps_a_column_that_was_added_to_its_territories(name, tmp_path):
+    path = shutil.copyfile(FORMAT_1 / "bundles" / f"{name}.gpkg", tmp_path / "plan.gpkg")
+    territories = geopandas.read_file(path, layer="territories").assign(rep="Ann")
+    territories.to_file(path, layer="territories")
+    geo.load(path).save_bundle(path)
+    again = geopandas.read_file(path, layer="territories")
+    assert ([*again.columns], {*again.rep}) == ([*territories.columns.drop("geometry"), "geometry"], {"Ann"})
 
 
 def test_a_bundle_of_format_1(tmp_path, caplog):

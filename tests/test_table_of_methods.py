@@ -77,21 +77,45 @@ def test_each_method_has_an_estimator_with_its_options_in_its_help(name):
     assert all(meaning.help in estimator.__doc__ for meaning in declared(METHODS[name]).values())
 
 
-def test_the_manuals_recipe_adds_a_method(tmp_path):
-    manual = (ROOT / "docs" / "architecture.md").read_text("utf-8")
-    module, row = re.findall(r"^```py\n(.*?)^```", manual, re.S | re.M)
-    (tmp_path / "trimmed.py").write_text(module)
-    (tmp_path / "in.csv").write_text(
-        "lat,lon\n" + "".join(f"{lat},180\n" for lat in range(-5, 6)) + "60,10\n"
-    )
-    script = f"""
-from geocluster import algorithms, cluster, methods
-algorithms.__path__.append({str(tmp_path)!r})
+def run_with_recipe(manual, folder, script):
+    """Run `script` in a new process that has the method which the manual adds. Return what it prints."""
+    module, row = re.findall(r"^```py\n(.*?)^```", manual.read_text("utf-8"), re.S | re.M)
+    (folder / "trimmed.py").write_text(module)
+    (folder / "in.csv").write_text("lat,lon\n" + "".join(f"{lat},180\n" for lat in range(-5, 6)) + "60,10\n")
+    start = f"""
+import geocluster as geo
+from geocluster import algorithms, methods
+algorithms.__path__.append({str(folder)!r})
 exec({row!r}, vars(methods))
-assert cluster("in.csv", 1, method="trimmed").model.predict([__import__("shapely").Point(0, 0)]) == [0]
+"""
+    command = [sys.executable, "-c", start + script]
+    finished = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+    return finished.stdout
+
+
+@pytest.mark.parametrize("manual", ["docs/architecture.md", "tests/fixtures/released_recipe.md"])
+def test_the_manuals_recipe_adds_a_method(manual, tmp_path):
+    script = """
+assert geo.cluster("in.csv", 1, method="trimmed").model.predict([__import__("shapely").Point(0, 0)]) == [0]
 from geocluster.cli import main
 main("run in.csv -k 1 --method trimmed --trim 0.05 --centers -".split())
 """
-    finished = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    lat, lon = map(float, finished.stdout.split()[1].split(",")[-2:])
+    lat, lon = map(float, run_with_recipe(ROOT / manual, tmp_path, script).split()[1].split(",")[-2:])
     assert geo.distance((lat, lon), (0, 180), order="latlon") < 60_000  # The stray in Norway has no pull.
+
+
+@pytest.mark.xfail(reason="pending")
+def test_the_recipes_columns_reach_the_layer_the_bundle_and_the_report(tmp_path):
+    script = """
+result = geo.cluster("in.csv", 1, method="trimmed", trim=0.05)
+result.save_bundle("plan.gpkg")
+for each in (result, loaded := geo.load("plan.gpkg")):
+    assert each.layer.trimmed.tolist() == [False] * 11 + [True]
+    assert each.centers.n_trimmed.tolist() == [1]
+assert result.model.n_trimmed_.tolist() == [1]
+loaded.save_report("report.html", basemap=False)
+"""
+    run_with_recipe(ROOT / "docs" / "architecture.md", tmp_path, script)
+    report = (tmp_path / "report.html").read_text("utf-8")
+    assert all(text in report for text in ("n_trimmed", "Trimmed (share)", "<td>0.0833</td>"))

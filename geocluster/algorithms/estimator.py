@@ -58,7 +58,7 @@ def estimate(method: Method, sample: Sample) -> Fit:
     method.check()
     with use_threads(method.n_jobs), progress_bar(method.name) as bar:
         fit: Fit = _module(method).fit(method, replace(sample, tick=bar.update))
-    fit = _typed(fit)
+    fit = _typed(fit, method)
     n_kept = fit.n_clusters if method.keeps_order() else sample.fixed.shape[1]
     labels, order = by_falling_weight(fit.labels, sample.weights, fit.n_clusters, n_kept)
     for table in (values for values in fit.row_columns.values() if values.ndim == 2):
@@ -79,19 +79,27 @@ def estimate(method: Method, sample: Sample) -> Fit:
     return fit if sample.scores is None else with_profiles(fit, sample.scores, sample.weights)
 
 
-def _typed(fit: Fit) -> Fit:
+def _typed(fit: Fit, method: Method) -> Fit:
     details = dict(fit.details)
     found = {name: details[name] for name in ("objective", "bound", "gap", "additions") if name in details}
     if "pieces" in details:
         found["cluster_columns"] = {"pieces": details.pop("pieces")}
     if fit.membership is not None:
         found["row_columns"] = {"membership": fit.membership}
+    if "costs" in details and method.metric == "precomputed":
+        found["row_columns"] = {"dist": np.where(fit.labels < 0, np.nan, details["costs"])}
     return replace(fit, details=details, **found)
 
 
 def columns_beside(method: Method, space: Space, points: Floats, centers: Floats) -> Columns:
     """Those of a method's row columns that follow from the centres alone, for new or edited rows."""
     work_out = getattr(_module(method), "row_columns", None) if hasattr(method, "module") else None
+    if work_out is None and "fuzziness" in method.options():
+        return {
+            "membership": _module(method).share_points(space, points, centers, method.options()["fuzziness"])[
+                0
+            ]
+        }
     return {} if work_out is None else work_out(method, space, points, centers)
 
 

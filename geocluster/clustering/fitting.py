@@ -12,8 +12,9 @@ from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Ints
 from geocluster.clustering.result.naming import name_clusters
-from geocluster.clustering.result.outcome import Part, describe
+from geocluster.clustering.result.outcome import NO_ROUTE, Part, describe
 from geocluster.clustering.result.result import ClusterResult
+from geocluster.clustering.result.totals import OWN_UNITS
 from geocluster.clustering.sites import Sites
 from geocluster.clustering.task import Task
 from geocluster.coordinates.tables.columns import list_names
@@ -33,7 +34,7 @@ def fit_task(task: Task) -> ClusterResult:
     with use_threads(task.method.n_jobs):
         parts = _fit_groups(task) if task.grouping else [Batch.whole(task).fit()]
         outcome = describe(task.rows, parts, task.grouping.name if task.grouping else None, task.costs)
-    if len(stranded := np.flatnonzero(outcome.left_out.get("no route", []))):
+    if len(stranded := np.flatnonzero(outcome.left_out.get(NO_ROUTE, []))):
         notice(f"No route to a centre, and so no cluster, in {name_rows(stranded)}.")
     if outcome.pieces is not None and len(split := np.flatnonzero(outcome.pieces > 1)):
         listed = ", ".join(f"{cluster} (in {outcome.pieces[cluster]})" for cluster in split[:20])
@@ -93,12 +94,11 @@ class Batch:
                 f"{self._whose}The limits need more than the {self.sites.n_fixed:,} fixed centres, so "
                 f"clusters were added: {fit.n_clusters - self.sites.n_fixed:,}."
             )
-        costs = fit.details.get("costs")
         if self._square_costs is not None and fit.center_rows is not None:
             costs = np.asarray(self._square_costs)[np.arange(len(fit.labels)), fit.center_rows[fit.labels]]
-            fit = replace(fit, labels=np.where(costs < np.inf, fit.labels, -1))
-        sites = self.sites if method.matrix_of == "costs" else None
-        return Part(method, fit, self.members, self.key, sites, self.sites.fixed, costs)
+            columns = {**fit.row_columns, OWN_UNITS: np.where(costs < np.inf, costs, np.nan)}
+            fit = replace(fit, labels=np.where(costs < np.inf, fit.labels, -1), row_columns=columns)
+        return Part(method, fit, self.members, self.key, self.sites)
 
     def compare(self, ks: Iterable[int] | None = None) -> "KChoice":
         """Score each of `ks`, or those that the data suggests."""

@@ -16,6 +16,7 @@ from pandas.testing import assert_frame_equal
 from support.command_line import WGS84, metres_to_centers, shops
 
 import geocluster as geo
+from geocluster.layers import open_layer, write_layer
 from geocluster.maps import cluster_colors
 
 RNG = np.random.default_rng(0)
@@ -127,7 +128,8 @@ def test_a_bundle_loads_as_it_was_saved_and_survives_an_edit(case, path, caplog)
     found, wanted = ({**each.summary(), "clusters": 0, "left_out": 0} for each in (loaded, saved))
     assert found == pytest.approx(wanted)
     assert loaded.summary().get("left_out") == saved.summary().get("left_out")
-    assert_frame_equal(loaded.layer[saved._stored], saved.layer[saved._stored])
+    ours = saved.layer.columns[saved.layer.columns.get_loc(saved.column) :]
+    assert_frame_equal(loaded.layer[ours], saved.layer[ours])
     if "alone" not in case:
         assert loaded._map.colors() == cluster_colors(saved.scene)
         for name in ("coordinates", "centers", "existing", "rejected", "noise_name"):
@@ -307,8 +309,7 @@ def test_a_plain_layer_follows_its_edits(suffix, tmp_path):
     assert same.names == saved.names
     assert same.centers.geom_equals_exact(saved.centers.geometry, 1e-7).all()
     source, target, other = saved.labels[::16]
-    saved.layer.loc[[0, 1], "cluster"] = target
-    saved.save(path)
+    write_layer(open_layer(relabel([0, 1], target)(saved.layer)), path)
     assert_distances_follow(result := geo.load(path))
     assert result.layer.cluster_name.tolist() == ["abc"[label] for label in result.labels]
     for cluster in (source, target):

@@ -20,10 +20,9 @@ from support.scenes import drawn
 import geocluster as geo
 from geocluster.clustering.report import contents, tables
 from geocluster.clustering.report.cartography import Atlas
-from geocluster.clustering.report.document import CELL_GAP_PT, WIDTH_PT, Column, Table, plain, wrap
+from geocluster.clustering.report.document import CELL_GAP_PT, WIDTH_PT, Column, Table
 from geocluster.maps import MapOptions, Scene, cluster_colors
 from geocluster.maps.content import MapContent
-from geocluster.maps.text import text_size_pt
 
 TAGS = {
     *("html", "head", "meta", "link", "title", "style", "body", "header", "main", "h1", "h2", "p", "code"),
@@ -262,13 +261,6 @@ def test_long_wide_tables_break_across_a4_pages(tmp_path, few_small_maps, monkey
     assert set(re.findall(r'<page width="(\d+)\.\d+" height="(\d+)', words)) == {("595", "841")}
     boxes = np.array(re.findall(r'xMin="(.+?)" yMin="(.+?)" xMax="(.+?)" yMax="(.+?)"', words), float)
     assert (boxes[:, :2] > 40).all() and (boxes[:, 2:] < (555, 820)).all()
-
-
-@given(st.text(max_size=300), st.integers(20, 500))
-def test_wrapping_fits_and_loses_no_letter(text, width_pt):
-    lines = wrap(text := plain(text), 8, width_pt)
-    assert "".join("".join(lines).split()) == "".join(text.split())
-    assert all(len(line) == 1 or text_size_pt(line, 8)[0] <= width_pt + 0.1 for line in lines)
 
 
 @given(st.lists(st.integers(0, 60), min_size=2, max_size=30))

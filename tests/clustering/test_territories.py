@@ -74,7 +74,7 @@ def test_polygons_are_dissolved_into_even_territories_in_one_piece(caplog):
     assert table.geom_equals(layer.dissolve(result.labels).geometry).all()
     assert table.compactness.between(0.2, 0.8).all()
     assert "island" in caplog.text
-    assert "Each cluster is in one piece." in repr(result)
+    assert "linked across water or other gaps: 1. The map shows 5 pieces in all." in repr(result)
 
 
 def test_the_printed_claim_about_loads_is_true_and_tight():
@@ -121,7 +121,7 @@ def test_the_command_line_assigns_to_a_file_of_territories(layer, tmp_path, monk
 
 
 def test_the_column_of_capacities_that_is_at_fault_is_named():
-    with pytest.raises(geo.InputError, match="'m3' is empty"):
+    with pytest.raises(geo.InputError, match="'m3' is missing"):
         geo.cluster(shops().assign(m3=np.nan), capacities={"sales": 1e6, "m3": 8})
 
 

@@ -17,9 +17,10 @@ from geocluster.clustering.rows import Rows
 from geocluster.coordinates.features import Features
 
 Hashes = NDArray[np.uint64]
+NO_ROWS = "0" * 16  # This is the hash of an empty cluster.
 
 
-def hash_trips(rows: Rows, features: Features | None, numbers: Floats, costs: Floats | None) -> Hashes:
+def hash_rows(rows: Rows, features: Features | None, numbers: Floats, costs: Floats | None) -> Hashes:
     """A hash of each row's cluster (NaN for none), its place and its cost. It is 0 with no location."""
     hashes = _mixed(np.zeros(len(rows), dtype=np.uint64), numbers)
     if features is not None:
@@ -32,13 +33,15 @@ def hash_trips(rows: Rows, features: Features | None, numbers: Floats, costs: Fl
     return _mixed(hashes, *compared, *([] if costs is None else [costs])) * rows.located
 
 
-def hash_clusters(rows: Rows, trips: Hashes, labels: np.ndarray, k: int) -> tuple[list[str], str]:
-    """A hash of each cluster's rows, with their weights and attributes, and one of all the rows."""
-    weights = [] if rows.weights is None else [rows.weights * rows.complete]
-    hashes = _mixed(trips, *weights, *(rows.extras.attributes or {}).values()) * rows.located
-    sums = np.zeros(k + 1, dtype=np.uint64)
+def hash_clusters(rows: Rows, hashes: Hashes, numbers: Floats) -> tuple[dict[int, str], str]:
+    """A hash of the rows of each cluster number, with their weights and attributes, and one of all rows."""
+    weights = [] if rows.weights is None else [rows.weights * ~rows.extras.incomplete(len(rows))]
+    hashes = _mixed(hashes, *weights, *(rows.extras.attributes or {}).values()) * rows.located
+    distinct, labels = np.unique(np.where(rows.located & (numbers >= 0), numbers, -1), return_inverse=True)
+    sums = np.zeros(len(distinct), dtype=np.uint64)
     np.add.at(sums, labels, hashes)
-    return [f"{each:016x}" for each in sums[:k]], f"{sums.sum():016x}"
+    found = {int(number): f"{each:016x}" for number, each in zip(distinct, sums, strict=True) if number >= 0}
+    return found, f"{sums.sum():016x}"
 
 
 def as_text(hashes: Hashes) -> str:

@@ -1,24 +1,25 @@
 """What a bundle stores beside its layers: plain JSON, in a table of its own. docs/deliverables.md has it."""
 
 import json
-import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import date, datetime
 from pathlib import Path
-from types import UnionType
-from typing import Any, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Annotated, Any, Final, Literal
 
 import numpy as np
+from msgspec import Meta, Struct, convert, structs
 
+from geocluster.clustering.result.labelling import KnownCluster, KnownGroup
 from geocluster.coordinates.inputs import is_path
 from geocluster.errors import InputError
 from geocluster.layers.readers.gdal_layers.geopackage import is_geopackage, opened
 
-FORMAT = 1
+FORMAT: Final = 1
 TABLE = "gpkgext_geocluster"  # With this prefix, GIS programs don't list it among the layers.
 CLUSTERS = "clusters"
+SHAPE_LAYERS = ("centers", "territories", "hulls")
 # These options may name files, or are about one machine or one way of giving the rows.
 UNSTORED_OPTIONS = ("fixed_centers", "candidates", "init", "order", "n_jobs")
 # pandas calls any of its methods by name, so only these are taken from a file.
@@ -26,41 +27,27 @@ AGGREGATIONS = (
     *("sum", "mean", "median", "min", "max", "count", "nunique", "size", "std", "var", "sem", "skew"),
     *("prod", "first", "last", "any", "all"),
 )
+_FAULTS_OF_BAD_VALUES = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 
 
-class Cluster(TypedDict):
-    """One cluster, as it was saved."""
+class StoredCluster(KnownCluster, kw_only=True):
+    """One cluster, as it was saved. The format gives `pieces` a key of its own, apart from `columns`."""
 
-    number: int
-    group: int  # This is a position in the record's `groups`.
-    name: str | None
-    color: str | None
-    center: list[Any] | None  # It is in the columns that were compared, or else (lon, lat).
-    scores: list[float] | None  # These are the centre's z-scores, if the fit had attributes.
-    row: int | None  # The centre is this row of the input, or of the candidates.
-    existing: bool
-    site: dict[str, Any]  # These are the chosen site's own columns.
-    pieces: int | None
-    fingerprint: str
+    group: Annotated[int, Meta(ge=0)]
+    pieces: int | None = None
+    fingerprint: Annotated[str, Meta(pattern="^[0-9a-f]{16}$")]
 
 
-class Group(TypedDict):
-    """One group of `by=`, or all the rows. `claims` are its objective, and any bound and gap."""
+class Record(Struct, kw_only=True):
+    """All that it takes to make the result again from the layer of clusters. Later keys have defaults."""
 
-    key: Any
-    claims: dict[str, float]
-
-
-class Record(TypedDict):
-    """All that it takes to make the result again from the layer of clusters."""
-
-    format: int
+    format: Literal[1]
     version: str
     source: str | None
     call: dict[str, Any]
     method: str | None
     options: dict[str, Any]
-    ellipsoid: list[float]
+    ellipsoid: tuple[float, float]
     columns: dict[str, str]  # It maps the usual name of each stored column to the one that it has.
     reading: dict[str, str]
     compared: list[str]  # These are the columns, or the axes of the geometry, that a planar metric compared.
@@ -71,12 +58,15 @@ class Record(TypedDict):
     cost_unit: str | None
     left_out: list[str]  # These are the reasons why located rows had no cluster.
     has_sites: bool  # The centres are sites that were chosen, and stay put.
-    rejected: list[list[float]]
-    groups: list[Group]
-    clusters: list[Cluster]
+    rejected: list[tuple[float, float]]
+    groups: Annotated[list[KnownGroup], Meta(min_length=1)]
+    clusters: list[StoredCluster]
     fingerprint: str
-    trips: str | None  # Where costs can't be worked out again, this has a fingerprint for each row.
+    trips: str | None  # It has a hash of each row, if there are columns that can't be worked out again.
     edited: bool
+    keeps_costs: bool | None = None  # `dist` is such a column. By default it is, wherever there are `trips`.
+    categories: list[str] = []  # These columns were declared categories, for which a GeoPackage has no type.
+    layers: dict[str, list[str]] = {}  # These columns of the centres and polygons are ours, not the user's.
 
 
 def write_record(database: sqlite3.Connection, record: Record) -> None:
@@ -100,26 +90,30 @@ def stored_text(source: Any) -> str | None:
             return str(database.execute(f"SELECT record FROM {TABLE}").fetchone()[0])
 
 
+def table_columns(path: Path, layers: Iterable[str]) -> dict[str, list[str]]:
+    """The attribute columns of some of a GeoPackage's layers. One that is missing has none."""
+    query = (
+        "SELECT name FROM pragma_table_info(:layer) WHERE NOT pk AND name NOT IN "
+        "(SELECT column_name FROM gpkg_geometry_columns WHERE table_name = :layer)"
+    )
+    with opened(path) as readable, closing(sqlite3.connect(readable)) as database:
+        return {layer: [name for (name,) in database.execute(query, {"layer": layer})] for layer in layers}
+
+
 def read_record(text: str, file_name: str) -> Record:
     """The record in `text`, with the type of every value checked."""
     with blaming(file_name):
-        record: Record = json.loads(text, object_hook=_decoded)
-        if record["format"] > FORMAT:
+        # Python's own parser reads the NaN and Infinity that a record may hold.
+        values = json.loads(text, object_hook=_decoded)
+        if values["format"] > FORMAT:
             raise InputError(
-                f"{file_name} is a bundle of format {record['format']}, and this geocluster reads up to "
+                f"{file_name} is a bundle of format {values['format']}, and this geocluster reads up to "
                 f"format {FORMAT}. Upgrade it, or read just the rows with layer={CLUSTERS!r} (--layer)."
             )
-        if not _is_a(record, Record) or record["format"] != FORMAT:
-            raise ValueError("a value is missing, or has the wrong type")
-        clusters = record["clusters"]
-        if len({each["number"] for each in clusters}) < len(clusters) or not all(
-            each["number"] >= 0
-            and 0 <= each["group"] < len(record["groups"])
-            and re.fullmatch("#[0-9a-f]{6}", each["color"] or "#000000")
-            and re.fullmatch("[0-9a-f]{16}", each["fingerprint"])
-            for each in clusters
-        ):
-            raise ValueError("a cluster's number, group, colour or fingerprint is impossible")
+        record = convert(values, Record)
+        clusters, n_groups = record.clusters, len(record.groups)
+        if len({each.number for each in clusters if each.group < n_groups}) < len(clusters):
+            raise ValueError("a cluster's number or group is impossible")
     return record
 
 
@@ -132,36 +126,17 @@ def blaming(file_name: str) -> Iterator[None]:
         raise
     except OSError as error:
         raise InputError(f"Can't read {file_name}: {error.strerror or error}.") from error
-    except (
-        sqlite3.Error,
-        ArithmeticError,
-        AttributeError,
-        LookupError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except (sqlite3.Error, *_FAULTS_OF_BAD_VALUES) as error:
         raise InputError(
             f"{file_name} is damaged, or its record isn't geocluster's ({str(error)[:100]}). "
             f"To read just the rows, set layer={CLUSTERS!r} (--layer)."
         ) from error
 
 
-def _is_a(value: Any, kind: Any) -> bool:
-    origin, inner = get_origin(kind), get_args(kind)
-    if is_typeddict(kind):
-        fields = _FIELDS[kind].items()
-        return isinstance(value, dict) and all(_is_a(value.get(name, ...), each) for name, each in fields)
-    if origin is UnionType:
-        return any(_is_a(value, each) for each in inner)
-    if origin in (list, dict):
-        items = value.values() if isinstance(value, dict) else value
-        return isinstance(value, origin) and all(_is_a(each, inner[-1]) for each in items)
-    return value is not ... if kind is Any else type(value) is kind
-
-
 def _encoded(value: Any) -> Any:
     """A value that JSON lacks. Dates and times are tagged, and the rest become text."""
+    if isinstance(value, Struct):
+        return structs.asdict(value)
     if isinstance(value, np.generic):
         return (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).item()
     if isinstance(value, date):
@@ -173,6 +148,3 @@ def _decoded(value: dict[str, Any]) -> Any:
     if list(value) == ["$date"]:
         return date.fromisoformat(value["$date"])
     return datetime.fromisoformat(value["$time"]) if list(value) == ["$time"] else value
-
-
-_FIELDS = {kind: get_type_hints(kind) for kind in (Cluster, Group, Record)}

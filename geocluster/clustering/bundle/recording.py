@@ -1,83 +1,57 @@
 """Describe a result as a bundle's record."""
 
-from collections.abc import Iterator
+from datetime import timedelta
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from geocluster.clustering.bundle.fingerprints import as_text, hash_clusters, hash_trips
-from geocluster.clustering.bundle.record import AGGREGATIONS, FORMAT, UNSTORED_OPTIONS, Group, Record
+from geocluster.clustering.bundle.fingerprints import NO_ROWS, as_text, hash_clusters, hash_rows
+from geocluster.clustering.bundle.record import AGGREGATIONS, FORMAT, UNSTORED_OPTIONS, Record, StoredCluster
+from geocluster.clustering.result.clustered import Clustered
+from geocluster.clustering.result.labelling import KnownGroup
 from geocluster.clustering.result.outcome import Outcome, Part
-from geocluster.clustering.result.result import ClusterResult
-from geocluster.clustering.result.totals import OWN_UNITS
+from geocluster.clustering.result.totals import METRES, OWN_UNITS
 from geocluster.clustering.rows import Rows
 from geocluster.coordinates.features import Features
+from geocluster.geometry.units import read_duration
 from geocluster.methods import METHODS
+from geocluster.options import time_columns
 
 
-def unnamed_columns(result: ClusterResult) -> dict[str, tuple[str, np.ndarray]]:
+def unnamed_columns(clusters: Clustered) -> dict[str, tuple[str, np.ndarray]]:
     """A name and a column for the weights and the times, where they were given as values."""
-    rows, found = result._rows, {}
+    rows, found = clusters.rows, {}
     if rows.weights is not None and rows.weight_name is None:
         found["weight"] = rows.layer.free_name("Weight"), rows.weights
-    if (times := rows.extras.times) is not None and not isinstance(
-        result._outcome.method.options()["time"], str
-    ):
+    times = rows.extras.times
+    if times is not None and not time_columns(clusters.outcome.method.options()["time"]):
         values = times.decode(times.values) if times.zone is None else times.as_given().to_numpy()
         found["time"] = rows.layer.free_name("time"), np.ma.masked_array(values, times.missing)
     return found
 
 
-def record_of(result: ClusterResult, features: Features | None, colors: list[str] | None) -> Record:
-    """The record of `result` as it was made. `features` are its rows' geometry as it will be read back."""
-    rows, outcome, method = result._rows, result._outcome, result._outcome.method
-    added = {keyword: name for keyword, (name, _) in unnamed_columns(result).items()}
-    options = {
-        keyword: value
-        for keyword, given in method.options().items()
-        if keyword not in (*UNSTORED_OPTIONS, "ellipsoid") and (value := _plain(given)) is not None
-    }
-    if not isinstance(method.options().get("adjacency"), str | None):
-        options["adjacency"] = "given"
-    options |= {"attributes": method.attribute_names()} if method.attribute_names() else {}
-    options |= {"time": added["time"], "time_format": None} if "time" in added else {}
-    options.setdefault("metric", "geodesic" if rows.compares_places else "euclidean")
-    if "n_clusters" in method.options():
-        options.setdefault("n_clusters", None)
-
-    columns, first = outcome.columns(rows.located), outcome.parts[0]
+def record_of(
+    clusters: Clustered, features: Features | None, colors: list[str] | None, *, hashes_costs: bool = True
+) -> Record:
+    """The record of `clusters`. `features` are the rows' geometry as it will be read back."""
+    rows, outcome, method = clusters.rows, clusters.outcome, clusters.outcome.method
+    added = {keyword: name for keyword, (name, _) in unnamed_columns(clusters).items()}
     keeps_costs = outcome.keeps_costs or callable(method.metric) or method.metric == "precomputed"
-    numbers = np.ma.filled(np.ma.asarray(columns["cluster"], dtype=np.float64), np.nan)
-    trips = hash_trips(rows, features, numbers, outcome.measures.get(OWN_UNITS) if keeps_costs else None)
-    fingerprints, whole = hash_clusters(rows, trips, outcome.labels, outcome.n_clusters)
-    places, rejected, geod = result._center_places, result._map.rejected_sites(), outcome.earth.geod
-    facts: dict[str, Any] = {
-        "number": outcome.cluster_numbers.tolist(),
-        "group": [at for at, part in enumerate(outcome.parts) for _ in range(part.fit.n_clusters)],
-        "name": outcome.names,
-        "color": colors and colors[:-1],
-        "center": _centers(outcome, places),
-        "scores": [each for part in outcome.parts for each in _scores(part)] or None,
-        "row": [each for part in outcome.parts for each in _listed(part.center_rows(len(rows)))] or None,
-        "existing": outcome.is_existing.tolist(),
-        "site": [each for part in outcome.parts for each in _sites(part)],
-        "pieces": _listed(outcome.pieces) or None,
-        "fingerprint": fingerprints,
-    }
-    clusters: Any = [
-        {name: None if values is None else values[at] for name, values in facts.items()}
-        for at in range(outcome.n_clusters)
-    ]
+    numbers = np.where(outcome.fitted(rows.located), clusters.row_numbers, np.nan)
+    costs = outcome.row_columns.get(OWN_UNITS) if keeps_costs and hashes_costs else None
+    hashes = hash_rows(rows, features, numbers, costs)
+    fingerprints, whole = hash_clusters(rows, hashes, numbers)
+    geod, rejected = outcome.earth.geod, outcome.sites.rejected
     return Record(
         format=FORMAT,
         version=version("geocluster"),
         source=None if outcome.call is None else outcome.call.source,
         call={} if outcome.call is None else outcome.call.options,
         method=method.name if method.name in METHODS else None,
-        options=options,
-        ellipsoid=[float(geod.a), float(geod.f)],
-        columns=dict(zip(columns, result._stored, strict=True)),
+        options=_options(rows, outcome, added.get("time")),
+        ellipsoid=(float(geod.a), float(geod.f)),
+        columns=clusters.stored,
         reading=_reading(rows),
         compared=rows.value_names,
         compares_geometry=rows.compares_geometry,
@@ -90,15 +64,71 @@ def record_of(result: ClusterResult, features: Features | None, colors: list[str
         },
         cost_unit=None if outcome.costs is None else outcome.costs.unit,
         left_out=[*outcome.left_out],
-        has_sites=first.sites is not None
-        or (method.metric == "precomputed" and first.fit.center_rows is not None),
-        rejected=_listed(rejected),
-        groups=[Group(key=part.key, claims=_claims(part)) for part in outcome.parts],
-        clusters=clusters,
+        has_sites=outcome.sites.are_chosen,
+        rejected=[] if rejected is None else rejected.tolist(),
+        groups=[KnownGroup(part.key, _quality(part)) for part in outcome.parts],
+        clusters=_clusters(clusters, colors, fingerprints),
         fingerprint=whole,
-        trips=as_text(trips) if keeps_costs else None,
+        trips=as_text(hashes) if keeps_costs or outcome.row_columns.keys() - {METRES, OWN_UNITS} else None,
         edited=outcome.edited,
+        keeps_costs=keeps_costs,
     )
+
+
+def _clusters(
+    clusters: Clustered, colors: list[str] | None, fingerprints: dict[int, str]
+) -> list[StoredCluster]:
+    outcome, sites = clusters.outcome, clusters.outcome.sites
+    centers: np.ndarray | None = outcome.centers
+    if outcome.method.metric == "precomputed":
+        centers = sites.places if sites.are_chosen else clusters.center_places
+    profiles = [part.fit.profiles for part in outcome.parts]
+    scores = [row for each in profiles if each for row in each.space.split(each.centers)[1].T.tolist()]
+    site_columns = sites.columns if outcome.method.matrix_of == "costs" else {}
+    own = {name: values for name, values in outcome.cluster_columns.items() if name != "pieces"}
+    facts = zip(outcome.cluster_numbers.tolist(), outcome.groups.tolist(), outcome.is_existing, strict=True)
+    return [
+        StoredCluster(
+            number=number,
+            group=group,
+            name=outcome.names[at] if outcome.names else None,
+            color=colors[at] if colors else None,
+            center=None if centers is None else centers[at].tolist(),
+            scores=scores[at] if len(scores) == outcome.n_clusters else None,
+            row=None if sites.rows is None else int(sites.rows[at]),
+            existing=bool(is_existing),
+            site={name: values[at] for name, values in site_columns.items()},
+            columns={name: values[at] for name, values in own.items()},
+            pieces=None if outcome.pieces is None else int(outcome.pieces[at]),
+            fingerprint=fingerprints.get(number, NO_ROWS),
+        )
+        for at, (number, group, is_existing) in enumerate(facts)
+    ]
+
+
+def _options(rows: Rows, outcome: Outcome, added_time: str | None) -> dict[str, Any]:
+    """The method's options, as far as they are plain values or name columns."""
+    given = outcome.method.options()
+    options = {
+        keyword: value
+        for keyword in given
+        if keyword not in (*UNSTORED_OPTIONS, "ellipsoid") and (value := _plain(given[keyword])) is not None
+    }
+    options.setdefault("metric", "geodesic" if rows.compares_places else "euclidean")
+    options["nodata"] = np.asarray(given["nodata"]).tolist()
+    if "n_clusters" in given:
+        options.setdefault("n_clusters", None)
+    if not isinstance(given.get("adjacency"), str | None):
+        options["adjacency"] = "given"
+    if attributes := outcome.method.attribute_names():
+        options["attributes"] = attributes
+    if added_time is not None:
+        options |= {"time": added_time, "time_format": None}
+    elif times := time_columns(given.get("time")):
+        options.setdefault("time", times)
+    if isinstance(given.get("eps_time"), timedelta | np.timedelta64):
+        options["eps_time"] = f"{read_duration(given['eps_time'], 'eps_time')}us"
+    return options
 
 
 def aggregation_words(ways: Any) -> list[str]:
@@ -111,12 +141,8 @@ def _plain(value: Any) -> Any:
     """A number, a word or a mapping of those. Anything else is data or code, and gives None."""
     if hasattr(value, "items") and not hasattr(value, "index"):
         return {str(key): _plain(each) for key, each in value.items()}
-    value = value.item() if isinstance(value, np.number | np.bool_) else value
+    value = value.item() if isinstance(value, np.integer | np.floating | np.bool_) else value
     return value if isinstance(value, str | int | float) else None
-
-
-def _listed(values: np.ndarray | None) -> list[Any]:
-    return [] if values is None else values.tolist()
 
 
 def _reading(rows: Rows) -> dict[str, str]:
@@ -128,24 +154,6 @@ def _reading(rows: Rows) -> dict[str, str]:
     return {keyword: str(value) for keyword, value in found.items() if value is not None}
 
 
-def _centers(outcome: Outcome, places: np.ndarray | None) -> list[Any] | None:
-    if outcome.method.metric != "precomputed":
-        return outcome.centers.tolist()
-    sites = outcome.parts[0].sites
-    return None if places is None or (sites is not None and sites.places is None) else places.tolist()
-
-
-def _scores(part: Part) -> list[list[float]]:
-    profiles = part.fit.profiles
-    return [] if profiles is None else profiles.space.split(profiles.centers)[1].T.tolist()
-
-
-def _sites(part: Part) -> Iterator[dict[str, Any]]:
-    columns = {} if part.sites is None else part.sites.own_columns(part.chosen_sites)
-    return ({name: values[at] for name, values in columns.items()} for at in range(part.fit.n_clusters))
-
-
-def _claims(part: Part) -> dict[str, float]:
-    claims = {} if part.fit.descent is None else {"objective": part.fit.descent.objective}
-    details = part.fit.details
-    return claims | {name: float(details[name]) for name in ("objective", "bound", "gap") if name in details}
+def _quality(part: Part) -> dict[str, float]:
+    facts = {name: getattr(part.fit, name) for name in ("objective", "bound", "gap")}
+    return {name: float(value) for name, value in facts.items() if value is not None}

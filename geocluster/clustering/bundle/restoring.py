@@ -1,173 +1,169 @@
-"""Make a result again from a record and its layer of clusters, which may have been edited since."""
+"""Make clusters again from a record and its layer of rows, which may have been edited since."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 from pyproj import Geod
 
-from geocluster.arrays import Bools, Ints
-from geocluster.clustering.bundle.fingerprints import are_among, hash_clusters, hash_trips
-from geocluster.clustering.bundle.parts import Found, group_of_rows, restore_parts
-from geocluster.clustering.bundle.record import AGGREGATIONS, UNSTORED_OPTIONS, Cluster, Record
-from geocluster.clustering.bundle.stored_rows import (
-    follow_names,
-    open_clustered,
-    rebuilt,
-    with_stored_weights,
-)
+from geocluster.algorithms.extras import Extras, read_attributes
+from geocluster.arrays import Bools
+from geocluster.clustering.bundle.fingerprints import NO_ROWS, are_among, hash_clusters, hash_rows
+from geocluster.clustering.bundle.record import AGGREGATIONS, UNSTORED_OPTIONS, Record, StoredCluster
 from geocluster.clustering.call import Call
-from geocluster.clustering.costing import Costs
-from geocluster.clustering.opening import with_extras
-from geocluster.clustering.result.outcome import NAME, describe
-from geocluster.clustering.result.result import ClusterResult
-from geocluster.clustering.result.stored import read_labels
+from geocluster.clustering.opening import with_extras, with_weights
+from geocluster.clustering.result.cluster_map import ClusterMap
+from geocluster.clustering.result.columns import blanked, placed
+from geocluster.clustering.result.labelling import KnownCluster, KnownGroup, Labelling
+from geocluster.clustering.result.outcome import NAME, NO_ROUTE
+from geocluster.clustering.result.stored import open_clustered, read_numbers
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
 from geocluster.clustering.rows import Rows
 from geocluster.coordinates.tables.columns import list_names, matching_columns
 from geocluster.errors import InputError
+from geocluster.layers import Layer
 from geocluster.methods import METHODS, Method
 from geocluster.notices import notice
 
-_NEW_CLUSTER = dict.fromkeys(Cluster.__annotations__) | {
-    "existing": False,
-    "site": {},
-    "row": -1,
-    "fingerprint": "",
-}
 
-
-def restore(source: Any, record: Record, layer: str | None = None) -> ClusterResult:
-    """The result that `record` describes, for the rows of `source` as they are now."""
-    method = _method(record)
-    rows = _rows(source, record, method, layer)
-    columns = {kind: name for kind, name in record["columns"].items() if name in rows.layer.column_names} | {
-        "cluster": record["columns"]["cluster"]
-    }
-    kept = {kind: rows.layer.numbers(name) for kind, name in columns.items() if kind != NAME}
-    given = np.where(rows.located, read_labels(rows.layer, columns["cluster"]), -1)
-    if np.isnan(kept["cluster"][rows.located]).all():
+def restore(
+    source: Any, record: Record, layer: str | None = None, *, hashes_costs: bool = True
+) -> ClusterMap:
+    """The clusters that `record` describes, for the rows of `source` as they are now."""
+    rows, method = _open(source, record, layer)
+    columns = {kind: name for kind, name in record.columns.items() if name in rows.layer.column_names}
+    numbers = read_numbers(rows.layer, record.columns["cluster"])
+    if np.isnan(numbers[rows.located]).all():
         raise InputError(f"Column {columns['cluster']!r} is empty, so there are no clusters to load.")
-    if rows.weights is not None:  # As in a fit, a row that was left out has no weight.
-        rows = replace(rows, weights=rows.weights * (rows.complete | (given >= 0)))
-    has_costs = record["trips"] is not None
-    trips = hash_trips(rows, rows.layer.features, kept["cluster"], kept.get(OWN_UNITS) if has_costs else None)
-
-    clusters, labels = _clusters(record, rows, given)
-    fingerprints, whole = hash_clusters(rows, trips, labels, len(clusters))
-    changed = np.array([each["fingerprint"] for each in clusters]) != np.array(fingerprints, dtype=str)
-    is_edited, is_null = whole != record["fingerprint"], rows.located & np.isnan(kept["cluster"])
-    found = Found(record, method, rows, clusters, labels, changed, is_edited, rows.located & ~is_null)
-    parts, moved = restore_parts(found)
-    is_as_fitted = are_among(trips, record["trips"] or "")
-    if record["has_sites"]:
-        costs = kept.get(OWN_UNITS, np.full(len(rows), np.nan))
-        parts = [replace(part, costs=costs[part.members]) for part in parts]
-    unit = record["cost_unit"]
-    outcome = describe(rows, parts, record["by"], None if unit is None else Costs(unit=unit))
-
-    is_stale = (labels >= 0) & (~is_as_fitted | np.append(moved, False)[labels])
-    measures = {}
-    for kind in (each for each in record["columns"] if each not in ("cluster", NAME)):
-        old = kept.get(kind, np.full(len(rows), np.nan))
-        if has_costs and kind != METRES:
-            measures[kind] = np.where(is_stale | (labels < 0), np.nan, old)
-        else:  # A centre that went through text is off by rounding, which mustn't show in the layer.
-            new = outcome.measures.get(kind, np.full(len(rows), np.nan))
-            measures[kind] = np.where(np.isclose(old, new, rtol=1e-9, atol=1e-6 * (kind == METRES)), old, new)
-    left_out = {
-        "missing values": is_null & ~rows.complete,
-        "no route": is_null & rows.complete & is_as_fitted & ("no route" in record["left_out"]),
+    kept = {
+        kind: _stored_column(rows.layer, kind, columns.get(kind))
+        for kind in record.columns
+        if kind not in ("cluster", NAME)
     }
-    left_out["no label"] = is_null & ~left_out["missing values"] & ~left_out["no route"]
-    numbers, names = np.array([each["number"] for each in clusters], dtype=np.int64), None
-    if NAME in record["columns"]:
-        known = [each["name"] for each in clusters]
-        names = follow_names(rows.layer, columns.get(NAME), labels, numbers, known)
+    keeps_costs = record.trips is not None if record.keeps_costs is None else record.keeps_costs
+    costs = kept.get(OWN_UNITS) if keeps_costs else None
+    hashes = hash_rows(rows, rows.layer.features, numbers, costs if hashes_costs else None)
+    fingerprints, whole = hash_clusters(rows, hashes, numbers)
+    is_edited, is_as_fitted = whole != record.fingerprint, are_among(hashes, record.trips or "")
+
+    # A cluster that has lost all its rows goes, unless its site is fixed or it never had any.
+    known = [
+        _still_known(each, fingerprints.get(each.number, NO_ROWS), record.has_sites, is_edited)
+        for each in record.clusters
+        if each.number in fingerprints or each.existing or each.fingerprint == NO_ROWS
+    ]
+    kept |= {kind: blanked(kept[kind], ~is_as_fitted) for kind in kept.keys() - {METRES, OWN_UNITS}}
+    if costs is not None:  # A cost holds only while both the row and its centre are where they were.
+        old = {each.number: each.center for each in record.clusters}
+        unmoved = [each.number for each in known if each.center == old[each.number]]
+        kept[OWN_UNITS] = blanked(costs, ~(is_as_fitted & np.isin(numbers, unmoved)))
+    outcome = Labelling(
+        rows,
+        method,
+        numbers,
+        known,
+        by=record.by,
+        groups=[KnownGroup(each.key) for each in record.groups] if is_edited else record.groups,
+        row_columns=kept,
+        keeps_costs=keeps_costs,
+        name_column=columns.get(NAME),
+        has_no_route=is_as_fitted & (NO_ROUTE in record.left_out),
+        are_sites=record.has_sites,
+        rejected=np.array(record.rejected) if record.rejected else None,
+        costs=_costs(record.cost_unit),
+    ).outcome()
     outcome = replace(
         outcome,
-        measures=measures,
-        numbers=None if np.array_equal(numbers, np.arange(len(numbers))) else numbers,
-        left_out={why: each for why, each in left_out.items() if each.any()},
-        names=names,
-        colors=_colors([each["color"] for each in clusters]),
+        row_columns={kind: outcome.row_columns[kind] for kind in kept},
         stats={
             name: [way for way in ways if way in AGGREGATIONS]
-            for name, ways in record["stats"].items()
+            for name, ways in record.stats.items()
             if matching_columns(rows.layer.column_names, name)
         },
-        call=None if record["source"] is None else Call(record["source"], record["call"]),
-        keeps_costs=has_costs,
-        edited=is_edited or record["edited"],
+        call=None if record.source is None else Call(record.source, record.call),
+        edited=is_edited or record.edited,
     )
     if is_edited:
-        _notice_edits(record, numbers, changed, int(is_stale.sum()) * (has_costs and OWN_UNITS in measures))
-    return rebuilt(rows, outcome, [*columns.values()])
+        has_no_cost = None if costs is None else np.isnan(kept[OWN_UNITS]) & (outcome.labels >= 0)
+        _notice_edits(record, fingerprints, outcome.cluster_numbers.tolist(), has_no_cost)
+    return ClusterMap.in_place_of(rows, outcome, columns)
 
 
-def _method(record: Record) -> Method:
-    """No option that could name a file is taken, and none of these is ever opened."""
-    options = {name: value for name, value in record["options"].items() if name not in UNSTORED_OPTIONS}
-    semi_major_m, flattening = record["ellipsoid"]
-    row = Method if record["method"] is None else METHODS[record["method"]]
-    return row(**options, ellipsoid=Geod(a=semi_major_m, f=flattening))
-
-
-def _rows(source: Any, record: Record, method: Method, layer: str | None) -> Rows:
-    reading: Any = {name: record["reading"].get(name) for name in ("lat", "lon", "crs")} | {"layer": layer}
-    if record["compared"] and not record["compares_geometry"]:
-        reading["columns"] = record["compared"]
-    rows = open_clustered(source, reading, method, record["columns"]["cluster"])[0]
-    rows = with_extras(replace(rows, reading={}, value_names=record["compared"]), source, method)
-    if (extras := rows.extras).amounts is not None:
-        rows = replace(rows, extras=replace(extras, amounts=np.nan_to_num(extras.amounts)))
-    return with_stored_weights(rows, record["weight"])
-
-
-def _clusters(record: Record, rows: Rows, given: Ints) -> tuple[list[Any], Ints]:
-    """The clusters that there are now, group by group, and each row's position among them.
-
-    One that has lost all its rows goes, unless its site is fixed or it never had any.
-    """
-    numbers, first_rows = np.unique(given, return_index=True)
-    firsts = {number: row for number, row in zip(numbers.tolist(), first_rows, strict=True) if number >= 0}
-    clusters: dict[int, Any] = {
-        each["number"]: each
-        for each in record["clusters"]
-        if each["number"] in firsts or each["existing"] or not int(each["fingerprint"], 16)
-    }
-    groups = group_of_rows(record, rows)
-    for number in firsts.keys() - clusters.keys():
-        clusters[number] = _NEW_CLUSTER | {"number": number, "group": int(groups[firsts[number]])}
-    ordered = sorted(
-        clusters.values(), key=lambda each: (each["group"], not each["existing"], each["number"])
+def _open(source: Any, record: Record, layer: str | None) -> tuple[Rows, Method]:
+    """Read the rows as the fit did. No option that could name a file is taken, so none is ever opened."""
+    options = {name: value for name, value in record.options.items() if name not in UNSTORED_OPTIONS}
+    # Release 0.2.0 knew no no-data codes and took any date for a time, and its rows must read as they did.
+    is_early, (semi_major_m, flattening) = "nodata" not in options, record.ellipsoid
+    kind = Method if record.method is None else METHODS[record.method]
+    method = kind(**{"nodata": False, **options}, ellipsoid=Geod(a=semi_major_m, f=flattening))
+    reading: Any = {name: record.reading.get(name) for name in ("lat", "lon", "crs")} | {"layer": layer}
+    if record.compared and not record.compares_geometry:
+        reading["columns"] = record.compared
+    rows = open_clustered(source, reading, method, record.columns["cluster"])[0]
+    categories = [name for name in record.categories if name in rows.layer.column_names]
+    rows = replace(
+        rows, layer=rows.layer.with_categories(categories), reading={}, value_names=record.compared
     )
-    positions = {each["number"]: at for at, each in enumerate(ordered)}
-    return ordered, np.array([positions.get(each, -1) for each in numbers])[np.searchsorted(numbers, given)]
+    try:
+        rows = with_extras(rows, source, method, keeps_coarse_times=is_early)
+    except InputError as error:
+        if not (is_early and "time" in options):
+            raise
+        notice(f"The clusters have no start or end, since their times can't be read. {error}")
+        rows = with_extras(rows, source, method := method.with_options(time=None, eps_time=None))
+    if is_early and (names := method.attribute_names()):
+        attributes = read_attributes(rows.layer.table, names, rows.layer.decimal_mark, False)
+        rows = replace(rows, extras=replace(rows.extras, attributes=attributes))
+    is_null = rows.located & np.isnan(rows.layer.numbers(record.columns["cluster"]))
+    if "covers others" in record.left_out:
+        covers = np.isin(np.arange(len(rows)), rows.extras.covering(np.flatnonzero(rows.complete)))
+        rows = replace(rows, covers_others=covers & is_null)
+    if record.weight is None:
+        return rows, method
+    # As in a fit, a row that was left out has no weight, unless it has since been labelled by hand.
+    weighed = with_weights(replace(rows, extras=Extras()), record.weight)
+    assert weighed.weights is not None
+    weights = weighed.weights * (rows.complete | ~is_null)
+    return replace(rows, weights=weights, weight_name=weighed.weight_name), method
 
 
-def _colors(kept: list[str | None]) -> list[str] | None:
-    """The stored colours. Each new cluster takes the one that is least in use."""
-    if all(kept) or not any(kept):
-        return [each for each in kept if each] or None
-    from geocluster.maps.colors import PALETTE
-
-    uses = Counter(kept)
-    colors = []
-    for color in kept:
-        colors.append(color or min(PALETTE, key=uses.__getitem__))
-        uses[colors[-1]] += color is None
-    return colors
+def _stored_column(layer: Layer, kind: str, name: str | None) -> np.ndarray:
+    """One of our columns with the type that it had, or an empty one if it was deleted."""
+    if name is None or kind in (METRES, OWN_UNITS):
+        return np.full(len(layer), np.nan) if name is None else layer.numbers(name)
+    values = layer.values(name)
+    is_filled = values != None  # noqa: E711
+    return placed(len(layer), [(is_filled, {name: np.array(values[is_filled].tolist())})])[name]
 
 
-def _notice_edits(record: Record, numbers: Ints, changed: Bools, n_without_cost: int) -> None:
-    gone = sorted({each["number"] for each in record["clusters"]} - {*numbers.tolist()})
-    told = {"Changed or new": numbers[changed].tolist(), "Gone": gone}
+def _still_known(stored: StoredCluster, fingerprint: str, are_sites: bool, is_edited: bool) -> KnownCluster:
+    """What is still true of a cluster whose rows now have `fingerprint`. Any edit can change its pieces."""
+    if fingerprint == stored.fingerprint:
+        pieces = {} if is_edited or stored.pieces is None else {"pieces": stored.pieces}
+        return structs.replace(stored, columns=pieces | stored.columns)
+    emptied = structs.replace(stored, columns=dict.fromkeys(stored.columns))
+    return emptied if stored.existing or are_sites else structs.replace(emptied, center=None, row=None)
+
+
+def _costs(unit: str | None) -> Any:
+    if unit is None:
+        return None
+    from geocluster.clustering.costing import Costs  # It loads much of SciPy.
+
+    return Costs(unit=unit)
+
+
+def _notice_edits(
+    record: Record, fingerprints: dict[int, str], numbers: list[int], has_no_cost: Bools | None
+) -> None:
+    old = {each.number: each.fingerprint for each in record.clusters}
+    changed = [number for number in numbers if fingerprints.get(number, NO_ROWS) != old.get(number)]
+    told = {"Changed or new": changed, "Gone": sorted(old.keys() - {*numbers})}
     message = "The rows were edited after the fit, and the result follows them."
     message += "".join(f" {what}: {list_names([*map(str, each)])}." for what, each in told.items() if each)
-    if claims := [*record["groups"][0]["claims"]]:
-        message += f" These no longer hold, and are dropped: {', '.join(claims)}."
-    if n_without_cost:
-        message += f" Rows whose cost to their centre is now unknown: {n_without_cost:,}."
+    if dropped := [*record.groups[0].claims]:
+        message += f" These no longer hold, and are dropped: {', '.join(dropped)}."
+    if has_no_cost is not None and has_no_cost.any():
+        message += f" Rows whose cost to their centre is now unknown: {has_no_cost.sum():,}."
     notice(message)

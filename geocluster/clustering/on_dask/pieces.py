@@ -14,6 +14,7 @@ import pyarrow as pa
 from geocluster.algorithms.distributed.passes import Chunks, label_columns, weighted_chunks
 from geocluster.arrays import Bools, Floats
 from geocluster.clustering.result.totals import METRES, Totals
+from geocluster.coordinates.placeholders import Spot
 from geocluster.coordinates.survey import Survey
 from geocluster.coordinates.tables.columns import find_column
 from geocluster.coordinates.tables.no_data import Extremes
@@ -36,7 +37,7 @@ class PieceReader:
     weight: str | None
     space: SmoothSpace
     n_jobs: int | None
-    zeros_are_places: bool = True
+    placeholders: Sequence[Spot] = ()
     no_data: Sequence[float] = ()  # These weights are codes, which count as 0.
 
     def survey(self, piece: Piece) -> Survey:
@@ -114,7 +115,7 @@ class PieceReader:
     def _read_batch(self, rows: range, batch: pa.Table) -> tuple[Bools, Floats]:
         """Which rows have a location, and their places."""
         with rows_from(rows):
-            lon, lat = self.locator.screen(batch).lonlat(self.zeros_are_places)
+            lon, lat = self.locator.screen(batch).lonlat(self.placeholders)
             located = ~np.isnan(lon)
             weights = np.ones(len(lon)) if self.weight is None else self._weights(batch)
             weights = np.where(~located | np.isnan(weights), 0, weights)

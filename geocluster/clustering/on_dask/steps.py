@@ -122,7 +122,7 @@ class _Steps:
         if request.weight is not None:
             reader = self._with_codes(reader, method.nodata)
         survey = sum(dask.compute(*for_each_piece(reader.survey, self.pieces)), Survey())
-        self.reader = replace(reader, zeros_are_places=survey.settle(reading.get("keep_zeros", False)))
+        self.reader = replace(reader, placeholders=survey.settle(reading.get("keep_zeros", False)))
         places = self.reader.places(first)
         rows = Rows(open_layer((0, 0), order="lonlat"), reading, weight_name=request.weight)
         self.has_first_rows = bool(places[2].any())
@@ -149,7 +149,9 @@ class _Steps:
         if total.n_left_out:
             notice(f"No location, and so no cluster, in {count(total.n_left_out, 'row')}.")
         labels, lengths_m = label_columns(space, descent.centers, list(places[:2]))
-        part = Part(method, Fit(space, labels, descent.centers, descent), slice(None))
+        part = Part(
+            method, Fit(space, labels, descent.centers, descent, objective=descent.objective), slice(None)
+        )
         outcome = Outcome([part], labels, {METRES: lengths_m}, totals=total)
         return ClusterResult.with_columns(self._rows_at(task.rows, places), outcome, names[0])
 

@@ -95,7 +95,7 @@ def special_sections(subject: Subject, colors: list[str]) -> list[Block]:
         ax = _axes(width_in, 1.0 + 0.19 * k if k <= _MOST_TIMELINE_ROWS else 3.8)
         text = f"Each {subject.noun} runs from its first row to its last."
         sections.append(("When they happened", text, draw_timeline(rows, outcome, colors, ax, None)))
-    if outcome.by is None and len(first.fit.details.get("additions", {}).get("candidate", ())):
+    if outcome.by is None and first.fit.additions and len(first.fit.additions["candidate"]):
         # Further sites are named only if the chosen ones are, since the names may be those of customers.
         rows = replace(rows, weight_name=capitalized(subject.load_name))
         ax = draw_gains(rows, outcome, _axes(width_in, 2.8), None, named=subject.is_named_by_column)

@@ -87,7 +87,7 @@ def _key_figures(subject: Subject) -> KeyFigures:
 
 
 def _findings(subject: Subject) -> list[str]:
-    rows, outcome, totals = subject.rows, subject.outcome, subject.totals
+    outcome, totals = subject.outcome, subject.totals
     n_inside, clusters = int(totals.sizes.sum()), subject.counted(outcome.n_clusters)
     if not outcome.n_clusters:
         return [f"There are {clusters} among the {count(totals.n_rows, 'row')}."]
@@ -103,7 +103,7 @@ def _findings(subject: Subject) -> list[str]:
     words = {"cluster": subject.noun, "clusters": subject.nouns, "Clusters": subject.nouns.capitalize()}
     words["Loads"] = "Their " if outcome.by is None else "In each group, their "
     words["Loads"] += f"totals of {subject.load_name}" if subject.is_weighted else "sizes"
-    for sentence in findings(summarize(outcome, totals, "", {}), rows, outcome, totals):
+    for sentence in findings(summarize(subject), subject):
         sentences.append(re.sub(r"\w+", lambda word: words.get(word[0], word[0]), sentence))
     if outcome.n_clusters > 1 and totals.weights.any() and not outcome.method.options().get("balanced"):
         first = totals.weights.argmax()

@@ -1,6 +1,5 @@
 """What a report is made of, whatever its format. Lengths are in typographic points."""
 
-import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
@@ -116,14 +115,3 @@ def plain(value: object, most_letters: int = 200) -> str:
     """
     text = printable(value).replace("\n", " ")
     return text if len(text) <= most_letters else text[: most_letters - 1].rstrip() + "…"
-
-
-def wrap(text: str, size_pt: float, width_pt: float, weight: str = "normal") -> list[str]:
-    """Break text into lines, none of which is wider than `width_pt`."""
-    lines, n_letters = [text], len(text)
-    while (
-        n_letters > 1 and (widest_pt := text_size_pt("\n".join(lines), size_pt, weight)[0]) > width_pt + 0.1
-    ):
-        n_letters = max(1, min(n_letters - 1, int(1.1 * max(map(len, lines)) * width_pt / widest_pt)))
-        lines = textwrap.wrap(text, n_letters, break_on_hyphens=False) or [""]
-    return lines

@@ -33,7 +33,7 @@ def save_report(clusters: ClusterMap, path: PathName, options: dict[str, Any]) -
     for name in options:
         if name not in REPORT_OPTIONS:
             raise InputError(f"A report has no option {name!r}. Its options are {', '.join(REPORT_OPTIONS)}.")
-    subject = Subject(**{name: getattr(clusters, name) for name in clusters.__dataclass_fields__})
+    subject = Subject(clusters.rows, clusters.outcome, clusters.stored)
     # The user's own style may be a dark one. Without hinting, text is as wide at one resolution as at any.
     with matplotlib.style.context(["default", {"text.hinting": "no_hinting"}]):
         document = gather(subject, {name: value for name, value in options.items() if value is not None})

@@ -1,6 +1,5 @@
 """The result that a report is about, in the terms that its readers use."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -32,7 +31,6 @@ class Spread(NamedTuple):
         return f"{number(value)} {self.unit}".rstrip()
 
 
-@dataclass(frozen=True, eq=False)
 class Subject(ClusterMap):
     """A result's rows, clusters and totals, with the words for them."""
 

@@ -10,7 +10,9 @@ from geocluster.arrays import Bools, Floats, Ints
 from geocluster.clustering.report.document import Block, Column, Heading, Paragraph, Table, plain
 from geocluster.clustering.report.subject import Subject, capitalized, percent
 from geocluster.clustering.result.display import count
-from geocluster.clustering.result.table import load_shares, requested_columns, stacked
+from geocluster.clustering.result.table import load_shares, mean_attributes, requested_columns
+from geocluster.clustering.result.totals import METRES, OWN_UNITS
+from geocluster.layers.frames import series_values
 
 _MOST_CLUSTERS = 1_000
 _MOST_CELLS = 20_000
@@ -19,6 +21,8 @@ _MOST_RUNS = 40
 _REASONS = {
     "no location": "Their coordinates are missing, or are not those of a place.",
     "missing values": "They lack a value that the clustering needs.",
+    "covers others": "Their polygons cover those of other rows, which would count twice.",
+    "no label": "Their cluster was left empty.",
     "no route": "No site can be reached from them.",
     "noise": "They have too few neighbours to belong to a cluster.",
     "no cluster": "The saved layer puts them in none.",
@@ -33,7 +37,7 @@ def cluster_section(
     outcome, totals, k = subject.outcome, subject.totals, subject.outcome.n_clusters
     columns: list[tuple[str, Any, str]] = []  # Each has a heading, values, and a format or "" for the usual.
     if outcome.by is not None:
-        columns.append((outcome.by, [*subject.table.values()][1].astype(str), ""))
+        columns.append((outcome.by, outcome.keys.astype(str), ""))
     if subject.noun == "site" and not outcome.names and "row" in subject.table:
         columns.append(
             ("Candidate (from 0)", np.where(subject.table["row"] < 0, np.nan, subject.table["row"]), ".0f")
@@ -52,15 +56,13 @@ def cluster_section(
             (spread.heading("Mean"), spread.mean, ""),
             (spread.heading("Longest"), spread.farthest, ""),
         ]
-    if outcome.pieces is not None and (outcome.pieces > 1).any():
-        columns.append(("Pieces", outcome.pieces, ""))
+    columns += _own_columns(subject)
     if territories is not None:
         shapes = territories.set_index("cluster").reindex(outcome.cluster_numbers)
         columns += [("Area (km²)", shapes["area_km2"], ""), ("Shape score", shapes["compactness"], ".2f")]
     requested = requested_columns(subject.rows, outcome)
     if with_means:
-        means = [part.fit.profiles.means() if part.fit.profiles else {} for part in outcome.parts]
-        requested += stacked(means, [part.fit.n_clusters for part in outcome.parts]).items()
+        requested += mean_attributes(outcome).items()
     columns += [(_heading(subject, name), values, "") for name, values in requested[:_MOST_REQUESTED]]
     if (places := subject.center_places) is not None:
         for axis, degrees in (("latitude", places[:, 1]), ("longitude", places[:, 0])):
@@ -88,6 +90,24 @@ def cluster_section(
         *Table([first, *others]).split(),
         *[Paragraph(" ".join(filter(None, notes)), is_note=True)] * any(notes),
     ]
+
+
+def _own_columns(subject: Subject) -> list[tuple[str, Any, str]]:
+    """The method's columns. Of one for rows, a cluster has the mean, the share or the commonest value."""
+    outcome, columns = subject.outcome, dict(subject.outcome.cluster_columns)
+    if (shown := subject.map_pieces) is not None and (shown > columns["pieces"]).any():
+        columns["pieces on the map"] = shown
+    elif shown is not None and (columns["pieces"] <= 1).all():
+        del columns["pieces"]  # The findings say so.
+    clusters = pd.Categorical.from_codes(outcome.labels, pd.RangeIndex(outcome.n_clusters))
+    for name in (name for name in outcome.row_columns if name not in (METRES, OWN_UNITS)):
+        values = pd.Series(series_values(outcome.row_columns[name]))
+        if (word := {"b": "share", "i": "mean", "u": "mean", "f": "mean"}.get(values.dtype.kind)) is None:
+            found = values.groupby(clusters, observed=False).agg(lambda each: each.mode().get(0))
+        else:
+            found = values.astype(float).groupby(clusters, observed=False).mean()
+        columns[f"{name} ({word or 'commonest'})"] = found.to_numpy()
+    return [(name, values, "") for name, values in columns.items()]
 
 
 def _heading(subject: Subject, name: str) -> str:

@@ -1,17 +1,20 @@
 """Give new rows to the clusters that exist, so that they agree with the labels and the territories."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import shapely
 
+from geocluster.algorithms.estimator import columns_beside
 from geocluster.algorithms.extras import Extras, read_attributes
-from geocluster.algorithms.fuzzy import share_points
 from geocluster.algorithms.partition import label_points
 from geocluster.arrays import Floats, Ints
 from geocluster.clustering.grouping import Grouping, read_grouping
-from geocluster.clustering.opening import notice_left_out
+from geocluster.clustering.opening import notice_left_out, with_extras
+from geocluster.clustering.result.columns import Table, blanked, placed
 from geocluster.clustering.result.outcome import Outcome, Part, lengths_to, measure
+from geocluster.clustering.result.reach import beyond_reach, label_within_eps, stated_reach
 from geocluster.clustering.result.stored import add_columns
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
 from geocluster.clustering.rows import Rows
@@ -20,6 +23,7 @@ from geocluster.errors import InputError, name_rows
 from geocluster.geometry.space import Space
 from geocluster.layers import Layer
 from geocluster.notices import notice
+from geocluster.options import time_columns
 
 _NO_CLUSTER = -2  # A label of -1 is noise.
 
@@ -29,44 +33,64 @@ def assign_rows(rows: Rows, fitted: Rows, outcome: Outcome, column: str) -> Laye
 
     If each `fitted` row has its nearest centre, so has each new one. Otherwise the territories decide.
     """
-    by_centers = _follows_centers(fitted, outcome)
-    if by_centers and (names := outcome.method.attribute_names()):
-        if lacking := [name for name in names if not matching_columns(rows.layer.column_names, name)]:
-            notice(f"The rows have no {list_names(lacking)}, so each goes by the territory that it lies in.")
-            by_centers = False
-        else:
-            rows = replace(
-                rows, extras=Extras(read_attributes(rows.layer.table, names, rows.layer.decimal_mark))
-            )
+    by_centers, times = _follows_centers(fitted, outcome), time_columns(outcome.method.options().get("time"))
+    attributes = [name for part in outcome.parts if part.fit.profiles for name in part.fit.profiles.names]
+    wanted = times or [*dict.fromkeys(attributes if by_centers else [])]
+    if lacking := [name for name in wanted if not matching_columns(rows.layer.column_names, name)]:
+        notice(f"The rows have no {list_names(lacking)}, so each goes by the territory that it lies in.")
+        by_centers = False
+    elif times:
+        rows = with_extras(rows, None, outcome.method, keeps_coarse_times=True)
+    elif wanted:
+        rows = replace(rows, extras=_attributes(rows, wanted, outcome))
     notice_left_out(rows)
     grouping = None
     if outcome.by is not None and matching_columns(rows.layer.column_names, outcome.by):
         grouping = read_grouping(rows, outcome.by)
     elif outcome.by is not None:
         notice(f"The rows have no column {outcome.by!r}, so each goes to the nearest cluster of any group.")
-    labels, measures = (_by_centers if by_centers else _by_territories)(rows, fitted, outcome, grouping)
+    labels, columns = (_by_centers if by_centers else _by_territories)(rows, fitted, outcome, grouping)
     if len(left := np.flatnonzero(rows.complete & (labels == _NO_CLUSTER))):
         notice(f"No centre {'' if grouping is None else 'in the same group '}for {name_rows(left)}.")
-    assigned = replace(outcome, labels=labels.clip(-1), measures=measures, left_out={})
+    labels[too_far := beyond_reach(rows, labels, fitted, outcome)] = -1
+    columns = {name: blanked(values, too_far) for name, values in columns.items()}
+    assigned = replace(outcome, labels=labels.clip(-1), row_columns=columns, left_out={})
     return add_columns(rows.layer, column, assigned.columns(labels != _NO_CLUSTER))[0]
+
+
+def _attributes(rows: Rows, names: list[str], outcome: Outcome) -> Extras:
+    """The new rows' attributes. One that the fit took for a category is one, whatever its type is here."""
+    declared = [
+        found
+        for part in outcome.parts
+        for each in (part.fit.profiles.scaler.attributes if part.fit.profiles else ())
+        for found in matching_columns(rows.layer.column_names, each.name)
+        if hasattr(each, "values")
+    ]
+    layer = rows.layer.with_categories(declared)
+    return Extras(read_attributes(layer.table, names, layer.decimal_mark, outcome.method.nodata))
 
 
 def _follows_centers(fitted: Rows, outcome: Outcome) -> bool:
     """Whether the labels are the nearest centres: within each group and, for places, among all groups too."""
-    if outcome.method.metric == "precomputed" or outcome.costs is not None:
+    method, radius = outcome.method, stated_reach(outcome, "radius")
+    if method.metric == "precomputed" or outcome.costs is not None or "min_samples" in method.options():
         return False
-    by_place = fitted.compares_places and not outcome.method.attribute_names()
+    by_place = fitted.compares_places and not method.attribute_names()
     if by_place and _areas(fitted, np.flatnonzero(outcome.labels >= 0)) is not None:
         return False
     for part in outcome.parts:
-        if (
-            not part.fit.n_clusters
-            or (label_points(*_beside_centers(fitted, part, part.members)) != part.fit.labels).any()
-        ):
+        if not part.fit.n_clusters:
+            return False
+        space, points, centers = _beside_centers(fitted, part, part.members)
+        nearest = label_points(space, points, centers)
+        if radius is not None:
+            nearest = np.where(space.lengths(points, centers, nearest) <= radius, nearest, -1)
+        if (nearest != part.fit.labels).any():
             return False
     if not by_place or len(outcome.parts) == 1:
         return True
-    members, space = np.flatnonzero(fitted.complete), outcome.parts[0].fit.space
+    members, space = np.flatnonzero(outcome.labels >= 0), outcome.parts[0].fit.space
     nearest = label_points(space, space.embed(*fitted.compared(members).T), space.embed(*outcome.centers.T))
     return bool((nearest == outcome.labels[members]).all())
 
@@ -83,87 +107,69 @@ def _beside_centers(rows: Rows, part: Part, members: Ints | slice) -> tuple[Spac
     return fit.profiles.space, fit.profiles.points(points, attributes), fit.profiles.centers
 
 
-def _by_centers(
-    rows: Rows, fitted: Rows, outcome: Outcome, grouping: Grouping | None
-) -> tuple[Ints, dict[str, Floats]]:
-    labels, shortest, first = np.full(len(rows), _NO_CLUSTER), np.full(len(rows), np.inf), 0
-    measures: dict[str, Floats] = {}
+def _by_centers(rows: Rows, fitted: Rows, outcome: Outcome, grouping: Grouping | None) -> tuple[Ints, Table]:
+    labels, shortest, first, found = np.full(len(rows), _NO_CLUSTER), np.full(len(rows), np.inf), 0, []
     for part in outcome.parts:
         members = np.flatnonzero(rows.complete) if grouping is None else grouping.members_of(part.key)
         if len(members):
-            compared, membership = _beside_centers(rows, part, members), None
-            if part.fit.membership is not None:
-                membership, _ = share_points(*compared, part.method.options()["fuzziness"])
-            fit = replace(part.fit, labels=label_points(*compared), membership=membership)
-            found = measure(rows, replace(part, fit=fit, members=members, costs=None))
-            lengths = found[OWN_UNITS if OWN_UNITS in found else METRES]
-            nearer = lengths < shortest[members]
-            won = members[nearer]
+            compared = _beside_centers(rows, part, members)
+            own = columns_beside(part.method, *compared) if part.fit.row_columns else {}
+            fit = replace(part.fit, labels=label_points(*compared), row_columns=own)
+            columns = measure(rows, replace(part, fit=fit, members=members))
+            lengths = columns[OWN_UNITS if OWN_UNITS in columns else METRES]
+            won = members[nearer := lengths < shortest[members]]
             labels[won], shortest[won] = fit.labels[nearer] + first, lengths[nearer]
-            for name, values in found.items():
-                if name not in measures:
-                    measures[name] = np.full(len(rows), np.nan)
-                measures[name][won] = values[nearer]
+            found.append((won, {name: values[nearer] for name, values in columns.items()}))
         first += part.fit.n_clusters
-    return labels, measures
+    return labels, placed(len(rows), found)
 
 
 def _by_territories(
     rows: Rows, fitted: Rows, outcome: Outcome, grouping: Grouping | None
-) -> tuple[Ints, dict[str, Floats]]:
+) -> tuple[Ints, Table]:
     labels, everyone = np.full(len(rows), _NO_CLUSTER), np.arange(len(fitted))
-    space = outcome.earth if fitted.compares_places else outcome.parts[0].fit.space
+    space, eps = outcome.straight_space(fitted), stated_reach(outcome, "eps")
     pairs = [
         (np.flatnonzero(rows.complete), np.concatenate([everyone[part.members] for part in outcome.parts]))
     ]
     if grouping is not None:
         pairs = [(grouping.members_of(part.key), everyone[part.members]) for part in outcome.parts]
-    traits = _traits(rows, fitted, outcome)
-    for members, known in pairs:
-        if len(members) and len(known):
-            # Of the rows at one place the first is found, and its territory is that of the highest label.
-            known = known[np.argsort(-outcome.labels[known], kind="stable")]
-            nearest = _nearest_rows(space, fitted, known, rows.compared(members), outcome)
-            if traits is not None:
-                nearest = _same_rows(traits[0][members], traits[1][known], known, nearest)
-            labels[members] = outcome.labels[nearest]
-    centers = outcome.center_places(fitted) if fitted.compares_places else outcome.centers
-    assert centers is not None
-    lengths = lengths_to(space, rows.compared(), space.embed(*centers.T), labels)
+    keys = None if eps is None and fitted.extras.attributes is None else _row_keys(rows, fitted, outcome)
+    for members, known in (pair for pair in pairs if len(pair[0]) and len(pair[1])):
+        # Of the rows at one place the first is found, and its territory is that of the highest label.
+        known = known[np.argsort(-outcome.labels[known], kind="stable")]
+        if eps is None:
+            found = outcome.labels[_nearest_rows(space, fitted, known, rows.compared(members), outcome)]
+        else:
+            found = label_within_eps(rows, members, fitted, known, outcome, eps)
+        if keys is not None:  # A fitted row gets its own label back.
+            distinct, first = np.unique(keys[1][known], return_index=True)
+            at = np.searchsorted(distinct, keys[0][members]).clip(max=len(distinct) - 1)
+            found = np.where(distinct[at] == keys[0][members], outcome.labels[known[first[at]]], found)
+        labels[members] = found
+    lengths = lengths_to(space, rows.compared(), outcome.straight_centers(fitted), labels)
     return labels, {METRES if fitted.compares_places else OWN_UNITS: lengths}
 
 
-def _traits(rows: Rows, fitted: Rows, outcome: Outcome) -> tuple[Ints, Ints] | None:
+def _row_keys(rows: Rows, fitted: Rows, outcome: Outcome) -> tuple[Ints, Ints]:
     """For new and fitted rows, a number that only those with the same place, time and attributes share."""
-    if fitted.extras.attributes is None and not isinstance(outcome.method.options().get("time"), str):
-        return None
     import pandas as pd
 
-    table, decimal_mark = rows.layer.table, rows.layer.decimal_mark
-    try:
-        if fitted.extras.times is None:
-            own = Extras(read_attributes(table, outcome.method.attribute_names(), decimal_mark))
-        else:
-            own = Extras.read(outcome.method, None, table, decimal_mark)
-    except InputError:  # New rows need only a place.
-        return None
+    with suppress(InputError):  # New rows need only a place.
+        if fitted.extras.attributes is not None:
+            rows = replace(rows, extras=_attributes(rows, [*fitted.extras.attributes], outcome))
 
-    def frame(each: Rows, extras: Extras) -> pd.DataFrame:
-        times = [] if extras.times is None else [extras.times.decode(extras.times.values)]
-        return pd.DataFrame(
-            dict(enumerate([*each.compared().T, *times, *(extras.attributes or {}).values()]))
-        )
+    def frame(each: Rows) -> pd.DataFrame:
+        columns, times, attributes = [*each.compared().T], each.extras.times, each.extras.attributes
+        if times is not None and rows.extras.times is not None:
+            columns.append(times.decode(times.values))
+        if attributes is not None and rows.extras.attributes is not None:
+            columns += attributes.values()
+        return pd.DataFrame(dict(enumerate(columns)))
 
-    both = pd.concat([frame(rows, own), frame(fitted, fitted.extras)])
+    both = pd.concat([frame(rows), frame(fitted)])
     numbers = both.groupby(list(both), dropna=False, sort=False).ngroup().to_numpy()
     return numbers[: len(rows)], numbers[len(rows) :]
-
-
-def _same_rows(wanted: Ints, offered: Ints, known: Ints, nearest: Ints) -> Ints:
-    """`nearest`, but with the `known` row that has the very same traits wherever there is one."""
-    distinct, first = np.unique(offered, return_index=True)
-    at = np.searchsorted(distinct, wanted).clip(max=len(distinct) - 1)
-    return np.where(distinct[at] == wanted, known[first[at]], nearest)
 
 
 def _nearest_rows(space: Space, fitted: Rows, known: Ints, values: Floats, outcome: Outcome) -> Ints:

@@ -8,10 +8,12 @@ from matplotlib.axes import Axes
 from geocluster import maps
 from geocluster.algorithms.profiles import Profiles
 from geocluster.arrays import Ints
+from geocluster.clustering.result.columns import stacked
 from geocluster.clustering.result.display import printable
 from geocluster.clustering.result.outcome import Outcome
 from geocluster.clustering.result.summary import cost_unit
-from geocluster.clustering.result.table import gains_table, stacked
+from geocluster.clustering.result.table import gains_table
+from geocluster.clustering.result.totals import METRES, OWN_UNITS
 from geocluster.clustering.rows import Rows
 from geocluster.coordinates.tables.columns import matching_columns
 from geocluster.errors import InputError, option
@@ -83,10 +85,10 @@ def draw_timeline(
 def draw_gains(rows: Rows, outcome: Outcome, ax: Axes | None, title: str | None, named: bool = True) -> Axes:
     """The goal's measure with the chosen sites, and after each further one, which may be `named`."""
     (part,), unit = outcome.parts, cost_unit(outcome)
-    assert part.costs is not None
     table, goal = gains_table(part)[0], outcome.method.options()["goal"]
-    is_served, weights = part.fit.labels >= 0, np.ones(len(rows)) if rows.weights is None else rows.weights
-    costs, weights = part.costs[is_served], weights[part.members][is_served]
+    is_served, weights = outcome.labels >= 0, np.ones(len(rows)) if rows.weights is None else rows.weights
+    costs = outcome.row_columns[OWN_UNITS if OWN_UNITS in outcome.row_columns else METRES]
+    costs, weights = costs[is_served], weights[is_served]
     if goal == "coverage":
         label, values = f"{rows.weight_name or 'Rows'} covered", np.append(weights.sum(), table["objective"])
     elif goal == "farthest":

@@ -1,7 +1,6 @@
-"""Clusters on the ground: their polygons, and what their map shows."""
+"""The polygons of clusters, and what their map shows."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from math import isnan
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,36 +8,30 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.clustering.result.outcome import Outcome
+from geocluster.clustering.result.clustered import Clustered
+from geocluster.clustering.result.columns import Table
 from geocluster.clustering.result.stats import cluster_stats
-from geocluster.clustering.result.table import Table, load_shares
-from geocluster.clustering.result.totals import METRES, OWN_UNITS, Totals
+from geocluster.clustering.result.table import load_shares
+from geocluster.clustering.result.totals import METRES, OWN_UNITS
 from geocluster.clustering.rows import Rows
 from geocluster.coordinates.inputs import is_arrow_table, is_path
-from geocluster.coordinates.tables.columns import matching_columns
 from geocluster.coordinates.world_map import shapes_on_world_map
 from geocluster.costs.roads.extract import is_extract, require_extract
 from geocluster.errors import InputError, concerning, option
 from geocluster.layers import open_layer
 from geocluster.layers.contents import free_name
+from geocluster.layers.frames import series_values
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
+    from pandas import DataFrame
 
     from geocluster.maps import Scene
     from geocluster.maps.streets import Streets
-    from geocluster.shapes.areas import Regions
 
 
-@dataclass(frozen=True, eq=False)
-class ClusterMap:
-    """`center_places` are the centres' (lon, lat)."""
-
-    rows: Rows
-    outcome: Outcome
-    center_places: Floats | None
-    totals: Totals
-    table: Table
+class ClusterMap(Clustered):
+    """Clustered rows, with their polygons and their map."""
 
     @cached_property
     def noun(self) -> str:
@@ -66,52 +59,49 @@ class ClusterMap:
 
     def hulls(self, concave: bool | float = False) -> "GeoDataFrame":
         """Each cluster's hull, which holds the whole of its lines and polygons."""
-        from geocluster.shapes.hull import hull_regions
+        from geocluster.shapes import hulls
+        from geocluster.shapes.hull import outline_places
 
-        places, labels = self._extent("hulls")
-        return self._described(
-            hull_regions(places[:, 0], places[:, 1], labels, self.outcome.earth.geod, concave), {}
-        )
+        places, labels = require_places(self.rows, "hulls"), self.outcome.labels
+        if self.rows.shapes is not None:
+            vertices, owners = outline_places(self.rows.shapes)
+            places, labels = np.vstack([places, vertices]), np.concatenate([labels, labels[owners]])
+        frame = hulls(places[:, 0], places[:, 1], labels, geod=self.outcome.earth.geod, concave=concave)
+        return self.annotated(self._described(frame, {}, {}), "hulls")
 
     def territories(self, clip: Any = None) -> "GeoDataFrame":
         """Each cluster's territory, with its load, its share of the mean, its pieces and its compactness."""
-        from geocluster.shapes.territory import territory_regions
+        from geocluster.shapes import cluster_territories, measure_territories
 
         rows, outcome, geod = self.rows, self.outcome, self.outcome.earth.geod
-        places = np.where(outcome.fitted(rows.located)[:, None], require_places(rows, "territories"), np.nan)
-        centers, clip = self.center_places, open_drawn(clip, "clip")
+        lon, lat = np.where(outcome.fitted(rows.located), require_places(rows, "territories").T, np.nan)
+        centers, clip, totals = self.center_places, open_drawn(clip, "clip"), self.totals
         assert centers is not None
-        regions = territory_regions(
-            places[:, 0], places[:, 1], outcome.labels, geod, centers, rows.shapes, clip
+        frame = cluster_territories(
+            lon, lat, outcome.labels, geod=geod, centers=centers, shapes=rows.shapes, clip=clip
         )
-        clusters = regions.cluster
-        loads = {
-            "n": self.totals.sizes,
-            "weight": self.totals.weights,
-            "share": load_shares(outcome, self.totals),
-        }
-        own = {name: values[clusters] for name, values in loads.items()} | regions.measures()
-        if outcome.pieces is not None:
-            # Islands and coasts cut a polygon up, but don't make a territory any less of one piece.
-            own["pieces"] = outcome.pieces[clusters]
-        return self._described(regions, own, lat=centers[clusters, 1], lon=centers[clusters, 0])
+        measures = measure_territories(frame.geometry, geod=geod).set_index(frame["cluster"])
+        measures = measures.reindex(range(outcome.n_clusters), fill_value=0)
+        first = {"n": totals.sizes, "weight": totals.weights, "share": load_shares(outcome, totals)}
+        # The fit's count of pieces replaces the polygon's, which a coastline would raise.
+        first |= {name: values.to_numpy() for name, values in measures.items()} | outcome.cluster_columns
+        frame = self._described(frame, first, {"lat": centers[:, 1], "lon": centers[:, 0]})
+        return self.annotated(frame, "territories")
 
-    def _described(self, regions: "Regions", first: Table, **last: Floats) -> "GeoDataFrame":
-        """The polygons, with their clusters' numbers, groups, names and stats between `first` and `last`."""
-        outcome = self.outcome
-        told: Table = {} if outcome.names is None else {"name": np.array(outcome.names, dtype=object)}
+    def _described(self, polygons: "GeoDataFrame", first: Table, last: Table) -> "GeoDataFrame":
+        """The polygons, with their clusters' numbers, names, groups and stats between `first` and `last`."""
+        outcome, clusters = self.outcome, polygons["cluster"].to_numpy()
+        table = {"cluster": outcome.cluster_numbers, **first}
+        if outcome.names is not None:
+            table["name"] = np.array(outcome.names, dtype=object)
         if outcome.by is not None:
-            taken = ["cluster", "area_km2", "geometry", *first, *told, *last]
-            told[free_name(outcome.by, taken)] = [*self.table.values()][1]
-        if outcome.stats:
-            told |= cluster_stats(outcome.stats, self.rows, outcome.labels, outcome.n_clusters)
-        columns = {"cluster": outcome.cluster_numbers, **told}
-        return regions.table(
-            first | {name: values[regions.cluster] for name, values in columns.items()} | last
-        )
+            table[free_name(outcome.by, [*polygons, *table, *last])] = outcome.keys
+        table |= cluster_stats(outcome.stats, self.rows, outcome.labels, outcome.n_clusters) | last
+        frame = polygons.assign(**{name: values[clusters] for name, values in table.items()})
+        return frame[[*frame.columns.drop("geometry"), "geometry"]]
 
-    def scene(self, *, tooltips: bool = False, members: Ints | slice = slice(None)) -> "Scene":
-        """What the functions of `geocluster.maps` draw."""
+    def scene(self, *, tooltips: "DataFrame | None" = None, members: Ints | slice = slice(None)) -> "Scene":
+        """What the functions of `geocluster.maps` draw. A page's `tooltips` are the layer's frame."""
         from geocluster.maps import Scene
 
         rows, outcome, shapes = self.rows, self.outcome, self.rows.shapes
@@ -127,39 +117,42 @@ class ClusterMap:
             planar=rows.places is None,
             names=None if outcome.numbers is None and outcome.names is None else outcome.titles,
             weight_name=rows.weight_name or "Weight",
-            existing=np.flatnonzero(outcome.is_existing),
-            rejected=self.rejected_sites(),
+            existing=outcome.sites.existing,
+            rejected=outcome.sites.rejected,
             network=network and network.lines(),
             network_credit=network and network.credit,
-            noise_name=self._noise_name(),
+            noise_name=self.noise_name,
             noun=self.noun,
             center_kind=self._center_kind(),
             full_sizes=None if outcome.totals is None else outcome.totals.sizes,
             full_weights=None if outcome.totals is None else outcome.totals.weights,
-            **(self._tooltips() if tooltips else {}),
+            **({} if tooltips is None else self._tooltips(tooltips)),
         )
 
     def _center_kind(self) -> Literal["mean", "place", "unmarked"]:
-        if self.noun == "site" or any(part.fit.center_rows is not None for part in self.outcome.parts):
+        if self.outcome.sites.rows is not None:
             return "place"
         by_place = self.rows.compares_places or self.rows.compares_geometry or self.rows.places is None
         return "mean" if by_place and not self.outcome.method.attribute_names() else "unmarked"
 
-    def _tooltips(self) -> dict[str, Any]:
-        """The columns for tooltips. A page is shared, so unasked it has only what the fit made or used."""
+    def _tooltips(self, layer: "DataFrame") -> dict[str, Any]:
+        """A page is shared, so unasked it holds only what the fit made, and the weights and groups."""
         from geocluster.maps.labels import readable, readable_length
 
-        rows, outcome, names = self.rows, self.outcome, self.rows.layer.column_names
-        table, measures = rows.layer.to_frame().select_dtypes(exclude="geometry"), []
-        own = "Cost" if outcome.costs else "Distance as fitted" if METRES in outcome.measures else "Distance"
+        outcome, names = self.outcome, [*map(str, layer.columns)]
+        table, shown = layer.select_dtypes(exclude="geometry").copy(), []
+        own = (
+            "Cost" if outcome.costs else "Distance as fitted" if METRES in outcome.row_columns else "Distance"
+        )
         titles = {METRES: "Distance", OWN_UNITS: own}
-        for name, values in outcome.measures.items():
-            measures.append(free_name(titles.get(name, name.capitalize()), names))
-            word = readable_length if name == METRES else readable
-            table[measures[-1]] = [None if isnan(value) else word(value) for value in values.tolist()]
-        used = [rows.weight_name, outcome.by, *rows.layer.compared_columns]
-        used += [found for name in outcome.method.columns_read() for found in matching_columns(names, name)]
-        return {"attributes": table, "tooltip_columns": measures + [name for name in used if name in names]}
+        for name, values in outcome.row_columns.items():
+            shown.append(free_name(titles.get(name, name.replace("_", " ").capitalize()), names))
+            if values.dtype.kind == "f":
+                word = readable_length if name == METRES else readable
+                values = np.array([None if isnan(value) else word(value) for value in values.tolist()])
+            table[shown[-1]] = series_values(values)
+        shown += [name for name in (self.rows.weight_name, outcome.by) if name in names]
+        return {"attributes": table, "tooltip_columns": shown}
 
     def colors(self, colors: Any = None) -> list[str]:
         """Each cluster's colour on the map, and last that of noise."""
@@ -176,29 +169,12 @@ class ClusterMap:
         kept = {} if outcome.colors is None else dict(zip(outcome.titles, outcome.colors, strict=True))
         return kept | {titles.get(key, key): color for key, color in given.items()}
 
-    def rejected_sites(self) -> Floats | None:
-        """The places of the candidates that no group chose, unless the candidates are the rows themselves."""
-        candidates = [
-            part.sites.candidates for part in self.outcome.parts if part.sites and part.sites.candidates
-        ]
-        if not candidates or (places := candidates[0].rows.places) is None:
-            return None
-        if self.rows.places is not None and np.array_equal(places, self.rows.places, equal_nan=True):
-            return None
-        offered = np.concatenate([each.members for each in candidates])
-        chosen = [
-            np.concatenate([each.members for each in part.sites.lists])[
-                part.chosen_sites[part.sites.n_fixed :]
-            ]
-            for part in self.outcome.parts
-            if part.sites
-        ]
-        return places[np.setdiff1d(offered, np.concatenate(chosen))]
-
-    def _noise_name(self) -> str:
-        if "missing values" in self.outcome.left_out:
+    @property
+    def noise_name(self) -> str:
+        """What the legend calls the rows that are in no cluster."""
+        if self.outcome.left_out.keys() & self.rows.left_out.keys():
             return "No cluster" if self.totals.n_noise else "No data"
-        return "Noise" if self.outcome.parts[0].costs is None else "Out of reach"
+        return "Out of reach" if self.outcome.sites.are_chosen else "Noise"
 
     def options(self, *, concave: bool | float = False, clip: Any = None, **options: Any) -> dict[str, Any]:
         """Map options as `geocluster.maps` takes them: files opened, and polygons made to order."""
@@ -220,16 +196,6 @@ class ClusterMap:
         return options | {
             name: open_drawn(options[name], name) for name in ("basemap", "extent") if name in options
         }
-
-    def _extent(self, purpose: str) -> tuple[Floats, Ints]:
-        """The rows' locations and the vertices of their shapes, with the cluster of each."""
-        from geocluster.shapes.hull import outline_places
-
-        places, labels = require_places(self.rows, purpose), self.outcome.labels
-        if (shapes := self.rows.shapes) is None:
-            return places, labels
-        vertices, owners = outline_places(shapes)
-        return np.vstack([places, vertices]), np.concatenate([labels, labels[owners]])
 
 
 def is_drawable(rows: Rows) -> bool:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from geocluster.clustering.grouping import spelling
-from geocluster.clustering.result.outcome import Outcome, Part
+from geocluster.clustering.result.outcome import Outcome
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
 from geocluster.clustering.rows import Rows
-from geocluster.clustering.sites import SiteList, Sites
+from geocluster.clustering.sites import Sites
 from geocluster.coordinates.tables.columns import find_column, list_names, matching_columns
 from geocluster.errors import InputError, concerning, option
 
@@ -95,29 +95,18 @@ def _from_mapping(given: Mapping[Any, Any], outcome: Outcome) -> list[str]:
 
 def _from_column(column: str, rows: Rows, outcome: Outcome) -> list[str]:
     """A site's own value, if the cluster has a site with one. Otherwise that of its heaviest row."""
-    found = [name for part in outcome.parts for name in _from_sites(column, part, rows)]
-    if not matching_columns(rows.layer.column_names, column):
+    columns = outcome.sites.columns
+    own = [columns[name] for name in matching_columns([*columns], column)]
+    found = [*map(_text, own[0])] if own else [""] * outcome.n_clusters
+    if own and not matching_columns(rows.layer.column_names, column):
         return found
-    values, labels = rows.layer.values(column), outcome.labels
+    with concerning("names"):
+        values, labels = rows.layer.values(column), outcome.labels
     members = np.flatnonzero((labels >= 0) & (values != None) & (values.astype(object) != ""))  # noqa: E711
     # Of equally heavy rows, the nearest to the centre speaks for the cluster.
-    keys = [outcome.measures[name] for name in (METRES, OWN_UNITS) if name in outcome.measures]
+    keys = [outcome.row_columns[name] for name in (METRES, OWN_UNITS) if name in outcome.row_columns]
     keys += [] if rows.weights is None else [-rows.weights]
     members = members[np.lexsort([key[members] for key in (*keys, labels)])]
     for cluster, first in zip(*np.unique(labels[members], return_index=True), strict=True):
         found[cluster] = found[cluster] or _text(values[members[first]])
     return found
-
-
-def _from_sites(column: str, part: Part, rows: Rows) -> list[str]:
-    def values(sites: SiteList | None) -> list[Any]:
-        if sites is None:
-            return []
-        has_own = sites.rows is not rows and sites.has_column(column)
-        return [*sites.rows.layer.values(column)[sites.members]] if has_own else [None] * len(sites.members)
-
-    own = values(part.fixed)
-    if part.sites is not None:
-        every = own + values(part.sites.candidates)
-        own = [every[site] for site in part.chosen_sites]
-    return [*map(_text, own), *[""] * (part.fit.n_clusters - len(own))]

@@ -9,16 +9,16 @@ import numpy as np
 from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.loop import Descent
 from geocluster.arrays import Floats, Ints
+from geocluster.clustering.bundle.edits import EditFollower, with_our_columns
 from geocluster.clustering.opening import open_alike
 from geocluster.clustering.result.assignment import assign_rows
 from geocluster.clustering.result.cluster_map import ClusterMap, is_drawable
+from geocluster.clustering.result.columns import Table
 from geocluster.clustering.result.display import html_report, objective_name, text_table
 from geocluster.clustering.result.naming import check_names, name_clusters
 from geocluster.clustering.result.outcome import NAME, Outcome
-from geocluster.clustering.result.stored import add_columns, name_columns
 from geocluster.clustering.result.summary import Summary, findings, headline, summarize
-from geocluster.clustering.result.table import Table, cluster_table, gains_table, table_frame
-from geocluster.clustering.result.totals import Totals
+from geocluster.clustering.result.table import gains_table, table_frame
 from geocluster.clustering.rows import Rows
 from geocluster.clustering.sites import Sites
 from geocluster.errors import InputError
@@ -36,51 +36,53 @@ if TYPE_CHECKING:
 class ClusterResult:
     """A clustered layer, its centres and its map. A notebook shows it as the map and a table of clusters.
 
-    Attributes:
-        labels: each input row's cluster; -1 for noise and for a row with no location.
-        column: the name that the cluster column has in `layer`.
-        n_clusters: how many clusters there are. Noise isn't one.
+    Everything here follows your edits to `layer`.
     """
 
-    def __init__(self, rows: Rows, outcome: Outcome, stored: list[str]) -> None:
-        """The rows' layer has the columns `stored`, the first of which holds the clusters."""
-        self._rows, self._outcome, self._stored = rows, outcome, stored
-        self.labels: Ints = np.append(outcome.cluster_numbers, -1)[outcome.labels]
-        self.column = self._asked_column = stored[0]
-        self.n_clusters = outcome.n_clusters
+    def __init__(self, fitted: ClusterMap, asked_column: str | None = None) -> None:
+        self._fitted, self._asked_column = fitted, asked_column or fitted.column
+        self._source = fitted.rows.layer  # This has the input's exact types, some of which pandas lacks.
+        self._edits = EditFollower(fitted)
 
     @classmethod
     def with_columns(cls, rows: Rows, outcome: Outcome, column: str) -> Self:
         """The result for rows whose layer has yet to gain the stored columns."""
-        layer, names = add_columns(rows.layer, column, outcome.columns(rows.located))
-        result = cls(replace(rows, layer=layer), outcome, names)
-        result._asked_column = column
-        return result
+        return cls(ClusterMap.with_columns(rows, outcome, column), column)
+
+    @property
+    def labels(self) -> Ints:
+        """Each row's cluster; -1 for noise and for a row with no location."""
+        return self._map.row_numbers
+
+    @property
+    def column(self) -> str:
+        """The name that the cluster column has in `layer`."""
+        return self._fitted.column
+
+    @property
+    def n_clusters(self) -> int:
+        """How many clusters there are. Noise isn't one."""
+        return self._outcome.n_clusters
 
     @property
     def method(self) -> str:
         """The method's name."""
-        return self._outcome.method.name
+        return self._fitted.outcome.method.name
 
-    @cached_property
+    @property
     def model(self) -> "Clusterer | dict[Any, Clusterer]":
         """The estimator, fitted to the rows that have a location. With `by`, a dict of one for each group."""
-        from geocluster.estimators import as_estimator
-
-        models = {part.key: as_estimator(part.method, part.fit) for part in self._outcome.parts}
-        return models[None] if self._outcome.by is None else models
+        return self._map.model
 
     @cached_property
     def layer(self) -> "GeoDataFrame":
-        """The input, with its index, columns and CRS, plus the stored columns. `save` writes your edits."""
-        return self._rows.layer.to_frame()
+        """The input, with its index, columns and CRS, plus the stored columns. It is yours to edit."""
+        return self._source.to_frame()
 
-    @cached_property
+    @property
     def centers(self) -> "GeoDataFrame":
         """A row for each cluster, in EPSG:4326: its size, weight, spread and centre."""
-        if self._rows.places is None and self._rows.compares_geometry:
-            return table_frame(self._table, self._outcome.centers, None)
-        return table_frame(self._table, self._center_places)
+        return self._map.centers
 
     @property
     def scene(self) -> "Scene":
@@ -94,19 +96,15 @@ class ClusterResult:
 
     def rename(self, names: Names) -> "ClusterResult":
         """A result with other `names`, given as for `cluster`. A dict's keys may be the old names."""
-        rows, stored, first = self._rows, self._stored, self._outcome.parts[0]
-        check_names(names, rows, first.sites or Sites(first.fixed))
-        found = name_clusters(names, rows, self._outcome) or replace(self._outcome, names=None).titles
-        values = (outcome := replace(self._outcome, names=found)).columns(rows.located)[NAME]
-        if self._outcome.names is None:
-            stored = [*stored, *name_columns(rows.layer.free_name, NAME, [])]
-        result = ClusterResult(
-            replace(rows, layer=rows.layer.with_values(stored[-1], values)), outcome, stored
-        )
-        result._asked_column = self._asked_column
-        if "layer" in vars(self) and self.column in self.layer:  # The user may have edited it.
-            by_number = dict(zip(outcome.cluster_numbers, found, strict=True))
-            result.layer = self.layer.assign(**{stored[-1]: self.layer[self.column].map(by_number)})
+        clusters = self._map
+        if not isinstance(names, str):
+            check_names(names, clusters.rows, Sites())
+        found = name_clusters(names, clusters.rows, clusters.outcome)
+        found = found or replace(clusters.outcome, names=None).titles
+        result = self._with(clusters.with_outcome(replace(clusters.outcome, names=found)))
+        if self._frame is not None and result.column in self._frame:
+            by_number = dict(zip(clusters.outcome.cluster_numbers, found, strict=True))
+            result.layer[result._fitted.stored[NAME]] = result.layer[result.column].map(by_number)
         return result
 
     def hulls(self, concave: bool | float = False) -> "GeoDataFrame":
@@ -134,14 +132,14 @@ class ClusterResult:
         """A pan-and-zoom map with tooltips."""
         from geocluster.maps import explore
 
-        return explore(self._map.scene(tooltips=True), **self._map.options(**options))
+        return explore(self._page_scene(), **self._map.options(**options))
 
     def save(self, path: PathName, *, layer: str | None = None, verbatim: bool = False) -> None:
         """Write the rows in the format that the extension names, replacing any file there.
 
         `layer` names a GeoPackage's layer, a workbook's sheet or a zip's shapefile, and the others are kept.
         """
-        rows = self._rows.layer.with_edits(self.layer) if "layer" in vars(self) else self._rows.layer
+        rows = self._source if self._frame is None else self._source.with_edits(self._updated_frame())
         write_layer(rows, path, layer=layer, verbatim=verbatim)
 
     def save_bundle(
@@ -153,7 +151,9 @@ class ClusterResult:
         """
         from geocluster.clustering.bundle.saving import save_bundle
 
-        save_bundle(self, path, colors, clip, concave)
+        clusters, frame = self._aligned(), self._frame
+        rows = self._source if frame is None else self._source.with_edits(with_our_columns(frame, clusters))
+        save_bundle(clusters, rows, path, colors, clip, concave)
 
     @spelled_out(MapFile)
     def save_map(self, path: PathName, **options: Unpack[MapFile]) -> None:
@@ -161,37 +161,28 @@ class ClusterResult:
         from geocluster.maps import check_map_path, save_map
 
         is_page = check_map_path(path).suffix.lower() == ".html"
-        save_map(self._map.scene(tooltips=is_page), path, **self._map.options(**options))
+        save_map(self._page_scene() if is_page else self.scene, path, **self._map.options(**options))
 
     @spelled_out(Drawing)
     def save_report(self, path: PathName, **options: Unpack[Drawing]) -> None:
-        """Write a report for a client, as one HTML or PDF file: the findings, maps, tables and charts.
-
-        Like a bundle, it follows your edits to `layer`.
-        """
+        """Write a report for a client, as one HTML or PDF file: the findings, maps, tables and charts."""
         from geocluster.clustering.report.saving import save_report
 
-        result = self
-        if "layer" in vars(self) and self._outcome.totals is None:
-            from geocluster.clustering.bundle.saving import follow_edits
-
-            # A result that is made again has no gains, so this one stays unless its table has changed.
-            if (followed := follow_edits(self)[0]).summary() != self.summary():
-                result = followed
-        save_report(result._map, path, dict(options))
+        save_report(self._map, path, dict(options))
 
     @spelled_out(Reading)
     def assign(self, data: Any, *, column: str | None = None, **reading: Unpack[Reading]) -> "GeoDataFrame":
         """`data` as a GeoDataFrame, plus the `cluster` whose territory holds each row, and its `dist_m`.
 
-        Limits bind the fit only. With `by`, a row keeps to its own group.
+        Limits bind the fit only. A row beyond the reach of a dense cluster, or of coverage, is noise.
+        With `by`, a row keeps to its own group.
         """
         rows = open_alike(self._rows, data, {"order": self._rows.reading.get("order"), **reading})
         return assign_rows(rows, self._rows, self._outcome, column or self._asked_column).to_frame()
 
     def summary(self) -> Summary:
         """The facts of the fit as plain values, ready for JSON."""
-        return summarize(self._outcome, self._totals, self.column, self._table)
+        return summarize(self._map)
 
     def plot_profiles(
         self, ax: "Axes | None" = None, *, title: str | None = None, colors: Any = None
@@ -280,7 +271,7 @@ class ClusterResult:
         return self._fit.descent
 
     def _require_gains(self) -> None:
-        if "additions" not in self._fit.details:
+        if self._fit.additions is None:
             raise InputError("Gains are worked out for a fit by the method 'sites' with no limit on loads.")
 
     def _detail(self, name: str, meaning: str) -> Any:
@@ -290,33 +281,54 @@ class ClusterResult:
 
     @property
     def _headline(self) -> str:
-        summary = summarize(self._outcome, self._totals, self.column, {})
-        return "\n".join([headline(summary), *findings(summary, self._rows, self._outcome, self._totals)])
+        summary = self.summary()
+        return "\n".join([headline(summary), *findings(summary, self._map)])
 
     @property
     def _shown(self) -> Table:
         """The table as readers want it, with the names beside the numbers."""
-        return {
-            name: self._table[name]
-            for name in ("cluster", *["name"] * bool(self._outcome.names), *self._table)
-        }
+        table = self._map.table
+        return {name: table[name] for name in ("cluster", *["name"] * bool(self._outcome.names), *table)}
 
-    @cached_property
-    def _totals(self) -> Totals:
-        rows, outcome = self._rows, self._outcome
-        n_left_out = int((~outcome.fitted(rows.located)).sum())
-        return outcome.totals or Totals.of(
-            self.n_clusters, outcome.labels, rows.weights, outcome.measures, n_left_out
-        )
+    @property
+    def _frame(self) -> "GeoDataFrame | None":
+        """`layer`, if the user has had it, and so may have edited it."""
+        return vars(self).get("layer")
 
-    @cached_property
-    def _table(self) -> Table:
-        return cluster_table(self._rows, self._outcome, self._totals, self._center_places)
-
-    @cached_property
-    def _center_places(self) -> Floats | None:
-        return self._outcome.center_places(self._rows)
-
-    @cached_property
+    @property
     def _map(self) -> ClusterMap:
-        return ClusterMap(self._rows, self._outcome, self._center_places, self._totals, self._table)
+        return self._fitted if self._frame is None else self._edits.follow(self._frame).clusters
+
+    @property
+    def _rows(self) -> Rows:
+        return self._map.rows
+
+    @property
+    def _outcome(self) -> Outcome:
+        return self._map.outcome
+
+    def _aligned(self) -> ClusterMap:
+        """The clusters, for the rows of `layer` in their present order."""
+        followed = self._edits.follow(self._frame)
+        if isinstance(followed.aligned, InputError):
+            raise followed.aligned
+        return followed.aligned
+
+    def _updated_frame(self) -> "GeoDataFrame":
+        """A copy of `layer`, in which those of our columns that it still has agree with its clusters."""
+        followed, frame = self._edits.follow(self.layer), self.layer
+        is_edited = followed.clusters is followed.aligned and followed.clusters is not self._fitted
+        return with_our_columns(frame, followed.clusters, adds=False) if is_edited else frame.copy()
+
+    def _page_scene(self) -> "Scene":
+        """The scene for a page, whose tooltips may name any column of `layer`."""
+        if self._frame is None or isinstance(self._edits.follow(self._frame).aligned, InputError):
+            return self._fitted.scene(tooltips=self._fitted.rows.layer.to_frame())
+        return self._aligned().scene(tooltips=self._updated_frame())
+
+    def _with(self, clusters: ClusterMap) -> "ClusterResult":
+        """A new result of `clusters`, which has its own copy of any edits to `layer`."""
+        result = ClusterResult(clusters, self._asked_column)
+        if self._frame is not None:
+            result._source, result.layer = self._source, self._updated_frame()
+        return result

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
+from geocluster.algorithms.extras import is_category
 from geocluster.arrays import Ints
+from geocluster.clustering.result.columns import narrowed
 from geocluster.clustering.rows import Rows
 from geocluster.coordinates.tables.columns import find_column
-from geocluster.coordinates.tables.locating import is_category
 from geocluster.coordinates.tables.text import is_text
 from geocluster.errors import InputError, concerning, option
 from geocluster.layers.contents import free_name
-from geocluster.layers.frames import plain_array
 
 _TRIAL_ROWS = 3
 _USUAL = "The usual ones are sum, mean, median, min, max, count and nunique."
@@ -37,13 +38,7 @@ def cluster_stats(stats: Mapping[str, Any], rows: Rows, labels: Ints, k: int) ->
     for wanted, ways in stats.items():
         with concerning("stats"):
             name = find_column(rows.layer.column_names, wanted)
-            is_own = name in rows.layer.table.names
-            is_words = is_own and is_category(rows.layer.table, name)
-            # Numbers that a table holds as text, as with a decimal comma, are still numbers.
-            is_spelled = is_own and not is_words and is_text(rows.layer.table.column(name))
-            values = pd.Series(
-                rows.layer.numbers(name) if is_spelled else rows.layer.values(name)
-            ).infer_objects()
+            values = pd.Series(_values(rows, name)).infer_objects()
             for way in ways if isinstance(ways, list | tuple) else [ways]:
                 word = (
                     way.strip().lower()
@@ -53,6 +48,23 @@ def cluster_stats(stats: Mapping[str, Any], rows: Rows, labels: Ints, k: int) ->
                 found = _aggregate(values, clusters, word if isinstance(way, str) else way)
                 table[free_name(f"{name}_{word}", table)] = found
     return table
+
+
+def _values(rows: Rows, name: str) -> Any:
+    """A column of quantities by the rule for missing values, and any other column as it is."""
+    import pandas as pd
+
+    values, column = rows.layer.values(name), rows.layer.column(name)
+    if name in rows.layer.table.names and is_category(rows.layer.table, name):
+        return column.to_numpy(zero_copy_only=False) if is_text(column) else values
+    if not (is_text(column) or pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
+        return values
+    quantities = rows.quantities(name)
+    if not pa.types.is_integer(column.type):
+        return quantities
+    # Whole numbers stay whole, since floats would round those of 16 digits or more, such as ids.
+    gaps = np.isnan(quantities)
+    return pd.array(np.where(gaps, np.array(None), values)) if gaps.any() else values
 
 
 def _aggregate(values: Any, clusters: Any, way: Any) -> np.ndarray:
@@ -70,4 +82,4 @@ def _aggregate(values: Any, clusters: Any, way: Any) -> np.ndarray:
         raise InputError(f"{way!r} can't be taken of a column of {kind} values. {_USUAL}") from error
     if not (isinstance(found, pd.Series) and isinstance(found.index, pd.CategoricalIndex)):
         raise InputError(f"{way!r} doesn't give one value for each cluster.")
-    return found.to_numpy() if found.dtype.kind in "biufM" else plain_array(found)
+    return narrowed(found)

@@ -5,9 +5,10 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
+from geocluster.clustering.result.clustered import Clustered
 from geocluster.clustering.result.display import count, records
 from geocluster.clustering.result.outcome import Outcome
-from geocluster.clustering.result.table import Table, load_shares
+from geocluster.clustering.result.table import load_shares
 from geocluster.clustering.result.totals import Totals
 from geocluster.clustering.rows import Rows
 
@@ -31,31 +32,29 @@ class Summary(TypedDict):
     clusters: list[dict[str, Any]]
 
 
-def summarize(outcome: Outcome, totals: Totals, column: str, table: Table) -> Summary:
-    """Gather the facts of all the outcome's parts."""
+def summarize(clustered: Clustered) -> Summary:
+    """Gather the facts of all the groups."""
+    outcome, totals = clustered.outcome, clustered.totals
     fits = [part.fit for part in outcome.parts]
     left_out = {reason: int(rows.sum()) for reason, rows in outcome.left_out.items()}
-    objective = sum(
-        fit.descent.objective if fit.descent else fit.details.get("objective", np.nan) for fit in fits
-    )
+    # The farthest trip of all is the longest of the groups' farthest. Every other objective adds up.
+    options = outcome.method.options()
+    pooled = max if options.get("goal") == "farthest" and options["n_clusters"] is not None else sum
+    objective = pooled(np.nan if fit.objective is None else float(fit.objective) for fit in fits)
     summary = Summary(
         method=outcome.method.name,
         k=outcome.n_clusters,
         rows=totals.n_rows,
         unlocated=totals.n_left_out - sum(left_out.values()),
         noise=totals.n_noise,
-        column=column,
+        column=clustered.column,
         objective=objective if np.isfinite(objective) else None,
-        clusters=records(table),
+        clusters=records(clustered.table),
     )
     if left_out:
         summary["left_out"] = left_out
-    if all("bound" in fit.details for fit in fits):
-        options = outcome.method.options()
-        pooled = max if options["goal"] == "farthest" and options["n_clusters"] is not None else sum
-        summary["objective"] = pooled(float(fit.details["objective"]) for fit in fits)
-        summary["bound"] = pooled(float(fit.details["bound"]) for fit in fits)
-        summary["gap"] = max(fit.details["gap"] for fit in fits)
+    if len(bounds := [float(fit.bound) for fit in fits if fit.bound is not None]) == len(fits):
+        summary["bound"], summary["gap"] = pooled(bounds), max(fit.gap or 0.0 for fit in fits)
     if profiles := [fit.profiles for fit in fits if fit.profiles is not None]:
         shares, weights = zip(*((each.explained, each.total_weight) for each in profiles), strict=True)
         summary["explained"] = float(np.average(shares, weights=weights))
@@ -75,8 +74,9 @@ def headline(summary: Summary) -> str:
     )
 
 
-def findings(summary: Summary, rows: Rows, outcome: Outcome, totals: Totals) -> list[str]:
+def findings(summary: Summary, clustered: Clustered) -> list[str]:
     """Sentences on how well the fit does what was asked of it."""
+    rows, outcome, totals = clustered.rows, clustered.outcome, clustered.totals
     sentences = ["The clusters were edited after the fit."] * outcome.edited
     if "gap" in summary:
         sentences.append(
@@ -91,11 +91,16 @@ def findings(summary: Summary, rows: Rows, outcome: Outcome, totals: Totals) -> 
             if spread > _ROUNDING
             else "Loads are equal."
         )
-    if outcome.pieces is not None:
-        n_split = int((outcome.pieces > 1).sum())
-        sentences.append(
-            f"Clusters in several pieces: {n_split:,}." if n_split else "Each cluster is in one piece."
-        )
+    if outcome.pieces is not None and (shown := clustered.map_pieces) is not None:
+        n_split, n_linked = int((outcome.pieces > 1).sum()), int((shown > outcome.pieces).sum())
+        if n_split or not n_linked:
+            whole = "Each cluster is in one piece."
+            sentences.append(f"Clusters in several pieces: {n_split:,}." if n_split else whole)
+        if n_linked:
+            sentences.append(
+                f"Clusters that are linked across water or other gaps: {n_linked:,}. "
+                f"The map shows {shown.sum():,} pieces in all."
+            )
     return sentences
 
 
