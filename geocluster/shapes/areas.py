@@ -1,7 +1,5 @@
 """The table of polygons that users get, and their areas, pieces and compactness on the ellipsoid."""
 
-from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import geopandas
@@ -20,12 +18,12 @@ _SEAM_SLACK_DEG = 1e-6
 _LONGEST_RISE_DEG = 0.5  # Along an edge that rises less, the area's series is exact to 1 part in 10¹¹.
 
 
-class Regions:
-    """A polygon in EPSG:4326 for each of some clusters. Edges are measured as straight lines in degrees."""
+class _Boundaries:
+    """The edges of polygons in EPSG:4326, measured as straight lines in degrees."""
 
-    def __init__(self, cluster: Ints, polygons: Geometries, geod: Geod) -> None:
+    def __init__(self, polygons: Geometries, geod: Geod) -> None:
         # Exterior rings run anticlockwise, as GeoJSON wants them.
-        self.cluster, self.polygons, self._geod = cluster, shapely.orient_polygons(polygons), geod
+        self.polygons, self._geod = shapely.orient_polygons(polygons), geod
         parts, self._part_owners = single_parts(self.polygons, 2, copy=False)
         rings, part = shapely.get_rings(parts, return_index=True)
         lonlat, ring = shapely.get_coordinates(rings, return_index=True)
@@ -38,12 +36,6 @@ class Regions:
         self._run, self._rise = np.diff(self._lon) * to_radians, np.diff(self._lat) * to_radians
         self._sine = np.sin(np.radians(self._lat[1:]) - self._rise / 2)
 
-    def table(self, columns: Mapping[str, Any] | None = None) -> geopandas.GeoDataFrame:
-        """A row for each cluster, with `cluster`, `area_km2`, and then `columns`, which can replace those."""
-        own = {"cluster": self.cluster.astype(np.int64), "area_km2": self._areas_m2 / 1e6}
-        geometry = {"geometry": geopandas.array.from_shapely(self.polygons, crs=4326)}
-        return geopandas.GeoDataFrame({**own, **(columns or {}), **geometry}, geometry="geometry", copy=False)
-
     def measures(self) -> dict[str, Any]:
         """The columns of `measure_territories`."""
         geod, owners, square = self._geod, self._part_owners, self._sine**2
@@ -53,18 +45,17 @@ class Regions:
         east, west, shared = self._shared_cuts()
         np.subtract.at(lengths_m, east, 2 * lengths_m[east] * shared)
         with np.errstate(divide="ignore", invalid="ignore"):  # A region of most of the globe would pass 1.
-            compactness = np.minimum(4 * np.pi * self._areas_m2 / self._totals(lengths_m) ** 2, 1)
+            compactness = np.minimum(4 * np.pi * self.areas_m2() / self._totals(lengths_m) ** 2, 1)
         piece = components(self._parts[[east, west]], len(owners))
         pieces = np.bincount(owners[np.unique(piece, return_index=True)[1]], minlength=len(self.polygons))
         return {"pieces": pieces, "compactness": compactness}
 
-    @cached_property
-    def _areas_m2(self) -> Floats:
-        # This is Green's theorem. Geod's own area reads edges as geodesics and wraps round at half the globe,
-        # which doesn't suit a polygon closed along 180° or a pole.
+    def areas_m2(self) -> Floats:
+        """Each polygon's area, by Green's theorem."""
+        # Geod's own area reads edges as geodesics, and wraps round at half the globe.
         sine, square, es = self._sine, self._sine**2, self._geod.es
         inverse = 1 / (1 - es * square)
-        # The zone is the area between the equator and a parallel. Its bend gives its mean along an edge.
+        # `zone` is the area from the equator to a parallel, and `bend` is its second derivative by latitude.
         zone = (sine * inverse + (np.arctanh(np.sqrt(es) * sine) / np.sqrt(es) if es else sine)) / 2
         bend = sine * inverse * inverse * (4 * es * (1 - square) * inverse - 1)
         return -(self._geod.b**2) * self._totals(self._run * (zone + bend * self._rise**2 / 24))
@@ -88,6 +79,13 @@ class Regions:
         return cuts[east[shared > 0]], cuts[west[shared > 0]], shared[shared > 0]
 
 
+def polygon_table(cluster: Ints, polygons: Geometries, geod: Geod) -> geopandas.GeoDataFrame:
+    """A row for each cluster, with `cluster`, `area_km2` and its polygon in EPSG:4326."""
+    boundaries = _Boundaries(polygons, geod)
+    columns = {"cluster": cluster.astype(np.int64), "area_km2": boundaries.areas_m2() / 1e6}
+    return geopandas.GeoDataFrame(columns, geometry=boundaries.polygons, crs=4326)
+
+
 def measure_territories(polygons: ArrayLike, *, geod: Geod) -> pd.DataFrame:
     """The number of `pieces` and the `compactness` of each polygon in EPSG:4326.
 
@@ -98,5 +96,4 @@ def measure_territories(polygons: ArrayLike, *, geod: Geod) -> pd.DataFrame:
     >>> measure_territories([halves], geod=Geod(ellps="WGS84")).round(2).to_dict("records")
     [{'pieces': 1, 'compactness': 0.79}]
     """
-    shapes = np.array(polygons, dtype=object)
-    return pd.DataFrame(Regions(np.arange(len(shapes)), shapes, geod).measures())
+    return pd.DataFrame(_Boundaries(np.array(polygons, dtype=object), geod).measures())

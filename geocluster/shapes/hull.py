@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
-from geocluster.shapes.areas import Regions
+from geocluster.shapes.areas import polygon_table
 from geocluster.shapes.corners import hull_corners
 from geocluster.sphere.curves import (
     EDGE_TOLERANCE_DEG,
@@ -44,11 +44,6 @@ def hulls(
     >>> hull.geometry.geom_type, round(hull.area_km2)
     ('MultiPolygon', 49239)
     """
-    return hull_regions(lon, lat, labels, geod, concave).table()
-
-
-def hull_regions(lon: Floats, lat: Floats, labels: Ints, geod: Geod, concave: bool | float) -> Regions:
-    """The polygons of `hulls`."""
     ratio = _DEFAULT_CONCAVE_RATIO if concave is True else concave
     if not isinstance(ratio, int | float) or not 0 <= ratio <= 1:
         raise InputError(f"{option('concave')} must be True, False or a number from 0 to 1; got {concave!r}.")
@@ -63,7 +58,7 @@ def hull_regions(lon: Floats, lat: Floats, labels: Ints, geod: Geod, concave: bo
     else:
         groups = np.split(lonlat, np.flatnonzero(is_first))[1:]
         polygons = np.array([_concave_hull(places, geod, ratio) for places in groups], dtype=object)
-    return Regions(labels[is_first], polygons, geod)
+    return polygon_table(labels[is_first], polygons, geod)
 
 
 def as_lonlat(lon: Floats, lat: Floats) -> Floats:

@@ -13,7 +13,7 @@ from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
 from geocluster.geometry.adjacency.delaunay import to_axes, triangulate
 from geocluster.geometry.adjacency.points import meetings
-from geocluster.shapes.areas import Regions
+from geocluster.shapes.areas import measure_territories, polygon_table
 from geocluster.shapes.cells.center_cells import center_cells, nearest_centers
 from geocluster.shapes.cells.row_cells import row_cells
 from geocluster.shapes.clipping import clip_polygons, read_clip
@@ -48,13 +48,11 @@ def territories(
     >>> [round(area) for area in halves.area_km2]
     [255032811, 255032811]
     """
-    centers, rows = (
-        as_lonlat(center_lon, center_lat),
-        as_lonlat(*(np.empty((2, 0)) if around is None else around)),
-    )
+    centers = as_lonlat(center_lon, center_lat)
+    rows = np.empty((0, 2)) if around is None else as_lonlat(*around)
     cluster = np.flatnonzero(np.isfinite(centers[:, 0]))
     mask = read_clip(clip, np.vstack([centers, rows]), rows, geod)
-    return Regions(cluster, clip_polygons(center_cells(centers[cluster], mask, geod), mask), geod).table()
+    return polygon_table(cluster, clip_polygons(center_cells(centers[cluster], mask, geod), mask), geod)
 
 
 def cluster_territories(
@@ -77,19 +75,6 @@ def cluster_territories(
     >>> table.contains(shapely.Point(2.4, 30)).tolist(), table.contains(shapely.Point(2.6, 30)).tolist()
     ([True, False], [False, False])
     """
-    return territory_regions(lon, lat, labels, geod, centers, shapes, clip).table()
-
-
-def territory_regions(
-    lon: Floats,
-    lat: Floats,
-    labels: Ints,
-    geod: Geod,
-    centers: ArrayLike | None,
-    shapes: Geometries | None,
-    clip: Any,
-) -> Regions:
-    """The polygons of `cluster_territories`."""
     places, labels = as_lonlat(lon, lat), np.asarray(labels, dtype=np.intp)
     if len(labels) != len(places):
         raise InputError(f"There are {len(places):,} places but {len(labels):,} labels.")
@@ -100,41 +85,36 @@ def territory_regions(
     codes = np.searchsorted(cluster, labels, "right")  # Noise is 0, and clusters count from 1.
     extent, polygons = places, np.full(len(cluster) + 1, shapely.Polygon())
     if shapes is not None:
-        shapes = np.asarray(shapes, dtype=object)[located]
-        has_height = shapely.get_coordinate_dimension(shapes) > 2
-        shapes[has_height] = shapely.force_2d(shapes[has_height])
-        shapes = repaired(cut_at_seams(shapes))
+        shapes = repaired(cut_at_seams(shapely.force_2d(np.asarray(shapes, dtype=object)[located])))
+    is_to_data = isinstance(clip, str) and clip.lower() == "data"
     if not codes.any():
-        return Regions(cluster, polygons[1:], geod)
+        return polygon_table(cluster, polygons[1:], geod)
     if shapes is not None and (has_area := shapely.area(shapes) > 0)[codes > 0].all():
         polygons[: codes.max() + 1] = dissolve(shapes[has_area], codes[has_area])
         mask = None
-        if clip is not None and not _is_data(clip):
+        if clip is not None and not is_to_data:
             # A bent or scattered shape's centroid may be at sea or abroad, so points inside it are used.
             inside = shapely.point_on_surface(single_parts(shapes[codes > 0], 2)[0])
             mask = read_clip(clip, places, shapely.get_coordinates(inside), geod, polygons[1:])
-        return Regions(cluster, clip_polygons(polygons[1:], mask), geod)
+        return polygon_table(cluster, clip_polygons(polygons[1:], mask), geod)
     if shapes is not None:
         extent = np.vstack([places, outline_places(shapes)[0]])
     if _are_nearest(places, labels, middles, geod):
         mask = read_clip(clip, np.vstack([middles, extent]), places, geod)
         polygons[1:] = center_cells(middles[cluster], mask, geod)
-        return Regions(cluster, clip_polygons(_with_strays(polygons, places, codes, mask)[1:], mask), geod)
+        drawn = clip_polygons(_with_strays(polygons, places, codes, mask)[1:], mask)
+        return polygon_table(cluster, drawn, geod)
 
-    def within(mask: Geometries | None) -> Regions:
+    def within(mask: Geometries | None) -> Geometries:
         polygons[: codes.max() + 1] = row_cells(places, codes, mask)
-        return Regions(cluster, clip_polygons(_with_strays(polygons, places, codes, mask)[1:], mask), geod)
+        return clip_polygons(_with_strays(polygons, places, codes, mask)[1:], mask)
 
     drawn = within(mask := read_clip(clip, extent, places[codes > 0], geod))
-    if mask is not None and _is_data(clip) and drawn.measures()["pieces"].max() > 1:
+    if mask is not None and is_to_data and measure_territories(drawn, geod=geod).pieces.max() > 1:
         joints = _meeting_places(places, codes)
         if (holding(joints, mask) < 0).any():
             drawn = within(read_clip(clip, np.vstack([extent, joints]), places, geod))
-    return drawn
-
-
-def _is_data(clip: Any) -> bool:
-    return isinstance(clip, str) and clip.lower() == "data"
+    return polygon_table(cluster, drawn, geod)
 
 
 def _are_nearest(places: Floats, labels: Ints, centers: Floats, geod: Geod) -> bool:

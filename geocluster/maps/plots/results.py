@@ -56,11 +56,9 @@ def plot_profiles(
     names = [str(name) for name in (range(n_rows) if names is None else names)]
     if ax is None:
         names_in = max(text_size_pt(name, style.TEXT_PT)[0] for name in names) / 72
-        size = (
-            max(n_columns * _COLUMN_IN, 2.4) + names_in + 1.6,
-            max(n_rows * _ROW_IN, 1.6) + 1.1 + 0.4 * bool(title),
-        )
-        ax = pyplot_figure(figsize=size, layout="constrained").add_subplot()
+        width_in = max(n_columns * _COLUMN_IN, 2.4) + names_in + 1.6
+        height_in = max(n_rows * _ROW_IN, 1.6) + 1.1 + 0.4 * bool(title)
+        ax = pyplot_figure(figsize=(width_in, height_in), layout="constrained").add_subplot()
     limit = float(np.clip(np.abs(np.nan_to_num(scores)).max(), 0.5, 2.5))
     edges = np.arange(n_columns + 1) - 0.5, np.arange(n_rows + 1) - 0.5
     mesh = ax.pcolormesh(*edges, scores, cmap=_DIVERGING, vmin=-limit, vmax=limit, edgecolors="white", lw=1)
@@ -122,25 +120,12 @@ def plot_timeline(
     spans = pd.Series(at).groupby(clusters).agg(["min", "max", "size"]).sort_values("min", kind="stable")
     is_listed, order = len(spans) <= _MOST_ROWS, spans.index.to_numpy()
     size = (8, max(1.4 + 0.22 * len(spans), 2.6) if is_listed else 4.5)
-    ax = new_chart(
-        ax,
-        "",
-        "Cluster (rows)" if is_listed else "Rows in the cluster",
-        title,
-        counts_across=False,
-        size=size,
-    )
+    up = "Cluster (rows)" if is_listed else "Rows in the cluster"
+    ax = new_chart(ax, "", up, title, counts_across=False, size=size)
     heights = np.arange(len(spans)) if is_listed else spans["size"].to_numpy()
     shades = to_rgba_array(list(colors))[order % len(colors)]
-    ax.hlines(
-        heights,
-        spans["min"],
-        spans["max"],
-        shades,
-        lw=5 if is_listed else 1.5,
-        alpha=0.35 if is_listed else 1,
-        gid="spans",
-    )
+    width_pt, opacity = (5, 0.35) if is_listed else (1.5, 1)
+    ax.hlines(heights, spans["min"], spans["max"], shades, lw=width_pt, alpha=opacity, gid="spans")
     texts = [str(cluster if names is None else names[cluster]) for cluster in order]
     if is_listed:
         for row, (cluster, shade) in enumerate(zip(order, shades, strict=True)):
