@@ -33,15 +33,13 @@ def held_by(html):
     return {name for name, mark in marks.items() if f'"{mark}"' in html}
 
 
-def test_a_page_holds_only_the_columns_that_were_compared_or_named(tmp_path):
+def test_a_page_holds_only_the_columns_that_were_named(tmp_path):
     result = geo.cluster(customers(), k=2)
     result.save_map(tmp_path / "map.html", basemap=False)
     assert held_by((tmp_path / "map.html").read_text(encoding="utf-8")) == set()
     assert held_by(result.explore(tooltip="PHONE", basemap=False).html) == {"phone"}
     assert held_by(result.explore(tooltip=["town", "age", "Town"], basemap=False).html) == {"town", "age"}
-    assert held_by(geo.cluster(customers(), k=2, columns=["age"], metric="euclidean").explore().html) == {
-        "age"
-    }
+    assert held_by(geo.cluster(customers(), k=2, columns=["age"], metric="euclidean").explore().html) == set()
 
 
 def test_a_page_words_distances_for_a_reader():
@@ -92,6 +90,7 @@ def test_the_geometry_of_a_row_with_no_location_is_left_out():
     drawn = geo.cluster(geopandas.GeoSeries(shapes, crs=4326), k=1, keep_zeros=True)._map
     coordinates = np.where([[True], [True], [False]], drawn.rows.layer.coordinates, np.nan)
     layer = replace(drawn.rows.layer, coordinates=coordinates)
-    drawn = replace(drawn, rows=replace(drawn.rows, layer=layer), center_places=np.array([(9.5, 50.5)]))
+    outcome = replace(drawn.outcome, centers=np.array([(9.5, 50.5)]))
+    drawn = replace(drawn, rows=replace(drawn.rows, layer=layer), outcome=outcome)
     assert drawn.scene().shapes[2] is None
     assert drawn.hulls().total_bounds[1] > 49 and drawn.territories("data").total_bounds[1] > 49
