@@ -1,7 +1,6 @@
 """All that one map shows, in projected units, ready for matplotlib or the browser."""
 
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -361,9 +360,3 @@ class MapContent:
     def title_pad_pt(self) -> float:
         """How far above the frame a title stands."""
         return 20 if self.is_round else 9
-
-    def reframed(self, view: View) -> "MapContent":
-        """The same map, in another frame of the same projection."""
-        content = copy(self)
-        content.view = view
-        return content

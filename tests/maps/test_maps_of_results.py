@@ -90,7 +90,6 @@ def test_the_geometry_of_a_row_with_no_location_is_left_out():
     drawn = geo.cluster(geopandas.GeoSeries(shapes, crs=4326), k=1, keep_zeros=True)._map
     coordinates = np.where([[True], [True], [False]], drawn.rows.layer.coordinates, np.nan)
     layer = replace(drawn.rows.layer, coordinates=coordinates)
-    outcome = replace(drawn.outcome, centers=np.array([(9.5, 50.5)]))
-    drawn = replace(drawn, rows=replace(drawn.rows, layer=layer), outcome=outcome)
+    drawn = replace(drawn, rows=replace(drawn.rows, layer=layer))
     assert drawn.scene().shapes[2] is None
     assert drawn.hulls().total_bounds[1] > 49 and drawn.territories("data").total_bounds[1] > 49

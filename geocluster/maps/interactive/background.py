@@ -33,11 +33,8 @@ def page_view(content: MapContent) -> View:
     view = _tile_view(content) if is_set(content.options.tiles) else content.view
     if content.options.extent is not None:  # A margin with no rows in it would say that there are none.
         return replace(view, surroundings=view)
-    limit = (
-        shapely.Point(0, 0).buffer(FARTHEST_CORNER_M, 90)
-        if view.kind in ("local", "polar")
-        else view.projection.domain
-    )
+    is_azimuthal = view.kind in ("local", "polar")
+    limit = shapely.Point(0, 0).buffer(FARTHEST_CORNER_M, 90) if is_azimuthal else view.projection.domain
     factors = np.maximum(3, 2 * view.extent.max() / view.extent)
     outline = shapely.affinity.scale(view.outline, *factors).intersection(limit)
     return replace(view, surroundings=replace(view, outline=outline))

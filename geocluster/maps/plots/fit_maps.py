@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, Unpack, overload
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -34,9 +34,22 @@ _MOST_PANELS = 24
 _STRENGTHS = 4
 
 
+@overload
+def plot_center_paths(
+    scene: Scene,
+    paths: Floats,
+    ax: Axes | None = None,
+    *,
+    step: int | None = None,
+    **options: Unpack[Drawing],
+) -> Axes: ...
+@overload
+def plot_center_paths(
+    scene: Scene, paths: Floats, ax: None = None, *, step: Iterable[int], **options: Unpack[Drawing]
+) -> Figure: ...
 def plot_center_paths(
     scene: Scene, paths: Floats, ax: Any = None, *, step: Any = None, **options: Unpack[Drawing]
-) -> Any:
+) -> Axes | Figure:
     """Map the way that each centre took. `paths` is (steps, k, 2), and starts with the seeds.
 
     `step` stops the paths there; several steps give a Figure with a panel for each. Otherwise the axes are

@@ -13,7 +13,7 @@ from geocluster.arrays import Floats
 from geocluster.errors import InputError, option
 from geocluster.keywords import Drawing
 from geocluster.maps.content import MapContent
-from geocluster.maps.options import MapOptions, read_options
+from geocluster.maps.options import read_options
 from geocluster.maps.scene import Scene
 from geocluster.maps.static import elements, symbols
 from geocluster.maps.static.legend import Legend, make_legend
@@ -85,7 +85,9 @@ def new_axes(content: MapContent, make_figure: Callable[..., Figure], size: Size
         aspect = content.aspect
         width_in = min(_LARGEST_MAP_IN[0], _LARGEST_MAP_IN[1] * aspect)
         map_pt = np.array([width_in, width_in / aspect]) * 72
-        margins_pt = np.array([50 + _inset_room_pt(content, map_pt), 42 + _lettering_pt(content.options)])
+        options = content.options
+        text_pt = 24 * bool(options.title) + 14 * bool(options.subtitle) + 8 * bool(options.credit)
+        margins_pt = np.array([50 + _inset_room_pt(content, map_pt), 42 + text_pt])
         size = tuple((map_pt + margins_pt + _legend(content, None).room_pt(map_pt)) / 72)
     figure = make_figure(figsize=size, layout="compressed", facecolor="white")
     figure.get_layout_engine().set(w_pad=0.1, h_pad=0.1)  # type: ignore[union-attr, call-arg]
@@ -116,10 +118,6 @@ def compose(
         panels.append(Panel(axes, inset, overlay))
     finish(panels)
     return ax
-
-
-def _lettering_pt(options: MapOptions) -> float:
-    return 24 * bool(options.title) + 14 * bool(options.subtitle) + 8 * bool(options.credit)
 
 
 def _legend(content: MapContent, ax: Any) -> Legend:

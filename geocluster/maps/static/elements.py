@@ -23,6 +23,8 @@ from geocluster.maps.view import View
 
 _POINTS_PER_GRID_LINE = 80
 _CREDIT_PT = 6.0
+_AZIMUTHAL = "Lambert azimuthal equal-area projection"
+_PROJECTION_NAMES = {"world": "Equal Earth projection", "local": _AZIMUTHAL, "polar": _AZIMUTHAL}
 
 
 def draw_frame(ax: Any, view: View) -> None:
@@ -89,12 +91,7 @@ def draw_titles(ax: Axes, content: MapContent, width_pt: float) -> None:
 
 def draw_credit(ax: Axes, content: MapContent, basemap: str, width_pt: float) -> float:
     """Name the sources and, if there is room, the projection. Return how far below the frame that reaches."""
-    names = {"world": "Equal Earth projection", "custom": ""}
-    projection = (
-        ""
-        if content.scene.planar
-        else names.get(content.view.kind, "Lambert azimuthal equal-area projection")
-    )
+    projection = "" if content.scene.planar else _PROJECTION_NAMES.get(content.view.kind)
     sources = " · ".join(filter(None, [projection if width_pt > 230 else "", *content.credits(basemap)]))
     text = wrapped("\n".join(map(str, filter(None, [content.options.credit, sources]))), _CREDIT_PT, width_pt)
     drop_pt = 20 if content.is_round else 17

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,8 @@ class Panel:
         view = view_of_axes(self.ax, self.content.view)
         if not view.outline.area:
             return
-        content = self.content.reframed(view)
+        content = copy(self.content)  # The projection is the same, so what is projected already still holds.
+        content.view = view
         with self._collecting(self._of_extent):
             if not is_set(content.options.tiles):  # A change of extent downloads nothing.
                 elements.draw_basemap(self.ax, content)
