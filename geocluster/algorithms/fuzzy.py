@@ -1,14 +1,16 @@
 """Fuzzy c-means (Bezdek 1981), in which each point belongs a little to every centre."""
 
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 
 import numpy as np
 
+from geocluster.algorithms.budget import share_budget
 from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.job import Job
-from geocluster.algorithms.kmeans.budget import MOST_PLACES, count_places
 from geocluster.algorithms.kmeans.engine import fit_centers
+from geocluster.algorithms.kmeans.plan import MANY_PLACES, count_places
 from geocluster.algorithms.loop import Descent, Steps, alternate
 from geocluster.algorithms.partition import label_points, too_few_places
 from geocluster.algorithms.sample import Sample
@@ -26,7 +28,9 @@ _SHARES_AT_ONCE = 2**16
 _LEAST_CELLS = 200
 _CELL_GROWTH = 8
 _MOST_QUICK_SHARES = 2**22  # The quick steps keep several whole tables.
-_HUDDLE = 0.05  # Huddled centres are at this share of their distance from the middle.
+_SHRINKAGE = 0.05  # A shrunken start's centres are at this share of their distance from the data's mean.
+_BUDGET_SHARES = 5e6  # With a whole budget, the random swaps' iterations work out this many memberships.
+_SHARES_PER_CALL = 7000  # An iteration's calls to NumPy take as long as this many memberships.
 _WIDE_RADIANS = 0.6  # A better centre lies within two RMS radii, where the cost is then convex.
 _MOST_FUZZINESS = 50  # Not far beyond this, uᵐ underflows.
 _ROWS_AT_ONCE = 8192
@@ -51,8 +55,13 @@ def fit(method: FuzzyMethod, sample: Sample) -> Fit:
             f"Only {n_used} of the {job.k} centres are the nearest to some row. A lower "
             f"{option('fuzziness')} keeps centres apart."
         )
-    membership, _ = share_points(job.space, points, descent.centers, method.fuzziness)
-    return Fit(job.space, labels, descent.centers, descent, membership=membership)
+    columns = row_columns(method, job.space, points, descent.centers)
+    return Fit(job.space, labels, descent.centers, descent, row_columns=columns)
+
+
+def row_columns(method: FuzzyMethod, space: Space, points: Floats, centers: Floats) -> dict[str, Floats]:
+    """Each row's membership of each cluster, which new and edited rows get too."""
+    return {"membership": share_points(space, points, centers, method.fuzziness)[0]}
 
 
 def share_points(space: Space, points: Floats, centers: Floats, fuzziness: float) -> tuple[Floats, Floats]:
@@ -210,17 +219,23 @@ def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Des
     starts = [centers for centers, _ in job.starts(space.from_axes(cells.means), cells.weights)]
     centers = starts[0]
     if job.effort.n_rounds:
-        hard, _ = fit_centers(replace(job, space=space.ground, max_iter=5), points.copy(), weights.copy())
+        with share_budget(0.1):
+            hard, _ = fit_centers(replace(job, space=space.ground, max_iter=5), points.copy(), weights.copy())
         # Centres that start close to the data's mean split off one by one, and often reach a better minimum.
         middle = np.average(cells.means, axis=1, weights=cells.weights)[:, None]
         axes = [each[: space.n_axes] for each in (hard.centers, *starts)]
-        huddled = [space.from_axes(middle + _HUDDLE * (each - middle)) for each in axes]
+        shrunken = [space.from_axes(middle + _SHRINKAGE * (each - middle)) for each in axes]
         is_quick = QuickPartition.suits(space) and len(cells) * job.k <= _MOST_QUICK_SHARES
-        rivals = [descend_on_cells(start, max(job.tol, 3e-3), is_quick) for start in [hard.centers, *huddled]]
-        centers = min(rivals, key=lambda descent: descent.objective).centers
+        settle = partial(descend_on_cells, tol=max(job.tol, 3e-3), is_quick=is_quick)
+        best = min(map(settle, [hard.centers, *shrunken]), key=lambda descent: descent.objective)
+        n_places = count_places(points[: space.n_axes])
+        work = (
+            0 if space.costly else job.effort.budgets_left(n_places) * _BUDGET_SHARES / (1 if is_quick else 4)
+        )
+        n_iterations = work // (len(cells) * job.k + _SHARES_PER_CALL)
+        centers = job.swap_at_random(best, settle, space.from_axes(cells.means), n_iterations).centers
         # The iteration converges slowly, so ever finer summaries take it most of the way.
-        most = count_places(points[: space.n_axes])
-        most = most if most < MOST_PLACES and not space.costly else len(weights) // 3
+        most = n_places if n_places < MANY_PLACES and not space.costly else len(weights) // 3
         for n_cells in _summary_sizes(size, most):
             cells.grow(n_cells, power=2)
             centers = descend_on_cells(centers, max(job.tol / 2, 1e-6)).centers

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
+from geocluster.algorithms.budget import SearchSize
 from geocluster.algorithms.loop import Descent, alternate
 from geocluster.algorithms.partition import Partition
 from geocluster.algorithms.sample import Sample
@@ -16,27 +16,9 @@ from geocluster.geometry.space import Space
 from geocluster.methods import Iterative
 from geocluster.options import check_choice, check_count, check_number
 
-
-class Effort(NamedTuple):
-    """How hard to search."""
-
-    n_starts: int
-    cells_per_cluster: int
-    least_cells: int
-    n_rounds: int
-    least_swaps: int  # A round tries this many swaps, or one for each cluster if that is more.
-    is_thrifty: bool = False  # For a small job, k-means then takes only a share of all this.
-    least_starts: int = 1  # Even then, it takes this many starts.
-
-
 _MOST_STARTS = 10_000
-EFFORTS = {
-    "none": Effort(n_starts=1, cells_per_cluster=16, least_cells=4096, n_rounds=0, least_swaps=0),
-    "normal": Effort(
-        n_starts=2, cells_per_cluster=30, least_cells=2048, n_rounds=12, least_swaps=20, is_thrifty=True
-    ),
-    "high": Effort(n_starts=16, cells_per_cluster=60, least_cells=6144, n_rounds=24, least_swaps=30),
-}
+_FRUITLESS_SWAPS = 4  # A random search gives up after this many swaps for each centre.
+_LEAST_GAIN = 1e-4  # A smaller gain may be the same minimum, approached more closely.
 
 
 @dataclass(frozen=True)
@@ -48,11 +30,12 @@ class Job:
     power: int
     fixed: Floats  # The first centres never move. There may be none.
     init: Floats | str
-    effort: Effort
+    effort: SearchSize
     max_iter: int
     tol: float
     rng: np.random.Generator
     tick: Callable[[], object]
+    n_init: int | None = None  # The user asked for this many starts.
 
     @classmethod
     def read(cls, method: Iterative, sample: Sample) -> "Job":
@@ -79,13 +62,15 @@ class Job:
         init: Floats | str | None = sample.start
         if init is None:
             init = check_choice(method.init, "init", ["k-means++", "random"])
-        effort = EFFORTS[check_choice(method.effort, "effort", EFFORTS)]
-        if options.get("n_init") is not None:
-            n_starts = check_count(options["n_init"], "n_init", most=_MOST_STARTS)
-            effort = effort._replace(n_starts=n_starts, least_starts=n_starts)
+        effort = SearchSize.of(method.effort)
+        if (n_init := options.get("n_init")) is not None:
+            n_init = check_count(n_init, "n_init", most=_MOST_STARTS)
+            effort = effort._replace(n_starts=n_init)
         max_iter, tol = check_count(method.max_iter, "max_iter"), check_number(options.get("tol", 0), "tol")
         rng = make_rng(method.random_state)
-        return cls(sample.space, k, method.power, sample.fixed, init, effort, max_iter, tol, rng, sample.tick)
+        return cls(
+            sample.space, k, method.power, sample.fixed, init, effort, max_iter, tol, rng, sample.tick, n_init
+        )
 
     @property
     def n_fixed(self) -> int:
@@ -93,6 +78,7 @@ class Job:
 
     @property
     def n_cells(self) -> int:
+        """How many cells sum the points up well enough for any search of this effort."""
         return max(self.effort.least_cells, self.effort.cells_per_cluster * self.k)
 
     def starts(
@@ -106,11 +92,26 @@ class Job:
             power = 0 if self.init == "random" else self.power
             return draw_seeds(self.space, points, weights, self.fixed, self.k, power, rng), rng
 
-        if n_starts == 1:  # A lone start has no need of its own stream, which is slow to make.
-            return [start(self.rng)]
         return self.space.map(start, self.rng.spawn(n_starts or self.effort.n_starts))
 
     def descend(self, points: Floats, weights: Floats, centers: Floats) -> tuple[Descent, Ints]:
         """Run the alternating loop to the accuracy contract, and give its labels too."""
         steps = Partition(self.space, points, weights, self.power, self.n_fixed)
         return alternate(steps, centers, max_iter=self.max_iter, tol=self.tol, tick=self.tick), steps.labels
+
+    def swap_at_random(
+        self, best: Descent, descend: Callable[[Floats], Descent], places: Floats, n_iterations: float
+    ) -> Descent:
+        """Random swap (Fränti 2018): move a centre to one of `places`, descend, and keep that if it helps.
+
+        It ends once the descents have taken `n_iterations` in all, or have long been fruitless.
+        """
+        n_fruitless = 0
+        while n_iterations > 0 and n_fruitless < _FRUITLESS_SWAPS * self.k * self.effort.budgets:
+            centers = best.centers.copy()
+            centers[:, self.rng.integers(self.n_fixed, self.k)] = self.rng.choice(places, axis=1)
+            trial = descend(centers)
+            n_iterations -= len(trial.history)
+            n_fruitless = 0 if trial.objective < best.objective * (1 - _LEAST_GAIN) else n_fruitless + 1
+            best = min(best, trial, key=lambda descent: descent.objective)
+        return best

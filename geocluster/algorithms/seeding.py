@@ -80,7 +80,7 @@ def _draw_by_distances(
 
 
 @inner_kernel
-def _pick(odds: Floats, mark: float) -> tuple[int, float]:
+def pick_by_odds(odds: Floats, mark: float) -> tuple[int, float]:
     """The entry in which the running total passes `mark`, and how far into it that is."""
     picked = 0
     for i in range(len(odds)):
@@ -113,8 +113,8 @@ def _draw(
             total = 0.0
             for block in range(len(block_odds)):
                 total += block_odds[block]
-            block, mark = _pick(block_odds, draws[seed - n_fixed] * total)
-            row = block * _BLOCK + _pick(per_point[1, block * _BLOCK : (block + 1) * _BLOCK], mark)[0]
+            block, mark = pick_by_odds(block_odds, draws[seed - n_fixed] * total)
+            row = block * _BLOCK + pick_by_odds(per_point[1, block * _BLOCK : (block + 1) * _BLOCK], mark)[0]
             chosen[seed - n_fixed] = row
             for axis in range(len(axes)):
                 seeds[seed, axis] = axes[axis, row]

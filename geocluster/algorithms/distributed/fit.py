@@ -1,9 +1,8 @@
 """A whole fit over partitions: search on a summary of them, then finish in passes."""
 
-from dataclasses import replace
-
 import numpy as np
 
+from geocluster.algorithms.budget import share_budget
 from geocluster.algorithms.distributed.coreset import build_coreset
 from geocluster.algorithms.distributed.passes import Partitions
 from geocluster.algorithms.distributed.steps import PartitionedSteps
@@ -14,8 +13,6 @@ from geocluster.algorithms.loop import Descent, alternate
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.weights import in_unit, weight_unit
 
-_SEARCH_FACTOR = 3
-
 
 def fit_partitions(job: Job, partitions: Partitions) -> tuple[Descent, Ints]:
     """Return the descent, and its clusters in order of falling weight."""
@@ -23,9 +20,8 @@ def fit_partitions(job: Job, partitions: Partitions) -> tuple[Descent, Ints]:
     unit = weight_unit(cell_weights)
     cell_weights = in_unit(cell_weights, unit)
     if job.effort.n_rounds:
-        # Beside the passes a longer search costs little, and it evens out the luck of the draw.
-        effort = job.effort._replace(n_rounds=_SEARCH_FACTOR * job.effort.n_rounds, is_thrifty=False)
-        starts = [fit_centers(replace(job, effort=effort), cells, cell_weights)[0].centers]
+        with share_budget(1 / 3):  # The passes take most of the time that the job may spend.
+            starts = [fit_centers(job, cells, cell_weights)[0].centers]
     else:
         starts = [centers for centers, _ in job.starts(cells, cell_weights)]
 

@@ -1,4 +1,4 @@
-"""Weighted cells in the layout of the kernels, and Lloyd's iteration on them.
+"""Weighted cells in the layout of the kernels, and Lloyd's algorithm on them.
 
 Here distance is the chord with a correction for the arc, and centres are a row each, padded as the table is.
 """
@@ -8,12 +8,11 @@ from math import ceil
 import numpy as np
 
 from geocluster.algorithms.job import Job
-from geocluster.algorithms.kmeans.swaps import AXES, HALF_VARIANCE, WEIGHT, Rules, take_step
+from geocluster.algorithms.kmeans.swaps import AXES, HALF_VARIANCE, WEIGHT, Region, Rules, take_step
 from geocluster.arrays import Floats, Ints
 
-_MOMENTUM = 0.9
-_HEAT = 0.33  # The first shake is this share of a cluster's spread along each axis.
-_N_SHAKES = 30
+_MOMENTUM = 0.9  # This is Nesterov's momentum. It is dropped for a centre that turns back.
+_HEAT = 0.45  # The first shake is this share of a cluster's spread along each axis.
 _RANKING_TOL = 1e-3
 
 
@@ -26,9 +25,9 @@ class CellTable:
         self.table = np.zeros((AXES + 3 * ceil(n_axes / 3), len(weights)))
         self.axes = self.table[AXES:]
         self.table[WEIGHT], self.axes[:n_axes] = weights, means[:n_axes]
-        if scatter is not None:  # From afar, the mean distance is √(d² + this).
+        if scatter is not None:  # From far off, the mean distance to a cell's points is √(d² + this).
             self.table[HALF_VARIANCE] = scatter / (2 * weights)
-        self.rules = Rules(job.power, job.n_fixed, np.zeros(len(self.axes)), len(self.axes) > 3 or None)
+        self.rules = Rules(job.power, job.n_fixed, np.zeros(len(self.axes)))
         self.rules.inverse_semi_axes[:n_axes] = self.space.inverse_semi_axes
 
     def as_rows(self, points: Floats) -> Floats:
@@ -47,33 +46,29 @@ class CellTable:
         """The nearest centre to each cell."""
         return self.space.nearest(self.axes, centers.T)
 
-    def converge(
-        self, centers: Floats, tol: float, max_iter: int = 200, bias: Floats | None = None
-    ) -> list[float]:
+    def converge(self, centers: Floats, tol: float, max_iter: int = 200) -> list[float]:
         """Move `centers`, with momentum, until no step is `tol` of a radius. Return the cost before each."""
-        k, n_axes = centers.shape
-        aims, work = np.empty_like(centers), np.empty((4, len(self.weights)))
-        scratch = np.arange(k), *np.zeros((2, k, n_axes + 2)), work
-        bias = np.zeros_like(centers) if bias is None else bias
+        aims, last_steps = np.empty_like(centers), np.zeros((len(centers), centers.shape[1] + 2))
+        region = Region.of(self.table, aims)
         costs: list[float] = []
         step = np.inf
         while step > tol and len(costs) < max_iter:
             aims[:] = centers
             labels, momentum = self.label(centers), _MOMENTUM if costs else 0.0
-            cost, step = take_step(self.table, labels, *self.rules, momentum, bias, centers, aims, *scratch)
+            cost, step = take_step(region, labels, self.rules, momentum, centers, last_steps)
             costs.append(cost)
         centers[:] = aims
         return costs
 
-    def annealed(self, centers: Floats, rng: np.random.Generator) -> Floats:
-        """Where `centers` settle if they are shaken before each step, ever more gently."""
+    def annealed(self, centers: Floats, n_shakes: int, rng: np.random.Generator) -> Floats:
+        """Stochastic relaxation (Zeger and Gersho 1989): shake the centres before each step, ever less."""
         labels, k = self.label(centers), len(centers)
         squares = self.weights * (self.axes - centers.T.take(labels, axis=1)) ** 2
         totals = np.bincount(labels, self.weights, k)
         spread = np.sqrt([np.bincount(labels, row, k) / np.where(totals, totals, 1) for row in squares]).T
         spread[: self.rules.n_fixed] = 0
         shaken = centers.copy()
-        for heat in np.linspace(_HEAT, 0, _N_SHAKES, endpoint=False):
+        for heat in np.linspace(_HEAT, 0, n_shakes, endpoint=False):
             shaken += heat * spread * rng.standard_normal(centers.shape)
             self.converge(shaken, tol=0, max_iter=1)
         return shaken

@@ -1,8 +1,8 @@
 """The search for k-means and k-medians under a distance that can only be called.
 
-Calls are slow, so it gathers starts that need few or none: the best centres under the ground space's own
-distance, and the best medoids of a summary whose pairs are measured once. Short descents on the summary
-then choose among those, the job's own seeds, and random perturbations of the best.
+Calls are slow, so it gathers starts that need few or none: the best centres by straight lines or geodesics,
+and the best medoids of a summary whose pairs are measured once. Short descents on the summary then choose
+among those, the job's own seeds, and random swaps of the best.
 """
 
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from geocluster.algorithms.budget import share_budget
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmedoids.search import draw_rows, search_medoids, summarise, tabulate
 from geocluster.algorithms.loop import Descent, alternate
@@ -19,7 +20,7 @@ from geocluster.arrays import Floats, Ints
 _ROWS_PER_CLUSTER = 6
 _MOST_SUMMARY_ROWS = 1000
 _N_FINALISTS = 3
-_FULL_EFFORT_PAIRS = 100  # With more pairs of a row and a centre, fewer perturbations are tried.
+_BUDGET_PAIRS = 10_000  # The random swaps' iterations may measure this many pairs of a row and a centre.
 
 
 def search_by_distances(
@@ -30,7 +31,7 @@ def search_by_distances(
 ) -> Floats:
     """The best centres that the search finds, for the loop to finish on all the points.
 
-    `fit_centers` gives one of the starts: the usual fit, by the distance of the space's ground.
+    `fit_centers` gives one of the starts: the usual fit, by straight lines or geodesics.
     """
     space = job.space
     size = max(int(min(space.all_pairs_rows // 4, _MOST_SUMMARY_ROWS)), _ROWS_PER_CLUSTER * job.k)
@@ -43,8 +44,9 @@ def search_by_distances(
         starts += _medoid_starts(job, summary, summary_weights)
     usual = []
     if space.continuous:
-        descent, _ = fit_centers(replace(job, space=space.ground, max_iter=50), points.copy(), weights.copy())
-        usual.append(descent.centers)
+        with share_budget(0.1):
+            plain = replace(job, space=space.ground, max_iter=50)
+            usual.append(fit_centers(plain, points.copy(), weights.copy())[0].centers)
 
     def settle(centers: Floats) -> Descent:
         steps = Partition(space.rough(), summary, summary_weights, job.power, job.n_fixed)
@@ -56,12 +58,8 @@ def search_by_distances(
 
     descents = sorted(map(settle, usual + starts), key=lambda descent: descent.objective)
     # With few rows to a cluster, medoids say little about centres, but descents are cheap.
-    for _ in range(int(2 * job.effort.n_rounds * min(1, _FULL_EFFORT_PAIRS / (len(rows) * job.k)))):
-        perturbed = descents[0].centers.copy()
-        slots = job.rng.integers(job.n_fixed, job.k, size=2)
-        perturbed[:, slots] = summary[:, job.rng.integers(len(rows), size=2)]
-        if (trial := settle(perturbed)).objective < descents[0].objective:
-            descents[0] = trial
+    n_iterations = job.effort.budgets_left(len(rows)) * _BUDGET_PAIRS // (len(rows) * job.k)
+    descents[0] = job.swap_at_random(descents[0], settle, summary, n_iterations)
     # A summary can't rank close rivals, and a descent on it may spoil centres that suit the full data.
     return min(usual + [descent.centers for descent in descents[:_N_FINALISTS]], key=objective)
 
@@ -72,5 +70,6 @@ def _medoid_starts(job: Job, summary: Floats, weights: Floats) -> list[Floats]:
     numbers = table.all_points()
     seeds = [draw_rows(job, table, numbers, weights, rng) for rng in job.rng.spawn(2)]
     # The best medoids need not lie in the basin of the best centres, so the runners-up get a turn too.
-    found = search_medoids(job, table, numbers, weights, seeds).medoids
+    with share_budget(0.1):
+        found = search_medoids(job, table, numbers, weights, seeds).medoids
     return [places[:, rows] for rows in found[: 2 * job.effort.n_starts]]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from geocluster.algorithms.budget import share_budget
 from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmeans.engine import fit_centers
@@ -99,9 +100,10 @@ def _find_start(job: Job, space: Space, points: Floats, weights: Floats, places:
     size = max(_SEARCH_ROWS, _ROWS_PER_CLUSTER * job.k)
     if searching and space.follows_chords and len(weights) > _SEARCH_ROWS:
         # Among many rows, the best medoids lie close to the best medians, which are quicker to find.
-        medians, _ = fit_centers(
-            replace(job, max_iter=20), places[:, n_fixed:].copy(), weights[n_fixed:].copy()
-        )
+        with share_budget(1 / 2):  # The swaps that follow take the other half.
+            medians, _ = fit_centers(
+                replace(job, max_iter=20), places[:, n_fixed:].copy(), weights[n_fixed:].copy()
+            )
         return snap_to_rows(space, places, medians.centers, n_fixed), False
     rows = np.arange(len(weights))
     if searching and not (space.tabulated or space.follows_chords):

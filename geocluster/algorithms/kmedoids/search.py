@@ -17,11 +17,11 @@ from geocluster.memory import require_memory
 from geocluster.threads import chunks
 
 _MOST_LINKS = 2_500_000  # More sorted links would take much more memory than their table.
-# A row's list is long enough to hold this many clusters of the mean size.
+# A row's list should hold the first number of clusters of the mean size, and is of no use below the second.
 _CLUSTERS_LISTED, _FEWEST_CLUSTERS_LISTED = 6, 2
 _LEAST_DEPTH = 100
-# These count the links that the search reads, for each unit of the cube of the effort's rounds.
-_WORK_PER_MEDOID, _MOST_WORK = 150, 40_000
+_LEAST_PASSES = 30  # The search reads its lists this many times over.
+_BUDGET_LINKS = 1e8  # With a whole budget, it reads this many links more.
 
 
 def summarise(space: Space, points: Floats, weights: Floats, size: int, power: int) -> tuple[Ints, Floats]:
@@ -93,12 +93,9 @@ def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, star
         return Shortlists.of_table(table, np.nextafter(ceilings[block], -1)).sorted()
 
     lists = Shortlists.stack(space.map(list_rows, chunks(n, BATCH)))
-    interchange, n_rounds = Interchange(lists, ceilings, job.n_fixed, job.rng), job.effort.n_rounds
-    # Few medoids make each descent long, and many make more descents necessary.
-    work = min(max(n**2 / (8 * job.k), _WORK_PER_MEDOID * job.k), _MOST_WORK)
-    if job.space.tabulated or job.space.costly:  # The distances took so long that a search adds little.
-        work = _MOST_WORK
-    found = interchange.search(starts, n_rounds**3 * work, n_rounds**2 // 2, job.tick)
-    # The ceilings flatter all other choices, so the best is a true local minimum unless they flatter it too.
+    work = job.effort.least_work * _LEAST_PASSES * len(lists) + job.effort.budgets_left(n) * _BUDGET_LINKS
+    interchange = Interchange(lists, ceilings, job.n_fixed, job.rng)
+    found = interchange.search(starts, work, job.effort.n_rounds**2, job.tick)
+    # A ceiling understates what a row pays. If none does for the best choice, that is a local minimum.
     paid = space.table(points, points[:, found[0].sites]).min(axis=1) * weights
     return Minima([choice.sites for choice in found], bool((paid <= ceilings * (1 + 1e-9)).all()))

@@ -10,18 +10,20 @@ import numpy as np
 
 from geocluster.algorithms.contiguity.moves import Costs
 from geocluster.algorithms.contiguity.search import BorderSearch, Schedule
-from geocluster.algorithms.regions.merging import Rows, merge, totals_by
+from geocluster.algorithms.regions.merging import Areas, merge, totals_by
 from geocluster.arrays import Ints
 
+# The first annealing starts hot and a round's starts warm. These are in units of a typical move's cost.
 _HOT, _WARM, _COLD = 0.4, 0.25, 0.08
 _SHORTER = 20  # A round weighs this many times fewer moves than the first annealing.
 _ROUND_STAGES = 4
 _SPLITTING_PACE = 0.3  # The annealing reshapes the parts, so they needn't be merged with care.
-_ZONE_REGIONS, _MOST_ZONES = 12, 32
+_ZONE_REGIONS, _MOST_ZONES = 12, 32  # A zone is a group of neighbouring regions, with rounds of its own.
+_SETUP_MOVES = 4000  # Setting up a round takes as long as weighing this many moves.
 
 
 def improve(
-    rows: Rows,
+    rows: Areas,
     labels: Ints,
     n_rounds: int,
     n_moves: int,
@@ -51,7 +53,13 @@ def improve(
     return labels
 
 
-def _try_round(rows: Rows, labels: Ints, n_moves: int, step_cost: float, rng: np.random.Generator) -> Ints:
+def moves_per_round(rows: Areas, k: int, n_moves: int) -> int:
+    """The work of one of `improve`'s rounds, in moves."""
+    n_setups = max(1, min(k // _ZONE_REGIONS, _MOST_ZONES)) * (3 if len(rows.floors) else 1)
+    return n_moves // _SHORTER + len(rows.axes) + n_setups * _SETUP_MOVES
+
+
+def _try_round(rows: Areas, labels: Ints, n_moves: int, step_cost: float, rng: np.random.Generator) -> Ints:
     """Regroup and anneal, and return the result if it is better than `labels`."""
     schedule = Schedule(_WARM, _COLD, tension=0.0, n_moves=n_moves)
     if not len(rows.floors):  # Floors need many stages, to tighten by degrees.
@@ -62,16 +70,16 @@ def _try_round(rows: Rows, labels: Ints, n_moves: int, step_cost: float, rng: np
     return trial if explained > explained_squares(rows, labels) else labels
 
 
-def explained_squares(rows: Rows, labels: Ints) -> float:
+def explained_squares(rows: Areas, labels: Ints) -> float:
     """The sum of squares between regions, or -1 if one is below a floor."""
     between = (totals_by(labels, rows.axes) ** 2).sum(axis=1) / np.bincount(labels)
     return float(between.sum()) if rows.meet_floors(labels) else -1.0
 
 
-def _regroup(rows: Rows, labels: Ints, rng: np.random.Generator) -> Ints:
+def _regroup(rows: Areas, labels: Ints, rng: np.random.Generator) -> Ints:
     """Make a few more regions by splitting, and then merge until there are as many as before."""
     n, k = len(labels), int(labels.max()) + 1
-    # A tiny layer has many rounds and few good splits, so it needs more chance to see new ones.
+    # A tiny layer has few good splits, so it needs more noise for the rounds to see new ones.
     noise = 0.3 + rng.exponential(20 / n)
     parts = merge(
         rows.within(labels), None, min(n, k + 1 + int(rng.integers(2 + k // 5))), rng, noise, _SPLITTING_PACE
@@ -79,7 +87,7 @@ def _regroup(rows: Rows, labels: Ints, rng: np.random.Generator) -> Ints:
     return merge(rows, parts, k, rng, noise)
 
 
-def _border_search(rows: Rows, labels: Ints, rng: np.random.Generator) -> BorderSearch:
+def _border_search(rows: Areas, labels: Ints, rng: np.random.Generator) -> BorderSearch:
     sizes = np.bincount(labels).astype(np.float64)
     means = totals_by(labels, rows.axes) / sizes[:, None]
     costs = Costs(rows.axes, np.ones(len(labels)), means, sizes, power=2, follow=True)
@@ -87,7 +95,7 @@ def _border_search(rows: Rows, labels: Ints, rng: np.random.Generator) -> Border
 
 
 def _anneal(
-    rows: Rows, labels: Ints, schedule: Schedule, step_cost: float, rng: np.random.Generator
+    rows: Areas, labels: Ints, schedule: Schedule, step_cost: float, rng: np.random.Generator
 ) -> tuple[Ints, float]:
     """Return the best labels that the search passes, and what they explain. With no heat, only descend."""
     search = _border_search(rows, labels, rng)

@@ -7,21 +7,21 @@ import numpy as np
 from geocluster.algorithms.contiguity.moves import Costs
 from geocluster.algorithms.contiguity.pieces import absorb
 from geocluster.algorithms.contiguity.search import BorderSearch, Schedule
-from geocluster.algorithms.regions.merging import Rows, merge, totals_by
+from geocluster.algorithms.regions.merging import Areas, merge, totals_by
 from geocluster.arrays import Ints
 from geocluster.geometry.adjacency.pairs import to_graph
 
 _FINEST_STRIDE = 0.002  # The search stops once it fails to add this share of the regions.
 
 
-def upper_bound(rows: Rows) -> int:
+def upper_bound(rows: Areas) -> int:
     """No more regions than this can meet the floors, since a row can fill only one."""
     counts = np.minimum(rows.amounts, rows.floors).sum(axis=0) / rows.floors
     return int(counts.min(initial=len(rows.axes)) * (1 + 1e-12))
 
 
 def most_regions(
-    rows: Rows, enough: int, n_tries: int, n_moves: int, rng: np.random.Generator, tick: Callable[[], object]
+    rows: Areas, enough: int, n_tries: int, n_moves: int, rng: np.random.Generator, tick: Callable[[], object]
 ) -> Ints:
     """Split the fullest regions and shift the borders, until there are `enough` or `n_tries` have failed."""
     labels, most = merge(rows, None, None, rng), upper_bound(rows)
@@ -38,7 +38,7 @@ def most_regions(
     return labels
 
 
-def _split(rows: Rows, labels: Ints, n_splits: int, rng: np.random.Generator) -> Ints:
+def _split(rows: Areas, labels: Ints, n_splits: int, rng: np.random.Generator) -> Ints:
     """Part each of the fullest regions between two random rows of it."""
     sizes = np.bincount(labels)
     fullness = totals_by(labels, np.minimum(rows.amounts / rows.floors, 1)).min(axis=1)
@@ -50,7 +50,7 @@ def _split(rows: Rows, labels: Ints, n_splits: int, rng: np.random.Generator) ->
     return absorb(to_graph(rows.within(labels).pairs, len(labels)), seeds)
 
 
-def _fill(rows: Rows, labels: Ints, n_moves: int, rng: np.random.Generator) -> Ints:
+def _fill(rows: Areas, labels: Ints, n_moves: int, rng: np.random.Generator) -> Ints:
     """Seek the floors with no objective but short borders, across which rows pass most freely."""
     n, k = len(labels), labels.max() + 1
     free = Costs(np.empty((n, 0)), np.ones(n), np.empty((k, 0)), np.ones(k), power=2, follow=False)

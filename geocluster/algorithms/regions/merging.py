@@ -9,13 +9,14 @@ from geocluster.algorithms.limits.rules import Bounds
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import as_index, inner_kernel, kernel
 from geocluster.geometry.adjacency.pairs import to_pairs
+from geocluster.kernels.union_find import find_root
 
 _N_FACTORS = 509  # The random factors on costs repeat after this many.
 # These name the rows of the table that has a column for each group.
 _PARENT, _LIVE, _HEAD, _MARK, _PARTNER, _OFFER = range(6)
 
 
-class Rows(NamedTuple):
+class Areas(NamedTuple):
     """The rows to be grouped, and the floors that each region must meet."""
 
     graph: csr_array
@@ -24,15 +25,15 @@ class Rows(NamedTuple):
     amounts: Floats  # It has a row for each row, and a column for each floor.
     floors: Floats
 
-    def within(self, labels: Ints) -> "Rows":
+    def within(self, labels: Ints) -> "Areas":
         """Keep only the links inside a group, and no floor."""
         pairs = self.pairs.compress(np.equal(*labels.take(self.pairs)), axis=1)
         return self._replace(pairs=pairs, amounts=self.amounts[:, :0], floors=self.floors[:0])
 
-    def only(self, members: Ints) -> "Rows":
+    def only(self, members: Ints) -> "Areas":
         """Keep some of the rows, in this order, and the links among them."""
         graph = self.graph[members][:, members]
-        return Rows(graph, to_pairs(graph), self.axes[members], self.amounts[members], self.floors)
+        return Areas(graph, to_pairs(graph), self.axes[members], self.amounts[members], self.floors)
 
     def bounds(self, k: int) -> Bounds:
         """Return the floors as bounds on k regions."""
@@ -51,7 +52,7 @@ def totals_by(labels: Ints, table: Floats) -> Floats:
 
 
 def merge(
-    rows: Rows,
+    rows: Areas,
     labels: Ints | None,
     k: int | None,
     rng: np.random.Generator,
@@ -79,14 +80,6 @@ def _add_rows(labels: Ints, table: Floats, totals: Floats) -> None:
     for row in range(len(labels)):
         for column in range(table.shape[1]):
             totals[labels[row], column] += table[row, column]
-
-
-@inner_kernel
-def _root(parents: Ints, group: int) -> int:
-    while parents[group] != group:
-        parents[group] = parents[parents[group]]
-        group = parents[group]
-    return group
 
 
 @inner_kernel
@@ -180,7 +173,7 @@ def _merge(
         count = min(n_offers, n_live - k, 1 + int(pace * (n_short or n_live)))
         _select(offers, n_offers, costs, count)
         for i in range(count):
-            first, second = _root(parents, offers[i]), _root(parents, partners[offers[i]])
+            first, second = find_root(parents, offers[i]), find_root(parents, partners[offers[i]])
             kept, gone = min(first, second), max(first, second)
             if kept != gone:
                 parents[gone] = kept

@@ -6,6 +6,7 @@ from itertools import islice
 
 import numpy as np
 
+from geocluster.algorithms.budget import share_budget
 from geocluster.algorithms.estimator import Fit, estimate
 from geocluster.algorithms.partition import too_few_places
 from geocluster.algorithms.sample import Sample
@@ -136,9 +137,12 @@ class _Trial:
             for k in ks:
                 sample = replace(self.sample, points=self.sample.points.copy())
                 try:
-                    yield k, estimate(self.method.with_options(n_clusters=k), sample)
+                    with share_budget(1 / len(ks)):
+                        fit = estimate(self.method.with_options(n_clusters=k), sample)
                 except InputError as error:
                     refusals[k] = error
+                else:
+                    yield k, fit
                 bar.update()
         if refusals:
             first, refusal = next(iter(refusals.items()))
