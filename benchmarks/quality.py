@@ -4,7 +4,7 @@
 
 FOLDER may hold more layers. Those that can't be read, or that have too few places, are skipped, and a large
 one is sampled. The best known is the least objective of all the default fits and of two with `effort="high"`.
-The search's constants were chosen on the airports and the cities, but on none of the made-up layers here.
+The search was tuned on the example data, but not on the made-up layers here.
 """
 
 import argparse
@@ -34,7 +34,7 @@ def around(center, flat_km):
 
 def made_up_layers():
     """Each layer's name, places and weights."""
-    rng = np.random.default_rng(2027)
+    rng = np.random.default_rng(1)
 
     def mixture(n, n_blobs):
         blob = rng.choice(n_blobs, n, p=rng.dirichlet(np.ones(n_blobs)))

@@ -51,11 +51,11 @@ def test_ctrl_c_stops_a_fit(monkeypatch, request):
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     advance, calls = LocalSearch.advance, []
 
-    def interrupt_once(search, n_swaps):
+    def interrupt_once(search, *arguments):
         calls.append(search)
         if len(calls) == 3:
             _thread.interrupt_main()
-        advance(search, n_swaps)
+        advance(search, *arguments)
 
     monkeypatch.setattr(LocalSearch, "advance", interrupt_once)
     with pytest.raises(KeyboardInterrupt):

@@ -12,7 +12,7 @@ from geocluster.algorithms.kmeans.swaps import AXES, HALF_VARIANCE, WEIGHT, Regi
 from geocluster.arrays import Floats, Ints
 
 _MOMENTUM = 0.9  # This is Nesterov's momentum. It is dropped for a centre that turns back.
-_HEAT = 0.45  # The first shake is this share of a cluster's spread along each axis.
+_FIRST_SHAKE = 0.45  # This is a share of a cluster's spread along each axis.
 _RANKING_TOL = 1e-3
 
 
@@ -68,7 +68,7 @@ class CellTable:
         spread = np.sqrt([np.bincount(labels, row, k) / np.where(totals, totals, 1) for row in squares]).T
         spread[: self.rules.n_fixed] = 0
         shaken = centers.copy()
-        for heat in np.linspace(_HEAT, 0, n_shakes, endpoint=False):
+        for heat in np.linspace(_FIRST_SHAKE, 0, n_shakes, endpoint=False):
             shaken += heat * spread * rng.standard_normal(centers.shape)
             self.converge(shaken, tol=0, max_iter=1)
         return shaken

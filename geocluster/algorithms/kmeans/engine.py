@@ -21,6 +21,8 @@ _FEW_AXES = 3  # With more, nearly every cell of a summary touches a border.
 _LEAST_SPREAD = 1e-3  # An axis counts only if it spans this share of the widest.
 _FEW_PLACES = 16_000  # Up to this many, iterating on them all is quicker than finding the borders.
 _RANKING_STEPS = 5  # Rival centres take this many steps before their costs are compared.
+_HEAT = 0.15  # At first, a trial may be kept though it loses up to this share of a mean cluster's cost.
+_HOT_SHARE = 0.8  # That falls to nothing over this share of the rounds.
 _TOL = 5e-5  # This is half the default `tol`, so that the exact loop has little left to do.
 
 
@@ -90,8 +92,9 @@ def _search(job: Job, summary: CellTable, plan: SearchPlan) -> list[LocalSearch]
         LocalSearch(summary, summary.as_rows(centers), rng)
         for centers, rng in job.starts(places, summary.weights, plan.n_starts)
     ]
-    for _ in range(plan.n_rounds):
+    for turn in range(plan.n_rounds):
+        heat = _HEAT * max(0, 1 - (turn + 1) / (_HOT_SHARE * plan.n_rounds))
         hopeful = [search for search in searches if search.n_fruitless < plan.patience]
-        map_threads(methodcaller("advance", plan.n_trials), hopeful)
+        map_threads(methodcaller("advance", plan.n_trials, heat), hopeful)
         job.tick()
     return searches

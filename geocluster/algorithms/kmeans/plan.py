@@ -29,7 +29,7 @@ class SearchPlan(NamedTuple):
     n_starts: int
     n_rounds: int
     n_trials: int  # A round has this many.
-    patience: float  # A start ends once this many trials in a row have gained nothing.
+    patience: float  # A start ends once this many trials in a row have changed nothing.
     n_steps: int  # For as much work again, each start could take this many steps on all the places.
 
 
@@ -45,6 +45,8 @@ def plan_search(job: Job, n_places: int) -> SearchPlan:
     share_in_trial = min(CLUSTERS_IN_TRIAL / k, 1)
     n_cells = ceil(_CELLS_IN_TRIAL * sqrt(per_start) / share_in_trial)
     n_trials = per_start * unit / (share_in_trial * min(n_cells, n_places) + _CELLS_PER_TRIAL)
+    # There are only so many ways to put a centre on a place.
+    n_trials = min(n_trials, job.effort.least_work * 2 * k * n_places)
     n_rounds = ceil(n_trials / max(k, _LEAST_ROUND))
     # There are k² ways to move a centre into a cluster.
     patience = job.effort.least_work * (2 * k * k + _LEAST_ROUND)

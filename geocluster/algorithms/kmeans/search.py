@@ -1,7 +1,7 @@
 """Escape local minima by moving the least useful centres to where the error is largest.
 
-This is Fränti's random swap (2018), with a guided choice of moves. It works on weighted cells, and measures
-by chords with a correction for the arc.
+This is Fränti's random swap (2018), with a guided choice of moves and with annealing. It works on weighted
+cells, and measures by chords with a correction for the arc.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import numpy as np
 
 from geocluster.algorithms.kmeans.cell_table import CellTable
 from geocluster.algorithms.kmeans.plan import CLUSTERS_IN_TRIAL
-from geocluster.algorithms.kmeans.swaps import try_swaps
+from geocluster.algorithms.kmeans.swaps import move_cells, try_swaps
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.neighbours.nearest import neighbouring_centers
 
@@ -27,10 +27,10 @@ class LocalSearch:
     summary: CellTable
     centers: Floats
     rng: np.random.Generator
-    n_fruitless: int = 0  # This many trials have passed since the last gain.
+    n_fruitless: int = 0  # This many trials have passed since the cost last changed.
 
-    def advance(self, n_trials: int) -> None:
-        """Try `n_trials` moves."""
+    def advance(self, n_trials: int, heat: float) -> None:
+        """Try `n_trials` moves. `heat` is the most that one may lose, as a share of a mean cluster's cost."""
         summary, centers, k = self.summary, self.centers, len(self.centers)
         labels = summary.label(centers)
         gaps, neighbours = neighbouring_centers(centers, _REGION if k > CLUSTERS_IN_TRIAL else k)
@@ -39,7 +39,11 @@ class LocalSearch:
         error = np.bincount(labels, summary.weights * squares ** (summary.rules.power / 2), k).astype(float)
         weight = np.bincount(labels, summary.weights, k).astype(float)
         moves = np.array(self._choose_moves(n_trials, error, weight, gaps, neighbours), dtype=np.intp)
-        draws = self.rng.random(n_trials)
+        draws = self.rng.random((n_trials, 2))
+        draws[:, 1] *= heat * error.mean()
+        if summary.rules.power == 2:
+            weight[: summary.rules.n_fixed] = np.inf
+            move_cells(summary.table, labels, centers, neighbours, weight, summary.rules)
         n_fruitless = try_swaps(summary.table, labels, centers, neighbours, moves, draws, summary.rules)
         self.n_fruitless = n_fruitless + (self.n_fruitless if n_fruitless == n_trials else 0)
 

@@ -20,6 +20,7 @@ _PATIENCE = 2.0  # A trial is dropped when this many more steps like its last wo
 _SETTLED = 5e-5  # A smaller share of the cost is no real gain.
 _STRIDE = 1.65  # Borders follow their centres, so a plain step falls short.
 _NUMBER_MASK = 31  # These last bits of a float can number the clusters of a region, which are at most 32.
+_WHOLE = 0.999  # Without a cell that has this share of the weight, a cluster's mean would be mostly rounding.
 _LANES = 8  # This many additions can be under way at once.
 _ROUNDING = 1e-14  # A sum of coordinates may be off by this share.
 
@@ -56,7 +57,8 @@ def try_swaps(
 ) -> int:
     """Try each column (mover, target) of `moves`, and keep in `centers` (a row each) those that help.
 
-    Each move has one of the random `draws`. Return how many moves followed the last that gained much.
+    Each move has a row of `draws`: a random number, and the loss up to which it is kept all the same.
+    Return how many moves followed the last that changed the cost much.
     """
     region = Region.of(np.empty_like(summary), np.empty((2 * neighbours.shape[1], centers.shape[1])))
     lists = np.full(len(centers), -1), *np.empty((2, len(labels)), dtype=np.int64)
@@ -268,20 +270,20 @@ def _try_each(
 
         mark = 0.0  # The mover goes to one of the target's cells, drawn by its cost.
         for i in range(n_in_target):
-            mark += work[_COST, i] * draws[move]
+            mark += work[_COST, i] * draws[move, 0]
         landing = pick_by_odds(work[_COST, :n_in_target], mark)[0]
         for axis in range(n_axes):
             own[0 if mover == target else 1, axis] = cells[AXES + axis, landing]
 
-        cost = np.inf
+        cost, limit = np.inf, before * (1 - 1e-9) + draws[move, 1]
         for step in range(_MAX_STEPS):
             if step > 0:
                 _recenter(region, n, k, rules, _STRIDE if step > 1 or rules.power == 1 else 1.0)
             _assign(region, n, k, rules)
             previous, cost = cost, _measure_costs(region, n, rules)
-            if previous - cost <= max(_SETTLED * before, (cost - before) / _PATIENCE):
+            if previous - cost <= max(_SETTLED * before, (cost - limit) / _PATIENCE):
                 break
-        if cost >= before * (1 - 1e-9):
+        if cost >= limit:
             continue
 
         for slot in range(k):
@@ -293,9 +295,40 @@ def _try_each(
             next_cell[numbers[i]], first_cell[cluster] = first_cell[cluster], numbers[i]
         # A centre that has jumped has other neighbours, unless every centre is one.
         relocated[mover] = mover != target and neighbours.shape[1] < len(centers)
-        if cost < before * (1 - _SETTLED):
+        if abs(cost - before) > _SETTLED * before:
             n_fruitless = len(draws) - 1 - move
     return n_fruitless
+
+
+@kernel
+def move_cells(
+    cells: Floats, labels: Ints, centers: Floats, neighbours: Ints, totals: Floats, rules: Rules
+) -> None:
+    """Take a pass of Hartigan's method, which allows for how far a cell would draw each mean along.
+
+    That escapes minima of Lloyd's algorithm among small clusters. A fixed centre's total is infinite.
+    """
+    curvature = rules.inverse_semi_axes[0] ** 2
+    for cell in range(len(labels)):
+        own = best = as_index(labels[cell])
+        weight, least = cells[WEIGHT, cell], np.inf
+        if weight > _WHOLE * totals[own]:
+            continue
+        for center in neighbours[own]:
+            square = _square_to(cells, cell, centers, center, curvature)
+            cost = _squared_arc(square, curvature) if centers.shape[1] == 3 else square
+            cost /= 1 + (-weight if center == own else weight) / totals[center]
+            if cost < least:
+                best, least = as_index(center), cost
+        if best != own:
+            labels[cell] = best
+            for center, change in ((own, -weight), (best, weight)):
+                totals[center] += change
+                for axis in range(centers.shape[1]):
+                    centers[center, axis] += (
+                        change / totals[center] * (cells[AXES + axis, cell] - centers[center, axis])
+                    )
+                _lift(centers, center, rules.inverse_semi_axes)
 
 
 @kernel

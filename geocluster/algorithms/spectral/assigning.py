@@ -1,6 +1,5 @@
 """Cluster a spectral embedding."""
 
-
 import numpy as np
 from scipy.linalg import polar, qr
 from scipy.sparse import csr_array
