@@ -112,6 +112,7 @@ class Job:
             centers[:, self.rng.integers(self.n_fixed, self.k)] = self.rng.choice(places, axis=1)
             trial = descend(centers)
             n_iterations -= len(trial.history)
-            n_fruitless = 0 if trial.objective < best.objective * (1 - _LEAST_GAIN) else n_fruitless + 1
-            best = min(best, trial, key=lambda descent: descent.objective)
+            n_fruitless += 1
+            if trial.objective < best.objective * (1 - _LEAST_GAIN):
+                best, n_fruitless = trial, 0
         return best

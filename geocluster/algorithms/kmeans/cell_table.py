@@ -77,4 +77,6 @@ class CellTable:
         """The centres with the least cost, once each set has taken a few steps."""
         if len(rivals) == 1:
             return rivals[0]
-        return min(rivals, key=lambda centers: self.converge(centers, _RANKING_TOL, max_iter)[-1])
+        costs = np.array([self.converge(centers, _RANKING_TOL, max_iter)[-1] for centers in rivals])
+        # Rounding must not choose between equals, or the unit of weight would change the result.
+        return rivals[np.argmax(costs <= costs.min() * (1 + 1e-9))]

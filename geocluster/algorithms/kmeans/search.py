@@ -54,7 +54,7 @@ class LocalSearch:
         power, n_fixed, _ = self.summary.rules
         # A centre's usefulness is Ward's cost of merging its cluster into the best neighbour.
         own, other = weight[:, None], weight[neighbours[:, 1:]]
-        merged = own * (other / np.maximum(own + other, _TINY))
+        merged = own * other / np.maximum(own + other, _TINY)  # Both of a pair get the very same value.
         usefulness = (merged * gaps[:, 1:] ** power).min(axis=1)
 
         def favouring_low(values: Floats, draws: Floats) -> Ints:
