@@ -19,6 +19,7 @@ from geocluster.layers import frames
 from geocluster.layers.column import column_from_array
 from geocluster.layers.contents import SHAPEFILE_NAME_BYTES, Contents, free_name
 from geocluster.layers.edits import edited_contents
+from geocluster.layers.location_cells import follow_geometry
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -115,6 +116,11 @@ class Layer:
     def with_categories(self, names: Sequence[str]) -> "Layer":
         """This layer, with those of these columns that it has declared to be categories."""
         return replace(self, _contents=self._contents.with_categories(names))
+
+    def placed_by(self, names: Sequence[str]) -> "Layer":
+        """This layer, whose geometry was once read from the columns `names`. They follow any moved rows."""
+        crs = self.features and self.features.crs
+        return replace(self, _contents=follow_geometry(self._contents, tuple(names), crs))
 
     def without(self, names: Sequence[str]) -> "Layer":
         """This layer, less some of the input's own columns."""
