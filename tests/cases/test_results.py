@@ -127,8 +127,14 @@ def test_a_bundle_does_not_bring_back_a_column_that_was_dropped():
         result.save_bundle("plan.gpkg")
 
 
+def test_a_dropped_column_does_not_live_on_in_the_centres_that_are_rows():
+    result = geo.cluster(shops().assign(owner="A. Private"), 3, method="sites")
+    result.layer = result.layer.drop(columns="owner")
+    result.save_bundle("plan.gpkg")
+    assert b"Private" not in Path("plan.gpkg").read_bytes()
+
+
 @pytest.mark.parametrize("names", [{}, {"lat": "up", "lon": "across"}])
-@pytest.mark.xfail(reason="pending")
 def test_a_moved_point_of_a_bundle_has_its_new_coordinates_in_a_table(names):
     shops().rename(columns=names).to_csv("shops.csv", index=False)
     geo.cluster("shops.csv", 3, **names).save_bundle("plan.gpkg")
@@ -140,7 +146,6 @@ def test_a_moved_point_of_a_bundle_has_its_new_coordinates_in_a_table(names):
 
 
 @pytest.mark.parametrize("names", [["-East", "1.0", "2.50"], ["1.0", "2.50", "3"], ["true", "1e-05", "=A"]])
-@pytest.mark.xfail(reason="pending")
 def test_names_come_back_from_a_table_as_they_were(names):
     geo.cluster(shops(), 3, names=names).save("out.csv")
     assert geo.load("out.csv").names == names

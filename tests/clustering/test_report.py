@@ -20,7 +20,7 @@ from support.scenes import drawn
 import geocluster as geo
 from geocluster.clustering.report import contents, tables
 from geocluster.clustering.report.cartography import Atlas
-from geocluster.clustering.report.document import CELL_GAP_PT, WIDTH_PT, Column, Table
+from geocluster.clustering.report.document import CELL_GAP_PT, WIDTH_PT, PrintedTable, TableColumn
 from geocluster.maps import MapOptions, Scene, cluster_colors
 from geocluster.maps.content import MapContent
 
@@ -265,8 +265,8 @@ def test_long_wide_tables_break_across_a4_pages(tmp_path, few_small_maps, monkey
 
 @given(st.lists(st.integers(0, 60), min_size=2, max_size=30))
 def test_split_tables_fit_and_lose_no_column(lengths):
-    first, *others = columns = [Column(str(at), ["x" * n]) for at, n in enumerate(lengths)]
-    parts = [table.columns for table in Table(columns).split()]
+    first, *others = columns = [TableColumn(str(at), ["x" * n]) for at, n in enumerate(lengths)]
+    parts = [table.columns for table in PrintedTable(columns).split()]
     assert [column for part in parts for column in part[1:]] == others
     assert all(part[0] is first and sum(c.width_pt for c in part) <= WIDTH_PT + CELL_GAP_PT for part in parts)
 

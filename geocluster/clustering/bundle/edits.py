@@ -11,7 +11,6 @@ from geocluster.clustering.bundle.recording import record_of, unnamed_columns
 from geocluster.clustering.bundle.restoring import restore
 from geocluster.clustering.result.cluster_map import ClusterMap
 from geocluster.clustering.result.outcome import Outcome
-from geocluster.clustering.result.table import requested_columns
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.inputs import is_frame, is_geo_object
 from geocluster.coordinates.tables.columns import matching_columns
@@ -60,6 +59,7 @@ class EditFollower:
         rows, outcome = self._fitted.rows, self._fitted.outcome
         names = [*self._fitted.stored.values(), *outcome.method.columns_read(), *outcome.stats, outcome.by]
         names += [rows.weight_name, *rows.layer.compared_columns, *map(rows.reading.get, ("lat", "lon"))]
+        names += [*outcome.sites.columns]
         names += [frame.geometry.name] if _has_geometry(frame) else []
         wanted = {str(name).strip().casefold() for name in names if name is not None}
         return frame.loc[:, [str(name).strip().casefold() in wanted for name in frame.columns]]
@@ -68,6 +68,13 @@ class EditFollower:
         fitted, before, features = self._fitted, self._before, self._fitted.rows.layer.features
         if fitted.column not in after:
             raise InputError(f"The layer has no column {fitted.column!r}.")
+        dropped = {*fitted.rows.layer.column_names} - {*map(str, after.columns)}
+        if (sites := fitted.outcome.sites).rejected is None and dropped & sites.columns.keys():
+            # The sites are rows of the layer, so a column that was dropped mustn't live on in the centres.
+            sites = replace(
+                sites, columns={name: each for name, each in sites.columns.items() if name not in dropped}
+            )
+            fitted = replace(fitted, outcome=replace(fitted.outcome, sites=sites))
         crs = after.crs if _has_geometry(after) else None
         if crs and fitted.rows.compares_places and _has_geometry(before) and before.crs not in (None, crs):
             features = Features.from_geo_object(before := before.to_crs(crs))  # The rows haven't moved.
@@ -154,7 +161,7 @@ def _are_alike(first: ClusterMap, second: ClusterMap) -> bool:
 
     if first.outcome.titles != second.outcome.titles:
         return False
-    tables = (pd.DataFrame(dict(requested_columns(each.rows, each.outcome))) for each in (first, second))
+    tables = (pd.DataFrame(dict(each.requested)) for each in (first, second))
     try:
         pd.testing.assert_frame_equal(*tables, check_dtype=False, rtol=1e-9)
     except AssertionError:

@@ -60,7 +60,7 @@ def _mixed(hashes: Hashes, *columns: np.ndarray) -> Hashes:
         if column.dtype == object:
             spelled = ("" if each is None or each != each else str(spelling(each)) for each in column)
             column = np.array([zlib.crc32(text.encode(errors="replace")) for text in spelled])
-        # There are many NaNs and two zeros, and each must hash as one.
+        # NaN has many bit patterns and zero has two, so each is given one before it is hashed.
         numbers = np.where(np.isnan(column), np.inf, column + 0.0).astype(np.float64)
         hashes = hashes + numbers.view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import date, datetime
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Final, Literal
 
@@ -28,6 +29,7 @@ AGGREGATIONS = (
     *("prod", "first", "last", "any", "all"),
 )
 _FAULTS_OF_BAD_VALUES = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
+_fields = cache(structs.fields)
 
 
 class StoredCluster(KnownCluster, kw_only=True):
@@ -66,6 +68,7 @@ class Record(Struct, kw_only=True):
     edited: bool
     keeps_costs: bool | None = None  # `dist` is such a column. By default it is, wherever there are `trips`.
     categories: list[str] = []  # These columns were declared categories, for which a GeoPackage has no type.
+    location_columns: list[str] = []  # The geometry was read from these columns of a table.
     layers: dict[str, list[str]] = {}  # These columns of the centres and polygons are ours, not the user's.
 
 
@@ -136,7 +139,7 @@ def blaming(file_name: str) -> Iterator[None]:
 def _encoded(value: Any) -> Any:
     """A value that JSON lacks. Dates and times are tagged, and the rest become text."""
     if isinstance(value, Struct):
-        return structs.asdict(value)
+        return {field.encode_name: getattr(value, field.name) for field in _fields(type(value))}
     if isinstance(value, np.generic):
         return (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).item()
     if isinstance(value, date):

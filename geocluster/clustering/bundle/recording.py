@@ -11,6 +11,7 @@ from geocluster.clustering.bundle.record import AGGREGATIONS, FORMAT, UNSTORED_O
 from geocluster.clustering.result.clustered import Clustered
 from geocluster.clustering.result.labelling import KnownGroup
 from geocluster.clustering.result.outcome import Outcome, Part
+from geocluster.clustering.result.stats import aggregations
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
 from geocluster.clustering.rows import Rows
 from geocluster.coordinates.features import Features
@@ -60,7 +61,7 @@ def record_of(
         stats={
             str(name): known
             for name, ways in outcome.stats.items()
-            if (known := [word for word in aggregation_words(ways) if word in AGGREGATIONS])
+            if (known := [word for word in aggregations(ways) if word in AGGREGATIONS])
         },
         cost_unit=None if outcome.costs is None else outcome.costs.unit,
         left_out=[*outcome.left_out],
@@ -131,12 +132,6 @@ def _options(rows: Rows, outcome: Outcome, added_time: str | None) -> dict[str, 
     return options
 
 
-def aggregation_words(ways: Any) -> list[str]:
-    """The name of each aggregation in one value of `stats`. A function has none."""
-    listed = ways if isinstance(ways, list | tuple) else [ways]
-    return [way.strip().lower() if isinstance(way, str) else "" for way in listed]
-
-
 def _plain(value: Any) -> Any:
     """A number, a word or a mapping of those. Anything else is data or code, and gives None."""
     if hasattr(value, "items") and not hasattr(value, "index"):
@@ -154,6 +149,6 @@ def _reading(rows: Rows) -> dict[str, str]:
     return {keyword: str(value) for keyword, value in found.items() if value is not None}
 
 
-def _quality(part: Part) -> dict[str, float]:
+def _quality(part: Part) -> dict[Any, float]:
     facts = {name: getattr(part.fit, name) for name in ("objective", "bound", "gap")}
     return {name: float(value) for name, value in facts.items() if value is not None}

@@ -101,6 +101,8 @@ def _open(source: Any, record: Record, layer: str | None) -> tuple[Rows, Method]
     if record.compared and not record.compares_geometry:
         reading["columns"] = record.compared
     rows = open_clustered(source, reading, method, record.columns["cluster"])[0]
+    if record.location_columns:
+        rows = replace(rows, layer=rows.layer.placed_by(record.location_columns))
     categories = [name for name in record.categories if name in rows.layer.column_names]
     rows = replace(
         rows, layer=rows.layer.with_categories(categories), reading={}, value_names=record.compared
@@ -162,7 +164,7 @@ def _notice_edits(
     told = {"Changed or new": changed, "Gone": sorted(old.keys() - {*numbers})}
     message = "The rows were edited after the fit, and the result follows them."
     message += "".join(f" {what}: {list_names([*map(str, each)])}." for what, each in told.items() if each)
-    if dropped := [*record.groups[0].claims]:
+    if dropped := [*record.groups[0].quality]:
         message += f" These no longer hold, and are dropped: {', '.join(dropped)}."
     if has_no_cost is not None and has_no_cost.any():
         message += f" Rows whose cost to their centre is now unknown: {has_no_cost.sum():,}."

@@ -1,7 +1,5 @@
 """Write a result as a bundle."""
 
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +14,10 @@ from geocluster.clustering.bundle.record import (
     stored_text,
     write_record,
 )
-from geocluster.clustering.bundle.recording import aggregation_words, record_of, unnamed_columns
-from geocluster.clustering.bundle.styles import Category, layer_style, write_styles
+from geocluster.clustering.bundle.recording import record_of, unnamed_columns
+from geocluster.clustering.bundle.styles import LegendEntry, layer_style, write_styles
 from geocluster.clustering.result.cluster_map import ClusterMap, is_drawable
+from geocluster.clustering.result.stats import aggregations
 from geocluster.clustering.result.table import frame_layer
 from geocluster.coordinates.tables.columns import list_names, matching_columns
 from geocluster.errors import InputError
@@ -31,6 +30,7 @@ from geocluster.layers.readers.gdal_layers.geopackage import is_geopackage, open
 from geocluster.layers.writers.gdal_layers import geopackage
 from geocluster.layers.writers.geometry import with_straight_edges
 from geocluster.notices import notice
+from geocluster.staging import locked
 
 _LAYERS = (CLUSTERS, *SHAPE_LAYERS)
 _MM_PER_POINT = 25.4 / 72
@@ -72,12 +72,14 @@ def save_bundle(
     palette = clusters.colors(colors) if is_drawable(clusters.rows) else None
     record = record_of(clusters, layers[CLUSTERS].features, palette)
     record.categories = [*filter(layers[CLUSTERS].is_category, layers[CLUSTERS].names)]
+    record.location_columns = [*layers[CLUSTERS].location_columns]
     for name in layers.keys() - {CLUSTERS}:
         theirs = clusters.outcome.annotations.get(name, ())
         record.layers[name] = [column for column in layers[name].names if column not in theirs]
     _check_columns(record, clusters, layers[CLUSTERS])
-    with geopackage.drafted(path) as draft:
-        # A layer that an earlier bundle had and this one lacks would be taken for this one's.
+    # The path is checked again under the lock, since another process may have written it meanwhile.
+    with locked(path), geopackage.drafted(check_bundle(path)) as draft:
+        # Layers left from an earlier bundle are emptied, so that nobody takes them for this one's.
         empty = Contents({"cluster": Column(pa.array([], pa.int64()))}, 0)
         stale = {name: empty for name in _LAYERS if name in draft.existing}
         written = {name: draft.put(name, contents) for name, contents in (stale | layers).items()}
@@ -86,13 +88,9 @@ def save_bundle(
             for name, contents in layers.items()
             if palette is not None and contents.features is not None
         }
-        try:
-            with closing(sqlite3.connect(draft.path)) as database, database:
-                database.execute("PRAGMA synchronous = OFF")  # The draft is flushed once it is whole.
-                write_styles(database, styles)
-                write_record(database, record)
-        except sqlite3.Error as error:
-            raise OSError(f"{error}. The disk may be full") from error
+        with geopackage.edited(draft.path) as database:
+            write_styles(database, styles)
+            write_record(database, record)
 
 
 def _check_columns(record: Record, clusters: ClusterMap, contents: Contents) -> None:
@@ -107,7 +105,7 @@ def _check_columns(record: Record, clusters: ClusterMap, contents: Contents) -> 
                 f"A GeoPackage can't tell {name!r} from a column in another letter case. Rename one."
             )
     for name, ways in clusters.outcome.stats.items():
-        if set(aggregation_words(ways)) - set(AGGREGATIONS):
+        if any(way not in AGGREGATIONS for way in aggregations(ways)):
             notice(f"A bundle stores no function, so a loaded result lacks such figures for {name!r}.")
 
 
@@ -115,11 +113,11 @@ def _style(clusters: ClusterMap, role: str, contents: Contents, palette: list[st
     from geocluster.maps.style import center_size_pt, marker_diameter_pt
 
     outcome = clusters.outcome
-    categories = [*map(Category, outcome.cluster_numbers.tolist(), outcome.titles, palette)]
+    categories = [*map(LegendEntry, outcome.cluster_numbers.tolist(), outcome.titles, palette)]
     if role == CLUSTERS and clusters.totals.n_noise:
-        categories.append(Category(-1, clusters.noise_name, palette[-1]))
+        categories.append(LegendEntry(-1, clusters.noise_name, palette[-1]))
     if role == CLUSTERS:  # Without this entry, QGIS would hide a row that is given a new number.
-        categories.append(Category(None, "No cluster", palette[-1]))
+        categories.append(LegendEntry(None, "No cluster", palette[-1]))
     assert contents.features is not None
     is_points = contents.features.xy is not None
     dimensions = {0} if is_points else {*shapely.get_dimensions(contents.features.shapes).tolist()} - {-1}

@@ -21,7 +21,7 @@ _COLUMNS = (
 )
 
 
-class Category(NamedTuple):
+class LegendEntry(NamedTuple):
     """One entry of the legend. With no `number`, it takes the rows that no other entry does."""
 
     number: int | None
@@ -32,7 +32,7 @@ class Category(NamedTuple):
 def layer_style(
     role: str,
     column: str,
-    categories: Sequence[Category],
+    categories: Sequence[LegendEntry],
     dimensions: Collection[int],
     *,
     marker_mm: float = 2.0,
@@ -107,18 +107,18 @@ def _symbol(name: str, dimension: int, layer_class: str, settings: dict[str, str
 def _look(role: str, color: str, dimension: int, marker_mm: float) -> tuple[str, dict[str, str]]:
     """The class of a symbol's layer, and its settings. Sizes are in millimetres."""
     rgb = ",".join(map(str, bytes.fromhex(color[1:7])))
-    solid = f"{rgb},255"
+    opaque = f"{rgb},255"
     if role == "centers":
         ring = {"outline_color": _INK, "outline_width": "0.4"}
-        return "SimpleMarker", {"name": "diamond", "size": f"{marker_mm:.2f}", "color": solid, **ring}
+        return "SimpleMarker", {"name": "diamond", "size": f"{marker_mm:.2f}", "color": opaque, **ring}
     if dimension == 0:
         ring = {"outline_color": _WHITE, "outline_style": "solid" if marker_mm > 1.2 else "no"}
-        return "SimpleMarker", {"name": "circle", "size": f"{marker_mm:.2f}", "color": solid, **ring}
+        return "SimpleMarker", {"name": "circle", "size": f"{marker_mm:.2f}", "color": opaque, **ring}
     if dimension == 1:
-        return "SimpleLine", {"line_color": solid, "line_width": "0.5"}
+        return "SimpleLine", {"line_color": opaque, "line_width": "0.5"}
     fills = {
-        "clusters": {"color": solid, "outline_color": _WHITE, "outline_width": "0.1"},
-        "territories": {"color": f"{rgb},60", "outline_color": solid, "outline_width": "0.3"},
-        "hulls": {"color": solid, "style": "no", "outline_color": solid, "outline_width": "0.4"},
+        "clusters": {"color": opaque, "outline_color": _WHITE, "outline_width": "0.1"},
+        "territories": {"color": f"{rgb},60", "outline_color": opaque, "outline_width": "0.3"},
+        "hulls": {"color": opaque, "style": "no", "outline_color": opaque, "outline_width": "0.4"},
     }
     return "SimpleFill", fills[role]

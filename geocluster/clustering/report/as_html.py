@@ -10,14 +10,14 @@ from geocluster.clustering.report.document import (
     WIDTH_PT,
     Block,
     Code,
-    Column,
     Document,
     Heading,
     KeyFigures,
     Paragraph,
     Picture,
     Pictures,
-    Table,
+    PrintedTable,
+    TableColumn,
 )
 from geocluster.maps.figures import figure_bytes
 from geocluster.maps.style import INK, MUTED
@@ -99,7 +99,7 @@ def _block(block: Block) -> str:
         case KeyFigures(values):
             items = (f"<div><dt>{escape(name)}</dt><dd>{escape(values[name])}</dd></div>" for name in values)
             return f"<dl>{''.join(items)}</dl>"
-        case Table(columns):
+        case PrintedTable(columns):
             head, *rows = (f"<tr>{''.join(row)}</tr>\n" for row in zip(*map(_cells, columns), strict=True))
             return (
                 f'<div class="table"><table><thead>{head}</thead><tbody>{"".join(rows)}</tbody></table></div>'
@@ -109,7 +109,7 @@ def _block(block: Block) -> str:
             return f'<div class="pictures" style="--columns: {per_row}">{figures}</div>'
 
 
-def _cells(column: Column) -> list[str]:
+def _cells(column: TableColumn) -> list[str]:
     """The heading and the cells. `bdi` keeps right-to-left text from reordering what is beside it."""
     kind = "" if column.is_number else ' class="text"'
     texts = [escape(cell) if column.is_number else f"<bdi>{escape(cell)}</bdi>" for cell in column.cells]

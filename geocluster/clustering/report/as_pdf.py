@@ -22,9 +22,9 @@ from geocluster.clustering.report.document import (
     SHADE,
     SWATCH_PT,
     WIDTH_PT,
-    Column,
     Document,
     Picture,
+    TableColumn,
 )
 from geocluster.maps.figures import PDF_FONTS
 from geocluster.maps.style import INK, MUTED
@@ -57,7 +57,7 @@ def _as_json(part: Any, pictures: PdfPages) -> dict[str, Any]:
         "kind": type(part).__name__,
         **{field.name: getattr(part, field.name) for field in fields(part)},
     }
-    if isinstance(part, Column):
+    if isinstance(part, TableColumn):
         values["width_pt"] = part.width_pt
     if isinstance(part, Picture):
         pictures.savefig(values.pop("figure"), dpi=_DPI, bbox_inches=part.box_in, facecolor="none")

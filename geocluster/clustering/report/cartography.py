@@ -26,7 +26,7 @@ from geocluster.shapes.lookup import holding
 
 _MAP_IN = (WIDTH_PT / 72, 5.6)
 _SMALL_MAP_IN = (2.22, 1.6)
-_MOST_OUTLINED_ROWS = 100_000  # More points than this show their clusters' outlines by themselves.
+_MOST_OUTLINED_ROWS = 100_000  # With more points than this, clusters are plain without outlines.
 _MOST_HULLS = 60
 _MOST_CONVEX_ROWS = 200  # The concave hull of a few rows is all spikes.
 _MOST_SPOKES = 1_000
@@ -62,7 +62,7 @@ class Atlas:
         colors = subject.colors(given.get("colors"))
         names = None if scene.names is None else subject.labels
         content, _ = prepare(replace(scene, names=names, weight_name=subject.load_name), None, options)
-        content.colors = colors  # The option may know clusters by their full names.
+        content.colors = colors  # They were chosen by the full names, which the map cuts short.
         return cls(content, territories)
 
     def overview(self) -> Figure:

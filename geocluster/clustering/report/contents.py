@@ -112,7 +112,7 @@ def _findings(subject: Subject) -> list[str]:
         sentences.append(f"The largest is {subject.title(first)}, with {share} of the {measure}.")
     if spread := subject.spread:
         farthest = spread.worded(np.nanmax(spread.farthest))
-        if outcome.method.options().get("goal") != "farthest":  # That goal's own finding says so.
+        if outcome.method.options().get("goal") != "farthest":  # With that goal, it was said above.
             sentences.append(f"The farthest row is {farthest} from its {subject.center_noun}.")
         if spread.noun == "trip" and not spread.unit:
             sentences.append("Trips are in the unit of the table of costs.")

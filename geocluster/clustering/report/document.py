@@ -42,7 +42,7 @@ class KeyFigures:
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     heading: str
     cells: list[str]
     is_number: bool = True
@@ -59,10 +59,10 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
-    columns: list[Column]
+class PrintedTable:
+    columns: list[TableColumn]
 
-    def split(self) -> list["Table"]:
+    def split(self) -> list["PrintedTable"]:
         """Tables that each fit across a page, and each begin with the first column."""
         first, *others = self.columns
         for most in range(len(others), 0, -1):
@@ -70,7 +70,7 @@ class Table:
             groups = [[first, *others[start : start + step]] for start in range(0, len(others), step)]
             if all(sum(column.width_pt for column in group) <= WIDTH_PT + CELL_GAP_PT for group in groups):
                 break
-        return [Table(group) for group in groups]
+        return [PrintedTable(group) for group in groups]
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Pictures:
     per_row: int = 1
 
 
-Block = Heading | Paragraph | Code | KeyFigures | Table | Pictures
+Block = Heading | Paragraph | Code | KeyFigures | PrintedTable | Pictures
 
 
 @dataclass(frozen=True)

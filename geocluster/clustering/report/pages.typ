@@ -89,7 +89,7 @@
     block(width: 100%, inset: 8pt, fill: color("shade"), text(8pt, typed(part.text)))
   } else if part.kind == "KeyFigures" {
     key-figures(part.values)
-  } else if part.kind == "Table" {
+  } else if part.kind == "PrintedTable" {
     block(breakable: part.columns.first().cells.len() > 6, data-table(part.columns))
   } else if part.kind == "Pictures" {
     grid(columns: (1fr,) * part.per_row, column-gutter: 6pt, row-gutter: 12pt, ..part.pictures.map(picture))

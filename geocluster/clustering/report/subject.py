@@ -85,15 +85,15 @@ class Subject(ClusterMap):
 
     @cached_property
     def spread(self) -> Spread | None:
-        """The trips, if the fit was given costs; else distances on the ground, or else the metric's own."""
+        """The trips, if the fit was given costs; else geodesic distances, or else those of the metric."""
         known, has_costs = self.totals.spreads, self.outcome.costs is not None
         if not known or not self.totals.weights.any():
             return None
-        on_ground = METRES in known and not (has_costs and OWN_UNITS in known)
-        noun = "trip" if has_costs and not on_ground else "distance"
-        unit = "m" if on_ground else cost_unit(self.outcome) * has_costs
+        in_metres = METRES in known and not (has_costs and OWN_UNITS in known)
+        noun = "trip" if has_costs and not in_metres else "distance"
+        unit = "m" if in_metres else cost_unit(self.outcome) * has_costs
         columns = self.totals.columns()
-        mean, farthest = (columns[f"{name}_{'m' if on_ground else 'dist'}"] for name in ("mean", "max"))
+        mean, farthest = (columns[f"{name}_{'m' if in_metres else 'dist'}"] for name in ("mean", "max"))
         if unit == "m" and (farthest >= _LEAST_KM_M).any():
             unit, mean, farthest = "km", mean / 1000, farthest / 1000
         return Spread(noun, unit, mean, farthest) if np.isfinite(mean).any() else None

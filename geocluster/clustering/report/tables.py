@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.clustering.report.document import Block, Column, Heading, Paragraph, Table, plain
+from geocluster.clustering.report.document import Block, Heading, Paragraph, PrintedTable, TableColumn, plain
 from geocluster.clustering.report.subject import Subject, capitalized, percent
+from geocluster.clustering.result.columns import by_cluster
 from geocluster.clustering.result.display import count
-from geocluster.clustering.result.table import load_shares, mean_attributes, requested_columns
+from geocluster.clustering.result.table import load_shares, mean_attributes
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
 from geocluster.layers.frames import series_values
 
@@ -60,9 +61,7 @@ def cluster_section(
     if territories is not None:
         shapes = territories.set_index("cluster").reindex(outcome.cluster_numbers)
         columns += [("Area (km²)", shapes["area_km2"], ""), ("Shape score", shapes["compactness"], ".2f")]
-    requested = requested_columns(subject.rows, outcome)
-    if with_means:
-        requested += mean_attributes(outcome).items()
+    requested = [*subject.requested, *(mean_attributes(outcome).items() if with_means else ())]
     columns += [(_heading(subject, name), values, "") for name, values in requested[:_MOST_REQUESTED]]
     if (places := subject.center_places) is not None:
         for axis, degrees in (("latitude", places[:, 1]), ("longitude", places[:, 0])):
@@ -70,7 +69,9 @@ def cluster_section(
 
     shown = subject.heaviest(min(_MOST_CLUSTERS, _MOST_CELLS // len(columns)))
     names = [plain(outcome.titles[cluster]) for cluster in shown]
-    first = Column(subject.noun.capitalize(), names, False, colors and [colors[cluster] for cluster in shown])
+    first = TableColumn(
+        subject.noun.capitalize(), names, False, colors and [colors[cluster] for cluster in shown]
+    )
     series = [pd.Series(np.asarray(values)[shown]).infer_objects() for _, values, _ in columns]
     times = (each.dropna() for each in series if each.dtype.kind == "M")
     is_daily = all((each.dt.time == time(0)).all() for each in times)
@@ -87,7 +88,7 @@ def cluster_section(
     return [
         Heading(f"The {subject.noun if k == 1 else subject.nouns}"),
         *[Paragraph(f"This lists {subject.selection(len(shown))}.")] * (len(shown) < k),
-        *Table([first, *others]).split(),
+        *PrintedTable([first, *others]).split(),
         *[Paragraph(" ".join(filter(None, notes)), is_note=True)] * any(notes),
     ]
 
@@ -98,15 +99,13 @@ def _own_columns(subject: Subject) -> list[tuple[str, Any, str]]:
     if (shown := subject.map_pieces) is not None and (shown > columns["pieces"]).any():
         columns["pieces on the map"] = shown
     elif shown is not None and (columns["pieces"] <= 1).all():
-        del columns["pieces"]  # The findings say so.
-    clusters = pd.Categorical.from_codes(outcome.labels, pd.RangeIndex(outcome.n_clusters))
+        del columns["pieces"]  # The findings already say that each cluster is in one piece.
     for name in (name for name in outcome.row_columns if name not in (METRES, OWN_UNITS)):
         values = pd.Series(series_values(outcome.row_columns[name]))
-        if (word := {"b": "share", "i": "mean", "u": "mean", "f": "mean"}.get(values.dtype.kind)) is None:
-            found = values.groupby(clusters, observed=False).agg(lambda each: each.mode().get(0))
-        else:
-            found = values.astype(float).groupby(clusters, observed=False).mean()
-        columns[f"{name} ({word or 'commonest'})"] = found.to_numpy()
+        word = "share" if values.dtype.kind == "b" else "mean" if values.dtype.kind in "iuf" else "commonest"
+        groups = by_cluster(values, outcome.labels, outcome.n_clusters)
+        found = groups.agg(lambda each: each.mode().get(0)) if word == "commonest" else groups.mean()
+        columns[f"{name} ({word})"] = found.to_numpy()
     return [(name, values, "") for name, values in columns.items()]
 
 
@@ -119,7 +118,7 @@ def _heading(subject: Subject, name: str) -> str:
     return name
 
 
-def _column(heading: str, values: Any, style: str = "", is_daily: bool = False) -> Column:
+def _column(heading: str, values: Any, style: str = "", is_daily: bool = False) -> TableColumn:
     series = pd.Series(values).infer_objects()
     known, is_number = series.dropna(), series.dtype.kind in "iuf"
     if is_number:
@@ -131,7 +130,7 @@ def _column(heading: str, values: Any, style: str = "", is_daily: bool = False) 
         texts = [plain(each) for each in known]
     cells = np.full(len(series), "–", dtype=object)
     cells[series.notna()] = texts
-    return Column(capitalized(plain(heading, 60)), list(cells), is_number)
+    return TableColumn(capitalized(plain(heading, 60)), list(cells), is_number)
 
 
 def _format(values: Floats) -> str:
@@ -159,20 +158,24 @@ def left_out_section(subject: Subject) -> list[Block]:
         return []
     sizes = np.array([members.sum() for members in groups.values()])
     columns = [
-        Column("Reason", [reason.capitalize() for reason in groups], False),
+        TableColumn("Reason", [reason.capitalize() for reason in groups], False),
         _column("Rows", sizes),
-        Column("Share of all rows", [percent(size / len(subject.rows)) for size in sizes]),
+        TableColumn("Share of all rows", [percent(size / len(subject.rows)) for size in sizes]),
     ]
     if subject.is_weighted:
         loads = np.array([pd.Series(subject.loads[members]).sum(min_count=1) for members in groups.values()])
         shares = ["–" if np.isnan(load) else percent(load / subject.total_load) for load in loads]
-        columns += [_column(subject.load_name, loads), Column("Share of total", shares)]
+        columns += [_column(subject.load_name, loads), TableColumn("Share of total", shares)]
     notes = [
         f"{reason.capitalize()}. {_REASONS.get(reason, '')} Row numbers: {_runs(np.flatnonzero(members))}."
         for reason, members in groups.items()
     ]
     notes.append("Rows are counted from 0, as they stand in the input.")
-    return [Heading("Rows left out"), Table(columns), *(Paragraph(note, is_note=True) for note in notes)]
+    return [
+        Heading("Rows left out"),
+        PrintedTable(columns),
+        *(Paragraph(note, is_note=True) for note in notes),
+    ]
 
 
 def _runs(rows: Ints) -> str:

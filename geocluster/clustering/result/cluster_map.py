@@ -10,7 +10,6 @@ import numpy as np
 from geocluster.arrays import Floats, Ints
 from geocluster.clustering.result.clustered import Clustered
 from geocluster.clustering.result.columns import Table
-from geocluster.clustering.result.stats import cluster_stats
 from geocluster.clustering.result.table import load_shares
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
 from geocluster.clustering.rows import Rows
@@ -96,7 +95,7 @@ class ClusterMap(Clustered):
             table["name"] = np.array(outcome.names, dtype=object)
         if outcome.by is not None:
             table[free_name(outcome.by, [*polygons, *table, *last])] = outcome.keys
-        table |= cluster_stats(outcome.stats, self.rows, outcome.labels, outcome.n_clusters) | last
+        table |= self.stats | last
         frame = polygons.assign(**{name: values[clusters] for name, values in table.items()})
         return frame[[*frame.columns.drop("geometry"), "geometry"]]
 
@@ -183,14 +182,16 @@ class ClusterMap(Clustered):
         if concave is not False:
             options["hulls"] = self.hulls(concave)
         wanted = options.get("territories") if clip is None else clip
-        # Given a word, the map clips to the very coast that it draws, but takes left-out rows for noise.
+        # The map can make territories itself, and then clips them to the same coast that it draws. It would
+        # take rows that were left out for noise, though, and leave holes for them.
         is_plain = wanted is True or _is_word(wanted)
         if (clip is not None and not is_plain) or (is_plain and self.outcome.left_out):
             options["territories"] = self.territories(None if wanted is True else wanted)
         elif clip is not None:
             options["territories"] = clip
+        # Maps know clusters by position, where our tables have their numbers.
         for name in ("hulls", "territories") if self.outcome.numbers is not None else ():
-            if "cluster" in getattr(frame := options.get(name, ""), "columns", ()):  # Maps count from 0.
+            if "cluster" in getattr(frame := options.get(name, ""), "columns", ()):
                 positions = {number: at for at, number in enumerate(self.outcome.cluster_numbers)}
                 options[name] = frame.assign(cluster=frame["cluster"].map(positions))
         return options | {
@@ -221,7 +222,7 @@ def require_places(rows: Rows, purpose: str) -> Floats:
 
 def open_drawn(given: Any, keyword: str) -> Any:
     """The value of the map option `keyword`, opened if it is a file or an Arrow table."""
-    # An extension begins with a letter, which tells a file from a box's decimals and from "St. Lucia".
+    # An extent is a file only if it has an extension. The dots in "1.5,2,3,4" and "St. Lucia" are none.
     is_place = keyword == "extent" and isinstance(given, str) and not re.search(r"\.[a-zA-Z]\w{2,}", given)
     if not (is_path(given) or is_arrow_table(given)) or (keyword == "clip" and _is_word(given)) or is_place:
         return given
@@ -229,7 +230,8 @@ def open_drawn(given: Any, keyword: str) -> Any:
         return _streets(given)
     with concerning(keyword):
         layer = open_layer(given)
-    if layer.features is not None and layer.features.spherical_edges:  # A frame's edges are always straight.
+    # A GeoDataFrame can't mark its edges as geodesics, so they are densified here.
+    if layer.features is not None and layer.features.spherical_edges:
         return layer.to_frame().set_geometry(list(shapes_on_world_map(layer.features)), crs=4326)
     return layer.to_frame()
 

@@ -10,8 +10,9 @@ import shapely
 from geocluster.arrays import Floats, Ints
 from geocluster.clustering.result.columns import Table, blanked
 from geocluster.clustering.result.outcome import Outcome
+from geocluster.clustering.result.stats import cluster_stats
 from geocluster.clustering.result.stored import add_columns, name_columns
-from geocluster.clustering.result.table import cluster_table, table_frame
+from geocluster.clustering.result.table import NamedColumns, cluster_table, option_columns, table_frame
 from geocluster.clustering.result.totals import Totals
 from geocluster.clustering.rows import Rows
 from geocluster.layers.contents import free_name
@@ -85,9 +86,19 @@ class Clustered:
         )
 
     @cached_property
+    def stats(self) -> Table:
+        """The user's own figures for each cluster."""
+        return cluster_stats(self.outcome.stats, self.rows, self.outcome.labels, self.outcome.n_clusters)
+
+    @cached_property
+    def requested(self) -> NamedColumns:
+        """The columns of the table that the call asked for."""
+        return [*self.stats.items(), *option_columns(self.rows, self.outcome).items()]
+
+    @cached_property
     def table(self) -> Table:
         """A row for each cluster."""
-        return cluster_table(self.rows, self.outcome, self.totals, self.center_places)
+        return cluster_table(self.rows, self.outcome, self.totals, self.center_places, self.requested)
 
     @cached_property
     def centers(self) -> "GeoDataFrame":

@@ -54,3 +54,10 @@ def narrowed(values: Any) -> np.ndarray:
     if not series.hasnans or pd.api.types.infer_dtype(series) != "integer":
         series = series.infer_objects()
     return series.to_numpy() if series.dtype.kind in "biufM" else plain_array(series)
+
+
+def by_cluster(values: Any, labels: Ints, k: int) -> Any:
+    """The values as pandas' groups, one for each of the `k` clusters. Noise is in none."""
+    import pandas as pd
+
+    return pd.Series(values).groupby(pd.Categorical.from_codes(labels, pd.RangeIndex(k)), observed=False)

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta, Struct, structs
+from msgspec import field as renamed
 
 from geocluster.algorithms.estimator import Fit, columns_beside, estimate, member_weights, with_profiles
 from geocluster.algorithms.profiles import Scores
@@ -47,10 +48,10 @@ class KnownCluster(Struct):
 
 
 class KnownGroup(Struct):
-    """One group of `by=`, or all the rows. A bundle calls its objective, bound and gap its claims."""
+    """One group of `by=`, or all the rows. `quality` has its objective, and any bound and gap."""
 
     key: Any = None
-    claims: dict[str, float] = {}
+    quality: dict[Literal["objective", "bound", "gap"], float] = renamed(default={}, name="claims")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ class Labelling:
             members, own = order[row_ends[at] : row_ends[at + 1]], clusters[ends[at] : ends[at + 1]]
             if len(members) or own:
                 fit = self._fit(members, (labels[members] - ends[at]).clip(-1), own)
-                quality: Any = {name: group.claims.get(name) for name in ("objective", "bound", "gap")}
+                quality: Any = group.quality
                 parts.append(Part(self.method, replace(fit, **quality), members, group.key))
         outcome = describe(rows, parts, self.by, self.costs, self._sites(clusters, parts))
         numbers = np.array([each.number for each in clusters], dtype=np.int64)

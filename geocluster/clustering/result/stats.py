@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from geocluster.algorithms.extras import is_category
 from geocluster.arrays import Ints
-from geocluster.clustering.result.columns import narrowed
+from geocluster.clustering.result.columns import Table, by_cluster, narrowed
 from geocluster.clustering.rows import Rows
 from geocluster.coordinates.tables.columns import find_column
 from geocluster.coordinates.tables.text import is_text
@@ -30,24 +30,22 @@ def check_stats(stats: Any, rows: Rows) -> None:
         cluster_stats(stats, rows, np.where(np.arange(len(rows)) < _TRIAL_ROWS, 0, -1), 1)
 
 
-def cluster_stats(stats: Mapping[str, Any], rows: Rows, labels: Ints, k: int) -> dict[str, np.ndarray]:
+def cluster_stats(stats: Mapping[str, Any], rows: Rows, labels: Ints, k: int) -> Table:
     """A column such as `sales_sum` for each aggregation. Missing values and noise don't count."""
-    import pandas as pd
-
-    clusters, table = pd.Categorical.from_codes(labels, pd.RangeIndex(k)), dict[str, np.ndarray]()
+    table = Table()
     for wanted, ways in stats.items():
         with concerning("stats"):
-            name = find_column(rows.layer.column_names, wanted)
-            values = pd.Series(_values(rows, name)).infer_objects()
-            for way in ways if isinstance(ways, list | tuple) else [ways]:
-                word = (
-                    way.strip().lower()
-                    if isinstance(way, str)
-                    else getattr(way, "__name__", "value").strip("<>")
-                )
-                found = _aggregate(values, clusters, word if isinstance(way, str) else way)
-                table[free_name(f"{name}_{word}", table)] = found
+            values = _values(rows, name := find_column(rows.layer.column_names, wanted))
+            for way in aggregations(ways):
+                word = way if isinstance(way, str) else getattr(way, "__name__", "value").strip("<>")
+                table[free_name(f"{name}_{word}", table)] = _aggregate(values, labels, k, way)
     return table
+
+
+def aggregations(ways: Any) -> list[Any]:
+    """The aggregations in one value of `stats`, each as a function or a name in lower case."""
+    listed = ways if isinstance(ways, list | tuple) else [ways]
+    return [way.strip().lower() if isinstance(way, str) else way for way in listed]
 
 
 def _values(rows: Rows, name: str) -> Any:
@@ -67,13 +65,13 @@ def _values(rows: Rows, name: str) -> Any:
     return pd.array(np.where(gaps, np.array(None), values)) if gaps.any() else values
 
 
-def _aggregate(values: Any, clusters: Any, way: Any) -> np.ndarray:
+def _aggregate(values: Any, labels: Ints, k: int, way: Any) -> np.ndarray:
     import pandas as pd
 
-    kind = pd.api.types.infer_dtype(values)
+    kind = pd.api.types.infer_dtype(values := pd.Series(values).infer_objects())
     if way == "sum" and kind in ("string", "mixed"):  # pandas would join the words into one.
         raise InputError("A column of text has no sum. Try count or nunique.")
-    grouped = values.groupby(clusters, observed=False)
+    grouped = by_cluster(values, labels, k)
     if isinstance(way, str) and not hasattr(grouped, way):
         raise InputError(f"There is no aggregation {way!r}. {_USUAL}")
     try:

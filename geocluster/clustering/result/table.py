@@ -5,9 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from geocluster.arrays import Floats
-from geocluster.clustering.result.columns import Table, narrowed, stacked
+from geocluster.clustering.result.columns import Table, by_cluster, narrowed, stacked
 from geocluster.clustering.result.outcome import Outcome, Part
-from geocluster.clustering.result.stats import cluster_stats
 from geocluster.clustering.result.totals import Totals
 from geocluster.clustering.rows import Rows
 from geocluster.coordinates.features import Features
@@ -22,8 +21,12 @@ from geocluster.layers.frames import columns_of
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+NamedColumns = list[tuple[str, np.ndarray]]  # Unlike the columns of a table, two may have one name.
 
-def cluster_table(rows: Rows, outcome: Outcome, totals: Totals, places: Floats | None) -> Table:
+
+def cluster_table(
+    rows: Rows, outcome: Outcome, totals: Totals, places: Floats | None, requested: NamedColumns
+) -> Table:
     """Sizes, weights, distances and centres. `places` are the centres' (lon, lat), if they have any."""
     method, sites, names = outcome.method, outcome.sites, outcome.names
     ours = totals.columns()
@@ -48,10 +51,10 @@ def cluster_table(rows: Rows, outcome: Outcome, totals: Totals, places: Floats |
         ).items()
         if name != outcome.by and (name.casefold() != "name" or [*values] != names)
     ]
-    return _joined(table | ours, [*requested_columns(rows, outcome), *theirs], last)
+    return _joined(table | ours, [*requested, *theirs], last)
 
 
-def _joined(first: Table, theirs: list[tuple[str, np.ndarray]], last: Table) -> Table:
+def _joined(first: Table, theirs: NamedColumns, last: Table) -> Table:
     """Our columns with the user's between them, which get a suffix where a name is taken."""
     table = dict(first)
     for name, values in theirs:
@@ -59,13 +62,20 @@ def _joined(first: Table, theirs: list[tuple[str, np.ndarray]], last: Table) -> 
     return table | last
 
 
-def requested_columns(rows: Rows, outcome: Outcome) -> list[tuple[str, np.ndarray]]:
-    """What the options ask to know of each cluster: its stats, amounts and times, and its centre's values."""
-    stats = cluster_stats(outcome.stats, rows, outcome.labels, outcome.n_clusters) if outcome.stats else {}
-    theirs = {**_totals_of_amounts(rows, outcome), **_times(rows, outcome)}
+def option_columns(rows: Rows, outcome: Outcome) -> Table:
+    """What the method's options ask of each cluster: its amounts, its times or its centre's values."""
+    table, extras = Table(), rows.extras
+    for name, amounts in zip(
+        extras.amount_names, () if extras.amounts is None else extras.amounts, strict=True
+    ):
+        totals = np.bincount(outcome.labels + 1, amounts, outcome.n_clusters + 1)[1:]
+        table[find_column(rows.layer.column_names, name)] = totals
+    if extras.times is not None:
+        times = by_cluster(extras.times.as_given(), outcome.labels, outcome.n_clusters)
+        table |= {"start": times.min().to_numpy(), "end": times.max().to_numpy()}
     if rows.values is not None and outcome.method.metric != "precomputed":
-        theirs |= dict(zip(rows.value_names, outcome.centers.T, strict=True))
-    return [*stats.items(), *theirs.items()]
+        table |= dict(zip(rows.value_names, outcome.centers.T, strict=True))
+    return table
 
 
 def load_shares(outcome: Outcome, totals: Totals) -> Floats:
@@ -79,27 +89,6 @@ def mean_attributes(outcome: Outcome) -> Table:
     """Each cluster's weighted mean of each attribute, in the attribute's own units."""
     means = [part.fit.profiles.means() if part.fit.profiles else {} for part in outcome.parts]
     return stacked(means, outcome.counts)
-
-
-def _totals_of_amounts(rows: Rows, outcome: Outcome) -> Table:
-    if rows.extras.amounts is None:
-        return {}
-    names = [find_column(rows.layer.column_names, name) for name in outcome.method.options()["capacities"]]
-    totals = (
-        np.bincount(outcome.labels + 1, each, outcome.n_clusters + 1)[1:] for each in rows.extras.amounts
-    )
-    return dict(zip(names, totals, strict=True))
-
-
-def _times(rows: Rows, outcome: Outcome) -> Table:
-    """When each cluster starts and ends."""
-    if (times := rows.extras.times) is None:
-        return {}
-    import pandas as pd
-
-    clusters = pd.Categorical.from_codes(outcome.labels, pd.RangeIndex(outcome.n_clusters))
-    known = times.as_given().groupby(clusters, observed=False)
-    return {"start": known.min().to_numpy(), "end": known.max().to_numpy()}
 
 
 def gains_table(part: Part) -> tuple[Table, Floats | None]:

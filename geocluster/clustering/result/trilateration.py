@@ -1,4 +1,4 @@
-"""Find a cluster's centre again from its members' distances to it, whichever method put it there."""
+"""Find a cluster's centre again from its members' distances to it, by least-squares trilateration."""
 
 import numpy as np
 
@@ -34,7 +34,8 @@ def recover_centers(
 
     centers = space.embed(*starts.T)
     for _ in range(_STEPS):
-        # In the tangent plane |v - step|² = length², which less its mean is linear in the step.
+        # A member at v in the tangent plane gives |v - step|² = length². Subtracting the cluster's mean
+        # equation cancels |step|², which leaves a linear least-squares problem.
         offsets = space.offsets(points, every, centers, owners).T
         excess = (offsets**2).sum(axis=1) - lengths**2
         spread = offsets - means(offsets)[owners]
