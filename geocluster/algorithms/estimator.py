@@ -81,7 +81,9 @@ def estimate(method: Method, sample: Sample) -> Fit:
 
 def _typed(fit: Fit, method: Method) -> Fit:
     details = dict(fit.details)
-    found = {name: details[name] for name in ("objective", "bound", "gap", "additions") if name in details}
+    found: Any = {
+        each: details[each] for each in ("objective", "bound", "gap", "additions") if each in details
+    }
     if "pieces" in details:
         found["cluster_columns"] = {"pieces": details.pop("pieces")}
     if fit.membership is not None:

@@ -82,6 +82,7 @@ TIDYING = {
     "rounded": lambda layer: layer.round({"dist": 0, "dist_m": 0}),
     "no weights": lambda layer: layer.drop(columns=["sales", "dist_m"]),
     "no geometry": lambda layer: layer.drop(columns="geometry"),
+    "plain frame": lambda layer: pd.DataFrame(layer.set_index(layer.index + 100)),
     "from 1": lambda layer: layer.assign(cluster=layer.cluster + 1),
 }
 

@@ -58,8 +58,8 @@ class EditFollower:
         """The part of a frame that the clusters rest on, with our own columns."""
         rows, outcome = self._fitted.rows, self._fitted.outcome
         names = [*self._fitted.stored.values(), *outcome.method.columns_read(), *outcome.stats, outcome.by]
-        names += [rows.weight_name, *rows.layer.compared_columns, *map(rows.reading.get, ("lat", "lon"))]
-        names += [*outcome.sites.columns]
+        names += [rows.weight_name, *rows.layer.compared_columns, rows.reading.get("lat")]
+        names += [rows.reading.get("lon"), *outcome.sites.columns]
         names += [frame.geometry.name] if _has_geometry(frame) else []
         wanted = {str(name).strip().casefold() for name in names if name is not None}
         return frame.loc[:, [str(name).strip().casefold() in wanted for name in frame.columns]]
@@ -75,8 +75,10 @@ class EditFollower:
                 sites, columns={name: each for name, each in sites.columns.items() if name not in dropped}
             )
             fitted = replace(fitted, outcome=replace(fitted.outcome, sites=sites))
-        crs = after.crs if _has_geometry(after) else None
-        if crs and fitted.rows.compares_places and _has_geometry(before) and before.crs not in (None, crs):
+        if _has_geometry(before) and before.geometry.name in after and not _has_geometry(after):
+            after = after.set_geometry(before.geometry.name)
+        crs = after.crs if _has_geometry(after) and not fitted.rows.compares_geometry else None
+        if crs and _has_geometry(before) and before.crs not in (None, crs):
             features = Features.from_geo_object(before := before.to_crs(crs))  # The rows haven't moved.
         before = before.assign(
             **{name: series_values(each) for name, each in unnamed_columns(fitted).values()}
@@ -120,14 +122,15 @@ def _has_geometry(frame: Any) -> bool:
 
 
 def _origins(before: Any, after: Any, compared: tuple[str, ...]) -> Ints | None:
-    """Where each row stood before, if the index tells and no row's coordinates gainsay it."""
-    if after.index.equals(before.index):
-        origins = np.arange(len(after))
-    elif not before.index.is_unique or ((origins := before.index.get_indexer(after.index)) < 0).any():
-        return None
+    """Where each row stood before, by the index or else by position, provided that its coordinates agree."""
     names = [name for name in compared if name in after]
     names += [before.geometry.name] if _has_geometry(before) and before.geometry.name in after else []
-    return origins if is_unedited(before.iloc[origins][names], after[names]) else None
+    origins = before.index.get_indexer(after.index) if before.index.is_unique else np.full(len(after), -1)
+    if (origins < 0).any():
+        if len(after) != len(before) or not (names or after.index.equals(before.index)):
+            return None
+        origins = np.arange(len(after))
+    return origins if is_unedited(before.iloc[origins][names].set_axis(after.index), after[names]) else None
 
 
 def _with_dropped(after: Any, before: Any) -> Any:

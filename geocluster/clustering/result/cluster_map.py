@@ -105,7 +105,7 @@ class ClusterMap(Clustered):
 
         rows, outcome, shapes = self.rows, self.outcome, self.rows.shapes
         require_drawable(rows)
-        network = outcome.costs and outcome.costs.network
+        network = outcome.costs.network if outcome.costs else None
         return Scene(
             (rows.compared() if rows.places is None else rows.places)[members],
             outcome.labels[members],
@@ -118,8 +118,8 @@ class ClusterMap(Clustered):
             weight_name=rows.weight_name or "Weight",
             existing=outcome.sites.existing,
             rejected=outcome.sites.rejected,
-            network=network and network.lines(),
-            network_credit=network and network.credit,
+            network=network.lines() if network else None,
+            network_credit=network.credit if network else None,
             noise_name=self.noise_name,
             noun=self.noun,
             center_kind=self._center_kind(),

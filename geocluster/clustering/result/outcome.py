@@ -73,10 +73,10 @@ class CenterSites:
         sites = cls(np.flatnonzero(np.concatenate(fixed)), columns=stacked(tables, counts))
         if method.matrix_of == "costs" and parts[0].sites.lists:
             found = np.concatenate([part.sites.candidate_rows[part.site_numbers] for part in parts])
-            places = [each[part.site_numbers] for part in parts if (each := part.sites.places) is not None]
+            chosen = [each[part.site_numbers] for part in parts if (each := part.sites.places) is not None]
             sites = replace(sites, rows=found, are_chosen=True, rejected=_rejected(rows, parts, found))
-            return replace(sites, places=np.vstack(places) if places else None)
-        medoids = [(part.members, each) for part in parts if (each := part.fit.center_rows) is not None]
+            return replace(sites, places=np.vstack(chosen) if chosen else None)
+        medoids = [(part.members, part.fit.center_rows) for part in parts if part.fit.center_rows is not None]
         if not medoids:
             return sites
         every = np.arange(len(rows))
