@@ -45,7 +45,6 @@ class Fit:
     additions: Columns | None = None  # These are the best sites to add, one after another, with their gains.
     details: Mapping[str, Any] = field(default_factory=dict)
     profiles: Profiles | None = None  # These describe any attributes. `space` is that of place alone.
-    membership: Floats | None = None
 
     @property
     def n_clusters(self) -> int:
@@ -86,8 +85,6 @@ def _typed(fit: Fit, method: Method) -> Fit:
     }
     if "pieces" in details:
         found["cluster_columns"] = {"pieces": details.pop("pieces")}
-    if fit.membership is not None:
-        found["row_columns"] = {"membership": fit.membership}
     if "costs" in details and method.metric == "precomputed":
         found["row_columns"] = {"dist": np.where(fit.labels < 0, np.nan, details["costs"])}
     return replace(fit, details=details, **found)
@@ -96,12 +93,6 @@ def _typed(fit: Fit, method: Method) -> Fit:
 def columns_beside(method: Method, space: Space, points: Floats, centers: Floats) -> Columns:
     """Those of a method's row columns that follow from the centres alone, for new or edited rows."""
     work_out = getattr(_module(method), "row_columns", None) if hasattr(method, "module") else None
-    if work_out is None and "fuzziness" in method.options():
-        return {
-            "membership": _module(method).share_points(space, points, centers, method.options()["fuzziness"])[
-                0
-            ]
-        }
     return {} if work_out is None else work_out(method, space, points, centers)
 
 

@@ -302,7 +302,6 @@ def test_linked_pieces_are_not_called_one_piece(gap):
         assert f"linked across water or other gaps: 1. The map shows {shown} pieces" in text
 
 
-@pytest.mark.xfail(reason="pending")
 def test_the_centres_of_regions_are_weighted_means():
     rows = squares([(x, 0) for x in range(6)], rate=[1, 2, 3, 21, 22, 23], people=[1, 1, 8, 0, 5, 1])
     result = geo.cluster(rows, 2, method="regions", attributes=["rate"], weight="people")
