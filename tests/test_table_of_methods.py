@@ -105,7 +105,6 @@ main("run in.csv -k 1 --method trimmed --trim 0.05 --centers -".split())
     assert geo.distance((lat, lon), (0, 180), order="latlon") < 60_000  # The stray in Norway has no pull.
 
 
-@pytest.mark.xfail(reason="pending")
 def test_the_recipes_columns_reach_the_layer_the_bundle_and_the_report(tmp_path):
     script = """
 result = geo.cluster("in.csv", 1, method="trimmed", trim=0.05)

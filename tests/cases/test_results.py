@@ -96,7 +96,9 @@ def test_tidying_the_layer_is_no_edit(tidying, caplog):
     for each in (result, geo.load(result)):
         each.save("out.csv")
         ours = [name for name in ("sales", "cluster", "dist", "dist_m", "cluster_name") if name in tidied]
-        assert_frame_equal(pd.read_csv("out.csv").filter(ours), pd.DataFrame(tidied[ours]), check_dtype=False)
+        assert_frame_equal(
+            pd.read_csv("out.csv").filter(ours), tidied[ours].reset_index(drop=True), check_dtype=False
+        )
         assert ("sales" in pd.read_csv("out.csv")) == ("sales" in tidied)
         assert (each.names, each.summary()["gap"]) == (list("abc"), 0)
     assert_frame_equal(result.gains(), gains)
