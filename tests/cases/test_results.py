@@ -47,13 +47,16 @@ def events(seed, n=150):
 @pytest.mark.parametrize("layer", ["territories", "centers", "hulls"])
 def test_a_column_added_to_a_bundle_is_kept_for_the_clusters_that_remain(layer):
     geo.cluster(shops(), 3, stats={"sales": np.ptp}).save_bundle("plan.gpkg")
-    change_layer(layer, lambda frame: frame.assign(rep=["Ann", "Bo", None], cars=[4, 5, 6])[::-1])
+    change_layer(layer, lambda frame: frame.assign(rep=["Ann", "Bo", None], cars=[4, 5, 6], Name="x")[::-1])
     change_layer("clusters", lambda frame: frame.assign(cluster=frame.cluster.replace({0: 7})))
     for source, target in (("plan.gpkg", "plan.gpkg"), ("plan.gpkg", "copy.gpkg")):
         geo.load(source).rename(list("abc")).save_bundle(target)
     found = pyogrio.read_dataframe("copy.gpkg", layer=layer).set_index("cluster")
     assert (found.rep.dropna().to_dict(), found.cars.dropna().to_dict()) == ({1: "Bo"}, {1: 5, 2: 6})
     assert "sales_ptp" not in found
+    assert found.Name_1.dropna().tolist() == ["x", "x"]
+    info = pyogrio.read_info("copy.gpkg", layer=layer)
+    assert dict(zip(info["fields"], info["dtypes"], strict=True))["cars"] == "int64"
 
 
 def test_a_result_follows_its_layer_everywhere():

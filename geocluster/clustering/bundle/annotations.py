@@ -22,5 +22,7 @@ def read_annotations(path: Any, record: Record, clusters: Clustered) -> dict[str
         if "cluster" in names and (added := [name for name in names if name not in ours]):
             frame = open_table(path, layer=layer, locate=False, keep_zeros=True).to_frame()
             # A territory that was cut in two has two rows, and the first value of each column counts.
-            found[layer] = frame.groupby("cluster")[added].first()
+            frame = frame.groupby("cluster")[added].first()
+            # A new cluster will leave a gap, which mustn't turn whole numbers or booleans into floats.
+            found[layer] = frame.assign(**frame.select_dtypes(["integer", "bool"]).convert_dtypes())
     return found

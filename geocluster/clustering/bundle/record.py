@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Final, Literal
 
 import numpy as np
-from msgspec import Meta, Struct, convert, structs
+from msgspec import UNSET, Meta, Struct, convert, structs
 
 from geocluster.clustering.result.labelling import KnownCluster, KnownGroup
 from geocluster.coordinates.inputs import is_path
@@ -66,6 +66,7 @@ class Record(Struct, kw_only=True):
     fingerprint: str
     trips: str | None  # It has a hash of each row, if there are columns that can't be worked out again.
     edited: bool
+    nodata: Any = UNSET  # This is the option. It stands apart, since 0.2.0 refuses any that it doesn't know.
     keeps_costs: bool | None = None  # `dist` is such a column. By default it is, wherever there are `trips`.
     categories: list[str] = []  # These columns were declared categories, for which a GeoPackage has no type.
     location_columns: list[str] = []  # The geometry was read from these columns of a table.

@@ -72,6 +72,7 @@ def record_of(
         fingerprint=whole,
         trips=as_text(hashes) if keeps_costs or outcome.row_columns.keys() - {METRES, OWN_UNITS} else None,
         edited=outcome.edited,
+        nodata=np.asarray(method.nodata).tolist(),
         keeps_costs=keeps_costs,
     )
 
@@ -113,10 +114,10 @@ def _options(rows: Rows, outcome: Outcome, added_time: str | None) -> dict[str, 
     options = {
         keyword: value
         for keyword in given
-        if keyword not in (*UNSTORED_OPTIONS, "ellipsoid") and (value := _plain(given[keyword])) is not None
+        if keyword not in (*UNSTORED_OPTIONS, "ellipsoid", "nodata")
+        and (value := _plain(given[keyword])) is not None
     }
     options.setdefault("metric", "geodesic" if rows.compares_places else "euclidean")
-    options["nodata"] = np.asarray(given["nodata"]).tolist()
     if "n_clusters" in given:
         options.setdefault("n_clusters", None)
     if not isinstance(given.get("adjacency"), str | None):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from msgspec import structs
+from msgspec import UNSET, structs
 from pyproj import Geod
 
 from geocluster.algorithms.extras import Extras, read_attributes
@@ -94,9 +94,11 @@ def _open(source: Any, record: Record, layer: str | None) -> tuple[Rows, Method]
     """Read the rows as the fit did. No option that could name a file is taken, so none is ever opened."""
     options = {name: value for name, value in record.options.items() if name not in UNSTORED_OPTIONS}
     # Release 0.2.0 knew no no-data codes and took any date for a time, and its rows must read as they did.
-    is_early, (semi_major_m, flattening) = "nodata" not in options, record.ellipsoid
+    is_early, (semi_major_m, flattening) = record.nodata is UNSET, record.ellipsoid
     kind = Method if record.method is None else METHODS[record.method]
-    method = kind(**{"nodata": False, **options}, ellipsoid=Geod(a=semi_major_m, f=flattening))
+    method = kind(
+        **options, nodata=False if is_early else record.nodata, ellipsoid=Geod(a=semi_major_m, f=flattening)
+    )
     reading: Any = {name: record.reading.get(name) for name in ("lat", "lon", "crs")} | {"layer": layer}
     if record.compared and not record.compares_geometry:
         reading["columns"] = record.compared

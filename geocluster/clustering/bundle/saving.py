@@ -73,9 +73,9 @@ def save_bundle(
     record = record_of(clusters, layers[CLUSTERS].features, palette)
     record.categories = [*filter(layers[CLUSTERS].is_category, layers[CLUSTERS].names)]
     record.location_columns = [*layers[CLUSTERS].location_columns]
-    for name in layers.keys() - {CLUSTERS}:
-        theirs = clusters.outcome.annotations.get(name, ())
-        record.layers[name] = [column for column in layers[name].names if column not in theirs]
+    for name in layers.keys() - {CLUSTERS}:  # The user's own columns come last.
+        columns, n_added = layers[name].names, len([*clusters.outcome.annotations.get(name, ())])
+        record.layers[name] = columns[: len(columns) - n_added]
     _check_columns(record, clusters, layers[CLUSTERS])
     # The path is checked again under the lock, since another process may have written it meanwhile.
     with locked(path), geopackage.drafted(check_bundle(path)) as draft:
