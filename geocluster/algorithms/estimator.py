@@ -43,6 +43,7 @@ class Fit:
     bound: float | None = None  # It is proven that no fit has a better objective than this.
     gap: float | None = None  # This is the share by which the objective may miss the best possible.
     additions: Columns | None = None  # These are the best sites to add, one after another, with their gains.
+    may_have_islands: bool = True  # It is False if the rows that the fit took for neighbours all touch.
     details: Mapping[str, Any] = field(default_factory=dict)
     profiles: Profiles | None = None  # These describe any attributes. `space` is that of place alone.
 

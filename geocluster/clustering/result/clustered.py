@@ -112,7 +112,8 @@ class Clustered:
     def map_pieces(self) -> Ints | None:
         """How many pieces of each cluster of polygons show on the map, where links to islands don't."""
         extras, labels, pieces = self.rows.extras, self.outcome.labels, self.outcome.pieces
-        if pieces is None or extras.shapes is None:
+        may_have_islands = any(part.fit.may_have_islands for part in self.outcome.parts)
+        if pieces is None or extras.shapes is None or not may_have_islands:
             return pieces
         from geocluster.geometry.adjacency.pairs import components
         from geocluster.geometry.adjacency.polygons import touching_shapes
