@@ -1,5 +1,6 @@
 """Saving loses nothing and leaks nothing, whatever the file holds already and whoever else writes to it."""
 
+import bz2
 import subprocess
 import sys
 import zipfile
@@ -20,6 +21,7 @@ import xlsxwriter
 import geocluster as geo
 from geocluster import staging
 from geocluster.errors import InputError
+from geocluster.layers import open_layer
 
 FORMATS = ["csv", "xlsx", "geojson", "gpkg", "fgb", "kml", "shp", "parquet"]
 PLACES = {"lat": [1.5, 1.75, 8.0, 8.25], "lon": [3.5, 3.75, 9.0, 9.25]}
@@ -313,3 +315,15 @@ def test_a_workbook_leaves_out_the_shapes_that_do_not_fit(tmp_path, caplog, n_de
     assert saved.id.tolist() == ["a", "b"] and set(saved.cluster) == {0, 1}
     assert "WKT" not in saved if n_detailed == 2 else saved.WKT.isna().tolist() == [True, False]
     assert "has no shape in" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["a.osm", "a.osm.bz2"])
+def test_an_extract_with_its_ways_before_its_nodes_is_read_whole(tmp_path, name):
+    n_ways = 80_400 if name == "a.osm" else 3  # GDAL resolves ways in batches of 75,000.
+    way = '<way id="{0}"><nd ref="{0}"/><nd ref="{1}"/><tag k="highway" v="path"/></way>'
+    ways = "".join(way.format(at, at + 1) for at in range(n_ways, 0, -1))
+    nodes = "".join(f'<node id="{at}" lat="1" lon="{at / 1e4}"/>' for at in range(n_ways + 1, 0, -1))
+    text = f'<osm version="0.6">{ways}{nodes}</osm>'.encode()
+    (tmp_path / name).write_bytes(text if name == "a.osm" else bz2.compress(text))
+    ends = open_layer(tmp_path / name).to_frame().bounds[["minx", "maxx"]].to_numpy()
+    assert (ends * 1e4).round().tolist() == [[at, at + 1] for at in range(1, n_ways + 1)]

@@ -15,55 +15,54 @@ _ARROW_TYPES = {str: pa.large_string(), int: pa.int64(), float: pa.float64(), bo
 
 
 class GrowingTable:
-    """Values by name, added a batch of rows at a time. A name that a batch lacks is None in its rows."""
+    """Records, turned into columns a batch at a time. A name that a record lacks is None in its row."""
 
     def __init__(self) -> None:
-        self.n_rows = 0
+        self._n_stored = 0
         self._pieces: dict[str, dict[int, pa.Array | list[Any]]] = {}  # Each is filed under its first row.
+        self._waiting: list[dict[str, Any]] = []
+        self._waiting_names: dict[str, None] = {}
 
-    def add(self, columns: Iterable[tuple[str, list[Any]]], n_rows: int) -> None:
-        """Append `n_rows` rows."""
-        for name, values in columns:
-            self._pieces.setdefault(name, {})[self.n_rows] = _packed(values)
-        self.n_rows += n_rows
-        _check_names(list(self._pieces), self.n_rows)
+    def add(self, records: list[dict[str, Any]]) -> None:
+        """Append a row for each record."""
+        self._waiting += records
+        self._waiting_names.update(dict.fromkeys(chain.from_iterable(records)))
+        # With more names than rows, the pieces of the columns would take more room than the records do.
+        if len(self._waiting_names) < len(self._waiting):
+            self._store()
 
     def pop_columns(self) -> Iterator[tuple[str, pa.Array | list[Any]]]:
         """Each name with its values: an array if they are all of one plain type, or else a list."""
+        self._store()
         for name in list(self._pieces):
-            yield name, _joined(self._pieces.pop(name), self.n_rows)
+            yield name, _joined(self._pieces.pop(name), self._n_stored)
+
+    def _store(self) -> None:
+        _check_names(list(self._pieces | self._waiting_names), self._n_stored + len(self._waiting))
+        for name, values in _lists(self._waiting, self._waiting_names):
+            self._pieces.setdefault(name, {})[self._n_stored] = _packed(values)
+        self._n_stored += len(self._waiting)
+        self._waiting, self._waiting_names = [], {}
 
 
 class GrowingRecords:
     """Features' attributes and ids, added a batch at a time."""
 
     def __init__(self) -> None:
-        self._attributes, self._ids = GrowingTable(), GrowingTable()
-        self._waiting: list[dict[str, Any]] = []
-        self._names: dict[str, None] = {}
+        self._attributes, self._ids = GrowingTable(), list[Any]()
 
     def add(self, records: list[dict[str, Any]], ids: list[Any] | None = None) -> None:
         """Append a row for each record."""
-        self._ids.add([("id", ids)] if ids and ids.count(None) < len(ids) else [], len(records))
-        self._waiting += records
-        self._names.update(dict.fromkeys(chain.from_iterable(records)))
-        # With more names than rows, the pieces of the columns would take more room than the records do.
-        if len(self._names) < len(self._waiting):
-            self._store()
+        self._attributes.add(records)
+        self._ids += ids or [None] * len(records)
 
     def pop_columns(self) -> tuple[dict[str, Column], str | None]:
         """A column for each attribute, after one for the ids if any feature has one, and its name."""
-        _check_names(list(self._names), self._ids.n_rows)
-        self._store()
         columns = {name: _column(values) for name, values in self._attributes.pop_columns()}
-        for _, ids in self._ids.pop_columns():
-            id_column = free_name("id", columns)
-            return {id_column: _column(ids)} | columns, id_column
-        return columns, None
-
-    def _store(self) -> None:
-        self._attributes.add(_lists(self._waiting, self._names), len(self._waiting))
-        self._waiting, self._names = [], {}
+        if self._ids.count(None) == len(self._ids):
+            return columns, None
+        id_column = free_name("id", columns)
+        return {id_column: Column.from_objects(self._ids)} | columns, id_column
 
 
 def lists_by_name(records: list[dict[str, Any]]) -> Iterator[tuple[str, list[Any]]]:

@@ -62,11 +62,6 @@ def read_straightened(path: Path, **options: Any) -> Any:
     return pyogrio.raw.read(path, columns=[], **options)[2]
 
 
-def check_extract(path: Path) -> None:
-    """Raise if an OpenStreetMap extract is damaged. The Arrow stream would end there without a word."""
-    read_straightened(path, layer="lines", bbox=(0, 0, 0, 0))
-
-
 def _serve(seconds_per_call: float) -> None:
     """Answer each pickled call with its result, its error and its warnings."""
     # pyogrio imports these only to see if they exist, which would take most of the time.

@@ -1,6 +1,7 @@
 """Formats with no reader of our own. GDAL reads them in a separate process that can open nothing else."""
 
 import re
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from geocluster.coordinates.tables.text import is_text
 from geocluster.errors import InputError
 from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, Request
-from geocluster.layers.readers.gdal_layers import calls, gdal, geopackage
+from geocluster.layers.readers.gdal_layers import gdal, geopackage
 from geocluster.layers.readers.gdal_layers.process import confined
 
 _DATABASES = (".sqlite", ".sqlite3", ".spatialite", ".db")
@@ -30,7 +31,7 @@ DRIVERS = {
     ".e00": ("AVCE00",),
     ".sxf": ("SXF",),
     ".000": ("S57",),
-    **dict.fromkeys((".osm", ".pbf"), ("OSM",)),
+    **dict.fromkeys((".osm", ".pbf", ".bz2"), ("OSM",)),
 }
 SIDECARS = {
     ".tab": (".dat", ".map", ".id", ".ind", ".dbf"),
@@ -53,6 +54,11 @@ def read(path: Path, request: Request) -> Contents:
     if suffix in _DATABASES:
         with geopackage.opened(path) as readable:
             return _read(readable, request)
+    if "OSM" in DRIVERS[suffix]:
+        with tempfile.TemporaryDirectory() as folder:
+            copy = _sorted_extract(path, Path(folder))
+            with gdal.session(copy) as readable:
+                return _read(readable, request)
     if suffix == ".tab" and _MAPINFO_LINKS.search(path.read_bytes()):
         raise InputError(f"{path.name} is a view of other MapInfo tables. Open one of those, or save a copy.")
     endings = [spelling for each in SIDECARS.get(suffix, ()) for spelling in (each, each.upper())]
@@ -80,9 +86,22 @@ def is_mapinfo(path: Path) -> bool:
         return file.read(100).removeprefix(b"\xef\xbb\xbf").lstrip().lower().startswith(b"!table")
 
 
+def _sorted_extract(path: Path, folder: Path) -> Path:
+    """A copy of an OpenStreetMap extract in order of type and id. GDAL drops ways that precede their nodes."""
+    import osmium
+
+    kind = {".osm": "osm", ".pbf": "pbf", ".bz2": "osm.bz2"}[path.suffix.lower()]
+    copy, objects = folder / f"{path.stem}.pbf", osmium.MergeInputReader()
+    try:
+        objects.add_buffer(path.read_bytes(), kind)
+    except osmium.InvalidLocationError as error:
+        raise ValueError(error) from error
+    with osmium.SimpleWriter(osmium.io.File(str(copy), "pbf,pbf_compression=none")) as writer:
+        objects.apply(writer)
+    return copy
+
+
 def _read(path: Path, request: Request, sidecars: tuple[Path, ...] = ()) -> Contents:
     parts = [*(path.iterdir() if path.is_dir() else [path]), *sidecars]
     with confined(DRIVERS[path.suffix.lower()], _SETTINGS, sum(each.stat().st_size for each in parts)) as run:
-        if "OSM" in DRIVERS[path.suffix.lower()]:
-            run(calls.check_extract, path)
         return gdal.read_chosen_layer(path, request, run, stores_ids=path.suffix.lower() in _DATABASES)

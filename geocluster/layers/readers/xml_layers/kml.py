@@ -1,13 +1,11 @@
 """Read the placemarks of a KML or KMZ file, from all its folders, in document order."""
 
 import re
-from collections.abc import Iterator
-from itertools import compress
+from itertools import compress, takewhile
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,75 +16,48 @@ from geocluster.layers.contents import Contents, Request, choose_layer, free_nam
 from geocluster.layers.readers import archives
 from geocluster.layers.readers.nested_geometry import GrowingGeometry
 from geocluster.layers.readers.records import GrowingTable
-from geocluster.layers.readers.xml_layers import markup
-from geocluster.layers.readers.xml_layers.kml_data import Schemas, extended_data
-from geocluster.layers.readers.xml_layers.kml_folders import TIME_TAGS, Folders
-from geocluster.layers.readers.xml_layers.kml_geometry import (
-    GEOMETRY_TAGS,
-    geometry_values,
-    read_geometry,
-    split_coordinates,
-)
-from geocluster.layers.readers.xml_layers.parsing import Batch, Container, Grammar, in_batches
+from geocluster.layers.readers.xml_layers import kml_data, kml_geometry, markup
+from geocluster.layers.readers.xml_layers.parsing import Container, FeatureStream
 from geocluster.notices import notice
 
 _CONTAINERS = ("kml", "Document", "Folder")
-_GRAMMAR = Grammar(_CONTAINERS, {tag: {"Document", "Folder", "Placemark"} for tag in _CONTAINERS})
-_OWN_FIELDS = {
-    "name": "name",
-    "description": "description",
-    "address": "address",
-    "phoneNumber": "phoneNumber",
-    "snippet": "Snippet",
-}
-_TIME_FIELDS = {
-    "timestamp": ("TimeStamp", "when"),
-    "begin": ("TimeSpan", "begin"),
-    "end": ("TimeSpan", "end"),
-}
-_DISPLAY_TAGS = {
-    "Style",
-    "StyleMap",
-    "LookAt",
-    "Camera",
-    "Region",
-    "GroundOverlay",
-    "PhotoOverlay",
-    "displayName",
-}
-_LEFT_OUT = {*_DISPLAY_TAGS, "NetworkLink"}
-_READ_SEPARATELY = {*_OWN_FIELDS.values(), *TIME_TAGS, *GEOMETRY_TAGS, *_DISPLAY_TAGS}
+_MEMBERS = {tag: {"Document", "Folder", "Placemark"} for tag in _CONTAINERS}
+_TEXT_TAGS = {tag: tag for tag in ("name", "description", "address", "phoneNumber")} | {"Snippet": "snippet"}
+_TIME_TAGS = ("TimeStamp", "TimeSpan")
+_TIME_FIELDS = {"when": "timestamp", "begin": "begin", "end": "end"}
+_OVERLAY_TAGS = {"GroundOverlay", "PhotoOverlay"}
+_DISPLAY_TAGS = {"Style", "StyleMap", "LookAt", "Camera", "Region", "displayName", *_OVERLAY_TAGS}
 
 
 def read(path: Path, request: Request) -> Contents:
     """Read every placemark, or those in the folder that `layer` names."""
-    data = _document(path)
+    source = _document(path), request.encoding, path.name
     wanted = None
     if request.layer is not None:
-        wanted = _rows_in_folder(in_batches(data, _GRAMMAR, request.encoding, path.name), request.layer)
-    placemarks, folders, schemas, tags = _Placemarks(), Folders(), Schemas(), set[str]()
-    for batch in in_batches(data, _GRAMMAR, request.encoding, path.name):
-        if wanted is not None:
-            kept = [next(wanted) for _ in batch.features]
-            batch.features, batch.owners = [*compress(batch.features, kept)], [*compress(batch.owners, kept)]
-        for each in (placemarks, folders, schemas):
-            each.add(batch)
-        tags |= {each.tag for tag in (batch.tags & _LEFT_OUT) - tags for each in batch.everything.iter(tag)}
-    del data
+        batches = FeatureStream(_CONTAINERS, _MEMBERS).batches(*source)
+        wanted = iter(_in_folder([folder for batch in batches for folder in batch.values()], request.layer))
+    stream, rows = FeatureStream(_CONTAINERS, _MEMBERS), _Placemarks()
+    for batch in stream.batches(*source):
+        rows.add(batch if wanted is None else dict(compress(batch.items(), wanted)))
+    del source
+    tags = set(stream.names.values())
     if "NetworkLink" in tags:
         notice(f"{path.name} has network links. They are not followed, so their placemarks are left out.")
     if left_out := sorted(_DISPLAY_TAGS & tags):
         notice(f"The display settings in {path.name} are left out: {', '.join(left_out)}.")
 
-    extended = schemas.typed(dict(placemarks.extended.pop_columns()), len(placemarks.owners))
+    fields = (field for each in stream.containers for field in each.details.iter("SimpleField"))
+    extended = kml_data.typed_columns(
+        dict(rows.extended.pop_columns()), len(rows.folders), fields, rows.untyped
+    )
     # Exports often repeat a placemark's name in its extended data, and one copy is enough.
     columns: dict[str, Column] = {}
-    for name, column in placemarks.own_columns(folders).items():
+    for name, column in rows.own_columns().items():
         repeats = (each for other, each in extended.items() if other.casefold() == name.casefold())
         if not any(each.text().fill_null("").equals(column.text().fill_null("")) for each in repeats):
             columns[free_name(name, [*extended, *columns])] = column
-    geometry, id_column = placemarks.geometry.features(WGS84), "id" if "id" in columns else None
-    return Contents(columns | extended, len(placemarks.owners), geometry, id_column=id_column)
+    geometry, id_column = rows.geometry.features(WGS84), "id" if "id" in columns else None
+    return Contents(columns | extended, len(rows.folders), geometry, id_column=id_column)
 
 
 def _document(path: Path) -> bytes:
@@ -99,86 +70,106 @@ def _document(path: Path) -> bytes:
         return archive.read(min(names, key=lambda name: (name.lower() != "doc.kml", name.count("/"))))
 
 
-def _rows_in_folder(batches: Iterator[Batch], layer: str) -> Iterator[bool]:
-    """For each placemark, whether it lies in a folder called `layer`."""
-    folders, owners = Folders(), []
-    for batch in batches:
-        folders.add(batch)
-        owners += batch.owners
-    paths = {owner: folders.path(owner) for owner in dict.fromkeys(owners)}
-    names = list(dict.fromkeys(name for path in paths.values() for name in path))
-    wanted = choose_layer(names, names, layer, "folder")
-    return (wanted in paths[owner] for owner in owners)
-
-
 class _Placemarks:
-    """The rows read so far."""
+    """The rows read so far. Their values are KML's own fields, extended data, and any other elements."""
 
     def __init__(self) -> None:
-        self.owners: list[Container] = []
-        self.extended, self.geometry = GrowingTable(), GrowingGeometry(split_coordinates)
-        self._fields, self._others = GrowingTable(), GrowingTable()
+        self.folders: list[Container] = []
+        self.untyped: set[str] = set()
+        self.geometry = GrowingGeometry(kml_geometry.split_coordinates)
+        self._fields, self.extended, self._others = GrowingTable(), GrowingTable(), GrowingTable()
 
-    def add(self, batch: Batch) -> None:
-        placemarks, n_rows = batch.features, len(batch.features)
-        self.owners += batch.owners
-        self._fields.add(_own_fields(placemarks, batch.tags).items(), n_rows)
-        self.extended.add(extended_data(placemarks, batch.tags).items(), n_rows)
-        parts = [[child for child in each if child.tag in GEOMETRY_TAGS] for each in placemarks]
-        self.geometry.add(list(map(read_geometry, parts)))
-        others = _other_values(placemarks)
-        for path, values in geometry_values(parts).items():
-            others[path] = markup.overlaid(values, others.get(path))
-        self._others.add(markup.in_order_of_appearance(others).items(), n_rows)
+    def add(self, batch: dict[Element, Container]) -> None:
+        self.folders += batch.values()
+        self.extended.add([kml_data.extended_data(each, self.untyped) for each in batch])
+        if rows := list(map(_read_placemark, batch)):
+            for table, values in zip(
+                (self._fields, self.geometry, self._others), zip(*rows, strict=True), strict=True
+            ):
+                table.add(list(values))
 
-    def own_columns(self, folders: Folders) -> dict[str, Column]:
+    def own_columns(self) -> dict[str, Column]:
         """All the columns but those of the extended data."""
         texts: dict[str, Any] = dict(self._fields.pop_columns())
-        numbers = {owner: number for number, owner in enumerate(dict.fromkeys(self.owners))}
-        which = np.fromiter(map(numbers.__getitem__, self.owners), np.int64, len(self.owners))
+        numbers = {folder: number for number, folder in enumerate(dict.fromkeys(self.folders))}
+        which = pa.array(map(numbers.get, self.folders), pa.int64())
+        # A folder's time applies to the placemarks that have none of their own.
         has_time = texts.get("has_time", pa.nulls(len(which))).is_valid()
-        # A folder's time applies to placemarks that have none of their own.
-        for name, values in _times([folders.times(owner) for owner in numbers]).items():
-            inherited = pa.array(values, pa.large_string()).take(which)
-            texts[name] = pc.if_else(has_time, texts.get(name), inherited)
-        texts = {name: texts[name] for name in ("id", *_OWN_FIELDS, *_TIME_FIELDS) if name in texts}
-        texts |= {name: values.take(which) for name, values in folders.columns(list(numbers)).items()}
-        own = {
-            name: Column(values) for name, values in texts.items() if pc.max(pc.binary_length(values)).as_py()
-        }
+        inherited = list(map(_folder_times, numbers))
+        for name in _TIME_FIELDS.values():
+            times = pa.array([each.get(name) for each in inherited], pa.large_string())
+            texts[name] = pc.if_else(has_time, texts.get(name), times.take(which))
+        order = ("id", *_TEXT_TAGS.values(), *_TIME_FIELDS.values())
+        texts = {name: texts[name] for name in order if name in texts}
+        for name, values in _folder_columns(list(map(_folder_path, numbers))).items():
+            texts[name] = pa.array(values, pa.large_string()).take(which)
+        own = {name: Column(each) for name, each in texts.items() if pc.max(pc.binary_length(each)).as_py()}
         for name, each in markup.named_columns(dict(self._others.pop_columns())).items():
             own[free_name(name, own)] = markup.text_column(each, is_text=False)
         return own
 
 
-def _own_fields(placemarks: list[Element], tags: set[str]) -> dict[str, list[Any]]:
-    fields: dict[str, list[Any]] = {"id": [each.get("id") for each in placemarks]}
-    for name, tag in _OWN_FIELDS.items():
-        if tag in tags:
-            fields[name] = [markup.inner_text(each.find(tag)) for each in placemarks]
-    if tags.intersection(TIME_TAGS):
-        fields |= _times(placemarks)
-        fields["has_time"] = [
-            None if each.find("TimeStamp") is None and each.find("TimeSpan") is None else True
-            for each in placemarks
-        ]
-    return fields
+def _read_placemark(placemark: Element) -> tuple[dict[str, Any], dict[str, Any] | None, dict[str, Any]]:
+    """KML's own fields, the geometry, and whatever else a placemark holds, such as its author."""
+    fields: dict[str, Any] = {"id": placemark.get("id")}
+    parts, others = [], []
+    for child in placemark:
+        if (tag := child.tag) in kml_geometry.GEOMETRY_TAGS:
+            parts.append(child)
+        elif tag in _TEXT_TAGS:
+            fields.setdefault(_TEXT_TAGS[tag], markup.inner_text(child))
+        elif tag == "ExtendedData":
+            others += [each for each in child if each.tag not in ("Data", "SchemaData")]
+        elif tag in _TIME_TAGS:
+            fields |= _times(child)
+        elif tag not in _DISPLAY_TAGS:
+            others.append(child)
+    geometry = kml_geometry.read_geometry(parts)
+    if len(parts) != 1 or parts[0].tag in kml_geometry.COMPOUND_TAGS:
+        return fields, geometry, markup.values_by_path(others) | kml_geometry.geometry_values(parts)
+    for child in parts[0]:
+        if child.tag not in kml_geometry.READ_SEPARATELY:
+            others.append(child)
+    return fields, geometry, markup.values_by_path(others)
 
 
-def _times(elements: list[Element]) -> dict[str, list[str | None]]:
-    times = {}
-    for name, tags in _TIME_FIELDS.items():
-        if any(each.find(tags[0]) is not None for each in elements):
-            found = (markup.grandchildren(each, *tags) for each in elements)
-            times[name] = [markup.inner_text(each[0]) if each else None for each in found]
-    return times
+def _times(element: Element) -> dict[str, Any]:
+    times = {_TIME_FIELDS[each.tag]: markup.inner_text(each) for each in element if each.tag in _TIME_FIELDS}
+    return times | {"has_time": True}
 
 
-def _other_values(placemarks: list[Element]) -> dict[str, list[Any]]:
-    """Whatever else a placemark holds, such as its author, and extended data in a schema of its own."""
-    children = markup.children_by_tag(placemarks, _READ_SEPARATELY)
-    if data := children.pop("ExtendedData", None):
-        for tag, custom in markup.children_by_tag(data.elements, ("Data", "SchemaData"), data.rows).items():
-            elements, rows = children.get(tag, ([], []))
-            children[tag] = markup.Children(elements + custom.elements, rows + custom.rows)
-    return markup.values_by_path(children, len(placemarks))
+def _folder_times(folder: Container | None) -> dict[str, Any]:
+    """The times of `folder`, or of the nearest one around it that has any."""
+    if folder is None:
+        return {}
+    found = (each for tag in _TIME_TAGS for each in folder.details.findall(tag))
+    return {name: time for each in found for name, time in _times(each).items()} or _folder_times(
+        folder.parent
+    )
+
+
+def _folder_path(folder: Container) -> tuple[str, ...]:
+    """The names of `folder` and of those around it, outermost first. The root's name doesn't count."""
+    if folder.parent is None:
+        return ()
+    return (*_folder_path(folder.parent), *filter(None, [folder.details.findtext("name", "").strip()]))
+
+
+def _in_folder(folders: list[Container], layer: str) -> list[bool]:
+    """Which of `folders` are called `layer`, or lie in one that is."""
+    paths = {folder: _folder_path(folder) for folder in dict.fromkeys(folders)}
+    names = list(dict.fromkeys(name for path in paths.values() for name in path))
+    wanted = choose_layer(names, names, layer, "folder")
+    return [wanted in paths[folder] for folder in folders]
+
+
+def _folder_columns(paths: list[tuple[str, ...]]) -> dict[str, list[str | None]]:
+    """Each folder's name, and also its whole path if the outer folders add information."""
+    if len(distinct := set(paths)) < 2:
+        return {}
+    columns = {"folder": [path[-1] if path else None for path in paths]}
+    n_shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*distinct, strict=False))))
+    outermost = {path[n_shared : n_shared + 1] for path in distinct}
+    if min(len(outermost), len(set(columns["folder"]))) < len(distinct):
+        columns["folder_path"] = ["/".join(path[n_shared:]) or None for path in paths]
+    return columns

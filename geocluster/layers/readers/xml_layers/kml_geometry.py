@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -15,20 +15,19 @@ from geocluster.layers.contents import free_name
 from geocluster.layers.readers.records import lists_by_name
 from geocluster.layers.readers.xml_layers import markup
 
-GEOMETRY_TAGS = {
-    "Point",
-    "LineString",
-    "LinearRing",
-    "Polygon",
-    "MultiGeometry",
-    "Track",
-    "MultiTrack",
-    "Model",
-}
-_MULTI_TAGS = ("MultiGeometry", "MultiTrack")
+COMPOUND_TAGS = ("MultiGeometry", "MultiTrack", "Track")
+GEOMETRY_TAGS = {"Point", "LineString", "LinearRing", "Polygon", "Model", *COMPOUND_TAGS}
 _BOUNDARIES = ("outerBoundaryIs", "innerBoundaryIs")
-_COORDINATE_TAGS = {"coordinates", *_BOUNDARIES, "Location", "ExtendedData"}
-_TRACK_TAGS = {"when", "coord", "angles"}
+READ_SEPARATELY = {
+    "coordinates",
+    "Location",
+    "ExtendedData",
+    "when",
+    "coord",
+    "angles",
+    *_BOUNDARIES,
+    *GEOMETRY_TAGS,
+}
 _HAS_POSITION = "has_position"  # This list is added if some of a track's samples have no coordinates.
 
 
@@ -58,7 +57,7 @@ def read_geometry(parts: list[Element], depth: int = 0) -> dict[str, Any] | None
         samples = (text.split() for each in element.findall("coord") if (text := _text(each)))
         return {"type": "LineString", "coordinates": " ".join(map(_position, samples))}
     if element.tag == "Polygon":
-        rings = [ring for side in _BOUNDARIES for ring in markup.grandchildren(element, side, "LinearRing")]
+        rings = [ring for side in _BOUNDARIES for each in element.findall(side) for ring in _parts(each)]
         return {"type": "Polygon", "coordinates": list(map(_coordinates, rings))}
     if element.tag in ("LineString", "LinearRing"):
         return {"type": "LineString", "coordinates": _coordinates(element)}
@@ -94,40 +93,22 @@ def split_coordinates(texts: list[str | None], depth: int) -> pa.Array:
     return pa.ListArray.from_arrays(paths.offsets, pc.split_pattern(pc.ascii_rtrim(paths.values, ","), ","))
 
 
-def geometry_values(placemarks: list[list[Element]]) -> dict[str, list[Any]]:
-    """What each placemark's parts hold beside coordinates, by its path."""
-    compound = {*_MULTI_TAGS, "Track"}
-    is_simple = all(len(each) == 1 and each[0].tag not in compound for each in placemarks)
-    if not is_simple:
-        placemarks = [[each for part in parts for each in _with_members(part, 0)] for parts in placemarks]
-    parts = [part for each in placemarks for part in each]
-    children = markup.children_by_tag(parts, _COORDINATE_TAGS | GEOMETRY_TAGS | _TRACK_TAGS)
-    columns = markup.values_by_path(children, len(parts))
-    if is_simple or not (columns or any(part.tag == "Track" for part in parts)):
-        return columns
-    by_part = (
-        {path: values[row] for path, values in columns.items() if values[row] is not None}
-        for row in range(len(parts))
-    )
-    return dict(lists_by_name([_merged(each, list(islice(by_part, len(each)))) for each in placemarks]))
+def geometry_values(parts: list[Element]) -> dict[str, Any]:
+    """What a placemark's parts hold beside coordinates. A value on which they differ is a list of theirs."""
+    found = _with_members(parts)
+    # The values of a MultiTrack or a MultiGeometry apply to all of its members.
+    shared = {path: value for each in found if _parts(each) for path, value in _own_values(each).items()}
+    by_part = lists_by_name([shared | _own_values(each) for each in found if not _parts(each)])
+    values = {path: each[0] if each.count(each[0]) == len(each) else each for path, each in by_part}
+    return values | _track_lists([each for each in found if each.tag == "Track"])
 
 
-def _merged(parts: list[Element], by_part: list[dict[str, Any]]) -> dict[str, Any]:
-    """The values of one placemark's parts. One on which they differ is a list of theirs."""
-    shared: dict[str, Any] = {}  # A MultiTrack's own values apply to all its tracks.
-    for part, each in zip(parts, by_part, strict=True):
-        shared.update(each if _parts(part) else {})
-    by_part = [shared | each for part, each in zip(parts, by_part, strict=True) if not _parts(part)]
-    values = {
-        name: each[0] if each.count(each[0]) == len(each) else each for name, each in lists_by_name(by_part)
-    }
-    return values | _track_lists([part for part in parts if part.tag == "Track"])
+def _with_members(parts: list[Element]) -> list[Element]:
+    return [each for part in parts for each in (part, *_with_members(_parts(part)))]
 
 
-def _with_members(geometry: Element, depth: int) -> list[Element]:
-    if depth > MAX_NESTING:
-        raise nested_too_deeply()
-    return [geometry, *(each for part in _parts(geometry) for each in _with_members(part, depth + 1))]
+def _own_values(part: Element) -> dict[str, Any]:
+    return markup.values_by_path([child for child in part if child.tag not in READ_SEPARATELY])
 
 
 def _track_lists(tracks: list[Element]) -> dict[str, list[Any]]:

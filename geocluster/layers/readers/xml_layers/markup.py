@@ -1,109 +1,54 @@
-"""Columns from the texts and attributes of XML elements, many elements at a time."""
+"""Columns from the texts and attributes of XML elements."""
 
 import re
-from collections import defaultdict
-from collections.abc import Collection, Mapping
-from itertools import chain, repeat
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-import numpy as np
 import pyarrow as pa
 
 from geocluster.coordinates.nesting import MAX_NESTING
 from geocluster.layers.column import Column, Kind, nested_too_deeply
 from geocluster.layers.contents import free_name
+from geocluster.layers.readers.records import lists_by_name
 
 _Values = TypeVar("_Values")
 
 
-class Children(NamedTuple):
-    """Elements of one tag or name, and the row that each belongs to."""
+def values_by_path(elements: Sequence[Element] | Element, above: str = "", depth: int = 0) -> dict[str, Any]:
+    """The texts and attributes in and under `elements`, by paths such as `link/@href`.
 
-    elements: list[Element]
-    rows: list[int]
-
-
-def children_by_tag(
-    parents: list[Element], skipped: Collection[str] = (), rows: list[int] | None = None
-) -> dict[str, Children]:
-    """The children of `parents`, which are a row each unless their `rows` are given."""
-    children = [child for parent in parents for child in parent]
-    return grouped(children, [child.tag for child in children], list(map(len, parents)), skipped, rows)
-
-
-def grouped(
-    elements: list[Element],
-    keys: list[str],
-    counts: list[int],
-    skipped: Collection[str] = (),
-    rows: list[int] | None = None,
-) -> dict[str, Children]:
-    """`elements` by their keys. Each row has the next `counts` of them."""
-    if not (wanted := [key for key in dict.fromkeys(keys) if key not in skipped]):
-        return {}
-    numbers = {key: number for number, key in enumerate(wanted)}
-    codes = np.fromiter(map(numbers.get, keys, repeat(len(numbers))), np.int64, len(keys))
-    owners = np.repeat(np.arange(len(counts)) if rows is None else rows, counts)
-    objects = np.fromiter(elements, object, len(elements))
-    groups = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum())
-    return {
-        key: Children(objects[group].tolist(), owners[group].tolist())
-        for key, group in zip(numbers, groups, strict=False)
-    }
-
-
-def values_by_path(
-    children: Mapping[str, Children], n_rows: int, above: str = "", depth: int = 0
-) -> dict[str, list[Any]]:
-    """Each row's texts and attributes in and under `children`, by their path. A repeated tag gives lists."""
+    A tag that is repeated gives lists, with an item for each of its elements.
+    """
     if depth > MAX_NESTING:
         raise nested_too_deeply()
-    columns: dict[str, list[Any]] = {}
-    for tag, (elements, rows) in children.items():
-        path, found = above + tag, {}
-        if any(map(len, elements)):
-            found = values_by_path(children_by_tag(elements), len(elements), f"{path}/", depth + 1)
-        if any(texts := [(each.text or "").strip() or None for each in elements]):
-            found[path] = texts
-        for name in dict.fromkeys(chain.from_iterable(filter(None, map(Element.keys, elements)))):
+    values: dict[str, Any] = {}
+    seen, parents = set(), []
+    for element in elements:
+        if (path := above + element.tag) in seen:
+            return _with_repeats(elements, above, depth)
+        seen.add(path)
+        if len(element):
+            parents.append(element)
+        if (text := element.text) and (text := text.strip()):
+            values[path] = text
+        for name, value in element.items():
             if not name.startswith(("xmlns", "xsi:")):
-                key = f"{path}/@{name.rpartition(':')[2]}"
-                found[key] = overlaid([each.get(name) for each in elements], found.get(key))
-        columns |= found if rows == list(range(n_rows)) else _by_row(found, rows, n_rows)
-    return in_order_of_appearance(columns)
+                values[f"{path}/@{name.rpartition(':')[2]}"] = value
+    for parent in parents:
+        values |= values_by_path(parent, f"{above}{parent.tag}/", depth + 1)
+    return values
 
 
-def _by_row(found: dict[str, list[Any]], rows: list[int], n_rows: int) -> dict[str, list[Any]]:
-    positions = defaultdict(list)
-    for position, row in enumerate(rows):
-        positions[row].append(position)
-    columns = {}
-    for path, values in found.items():
-        columns[path] = column = [None] * n_rows
-        for row, own in positions.items():
-            if len(own) == 1:
-                column[row] = values[own[0]]
-            elif (repeats := [values[each] for each in own]).count(None) < len(own):
-                column[row] = repeats  # type: ignore[call-overload]
-    return columns
-
-
-def overlaid(values: list[Any], beneath: list[Any] | None) -> list[Any]:
-    """`values`, with those `beneath` wherever one is None."""
-    if beneath is None:
-        return values
-    return [other if each is None else each for each, other in zip(values, beneath, strict=True)]
-
-
-def in_order_of_appearance(columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    """`columns`, sorted by the first row in which each has a value."""
-    first = {
-        path: next(row for row, each in enumerate(values) if each is not None)
-        for path, values in columns.items()
-    }
-    return {path: columns[path] for path in sorted(first, key=first.__getitem__)}
+def _with_repeats(elements: Sequence[Element] | Element, above: str, depth: int) -> dict[str, Any]:
+    by_tag: dict[str, list[dict[str, Any]]] = {}
+    for element in elements:
+        by_tag.setdefault(element.tag, []).append(values_by_path([element], above, depth))
+    values: dict[str, Any] = {}
+    for records in by_tag.values():
+        values.update(records[0] if len(records) == 1 else lists_by_name(records))
+    return values
 
 
 def inner_text(element: Element | None) -> str | None:
@@ -113,11 +58,6 @@ def inner_text(element: Element | None) -> str | None:
     if not len(element):
         return element.text or None
     return (element.text or "") + "".join(ElementTree.tostring(each, encoding="unicode") for each in element)
-
-
-def grandchildren(element: Element, outer: str, inner: str) -> list[Element]:
-    """What `findall("outer/inner")` gives, several times as fast."""
-    return [each for child in element.findall(outer) for each in child.findall(inner)]
 
 
 def named_columns(values: Mapping[str, _Values]) -> dict[str, _Values]:
