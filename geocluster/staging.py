@@ -201,9 +201,9 @@ def _replace(moves: list[_Move], undo: ExitStack) -> None:
 
 
 def _create(moves: list[_Move], undo: ExitStack) -> None:
-    """Claim every name with an empty file, which only one process can create, and then fill them.
+    """Reserve every name with an empty file, which only one process can create, and then fill them.
 
-    All processes claim in sorted order, so two that want the same names can't both be refused.
+    All processes reserve in sorted order, so two that want the same names can't both be refused.
     """
     for move in sorted(moves, key=lambda move: str(move.target).casefold()):
         with _refusing_taken(move.path):
@@ -217,7 +217,7 @@ def _create(moves: list[_Move], undo: ExitStack) -> None:
             if move.draft.is_file():
                 move.draft.replace(move.target)
             elif move.draft.is_dir():
-                # A folder needs no claim: neither of these steps can remove one that holds files.
+                # A folder needn't be reserved, because neither step can replace one that holds files.
                 with suppress(FileNotFoundError):
                     move.target.rmdir()
                     undo.callback(move.target.mkdir, exist_ok=True)
@@ -238,7 +238,7 @@ def _refusing_taken(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _signals_deferred() -> Iterator[None]:
-    """Hold Ctrl-C and a polite kill until the block ends. Only the main thread can."""
+    """Put off Ctrl-C and SIGTERM until the block ends. Python allows that only on the main thread."""
     on_main_thread = threading.current_thread() is threading.main_thread()
     held = [each for each in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(each) is not None]
     caught: list[int] = []

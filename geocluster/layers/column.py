@@ -17,10 +17,10 @@ from geocluster.coordinates.tables.text import is_text, matches
 from geocluster.errors import InputError
 
 _INTEGER = r"^(0|-?[1-9]\d*)$"
-# Programs write an exponent after a point, or with a sign after one digit. `12e3` is a code.
+# Programs print floats as `1.2e4` or `1e-05`. Text such as `12e3` is more likely a code.
 _DECIMAL = r"^-?((0|[1-9]\d{0,14})(\.\d+([eE][-+]?\d{1,3})?)?|\d[eE][-+]\d{1,3})$"
 _SPARE_ZEROS = r"(?:\.0+|(\.(?:\d{3})+?)(?:000)*)($|[+-])"  # These end a time's fraction of a second.
-# Below this size, a float rounds nothing before the seventh decimal place.
+# A float keeps at least seven decimals of a smaller number, so only larger ones are checked for lost digits.
 _LARGE_NUMBER = 1e9
 _TYPE_OF_TEXT = (
     (_INTEGER, pa.int64()),
@@ -136,9 +136,8 @@ class Column:
             signed = values.type if types.is_signed_integer(values.type) else pa.int64()
             return Column(values.cast(signed)) if fits else Column(self.text())
         if types.is_decimal(values.type):
-            fits = not matches(
-                pc.replace_substring_regex(self.text(), r"^[-0.]+|\.|0+$", ""), r"\d{16}"
-            ).any()
+            digits = pc.replace_substring_regex(self.text(), r"^[-0.]+|\.|0+$", "")
+            fits = not matches(digits, r"\d{16}").any()  # A float keeps 15 significant digits.
             return Column(self.text().cast(pa.float64()) if fits else self.text())
         if types.is_date(values.type):
             has_odd_year = matches(self.text(), r"^(-|0000|\d{5})").any()

@@ -35,9 +35,7 @@ class Contents:
     columns: dict[str, Column]
     n_rows: int
     features: Features | None = None
-    curves: pa.Array | None = (
-        None  # This keeps the original WKB of curves, which `features` has straightened.
-    )
+    curves: pa.Array | None = None  # The original WKB of curves, which `features` has straightened.
     id_column: str | None = None  # This column holds the features' own ids.
     location_columns: tuple[str, ...] = ()  # A table's geometry was read from these columns.
     wkt_column: str | None = None
@@ -46,6 +44,7 @@ class Contents:
     geometry_name: str | None = None
     source: Path | None = None
     layer_name: str | None = None
+    unread: str | None = None  # This names what else the file holds, which saving over it would delete.
     on_earth: bool = True  # Planar data with no CRS has no place on the Earth.
 
     def __len__(self) -> int:

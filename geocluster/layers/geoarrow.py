@@ -72,7 +72,7 @@ class Declaration:
 
 
 def declared_geometry(schema: pa.Schema) -> dict[str, Declaration]:
-    """The columns of geometry, the primary one first. Failing any, bytes with a usual name are WKB."""
+    """The columns of geometry, the primary one first. With none declared, bytes named like `geom` are."""
     try:
         found = {field.name: details for field in schema if (details := _field_details(field)) is not None}
         if b"geo" in (schema.metadata or {}):

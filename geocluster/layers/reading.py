@@ -26,6 +26,7 @@ from geocluster.memory import collector_paused
 _Reader = Callable[[Path, Request], Contents]
 _TEXT = (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data", ".xy", ".xyz", "")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_COMPRESSED = (".gz", ".bz2")
 _GZIP, _ZIP, _OLD_WORKBOOK = b"\x1f\x8b\x08", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
 
@@ -42,7 +43,7 @@ def _read(path: Path, request: Request, *, unpacked: bool = False) -> Contents:
     suffix = path.suffix.lower()
     try:
         reader = _reader_for(path)
-        if unpacked and reader in (_read_zip, _read_gzip):
+        if unpacked and reader in (_read_zip, _read_compressed):
             raise InputError(f"{path.name} is an archive inside an archive. Unpack it first.")
         with collector_paused():
             return replace(reader(path, request), source=path.resolve())
@@ -84,7 +85,7 @@ def _reader_for(path: Path) -> _Reader:
     if not start:
         raise InputError(f"{path.name} is empty.")
     if start.startswith(_GZIP):
-        return _read_gzip
+        return _read_compressed
     if suffix in (*_TEXT, ".zip") and start == _ZIP:
         with zipfile.ZipFile(path) as archive:
             return workbook.read if _WORKBOOK_PARTS & set(archive.namelist()) else _read_zip
@@ -112,22 +113,22 @@ def _read_json(path: Path, request: Request) -> Contents:
     return geojson.read(path, request) if contents is None else contents
 
 
-def _read_gzip(path: Path, request: Request) -> Contents:
+def _read_compressed(path: Path, request: Request) -> Contents:
     with tempfile.TemporaryDirectory() as folder:
-        unpacked = Path(folder) / (path.stem if path.suffix.lower() == ".gz" else path.name)
-        archives.gunzip(path, unpacked)
+        unpacked = Path(folder) / (path.stem if path.suffix.lower() in _COMPRESSED else path.name)
+        archives.decompress(path, unpacked)
         return _read(unpacked, request, unpacked=True)
 
 
 def _read_zip(path: Path, request: Request) -> Contents:
-    kinds = zipped.Extensions(_READERS.keys() - {".zip", ".gz", ".gdb", ""}, _TEXT, _WORKBOOKS)
+    kinds = zipped.Extensions(_READERS.keys() - {".zip", *_COMPRESSED, ".gdb", ""}, _TEXT, _WORKBOOKS)
     return zipped.read(path, request, kinds, partial(_read, unpacked=True))
 
 
 _READERS: dict[str, _Reader] = {
     ".shp": _one_layer(shapefile.read),
     ".zip": _read_zip,
-    ".gz": _read_gzip,
+    **dict.fromkeys(_COMPRESSED, _read_compressed),
     **dict.fromkeys((".geojson", ".json", *topojson_esri.SUFFIXES), _read_json),
     **dict.fromkeys(geojson.LINE_DELIMITED, geojson.read),
     ".gpkg": geopackage.read,

@@ -14,32 +14,36 @@ from geocluster.layers.readers.json_layers.geojson import LINE_DELIMITED
 from geocluster.layers.writers import geojson, kml, parquet
 from geocluster.layers.writers.gdal_layers import flatgeobuf, geopackage, shapefile
 from geocluster.layers.writers.geometry import with_straight_edges
+from geocluster.layers.writers.refusals import is_source, refuse_replacing
 from geocluster.layers.writers.tables import csv, workbook
 from geocluster.staging import check_target, locked, plain_errors
 
 STANDARD_OUTPUT = "-"
 _NOT_IN_NAMES = r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]"
 _PARQUET = (".parquet", ".geoparquet")
+_TEXT = (".csv", ".tsv")
 
 
 class _Format(NamedTuple):
-    check: Callable[[Contents], None]
+    """A format's writer, and its checks of the layer and of the file that is there already."""
+
     write: Callable[..., None]
+    check: Callable[[Contents], None] = lambda _: None
     check_existing: Callable[..., None] = lambda *_: None
 
 
 _FORMATS = {
-    ".shp": _Format(shapefile.check, shapefile.write),
-    ".zip": _Format(shapefile.check, shapefile.write_zipped, shapefile.check_existing_zip),
-    **dict.fromkeys((".geojson", *LINE_DELIMITED), _Format(geojson.check, geojson.write)),
-    ".json": _Format(geojson.check, geojson.write, geojson.check_existing),
-    ".gpkg": _Format(geopackage.check, geopackage.write, geopackage.check_existing),
-    ".fgb": _Format(flatgeobuf.check, flatgeobuf.write),
-    **dict.fromkeys(_PARQUET, _Format(lambda _: None, parquet.write)),
-    ".kml": _Format(kml.check, kml.write, kml.check_existing),
-    ".xlsx": _Format(workbook.check, workbook.write, workbook.check_existing),
+    ".shp": _Format(shapefile.write, shapefile.check),
+    ".zip": _Format(shapefile.write_zipped, shapefile.check, shapefile.check_existing_zip),
+    **dict.fromkeys((".geojson", ".json"), _Format(geojson.write, geojson.check, geojson.check_existing)),
+    **dict.fromkeys(LINE_DELIMITED, _Format(geojson.write, geojson.check)),
+    ".gpkg": _Format(geopackage.write, geopackage.check, geopackage.check_existing),
+    ".fgb": _Format(flatgeobuf.write, flatgeobuf.check),
+    **dict.fromkeys(_PARQUET, _Format(parquet.write)),
+    ".kml": _Format(kml.write, kml.check, kml.check_existing),
+    ".xlsx": _Format(workbook.write, workbook.check, workbook.check_existing),
+    **dict.fromkeys(_TEXT, _Format(csv.write)),
 }
-_TEXT = (".csv", ".tsv")
 _WITH_LAYERS = (".gpkg", ".xlsx", ".zip")  # Their `write` and `check_existing` also take a layer's name.
 
 
@@ -63,16 +67,17 @@ def _check(
         return
     path = Path(path).expanduser()
     suffix = path.suffix.lower()
-    if suffix not in (*_FORMATS, *_TEXT):
-        known = ", ".join((*_FORMATS, *_TEXT))
+    if suffix not in _FORMATS:
+        known = ", ".join(_FORMATS)
         raise InputError(f"{path.name or path} has no extension that geocluster writes layers to: {known}.")
     for each in (path, *(shapefile.sidecars(path) if suffix == ".shp" else ())):
         check_target(each, overwrite=overwrite)
-    if suffix in _FORMATS:
-        with plain_errors(path):
-            _FORMATS[suffix].check_existing(path, contents, *filter(None, [layer]))
-        if contents is not None:
-            _FORMATS[suffix].check(contents)
+    with plain_errors(path):
+        _FORMATS[suffix].check_existing(path, contents, *filter(None, [layer]))
+    if contents is not None:
+        if contents.unread and layer is None and is_source(path, contents):
+            refuse_replacing(path, contents.unread, has_layers=suffix in _WITH_LAYERS)
+        _FORMATS[suffix].check(contents)
 
 
 def _check_layer_name(path: Path, layer: str) -> None:

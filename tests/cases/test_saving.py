@@ -246,11 +246,23 @@ def test_a_workbook_of_one_sheet_with_more_than_values_is_not_replaced(tmp_path,
     assert path.read_bytes() == before
 
 
-def test_a_kml_file_is_not_saved_over_its_own_styles(tmp_path):
-    mark = "<Placemark><Point><coordinates>1,2</coordinates></Point></Placemark>"
-    (path := tmp_path / "a.kml").write_text(f'<kml><Document><Style id="a"/>{mark}</Document></kml>')
-    with pytest.raises(InputError, match="styles"):
+POINT = '"type": "Feature", "properties": {}, "geometry": {"type": "Point", "coordinates": [1, 2]}'
+PLACEMARK = "<Placemark><Point><coordinates>1,2</coordinates></Point></Placemark>"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "held"),
+    [
+        ("a.kml", f'<kml><Document><Style id="a"/>{PLACEMARK}</Document></kml>', "styles"),
+        ("a.csv", "Shops, under an open licence\n\nid,lat,lon\na,1.5,2.5\n", "titles"),
+        ("a.geojson", f'{{"type": "FeatureCollection", "features": [{{{POINT}, "note": 1}}]}}', "'note'"),
+    ],
+)
+def test_the_input_is_not_saved_over_if_some_of_it_was_not_read(tmp_path, name, text, held):
+    (path := tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=f"{held}.*would delete"):
         geo.cluster(path, k=1).save(path)
+    assert path.read_text() == text
 
 
 @pytest.mark.parametrize(

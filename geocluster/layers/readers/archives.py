@@ -1,5 +1,6 @@
-"""Unpack gzip and zip files, KMZ and workbooks among them, within a limit on their unpacked size."""
+"""Unpack gzip, bzip2 and zip files, KMZ and workbooks among them, within a limit on their unpacked size."""
 
+import bz2
 import gzip
 import shutil
 import zipfile
@@ -64,9 +65,12 @@ def extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path) -> 
         shutil.copyfileobj(packed, unpacked)
 
 
-def gunzip(path: Path, target: Path) -> None:
-    """Unpack a gzip file. It declares no size to rely on, so the bytes are counted as they come."""
-    with gzip.open(path) as packed, target.open("wb") as unpacked:
+def decompress(path: Path, target: Path) -> None:
+    """Unpack a gzip or bzip2 file. It declares no size to rely on, so the bytes are counted as they come."""
+    with (
+        (bz2.open if path.suffix.lower() == ".bz2" else gzip.open)(path) as packed,
+        target.open("wb") as unpacked,
+    ):
         while block := packed.read(1 << 20):
             if unpacked.tell() + len(block) > MAX_UNPACKED_BYTES:
                 raise InputError(

@@ -2,11 +2,10 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 import chardet
-import numpy as np
 import pyarrow as pa
 
 from geocluster.errors import InputError, option
@@ -20,7 +19,6 @@ _CANDIDATES = (
     *("cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
 )
 _SAMPLE_PASSAGES = 1000
-_PLAIN_STRETCH = 4096
 # A passage runs on to a space or punctuation mark, so that no character of several bytes is cut.
 _PASSAGE = re.compile(rb"(?s).{1,256}[^\t\n\r -/]*")
 # In GB18030, a digit after a high byte is part of a character.
@@ -68,20 +66,14 @@ def read_text(data: bytes, given: str | None, file_name: str) -> str:
 
 
 def as_utf8(data: bytes, given: str | None, file_name: str) -> bytes:
-    """A whole file in UTF-8, without its byte-order mark. One that is so already isn't copied."""
+    """A whole file in UTF-8, without its byte-order mark."""
     encoding = choose_encoding(data, given, file_name)
-    if encoding in _UTF8 and (data.isascii() or (encoding != "ascii" and _is_utf8(data))):
-        return data.removeprefix(codecs.BOM_UTF8)
+    if encoding in _UTF8:
+        with suppress(pa.ArrowInvalid):
+            # Arrow checks the bytes without making a string, which could be four times their size.
+            pa.array([data], pa.large_binary()).cast(pa.large_string())
+            return data.removeprefix(codecs.BOM_UTF8)
     return decode(data, encoding, file_name).encode()
-
-
-def _is_utf8(data: bytes) -> bool:
-    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
-    try:
-        pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(data)]).validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
 
 
 def _words(data: bytes) -> bytes:
@@ -92,15 +84,5 @@ def _words(data: bytes) -> bytes:
     """
     if data.isascii() or b"\0" in data[:1000]:  # UTF-16 can't be cut at single bytes.
         return data
-    return _BETWEEN_WORDS.sub(b" ", b"".join(islice(_passages(data), _SAMPLE_PASSAGES)))
-
-
-def _passages(data: bytes) -> Iterator[bytes]:
-    """The passages that aren't plain ASCII. Most of a long plain stretch is skipped unseen."""
-    start = 0
-    while found := _PASSAGE.match(data, start):
-        start = found.end()
-        if not found[0].isascii():
-            yield found[0]
-        while start < len(data) and data[start : start + _PLAIN_STRETCH].isascii():
-            start += _PLAIN_STRETCH - 256
+    passages = (found[0] for found in _PASSAGE.finditer(data) if not found[0].isascii())
+    return _BETWEEN_WORDS.sub(b" ", b"".join(islice(passages, _SAMPLE_PASSAGES)))

@@ -59,8 +59,8 @@ def needs_nanoseconds(file: pa.NativeFile, parquet: Any, groups: Sequence[int] |
     for batches in zip(
         *(each.iter_batches(row_groups=groups, columns=names) for each in readers), strict=True
     ):
-        for coarse, fine in zip(*(batch.columns for batch in batches), strict=True):
-            us, ns = coarse.cast(pa.int64()), fine.cast(pa.int64())
+        for pair in zip(*(batch.columns for batch in batches), strict=True):
+            us, ns = (each.cast(pa.int64()) for each in pair)
             if (pc.max(pc.abs(us)).as_py() or 0) >= _NANOSECOND_REACH_US:
                 return False
             is_finer = is_finer or not pc.multiply(us, 1000).equals(ns)

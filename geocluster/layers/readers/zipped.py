@@ -77,7 +77,7 @@ def read(
                     f"{source.name} is read from {path.name}. To read another file, set {option('layer')}."
                 )
         elif named:
-            # A database is often named after one of its layers, but the name may mean only the file.
+            # The name matched a file. It is tried first as a layer inside that file, which often shares it.
             with suppress(InputError):
                 return read_unpacked(target, request)
             request = replace(request, layer=None)

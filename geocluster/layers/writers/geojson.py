@@ -1,8 +1,8 @@
-"""Write RFC 7946 GeoJSON: WGS84, shells anticlockwise, and every digit."""
+"""Write RFC 7946 GeoJSON: WGS84, exterior rings anticlockwise, and every digit."""
 
-import json
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +15,7 @@ from geocluster.layers.contents import Contents
 from geocluster.layers.readers.json_layers.geojson import LINE_DELIMITED
 from geocluster.layers.writers.geometry import lonlat_features
 from geocluster.layers.writers.refusals import (
+    is_source,
     refuse_replacing,
     refuse_values,
     require_geometry,
@@ -25,6 +26,9 @@ from geocluster.staging import staged
 from geocluster.threads import chunks
 
 _ROWS_PER_BLOCK = 20_000
+_Members = dict[str, msgspec.Raw]
+# These are written again, or only describe the features.
+_KNOWN_MEMBERS = {"type", "features", "id", "properties", "geometry", "bbox", "crs", "name"}
 
 
 def check(contents: Contents) -> None:
@@ -35,16 +39,20 @@ def check(contents: Contents) -> None:
             refuse_values(pc.is_inf(column.values), name, "infinity", "GeoJSON")
 
 
-def check_existing(path: Path, _: Contents | None) -> None:
-    """Refuse to replace TopoJSON with several layers, which has the same extension."""
-    if not path.exists() or b'"Topology"' not in (text := path.read_bytes()):
+def check_existing(path: Path, contents: Contents | None) -> None:
+    """Refuse to replace TopoJSON with several layers, or the input if it has members that aren't read."""
+    if not path.exists() or not (b'"Topology"' in (text := path.read_bytes()) or is_source(path, contents)):
         return
     try:
-        layers = list(json.loads(text)["objects"])
-    except (ValueError, KeyError, TypeError, RecursionError):
+        members = msgspec.json.decode(text, type=_Members)
+        features = msgspec.json.decode(members.get("features", b"[]"), type=list[_Members])
+        layers = list(msgspec.json.decode(members.get("objects", b"{}"), type=_Members))
+    except (msgspec.MsgspecError, ValueError, RecursionError):
         return
     if len(layers) > 1:
         refuse_replacing(path, f"several layers ({list_names(layers)})")
+    if features and (foreign := sorted(set(members).union(*features) - _KNOWN_MEMBERS)):
+        refuse_replacing(path, f"members beside the features' properties ({list_names(foreign)})")
 
 
 def write(contents: Contents, path: Path) -> None:

@@ -14,7 +14,7 @@ from geocluster.sphere.seams import EDGE_OF_MAP_DEG, cut_at_seams
 
 
 def lonlat_features(features: Features) -> Features:
-    """The geometry in WGS84, cut at 180° and with anticlockwise shells. Unplaced rows stay as they came."""
+    """The geometry in WGS84, cut at 180° and wound as RFC 7946 asks. Unplaced rows stay as they came."""
     if features.are_flat_points and features.xy is not None:
         lon, lat = features.in_wgs84().xy or features.xy
         lon = np.where(np.abs(lon) > EDGE_OF_MAP_DEG, wrap_longitudes(lon), lon)

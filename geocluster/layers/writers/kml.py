@@ -33,7 +33,7 @@ _ROWS_PER_BLOCK = 20_000
 # Comments and CDATA are matched only so that the tags inside them are skipped.
 _FEATURE_TAG = re.compile(
     rb"<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)|(/?)(?:\w+:)?"
-    rb"(Placemark|Folder|Document|NetworkLink|GroundOverlay|ScreenOverlay|PhotoOverlay|Tour|Style)[\s/>])",
+    rb"(Placemark|Folder|Document|NetworkLink|GroundOverlay|ScreenOverlay|PhotoOverlay|Tour)[\s/>])",
     re.DOTALL,
 )
 
@@ -45,7 +45,7 @@ def check(contents: Contents) -> None:
 
 
 def check_existing(path: Path, contents: Contents | None) -> None:
-    """Refuse to replace what the layer doesn't hold: other kinds of feature, other folders, or its styles."""
+    """Refuse to replace features that aren't placemarks, or several folders unless the layer has them all."""
     if not path.exists():
         return
     n_placemarks = folder = 0
@@ -57,9 +57,6 @@ def check_existing(path: Path, contents: Contents | None) -> None:
         elif tag == b"Placemark":
             n_placemarks += not closing
             filled.add(folder)
-        elif tag == b"Style":
-            if is_source(path, contents):
-                refuse_replacing(path, "styles")
         elif tag:
             refuse_replacing(path, "overlays, tours or network links")
     if len(filled) > 1 and not (contents and is_source(path, contents) and len(contents) == n_placemarks):

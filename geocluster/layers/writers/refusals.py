@@ -75,8 +75,7 @@ def require_lonlat(contents: Contents, file_format: str) -> None:
         )
     if (features.type_codes >= 2000).any():
         vertices, rows = shapely.get_coordinates(features.shapes, include_m=True, return_index=True)
-        measured = (
-            np.bincount(rows, vertices[:, 2] > -1e38, len(contents)) > 0
-        )  # Lower values mean "no data".
+        is_measure = vertices[:, 2] > -1e38  # A shapefile marks a missing measure with a lower value.
+        measured = np.bincount(rows, is_measure, len(contents)) > 0
         refuse_values(measured, "geometry", "measures (M)", file_format)
     features.in_wgs84()  # This raises if the coordinates can't be converted.

@@ -42,7 +42,7 @@ _LANGUAGES = {
 _CODE_PAGES = {language: code_page for code_page, languages in _LANGUAGES.items() for language in languages}
 
 
-class Layout(NamedTuple):
+class DbfLayout(NamedTuple):
     """A .dbf's header. `text` holds its undecoded names and values, from which the encoding is detected."""
 
     n_records: int
@@ -51,7 +51,7 @@ class Layout(NamedTuple):
     text: bytes
 
 
-def read_layout(path: Path) -> Layout:
+def read_layout(path: Path) -> DbfLayout:
     """Read the layout of a .dbf, refusing one that is cut short."""
     data = path.read_bytes()
     *_, n_records, header_bytes, record_bytes = HEADER.unpack(data[: HEADER.size].ljust(HEADER.size, b"\xff"))
@@ -80,4 +80,4 @@ def read_layout(path: Path) -> Layout:
     # Text that fills its field may end in half a character, which would rule out the right encoding.
     text = b" ".join(texts if all(map(bytes.isascii, uncut_texts)) else uncut_texts)
     text = b" ".join(text.translate(_CONTROLS_TO_SPACES).split())
-    return Layout(n_records, widths, _CODE_PAGES.get(data[_LANGUAGE_BYTE]), text)
+    return DbfLayout(n_records, widths, _CODE_PAGES.get(data[_LANGUAGE_BYTE]), text)

@@ -151,7 +151,7 @@ def read(
 
 
 def with_esri_winding(contents: Contents) -> Contents:
-    """Esri's formats wind shells clockwise, and winding tells which way round the globe a wide box lies."""
+    """Rewind Esri's clockwise exterior rings. Winding tells which way round the globe a wide box goes."""
     if contents.features is None:
         return contents
     return replace(contents, features=from_clockwise_shells(contents.features))

@@ -31,7 +31,7 @@ DRIVERS = {
     ".e00": ("AVCE00",),
     ".sxf": ("SXF",),
     ".000": ("S57",),
-    **dict.fromkeys((".osm", ".pbf", ".bz2"), ("OSM",)),
+    **dict.fromkeys((".osm", ".pbf"), ("OSM",)),
 }
 SIDECARS = {
     ".tab": (".dat", ".map", ".id", ".ind", ".dbf"),
@@ -56,9 +56,7 @@ def read(path: Path, request: Request) -> Contents:
             return _read(readable, request)
     if "OSM" in DRIVERS[suffix]:
         with tempfile.TemporaryDirectory() as folder:
-            copy = _sorted_extract(path, Path(folder))
-            with gdal.session(copy) as readable:
-                return _read(readable, request)
+            return _read(_sorted_extract(path, Path(folder)), request)
     if suffix == ".tab" and _MAPINFO_LINKS.search(path.read_bytes()):
         raise InputError(f"{path.name} is a view of other MapInfo tables. Open one of those, or save a copy.")
     endings = [spelling for each in SIDECARS.get(suffix, ()) for spelling in (each, each.upper())]
@@ -71,7 +69,7 @@ def read(path: Path, request: Request) -> Contents:
         return gdal.with_esri_winding(contents)
     if not is_gml or sidecars:
         return contents
-    # With no schema, GML has no types, so its text is typed by the same rules as a CSV's.
+    # With no schema, GML has no types, so its text gets them by the same rules as a CSV's.
     columns = {
         name: Column(column.values, Kind.UNTYPED) if column.kind is Kind.PLAIN else column
         for name, column in contents.columns.items()
@@ -87,13 +85,12 @@ def is_mapinfo(path: Path) -> bool:
 
 
 def _sorted_extract(path: Path, folder: Path) -> Path:
-    """A copy of an OpenStreetMap extract in order of type and id. GDAL drops ways that precede their nodes."""
+    """A sorted copy of an OpenStreetMap extract. GDAL drops ways that come before their nodes."""
     import osmium
 
-    kind = {".osm": "osm", ".pbf": "pbf", ".bz2": "osm.bz2"}[path.suffix.lower()]
-    copy, objects = folder / f"{path.stem}.pbf", osmium.MergeInputReader()
+    copy, objects = folder / "extract.pbf", osmium.MergeInputReader()
     try:
-        objects.add_buffer(path.read_bytes(), kind)
+        objects.add_buffer(path.read_bytes(), path.suffix[1:].lower())
     except osmium.InvalidLocationError as error:
         raise ValueError(error) from error
     with osmium.SimpleWriter(osmium.io.File(str(copy), "pbf,pbf_compression=none")) as writer:

@@ -52,7 +52,7 @@ def sidecar(path: Path, ending: str) -> Path:
     return next(filter(Path.exists, candidates), candidates[0])
 
 
-def _recoded(contents: Contents, table: dbf.Layout, encoding: str, file_name: str) -> Contents:
+def _recoded(contents: Contents, table: dbf.DbfLayout, encoding: str, file_name: str) -> Contents:
     """Decode the names and text, which GDAL passed on byte for byte."""
     columns = {}
     for (name, column), width in zip(contents.columns.items(), table.field_bytes, strict=True):

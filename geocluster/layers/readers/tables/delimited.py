@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import mmap
 import re
 from dataclasses import replace
 from itertools import islice, starmap, zip_longest
@@ -37,7 +38,9 @@ _HEAD_CHARACTERS = 1_000_000
 _LONGEST_CELL = 2**31 - 1
 
 
-class _Layout(NamedTuple):
+class _Split(NamedTuple):
+    """The first lines of a file, as one separator splits them."""
+
     separator: str
     rows: list[list[str]]
     lines_read: list[int]  # Each row starts after this many lines, since a quoted cell may span several.
@@ -57,16 +60,17 @@ def read(path: Path, request: Request) -> Contents:
         separators, first_line, text = declared[1], 2, text[declared.end() :]
     csv.field_size_limit(_LONGEST_CELL)  # A polygon's WKT can be megabytes long.
     lines = list(islice(io.StringIO(text[:_HEAD_CHARACTERS], newline=""), ROWS_SEARCHED))
-    if (layout := _likeliest_layout(lines, separators, request)) is None:
+    if (split := _likeliest_split(lines, separators, request)) is None:
         raise InputError(f"{path.name} is empty.")
-    separator, rows, lines_read, header = layout
+    separator, rows, lines_read, header = split
 
     header_lines = lines[lines_read[header.row] : lines_read[header.row + 1]]
     if (width := len(rows[header.row])) > MAX_COLUMNS:
         raise InputError(f"{path.name} has more than {MAX_COLUMNS:,} columns, which is the limit.")
     if len(header_lines) > 1 and "".join(header_lines).count('"') % 2:
         raise _bad_quote(first_line + lines_read[header.row], path.name)
-    skipped = lines_read[first_data_row(rows, header, path.name)]
+    first_row, unread = first_data_row(rows, header, path.name)
+    skipped = lines_read[first_row]
     body = text[sum(map(len, lines[:skipped])) :]
     top_line = header_lines[0]
     padded = separator == " " or 0 < top_line.count(separator) == top_line.count(separator + " ")
@@ -81,26 +85,21 @@ def read(path: Path, request: Request) -> Contents:
         cells = [each[1:] for each in cells]
     contents = tidy_table(header.names, [Column.from_arrow(each, Kind.UNTYPED) for each in cells])
     columns = dict(starmap(unguarded, contents.columns.items()))
-    return replace(contents, columns=columns, byte_order_mark=has_mark)
+    return replace(contents, columns=columns, byte_order_mark=has_mark, unread=unread)
 
 
 def _check_line_lengths(path: Path) -> None:
     """Refuse a line past the limit, before the file is loaded."""
-    size, start = path.stat().st_size, 0
-    with path.open("rb") as file:
-        while size - start > MAX_LINE_BYTES:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        start = 0
+        while len(data) - start > MAX_LINE_BYTES:
             # The last line break within reach shows that all the lines before it are short enough.
-            end, found = start + MAX_LINE_BYTES + 1, -1
-            while found < 0 and end > start:
-                length = min(1 << 20, end - start)
-                end = file.seek(end - length)
-                found = max(map(file.read(length).rfind, (b"\n", b"\r")))
-            if found < 0:
+            start = 1 + max(data.rfind(end, start, start + MAX_LINE_BYTES + 1) for end in (b"\n", b"\r"))
+            if not start:
                 raise InputError(
                     f"{path.name} has a line longer than {MAX_LINE_BYTES / 1e6:g} MB, which is the limit. "
                     "Check that it is a table."
                 )
-            start = end + found + 1
 
 
 def _has_quoted_cells(text: str, separator: str, width: int) -> bool:
@@ -111,8 +110,8 @@ def _has_quoted_cells(text: str, separator: str, width: int) -> bool:
         data := text.encode(), separator, plain_cells=True
     ):
         return True
-    # Quotes are plain text if every line that has one is already a full row. If the quotes don't pair up,
-    # over half a row is enough, because a line break inside a cell leaves half or less on one side.
+    # A quoted cell may span lines, and then a line holds only part of a row. So quotes are plain text if
+    # every line that has one is a full row or, where the quotes don't pair up, more than half of one.
     fewest_cells = width if _is_well_quoted(data, separator) else (width + 3) // 2
     return width == 1 or not all(
         line.count(separator) + 1 >= fewest_cells and line.rstrip(separator).count(separator) < width
@@ -139,19 +138,15 @@ def _reader(lines: list[str] | io.StringIO, separator: str, *, quoted: bool, str
     )
 
 
-def _likeliest_layout(lines: list[str], separators: str, request: Request) -> _Layout | None:
-    head, ranked = "".join(lines), []
-    present = [each for each in separators if each in head or each == " "]
-    # The separators that aren't there all give one column, so the first stands for them all.
-    for separator in present + [each for each in separators if each not in present][:1]:
-        if layout := _try_separator(lines, separator, request):
-            if not any(rank := _rank(layout)):
-                return layout
-            ranked.append((rank, separators.index(separator), layout))
-    return min(ranked)[-1] if ranked else None
+def _likeliest_split(lines: list[str], separators: str, request: Request) -> _Split | None:
+    head = "".join(lines)
+    # A separator that isn't there gives one column, which is tried once, with the first such separator.
+    absent = [each for each in separators if each not in head and each != " "]
+    splits = (_try_separator(lines, each, request) for each in separators if each not in absent[1:])
+    return min(filter(None, splits), key=_rank, default=None)
 
 
-def _try_separator(lines: list[str], separator: str, request: Request) -> _Layout | None:
+def _try_separator(lines: list[str], separator: str, request: Request) -> _Split | None:
     width = 1 + next((line.count(separator) for line in lines if separator in line), 0)
     quoted = _has_quoted_cells("".join(lines), separator, width)
     reader = _reader(lines, separator, quoted=quoted, strict=False)
@@ -164,18 +159,19 @@ def _try_separator(lines: list[str], separator: str, request: Request) -> _Layou
     header = find_header(rows, request.columns)
     if header is None or (separator == " " and re.search(r"[;|]|\D,|,\D|,$", " ".join(rows[header.row]))):
         return None
-    return _Layout(separator, rows, lines_read, header)
+    return _Split(separator, rows, lines_read, header)
 
 
-def _rank(layout: _Layout) -> tuple[bool, int, bool]:
+def _rank(split: _Split) -> tuple[bool, int, bool]:
     """A sort key that puts the likeliest separator first. Ties go to the earlier one in `_SEPARATORS`."""
-    first, *below = (row for row in layout.rows[layout.header.row :] if any(row))
+    first, *below = (row for row in split.rows[split.header.row :] if any(row))
+    # Rows are ragged if most are longer than the header, or no more than half as long.
     ragged = sum(any(row[len(first) :]) or 2 * len(row) <= len(first) for row in below) > len(below) / 2
     one_column = len(first) == 1
     splits_better = one_column and bool(re.search(r"[\t;|,]", first[0]))
     return (
         splits_better,
-        2 * layout.header.evidence + ragged + 4 * (ragged and layout.separator == " "),
+        2 * split.header.evidence + ragged + 4 * (ragged and split.separator == " "),
         one_column,
     )
 

@@ -27,7 +27,7 @@ _UNIT = re.compile(
 _WHOLE_LOCATION = re.compile(WKT_START + r".*|\(?-?\d+\.\d+[,; ] ?-?\d+\.\d+\)?", re.DOTALL)
 
 
-class Evidence(IntEnum):
+class HeaderEvidence(IntEnum):
     """Why a row is taken for the start of the table, strongest first."""
 
     COORDINATE_NAMES = 0
@@ -39,7 +39,7 @@ class Evidence(IntEnum):
 class Header(NamedTuple):
     """Where the table starts. `names` is None if that row is data already."""
 
-    evidence: Evidence
+    evidence: HeaderEvidence
     row: int
     names: list[str] | None
     coordinate_positions: tuple[int, ...] = ()
@@ -66,19 +66,19 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> Header 
         if is_header:
             return _named_header(rows, at, wanted)
     wide = [at for at, cells in above.items() if len(cells) >= width - (not rows[at][0].strip())]
-    for at in wide:
+    for at in wide:  # These rows are as wide as the table, but for an index column with no name.
         if any(map(is_location_name, filled[at])):
-            return Header(Evidence.LOCATION_NAME, at, list(rows[at]))
+            return Header(HeaderEvidence.LOCATION_NAME, at, list(rows[at]))
     if first_data is not None and first_data == first_placed and _numbers_its_columns(list(filled.values())):
-        return Header(Evidence.ALL_NUMBERS, first_data, list(rows[first_data]))
+        return Header(HeaderEvidence.ALL_NUMBERS, first_data, list(rows[first_data]))
     if first_data is not None:
         # A line with more cells than the data below it is a comment, not a header.
         wide = [at for at in wide if len(rows[at]) <= len(rows[first_data]) + (not rows[at][-1].strip())]
         numbers_only = width > 1 and all(map(_NUMBER.fullmatch, filled[first_placed or first_data]))
-        evidence = Evidence.ALL_NUMBERS if numbers_only else Evidence.WIDTH
+        evidence = HeaderEvidence.ALL_NUMBERS if numbers_only else HeaderEvidence.WIDTH
         return Header(evidence, wide[0], list(rows[wide[0]])) if wide else Header(evidence, first_data, None)
     at = wide[0] if wide else min(filled)
-    return Header(Evidence.WIDTH, at, list(rows[at]))
+    return Header(HeaderEvidence.WIDTH, at, list(rows[at]))
 
 
 def _numbered_positions(wanted: Sequence[str]) -> list[int]:
@@ -88,8 +88,8 @@ def _numbered_positions(wanted: Sequence[str]) -> list[int]:
     ]
 
 
-def first_data_row(rows: Sequence[Sequence[str]], header: Header, file_name: str) -> int:
-    """The row where the data starts. Titles above the header are left out, as are notes and units below."""
+def first_data_row(rows: Sequence[Sequence[str]], header: Header, file_name: str) -> tuple[int, str | None]:
+    """The row where the data starts, and words for the titles, notes or units before it, if any."""
     start = header.row + (header.names is not None)
     for row in rows[start:]:
         is_note = row and re.match(r"#[A-Za-z ]", row[0]) and not re.search(r"\d", "".join(row))
@@ -100,7 +100,7 @@ def first_data_row(rows: Sequence[Sequence[str]], header: Header, file_name: str
     left_out = sum(any(map(str.strip, row)) for row in rows[:start]) - (header.names is not None)
     if left_out:
         notice(f"Lines above the data in {file_name} are left out as titles, units or notes: {left_out}.")
-    return start
+    return start, "titles, units or notes" if left_out else None
 
 
 def tidy_table(names: Sequence[str] | None, columns: Sequence[Column]) -> Contents:
@@ -128,12 +128,12 @@ def _named_header(rows: Sequence[Sequence[str]], at: int, wanted: Sequence[str])
     named = named or {name for pair in coordinate_pairs(cells) for name in (pair.x, pair.y)}
     positions = tuple(position for position, cell in enumerate(cells) if cell in named)
     if at + 1 < len(rows) and _cells_at(rows[at + 1], positions) == _cells_at(cells, positions):
-        at += 1  # The coordinates' names span both rows, and the lower one has the finer names.
+        at += 1  # The coordinates' names span both rows, and the lower row names the other columns.
     names = list(rows[at])
     upper = _cells_at(rows[at - 1] if at else [], range(len(names)))
     if sum(map(bool, upper)) > 1 and not any(map(_NUMBER.fullmatch, upper)):
         names = [name if name.strip() else over for name, over in zip(names, upper, strict=True)]
-    return Header(Evidence.COORDINATE_NAMES, at, names, positions)
+    return Header(HeaderEvidence.COORDINATE_NAMES, at, names, positions)
 
 
 def _is_all_dashes(row: Sequence[str]) -> bool:

@@ -10,8 +10,8 @@ from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request, choose_layer
 from geocluster.layers.readers.tables.header import (
     ROWS_SEARCHED,
-    Evidence,
     Header,
+    HeaderEvidence,
     find_header,
     first_data_row,
     tidy_table,
@@ -47,14 +47,14 @@ def read(path: Path, request: Request) -> Contents:
     head = _texts(rows[:ROWS_SEARCHED])
     if (header := find_header(head, request.columns)) is None:
         raise InputError(f"Sheet {name!r} is empty.")
-    start = first_data_row(head, header, path.name)
+    start, unread = first_data_row(head, header, path.name)
     if max(filled_rows, default=0) > start:
         notice(f"In {path.name}, a merged cell gives its value to each row that it spans.")
     columns = [
         _column(list(map(_angle, cells[1:]) if position in header.coordinate_positions else cells[1:]))
         for position, cells in enumerate(zip(rows[0], *rows[start:], strict=True))
     ]
-    return replace(tidy_table(header.names, columns), layer_name=name)
+    return replace(tidy_table(header.names, columns), layer_name=name, unread=unread)
 
 
 def _choose_sheet(book: Any, request: Request) -> str:
@@ -69,8 +69,10 @@ def _choose_sheet(book: Any, request: Request) -> str:
             head = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=ROWS_SEARCHED)
             if found := find_header(_texts(head), request.columns):
                 headers[name] = found
-        located = [name for name, header in headers.items() if header.evidence <= Evidence.LOCATION_NAME]
-        named = [name for name in located if headers[name].evidence == Evidence.COORDINATE_NAMES]
+        located = [
+            name for name, header in headers.items() if header.evidence <= HeaderEvidence.LOCATION_NAME
+        ]
+        named = [name for name in located if headers[name].evidence == HeaderEvidence.COORDINATE_NAMES]
         likely = named or located or list(headers)
     return choose_layer([each.name for each in sheets], likely, request.layer, "sheet")
 

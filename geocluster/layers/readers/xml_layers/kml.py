@@ -56,8 +56,9 @@ def read(path: Path, request: Request) -> Contents:
         repeats = (each for other, each in extended.items() if other.casefold() == name.casefold())
         if not any(each.text().fill_null("").equals(column.text().fill_null("")) for each in repeats):
             columns[free_name(name, [*extended, *columns])] = column
+    unread = "styles or other display settings" if left_out else None
     geometry, id_column = rows.geometry.features(WGS84), "id" if "id" in columns else None
-    return Contents(columns | extended, len(rows.folders), geometry, id_column=id_column)
+    return Contents(columns | extended, len(rows.folders), geometry, id_column=id_column, unread=unread)
 
 
 def _document(path: Path) -> bytes:

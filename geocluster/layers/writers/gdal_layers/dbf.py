@@ -47,9 +47,8 @@ def write(columns: dict[str, Column], n_rows: int, path: Path) -> None:
         if kind == b"C" and matches(text, "^ | $").any():
             notice(f"A shapefile doesn't keep the spaces around the text in column {name!r}.")
         width = max(least_width, pc.max(pc.binary_length(text)).as_py() or 0)
-        padded = (pc.ascii_lpad if kind == b"N" else pc.ascii_rpad)(
-            text, width
-        )  # The ASCII versions count bytes.
+        pad = pc.ascii_lpad if kind == b"N" else pc.ascii_rpad  # These count bytes, and not characters.
+        padded = pad(text, width)
         cells.append(np.frombuffer(padded.buffers()[2], np.uint8, n_rows * width).reshape(n_rows, width))
         fields.append(FIELD.pack(name.encode(), kind, width, decimals))
     records = np.hstack(cells)

@@ -32,18 +32,14 @@ def write(
     """
     import pyogrio
 
-    fields, arrays = [], []
-    for name, column in columns.items():
-        field, values = _field(name, column)
-        fields.append(field)
-        arrays.append(values)
+    fields = [_field(name, column) for name, column in columns.items()]
     if features is not None:
-        fields.append(pa.field(geometry_name, features.wkb.type))
-        arrays.append(features.wkb)
+        fields.append((pa.field(geometry_name, features.wkb.type), features.wkb))
         crs = features.crs
         options = {"geometry_type": geometry_type(features)} | options
         options |= {"geometry_name": geometry_name, "crs": None if crs is None else crs.to_wkt()}
-    table, memory = pa.Table.from_arrays(arrays, schema=pa.schema(fields)), BytesIO()
+    table = pa.table([values for _, values in fields], pa.schema([field for field, _ in fields]))
+    memory = BytesIO()
     with session(draft) as path:
         try:
             pyogrio.write_arrow(table, path if is_whole else memory, **options)

@@ -22,7 +22,8 @@ _DAY_ZERO = {False: date(1899, 12, 30), True: date(1904, 1, 1)}
 _FIRST_DATE = {False: date(1900, 3, 1), True: date(1904, 1, 2)}
 _DATE_FORMAT, _TIME_FORMAT = "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"
 _CONTROL = "[\x00-\x08\x0b-\x1f\ufffe\uffff]"
-_CODED = re.compile(f"{_CONTROL}|_(?=x[0-9a-fA-F]{{4}}(_|{_CONTROL}))")  # These are spelled like `_x000D_`.
+# A workbook spells a control character like `_x000D_`, and so also the `_` of text that looks like that.
+_CODED = re.compile(f"{_CONTROL}|_(?=x[0-9a-fA-F]{{4}}(_|{_CONTROL}))")
 
 
 class SheetCells:
