@@ -47,7 +47,7 @@ def edited_contents(contents: Contents, before: Any, after: Any, *, restore: boo
     new = Features.from_geo_object(after) if is_geo_object(after) else None
     on_earth = new is not None and (contents.on_earth or new.crs is not None)
     edited = replace(edited, features=new, curves=None, on_earth=on_earth)
-    crs = contents.features and contents.features.crs
+    crs = None if contents.features is None else contents.features.crs
     return follow_geometry(edited, edited.location_columns, crs, kept=unmoved)
 
 
@@ -77,7 +77,7 @@ def _unmoved_rows(before: Any, after: Any, rows: Ints) -> Bools:
     """Which rows of `after` have the geometry that they had before. A new row had none."""
     if not (is_geo_object(before) and is_geo_object(after)):
         return np.full(len(after), is_geo_object(before) == is_geo_object(after))
-    old, new = np.append(np.asarray(before.geometry), None)[rows], np.asarray(after.geometry)
+    old, new = np.append(np.asarray(before.geometry), np.array(None))[rows], np.asarray(after.geometry)
     is_same = shapely.equals_identical(old, new) & (before.crs == after.crs)
     return is_same | (shapely.is_missing(old) & shapely.is_missing(new))
 

@@ -33,9 +33,9 @@ def follow_geometry(
     `names` are x and y, or one column of pairs or of geometry. The rows `kept`, by default those with no
     geometry, are left alone. The result has `location_columns` only if these columns now place every row.
     """
-    unplaced = replace(contents, location_columns=(), wkt_column=None)
+    unlinked = replace(contents, location_columns=(), wkt_column=None)
     if contents.features is None or not names or not set(names) <= set(contents.columns):
-        return unplaced
+        return unlinked
     features, tolerance = contents.features, _ROUNDING
     if crs is not None and features.crs is not None and not crs.equals(features.crs, ignore_axis_order=True):
         features, tolerance = _in_crs(features, crs), _SAME_DEGREES if crs.is_geographic else _SAME_LENGTH
@@ -50,10 +50,12 @@ def follow_geometry(
         contents = replace(contents, columns=contents.columns | new)
         # A column of hemispheres or of minutes may stand beside the new cells, and contradict them.
         if not agreeing_rows(contents, names, features, order, tolerance)[moved].all():
-            return unplaced
+            return unlinked
         where = name_rows(np.flatnonzero(moved))
         notice(f"The geometry has moved in {where}, so {' and '.join(map(repr, names))} now say where to.")
-    return replace(contents, location_columns=names)
+    # Coordinates can't hold a height that the geometry has gained.
+    is_whole = set(features.type_codes) <= {1} or geometry_encoding(contents.column(names[0]))
+    return replace(contents, location_columns=names if is_whole else ())
 
 
 def agreeing_rows(

@@ -21,13 +21,13 @@ from geocluster.layers.readers.gdal_layers import flatgeobuf, geopackage, lone_d
 from geocluster.layers.readers.json_layers import geojson, topojson_esri
 from geocluster.layers.readers.tables import delimited, workbook
 from geocluster.layers.readers.xml_layers import gpx, kml
+from geocluster.layers.signatures import COMPOUND_FILE, GZIP, ZIP, file_header
 from geocluster.memory import collector_paused
 
 _Reader = Callable[[Path, Request], Contents]
 _TEXT = (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data", ".xy", ".xyz", "")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _COMPRESSED = (".gz", ".bz2")
-_GZIP, _ZIP, _OLD_WORKBOOK = b"\x1f\x8b\x08", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
 
 
@@ -80,18 +80,16 @@ def _reader_for(path: Path) -> _Reader:
     if suffix not in _READERS:
         known = ", ".join(filter(None, _READERS))
         raise InputError(f"{path.name} has no extension that geocluster reads: {known}.")
-    with path.open("rb") as file:
-        start = file.read(4)
-    if not start:
+    if not (start := file_header(path)[:4]):
         raise InputError(f"{path.name} is empty.")
-    if start.startswith(_GZIP):
+    if start.startswith(GZIP):
         return _read_compressed
-    if suffix in (*_TEXT, ".zip") and start == _ZIP:
+    if suffix in (*_TEXT, ".zip") and start == ZIP:
         with zipfile.ZipFile(path) as archive:
             return workbook.read if _WORKBOOK_PARTS & set(archive.namelist()) else _read_zip
-    if suffix in _TEXT and start == _OLD_WORKBOOK:
+    if suffix in _TEXT and start == COMPOUND_FILE:
         return workbook.read
-    if suffix == ".xls" and start not in (_ZIP, _OLD_WORKBOOK) and b"<" not in start:
+    if suffix == ".xls" and start not in (ZIP, COMPOUND_FILE) and b"<" not in start:
         return _READERS[".txt"]
     if suffix == ".tab" and other_formats.is_mapinfo(path):
         return _one_layer(other_formats.read)

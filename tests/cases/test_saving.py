@@ -1,6 +1,7 @@
 """Saving loses nothing and leaks nothing, whatever the file holds already and whoever else writes to it."""
 
 import bz2
+import re
 import subprocess
 import sys
 import zipfile
@@ -180,6 +181,23 @@ def test_a_dropped_column_leaves_no_copy_in_a_workbook(tmp_path):
     formulas, values = (openpyxl.load_workbook(path, data_only=each)["Notes"] for each in (False, True))
     assert [cell.value for cell in formulas["B"]] == ["='Ann''s shops'!C2", "=INDEX(Owners,2)", "=A2"]
     assert list(values.values) == [("lat", None), ("Keep this", None), (None, "Keep this")]
+
+
+def test_a_shared_formula_and_the_preview_lose_their_copies_too(tmp_path):
+    shared = '<c r="B2" t="str"><f t="shared" si="0"/><v>secret1</v></c>'
+    preview = '<Relationship Id="t" Type="/thumbnail" Target="docProps/thumbnail.jpeg"/></Relationships>'
+    with (
+        zipfile.ZipFile(client_workbook(tmp_path / "plain.xlsx")) as old,
+        zipfile.ZipFile(path := tmp_path / "a.xlsx", "w") as new,
+    ):
+        parts = {name: old.read(name).decode() for name in old.namelist()}
+        notes = parts["xl/worksheets/sheet2.xml"].replace("<f>", '<f t="shared" ref="B1:B2" si="0">', 1)
+        parts["xl/worksheets/sheet2.xml"] = re.sub('<c r="B2".*?</c>', shared, notes)
+        parts["_rels/.rels"] = parts["_rels/.rels"].replace("</Relationships>", preview)
+        for name, text in (parts | {"docProps/thumbnail.jpeg": "secret"}).items():
+            new.writestr(name, text)
+    shops().save(path, layer="Ann's shops")
+    assert not re.search(b"secret|thumbnail", everything_in(path))
 
 
 @pytest.mark.parametrize("source", ['sheet="Ann\'s shops" ref="A1:C5"', 'name="Owners"'])

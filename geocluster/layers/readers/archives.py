@@ -13,7 +13,7 @@ from geocluster.layers.readers.decoding import choose_encoding
 
 MAX_UNPACKED_BYTES = 8 * 10**9
 MAX_UNPACKED_XML_BYTES = 2 * 10**9
-_ENCRYPTED, _UTF8_NAME = 1, 1 << 11
+_ENCRYPTED, UTF8_NAME = 1, 1 << 11
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def files(archive: zipfile.ZipFile, encoding: str | None = None) -> dict[PurePos
     undecoded = {
         at: name.encode("cp437")
         for at, name in enumerate(names)
-        if not name.isascii() and not members[at].flag_bits & _UTF8_NAME
+        if not name.isascii() and not members[at].flag_bits & UTF8_NAME
     }
     if undecoded:
         with suppress(InputError, UnicodeError):  # A garbled name is no reason to refuse the data.

@@ -10,7 +10,7 @@ from pathlib import Path
 from geocluster.errors import InputError
 from geocluster.layers.readers import archives
 
-_UTF8_NAME = 1 << 11
+COMPRESSION = 3  # The usual level of 6 takes three times as long, to save a tenth.
 
 
 @contextmanager
@@ -32,8 +32,9 @@ def cant_add(path: Path, why: str) -> InputError:
 
 def member_name(member: zipfile.ZipInfo, path: Path) -> str:
     """A file's name. zipfile would garble one that is in a Windows code page as it wrote it again."""
+    is_utf8 = member.flag_bits & archives.UTF8_NAME
     try:
-        return member.filename if member.flag_bits & _UTF8_NAME else member.filename.encode("cp437").decode()
+        return member.filename if is_utf8 else member.filename.encode("cp437").decode()
     except UnicodeError:
         raise cant_add(path, "the names of its files aren't in UTF-8, and would change") from None
 
@@ -50,7 +51,7 @@ def rewrite(path: Path, draft: Path, changes: Mapping[str, bytes | None]) -> Non
                 with old.open(member) as source, new.open(kept, "w") as target:
                     shutil.copyfileobj(source, target)
             elif (data := waiting.pop(kept.filename, None)) is not None:
-                new.writestr(kept, data)
+                new.writestr(kept, data, compresslevel=COMPRESSION)
         for name, data in waiting.items():
             if data is not None:
-                new.writestr(name, data)
+                new.writestr(name, data, compresslevel=COMPRESSION)

@@ -5,6 +5,7 @@ from pathlib import Path
 from geocluster.errors import InputError
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.readers.gdal_layers import gdal
+from geocluster.layers.signatures import file_header
 
 
 def read(path: Path, _: Request) -> Contents:
@@ -12,10 +13,9 @@ def read(path: Path, _: Request) -> Contents:
     import pyogrio
 
     gdal.require_signature(path, (b"fgb\x03fgb\x00", b"fgb\x03fgb\x01"), "FlatGeobuf")
-    with path.open("rb") as file:
-        # GDAL looks for the signatures of other formats up to a file's first NUL, so one must come early.
-        if file.read(12)[11:] != b"\0":
-            raise ValueError("its header has no valid size")
+    # GDAL looks for the signatures of other formats up to a file's first NUL, so one must come early.
+    if file_header(path)[11:12] != b"\0":
+        raise ValueError("its header has no valid size")
     with gdal.session(path) as readable:
         expected = pyogrio.read_info(readable)["features"]
         # The driver's own Arrow reader corrupts its buffers at a null geometry; GDAL's general one doesn't.

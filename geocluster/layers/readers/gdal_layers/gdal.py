@@ -28,6 +28,7 @@ from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, Request, choose_layer, free_name
 from geocluster.layers.readers.decoding import choose_encoding, decode
 from geocluster.layers.readers.gdal_layers import calls
+from geocluster.layers.signatures import file_header
 from geocluster.notices import notice
 
 OGR_DATETIME = {b"GDAL:OGR:type": b"DateTime"}
@@ -44,9 +45,8 @@ _HARMLESS_WARNINGS = (
 
 def require_signature(path: Path, signatures: tuple[bytes, ...], file_format: str) -> None:
     """Refuse a file that doesn't start as `file_format` does."""
-    with path.open("rb") as file:
-        if not file.read(16).startswith(signatures):
-            raise InputError(f"{path.name} isn't {file_format}, whatever its extension says.")
+    if not file_header(path).startswith(signatures):
+        raise InputError(f"{path.name} isn't {file_format}, whatever its extension says.")
 
 
 @contextmanager

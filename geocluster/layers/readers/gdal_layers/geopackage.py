@@ -9,8 +9,8 @@ from pathlib import Path
 from geocluster.errors import InputError
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.readers.gdal_layers import gdal
+from geocluster.layers.signatures import SQLITE, file_header
 
-SQLITE = b"SQLite format 3\0"
 _APPLICATION_IDS = (b"GPKG", b"GP10", b"GP11")
 _WRITE_AHEAD_LOG = 2  # Bytes 18 and 19 of the header have this value if the database keeps a log.
 _OUTSIDE_SOURCES = re.compile(
@@ -42,12 +42,8 @@ def opened(path: Path) -> Iterator[Path]:
         yield readable
 
 
-def file_header(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(100)
-
-
 def is_geopackage(path: Path) -> bool:
+    """Whether a file is an SQLite database that calls itself a GeoPackage."""
     header = file_header(path)
     return header.startswith(SQLITE) and header[68:72] in _APPLICATION_IDS
 

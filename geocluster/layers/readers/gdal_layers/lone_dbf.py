@@ -11,14 +11,14 @@ import numpy as np
 from geocluster.errors import InputError
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.readers.gdal_layers import shapefile
+from geocluster.layers.signatures import file_header
 
 
 def read(path: Path, request: Request) -> Contents:
     """Read the shapefile that the table belongs to. If there is none, make one with only null shapes."""
     if (shapes := shapefile.sidecar(path, ".shp")).exists():
         return shapefile.read(shapes, request)
-    with path.open("rb") as file:
-        n_rows, record_bytes = struct.unpack("<4xI2xH", file.read(12).ljust(12, b"\xff"))
+    n_rows, record_bytes = struct.unpack("<4xI2xH", file_header(path)[:12].ljust(12, b"\xff"))
     if n_rows * max(record_bytes, 1) > path.stat().st_size:
         raise InputError(f"{path.name} is cut short, or is no dBase table.")
     rows = np.arange(n_rows)

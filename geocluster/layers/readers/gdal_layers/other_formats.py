@@ -11,6 +11,7 @@ from geocluster.layers.column import Column, Kind
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.readers.gdal_layers import gdal, geopackage
 from geocluster.layers.readers.gdal_layers.process import confined
+from geocluster.layers.signatures import file_header
 
 _DATABASES = (".sqlite", ".sqlite3", ".spatialite", ".db")
 # These drivers never open another data source that a file names, except in cases that `read` refuses.
@@ -80,8 +81,7 @@ def read(path: Path, request: Request) -> Contents:
 
 def is_mapinfo(path: Path) -> bool:
     """Whether a .tab file is a MapInfo table rather than tab-separated text."""
-    with path.open("rb") as file:
-        return file.read(100).removeprefix(b"\xef\xbb\xbf").lstrip().lower().startswith(b"!table")
+    return file_header(path).removeprefix(b"\xef\xbb\xbf").lstrip().lower().startswith(b"!table")
 
 
 def _sorted_extract(path: Path, folder: Path) -> Path:

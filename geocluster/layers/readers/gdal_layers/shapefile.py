@@ -2,7 +2,6 @@
 
 import codecs
 import re
-import struct
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, Request
 from geocluster.layers.readers.decoding import choose_encoding, decode
 from geocluster.layers.readers.gdal_layers import dbf, gdal
+from geocluster.layers.signatures import file_header
 from geocluster.notices import notice
 
 SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
@@ -28,9 +28,9 @@ def read(path: Path, request: Request) -> Contents:
         if not parts[ending].exists():
             raise InputError(f"{parts[ending].name} is missing. It holds the {role} of {path.name}.")
     for part in (path, parts[".shx"]):
-        with part.open("rb") as file:
-            if 2 * struct.unpack(">I", file.read(28).ljust(28, b"\xff")[24:])[0] > part.stat().st_size:
-                raise InputError(f"{part.name} is cut short.")
+        n_words = int.from_bytes(file_header(part)[24:28].ljust(4, b"\xff"))  # A word is two bytes.
+        if 2 * n_words > part.stat().st_size:
+            raise InputError(f"{part.name} is cut short.")
     table = dbf.read_layout(parts[".dbf"])
     if table.n_records != (n_shapes := (parts[".shx"].stat().st_size - 100) // 8):
         raise InputError(

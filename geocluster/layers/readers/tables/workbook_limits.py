@@ -14,11 +14,11 @@ from xml.parsers import expat
 
 from geocluster.errors import InputError
 from geocluster.layers.readers import archives
+from geocluster.layers.signatures import COMPOUND_FILE, file_header
 
 CellRange = tuple[tuple[int, int], tuple[int, int]]  # Each corner is a row and a column, counted from 0.
 
 MAX_CELLS = 50_000_000
-XLS_SIGNATURE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 _FILLED_CELL = re.compile(rb"""r=(?<=\sr=)["']([A-Za-z]+)(\d+)["'][^>/]*>""")
 _TRIAL_BYTES = 80 * MAX_CELLS
 _TRIAL_SECONDS = 600
@@ -43,9 +43,7 @@ for sheet in book.sheets_metadata:
 
 def check_limits(path: Path) -> dict[str, list[CellRange]] | None:
     """Refuse a workbook past the limits. Returns the merged cells of an .ods, which calamine can't give."""
-    with path.open("rb") as file:
-        is_xls = file.read(len(XLS_SIGNATURE)) == XLS_SIGNATURE
-    if is_xls:
+    if file_header(path).startswith(COMPOUND_FILE):
         _try_loading(path)
         return None
     with archives.opened(path, xml=True) as archive:

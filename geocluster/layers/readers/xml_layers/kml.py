@@ -83,11 +83,10 @@ class _Placemarks:
     def add(self, batch: dict[Element, Container]) -> None:
         self.folders += batch.values()
         self.extended.add([kml_data.extended_data(each, self.untyped) for each in batch])
-        if rows := list(map(_read_placemark, batch)):
-            for table, values in zip(
-                (self._fields, self.geometry, self._others), zip(*rows, strict=True), strict=True
-            ):
-                table.add(list(values))
+        rows = list(map(_read_placemark, batch))
+        self._fields.add([fields for fields, _, _ in rows])
+        self.geometry.add([geometry for _, geometry, _ in rows])
+        self._others.add([others for _, _, others in rows])
 
     def own_columns(self) -> dict[str, Column]:
         """All the columns but those of the extended data."""

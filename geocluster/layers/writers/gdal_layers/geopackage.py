@@ -18,12 +18,8 @@ from geocluster.errors import InputError
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents, distinct_names, free_name
 from geocluster.layers.readers.gdal_layers.gdal import configured, session
-from geocluster.layers.readers.gdal_layers.geopackage import (
-    SQLITE,
-    file_header,
-    is_geopackage,
-    refuse_virtual_tables,
-)
+from geocluster.layers.readers.gdal_layers.geopackage import is_geopackage, refuse_virtual_tables
+from geocluster.layers.signatures import SQLITE, file_header
 from geocluster.layers.writers.gdal_layers import gdal
 from geocluster.layers.writers.refusals import is_source, refuse_nul
 from geocluster.notices import notice

@@ -8,6 +8,7 @@ from itertools import count
 from xml.etree.ElementTree import Element, iterparse
 
 PREFIX = r"(?:[\w.-]+:)?"
+ANY_FORMULA = rb"f(?<=[<:]f)[\s/>]"  # A search is much quicker if it starts with the rare letter.
 _SHARED_STRING = rf"(?s)<((?P<prefix>{PREFIX})si)\b(?:\s*/>|.*?</\1\s*>)"
 _FORMULA = rf"<{PREFIX}f\b(?P<attributes>[^>]*?)(?:/>|>(?P<formula>[^<]*)</{PREFIX}f>)\s*"
 # A stored 0 tells nothing: it is what programs write that don't work formulas out.
@@ -35,8 +36,8 @@ def without_unused_strings(shared: str, sheets: Iterable[bytes]) -> str:
 
 
 def _strings_used(sheet: bytes) -> Collection[int]:
-    used = set()
-    if re.search(rb"""["']s["']""", sheet):
+    used: set[int] = set()
+    if re.search(rb"""s(?<=["']s)["']""", sheet):
         for _, element in iterparse(BytesIO(sheet)):
             if element.get("t") == "s":
                 used.update(int(child.text) for child in element if child.tag.endswith("}v") and child.text)
@@ -47,7 +48,7 @@ def _strings_used(sheet: bytes) -> Collection[int]:
 
 def without_results(sheet: str, reference: re.Pattern[str]) -> str:
     """Another sheet, without the stored results of the formulas that have the `reference`."""
-    stale_groups = set()  # Only the first cell of a shared formula spells it out.
+    stale_groups: set[str] = set()  # Only the first cell of a shared formula spells it out.
 
     def cleared(cell: re.Match[str]) -> str:
         group = re.findall(r"""\bsi=["'](\d+)""", cell["attributes"])

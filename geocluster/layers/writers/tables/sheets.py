@@ -26,8 +26,8 @@ _DATE, _DATE_AND_TIME = 14, 22  # These number formats are built in, and follow 
 _BEFORE_CALCULATION = "sheets|functionGroups|externalReferences|definedNames"
 _FILLED = rb"<(?:\w+:)?(?:v|is)[\s>]"
 _INSIDE_SHEET = {
-    "protection": rb'[<:]sheetProtection [^>]*\bsheet="(1|true)"',
-    "formulas": rb"<(?:\w+:)?f[\s/>]",
+    "protection": rb'sheetProtection [^<>]*\bsheet="(1|true)"',
+    "formulas": sheet_copies.ANY_FORMULA,
 }
 _PLAIN_WORDS = {"drawing": "drawings such as charts", "vmlDrawing": "comments", "threadedComment": "comments"}
 
@@ -138,7 +138,9 @@ class Slot(WorkbookParts):
         others = [part for part in map(_part, self.sheet_links.values()) if part != self._replaced]
         charts = [each for each in self._archive.namelist() if re.fullmatch(r"xl/.*charts/[^/]+\.xml", each)]
         cleared = {
-            part: sheet_copies.without_results(read(part).decode(), self._reference) for part in others
+            part: sheet_copies.without_results(cells.decode(), self._reference)
+            for part in others
+            if re.search(sheet_copies.ANY_FORMULA, cells := read(part))
         }
         for part in charts:
             cleared[part] = sheet_copies.without_cached_points(read(part).decode(), self._reference)

@@ -15,7 +15,7 @@ from geocluster.coordinates.tables.text import is_text
 from geocluster.errors import InputError, name_rows
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
-from geocluster.layers.readers.gdal_layers.geopackage import file_header
+from geocluster.layers.signatures import COMPOUND_FILE, file_header
 from geocluster.layers.writers import archives
 from geocluster.layers.writers.refusals import refuse_replacing, refuse_values
 from geocluster.layers.writers.tables import sheets
@@ -26,8 +26,6 @@ from geocluster.staging import staged
 
 _MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_575, 16_384, 32_767
 _FIRST_SHEET = "xl/worksheets/sheet1.xml"
-_COMPRESSION = 3  # The usual level of 6 takes three times as long, to save a tenth.
-_ENCRYPTED = b"\xd0\xcf\x11\xe0"
 
 
 def check(contents: Contents) -> None:
@@ -76,12 +74,13 @@ def check_existing(path: Path, _: Contents | None, name: str | None = None) -> N
     if name is not None:
         with archives.opened_to_change(path) as archive:
             sheets.Slot(archive, name, path)
-    elif file_header(path).startswith(_ENCRYPTED):
+    elif file_header(path).startswith(COMPOUND_FILE):
         refuse_replacing(path, "sheets that are protected by a password or in an older format")
     elif zipfile.is_zipfile(path):  # Any other file has no sheets to lose.
         with archives.opened_to_change(path) as archive:
             book = sheets.WorkbookParts(archive)
-            in_use = list(filter(book.is_in_use, book.sheet_links))
+            in_use = list(book.sheet_links)
+            in_use = list(filter(book.is_in_use, in_use)) if len(in_use) > 1 else in_use
             if len(in_use) > 1:
                 refuse_replacing(path, f"several sheets ({list_names(in_use)})", has_layers=True)
             # With no formula to refer to it, an Excel table is only formatting.
@@ -117,7 +116,7 @@ def _packed(contents: Contents, name: str | None, counts_from_1904: bool = False
             sheet.write_blank(row, 0, None, book.add_format({"num_format": number_format}))
     with (
         zipfile.ZipFile(blank) as old,
-        zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=_COMPRESSION) as new,
+        zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=archives.COMPRESSION) as new,
     ):
         for part in old.namelist():
             blocks = _with_cells(old.read(part), cells) if part == _FIRST_SHEET else [old.read(part)]
