@@ -36,7 +36,8 @@ def table_contents(table: pa.Table, *, crs_is_given: bool = False) -> Contents:
     columns: dict[str, Column] = {}
     for name, values in zip(names, table.columns, strict=True):
         if name not in declared:
-            columns[free_name(name, [*names, *columns]) if name in columns else name] = attribute(values)
+            column = Column.from_arrow(values)
+            columns[free_name(name, [*names, *columns]) if name in columns else name] = column
         elif name == primary:
             features = declared[name].decode(
                 name, values, None if crs_is_given else declared[name].read_crs()

@@ -46,13 +46,13 @@ def follow_geometry(
     order = max(orders, key=lambda each: agreements[each].sum())
     if (moved := ~(agreements[order] | kept)).any():
         spelled = zip(names, _cells(features, contents.column(names[0]), len(names), order), strict=False)
-        new = {name: _overlaid(contents.columns[name], cells, moved) for name, cells in spelled}
+        new = {name: _overlaid(contents.columns[name], each, moved) for name, each in spelled}
         contents = replace(contents, columns=contents.columns | new)
         # A column of hemispheres or of minutes may stand beside the new cells, and contradict them.
         if not agreeing_rows(contents, names, features, order, tolerance)[moved].all():
             return unlinked
-        where = name_rows(np.flatnonzero(moved))
-        notice(f"The geometry has moved in {where}, so {' and '.join(map(repr, names))} now say where to.")
+        where, cells = name_rows(np.flatnonzero(moved)), " and ".join(map(repr, names))
+        notice(f"The geometry has moved in {where}, so the new place is written to {cells}.")
     # Coordinates can't hold a height that the geometry has gained.
     is_whole = set(features.type_codes) <= {1} or geometry_encoding(contents.column(names[0]))
     return replace(contents, location_columns=names if is_whole else ())
