@@ -22,7 +22,7 @@ from geocluster.coordinates.tables.values import read_figures
 from geocluster.errors import prefixed, rows_from
 from geocluster.geometry.space import SmoothSpace
 from geocluster.geometry.weights import read_weights
-from geocluster.layers.arrow_tables import attribute
+from geocluster.layers.column import Column
 from geocluster.layers.parquet_folder import Locator, Piece, schema_for_copy, write_batches
 from geocluster.threads import use_threads
 
@@ -104,7 +104,7 @@ class PieceReader:
 
     def _weights(self, batch: pa.Table) -> Floats:
         name = find_column(batch.column_names, self.weight)
-        weights = read_figures(attribute(batch[name]).values, name)
+        weights = read_figures(Column.from_arrow(batch[name]).values, name)
         return np.where(np.isin(weights, self.no_data), np.nan, weights)
 
     def _columns(self, piece: Piece) -> list[str]:
