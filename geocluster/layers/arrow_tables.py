@@ -46,6 +46,3 @@ def table_contents(table: pa.Table, *, crs_is_given: bool = False) -> Contents:
             other = declared[name].decode(name, values, declared[name].read_crs())
             columns[name] = GeometryColumn.from_features(other)
     return Contents(columns, len(table), features, geometry_name=primary)
-
-
-attribute = Column.from_arrow
