@@ -39,7 +39,7 @@ def star(n):
 
 def assert_whole(found):
     assert (count_pieces(found.details["adjacency"], found.labels) == 1).all()
-    assert (found.details["pieces"] == 1).all()
+    assert (found.cluster_columns["pieces"] == 1).all()
 
 
 def own_lengths(found, lonlat):
@@ -105,7 +105,7 @@ def test_limits_come_before_one_piece_unless_that_is_required():
     lonlat = np.random.default_rng(0).uniform(0, 1, (6, 2))
     found = territories(lonlat, 2, graph=star(6), balanced=True)
     assert np.bincount(found.labels).tolist() == [3, 3]
-    assert sorted(found.details["pieces"]) == sorted(count_pieces(star(6), found.labels)) == [1, 3]
+    assert sorted(found.cluster_columns["pieces"]) == sorted(count_pieces(star(6), found.labels)) == [1, 3]
     with pytest.raises(InputError, match=r"in one piece.*sizes run from 1 to 5"):
         territories(lonlat, 2, graph=star(6), balanced=True, contiguous=True)
     assert territories(lonlat, None, graph=star(6), max_size=3, contiguous=True).n_clusters == 4
@@ -128,7 +128,9 @@ def test_awkward_points_keep_the_guarantee_and_count_their_pieces(job):
     lonlat, weights, k = job
     found = territories(lonlat, k, weights, balanced=True)
     assert np.ptp(np.bincount(found.labels, weights, k)) <= weights.max() * (1 + 1e-9)
-    assert sorted(found.details["pieces"]) == sorted(count_pieces(found.details["adjacency"], found.labels))
+    assert sorted(found.cluster_columns["pieces"]) == sorted(
+        count_pieces(found.details["adjacency"], found.labels)
+    )
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -140,7 +142,7 @@ def test_one_piece_is_found_whenever_exhaustive_search_finds_it(seed):
     found = territories(lonlat, k, weights, balanced=True)
     ways = connected_partitions(found.details["adjacency"])
     spread = min(np.ptp(np.bincount(way, weights)) for way in ways if way.max() + 1 == k)
-    assert (found.details["pieces"].max() == 1) == (spread <= weights.max())
+    assert (found.cluster_columns["pieces"].max() == 1) == (spread <= weights.max())
 
 
 def test_rows_with_no_places_need_a_graph():
@@ -153,3 +155,24 @@ def test_rows_that_share_a_place_all_touch():
     found, free = (territories(lonlat, 7, balanced=True, contiguous=each) for each in (None, False))
     assert_whole(found)
     assert (found.labels == free.labels).all()
+
+
+def test_territories_are_whole_by_any_metric():
+    lonlat, weights = horseshoe(300)
+    rows = np.column_stack([lonlat[:, 0] % 360 - 180, lonlat[:, 1]])
+    graph = territories(lonlat, 2, contiguous=True).details["adjacency"]
+    free, found = (
+        fit(
+            KMediansMethod(5, metric="cityblock", balanced=0.05, contiguous=each),
+            rows,
+            weights,
+            adjacency=graph,
+        )
+        for each in (False, True)
+    )
+    assert count_pieces(graph, free.labels).max() > 1
+    assert_whole(found)
+    assert np.abs(np.bincount(found.labels, weights) / (weights.sum() / 5) - 1).max() <= 0.05
+    assert found.objective == pytest.approx(
+        weights @ np.abs(rows - found.centers.T[found.labels]).sum(axis=1)
+    )

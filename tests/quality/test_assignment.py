@@ -22,10 +22,10 @@ from support.sites import Case
 from support.textbook_sites import graph_distances
 
 import geocluster as geo
-from geocluster.algorithms.limits.transport import plan as transport
+from geocluster.algorithms.assignment import transport
+from geocluster.algorithms.assignment.links import Links
 from geocluster.algorithms.sites.problem import EFFORTS
 from geocluster.algorithms.solvers.interchange import Interchange
-from geocluster.algorithms.solvers.shortlists import Shortlists
 
 
 def to_depots(seed, **options):
@@ -50,12 +50,12 @@ def joined_square(seed, **options):
 def medians(seed, effort="normal"):
     """The interchange alone, on random costs, which have many local minima."""
     rng, work = np.random.default_rng(seed), 1e7 if effort == "normal" else 2e9
-    lists = Shortlists.of_table(rng.random((250, 250)), np.full(250, np.inf)).sorted()
+    lists = Links.of_table(rng.random((250, 250)), np.full(250, np.inf)).sorted()
     return Interchange(lists, np.ones(250), 0, rng).search([np.arange(40)], work, 10**6, lambda: None)[0].cost
 
 
 def covered(seed, **options):
-    return Case(cdist(square(500, seed), square(250, seed + 9)), None, options={"max_radius": 0.15}).fit(
+    return Case(cdist(square(250, seed), square(120, seed + 9)), None, options={"max_radius": 0.2}).fit(
         **options
     )
 
@@ -132,9 +132,9 @@ def solved_sizes(monkeypatch, n, k):
     """How many rows or cells each flow of a balanced fit had."""
     flow, sizes = transport.cheapest_flow, []
 
-    def counted(starts, *arguments):
-        sizes.append(len(starts) - 1)
-        return flow(starts, *arguments)
+    def counted(links, *arguments):
+        sizes.append(links.n_rows)
+        return flow(links, *arguments)
 
     monkeypatch.setattr(transport, "cheapest_flow", counted)
     plan(towns(n)[0], k, balanced=True)

@@ -10,11 +10,6 @@ from geocluster.geometry.adjacency.graph import adjacency_of
 
 def check_has_graph(sample: Sample) -> None:
     """Refuse a sample whose clusters can't be kept in one piece."""
-    if not sample.space.follows_chords:
-        raise InputError(
-            f"Clusters in one piece need {option('metric')} to be 'geodesic', 'haversine' or 'euclidean'. "
-            "A function or another of SciPy's metrics can't be used for them."
-        )
     if sample.places is None and sample.adjacency is None:
         raise InputError(
             f"These rows have no places, so nothing says which of them touch. Give {option('adjacency')} as "

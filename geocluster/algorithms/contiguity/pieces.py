@@ -2,60 +2,25 @@
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from geocluster.arrays import Ints
-from geocluster.compiler import kernel
 
 
 def find_pieces(graph: csr_array, labels: Ints) -> tuple[Ints, Ints]:
     """Return the piece of each row, and the cluster of each piece."""
-    pieces, queue = np.full((2, len(labels)), -1, dtype=np.int32)
-    owners = np.empty(_number_pieces(graph.indptr, graph.indices, labels, pieces, queue), dtype=np.int32)
+    inside = labels.repeat(np.diff(graph.indptr)) == labels[graph.indices]
+    within = csr_array((inside, graph.indices, graph.indptr), shape=graph.shape, copy=True)
+    within.eliminate_zeros()
+    n_pieces, pieces = connected_components(within, connection="strong")
+    owners = np.empty(n_pieces, dtype=np.int32)
     owners[pieces] = labels
     return pieces, owners
 
 
 def absorb(graph: csr_array, labels: Ints) -> Ints:
-    """Give each row that is labelled -1 to the cluster that is the fewest links away."""
-    labels = labels.astype(np.int32)
-    _spread(graph.indptr, graph.indices, labels, np.flatnonzero(labels < 0), np.empty(len(labels), np.int32))
-    return labels
-
-
-@kernel
-def _number_pieces(indptr: Ints, indices: Ints, labels: Ints, pieces: Ints, queue: Ints) -> int:
-    n_pieces = 0
-    for first in range(len(labels)):
-        if pieces[first] >= 0:
-            continue
-        pieces[first], queue[0], head, n_queued = n_pieces, first, 0, 1
-        while head < n_queued:
-            for link in range(indptr[queue[head]], indptr[queue[head] + 1]):
-                other = indices[link]
-                if pieces[other] < 0 and labels[other] == labels[first]:
-                    pieces[other], queue[n_queued] = n_pieces, other
-                    n_queued += 1
-            head += 1
-        n_pieces += 1
-    return n_pieces
-
-
-@kernel
-def _spread(indptr: Ints, indices: Ints, labels: Ints, free: Ints, queue: Ints) -> None:
-    """Search breadth first from the labelled rows. A row is marked -2 while it waits in the queue."""
-    head = n_queued = 0
-    for row in free:
-        for link in range(indptr[row], indptr[row + 1]):
-            if labels[indices[link]] >= 0 and labels[row] == -1:
-                labels[row], queue[n_queued] = -2, row
-                n_queued += 1
-    while head < n_queued:
-        row = queue[head]
-        head += 1
-        for link in range(indptr[row], indptr[row + 1]):
-            other = indices[link]
-            if labels[other] == -1:
-                labels[other], queue[n_queued] = -2, other
-                n_queued += 1
-            elif labels[other] >= 0 and labels[row] < 0:
-                labels[row] = labels[other]
+    """Give each row that is labelled -1 to the cluster that is the fewest edges away."""
+    is_free = labels < 0
+    edge = np.flatnonzero(~is_free & (graph @ is_free > 0))
+    nearest = dijkstra(graph, indices=edge, unweighted=True, min_only=True, return_predecessors=True)[2]
+    return np.where(is_free & (nearest >= 0), labels[nearest.clip(0)], labels).astype(np.int32)

@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from geocluster.algorithms.contiguity.moves import Costs
+from geocluster.algorithms.assignment.border_moves import MoveCosts
+from geocluster.algorithms.assignment.borders import BorderSearch, Schedule
+from geocluster.algorithms.assignment.bounds import LOAD, Bounds
+from geocluster.algorithms.assignment.evening import EvenLoads
 from geocluster.algorithms.contiguity.pieces import absorb, find_pieces
-from geocluster.algorithms.contiguity.search import BorderSearch, Schedule
 from geocluster.algorithms.limits.problem import Problem
-from geocluster.algorithms.limits.rules import LOAD, Bounds, NotFound
+from geocluster.algorithms.limits.rules import NotFound
 from geocluster.algorithms.loop import Descent, alternate
 from geocluster.algorithms.partition import Partition
 from geocluster.arrays import Floats, Ints
@@ -23,17 +25,17 @@ from geocluster.errors import option
 from geocluster.geometry.adjacency.pairs import reordered
 from geocluster.geometry.neighbours.kdtree import build_tree
 
-_HOT, _COLD, _TENSION = 0.6, 0.05, 0.3
+_HOT, _COLD, _TENSION = 0.6, 0.05, 0.3  # These are in units of the cost of shifting a border by one row.
 _LEAST_MOVES, _MOVES_PER_ROW = 1_000_000, 4
-_SMALL_ROWS, _MOST_STARTS = 1000, 6
+_SMALL_ROWS, _MOST_STARTS = 1000, 6  # A small layer shares its moves among several short searches.
 # Even loads are sought to within this share of the mean load, or of the mean row if that is more.
 _EVEN, _EVEN_ROWS = 0.001, 0.1
 # Each 1% by which a load is further than _FAIR from the mean is as bad as _UNFAIR % more objective.
 _FAIR, _UNFAIR = 0.004, 10
-_FINE = 30  # A row beyond the radius costs this many steps.
+_BEYOND_RADIUS = 30  # A row beyond the radius costs this many steps.
 
 
-class Plan(NamedTuple):
+class Layout(NamedTuple):
     """Labels within the limits, and centres near their own. A lower score is better."""
 
     score: float
@@ -68,13 +70,13 @@ def join_pieces(
             points=problem.points.take(order, axis=1),
             weights=problem.weights[order],
         )
-        planner = _Planner(problem, reordered(graph, order), descent.centers)
-        if found := planner.join(labels[order], pieces[order], owners, required):
+        joiner = _Joiner(problem, reordered(graph, order), descent.centers)
+        if found := joiner.join(labels[order], pieces[order], owners, required):
             descent, labels[order], owners = found
     return descent, labels, np.bincount(owners, minlength=problem.job.k)
 
 
-class _Planner:
+class _Joiner:
     """Runs the border search from various starts, and judges the labels that it passes through."""
 
     def __init__(self, problem: Problem, graph: csr_array, centers: Floats) -> None:
@@ -115,14 +117,14 @@ class _Planner:
         steps.given = labels
         return steps
 
-    def _best(self, start: Ints, persist: bool) -> Plan | None:
+    def _best(self, start: Ints, persist: bool) -> Layout | None:
         """Search from `start`. To `persist` is to try again, hotter and from other starts, if that fails."""
         problem, n = self._problem, len(start)
         n_starts = min(1 + _SMALL_ROWS // n, _MOST_STARTS) if persist else 1
         n_moves = max(_LEAST_MOVES // n_starts, _MOVES_PER_ROW * n)
         if problem.job.effort.n_starts > 2:
             n_starts, n_moves = 2 * n_starts, 4 * n_moves
-        plans: list[Plan] = []
+        plans: list[Layout] = []
         for attempt in range(n_starts * (3 if persist else 1)):
             if plans and attempt >= n_starts:
                 break
@@ -137,9 +139,12 @@ class _Planner:
     def _bounds(self, aim: bool) -> Bounds:
         """Return the limits as bounds. The `aim` of even loads is one more kind, with a narrow band."""
         problem, k = self._problem, self._problem.job.k
-        if not (aim and (level := problem.even_load)):
-            return problem.limits.bounds(k)
+        if not (level := problem.even_load):
+            return problem.bounds
         amounts, low, high, kinds = problem.bounds
+        if not aim:  # The guarantee is only that loads differ by no more than the heaviest row.
+            bottom = max(problem.weights.sum() / k - problem.weights.max() / 2, 0)
+            return EvenLoads(problem.bounds, level).within(bottom, bottom + problem.weights.max())
         leeway = min(max(_EVEN * level, _EVEN_ROWS * problem.weights.mean()), problem.weights.max() / 2)
         is_free = not low[LOAD].any() and high[LOAD].min() == np.inf
         return Bounds(
@@ -157,26 +162,30 @@ class _Planner:
         seeds[rows[firsts]] = clusters
         return absorb(self._graph, seeds)
 
-    def _anneal(self, labels: Ints, bounds: Bounds, schedule: Schedule) -> Iterator[Plan]:
+    def _anneal(self, labels: Ints, bounds: Bounds, schedule: Schedule) -> Iterator[Layout]:
         """Move the centres after each stage of the search, and yield each plan that meets the limits."""
         problem, job, n_axes = self._problem, self._problem.job, self._axes.shape[1]
         centers = self._centers
-        costs = Costs(
-            self._axes, problem.weights, centers[:n_axes].T.copy(), np.ones(job.k), job.power, False
-        )
+        table = np.empty((0, 0))
+        if not job.space.follows_chords:
+            table = job.space.table(problem.points, centers) ** job.power
+        means, totals = centers[:n_axes].T.copy(), np.ones(job.k)
+        costs = MoveCosts(self._axes, problem.weights, means, totals, job.power, False, table=table)
         search = BorderSearch(self._graph, labels, costs, bounds, job.rng)
         step_cost = self._step_cost = self._step_cost or search.step_cost()
         if problem.has_radius:
             reach = float(problem.space.chord_bracket(problem.limits.radius)[0])
-            search.costs = costs._replace(reach=reach or np.inf, fine=_FINE * step_cost)
+            search.costs = costs._replace(reach=reach or np.inf, reach_penalty=_BEYOND_RADIUS * step_cost)
         steps = self._steps(search.labels)
 
-        def review() -> Iterator[Plan]:
+        def review() -> Iterator[Layout]:
             nonlocal centers
             steps.assign(centers)
             proposal = steps.propose(centers, thorough=False)
             centers = np.where(proposal.shift > 0, proposal.centers, centers)
             costs.centers[:] = centers[:n_axes].T
+            if len(table):
+                table[:] = job.space.table(problem.points, centers) ** job.power
             job.tick()
             lengths = (
                 problem.space.lengths(problem.points, centers, steps.labels) if problem.has_radius else None
@@ -185,17 +194,11 @@ class _Planner:
                 self._shortfall = shortfall
                 return
             score = proposal.objective.sum() + _TENSION * step_cost * search.cut_links().shape[1]
-            yield Plan(score * (1 + _UNFAIR * self._unevenness(steps.labels)), steps.labels, centers)
+            unfairness = even.unfairness(steps.labels, _FAIR) if (even := problem.even_loads) else 0
+            yield Layout(score * (1 + _UNFAIR * unfairness), steps.labels, centers)
 
         yield from review()
         for _ in search.anneal(schedule, step_cost):
             yield from review()
         search.descend(schedule, step_cost)
         yield from review()
-
-    def _unevenness(self, labels: Ints) -> float:
-        """How much further than is fair the worst load lies from the even one, as a share of it."""
-        if not (level := self._problem.even_load):
-            return 0.0
-        loads = np.bincount(labels, np.minimum(self._problem.weights, level), self._problem.job.k)
-        return max(float(np.abs(loads / level - 1).max()) - _FAIR, 0.0)

@@ -70,5 +70,10 @@ def _fit_territories(method: Limited, sample: Sample, job: Job) -> Fit:
             n_raised += 1
         else:
             return Fit(
-                job.space, labels, descent.centers, descent, details={"pieces": pieces, "adjacency": graph}
+                job.space,
+                labels,
+                descent.centers,
+                descent,
+                cluster_columns={"pieces": pieces},
+                details={"adjacency": graph},
             )

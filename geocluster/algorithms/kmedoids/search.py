@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from geocluster.algorithms.assignment.links import Links
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmedoids.swaps import BATCH, Medoids
 from geocluster.algorithms.seeding import draw_seeds
 from geocluster.algorithms.solvers.interchange import Interchange
-from geocluster.algorithms.solvers.shortlists import Shortlists
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.distance.row_spaces import MatrixSpace
 from geocluster.geometry.neighbours.cells import Cells
@@ -87,12 +87,12 @@ def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, star
     # A row lists the sites that cost less than its ceiling, and pays that if none of them is open.
     ceilings = np.empty(n)
 
-    def list_rows(block: slice) -> Shortlists:
+    def list_rows(block: slice) -> Links:
         table = space.table(points[:, block], points) * weights[block, None]
         ceilings[block] = table.max(axis=1) if depth == n else np.partition(table, depth - 1)[:, depth - 1]
-        return Shortlists.of_table(table, np.nextafter(ceilings[block], -1)).sorted()
+        return Links.of_table(table, np.nextafter(ceilings[block], -1)).sorted()
 
-    lists = Shortlists.stack(space.map(list_rows, chunks(n, BATCH)))
+    lists = Links.stack(space.map(list_rows, chunks(n, BATCH)))
     work = job.effort.least_work * _LEAST_PASSES * len(lists) + job.effort.budgets_left(n) * _BUDGET_LINKS
     interchange = Interchange(lists, ceilings, job.n_fixed, job.rng)
     found = interchange.search(starts, work, job.effort.n_rounds**2, job.tick)

@@ -5,11 +5,31 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from geocluster.algorithms.limits.rules import SIZE
-from geocluster.algorithms.limits.transport.links import Demand, Pairs
+from geocluster.algorithms.assignment.bounds import SIZE
+from geocluster.algorithms.assignment.chord_costs import BYTES_PER_LINK, ChordCosts, CostFunction
+from geocluster.algorithms.assignment.costs import LinkCosts, ListedCosts, Pairs
+from geocluster.algorithms.assignment.links import Links
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.neighbours.cells import Cells
-from geocluster.geometry.space import SmoothSpace
+from geocluster.geometry.space import SmoothSpace, Space
+from geocluster.memory import require_memory
+
+
+class Demand(NamedTuple):
+    """These rows or cells are to be assigned. They are in spatial order."""
+
+    points: Floats
+    weights: Floats  # They multiply costs, and are positive.
+    amounts: Floats  # Each takes this much of each kind of capacity. The shape is (kinds, n).
+
+    def costs(self, space: Space, centers: Floats, cost_function: CostFunction) -> LinkCosts:
+        """Return the costs of links to `centers`. Where chords rule none out, all are measured."""
+        if space.follows_chords:
+            return ChordCosts(space.ground, self.points, self.weights, centers, cost_function)
+        n_bytes = BYTES_PER_LINK * len(self.weights) * centers.shape[1]
+        require_memory(n_bytes, "Meeting limits by this metric", "Use fewer rows, or a built-in distance.")
+        table = self.weights[:, None] * space.table(self.points, centers) ** cost_function.power
+        return ListedCosts(Links.of_table(table))
 
 
 class Level(NamedTuple):

@@ -6,36 +6,38 @@ from itertools import islice
 
 import numpy as np
 
+from geocluster.algorithms.assignment.bounds import SIZE
+from geocluster.algorithms.assignment.chord_costs import CostFunction
+from geocluster.algorithms.budget import share_budget
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmeans.engine import fit_centers
+from geocluster.algorithms.limits.bisection import Start
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.radius import proofs
 from geocluster.algorithms.limits.radius.cover import find_cover, reach, shrink_radius, uncovered
 from geocluster.algorithms.limits.resources import clusters
-from geocluster.algorithms.limits.rules import SIZE, Impossible, Limits, NotFound
-from geocluster.algorithms.limits.transport.bisection import Start
-from geocluster.algorithms.limits.transport.links import CostFunction
-from geocluster.algorithms.limits.transport.plan import OutOfReach
-from geocluster.algorithms.limits.transport.starts import divide_cover, draw_within_radius, search
-from geocluster.algorithms.limits.transport.steps import BoundedPartition, SplitSteps
+from geocluster.algorithms.limits.rules import Impossible, Limits, NotFound
+from geocluster.algorithms.limits.starts import divide_cover, draw_within_radius, search
+from geocluster.algorithms.limits.steps import BoundedPartition, OutOfReach, SplitSteps
 from geocluster.algorithms.loop import Descent, alternate
 from geocluster.algorithms.partition import Partition, label_points, too_few_places
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.geometry.neighbours.cells import Cells
 
-Outcome = tuple[Descent, Ints]
+Fitted = tuple[Descent, Ints]
 
 _ROWS_PER_CELL = 16
-_FEW_ROWS = 2000  # Up to this many, rounding to whole rows can change which start is best.
+_SPARE_ROUNDINGS = 3  # A small job descends from this many more starts, as rounding can change their order.
+_PART_BUDGET = 0.25  # A fit that is one of several, or only a start, gets this share of the extra work.
 
 
-def fit_limited(job: Job, limits: Limits, points: Floats, weights: Floats, choose_k: bool) -> Outcome:
+def fit_limited(job: Job, limits: Limits, points: Floats, weights: Floats, choose_k: bool) -> Fitted:
     """Return the descent and its labels. With `choose_k`, `job.k` is only the least k. Uses up `points`."""
-    if not job.space.follows_chords:
+    if limits.radius < np.inf and not job.space.follows_chords:
         raise InputError(
-            f"Limits on size, weight and radius need {option('metric')} to be 'geodesic', 'haversine' or "
-            "'euclidean'. A function or another of SciPy's metrics can't be used with them."
+            f"{option('max_radius')} needs {option('metric')} to be 'geodesic', 'haversine' or 'euclidean'. "
+            "A function or another of SciPy's metrics can't be used with it."
         )
     if limits.n_listed:
         k, choose_k = max(job.k, limits.n_listed) if choose_k else job.k, False
@@ -67,39 +69,33 @@ def fit_limited(job: Job, limits: Limits, points: Floats, weights: Floats, choos
     return descent, labels
 
 
-def _fit_given_k(problem: Problem) -> Outcome:
+def _fit_given_k(problem: Problem) -> Fitted:
     job = problem.job
     if job.k == job.n_fixed:
         return _assign_to_fixed(problem)
     free = _fit_free(problem, job)
-    if (
-        free
-        and problem.weights.all()
-        and not problem.even_load
-        and not problem.broken(free[0].centers, free[1])
-    ):
+    if free and problem.weights.all() and not (problem.even_load or problem.broken(free[0].centers, free[1])):
         return free
     free_centers = [free[0].centers] if free else []
     if problem.limits.limits_contents:
         return _best(problem, _starts(problem, free_centers))
-    return (
-        _fit_radius(problem, free_centers)
-        if problem.has_radius
-        else _descend(problem, Start(free_centers[0]))
-    )
+    if problem.has_radius:
+        return _fit_radius(problem, free_centers)
+    return _descend(problem, Start(free_centers[0]))
 
 
-def _fit_free(problem: Problem, job: Job) -> Outcome | None:
+def _fit_free(problem: Problem, job: Job) -> Fitted | None:
     """Fit with no limits. Return None if there are too few places, but the limits may part their rows."""
     try:
-        return fit_centers(job, problem.points.copy(), problem.demand.weights.copy())
+        with share_budget(_PART_BUDGET):
+            return fit_centers(job, problem.points.copy(), problem.demand.weights.copy())
     except InputError:
         if problem.limits.caps_contents:
             return None
         raise
 
 
-def _assign_to_fixed(problem: Problem) -> Outcome:
+def _assign_to_fixed(problem: Problem) -> Fitted:
     fixed = problem.job.fixed
     if problem.has_radius:
         proofs.check_fixed_centers_reach(problem)
@@ -115,7 +111,7 @@ def _assign_to_fixed(problem: Problem) -> Outcome:
         ) from None
 
 
-def _fit_radius(problem: Problem, free_centers: list[Floats]) -> Outcome:
+def _fit_radius(problem: Problem, free_centers: list[Floats]) -> Fitted:
     """Under a radius alone, start from the free fit's centres drawn in, and from a cover with more."""
     shrunk = [shrink_radius(problem, centers) for centers in free_centers]
     starts = [centers for centers in shrunk if not uncovered(problem, centers).any()]
@@ -143,6 +139,8 @@ def _starts(problem: Problem, free_centers: list[Floats]) -> Iterator[Start]:
     explore = job.effort.n_rounds > 0 or not free_centers
     if not explore and not isinstance(job.init, str):
         free_centers = [np.hstack([job.fixed, job.init])]
+    if not job.space.follows_chords:  # The search goes by chords, so it may miss what suits this metric.
+        yield from map(Start, free_centers)
     if not problem.has_radius:
         yield from search(problem, free_centers, explore)
         return
@@ -157,23 +155,25 @@ def _starts(problem: Problem, free_centers: list[Floats]) -> Iterator[Start]:
         yield divide_cover(problem, cover)
 
 
-def _best(problem: Problem, starts: Iterable[Start]) -> Outcome:
-    """Descend from the first starts that lead to a result."""
-    effort, lumpy = problem.job.effort, not problem.bounds.counts_only and len(problem.weights) <= _FEW_ROWS
-    outcomes, failure = [], None
-    for start in islice(starts, 2 + effort.n_starts):
+def _best(problem: Problem, starts: Iterable[Start]) -> Fitted:
+    """Descend from the first starts that lead to a result. Fair loads come before the objective."""
+    job, even, outcomes, failure = problem.job, problem.even_loads, [], None
+    n_wanted = 1 if job.space.follows_chords else 2
+    if not problem.bounds.counts_only:
+        n_wanted += round(problem.spare * (job.effort.n_starts - 2 + _SPARE_ROUNDINGS))
+    for start in islice(starts, max(n_wanted, 2 + job.effort.n_starts)):
         try:
             outcomes.append(_descend(problem, start))
         except NotFound as error:
             failure = error
-        if len(outcomes) == (effort.n_starts if lumpy else 1):
+        if len(outcomes) == n_wanted:
             break
     if failure and not outcomes:
         raise failure
-    return min(outcomes, key=lambda outcome: outcome[0].objective)
+    return min(outcomes, key=lambda each: (even and round(even.unfairness(each[1]), 6), each[0].objective))
 
 
-def _descend(problem: Problem, start: Start) -> Outcome:
+def _descend(problem: Problem, start: Start) -> Fitted:
     try:
         return _descend_once(problem, start)
     except NotFound:
@@ -183,7 +183,7 @@ def _descend(problem: Problem, start: Start) -> Outcome:
     return _descend_once(replace(problem, leeway=problem.weights.max() / 2), start)
 
 
-def _descend_once(problem: Problem, start: Start) -> Outcome:
+def _descend_once(problem: Problem, start: Start) -> Fitted:
     job, limits = problem.job, problem.limits
     if not limits.limits_contents:
         steps = Partition(
@@ -198,16 +198,14 @@ def _descend_once(problem: Problem, start: Start) -> Outcome:
                 )
         if not problem.bounds.counts_only:
             cost_function = CostFunction(job.power, limits.radius)
-            split = SplitSteps(
-                problem.moving_space, problem.demand, cost_function, problem.split_bounds, job.n_fixed, start
-            )
+            split = SplitSteps(problem, problem.moving_space, problem.demand, cost_function, start)
             centers = alternate(split, start.centers, max_iter=30, tol=2e-3, tick=job.tick).centers
             start = Start(centers, split.prices, split.hints)
         steps = BoundedPartition(problem, start)
     return alternate(steps, start.centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick), steps.labels
 
 
-def _fit_fewest(problem: Problem) -> Outcome:
+def _fit_fewest(problem: Problem) -> Fitted:
     job, limits, most = problem.job, problem.limits, problem.limits.most_clusters()
     if not problem.has_radius:
         return _least_k(problem, job.k, _fit_given_k)
@@ -220,13 +218,14 @@ def _fit_fewest(problem: Problem) -> Outcome:
     return _least_k(problem, least, lambda sized: _descend(sized, divide_cover(sized, cover)))
 
 
-def _least_k(problem: Problem, least: int, fit: Callable[[Problem], Outcome]) -> Outcome:
+def _least_k(problem: Problem, least: int, fit: Callable[[Problem], Fitted]) -> Fitted:
     """Raise k in growing strides until `fit` succeeds, then bisect to within half a percent."""
     limits, most = problem.limits, problem.limits.most_clusters()
 
-    def attempt(k: int) -> Outcome:
+    def attempt(k: int) -> Fitted:
         limits.check_possible(k)
-        return fit(problem.with_k(k))
+        with share_budget(_PART_BUDGET):
+            return fit(problem.with_k(k))
 
     failed, k, stride = least - 1, least, max(1, least // 50)
     while True:

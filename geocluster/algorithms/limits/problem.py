@@ -5,20 +5,27 @@ from functools import cached_property
 
 import numpy as np
 
+from geocluster.algorithms.assignment.bounds import LOAD, SIZE, Bounds
+from geocluster.algorithms.assignment.evening import EvenLoads
+from geocluster.algorithms.budget import budget_share
 from geocluster.algorithms.job import Job
+from geocluster.algorithms.limits.coarsening import Demand
 from geocluster.algorithms.limits.radius.centers import RadiusConstrained
 from geocluster.algorithms.limits.resources import even_load
-from geocluster.algorithms.limits.rules import LOAD, SIZE, Bounds, Limits
-from geocluster.algorithms.limits.transport.links import CostFunction, CostMatrix, Demand
+from geocluster.algorithms.limits.rules import Limits
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.geometry.space import SmoothSpace
+from geocluster.geometry.space import SmoothSpace, Space
 
+_SMALL_JOB_ROWS = 10_000  # A job with this many rows does half of the extra work.
 _HEADROOM = 0.1  # Split rows keep this share of a typical row clear of each bound.
 
 
 @dataclass(frozen=True)
 class Problem:
-    """`points` are in spatial order, and `input_rows` gives each one's place in the input."""
+    """`points` are in spatial order, and `input_rows` gives each one's place in the input.
+
+    `space` has the job's points, and a distance that follows chords. Starts are sought in it.
+    """
 
     job: Job
     space: SmoothSpace
@@ -41,10 +48,17 @@ class Problem:
     def has_radius(self) -> bool:
         return self.limits.radius < np.inf
 
+    @property
+    def spare(self) -> float:
+        """This is the share of a small job's extra work that the fit may do. It fades as the rows grow."""
+        return (
+            budget_share() * bool(self.job.effort.n_rounds) / (1 + (len(self.weights) / _SMALL_JOB_ROWS) ** 2)
+        )
+
     @cached_property
-    def moving_space(self) -> SmoothSpace:
-        """This space's M-step keeps to the radius."""
-        return RadiusConstrained(self.space, self.limits.radius) if self.has_radius else self.space
+    def moving_space(self) -> Space:
+        """This is the job's own space, with an M-step that keeps to any radius."""
+        return RadiusConstrained(self.space, self.limits.radius) if self.has_radius else self.job.space
 
     @cached_property
     def moving_weights(self) -> Floats:
@@ -61,6 +75,10 @@ class Problem:
         if not self.limits.evens_loads:
             return None
         return even_load(self.weights, self.job.k) or float(self.weights[self.weights > 0].min())
+
+    @property
+    def even_loads(self) -> EvenLoads | None:
+        return EvenLoads(self.bounds, self.even_load) if self.even_load else None
 
     @cached_property
     def demand(self) -> Demand:
@@ -92,9 +110,6 @@ class Problem:
                     np.minimum(even + self.leeway, most),
                 )
         return Bounds(amounts, low, high, self.bounds.kinds)
-
-    def matrix(self, centers: Floats) -> CostMatrix:
-        return CostMatrix(self.space, self.demand, centers, CostFunction(self.job.power, self.limits.radius))
 
     def broken(self, centers: Floats, labels: Ints) -> str | None:
         """Say which limit a result breaks, by the space's defining distances."""

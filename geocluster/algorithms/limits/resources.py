@@ -9,9 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
+from geocluster.algorithms.assignment.bounds import SUM_ROUNDING
 from geocluster.arrays import Floats, Ints
-
-SUM_ROUNDING = 1e-12  # Ten weights of 0.1 fit a limit of 1, in whatever order they are added.
 
 
 def number(value: float) -> str:

@@ -4,11 +4,12 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
-from geocluster.algorithms.limits.resources import SUM_ROUNDING, Resource, clusters, number
+from geocluster.algorithms.assignment.bounds import LOAD, SIZE, SUM_ROUNDING, Bounds
+from geocluster.algorithms.limits.resources import Resource, clusters, number
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import ROWS, InputError, option, prefixed
@@ -16,8 +17,6 @@ from geocluster.geometry.units import read_length
 from geocluster.geometry.weights import in_unit, weight_unit
 from geocluster.methods import Method
 from geocluster.options import check_count, check_number
-
-SIZE, LOAD = 0, 1  # The first two kinds of resource are the number of rows and their weight.
 
 
 class Impossible(InputError):
@@ -37,20 +36,6 @@ class NotFound(InputError):
             f"No clustering within the limits was found, though one may exist: {shortfall}. "
             f"Loosen a limit, change k, or set {option('effort')} to 'high'."
         )
-
-
-class Bounds(NamedTuple):
-    """The limits come to this for one k. The kinds are SIZE, LOAD, and then each column of `capacities`."""
-
-    amounts: Floats  # Each row takes this much of each kind. The shape is (kinds, n).
-    low: Floats  # Each cluster holds from `low` to `high` of each kind. Their shape is (kinds, k).
-    high: Floats
-    kinds: tuple[int, ...]  # Only these kinds can bind, apart from the rule that no free cluster is empty.
-
-    @property
-    def counts_only(self) -> bool:
-        """Whether only numbers of rows are limited. The transport problem then splits no row."""
-        return self.kinds == (SIZE,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,26 +147,8 @@ class Limits:
         if self.n_listed in (None, k):
             self._check_together(k)
 
-    def bounds(self, k: int, labels: Ints | None = None) -> Bounds:
-        """Return bounds within which k clusters meet every limit but the radius.
-
-        `balanced` lets loads lie in any band as wide as the heaviest row. The band given here is centred on
-        the mean, or as near to that as holds the loads of `labels`.
-        """
-        bounds, load = self.stated_bounds(k), self.resources[LOAD]
-        if self.evens_loads:
-            width = load.amounts.max()
-            bottom = max(load.amounts.sum() / k - width / 2, 0)
-            if labels is not None:
-                loads = load.totals(labels, k)
-                bottom = min(max(bottom, loads.max() - width), loads.min())
-            rounding = min(SUM_ROUNDING * bottom, 1e-10 * width)
-            bounds.low[LOAD] = np.maximum(bounds.low[LOAD], bottom - rounding)
-            bounds.high[LOAD] = np.minimum(bounds.high[LOAD], bottom + width + rounding)
-        return bounds
-
     def stated_bounds(self, k: int) -> Bounds:
-        """Return the bounds that every result meets. Unlike `bounds`, they choose no band for even loads."""
+        """Return the bounds that every result meets. Even loads have none, as their range isn't fixed."""
         amounts = np.array([each.amounts for each in self.resources])
         low, high = np.zeros((len(amounts), k)), np.full((len(amounts), k), np.inf)
         low[SIZE, self.n_fixed :], n = 1, amounts.shape[1]

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from geocluster.algorithms.contiguity.moves import Costs
-from geocluster.algorithms.contiguity.search import BorderSearch, Schedule
+from geocluster.algorithms.assignment.border_moves import MoveCosts
+from geocluster.algorithms.assignment.borders import BorderSearch, Schedule
 from geocluster.algorithms.regions.merging import Areas, merge, totals_by
 from geocluster.arrays import Ints
 
@@ -90,7 +90,7 @@ def _regroup(rows: Areas, labels: Ints, rng: np.random.Generator) -> Ints:
 def _border_search(rows: Areas, labels: Ints, rng: np.random.Generator) -> BorderSearch:
     sizes = np.bincount(labels).astype(np.float64)
     means = totals_by(labels, rows.axes) / sizes[:, None]
-    costs = Costs(rows.axes, np.ones(len(labels)), means, sizes, power=2, follow=True)
+    costs = MoveCosts(rows.axes, np.ones(len(labels)), means, sizes, power=2, follow=True)
     return BorderSearch(rows.graph, labels, costs, rows.bounds(len(sizes)), rng)
 
 
@@ -104,7 +104,7 @@ def _anneal(
     def review() -> tuple[Ints, float]:
         between = float(np.einsum("i,ij,ij", sizes, means, means))  # The search keeps both up to date.
         # The search's own sums gather rounding errors, so it doesn't have the last word on the floors.
-        is_better = between > best[1] and not search.breach() and rows.meet_floors(search.labels)
+        is_better = between > best[1] and not search.violation() and rows.meet_floors(search.labels)
         return (search.labels.copy(), between) if is_better else best
 
     best = labels, -1.0

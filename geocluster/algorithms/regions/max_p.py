@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from geocluster.algorithms.contiguity.moves import Costs
+from geocluster.algorithms.assignment.border_moves import MoveCosts
+from geocluster.algorithms.assignment.borders import BorderSearch, Schedule
 from geocluster.algorithms.contiguity.pieces import absorb
-from geocluster.algorithms.contiguity.search import BorderSearch, Schedule
 from geocluster.algorithms.regions.merging import Areas, merge, totals_by
 from geocluster.arrays import Ints
 from geocluster.geometry.adjacency.pairs import to_graph
@@ -53,9 +53,9 @@ def _split(rows: Areas, labels: Ints, n_splits: int, rng: np.random.Generator) -
 def _fill(rows: Areas, labels: Ints, n_moves: int, rng: np.random.Generator) -> Ints:
     """Seek the floors with no objective but short borders, across which rows pass most freely."""
     n, k = len(labels), labels.max() + 1
-    free = Costs(np.empty((n, 0)), np.ones(n), np.empty((k, 0)), np.ones(k), power=2, follow=False)
+    free = MoveCosts(np.empty((n, 0)), np.ones(n), np.empty((k, 0)), np.ones(k), power=2, follow=False)
     search = BorderSearch(rows.graph, labels, free, rows.bounds(k), rng)
     for _ in search.anneal(Schedule(hot=1.0, cold=0.3, tension=0.5, n_moves=n_moves), step_cost=1.0):
-        if not search.breach():
+        if not search.violation():
             break
     return search.labels

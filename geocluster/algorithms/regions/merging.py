@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from geocluster.algorithms.limits.rules import Bounds
+from geocluster.algorithms.assignment.bounds import Bounds
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import as_index, inner_kernel, kernel
 from geocluster.geometry.adjacency.pairs import to_pairs

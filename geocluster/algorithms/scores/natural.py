@@ -10,10 +10,10 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
+from geocluster.algorithms.assignment.links import Links
 from geocluster.algorithms.kmedoids.search import summarise
 from geocluster.algorithms.scores.silhouette import draw_sample, silhouettes
 from geocluster.algorithms.solvers.interchange import Interchange
-from geocluster.algorithms.solvers.shortlists import Shortlists
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.distance.row_spaces import MatrixSpace
 from geocluster.geometry.neighbours.places import merge_places
@@ -136,9 +136,9 @@ class _Scan:
         self.most_k = int(min(MOST_K, enough, len(rows) // 2))
         last = min(max(self.most_k + _STEPS_AHEAD, USUAL_MOST_K), len(rows) - 1)
         self.ks = np.arange(1, last + 1)
-        lists = Shortlists.of_table(self.table, np.full(len(rows), np.inf)).sorted()
+        lists = Links.of_table(self.table, np.full(len(rows), np.inf)).sorted()
         # Distances resist background noise, and their squares notice small clusters that lie far off.
-        squares = Shortlists(lists.starts, lists.sites, lists.costs**2, lists.n_sites)
+        squares = Links(lists.starts, lists.targets, lists.costs**2, lists.n_targets)
         self.runs = map_threads(self._grow, [lists, squares])
 
     def judge(self) -> Structure:
@@ -167,7 +167,7 @@ class _Scan:
             return Structure(Evidence.GAPS, [n_groups], [], self.most_k)
         return Structure(None, [], [k for k in ranked if k <= USUAL_MOST_K], self.most_k)
 
-    def _grow(self, lists: Shortlists) -> tuple[Floats, list[Ints]]:
+    def _grow(self, lists: Links) -> tuple[Floats, list[Ints]]:
         """The objective and the medoids for each k. Each search starts from the last, plus the worst row."""
         lists = lists.scaled(self.weights)
         search = Interchange(lists, lists.dearest(), 0, np.random.default_rng(0))

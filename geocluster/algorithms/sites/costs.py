@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from geocluster.algorithms.solvers.shortlists import Shortlists
+from geocluster.algorithms.assignment.links import Links
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.space import Space
@@ -22,7 +22,7 @@ _GEODESIC_TABLE_ERROR = 1.1e-5
 _ROUNDING = 1e-12
 
 
-class Costs(ABC):
+class SiteCosts(ABC):
     """The costs from numbered rows to numbered sites. No method holds more than a block of pairs at once."""
 
     error = 0.0  # A listed cost is within this share of the exact one.
@@ -33,7 +33,7 @@ class Costs(ABC):
         """Return the defining cost of each pair, which must have a route."""
 
     @abstractmethod
-    def within(self, rows: Ints, sites: Ints, reach: Floats) -> Shortlists:
+    def within(self, rows: Ints, sites: Ints, reach: Floats) -> Links:
         """List, by position in `sites`, just those whose exact cost is at most each row's `reach`."""
 
     def order(self, rows: Ints) -> Ints:
@@ -41,7 +41,7 @@ class Costs(ABC):
         return rows
 
     def scan(
-        self, rows: Ints, sites: Ints, reach: Floats, work: Callable[[slice, Shortlists], Outcome]
+        self, rows: Ints, sites: Ints, reach: Floats, work: Callable[[slice, Links], Outcome]
     ) -> list[Outcome]:
         """Call `work` with each block of the rows, and its lists of sites within reach."""
         size = max(_FEWEST_ROWS_AT_ONCE, _PAIRS_AT_ONCE // max(self._width(sites), 1))
@@ -61,11 +61,11 @@ class Costs(ABC):
     def nearest(self, rows: Ints, sites: Ints, reach: Floats) -> tuple[Ints, Floats]:
         """Return the position and exact cost of each row's cheapest site within reach, or -1 and infinity."""
 
-        def find(block: slice, lists: Shortlists) -> tuple[Ints, Floats]:
+        def find(block: slice, lists: Links) -> tuple[Ints, Floats]:
             if self.error:
                 close = lists.cheapest(1)[1][:, 0] * (1 + 3 * self.error)
                 lists = lists.keep(lists.costs <= close.repeat(lists.lengths))
-                lists = replace(lists, costs=self.exact(rows[block][lists.rows], sites[lists.sites]))
+                lists = replace(lists, costs=self.exact(rows[block][lists.rows], sites[lists.targets]))
             return lists.cheapest(1)
 
         positions, costs = zip(*self.scan(rows, sites, reach, find), strict=True)
@@ -78,7 +78,7 @@ class Costs(ABC):
             rows[::stride],
             sites,
             reach[::stride],
-            lambda _, lists: np.bincount(lists.sites, None, len(sites)),
+            lambda _, lists: np.bincount(lists.targets, None, len(sites)),
         )
         return stride * np.array(counts, dtype=np.float64).sum(axis=0)
 
@@ -86,8 +86,8 @@ class Costs(ABC):
         """Group the rows that have the same sites within reach. Return each group's first, and each row's."""
         keys = np.random.default_rng(0).integers(2**64, size=len(sites), dtype=np.uint64)
 
-        def hash_rows(_: slice, lists: Shortlists) -> np.ndarray:
-            sums = np.append(np.uint64(0), keys.take(lists.sites).cumsum())
+        def hash_rows(_: slice, lists: Links) -> np.ndarray:
+            sums = np.append(np.uint64(0), keys.take(lists.targets).cumsum())
             return np.diff(sums[lists.starts])
 
         hashes = np.concatenate(self.scan(rows, sites, reach, hash_rows))
@@ -109,7 +109,7 @@ class Costs(ABC):
         return len(sites)
 
 
-class TableCosts(Costs):
+class TableCosts(SiteCosts):
     """A dense table, with infinity where there is no route."""
 
     def __init__(self, table: np.ndarray) -> None:
@@ -118,13 +118,13 @@ class TableCosts(Costs):
     def exact(self, rows: Ints, sites: Ints) -> Floats:
         return self.table[rows, sites].astype(np.float64)
 
-    def within(self, rows: Ints, sites: Ints, reach: Floats) -> Shortlists:
+    def within(self, rows: Ints, sites: Ints, reach: Floats) -> Links:
         if 4 * len(sites) > self.table.shape[1]:  # Whole rows copy several times faster.
-            return Shortlists.of_table(self.table[rows].take(sites, axis=1), reach)
-        return Shortlists.of_table(self.table[rows[:, None], sites], reach)
+            return Links.of_table(self.table[rows].take(sites, axis=1), reach)
+        return Links.of_table(self.table[rows[:, None], sites], reach)
 
 
-class SparseCosts(Costs):
+class SparseCosts(SiteCosts):
     """A sparse table, in which a missing entry is no route and a stored zero is a cost of zero."""
 
     def __init__(self, table: csr_array) -> None:
@@ -133,18 +133,18 @@ class SparseCosts(Costs):
     def exact(self, rows: Ints, sites: Ints) -> Floats:
         return np.asarray(self.table[rows, sites], dtype=np.float64) if len(rows) else np.zeros(0)
 
-    def within(self, rows: Ints, sites: Ints, reach: Floats) -> Shortlists:
+    def within(self, rows: Ints, sites: Ints, reach: Floats) -> Links:
         positions, part = np.full(self.table.shape[1], -1, dtype=np.int32), self.table[rows]
         positions[sites] = np.arange(len(sites))
         costs = part.data.astype(np.float64)
-        lists = Shortlists(part.indptr.astype(np.int64), positions[part.indices], costs, len(sites))
-        return lists.keep((lists.sites >= 0) & (costs <= reach.repeat(lists.lengths)) & (costs < np.inf))
+        lists = Links(part.indptr.astype(np.int64), positions[part.indices], costs, len(sites))
+        return lists.keep((lists.targets >= 0) & (costs <= reach.repeat(lists.lengths)) & (costs < np.inf))
 
     def _width(self, sites: Ints) -> int:
         return int(self.table.nnz // self.table.shape[0])
 
 
-class SpaceCosts(Costs):
+class SpaceCosts(SiteCosts):
     """The distances in `space` from `points` to `sites`."""
 
     def __init__(self, space: Space, points: Floats, sites: Floats) -> None:
@@ -154,7 +154,7 @@ class SpaceCosts(Costs):
     def exact(self, rows: Ints, sites: Ints) -> Floats:
         return self.space.pair_lengths(self.points, rows, self.sites, sites) if len(rows) else np.zeros(0)
 
-    def within(self, rows: Ints, sites: Ints, reach: Floats) -> Shortlists:
+    def within(self, rows: Ints, sites: Ints, reach: Floats) -> Links:
         points, targets = self.points.take(rows, axis=1), self.sites.take(sites, axis=1)
         nearby = np.arange(len(sites), dtype=np.int32)
         if self.space.follows_chords and len(rows) * len(sites) > _FEW_PAIRS and reach.max() < np.inf:
@@ -165,13 +165,13 @@ class SpaceCosts(Costs):
             nearby = nearby[np.linalg.norm(site_axes - middle, axis=0) <= farthest]
         shape = len(rows), len(nearby)
         table = self.space.table(points, targets.take(nearby, axis=1)) if min(shape) else np.zeros(shape)
-        lists = Shortlists.of_table(table, reach * (1 + self.error))
-        lists = replace(lists, sites=nearby.take(lists.sites), n_sites=len(sites))
+        lists = Links.of_table(table, reach * (1 + self.error))
+        lists = replace(lists, targets=nearby.take(lists.targets), n_targets=len(sites))
         doubtful = np.flatnonzero(lists.costs > (reach * (1 - self.error)).repeat(lists.lengths))
         if not len(doubtful):
             return lists
         their_rows = np.searchsorted(lists.starts, doubtful, side="right") - 1
-        lists.costs[doubtful] = self.exact(rows[their_rows], sites[lists.sites[doubtful]])
+        lists.costs[doubtful] = self.exact(rows[their_rows], sites[lists.targets[doubtful]])
         inside = np.ones(len(lists), dtype=np.bool_)
         inside[doubtful] = lists.costs[doubtful] <= reach[their_rows]
         return lists if inside.all() else lists.keep(inside)

@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from geocluster.algorithms.sites.model import Model
-from geocluster.algorithms.sites.problem import Effort, Incumbent, Problem
+from geocluster.algorithms.assignment.links import Links
+from geocluster.algorithms.sites.model import SiteModel
+from geocluster.algorithms.sites.problem import Incumbent, SiteEffort, SiteProblem
 from geocluster.algorithms.sites.proof import Proof
 from geocluster.algorithms.solvers.dominance import maximal_sets
 from geocluster.algorithms.solvers.set_cover import fewest_sets
-from geocluster.algorithms.solvers.shortlists import Shortlists
 from geocluster.arrays import Ints
 
 _FEWEST_NEW_ROWS, _GROWTH = 8, 0.1
@@ -23,16 +23,16 @@ _WORK_FACTOR = 16  # All the covers of one problem together get this many times 
 
 
 class Coverer:
-    """Covers the rows of `problem`, whatever its weights and quotas. It learns from each call."""
+    """Covers the rows of `problem`, whatever its weights and bounds. It learns from each call."""
 
-    def __init__(self, problem: Problem, effort: Effort) -> None:
+    def __init__(self, problem: SiteProblem, effort: SiteEffort) -> None:
         n_rows = len(problem.rows)
         self.problem = replace(
             problem,
             k=None,
             weights=np.zeros(n_rows),
             penalties=np.full(n_rows, np.inf),
-            quotas=None,
+            bounds=None,
             allowance=None,
         )
         self.effort, self.work_left = effort, _WORK_FACTOR * effort.ascent_work
@@ -57,7 +57,7 @@ class Coverer:
                     return None, bound
                 sites = np.union1d(sites, more)
 
-    def _missed(self, problem: Problem, rows: Ints, sites: Ints, radius: float) -> tuple[Ints, Ints]:
+    def _missed(self, problem: SiteProblem, rows: Ints, sites: Ints, radius: float) -> tuple[Ints, Ints]:
         """Return those of `rows` that `sites` don't reach, and a few that are the most worth holding."""
         costs = problem.costs
         rows = rows[costs.ranked(problem.rows[rows], sites, problem.reach[rows], 1)[0][:, 0] < 0]
@@ -71,7 +71,7 @@ class Coverer:
         picks = np.append(farthest, problem.rng.permutation(len(rows))[: max(n_new - len(farthest), 0)])
         return rows, np.unique(rows[picks])
 
-    def _cover_rows(self, problem: Problem, k: int) -> tuple[Ints | None, float]:
+    def _cover_rows(self, problem: SiteProblem, k: int) -> tuple[Ints | None, float]:
         """Do the same as `cover`, for a problem that is small enough to hold."""
         costs, fixed = problem.costs, problem.sites[: problem.n_fixed]
         problem = problem.only(
@@ -79,12 +79,12 @@ class Coverer:
         )
         if not len(problem.rows):
             return (fixed if len(fixed) <= k else None), len(fixed)
-        lists = Shortlists.stack(costs.scan(problem.rows, problem.sites, problem.reach, lambda _, part: part))
+        lists = Links.stack(costs.scan(problem.rows, problem.sites, problem.reach, lambda _, part: part))
         if not lists.lengths.all():
             return None, np.inf
-        by_site = lists.by_site
+        by_site = lists.transposed
         holds = csr_array(
-            (np.ones(len(lists), np.bool_), by_site.sites, by_site.starts), (lists.n_sites, lists.n_rows)
+            (np.ones(len(lists), np.bool_), by_site.targets, by_site.starts), (lists.n_targets, lists.n_rows)
         )
         holds = holds[useful := maximal_sets(holds)]
         self.work_left -= 40 * len(lists) + 1e6 + (np.inf if len(lists) > self.effort.held_links else 0)
@@ -97,7 +97,7 @@ class Coverer:
         problem = replace(problem, sites=np.union1d(fixed, problem.sites[useful]))
         # Covers have dense constraints and weak relaxations, so only small ones repay an exact search.
         effort = self.effort.share(0.2)._replace(any_plan=True, ascent_work=self.effort.ascent_work)
-        model, best = Model.build(problem, problem.sites), Incumbent(problem, k + 1)
+        model, best = SiteModel.build(problem, problem.sites), Incumbent(problem, k + 1)
         proof = Proof(model, best, lambda _: None, effort)
         outcome = proof.run()
         self.work_left -= proof.work

@@ -10,7 +10,7 @@ import numpy as np
 
 from geocluster.algorithms.sites.capacitated import has_room, solve_capacitated
 from geocluster.algorithms.sites.covering import Coverer
-from geocluster.algorithms.sites.problem import Effort, Incumbent, Outcome, Plan, Problem
+from geocluster.algorithms.sites.problem import Incumbent, SiteEffort, SitePlan, SiteProblem, Solution
 from geocluster.algorithms.sites.uncapacitated import solve_uncapacitated
 from geocluster.arrays import Floats, Ints
 
@@ -19,46 +19,50 @@ _MOST_RADII, _MOST_UNDECIDED, _BOUND_RADII = 80, 5, 5
 _WEIGHTLESS_WORTH = 1e-4  # All the rows of weight 0 together are worth this share of the lightest other.
 
 
-class Result(NamedTuple):
+class GoalResult(NamedTuple):
     """The best plan found, and a proven bound on its goal. An infinite bound shows that there is no plan."""
 
-    plan: Plan | None
+    plan: SitePlan | None
     bound: float
 
 
-def solve(problem: Problem, effort: Effort, start: Plan | None = None, sites: Ints = _NO_SITES) -> Outcome:
+def solve(
+    problem: SiteProblem, effort: SiteEffort, start: SitePlan | None = None, sites: Ints = _NO_SITES
+) -> Solution:
     """Solve `problem` from a plan for the same rows, or from some good `sites`."""
     sites = sites if start is None else start.sites
-    if problem.quotas is None:
+    if problem.bounds is None:
         return solve_uncapacitated(problem, sites, effort)
     best = Incumbent(problem)
     if start is not None:
         best.offer(start.sites, start.labels)
-    return solve_capacitated(problem, problem.quotas, best, sites, effort)
+    return solve_capacitated(problem, problem.bounds, best, sites, effort)
 
 
-def any_plan(problem: Problem, coverer: Coverer, effort: Effort, radius: float = np.inf) -> Result:
+def any_plan(
+    problem: SiteProblem, coverer: Coverer, effort: SiteEffort, radius: float = np.inf
+) -> GoalResult:
     """Look for a plan that keeps to the rules, in which no row goes farther than `radius`."""
     k, sites, problem = problem.k or 0, _NO_SITES, problem.within(radius)
     if not problem.allowance:
         found, n_needed = coverer.cover(k, radius)
         if found is None:
-            return Result(None, np.inf if n_needed > k else 0)
-        if problem.quotas is None:
-            return Result(problem.plan(problem.filled(found)), 0)
+            return GoalResult(None, np.inf if n_needed > k else 0)
+        if problem.bounds is None:
+            return GoalResult(problem.plan(problem.filled(found)), 0)
         sites = found
     outcome = solve(problem, effort._replace(any_plan=True), sites=sites)
-    return Result(outcome.plan, outcome.bound)
+    return GoalResult(outcome.plan, outcome.bound)
 
 
-def fewest_sites(problem: Problem, effort: Effort) -> Result:
+def fewest_sites(problem: SiteProblem, effort: SiteEffort) -> GoalResult:
     """Serve every row from as few sites as can be."""
     coverer, n_sites = Coverer(problem, effort), len(problem.sites)
     sites, bound = coverer.cover(n_sites)
     if sites is None:
-        return Result(None, np.inf)
+        return GoalResult(None, np.inf)
     least = max(problem.n_fixed, 1)
-    while problem.quotas and least <= n_sites and not has_room(problem, problem.quotas, least):
+    while problem.bounds and least <= n_sites and not has_room(problem, problem.bounds, least):
         least += 1
     while len(sites) > least:
         fewer, bound = coverer.cover(len(sites) - 1)
@@ -66,20 +70,22 @@ def fewest_sites(problem: Problem, effort: Effort) -> Result:
             least = max(least, int(bound))
             break
         sites = fewer
-    if problem.quotas is None:
-        return Result(replace(problem, k=len(sites)).plan(sites), least)
+    if problem.bounds is None:
+        return GoalResult(replace(problem, k=len(sites)).plan(sites), least)
     k, n_undecided = max(least, len(sites)), 0
     while k <= n_sites:
         outcome = solve(replace(problem, k=k), effort.share(0.5)._replace(any_plan=True), sites=sites)
         if outcome.plan is not None:
-            return Result(outcome.plan, least)
+            return GoalResult(outcome.plan, least)
         least += k == least and outcome.bound == np.inf
         n_undecided += outcome.bound < np.inf
         k = max(k + 1, min(n_sites, k + 2**n_undecided // 4))
-    return Result(None, np.inf if least > n_sites else least)
+    return GoalResult(None, np.inf if least > n_sites else least)
 
 
-def most_served(problem: Problem, worth: Floats, effort: Effort, sites: Ints) -> tuple[Problem, Outcome]:
+def most_served(
+    problem: SiteProblem, worth: Floats, effort: SiteEffort, sites: Ints
+) -> tuple[SiteProblem, Solution]:
     """Leave out the least `worth`. Also return the problem of least travel among the ties."""
     outcome = _solve_covering(replace(problem, weights=np.zeros(len(worth)), penalties=worth), effort, sites)
     if (plan := outcome.plan) is None:
@@ -99,14 +105,14 @@ def most_served(problem: Problem, worth: Floats, effort: Effort, sites: Ints) ->
     return replace(problem, penalties=penalties, allowance=float(penalties[lost].sum())), outcome
 
 
-def _solve_covering(problem: Problem, effort: Effort, sites: Ints) -> Outcome:
+def _solve_covering(problem: SiteProblem, effort: SiteEffort, sites: Ints) -> Solution:
     """Solve a problem in which travel is free, so that rows with the same sites in reach count as one."""
-    if problem.quotas:
+    if problem.bounds:
         return solve(problem, effort, sites=sites)
     typical, groups = problem.costs.reaching_alike(problem.rows, problem.sites, problem.reach)
     merged = replace(problem.only(typical), penalties=np.bincount(groups, problem.penalties).astype(float))
     found = solve(merged, effort, sites=sites)
-    return Outcome(found.plan and problem.plan(found.plan.sites), found.bound, found.possible)
+    return Solution(found.plan and problem.plan(found.plan.sites), found.bound, found.possible)
 
 
 def with_weightless(weights: Floats) -> Floats:
@@ -115,29 +121,29 @@ def with_weightless(weights: Floats) -> Floats:
     return np.where(weights > 0, weights, _WEIGHTLESS_WORTH * lightest / ((weights == 0).sum() or 1))
 
 
-def most_coverage(problem: Problem, radius: float, effort: Effort, sites: Ints) -> Result:
+def most_coverage(problem: SiteProblem, radius: float, effort: SiteEffort, sites: Ints) -> GoalResult:
     """Serve the most weight within `radius`."""
     n_rows, worth, covering = len(problem.rows), problem.weights, problem.within(radius)
     if problem.reach.min() < np.inf:
         # Each row gets a copy that has no weight and takes no room, but must be within its old reach.
         covering = problem.only(np.tile(np.arange(n_rows), 2))
         covering.reach[:n_rows], covering.weights[n_rows:] = problem.within(radius).reach, 0
-        if covering.quotas:
-            covering.quotas.amounts[:, n_rows:] = 0
+        if covering.bounds:
+            covering.bounds.amounts[:, n_rows:] = 0
         worth = np.append(worth, np.full(n_rows, np.inf))
     ties, first = most_served(covering, worth, effort, sites)
     if first.plan is None:
-        return Result(None, first.bound)
+        return GoalResult(None, first.bound)
     plan = solve(ties, effort.for_ties(), first.plan).plan or first.plan
     covered = problem.weights[first.plan.labels[:n_rows] >= 0].sum()
     bound = covered + (first.plan.value - max(first.bound, 0))
-    return Result(plan._replace(labels=plan.labels[:n_rows]), bound)
+    return GoalResult(plan._replace(labels=plan.labels[:n_rows]), bound)
 
 
-def least_farthest(problem: Problem, coverer: Coverer, effort: Effort, plan: Plan) -> Result:
+def least_farthest(problem: SiteProblem, coverer: Coverer, effort: SiteEffort, plan: SitePlan) -> GoalResult:
     """Bisect on the radius, starting from `plan`."""
 
-    def farthest(plan: Plan) -> float:
+    def farthest(plan: SitePlan) -> float:
         return float(plan.costs.max(where=plan.labels >= 0, initial=0))
 
     # No plan keeps within `bound`, and none was found within any of the `undecided` radii.
@@ -166,4 +172,4 @@ def least_farthest(problem: Problem, coverer: Coverer, effort: Effort, plan: Pla
         plan = found.plan or plan
     top = farthest(plan)
     plan = solve(problem.within(top), effort.for_ties(), plan).plan or plan
-    return Result(plan, min(float(np.nextafter(bound, np.inf)), top) if bound else 0.0)
+    return GoalResult(plan, min(float(np.nextafter(bound, np.inf)), top) if bound else 0.0)

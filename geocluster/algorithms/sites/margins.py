@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geocluster.algorithms.sites.problem import Problem
+from geocluster.algorithms.sites.problem import SiteProblem
 from geocluster.algorithms.sites.relaxation import scan_profits
 from geocluster.arrays import Floats, Ints
 
@@ -29,7 +29,7 @@ def objective(goal: str, weights: Floats, costs: Floats) -> float:
     return float((weights[served] * (costs[served] if goal == "travel" else 1)).sum())
 
 
-def additions(problem: Problem, goal: str, sites: Ints, paid: Floats, count: int) -> Margins:
+def additions(problem: SiteProblem, goal: str, sites: Ints, paid: Floats, count: int) -> Margins:
     """Add up to `count` sites to those whose rows pay `paid`, each time the best for the goal."""
     costs, weights, paid = problem.costs, problem.weights, paid.copy()
     closed, lost = ~np.isin(problem.sites, sites), paid == np.inf
@@ -65,7 +65,7 @@ def additions(problem: Problem, goal: str, sites: Ints, paid: Floats, count: int
     return Margins(added.astype(np.int64), objectives, served)
 
 
-def _least_farthest(problem: Problem, positions: Ints, paid: Floats) -> Ints:
+def _least_farthest(problem: SiteProblem, positions: Ints, paid: Floats) -> Ints:
     """Keep those of the sites at `positions` that would leave the least greatest cost."""
     order, greatest = np.argsort(-paid, kind="stable"), np.zeros(len(positions))
     for start in range(0, len(order), _ROWS_AT_ONCE):
@@ -75,6 +75,6 @@ def _least_farthest(problem: Problem, positions: Ints, paid: Floats) -> Ints:
         reach = np.minimum(paid[rows], problem.reach[rows])
         lists = problem.costs.within(problem.rows[rows], problem.sites[positions], reach)
         table = np.repeat(np.where(paid[rows] < np.inf, paid[rows], 0)[:, None], len(positions), axis=1)
-        table[lists.rows, lists.sites] = lists.costs
+        table[lists.rows, lists.targets] = lists.costs
         greatest = np.maximum(greatest, table.max(axis=0))
     return positions[greatest == greatest.min()]

@@ -9,10 +9,10 @@ from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.limits.rules import Impossible, NotFound
 from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.sites import goals, margins
-from geocluster.algorithms.sites.assignment import move_closer
 from geocluster.algorithms.sites.covering import Coverer
-from geocluster.algorithms.sites.problem import EFFORTS, Effort, Plan, Problem
-from geocluster.algorithms.sites.request import Request
+from geocluster.algorithms.sites.problem import EFFORTS, SiteEffort, SitePlan, SiteProblem
+from geocluster.algorithms.sites.request import SiteRequest
+from geocluster.algorithms.sites.sharing import move_closer
 from geocluster.errors import rows_from
 from geocluster.methods import SitesMethod
 
@@ -21,8 +21,8 @@ _PROVEN = 1e-9  # A smaller gap is rounding.
 
 
 def fit(method: SitesMethod, sample: Sample) -> Fit:
-    """Choose sites for the goal. `details` has the objective, a proven bound on it, and their gap."""
-    request, effort = Request.read(method, sample), EFFORTS[method.effort]
+    """Choose sites for the goal, and give the objective, a proven bound on it, and their gap."""
+    request, effort = SiteRequest.read(method, sample), EFFORTS[method.effort]
     problem, start, fewest = request.problem, None, None
     if problem.k is None:
         _check_contents(request)
@@ -36,24 +36,32 @@ def fit(method: SitesMethod, sample: Sample) -> Fit:
     plan = _checked(request, problem, plan)
     unit = 1.0 if request.goal == "farthest" else sample.weight_unit
     value = margins.objective(request.goal, problem.weights, plan.costs)
-    details = _quality(len(plan.sites), fewest.bound) if fewest else _quality(value * unit, bound * unit)
-    details["gap"] = max(details["gap"], reach_gap)
-    if problem.quotas is None:
-        details["additions"] = _additions(problem, request.goal, plan, unit, sample.weight_unit)
+    value, bound, gap = (
+        _quality(len(plan.sites), fewest.bound) if fewest else _quality(value * unit, bound * unit)
+    )
+    additions = None if problem.bounds else _additions(problem, request.goal, plan, unit, sample.weight_unit)
 
     labels, costs = np.full(len(sample.weights), -1), np.full(len(sample.weights), np.inf)
     labels[problem.rows], costs[problem.rows] = plan.labels, plan.costs
-    space = (
-        sample.space.ground if sample.space.tabulated else sample.space
-    )  # A model shouldn't hold the matrix.
-    positions = np.maximum(plan.sites - problem.n_fixed, -1)
-    centers = request.site_points[:, plan.sites]
-    return Fit(space, labels, centers, center_rows=positions, details=details | {"costs": costs})
+    # A saved model shouldn't hold the matrix.
+    space = sample.space.ground if sample.space.tabulated else sample.space
+    return Fit(
+        space,
+        labels,
+        request.site_points[:, plan.sites],
+        center_rows=np.maximum(plan.sites - problem.n_fixed, -1),
+        row_columns={"dist": np.where(labels < 0, np.nan, costs)} if method.metric == "precomputed" else {},
+        objective=value,
+        bound=bound,
+        gap=max(gap, reach_gap),
+        additions=additions,
+        details={"costs": costs},
+    )
 
 
 def _cover(
-    request: Request, problem: Problem, effort: Effort, start: Plan | None
-) -> tuple[Plan, float, float]:
+    request: SiteRequest, problem: SiteProblem, effort: SiteEffort, start: SitePlan | None
+) -> tuple[SitePlan, float, float]:
     """Solve for coverage. Return the plan, a bound on the weight covered, and no doubt about reach."""
     sites = None if start is None else start.sites
     if sites is None:
@@ -67,11 +75,11 @@ def _cover(
 
 
 def _serve(
-    request: Request, problem: Problem, effort: Effort, start: Plan | None
-) -> tuple[Plan, float, float]:
+    request: SiteRequest, problem: SiteProblem, effort: SiteEffort, start: SitePlan | None
+) -> tuple[SitePlan, float, float]:
     """Solve for travel or the farthest trip. Return the plan, its bound, and the gap in weight reached."""
     has_radius, reach_gap = request.limits.radius < np.inf, 0.0
-    if request.goal == "travel" and not (has_radius or problem.quotas):
+    if request.goal == "travel" and not (has_radius or problem.bounds):
         problem, start = problem.only(np.flatnonzero(problem.weights)), None
     coverer = Coverer(problem, effort.share(0.25))
     if start is None:
@@ -82,10 +90,10 @@ def _serve(
             _give_up(request, np.inf if n_needed > (problem.k or 0) else 0)
         else:  # Routes are missing, and k sites can't reach everyone.
             worth = goals.with_weightless(problem.weights)
-            ties, most = goals.most_served(replace(problem, quotas=None), worth, effort, problem.sites[:0])
+            ties, most = goals.most_served(replace(problem, bounds=None), worth, effort, problem.sites[:0])
             plan = most.plan or _give_up(request, 0)
-            reach_gap = _quality(worth.sum() - plan.value, worth.sum() - max(most.bound, 0))["gap"]
-            problem, sites = replace(ties, quotas=problem.quotas), plan.sites
+            reach_gap = _quality(worth.sum() - plan.value, worth.sum() - max(most.bound, 0))[2]
+            problem, sites = replace(ties, bounds=problem.bounds), plan.sites
             coverer = Coverer(problem.only(np.flatnonzero(problem.penalties)), effort.share(0.25))
     else:
         sites = start.sites
@@ -99,24 +107,24 @@ def _serve(
     return least.plan or start, least.bound, reach_gap
 
 
-def _check_contents(request: Request) -> None:
+def _check_contents(request: SiteRequest) -> None:
     """Refuse what counting rules out, where every row of the problem must be served."""
     problem = request.problem
     rows = np.sort(problem.rows)
     limits = request.limits.of_rows(rows)
     with rows_from(rows):
         limits.fewest_clusters()
-    for each in limits.resources if problem.k and problem.quotas else ():
+    for each in limits.resources if problem.k and problem.bounds else ():
         if reason := each.why_impossible(problem.k or 0, limits.min_size):
             raise Impossible.because(reason)
 
 
-def _give_up(request: Request, bound: float) -> NoReturn:
+def _give_up(request: SiteRequest, bound: float) -> NoReturn:
     """Say why there is no plan. An infinite `bound` proves that there can be none."""
     request.refuse_distant_rows()
     problem, limits = request.problem, request.limits
     rules = [f"the {limits.radius_option}"] * (limits.radius < np.inf)
-    rules += ["the limits on what a site holds"] * (problem.quotas is not None)
+    rules += ["the limits on what a site holds"] * (problem.bounds is not None)
     count = "the sites" if problem.k is None else f"{problem.k:,} site{'' if problem.k == 1 else 's'}"
     if bound < np.inf:
         raise NotFound.because(f"no choice of {count} that was tried keeps to {' and '.join(rules)}")
@@ -124,11 +132,11 @@ def _give_up(request: Request, bound: float) -> NoReturn:
     raise Impossible.because(f"no choice of {count} keeps to {' and '.join(rules)}. {remedy}")
 
 
-def _checked(request: Request, problem: Problem, plan: Plan) -> Plan:
+def _checked(request: SiteRequest, problem: SiteProblem, plan: SitePlan) -> SitePlan:
     """Label all the rows, and measure the plan anew against the limits."""
     problem, labels = replace(problem, penalties=np.zeros(len(problem.rows))), None
-    if problem.quotas:
-        labels = move_closer(problem, problem.quotas, plan.sites, plan.labels)
+    if problem.bounds:
+        labels = move_closer(problem, problem.bounds, problem.plan(plan.sites, plan.labels))
     plan = problem.plan(plan.sites, labels)
     within_radius = request.limits.radius == np.inf or (
         request.problem.costs.ranked(problem.rows, plan.sites, request.problem.reach, 1)[0].min() >= 0
@@ -139,14 +147,15 @@ def _checked(request: Request, problem: Problem, plan: Plan) -> Plan:
     return plan
 
 
-def _quality(objective: float, bound: float) -> dict[str, Any]:
+def _quality(objective: float, bound: float) -> tuple[float, float, float]:
+    """Return the objective, the bound and their gap."""
     gap = abs(objective - bound) / (max(objective, bound) or 1)
-    if gap <= _PROVEN:
-        bound, gap = objective, 0.0
-    return {"objective": objective, "bound": bound, "gap": float(gap)}
+    return (objective, objective, 0.0) if gap <= _PROVEN else (objective, bound, float(gap))
 
 
-def _additions(problem: Problem, goal: str, plan: Plan, unit: float, weight_unit: float) -> dict[str, Any]:
+def _additions(
+    problem: SiteProblem, goal: str, plan: SitePlan, unit: float, weight_unit: float
+) -> dict[str, Any]:
     """Tabulate the best sites to add. A gain is a change in the goal's measure."""
     value, sign = margins.objective(goal, problem.weights, plan.costs), 1 if goal == "coverage" else -1
     added = margins.additions(problem, goal, plan.sites, plan.costs, _N_ADDITIONS)

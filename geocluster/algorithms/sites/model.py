@@ -6,35 +6,36 @@ from typing import Self
 
 import numpy as np
 
-from geocluster.algorithms.sites.problem import Problem, Quotas
-from geocluster.algorithms.solvers.shortlists import Shortlists
+from geocluster.algorithms.assignment.bounds import Bounds
+from geocluster.algorithms.assignment.links import Links
+from geocluster.algorithms.sites.problem import SiteProblem
 from geocluster.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class SiteModel:
     """No plan on `sites` costs more here than in `problem`, so a bound on the model is one on those plans."""
 
-    problem: Problem
+    problem: SiteProblem
     sites: Ints  # The lists name sites by their position here.
-    lists: Shortlists  # They are sorted, and their costs are weighted.
+    lists: Links  # They are sorted, and their costs are weighted.
     ceilings: Floats  # A row pays at least this if it uses no site on its list.
-    quotas: Quotas | None
+    bounds: Bounds | None
 
     @classmethod
-    def build(cls, problem: Problem, sites: Ints, horizon: Floats | float = np.inf) -> Self:
+    def build(cls, problem: SiteProblem, sites: Ints, horizon: Floats | float = np.inf) -> Self:
         """List the links to `sites`, up to a cost of `horizon` for each row that has weight."""
-        costs, quotas = problem.costs, problem.quotas and problem.quotas.of(slice(None), sites)
+        costs, bounds = problem.costs, problem.bounds and problem.bounds.of(clusters=sites).binding()
         reach = np.where(problem.weights > 0, np.minimum(horizon, problem.reach), problem.reach)
         factors, cut = problem.weights * (1 - costs.error), reach < problem.reach
-        lists = Shortlists.stack(
+        lists = Links.stack(
             costs.scan(problem.rows, sites, reach, lambda block, part: part.sorted().scaled(factors[block]))
         )
         ceilings = problem.penalties.copy()
         ceilings[cut] = np.minimum(ceilings[cut], problem.weights[cut] * reach[cut])
-        if quotas and cut.any():  # A site could reach its floor with rows that aren't listed.
-            quotas = quotas._replace(low=np.zeros_like(quotas.low))
-        return cls(problem, sites, lists, ceilings, quotas)
+        if bounds and cut.any():  # A site could reach its floor with rows that aren't listed.
+            bounds = bounds._replace(low=np.zeros_like(bounds.low))
+        return cls(problem, sites, lists, ceilings, bounds)
 
     @cached_property
     def worst(self) -> float:
@@ -65,7 +66,7 @@ class Model:
         problem, lists = self.problem, self.lists
         if not (problem.costs.error and problem.weights.any()):
             return self
-        costs = problem.costs.exact(problem.rows[lists.rows], self.sites[lists.sites])
+        costs = problem.costs.exact(problem.rows[lists.rows], self.sites[lists.targets])
         costs *= problem.weights[lists.rows]
         order = np.lexsort((costs, lists.rows))
-        return replace(self, lists=replace(lists, sites=lists.sites[order], costs=costs[order]))
+        return replace(self, lists=replace(lists, targets=lists.targets[order], costs=costs[order]))

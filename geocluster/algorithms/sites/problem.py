@@ -6,13 +6,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from geocluster.algorithms.sites.costs import Costs
+from geocluster.algorithms.assignment.bounds import SUM_ROUNDING, Bounds
+from geocluster.algorithms.sites.costs import SiteCosts
 from geocluster.arrays import Floats, Ints
 
-SUM_ROUNDING = 1e-12  # Ten weights of 0.1 fit a limit of 1, in whatever order they are added.
 
-
-class Effort(NamedTuple):
+class SiteEffort(NamedTuple):
     """How hard to work. Work is counted in links read, and not in seconds, so that results repeat."""
 
     search_work: float
@@ -46,35 +45,13 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "none": Effort(0, 0, 2e8, 0, 0, 0, 5_000_000, 1),
-    "normal": Effort(4e8, 60, 1.5e9, 1.5e9, 12_000, 200, 5_000_000, 3),
-    "high": Effort(4e9, 600, 1e10, 6e10, 200_000, 20_000, 20_000_000, 8),
+    "none": SiteEffort(0, 0, 2e8, 0, 0, 0, 5_000_000, 1),
+    "normal": SiteEffort(4e8, 60, 1.5e9, 1.5e9, 12_000, 200, 5_000_000, 3),
+    "high": SiteEffort(4e9, 600, 1e10, 6e10, 200_000, 20_000, 20_000_000, 8),
 }
 
 
-class Quotas(NamedTuple):
-    """Limits on what an open site holds. Each array has a row for each kind of thing that is limited."""
-
-    amounts: Floats  # This has a column for each row of the problem.
-    low: Floats  # This and `high` have a column for each site.
-    high: Floats
-
-    def of(self, rows: Ints | slice, sites: Ints | slice = slice(None)) -> "Quotas":
-        """The quotas of some rows and sites."""
-        parts = self.amounts[:, rows], self.low[:, sites], self.high[:, sites]
-        return Quotas(*map(np.ascontiguousarray, parts))
-
-    def loads(self, labels: Ints, k: int) -> Floats:
-        """Sum what each of k sites holds. A label of -1 counts for none."""
-        return np.array([np.bincount(labels + 1, amounts, k + 1)[1:] for amounts in self.amounts])
-
-    def allow(self, sites: Ints, labels: Ints) -> bool:
-        """Say whether the `sites` may hold the rows that `labels` give them."""
-        loads = self.loads(labels, len(sites))
-        return bool(((self.low[:, sites] <= loads) & (loads <= self.high[:, sites])).all())
-
-
-class Plan(NamedTuple):
+class SitePlan(NamedTuple):
     """Open sites, the fixed ones first, and who uses them. The value is infinite if a rule is broken."""
 
     sites: Ints
@@ -84,14 +61,14 @@ class Plan(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class SiteProblem:
     """Open k of the `sites`, for the least Σ weight·cost of the rows served plus the penalties of the others.
 
     With no k, each open site costs 1. With an `allowance`, the penalties paid may not exceed it, and it is
     taken off the value. Coverage is the case with no weights, and travel the one with infinite penalties.
     """
 
-    costs: Costs
+    costs: SiteCosts
     rows: Ints
     sites: Ints  # These are in rising order, and begin with the fixed ones.
     n_fixed: int
@@ -99,7 +76,7 @@ class Problem:
     weights: Floats
     penalties: Floats
     reach: Floats  # A row can't use a site that costs more.
-    quotas: Quotas | None
+    bounds: Bounds | None
     rng: np.random.Generator
     tick: Callable[[], object]
     allowance: float | None = None
@@ -112,14 +89,14 @@ class Problem:
             weights=self.weights[rows],
             penalties=self.penalties[rows],
             reach=self.reach[rows],
-            quotas=self.quotas and self.quotas.of(rows),
+            bounds=self.bounds and self.bounds.of(rows),
         )
 
     def within(self, radius: float) -> Self:
         """The same problem, where no row may go farther than `radius`."""
         return replace(self, reach=np.minimum(self.reach, radius))
 
-    def plan(self, sites: Ints, labels: Ints | None = None) -> Plan:
+    def plan(self, sites: Ints, labels: Ints | None = None) -> SitePlan:
         """Work out exactly what `sites` achieve. With no `labels`, each row uses its cheapest."""
         if labels is None:
             sites = np.sort(sites)
@@ -132,10 +109,12 @@ class Problem:
         if self.allowance is not None:
             paid -= self.allowance
             paid = 0 if abs(paid) <= SUM_ROUNDING * self.allowance else np.inf if paid > 0 else paid
-        if (costs > self.reach)[served].any() or (self.quotas and not self.quotas.allow(sites, labels)):
+        if (costs > self.reach)[served].any() or (
+            self.bounds and not self.bounds.of(clusters=sites).allow(labels)
+        ):
             paid = np.inf
         travel = (self.weights[served] * costs[served]).sum()
-        return Plan(sites, labels, costs, float(travel + paid + (len(sites) if self.k is None else 0)))
+        return SitePlan(sites, labels, costs, float(travel + paid + (len(sites) if self.k is None else 0)))
 
     def filled(self, sites: Ints) -> Ints:
         """Add to `sites`, and the fixed ones, until there are k. The new ones lie near costly rows."""
@@ -168,24 +147,24 @@ class Problem:
         typical = groups = np.arange(len(self.rows))
         if len(self.rows) > size:
             typical, groups = self.costs.groups(self.rows, self.importance(), self.sites, size)
-        summary, quotas = self.only(typical), self.quotas
+        summary, bounds = self.only(typical), self.bounds
         if len(self.sites) > size:
             found = self.costs.ranked(summary.rows, self.sites, summary.reach, 1)[0]
             summary = replace(summary, sites=np.union1d(sites, self.sites[found[found >= 0]]))
-        if quotas:
-            quotas = quotas._replace(amounts=quotas.loads(groups, len(typical)))
+        if bounds:
+            bounds = bounds._replace(amounts=bounds.loads(groups, len(typical)))
         weights, penalties = (
             np.bincount(groups, each).astype(float) for each in (self.weights, self.penalties)
         )
-        return replace(summary, weights=weights, penalties=penalties, quotas=quotas, allowance=None), groups
+        return replace(summary, weights=weights, penalties=penalties, bounds=bounds, allowance=None), groups
 
 
 class Incumbent:
     """The best plan so far. Only a plan whose value is below `value` is taken."""
 
-    def __init__(self, problem: Problem, value: float = np.inf) -> None:
+    def __init__(self, problem: SiteProblem, value: float = np.inf) -> None:
         self.problem, self.value = problem, value
-        self.plan: Plan | None = None
+        self.plan: SitePlan | None = None
 
     def offer(self, sites: Ints, labels: Ints | None = None) -> None:
         """Keep this plan if it is the best."""
@@ -196,10 +175,10 @@ class Incumbent:
             self.plan, self.value = plan, plan.value
 
 
-class Outcome(NamedTuple):
+class Solution(NamedTuple):
     """The best plan found, and a proven bound on the value. An infinite bound shows that there is no plan."""
 
-    plan: Plan | None
+    plan: SitePlan | None
     bound: float
     possible: Ints  # No plan as good as this one opens any other site.
     multipliers: Floats | None = None

@@ -7,8 +7,8 @@ from itertools import count
 
 import numpy as np
 
-from geocluster.algorithms.sites.model import Model
-from geocluster.algorithms.sites.problem import Effort, Incumbent, Outcome
+from geocluster.algorithms.sites.model import SiteModel
+from geocluster.algorithms.sites.problem import Incumbent, SiteEffort, Solution
 from geocluster.algorithms.sites.programs import solve_program
 from geocluster.algorithms.sites.relaxation import CLOSED, FREE, OPEN, Ascent, Relaxation, first_status
 from geocluster.arrays import Floats, Ints
@@ -25,13 +25,13 @@ class Proof:
     """Bounds `model`, and offers to `best` the plans that it meets. `improve` searches from chosen sites."""
 
     def __init__(
-        self, model: Model, best: Incumbent, improve: Callable[[Ints], object], effort: Effort
+        self, model: SiteModel, best: Incumbent, improve: Callable[[Ints], object], effort: SiteEffort
     ) -> None:
         self.model, self.best, self.improve, self.effort, self.work = model, best, improve, effort, 0
         self.status = first_status(model.problem, len(model.sites))
         self._worst, self._is_whole = model.worst, model.is_whole
 
-    def run(self, multipliers: Floats | None = None, search: Callable[[], object] | None = None) -> Outcome:
+    def run(self, multipliers: Floats | None = None, search: Callable[[], object] | None = None) -> Solution:
         """Return the best plan, and a bound that equals its value if it is proven to be optimal.
 
         `search` looks harder for plans. It is called only if the relaxation doesn't settle the matter.
@@ -43,7 +43,7 @@ class Proof:
             if self.best.value < before:
                 root = self.ascend(root.multipliers)
         bound, possible = root.bound, self.model.sites[self.status != CLOSED]
-        if bound < self._enough and not self.model.quotas:
+        if bound < self._enough and not self.model.bounds:
             bound = max(bound, self._branch(root, effort.branching_work))
         if bound < self._enough and effort.program_links:
             bound = max(bound, self._solve_the_rest(root))
@@ -53,7 +53,7 @@ class Proof:
             bound = self.best.value
         elif self._is_whole:
             bound = float(np.ceil(bound - TOLERANCE * abs(bound)))
-        return Outcome(self.best.plan, bound, possible, root.multipliers)
+        return Solution(self.best.plan, bound, possible, root.multipliers)
 
     @property
     def _value(self) -> float:
@@ -93,9 +93,9 @@ class Proof:
             if root.bound >= self._enough or n_stalls == 3 or ascent.work > self.effort.ascent_work:
                 break
             lists = self.model.lists
-            if lists.by_site.lengths[self.status == CLOSED].sum() > len(lists) / 4:
+            if lists.transposed.lengths[self.status == CLOSED].sum() > len(lists) / 4:
                 ascent.model = self.model = replace(
-                    self.model, lists=lists.keep(self.status[lists.sites] != CLOSED)
+                    self.model, lists=lists.keep(self.status[lists.targets] != CLOSED)
                 )
         return ascent.best
 
@@ -104,7 +104,7 @@ class Proof:
         model, plan = self.model, self.best.plan
         problem, costs = model.problem, model.lists.cheapest(1)[1][:, 0]
         if problem.k is None:  # Each row pays its share of the largest site that it could use.
-            shares = np.divide(1, model.lists.by_site.lengths[model.lists.sites], dtype=np.float64)
+            shares = np.divide(1, model.lists.transposed.lengths[model.lists.targets], dtype=np.float64)
             return replace(model.lists, costs=shares).cheapest(1)[1][:, 0]
         if not problem.weights.any():
             return np.where(model.ceilings < np.inf, model.ceilings / 2, 0)
@@ -156,14 +156,14 @@ class Proof:
         if_open = np.where(
             root.chosen, root.bound, np.where(status == CLOSED, np.inf, root.reversal_bounds())
         )
-        if_used = if_open[lists.sites]
-        if not (model.quotas and model.quotas.low.any()):
+        if_used = if_open[lists.targets]
+        if not (model.bounds and model.bounds.low.any()):
             if_used += np.maximum(lists.costs - root.multipliers.repeat(lists.lengths), 0)
-        if not model.quotas:  # No row goes past a site that is sure to be open.
-            sure = lists.keep(status[lists.sites] == OPEN).cheapest(1)[1][:, 0]
+        if not model.bounds:  # No row goes past a site that is sure to be open.
+            sure = lists.keep(status[lists.targets] == OPEN).cheapest(1)[1][:, 0]
             if_used[lists.costs > sure.repeat(lists.lengths) * (1 + 3 * model.problem.costs.error)] = np.inf
         lists = lists.keep(if_used < self._enough)
-        if len(lists) * (_ASSIGNMENT_LINK_COST if model.quotas else 1) > effort.program_links:
+        if len(lists) * (_ASSIGNMENT_LINK_COST if model.bounds else 1) > effort.program_links:
             return -np.inf
         model = replace(model, lists=lists).measured()
         typical_value = self._value if 0 < self._value < np.inf else lists.dearest().sum() or 1.0

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geocluster.algorithms.sites.model import Model
-from geocluster.algorithms.sites.problem import Problem, Quotas
-from geocluster.algorithms.solvers.shortlists import Shortlists
+from geocluster.algorithms.assignment.bounds import Bounds
+from geocluster.algorithms.assignment.links import Links
+from geocluster.algorithms.sites.model import SiteModel
+from geocluster.algorithms.sites.problem import SiteProblem
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import exact_inner_kernel, kernel
 
@@ -37,19 +38,19 @@ class Relaxation(NamedTuple):
         return self.bound + np.where(self.chosen, self.profits - self.reserve, self.entry - self.profits)
 
 
-def first_status(problem: Problem, n_sites: int) -> Ints:
+def first_status(problem: SiteProblem, n_sites: int) -> Ints:
     """Only the fixed sites are decided at first."""
     return np.where(np.arange(n_sites) < problem.n_fixed, OPEN, FREE).astype(np.int8)
 
 
-def relax(problem: Problem, multipliers: Floats, profits: Floats, status: Ints) -> Relaxation:
+def relax(problem: SiteProblem, multipliers: Floats, profits: Floats, status: Ints) -> Relaxation:
     """Open the most profitable sites that `status` allows."""
     chosen, scratch = np.empty(len(status), dtype=np.bool_), _scratch(len(status))
     bound, entry, reserve = _relax(_rules(problem, status), multipliers, profits, chosen, scratch)
     return Relaxation(bound, multipliers, profits, chosen, entry, reserve)
 
 
-def _rules(problem: Problem, status: Ints) -> tuple[Ints, int, float]:
+def _rules(problem: SiteProblem, status: Ints) -> tuple[Ints, int, float]:
     """What kernels need in order to choose sites. A k of -1 stands for none."""
     return status, -1 if problem.k is None else int(problem.k), float(problem.allowance or 0)
 
@@ -58,15 +59,15 @@ def _scratch(size: int) -> tuple[Ints, Floats]:
     return np.empty(size, dtype=np.int64), np.empty((5, size))
 
 
-def scan_profits(problem: Problem, multipliers: Floats) -> Floats:
-    """Find each site's profit, or slightly more, with no quotas and no links kept in memory."""
+def scan_profits(problem: SiteProblem, multipliers: Floats) -> Floats:
+    """Find each site's profit, or slightly more, with no bounds and no links kept in memory."""
     offering, factors, reach = _offering_rows(problem, multipliers)
     offers = multipliers[offering]
     if not len(offering):
         return np.zeros(len(problem.sites))
 
-    def add_up(block: slice, lists: Shortlists) -> tuple[Ints, Floats]:
-        profits = np.zeros(lists.n_sites)
+    def add_up(block: slice, lists: Links) -> tuple[Ints, Floats]:
+        profits = np.zeros(lists.n_targets)
         _add_profits(lists.scaled(factors[block]).arrays, offers[block], False, profits)
         return np.flatnonzero(profits), profits[profits != 0]
 
@@ -76,28 +77,28 @@ def scan_profits(problem: Problem, multipliers: Floats) -> Floats:
     return totals
 
 
-def scan_profits_within_quotas(problem: Problem, quotas: Quotas, multipliers: Floats, n_links: int) -> Floats:
-    """Do the same as `scan_profits` under the quotas' ceilings, holding about `n_links` links at a time."""
+def scan_profits_within_bounds(
+    problem: SiteProblem, bounds: Bounds, multipliers: Floats, n_links: int
+) -> Floats:
+    """Do the same as `scan_profits` under the bounds' ceilings, holding about `n_links` links at a time."""
     offering, factors, reach = _offering_rows(problem, multipliers)
     costs, rows, offers = problem.costs, problem.rows[offering], multipliers[offering]
     batches = costs.count_links(rows, problem.sites, reach).cumsum() // n_links
     profits = []
     for sites in np.split(problem.sites, np.flatnonzero(np.diff(batches)) + 1):
-        lists = Shortlists.stack(
-            costs.scan(rows, sites, reach, lambda block, part: part.scaled(factors[block]))
-        )
-        amounts, low, high = quotas.of(offering, sites)
+        lists = Links.stack(costs.scan(rows, sites, reach, lambda block, part: part.scaled(factors[block])))
+        amounts, low, high, _ = bounds.of(offering, sites).binding()
         found, unused = np.zeros(len(sites)), np.zeros(len(rows))
         ceilings, scratch = (amounts, 0 * low, high), _scratch(len(rows))
         _fill_knapsacks(
-            lists.by_site.arrays, ceilings, np.ones(len(sites), np.bool_), offers, found, unused, scratch
+            lists.transposed.arrays, ceilings, np.ones(len(sites), np.bool_), offers, found, unused, scratch
         )
         profits.append(found)
         problem.tick()
     return np.concatenate(profits)
 
 
-def _offering_rows(problem: Problem, multipliers: Floats) -> tuple[Ints, Floats, Floats]:
+def _offering_rows(problem: SiteProblem, multipliers: Floats) -> tuple[Ints, Floats, Floats]:
     """Return the rows that offer anything, the factors on their costs, and how far their offers go."""
     offering = np.flatnonzero(multipliers > 0)
     factors = problem.weights[offering] * (1 - problem.costs.error)
@@ -108,10 +109,10 @@ def _offering_rows(problem: Problem, multipliers: Floats) -> tuple[Ints, Floats,
 class Ascent:
     """Raises the bound on the plans that agree with `status`, starting from `multipliers`."""
 
-    def __init__(self, model: Model, status: Ints, multipliers: Floats, step: float) -> None:
+    def __init__(self, model: SiteModel, status: Ints, multipliers: Floats, step: float) -> None:
         self.model, self.status, self.step, self.work = model, status, step, 0
         # Where sites must be filled, a row may be worth having for its own sake.
-        self._lowest = -np.inf if model.quotas and model.quotas.low.any() else 0.0
+        self._lowest = -np.inf if model.bounds and model.bounds.low.any() else 0.0
         multipliers, m = np.minimum(multipliers, model.ceilings), len(status)
         sizes = np.abs(multipliers)
         typical = sizes.mean() or model.lists.dearest().mean() or 1 / len(sizes)
@@ -127,7 +128,11 @@ class Ascent:
         n, m = len(self._direction), len(self.status)
         best, trial = (tuple(np.copy(each) for each in arrays) for _ in range(2))
         bound, entry, reserve, self.step, self._n_failures, work = _ascend(
-            (model.lists.arrays, model.lists.by_site.arrays, tuple(model.quotas or np.empty((3, 0, 0)))),
+            (
+                model.lists.arrays,
+                model.lists.transposed.arrays,
+                tuple(model.bounds or np.empty((3, 0, 0)))[:3],
+            ),
             _rules(model.problem, self.status),
             (self._lowest, model.ceilings, self._least_scale),
             (n_steps, float(target), float(enough)),
@@ -178,24 +183,24 @@ def _solve(
     links: tuple, rules: tuple, trial: tuple, gradient: Floats, rivals: Bools, scratch: tuple
 ) -> tuple[tuple[float, float, float], int]:
     """Solve the relaxed problem. The gradient is 1 less the number of sites that serve each row."""
-    (lists, by_site, quotas), (multipliers, profits, chosen), status = links, trial, rules[0]
+    (lists, by_site, bounds), (multipliers, profits, chosen), status = links, trial, rules[0]
     profits[:], gradient[:] = 0.0, 1.0
     work = _add_profits(lists, multipliers, np.bool_(True), profits) + 30 * len(gradient) + _STEP_WORK
     found = _relax(rules, multipliers, profits, chosen, scratch)
-    if not len(quotas[0]):
+    if not len(bounds[0]):
         return found, work + _count_service(by_site, multipliers, chosen, gradient)
-    # Quotas only lower profits, so a site that is already behind the chosen ones needs no knapsack.
-    work += _fill_knapsacks(by_site, quotas, chosen, multipliers, profits, gradient, scratch)
+    # Bounds only lower profits, so a site that is already behind the chosen ones needs no knapsack.
+    work += _fill_knapsacks(by_site, bounds, chosen, multipliers, profits, gradient, scratch)
     least = np.inf
     for site in range(len(chosen)):
         if chosen[site] and status[site] == FREE:
             least = min(least, profits[site])
     for site in range(len(chosen)):
         rivals[site] = not chosen[site] and status[site] == FREE and profits[site] >= least
-    work += _fill_knapsacks(by_site, quotas, rivals, multipliers, profits, gradient, scratch)
+    work += _fill_knapsacks(by_site, bounds, rivals, multipliers, profits, gradient, scratch)
     found = _relax(rules, multipliers, profits, chosen, scratch)
     gradient[:] = 1.0
-    return found, work + _fill_knapsacks(by_site, quotas, chosen, multipliers, profits, gradient, scratch)
+    return found, work + _fill_knapsacks(by_site, bounds, chosen, multipliers, profits, gradient, scratch)
 
 
 @exact_inner_kernel
@@ -319,16 +324,16 @@ def _pick_cheapest(
 @kernel
 def _fill_knapsacks(
     by_site: tuple,
-    quotas: tuple,
+    bounds: tuple,
     marked: Bools,
     multipliers: Floats,
     profits: Floats,
     gradient: Floats,
     scratch: tuple,
 ) -> int:
-    """Find the profit of each marked site under its tightest quota, if rows may be split."""
+    """Find the profit of each marked site under its tightest bound, if rows may be split."""
     starts, rows, costs = by_site
-    amounts, low, high = quotas
+    amounts, low, high = bounds
     (queue, table), work = scratch, 0
     margins, sizes, ratios, shares, best_shares = table[0], table[1], table[2], table[3], table[4]
     for site in range(len(marked)):
@@ -342,7 +347,7 @@ def _fill_knapsacks(
                 margins[i] = multipliers[rows[start + i]] - costs[start + i]
                 sizes[i], shares[i] = amounts[kind, rows[start + i]], margins[i] > 0
                 load += shares[i] * sizes[i]
-            # Rows are dropped, or added, in order of how little that loses for each unit of the quota.
+            # Rows are dropped, or added, in order of how little that loses for each unit of the bound.
             is_over = load > high[kind, site]
             needed = load - high[kind, site] if is_over else low[kind, site] - load
             for i in range(n_links if needed > 0 else 0):

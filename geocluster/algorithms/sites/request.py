@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array, issparse
 
+from geocluster.algorithms.assignment.bounds import Bounds
 from geocluster.algorithms.limits.rules import Impossible, Limits
 from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.seeding import make_rng
-from geocluster.algorithms.sites.costs import Costs, SpaceCosts, SparseCosts, TableCosts
-from geocluster.algorithms.sites.problem import Problem, Quotas
+from geocluster.algorithms.sites.costs import SiteCosts, SpaceCosts, SparseCosts, TableCosts
+from geocluster.algorithms.sites.problem import SiteProblem
 from geocluster.arrays import Floats
 from geocluster.errors import ROWS, InputError, option
 from geocluster.geometry.neighbours.places import merge_places
@@ -23,10 +24,10 @@ _MOST_TABULATED_PAIRS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class SiteRequest:
     """`problem` is that of least travel, for all the rows that some site can reach."""
 
-    problem: Problem
+    problem: SiteProblem
     goal: str
     radius: float  # This is infinite unless the goal is coverage.
     limits: Limits
@@ -51,8 +52,8 @@ class Request:
             )
             sites = np.append(sites[:n_fixed], distinct) if n_fixed + len(distinct) >= (k or 0) else sites
         rows = costs.order(rows)
-        quotas = _read_quotas(limits, site_points.shape[1], n_fixed) if limits.limits_contents else None
-        problem = Problem(
+        bounds = _read_bounds(limits, site_points.shape[1], n_fixed) if limits.limits_contents else None
+        problem = SiteProblem(
             costs=costs,
             rows=rows,
             sites=sites,
@@ -61,7 +62,7 @@ class Request:
             weights=sample.weights[rows],
             penalties=np.full(len(rows), np.inf),
             reach=np.full(len(rows), limits.radius),
-            quotas=quotas and quotas.of(rows),
+            bounds=bounds and bounds.of(rows),
             rng=make_rng(method.random_state),
             tick=sample.tick,
         )
@@ -115,7 +116,7 @@ def _read_k(method: SitesMethod, n_fixed: int, n_candidates: int) -> int | None:
     return k
 
 
-def _read_costs(sample: Sample, site_points: Floats) -> Costs:
+def _read_costs(sample: Sample, site_points: Floats) -> SiteCosts:
     space, table, shape = sample.space, sample.costs, (len(sample.weights), site_points.shape[1])
     if table is None:
         if space.in_metres or shape[0] * shape[1] > _MOST_TABULATED_PAIRS:
@@ -137,19 +138,19 @@ def _read_costs(sample: Sample, site_points: Floats) -> Costs:
     return SparseCosts(table) if issparse(table) else TableCosts(table)
 
 
-def _read_quotas(limits: Limits, n_sites: int, n_fixed: int) -> Quotas | None:
-    """Keep the limits that can bind."""
+def _read_bounds(limits: Limits, n_sites: int, n_fixed: int) -> Bounds | None:
+    """Turn the limits into bounds on each site, or None if none can bind."""
     if limits.n_listed not in (None, n_sites):
         raise InputError(
             f"{option('max_weight')} has {limits.n_listed:,} values, but there are {n_fixed:,} fixed centres "
             f"and {n_sites - n_fixed:,} candidates. Give one number, or one for each.",
             keyword="max_weight",
         )
-    kinds = []
-    for each in limits.resources:
-        low, high = np.full(n_sites, each.floor), np.full(n_sites, each.capacity)
-        if (each.amounts == np.round(each.amounts)).all():
-            low, high = np.ceil(low), np.floor(high)
-        if each.least or high.min() < each.amounts.sum():
-            kinds.append((each.amounts, low, high))
-    return Quotas(*map(np.array, zip(*kinds, strict=True))) if kinds else None
+    amounts = np.array([each.amounts for each in limits.resources])
+    low = np.array([np.full(n_sites, each.floor) for each in limits.resources])
+    high = np.array([np.full(n_sites, each.capacity) for each in limits.resources])
+    is_whole = (amounts == np.round(amounts)).all(axis=1)
+    low[is_whole], high[is_whole] = np.ceil(low[is_whole]), np.floor(high[is_whole])
+    kinds = tuple(np.flatnonzero(low.any(axis=1) | (high.min(axis=1) < amounts.sum(axis=1))).tolist())
+    high[~np.isin(np.arange(len(high)), kinds)] = np.inf
+    return Bounds(amounts, low, high, kinds) if kinds else None

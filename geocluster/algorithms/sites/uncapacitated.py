@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from geocluster.algorithms.sites.model import Model
-from geocluster.algorithms.sites.problem import Effort, Incumbent, Outcome, Problem
+from geocluster.algorithms.sites.model import SiteModel
+from geocluster.algorithms.sites.problem import Incumbent, SiteEffort, SiteProblem, Solution
 from geocluster.algorithms.sites.proof import TOLERANCE, Proof
 from geocluster.algorithms.sites.relaxation import first_status, relax, scan_profits
 from geocluster.algorithms.solvers.interchange import Choice, Interchange
@@ -18,22 +18,22 @@ from geocluster.arrays import Floats, Ints
 _MOST_SUMMARY_ROWS, _SUMMARY_ROWS_PER_SITE = 6000, 12
 
 
-def solve_uncapacitated(problem: Problem, start: Ints, effort: Effort) -> Outcome:
+def solve_uncapacitated(problem: SiteProblem, start: Ints, effort: SiteEffort) -> Solution:
     """Find the best plan that `effort` allows. It is no worse than `start`, which may have under k sites."""
     best, sites = Incumbent(problem), problem.filled(start)
     best.offer(sites)
     if len(sites) in (problem.n_fixed, len(problem.sites)):
-        return Outcome(best.plan, best.value, sites)
+        return Solution(best.plan, best.value, sites)
     if effort.any_plan and best.plan:
-        return Outcome(best.plan, -np.inf, problem.sites)
+        return Solution(best.plan, -np.inf, problem.sites)
     if problem.costs.count_links(problem.rows, problem.sites, problem.reach).sum() <= effort.held_links:
-        return _solve_model(Model.build(problem, problem.sites), best, sites, effort, None)
+        return _solve_model(SiteModel.build(problem, problem.sites), best, sites, effort, None)
     return _solve_in_rounds(problem, best, sites, effort)
 
 
 def _solve_model(
-    model: Model, best: Incumbent, start: Ints, effort: Effort, multipliers: Floats | None
-) -> Outcome:
+    model: SiteModel, best: Incumbent, start: Ints, effort: SiteEffort, multipliers: Floats | None
+) -> Solution:
     problem = model.problem
     interchange = Interchange(model.lists, model.finite_penalties(), problem.n_fixed, problem.rng)
     leaders: list[Choice] = []
@@ -54,17 +54,17 @@ def _solve_model(
     return Proof(model, best, improve, effort).run(multipliers, search)
 
 
-def _solve_in_rounds(problem: Problem, best: Incumbent, sites: Ints, effort: Effort) -> Outcome:
+def _solve_in_rounds(problem: SiteProblem, best: Incumbent, sites: Ints, effort: SiteEffort) -> Solution:
     multipliers = None
     size = min(_MOST_SUMMARY_ROWS, effort.held_links // min(len(problem.sites), int(effort.held_links**0.5)))
     size = max(size - size // 10, _SUMMARY_ROWS_PER_SITE * len(sites))
     if size < 0.7 * max(len(problem.rows), len(problem.sites)):
         summary, groups = problem.summary(size, sites)
         if len(summary.rows) * len(summary.sites) < 0.7 * len(problem.rows) * len(problem.sites):
-            rough = solve_uncapacitated(summary, sites, effort.without_branching())
-            if rough.plan is not None and rough.multipliers is not None:
-                best.offer(rough.plan.sites)
-                sites, multipliers = rough.plan.sites, problem.spread(rough.multipliers, groups)
+            coarse = solve_uncapacitated(summary, sites, effort.without_branching())
+            if coarse.plan is not None and coarse.multipliers is not None:
+                best.offer(coarse.plan.sites)
+                sites, multipliers = coarse.plan.sites, problem.spread(coarse.multipliers, groups)
 
     bound, promise = -np.inf if problem.allowance else 0.0, np.zeros(len(problem.sites))
     for n_done in range(effort.n_rounds + 1):
@@ -82,16 +82,16 @@ def _solve_in_rounds(problem: Problem, best: Incumbent, sites: Ints, effort: Eff
         core, horizon = _choose_core(problem, sites, promise, effort.held_links)
         is_complete, before = len(core) == len(problem.sites), best.value
         share = effort.share(0.5) if is_complete else effort.share(0.5).without_branching()
-        outcome = _solve_model(Model.build(problem, core, horizon), best, sites, share, multipliers)
+        outcome = _solve_model(SiteModel.build(problem, core, horizon), best, sites, share, multipliers)
         multipliers = outcome.multipliers
         if is_complete:
             bound = max(bound, outcome.bound)
             if bound >= best.value or best.value == before:
                 break
-    return Outcome(best.plan, min(bound, best.value), problem.sites, multipliers)
+    return Solution(best.plan, min(bound, best.value), problem.sites, multipliers)
 
 
-def _choose_core(problem: Problem, sites: Ints, promise: Floats, n_links: int) -> tuple[Ints, Floats]:
+def _choose_core(problem: SiteProblem, sites: Ints, promise: Floats, n_links: int) -> tuple[Ints, Floats]:
     """Choose `sites` and the most promising others, and how far each row's list goes, for about `n_links`."""
     horizons = problem.costs.ranked(problem.rows, sites, problem.reach, 4)[1] * (1 + 3 * problem.costs.error)
     for horizon in (horizons[:, 3], horizons[:, 1]):

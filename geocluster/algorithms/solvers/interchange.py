@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from geocluster.algorithms.solvers.shortlists import Shortlists
+from geocluster.algorithms.assignment.links import Links
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import as_index, greater, inline_kernel, kernel
 
@@ -36,7 +36,7 @@ class Interchange:
     A row with no open site on its list pays its penalty, which must be finite.
     """
 
-    def __init__(self, lists: Shortlists, penalties: Floats, n_fixed: int, rng: np.random.Generator) -> None:
+    def __init__(self, lists: Links, penalties: Floats, n_fixed: int, rng: np.random.Generator) -> None:
         self.lists, self.penalties, self.n_fixed, self.rng = lists, penalties, n_fixed, rng
         self.work = 0  # This counts the links that have been read.
 
@@ -44,15 +44,15 @@ class Interchange:
         """Swap until no swap helps. First, swap `n_steps` of `sites` for the best of `guide`, at any cost."""
         lists, sites = self.lists, np.array(sites, dtype=np.int64)
         slots = self.n_fixed + self.rng.permutation(len(sites) - self.n_fixed)
-        is_open, may_enter = np.zeros((2, lists.n_sites), dtype=np.bool_)
+        is_open, may_enter = np.zeros((2, lists.n_targets), dtype=np.bool_)
         is_open[sites] = True
         if guide is not None:
             may_enter[guide] = True
             slots = slots[np.argsort(may_enter[sites[slots]], kind="stable")]
         rows = np.empty((3, lists.n_rows), dtype=np.int64), np.empty((2, lists.n_rows)), self.penalties
-        tallies = np.empty((2, lists.n_sites), dtype=np.int64), np.zeros((2, lists.n_sites)), is_open
+        tallies = np.empty((2, lists.n_targets), dtype=np.int64), np.zeros((2, lists.n_targets)), is_open
         cost, work = _descend(
-            lists.arrays, lists.by_site.arrays, rows, tallies, sites, slots, may_enter, n_steps
+            lists.arrays, lists.transposed.arrays, rows, tallies, sites, slots, may_enter, n_steps
         )
         self.work += work + _CALL_WORK
         return Choice(cost, sites)
@@ -64,7 +64,7 @@ class Interchange:
         pool: list[Choice] = []
         for start in starts:
             _admit(pool, self.descend(start))
-        k, n_sites = len(pool[0].sites), self.lists.n_sites
+        k, n_sites = len(pool[0].sites), self.lists.n_targets
         most_swaps = min(k - self.n_fixed, n_sites - k)
         limit, n_idle = self.work + work, 0.0
         while self.work < limit and n_idle < patience and most_swaps > 1 and pool[0].cost > 0:
@@ -83,7 +83,7 @@ class Interchange:
         return pool
 
     def _perturbed(self, sites: Ints, n_swaps: int) -> Ints:
-        is_closed, sites = np.ones(self.lists.n_sites, dtype=np.bool_), sites.copy()
+        is_closed, sites = np.ones(self.lists.n_targets, dtype=np.bool_), sites.copy()
         is_closed[sites] = False
         slots = self.n_fixed + self.rng.permutation(len(sites) - self.n_fixed)[:n_swaps]
         sites[slots] = self.rng.permutation(is_closed.nonzero()[0])[:n_swaps]

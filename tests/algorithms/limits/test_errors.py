@@ -76,7 +76,6 @@ def test_a_failed_search_is_not_called_impossible():
         (2, {"max_radius": "far"}, "max_radius="),
         (2, {"max_radius": 0}, "max_radius="),
         (2, {"max_radius": "2km", "metric": "euclidean"}, "data's own units"),
-        (2, {"balanced": True, "metric": lambda a, b: abs(a - b).sum()}, "metric="),
         (2, {"max_radius": 2, "metric": "cityblock"}, "metric="),
     ],
 )

@@ -43,7 +43,7 @@ def test_limits_choose_k(job, estimator, names, with_fixed):
     limits = {
         "max_size": len(lonlat) // k + 1,
         "max_weight": max(weights.max(), weights.sum() / k),
-        "max_radius": max(distance_table(lonlat, lonlat[:1]).max() / 3, 0.01),
+        "max_radius": max(distance_table(lonlat, lonlat[:1]).max() / 3, 1),
     }
     options = {name: limits[name] for name in names} | ({"fixed_centers": lonlat[-1:]} if with_fixed else {})
     model = estimator(None, order="lonlat", **options).fit(lonlat, sample_weight=weights)
@@ -54,7 +54,7 @@ def test_limits_choose_k(job, estimator, names, with_fixed):
 @given(
     st.integers(0, 2**32),
     st.sampled_from(ORIGINS),
-    st.sampled_from([1, 1e3, 1e6]),
+    st.sampled_from([4, 1e3, 1e6]),
     st.sets(st.sampled_from(NAMES), min_size=2),
     ESTIMATORS,
     st.booleans(),

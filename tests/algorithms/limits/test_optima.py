@@ -14,7 +14,6 @@ from support.contract import ORIGINS, WGS84, distance_table, scatter, step_to_me
 from support.limits import assert_limits_hold, least_cost
 
 from geocluster import InputError, KMeans, KMedians
-from geocluster.algorithms.solvers.flow import cheapest_flow
 
 SEEDS = st.integers(0, 2**32)
 
@@ -51,21 +50,6 @@ def test_assignment_to_given_centres_is_the_linear_optimum(
     else:
         assert_limits_hold(model.fit(lonlat, sample_weight=weights), lonlat, weights)
         assert model.inertia_ == pytest.approx(optimum, rel=1e-8)
-
-
-@given(SEEDS)
-def test_the_flow_splits_weighted_rows_optimally_from_any_prices(seed):
-    rng = np.random.default_rng(seed)
-    n, k = rng.integers(1, 50), rng.integers(1, 8)
-    costs, amounts = rng.random((n, k)), rng.lognormal(size=n)
-    low, high = amounts.sum() / k * rng.choice([0, 0.9, 1]), amounts.sum() / k * rng.choice([1, 1.1])
-    rows, centers = np.array(np.divmod(np.arange(n * k), k), dtype=np.int32)
-    limits, prices = (np.full(k, low), np.full(k, high)), rng.normal(size=k)
-    shares, trapped = cheapest_flow(
-        np.arange(n + 1) * k, rows, centers, costs.ravel(), amounts, *limits, prices
-    )
-    assert not trapped.any()
-    assert shares @ costs.ravel() == pytest.approx(least_cost(costs, low, high, amounts), rel=1e-7)
 
 
 @pytest.mark.parametrize("origin", [(180, 0), (0, -90)])
@@ -201,3 +185,19 @@ def test_a_dense_ring_among_sparse_rows_takes_fewer_sites_than_a_hexagonal_latti
     flat = (lengths_m * [np.sin(np.radians(azimuths)), np.cos(np.radians(azimuths))]).T[12:] / 1e4
     n_lattice = min(len(set(KDTree(lattice + shift).query(flat)[1])) for shift in rng.random((20, 2)))
     assert len(model.cluster_centers_) <= 0.92 * n_lattice + 12
+
+
+@pytest.mark.parametrize("metric", ["cityblock", "cosine", lambda a, b: abs(a - b).max()])
+def test_sizes_are_met_at_the_linear_optimum_by_any_metric(metric):
+    rows = np.random.default_rng(0).random((40, 2)) ** 2
+    model = KMedians(4, metric=metric, balanced=True, contiguous=False).fit(rows)
+    assert np.bincount(model.labels_).tolist() == [10] * 4
+    assert model.inertia_ == pytest.approx(least_cost(cdist(rows, model.cluster_centers_, metric), 10, 10))
+
+
+def test_loads_are_evened_by_any_metric():
+    rng = np.random.default_rng(0)
+    rows, weights = rng.random((150, 2)), rng.uniform(1, 9, 150)
+    model = KMedians(4, metric="cityblock", balanced=True, contiguous=False).fit(rows, sample_weight=weights)
+    assert np.abs(np.bincount(model.labels_, weights) / (weights.sum() / 4) - 1).max() <= 0.005
+    assert model.inertia_ < 1.06 * KMedians(4, metric="cityblock").fit(rows, sample_weight=weights).inertia_

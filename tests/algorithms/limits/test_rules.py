@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from support.limits import limits_met, make_sample
 
 from geocluster import InputError, KMeans
+from geocluster.algorithms.assignment.bounds import LOAD
 from geocluster.algorithms.limits import planner
-from geocluster.algorithms.limits.coarsening import Coarsening
-from geocluster.algorithms.limits.rules import LOAD, Impossible, Limits, NotFound
-from geocluster.algorithms.limits.transport.links import Demand
+from geocluster.algorithms.limits.coarsening import Coarsening, Demand
+from geocluster.algorithms.limits.rules import Impossible, Limits, NotFound
 from geocluster.algorithms.loop import Descent
 from geocluster.geometry.plane import Plane
 from geocluster.methods import KMeansMethod, RegionsMethod, SitesMethod
@@ -75,7 +75,7 @@ def test_a_shortfall_is_in_the_users_unit():
 
 @pytest.mark.parametrize("kind", [RegionsMethod, SitesMethod])
 def test_any_method_with_some_of_the_options_can_be_read(kind):
-    assert read(WEIGHTS, kind=kind, min_weight=3).bounds(2).low[LOAD] == pytest.approx([3, 3])
+    assert read(WEIGHTS, kind=kind, min_weight=3).stated_bounds(2).low[LOAD] == pytest.approx([3, 3])
 
 
 @pytest.mark.parametrize("limits", [{"max_size": 5}, {"max_radius": 1}])
@@ -103,23 +103,17 @@ def test_checks_bounds_and_proofs_agree_with_trying_every_assignment(seed, unit)
     }
     options = {name: value for name, value in choices.items() if rng.random() < 0.35}
     limits, any_met = read(unit * weights, amounts, ROWS[:n], **options), False
-    stated = limits.bounds(k)
+    stated = limits.stated_bounds(k)
     for labels in map(np.array, itertools.product(range(k), repeat=n)):
         if len(set(labels)) == k:
             met = limits_met(options, labels, k, unit * weights, amounts)
             assert (limits.broken(labels, k) is None) == met
-            assert _within(limits.bounds(k, labels), labels, k) == met
-            assert met or not _within(stated, labels, k)
+            assert stated.allow(labels) == met or (limits.evens_loads and not met)
             any_met |= met
     try:
         limits.check_possible(k)
     except Impossible:
         assert not any_met
-
-
-def _within(bounds, labels, k):
-    held = np.array([np.bincount(labels, amounts, k) for amounts in bounds.amounts])
-    return bool(((bounds.low <= held) & (held <= bounds.high)).all())
 
 
 @pytest.mark.parametrize(

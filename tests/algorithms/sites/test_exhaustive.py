@@ -25,8 +25,8 @@ def check_is_optimal(case, form=np.asarray):
     fit = case.fit(form)
     sites = chosen_columns(fit)
     assert case.ranks(sites, fit.labels) == [pytest.approx(best)]
-    assert fit.details["objective"] == pytest.approx(abs(best[1]) if case.k else best[0])
-    assert (fit.details["bound"], fit.details["gap"]) == (fit.details["objective"], 0)
+    assert fit.objective == pytest.approx(abs(best[1]) if case.k else best[0])
+    assert (fit.bound, fit.gap) == (fit.objective, 0)
     assert sites[: case.n_fixed].tolist() == list(range(case.n_fixed))
     assert len(set(sites)) == len(sites)
     assert fit.center_rows.tolist() == np.maximum(sites - case.n_fixed, -1).tolist()
@@ -39,13 +39,13 @@ def check_bound_holds(case):
         fit = case.fit(effort="none")
     except NotFound:
         return
-    optimum, details = abs(best[1]) if case.k else best[0], fit.details
+    optimum = abs(best[1]) if case.k else best[0]
     assert case.ranks(chosen_columns(fit), fit.labels)
     if case.k and case.options["goal"] == "coverage":
-        assert details["objective"] <= optimum <= details["bound"] * (1 + 1e-9)
+        assert fit.objective <= optimum <= fit.bound * (1 + 1e-9)
     else:
-        assert details["bound"] <= optimum * (1 + 1e-9)
-    assert details["gap"] > 0 or details["objective"] == pytest.approx(optimum)
+        assert fit.bound <= optimum * (1 + 1e-9)
+    assert fit.gap > 0 or fit.objective == pytest.approx(optimum)
 
 
 @pytest.mark.parametrize("goal", GOALS)

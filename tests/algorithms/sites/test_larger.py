@@ -50,8 +50,8 @@ def test_geodesic_objectives_are_pyprojs(options):
     rng = np.random.default_rng(0)
     lonlat, candidates, weights = whole_globe(rng, 150), whole_globe(rng, 12), rng.random(150)
     fit, table = fit_places(lonlat, candidates, 3, weights, **options), distance_table(lonlat, candidates)
-    assert fit.details["objective"] == pytest.approx(abs(optimum(options, weights, table, 3)), rel=1e-12)
-    assert fit.details["gap"] == 0
+    assert fit.objective == pytest.approx(abs(optimum(options, weights, table, 3)), rel=1e-12)
+    assert fit.gap == 0
     chosen = table[:, fit.center_rows]
     within = chosen.min(axis=1) <= options.get("radius", np.inf)
     np.testing.assert_array_equal(fit.labels, np.where(within, chosen.argmin(axis=1), -1))
@@ -78,10 +78,10 @@ def test_the_bound_holds_when_few_links_can_be_held(options, held_links, form, m
         fit = Case(table, 4, weights, options=options).fit(form)
     least, sign = optimum(options, weights, table, 4), -1 if options["goal"] == "coverage" else 1
     found = measure(options, weights, table[:, fit.center_rows].min(axis=1))
-    assert sign * fit.details["objective"] == pytest.approx(found, rel=1e-12)
-    assert sign * fit.details["bound"] <= least + 1e-12 * abs(least)
+    assert sign * fit.objective == pytest.approx(found, rel=1e-12)
+    assert sign * fit.bound <= least + 1e-12 * abs(least)
     assert found <= least + 0.01 * abs(least)
-    assert fit.details["gap"] < 0.1
+    assert fit.gap < 0.1
 
 
 @pytest.mark.parametrize("k", [5, 10])
@@ -89,17 +89,17 @@ def test_the_bound_holds_when_few_links_can_be_held(options, held_links, form, m
 def test_branching_and_the_integer_program_each_prove_the_textbook_optimum(k, without, monkeypatch):
     set_effort(monkeypatch, **without)
     costs = np.random.default_rng(k).integers(100, size=(30, 22)) + 0.5
-    details = Case(costs, k).fit().details
-    assert details["objective"] == pytest.approx(textbook_medians(costs, np.ones(30), k)[0])
-    assert details["gap"] == 0
+    fit = Case(costs, k).fit()
+    assert fit.objective == pytest.approx(textbook_medians(costs, np.ones(30), k)[0])
+    assert fit.gap == 0
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_k_medoids_reaches_the_proven_optimum_of_a_graph(seed):
     costs = graph_distances(300, seed)
-    details = Case(costs, 100).fit().details
-    assert details["gap"] == 0
-    assert geo.KMedoids(100, metric="precomputed").fit(costs).inertia_ == details["objective"]
+    fit = Case(costs, 100).fit()
+    assert fit.gap == 0
+    assert geo.KMedoids(100, metric="precomputed").fit(costs).inertia_ == fit.objective
 
 
 @pytest.mark.parametrize("search_rows", [30, 6000])
@@ -113,11 +113,9 @@ def test_tight_capacities_come_close_to_the_textbook_optimum(search_rows, monkey
     fit = Case(costs, 3, amounts=demands[None], options={"capacities": {"demand": capacity}}).fit()
     least = textbook_medians(costs, np.ones(80), 3, demands, capacity)[0]
     assert np.bincount(fit.labels, demands).max() <= capacity
-    assert fit.details["objective"] == pytest.approx(
-        costs[np.arange(80), chosen_columns(fit)[fit.labels]].sum()
-    )
-    assert fit.details["bound"] <= least * (1 + 1e-9)
-    assert fit.details["objective"] <= 1.02 * least
+    assert fit.objective == pytest.approx(costs[np.arange(80), chosen_columns(fit)[fit.labels]].sum())
+    assert fit.bound <= least * (1 + 1e-9)
+    assert fit.objective <= 1.02 * least
 
 
 def test_many_pairs_need_no_table_and_threads_change_nothing(monkeypatch):
@@ -131,7 +129,7 @@ def test_many_pairs_need_no_table_and_threads_change_nothing(monkeypatch):
     tracemalloc.stop()
     np.testing.assert_array_equal(serial.center_rows, threaded.center_rows)
     assert peak_bytes < 8 * 3000**2 / 4
-    assert serial.details["bound"] <= geo.KMedoids(12, order="lonlat").fit(lonlat).inertia_
+    assert serial.bound <= geo.KMedoids(12, order="lonlat").fit(lonlat).inertia_
 
 
 @pytest.mark.parametrize("tabulated_pairs", [0, 10_000])
@@ -141,8 +139,8 @@ def test_any_metric_with_the_rows_as_candidates(metric, tabulated_pairs, monkeyp
     rows = np.random.default_rng(0).integers(6, size=(14, 3)).astype(float)
     table = cdist(rows, rows, "euclidean" if metric == "euclidean" else "cityblock")
     fit = fit_places(table if metric == "precomputed" else rows, None, 3, metric=metric, order=None)
-    assert fit.details["objective"] == pytest.approx(optimum(GOALS[0], np.ones(14), table, 3))
-    assert fit.details["objective"] == pytest.approx(table[:, fit.center_rows].min(axis=1).sum())
+    assert fit.objective == pytest.approx(optimum(GOALS[0], np.ones(14), table, 3))
+    assert fit.objective == pytest.approx(table[:, fit.center_rows].min(axis=1).sum())
 
 
 @pytest.mark.parametrize("unit", [1e-200, 1e-15, 1e17, 1e200])
@@ -154,4 +152,4 @@ def test_the_unit_of_weight_changes_only_the_objective(options, unit):
     options = options | {"max_weight": 7 * unit} if "max_weight" in options else options
     scaled = Case(costs, 3, weights * unit, options=options).fit()
     np.testing.assert_array_equal(scaled.labels, plain.labels)
-    assert scaled.details["bound"] / unit == pytest.approx(plain.details["objective"])
+    assert scaled.bound / unit == pytest.approx(plain.objective)

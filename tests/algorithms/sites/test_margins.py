@@ -28,7 +28,7 @@ def test_additions_are_greedy(goal, seed):
         weight, measure, travel = outcome(case, [*sites, site])
         return -weight, -sign * measure, travel
 
-    for candidate, objective, gain, weight in zip(*fit.details["additions"].values(), strict=True):
+    for candidate, objective, gain, weight in zip(*fit.additions.values(), strict=True):
         closed, before = set(range(case.costs.shape[1])) - set(sites), outcome(case, sites)[1]
         assert rank(candidate + case.n_fixed) == pytest.approx(min(map(rank, closed)))
         sites.append(candidate + case.n_fixed)

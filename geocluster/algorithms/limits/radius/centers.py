@@ -6,7 +6,7 @@ close enough there is close enough on the surface.
 
 import numpy as np
 
-from geocluster.algorithms.limits.transport.links import margin
+from geocluster.algorithms.assignment.chord_costs import margin
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import kernel
 from geocluster.geometry.groups import Groups

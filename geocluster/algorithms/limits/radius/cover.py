@@ -5,12 +5,12 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from geocluster.algorithms.assignment.chord_costs import margin
 from geocluster.algorithms.limits.coarsening import Coarsening
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.radius.centers import RadiusConstrained
 from geocluster.algorithms.limits.radius.reaching import places_reached
-from geocluster.algorithms.limits.radius.relaxation import fewer_centers
-from geocluster.algorithms.limits.transport.links import margin
+from geocluster.algorithms.limits.radius.sliding import fewer_centers
 from geocluster.algorithms.loop import alternate
 from geocluster.algorithms.partition import Partition, label_points
 from geocluster.algorithms.solvers.dominance import maximal_sets

@@ -1,6 +1,6 @@
 """Solve the transport problem on a sparse set of links, by successive shortest paths between *clusters*.
 
-Every row starts at the centre that is cheapest at the given prices. Excess then travels along shortest
+Every row starts at the cluster that is cheapest at the given prices. Excess then travels along shortest
 paths, and prices rise behind it. The arc from one cluster to another is a heap of the rows that could
 cross, so a path costs little however many rows there are. One more node, the hub, takes from each
 cluster whatever its limits allow.
@@ -8,6 +8,7 @@ cluster whatever its limits allow.
 
 import numpy as np
 
+from geocluster.algorithms.assignment.links import Links
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import as_index, kernel
 
@@ -20,31 +21,23 @@ _ROUNDING = 1e-12
 
 
 def cheapest_flow(
-    starts: Ints,
-    rows: Ints,
-    centers: Ints,
-    costs: Floats,
-    amounts: Floats,
-    low: Floats,
-    high: Floats,
-    prices: Floats,
+    links: Links, costs: Floats, amounts: Floats, low: Floats, high: Floats, prices: Floats
 ) -> tuple[Floats, Bools]:
-    """Share out each row's amount so that every centre gets from `low` to `high`, at least cost.
+    """Share out each row's amount so that every cluster gets from `low` to `high`, at the least of `costs`.
 
-    Row i has the links `starts[i]:starts[i + 1]`; `rows`, `centers` and `costs` describe them. `prices`
-    is a guess at the dual solution, and becomes it. Return the share of its row that each link carries,
-    and the centres whose excess no link leads away from. Whole amounts and limits split no row of 1.
+    `prices` is a guess at the dual solution, and becomes it. Return the share of its row that each link
+    carries, and the clusters whose excess no link leads away from. Whole bounds split no row of 1.
     """
     k, total = len(prices), amounts.sum()
     state = np.zeros((6, k + 1))
     state[_PRICE, :k], state[_LOW, :k], state[_HIGH, :k] = prices, low, np.minimum(high, total)
-    capacity = 2 * len(rows) + 64 * k
+    capacity = 2 * len(links) + 64 * k
     while True:
-        shares, trapped = np.zeros(len(rows)), np.zeros(k + 1, dtype=np.bool_)
+        shares, trapped = np.zeros(len(links)), np.zeros(k + 1, dtype=np.bool_)
         pool, nodes = np.empty((capacity, 4), dtype=np.int32), np.full((6, k + 1), -1, dtype=np.int32)
         state[_EXCESS], state[_EXCESS, k] = 0, -total
-        links = (starts, rows, centers, costs, amounts, shares)
-        finished = _solve(links, state, nodes, np.empty(capacity), pool, trapped, 10 * _ROUNDING * total)
+        arrays = (links.starts, links.rows, links.targets, costs, amounts, shares)
+        finished = _solve(arrays, state, nodes, np.empty(capacity), pool, trapped, 10 * _ROUNDING * total)
         state[_PRICE] -= state[_PRICE, k]
         if finished:
             slack = (state[_LOW] < state[_TAKEN]) & (state[_TAKEN] < state[_HIGH])
@@ -80,7 +73,7 @@ def _pop(keys: Floats, pool: Ints, root: int) -> int:
 
 @kernel
 def _add_arcs(links: tuple, link: int, nodes: Ints, keys: Floats, pool: Ints, used: int) -> int:
-    """Enter the row that now uses `link` on the arcs to its other centres. Give the pool's new size."""
+    """Enter the row that now uses `link` on the arcs to its other clusters. Give the pool's new size."""
     starts, rows, centers, costs, amounts, _ = links
     row, home = rows[link], centers[link]
     for other in range(starts[row], starts[row + 1]):
@@ -139,10 +132,8 @@ def _search(
             else:
                 target = spoke if node == hub else hub
                 spoke += 1
-                if (
-                    state[_TAKEN, min(node, target)]
-                    == state[_LOW if node == hub else _HIGH, min(node, target)]
-                ):
+                cluster = min(node, target)
+                if state[_TAKEN, cluster] == state[_LOW if node == hub else _HIGH, cluster]:
                     continue
             reached = distance + max(step + (state[_PRICE, target] - state[_PRICE, node]), 0.0)
             if nodes[_SEEN, target] == stamp and reached >= state[_DISTANCE, target]:
@@ -151,11 +142,8 @@ def _search(
             if used == len(keys):
                 return -2, 0
             nodes[_SEEN, target], state[_DISTANCE, target] = stamp, reached
-            nodes[_PARENT, target], nodes[_LEAVING, target], nodes[_ENTERING, target] = (
-                node,
-                leaving,
-                entering,
-            )
+            nodes[_PARENT, target] = node
+            nodes[_LEAVING, target], nodes[_ENTERING, target] = leaving, entering
             keys[used], pool[used, _CHILD], pool[used, _TO] = reached, -1, target
             queue = _meld(keys, pool, used, queue)
     return -1, n_settled
@@ -203,9 +191,8 @@ def _solve(
                     amount = min(
                         amount, high[parent] - taken[parent] if node == hub else taken[node] - low[node]
                     )
-                elif (
-                    parent == source or nodes[_ENTERING, parent] != link
-                ):  # Else the row just passes through.
+                # A row that enters and leaves by one link only passes through, and so sets no limit.
+                elif parent == source or nodes[_ENTERING, parent] != link:
                     amount = min(amount, shares[link] * amounts[rows[link]])
                 node = parent
             excess[source] -= amount

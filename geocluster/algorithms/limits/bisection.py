@@ -6,8 +6,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from geocluster.algorithms.assignment.costs import Pairs
+from geocluster.algorithms.limits.coarsening import Demand
 from geocluster.algorithms.limits.problem import Problem
-from geocluster.algorithms.limits.transport.links import Demand, Pairs
 from geocluster.arrays import Floats, Ints
 
 _SAMPLES_PER_PIECE = 32

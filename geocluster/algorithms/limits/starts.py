@@ -5,22 +5,26 @@ from itertools import pairwise
 
 import numpy as np
 
-from geocluster.algorithms.limits.coarsening import Coarsening, Level
+from geocluster.algorithms.assignment.bounds import LOAD, SIZE
+from geocluster.algorithms.assignment.chord_costs import CostFunction
+from geocluster.algorithms.limits.bisection import Start, divide, fullness, totals
+from geocluster.algorithms.limits.coarsening import Coarsening, Demand, Level
 from geocluster.algorithms.limits.problem import Problem
-from geocluster.algorithms.limits.rules import LOAD, SIZE
-from geocluster.algorithms.limits.transport.bisection import Start, divide, fullness, totals
-from geocluster.algorithms.limits.transport.links import CostFunction, Demand
-from geocluster.algorithms.limits.transport.steps import SplitSteps
+from geocluster.algorithms.limits.steps import SplitSteps
 from geocluster.algorithms.loop import alternate
 from geocluster.algorithms.partition import Partition, label_points
 from geocluster.algorithms.seeding import draw_seeds
 from geocluster.arrays import Floats
 
 _LEAST_CELLS, _CELLS_PER_CLUSTER = 400, 20
-_FINER = 6
+_FINER = 6  # Each level has this many times the cells of the one before.
+_SPARE_CELLS = 20_000  # A small job's extra trials descend on this many cells in all.
+_TRIALS_PER_START = 8
 _LEAST_GAIN = 1e-3  # A trial that gains a smaller share has only polished the same centres.
 _FEW_CLUSTERS = 30  # With more, one move changes too little of the whole to repay its descent.
-_RADIUS_PENALTY = 1000.0
+_RADIUS_PENALTY = (
+    1000.0  # While rows are drawn in, the part of a length beyond the radius costs this much more.
+)
 
 
 def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Start]:
@@ -36,23 +40,24 @@ def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Sta
     def descend(
         demand: Demand, start: Start, tol: float, max_iter: int, rival_cost: float = np.inf
     ) -> tuple[float, Start]:
-        space, cost_function = problem.space.rough(), CostFunction(job.power)
-        steps = SplitSteps(space, demand, cost_function, problem.split_bounds, job.n_fixed, start, rival_cost)
+        steps = SplitSteps(problem, problem.space.rough(), demand, CostFunction(job.power), start, rival_cost)
         descent = alternate(steps, start.centers, max_iter=max_iter if explore else 0, tol=tol)
         job.tick()
-        # The cost of a plan that is far from the bounds says nothing, and so can't guide a search.
-        cost = 0 if not explore else np.inf if steps.overflows else descent.objective
-        return cost, Start(descent.centers, steps.prices, steps.hints)
+        # The prices are in the units of this space's distance, which may not be the job's.
+        prices = steps.prices * job.space.follows_chords
+        return descent.objective if explore else 0, Start(descent.centers, prices, steps.hints)
 
-    n_trials = round(job.effort.n_rounds * min(1, _FEW_CLUSTERS / job.k) ** 2)
+    n_trials = job.effort.n_rounds * min(1, _FEW_CLUSTERS / job.k) ** 2
+    n_trials = round(n_trials + problem.spare * _SPARE_CELLS / (n_cells * len(problem.bounds.kinds)))
     starts = [Start(centers) for centers in given if not explore or _is_affordable(problem, cells, centers)]
     if explore:
-        starts += [_regions(problem, cells) for _ in range(max(1, min(job.effort.n_starts, n_trials)))]
+        n_starts = max(1, min(job.effort.n_starts, n_trials), n_trials // _TRIALS_PER_START)
+        starts += [_regions(problem, cells) for _ in range(n_starts)]
     if explore and problem.limits.n_listed:
         starts = [_match_capacities(problem, cells, start.centers) for start in starts]
     found = [descend(cells, start, 0.02, 30) for start in starts]
     n_idle = 0
-    for _ in range(n_trials if min(cost for cost, _ in found) < np.inf else 0):
+    for _ in range(n_trials):
         least, (centers, prices, _) = min(found, key=lambda outcome: outcome[0])
         centers = centers.copy()
         place = job.rng.choice(len(cells.weights), p=_relocation_odds(problem, cells, centers))
@@ -125,13 +130,13 @@ def draw_within_radius(problem: Problem, start: Start) -> tuple[Start, float]:
     amounts = rows.amounts[[SIZE, *problem.bounds.kinds]]
     demand = rows._replace(weights=(amounts / amounts.mean(axis=1, keepdims=True)).sum(axis=0))
     cost_function, start = CostFunction(2, radius, _RADIUS_PENALTY), Start(start.centers, hints=start.hints)
-    steps = SplitSteps(problem.moving_space, demand, cost_function, problem.split_bounds, job.n_fixed, start)
+    steps = SplitSteps(problem, problem.moving_space, demand, cost_function, start)
     centers, excess = start.centers, np.inf
     for _ in range(10 + job.effort.n_rounds):
         centers = alternate(steps, centers, max_iter=2, tol=1e-3, tick=job.tick).centers
         links = steps.plan.links
-        lengths = problem.space.lengths(rows.points.take(links.rows, axis=1), centers, links.centers)
+        lengths = problem.space.lengths(rows.points.take(links.rows, axis=1), centers, links.targets)
         earlier, excess = excess, np.maximum(lengths - radius, 0).sum()
         if not 0 < excess < 0.93 * earlier:
             break
-    return Start(centers, hints=(links.rows, links.centers)), float(lengths.max())
+    return Start(centers, hints=(links.rows, links.targets)), float(lengths.max())

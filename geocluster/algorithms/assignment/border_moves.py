@@ -1,8 +1,8 @@
 """The kernel of the border search: rows change sides, and no cluster gains a piece.
 
-A move takes a row to a neighbouring cluster, along with any rows that it alone held on. Where the bounds
-stand in the way, that cluster may pass another row on, or back. The energy that Metropolis's rule judges
-is the objective, plus a tension on each link that a border cuts, plus an augmented Lagrangian for the bounds.
+A move takes a row to a neighbouring cluster, along with any rows that it would cut off. Where the bounds
+stand in the way, that cluster may pass another row on, or back. Metropolis's rule judges the sum of the
+objective, a tension on each edge of the graph that a border cuts, and an augmented Lagrangian for the bounds.
 """
 
 from typing import NamedTuple
@@ -10,16 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import inline_kernel, inner_kernel, kernel
+from geocluster.compiler import inner_kernel, kernel
+from geocluster.kernels.random_numbers import draw_uniform
+from geocluster.kernels.union_find import find_root
 
-_LEAST_BREACH = 0.2  # Any breach of a bound counts as at least this share of a row.
-_SEARCHED_ROWS = (
-    12  # A search for a way around a row may visit this many, and 1 in m may visit m times as many.
-)
+_LEAST_VIOLATION = 0.2  # Any violation of a bound counts as at least this share of a row.
+# A search for a way around a row may visit this many rows, and one search in m may visit m times as many.
+_SEARCHED_ROWS = 12
 
 
-class Costs(NamedTuple):
-    """A row costs its weight times a power of its chord to the centre, and more beyond `reach`."""
+class MoveCosts(NamedTuple):
+    """A row costs its weight times a power of its chord to the centre, or times its entry of a `table`."""
 
     axes: Floats  # It has a row for each row of the data.
     weights: Floats
@@ -28,10 +29,11 @@ class Costs(NamedTuple):
     power: int
     follow: bool  # The centres are means that follow every move, so a move's cost is exact.
     reach: float = np.inf
-    fine: float = 0.0  # What a row pays for being just out of reach.
+    reach_penalty: float = 0.0  # A row pays this for a chord just over `reach`, and more for a longer one.
+    table: Floats = np.empty((0, 0))  # Infinity forbids a cluster. No row may start in such a one.
 
 
-class Ledger(NamedTuple):
+class Holdings(NamedTuple):
     """What the clusters hold. Each array has a column for each kind of amount."""
 
     amounts: Floats
@@ -41,19 +43,19 @@ class Ledger(NamedTuple):
     shifts: Floats  # The bounds' Lagrange multipliers, divided by the stiffness.
 
 
-class Stage(NamedTuple):
+class AnnealingStage(NamedTuple):
     """The settings for some sweeps along the borders, in units of the objective."""
 
     temperature: float
     tension: float
-    stiffness: float  # It multiplies half the square of a shifted breach.
-    strictness: float  # It multiplies a true breach.
+    stiffness: float  # It multiplies half the square of a shifted violation.
+    strictness: float  # It multiplies a true violation.
     learning: float  # The shifts move this share of the way to their next estimate after each sweep.
     n_sweeps: int
     most_moves: int  # The stage ends with the sweep in which it has weighed this many.
 
 
-class Scratch(NamedTuple):
+class BorderScratch(NamedTuple):
     """Working arrays. Every row that touches another cluster `is_listed`, and so are a few that did."""
 
     border: Ints
@@ -66,14 +68,7 @@ class Scratch(NamedTuple):
     pending: Ints
     moved: Ints
     next_mark: Ints
-    dice: np.ndarray
-
-
-@inner_kernel
-def _random(dice: np.ndarray) -> float:
-    """A number between 0 and 1, from a linear congruential generator."""
-    dice[0] = dice[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return (np.int64(dice[0] >> np.uint64(12)) + 0.5) * 2.0**-52
+    random: np.ndarray
 
 
 @inner_kernel
@@ -89,9 +84,11 @@ def _other_side(indptr: Ints, indices: Ints, labels: Ints, row: int, chance: flo
 
 
 @inner_kernel
-def _cost_change(costs: Costs, row: int, source: int, target: int) -> float:
-    axes, weights, centers, totals, power, follow, reach, fine = costs
+def _cost_change(costs: MoveCosts, row: int, source: int, target: int) -> float:
+    axes, weights, centers, totals, power, follow, reach, reach_penalty, table = costs
     weight, here, there = weights[row], 0.0, 0.0
+    if len(table):
+        return np.inf if table[row, target] == np.inf else weight * (table[row, target] - table[row, source])
     for axis in range(axes.shape[1]):
         here += (axes[row, axis] - centers[source, axis]) ** 2
         there += (axes[row, axis] - centers[target, axis]) ** 2
@@ -100,9 +97,9 @@ def _cost_change(costs: Costs, row: int, source: int, target: int) -> float:
         return weight * (there * totals[target] / (totals[target] + weight) - gain)
     change = weight * (there - here if power == 2 else np.sqrt(there) - np.sqrt(here))
     if there > reach * reach:
-        change += fine * (10 * np.sqrt(there) / reach - 9)
+        change += reach_penalty * (10 * np.sqrt(there) / reach - 9)
     if here > reach * reach:
-        change -= fine * (10 * np.sqrt(here) / reach - 9)
+        change -= reach_penalty * (10 * np.sqrt(here) / reach - 9)
     return change
 
 
@@ -116,32 +113,32 @@ def _cut_change(indptr: Ints, indices: Ints, labels: Ints, row: int, source: int
 
 
 @inner_kernel
-def _penalty(held: float, shift: float, low: float, high: float, stage: Stage) -> float:
-    shifted, breach = max(low - held - shift, held + shift - high, 0.0), max(low - held, held - high)
-    return 0.5 * stage.stiffness * shifted**2 + (
-        stage.strictness * (breach + _LEAST_BREACH) if breach > 0 else 0.0
-    )
+def _penalty(held: float, shift: float, low: float, high: float, stage: AnnealingStage) -> float:
+    shifted, violation = max(low - held - shift, held + shift - high, 0.0), max(low - held, held - high)
+    exact = stage.strictness * (violation + _LEAST_VIOLATION) if violation > 0 else 0.0
+    return 0.5 * stage.stiffness * shifted**2 + exact
 
 
 @inner_kernel
-def _penalty_change(ledger: Ledger, stage: Stage, cluster: int, joining: int, leaving: int) -> float:
+def _penalty_change(
+    holdings: Holdings, stage: AnnealingStage, cluster: int, joining: int, leaving: int
+) -> float:
     """The change in a cluster's penalty when one row joins and another leaves. Either may be -1, for none."""
-    amounts, held, low, high, shifts = ledger
+    amounts, held, low, high, shifts = holdings
     change = 0.0
     for kind in range(held.shape[1]):
         before = after = held[cluster, kind]
-        after += (amounts[joining, kind] if joining >= 0 else 0.0) - (
-            amounts[leaving, kind] if leaving >= 0 else 0.0
-        )
+        after += amounts[joining, kind] if joining >= 0 else 0.0
+        after -= amounts[leaving, kind] if leaving >= 0 else 0.0
         bounds = shifts[cluster, kind], low[cluster, kind], high[cluster, kind]
         change += _penalty(after, *bounds, stage) - _penalty(before, *bounds, stage)
     return change
 
 
 @inner_kernel
-def _relabel(costs: Costs, ledger: Ledger, labels: Ints, sizes: Ints, row: int, target: int) -> None:
+def _relabel(costs: MoveCosts, holdings: Holdings, labels: Ints, sizes: Ints, row: int, target: int) -> None:
     axes, weights, centers, totals = costs[:4]
-    amounts, held = ledger[:2]
+    amounts, held = holdings[:2]
     source, weight, labels[row] = labels[row], weights[row], target
     sizes[source], sizes[target] = sizes[source] - 1, sizes[target] + 1
     for kind in range(held.shape[1]):
@@ -155,19 +152,11 @@ def _relabel(costs: Costs, ledger: Ledger, labels: Ints, sizes: Ints, row: int, 
             centers[target, axis] += toward * (axes[row, axis] - centers[target, axis])
 
 
-@inline_kernel
-def _root(parents: Ints, search: int) -> int:
-    while parents[search] != search:
-        parents[search] = parents[parents[search]]
-        search = parents[search]
-    return search
-
-
 @inner_kernel
 def _branch(
-    indptr: Ints, indices: Ints, labels: Ints, row: int, most: float, scratch: Scratch, end: int
+    indptr: Ints, indices: Ints, labels: Ints, row: int, most: float, scratch: BorderScratch, end: int
 ) -> int:
-    """Append to `moved[:end]` the row and all that it alone holds on. Return the new end, or -1 on giving up.
+    """Append to `moved[:end]` the row and all that it would cut off. Return the new end, or -1 on giving up.
 
     Searches start from each neighbour in the cluster, and unite when they meet. One that runs out of rows
     has been cut off, and the last that is still running stays in the cluster.
@@ -186,7 +175,7 @@ def _branch(
             return -1
         at = np.uint32(queue[head])
         head += 1
-        search = _root(parents, marks[at] - first_mark)
+        search = find_root(parents, marks[at] - first_mark)
         for link in range(indptr[at], indptr[at + 1]):
             other = np.uint32(indices[np.uint32(link)])
             if labels[other] != own or other == row:
@@ -196,7 +185,7 @@ def _branch(
                 n_queued += 1
                 pending[search] += 1
                 continue
-            met = _root(parents, marks[other] - first_mark)
+            met = find_root(parents, marks[other] - first_mark)
             if met != search:
                 parents[met] = search
                 pending[search] += pending[met]
@@ -209,14 +198,14 @@ def _branch(
     moved[end] = row
     end += 1
     for i in range(head if any_cut_off else 0):
-        if pending[_root(parents, marks[queue[i]] - first_mark)] == 0:
+        if pending[find_root(parents, marks[queue[i]] - first_mark)] == 0:
             moved[end] = queue[i]
             end += 1
     return end
 
 
 @inner_kernel
-def _list_border(labels: Ints, scratch: Scratch, is_grouped: bool) -> int:
+def _list_border(labels: Ints, scratch: BorderScratch, is_grouped: bool) -> int:
     """Write the listed rows in `border`, and by cluster too if `is_grouped`. Return their number."""
     border, is_listed, by_cluster, starts = scratch[:4]
     n_border = 0
@@ -242,29 +231,32 @@ def sweep(
     indices: Ints,
     labels: Ints,
     sizes: Ints,
-    costs: Costs,
-    ledger: Ledger,
-    stage: Stage,
-    scratch: Scratch,
+    costs: MoveCosts,
+    holdings: Holdings,
+    stage: AnnealingStage,
+    scratch: BorderScratch,
 ) -> None:
     """Run one stage. A sweep weighs a move for each row on a border, in the order of the rows."""
     border, is_listed, by_cluster, starts = scratch[:4]
-    moved, dice = scratch.moved, scratch.dice
-    _, held, low, high, shifts = ledger
+    moved, random = scratch.moved, scratch.random
+    _, held, low, high, shifts = holdings
     none, n_weighed = np.int64(-1), 0
     for _ in range(stage.n_sweeps):
         n_border = _list_border(labels, scratch, held.shape[1] > 0)
         for turn in range(n_border):
             row = np.int64(border[turn])
-            source, target = np.int64(labels[row]), _other_side(indptr, indices, labels, row, _random(dice))
+            source, target = (
+                np.int64(labels[row]),
+                _other_side(indptr, indices, labels, row, draw_uniform(random)),
+            )
             if target < 0:
                 is_listed[row] = False
                 continue
-            chance, change = _random(dice), _cost_change(costs, row, source, target)
+            chance, change = draw_uniform(random), _cost_change(costs, row, source, target)
             if stage.tension > 0:
                 change += stage.tension * _cut_change(indptr, indices, labels, row, source, target)
-            giving = _penalty_change(ledger, stage, source, none, row)
-            penalty = giving + _penalty_change(ledger, stage, target, row, none)
+            giving = _penalty_change(holdings, stage, source, none, row)
+            penalty = giving + _penalty_change(holdings, stage, target, row, none)
             # Most moves cost far too much, which shows without a logarithm, since -log(x) <= 1 / x - 1.
             if penalty <= 0 and (change + penalty) * chance > abs(stage.temperature) * (1 - chance):
                 continue
@@ -275,18 +267,18 @@ def sweep(
                     continue
                 choices = starts[target + 1] - starts[target]
                 second = np.int64(
-                    by_cluster[min(starts[target] + int(_random(dice) * choices), n_border - 1)]
+                    by_cluster[min(starts[target] + int(draw_uniform(random) * choices), n_border - 1)]
                 )
-                third = _other_side(indptr, indices, labels, second, _random(dice))
+                third = _other_side(indptr, indices, labels, second, draw_uniform(random))
                 if labels[second] != target or third < 0:
                     continue
                 change += _cost_change(costs, second, target, third)
                 change += stage.tension * _cut_change(indptr, indices, labels, second, target, third)
-                change += _penalty_change(ledger, stage, target, row, second)
+                change += _penalty_change(holdings, stage, target, row, second)
                 if third == source:
-                    change += _penalty_change(ledger, stage, source, second, row)
+                    change += _penalty_change(holdings, stage, source, second, row)
                 else:
-                    change += giving + _penalty_change(ledger, stage, third, second, none)
+                    change += giving + _penalty_change(holdings, stage, third, second, none)
                 if change >= allowance:
                     continue
 
@@ -294,7 +286,9 @@ def sweep(
             change, n_moved, n_first = 0.0, np.int64(0), 0
             giver, taker = source, target
             while True:
-                end = _branch(indptr, indices, labels, row, _SEARCHED_ROWS / _random(dice), scratch, n_moved)
+                end = _branch(
+                    indptr, indices, labels, row, _SEARCHED_ROWS / draw_uniform(random), scratch, n_moved
+                )
                 if end < 0 or end - n_moved == sizes[giver]:
                     change = np.inf
                     break
@@ -303,9 +297,9 @@ def sweep(
                     change += _cost_change(costs, row, giver, taker)
                     if stage.tension > 0:
                         change += stage.tension * _cut_change(indptr, indices, labels, row, giver, taker)
-                    change += _penalty_change(ledger, stage, giver, none, row)
-                    change += _penalty_change(ledger, stage, taker, row, none)
-                    _relabel(costs, ledger, labels, sizes, row, taker)
+                    change += _penalty_change(holdings, stage, giver, none, row)
+                    change += _penalty_change(holdings, stage, taker, row, none)
+                    _relabel(costs, holdings, labels, sizes, row, taker)
                 n_moved, n_first = end, n_first or end
                 if second < 0:
                     break
@@ -316,7 +310,7 @@ def sweep(
             for i in range(n_moved - 1, -1, -1):
                 row = np.int64(moved[i])
                 if change >= allowance:
-                    _relabel(costs, ledger, labels, sizes, row, source if i < n_first else target)
+                    _relabel(costs, holdings, labels, sizes, row, source if i < n_first else target)
                     continue
                 is_listed[row] = True
                 for link in range(indptr[row], indptr[row + 1]):
@@ -329,15 +323,3 @@ def sweep(
         n_weighed += n_border
         if n_weighed >= stage.most_moves:
             break
-
-
-@kernel
-def list_cut_links(indptr: Ints, indices: Ints, labels: Ints, is_listed: Bools, ends: Ints) -> int:
-    """Write in the columns of `ends` each link between two clusters, and return their number."""
-    n_cut = 0
-    for row in range(len(labels)):
-        if is_listed[row]:
-            for link in range(indptr[row], indptr[row + 1]):
-                ends[0, n_cut], ends[1, n_cut] = row, indices[link]
-                n_cut += labels[row] < labels[indices[link]]
-    return n_cut

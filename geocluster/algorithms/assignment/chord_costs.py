@@ -1,31 +1,23 @@
-"""A link is a pair of a row and a centre. Only the few that an assignment may use are measured."""
+"""The costs of links in a space whose distances follow chords, which rule most links out unmeasured."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from geocluster.arrays import Bools, Floats, Ints
+from geocluster.algorithms.assignment.costs import Pairs, Tariff
+from geocluster.algorithms.assignment.links import Links
+from geocluster.arrays import Floats, Ints
 from geocluster.compiler import inline_kernel, kernel
 from geocluster.geometry.space import SmoothSpace
 from geocluster.memory import require_memory
 from geocluster.threads import chunks, map_threads
 
-_BLOCK = 32
-_BYTES_PER_LINK = 150  # This includes the solver's heaps.
+_BLOCK = 32  # This many neighbouring rows are screened together.
+_NO_PAIRS = (np.empty(0, dtype=np.int32),) * 2
+_WIDTH = 3  # A search adds at most this many links to a row.
+BYTES_PER_LINK = 150  # This includes the solver's heaps.
 _ALWAYS_FITS = 500_000  # For fewer links, asking how much memory is free takes longer than the solve.
-
-
-Pairs = tuple[Ints, Ints]  # These are rows, and a centre for each.
-
-
-class Demand(NamedTuple):
-    """These rows or cells are to be assigned. They are in spatial order."""
-
-    points: Floats
-    weights: Floats  # They multiply costs, and are positive.
-    amounts: Floats  # Each takes this much of each kind of capacity. The shape is (kinds, n).
 
 
 class CostFunction(NamedTuple):
@@ -37,86 +29,75 @@ class CostFunction(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Links:
-    """Links are kept in order of row, with int32 numbers. A forbidden one has infinite cost."""
-
-    rows: Ints
-    centers: Ints
-    costs: Floats
-    n_rows: int
-
-    @cached_property
-    def starts(self) -> Ints:
-        """Row i has the links `starts[i]:starts[i + 1]`."""
-        starts = np.zeros(self.n_rows + 1, dtype=np.int64)
-        np.bincount(self.rows, minlength=self.n_rows).cumsum(out=starts[1:])
-        return starts
-
-    def take(self, chosen: Ints | Bools) -> "Links":
-        return Links(self.rows[chosen], self.centers[chosen], self.costs[chosen], self.n_rows)
-
-    def joined(self, other: "Links") -> "Links":
-        """Return these links together with `other`, which may be in any order."""
-        rows = np.concatenate([self.rows, other.rows])
-        centers, costs = (
-            np.concatenate([self.centers, other.centers]),
-            np.concatenate([self.costs, other.costs]),
-        )
-        return Links(rows, centers, costs, self.n_rows).take(rows.argsort(kind="stable"))
-
-    def reduced_costs(self, demand: Demand, prices: Floats) -> Floats:
-        """Return each link's reduced cost: its own, plus what its row pays at its centre's dual prices."""
-        costs = self.costs.copy()
-        for kind in np.nonzero(prices.any(axis=1))[0]:
-            costs += prices[kind].take(self.centers) * demand.amounts[kind].take(self.rows)
-        return costs
-
-
-@dataclass(frozen=True)
-class CostMatrix:
-    """The matrix of costs from rows to centres is never stored. Entries are measured on request."""
+class ChordCosts:
+    """The `LinkCosts` from `points`, which are in spatial order, to `centers`. No table of them is held."""
 
     space: SmoothSpace
-    demand: Demand
+    points: Floats
+    weights: Floats  # They multiply the costs, and are positive.
     centers: Floats
     cost_function: CostFunction
 
-    def links(self, rows: Ints, centers: Ints) -> Links:
-        """Measure the given pairs."""
-        rows, centers = rows.astype(np.int32), centers.astype(np.int32)
-        points, (power, radius, penalty) = self.demand.points, self.cost_function
+    def first_links(self, tariff: Tariff, hints: Pairs | None) -> Links:
+        links = self._measure(*hints or _NO_PAIRS)
+        links = links.joined(self._cheapest(links, tariff, _WIDTH - (len(links) >= links.n_rows)))
+        # A link that seemed to be within the radius may prove not to be, and leave its row with none.
+        while (stranded := links.finite().lengths == 0).any():
+            ceilings = np.where(stranded, np.finfo(float).max ** 0.5, -np.inf)
+            if (more := self.better_links(links, tariff, ceilings)) is None:
+                return links.finite()
+            links = more
+        return links
+
+    def better_links(self, known: Links, tariff: Tariff, ceilings: Floats) -> Links | None:
+        while len(more := self._cheapest(known, tariff, _WIDTH, ceilings)):
+            known = known.joined(more)
+            if (tariff.reduced_costs(more) < ceilings[more.rows]).any():
+                return known
+            if more.lengths.max() < _WIDTH:
+                break
+        return None
+
+    def links_around(self, labels: Ints, tariff: Tariff, width: int) -> Links:
+        others = self._cheapest(self._measure(*_NO_PAIRS), tariff, min(width, self.centers.shape[1]))
+        own = self._measure(np.arange(len(labels)), labels)
+        return own.joined(others.keep(others.targets != labels[others.rows]))
+
+    def row_costs(self, row: int) -> Floats:
+        k = self.centers.shape[1]
+        return self._measure(np.full(k, row), np.arange(k)).costs
+
+    def _measure(self, rows: Ints, centers: Ints) -> Links:
+        """List the given pairs. One that the radius forbids has an infinite cost."""
+        centers = centers.astype(np.int32, copy=False)
+        points, (power, radius, penalty) = self.points, self.cost_function
         squares = np.empty(len(rows))
 
         def measure(chunk: slice) -> None:
-            offsets = self.space.offsets(points, rows[chunk], self.centers, centers[chunk])
+            offsets = self.space.offsets(points, rows[chunk].astype(np.int32), self.centers, centers[chunk])
             squares[chunk] = np.einsum("ij,ij->j", offsets, offsets)
 
         map_threads(measure, chunks(len(rows)))
         costs = squares if power == 2 else np.sqrt(squares)
-        if radius < np.inf:
+        if radius < np.inf and len(rows):
             lengths = np.sqrt(squares)
             close = np.flatnonzero(np.abs(lengths - radius) < margin(self.space, self.centers, radius))
             lengths[close] = self.space.distances(points[:, rows[close]], self.centers[:, centers[close]])
             beyond = lengths > radius
             costs[beyond] += penalty * (lengths[beyond] ** power - radius**power)
-        return Links(rows, centers, costs * self.demand.weights.take(rows), points.shape[1])
+        shape = points.shape[1], self.centers.shape[1]
+        return Links.of_pairs(rows, centers, costs * self.weights.take(rows), shape)
 
-    def no_links(self) -> Links:
-        nothing = np.empty(0, dtype=np.int32)
-        return Links(nothing, nothing, np.empty(0), len(self.demand.weights))
-
-    def cheapest_links(
-        self, known: Links, prices: Floats, width: int, ceilings: Floats | None = None
-    ) -> Links:
-        """Find for each row up to `width` new links that seem cheapest at `prices`.
+    def _cheapest(self, known: Links, tariff: Tariff, width: int, ceilings: Floats | None = None) -> Links:
+        """Find for each row up to `width` new links whose reduced costs seem least.
 
         None is passed over that truly costs less than the row's ceiling, unless `width` are found.
         """
-        points, weights, amounts = self.demand
+        points, weights, (amounts, prices) = self.points, self.weights, tariff
         n, n_axes = len(weights), self.space.n_axes
-        if (n_links := len(known.rows) + width * n) > _ALWAYS_FITS:
+        if (n_links := len(known) + width * n) > _ALWAYS_FITS:
             require_memory(
-                _BYTES_PER_LINK * n_links, "Meeting these limits", "Loosen them, or use fewer rows."
+                BYTES_PER_LINK * n_links, "Meeting these limits", "Loosen them, or use fewer rows."
             )
         charged = prices.any(axis=1)
         ceilings = np.full(n, np.inf) if ceilings is None else ceilings
@@ -129,7 +110,7 @@ class CostMatrix:
             radius += margin(self.space, self.centers, radius)
         terms = (float(power), float(radius**power), float(penalty), float(flattest**2 / 4))
         found = np.full((n, width), -1, dtype=np.int32)
-        listed = (known.starts, known.centers)
+        listed = (known.starts, known.targets)
 
         def screen(chunk: slice) -> None:
             k, numbers = len(centers), np.zeros((2, len(centers)), dtype=np.int32)
@@ -139,7 +120,7 @@ class CostMatrix:
 
         map_threads(screen, chunks(n, 8192))
         entries = (found.ravel() >= 0).nonzero()[0]
-        return self.links(entries // width, found.take(entries)) if len(entries) else self.no_links()
+        return self._measure(entries // width, found.take(entries))
 
 
 def margin(space: SmoothSpace, centers: Floats, radius: float) -> float:
@@ -169,6 +150,7 @@ def _screen(
     scratch: tuple,
     found: Ints,
 ) -> None:
+    """For each block of rows, shortlist the centres by their chords to its box, and then rank those."""
     (starts, known), (best, box, floors, table, shortlist, entries) = listed, scratch
     width, n_columns, n_kinds = len(best), centers.shape[1], len(per_row) - 1
     for first in range(start, stop, _BLOCK):
@@ -179,11 +161,8 @@ def _screen(
             values = per_row[column] if column < n_kinds else points[column - n_kinds]
             low = high = values[first]
             for row in range(first, last):
-                low, high, ceiling = (
-                    min(low, values[row]),
-                    max(high, values[row]),
-                    max(ceiling, per_row[n_kinds, row]),
-                )
+                low, high = min(low, values[row]), max(high, values[row])
+                ceiling = max(ceiling, per_row[n_kinds, row])
             box[0, column], box[1, column] = low, high
         for rank in range(width):
             best[rank] = np.inf
