@@ -29,7 +29,7 @@ Fitted = tuple[Descent, Ints]
 
 _ROWS_PER_CELL = 16
 _SPARE_ROUNDINGS = 3  # A small job descends from this many more starts, as rounding can change their order.
-_PART_BUDGET = 0.25  # A fit that is one of several, or only a start, gets this share of the extra work.
+_PART_BUDGET = 0.25  # Each k that is tried gets this share of the extra work.
 
 
 def fit_limited(job: Job, limits: Limits, points: Floats, weights: Floats, choose_k: bool) -> Fitted:
@@ -73,9 +73,11 @@ def _fit_given_k(problem: Problem) -> Fitted:
     job = problem.job
     if job.k == job.n_fixed:
         return _assign_to_fixed(problem)
-    free = _fit_free(problem, job)
-    if free and problem.weights.all() and not (problem.even_load or problem.broken(free[0].centers, free[1])):
-        return free
+    with share_budget(0):  # A better free fit is no better as a start, since it spends centres on outliers.
+        free = _fit_free(problem, job)
+    if free and _is_enough(problem, free):
+        better = _fit_free(problem, job) if problem.spare else None
+        return better if better and _is_enough(problem, better) else free
     free_centers = [free[0].centers] if free else []
     if problem.limits.limits_contents:
         return _best(problem, _starts(problem, free_centers))
@@ -84,11 +86,15 @@ def _fit_given_k(problem: Problem) -> Fitted:
     return _descend(problem, Start(free_centers[0]))
 
 
+def _is_enough(problem: Problem, free: Fitted) -> bool:
+    """Whether a fit with no limits happens to meet them."""
+    return bool(problem.weights.all() and not (problem.even_load or problem.broken(free[0].centers, free[1])))
+
+
 def _fit_free(problem: Problem, job: Job) -> Fitted | None:
     """Fit with no limits. Return None if there are too few places, but the limits may part their rows."""
     try:
-        with share_budget(_PART_BUDGET):
-            return fit_centers(job, problem.points.copy(), problem.demand.weights.copy())
+        return fit_centers(job, problem.points.copy(), problem.demand.weights.copy())
     except InputError:
         if problem.limits.caps_contents:
             return None
