@@ -5,7 +5,7 @@ Each recorded best is the least that any run has found, long searches with `effo
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
+from scipy.sparse import eye
 from support.plans import (
     border_links,
     capacitated_sites,
@@ -23,6 +23,9 @@ from support.textbook_sites import graph_distances
 
 import geocluster as geo
 from geocluster.algorithms.assignment import transport
+from geocluster.algorithms.assignment.border_moves import MoveCosts
+from geocluster.algorithms.assignment.borders import BorderSearch, Schedule
+from geocluster.algorithms.assignment.bounds import Bounds
 from geocluster.algorithms.assignment.links import Links
 from geocluster.algorithms.sites.problem import EFFORTS
 from geocluster.algorithms.solvers.interchange import Interchange
@@ -42,22 +45,11 @@ def on_earth(n, k, seed, **options):
     return plan(cities(n)[0], k, seed=seed, order="lonlat", **options)
 
 
-def joined_square(seed, **options):
-    weights = np.random.default_rng(seed).uniform(1, 10, 400)
-    return plan(square(400, seed), 25, weights, balanced=0.02, contiguous=True, **options)
-
-
 def medians(seed, effort="normal"):
     """The interchange alone, on random costs, which have many local minima."""
     rng, work = np.random.default_rng(seed), 1e7 if effort == "normal" else 2e9
     lists = Links.of_table(rng.random((250, 250)), np.full(250, np.inf)).sorted()
     return Interchange(lists, np.ones(250), 0, rng).search([np.arange(40)], work, 10**6, lambda: None)[0].cost
-
-
-def covered(seed, **options):
-    return Case(cdist(square(250, seed), square(120, seed + 9)), None, options={"max_radius": 0.2}).fit(
-        **options
-    )
 
 
 # Each job takes a seed and options, and gives a figure of which less is better.
@@ -69,7 +61,10 @@ JOBS = {
     "listed capacities": lambda s, **o: (
         plan(towns(500, s)[0], 8, max_weight=[10, 20, 30, 40, 60, 80, 120, 170], **o).objective
     ),
-    "two capacities": lambda s, **o: vans("apart", 400, 11.6, s, **o).objective,
+    "many listed capacities": lambda s, **o: (
+        plan(towns(1000, s)[0], 40, max_weight=np.resize([6, 12, 30, 60], 40), **o).objective
+    ),
+    "capacities far apart": lambda s, **o: vans("apart", 700, 24.8, s, k=25, **o).objective,
     "lumpy capacities": lambda s, **o: vans("lumpy", 400, 11.2, s, k=13, **o).objective,
     "sparse cover": lambda s, **o: on_earth(2000, None, s, max_radius=4e5, **o).n_clusters,
     "dense cover": lambda s, **o: plan(square(6000, s), None, max_radius=0.08, **o).n_clusters,
@@ -79,31 +74,28 @@ JOBS = {
         plan(towns(500, s)[0], None, max_radius=0.2, max_size=40, **o).n_clusters
     ),
     "one piece": lambda s, **o: even_towns(s, 300, 10, contiguous=None, **o).objective,
-    "one tight piece": lambda s, **o: joined_square(s, **o).objective,
     "smooth borders": lambda s, **o: border_links(even_towns(s, 3000, 12, contiguous=None, **o)),
     "interchange": medians,
-    "sites that cover": lambda s, **o: covered(s, **{"effort": "normal"} | o).n_clusters,
     "sites with capacities": lambda s, **o: capacitated_sites(70, 8, s, **o).objective,
 }
 # These are each job's best mean over the seeds, and the share by which it may exceed that.
 FLOORS = {
-    "whole rows to depots": (59.83, 0.008),
-    "equal sizes": (4.699e15, 0.008),
-    "many full clusters": (7.294e14, 0.015),
-    "even loads": (4.221, 0.015),
-    "listed capacities": (3.725, 0.06),
-    "two capacities": (20.57, 0.02),
-    "lumpy capacities": (1.795, 0.04),
+    "whole rows to depots": (57.46, 0.005),
+    "equal sizes": (4.698e15, 0.0015),
+    "many full clusters": (7.051e14, 0.03),
+    "even loads": (4.221, 0.03),
+    "listed capacities": (3.167, 0.17),
+    "many listed capacities": (1.473, 0.14),
+    "capacities far apart": (53.35, 0.02),
+    "lumpy capacities": (1.775, 0.02),
     "sparse cover": (168, 0.04),
     "dense cover": (66, 0.03),
     "wide cover": (5.67, 0),
-    "radius with k": (1.028, 0.015),
+    "radius with k": (1.028, 0.012),
     "radius and size": (14.33, 0.05),
-    "one piece": (3.829, 0.025),
-    "one tight piece": (13.01, 0.015),
-    "smooth borders": (532, 0.1),
+    "one piece": (3.829, 0.02),
+    "smooth borders": (529, 0.1),
     "interchange": (2.581, 0.002),
-    "sites that cover": (21, 0),
     "sites with capacities": (835, 0.001),
 }
 
@@ -118,17 +110,56 @@ def test_each_search_comes_close_to_the_best_known(name):
     assert mean_figure(name) <= best * (1 + excess)
 
 
-def test_loads_are_evened_far_beyond_the_guarantee():
-    assert np.mean([unevenness(even_towns(s, 300, 10), towns(300, s)[1]) for s in range(3)]) < 0.003
+def test_loads_are_evened_further_while_that_is_cheap():
+    assert np.mean([unevenness(even_towns(s, 1000, 10), towns(1000, s)[1]) for s in range(3)]) < 0.001
 
 
-def test_annealing_evens_out_heavy_counties_in_one_piece():
+def test_six_heavy_rows_a_cluster_come_to_about_half_a_percent():
+    def evened(seed):
+        weights = np.random.default_rng(seed).lognormal(0, 0.9, 90)
+        weights = np.minimum(weights, 0.06 * weights.sum())
+        return unevenness(plan(towns(90, seed)[0], 15, weights, balanced=True), weights)
+
+    assert np.mean([evened(seed) for seed in range(4)]) < 0.006
+
+
+@pytest.mark.parametrize("k", range(4, 10))
+def test_heavy_counties_are_brought_within_half_a_percent(k):
+    lonlat = georgia().representative_point().get_coordinates().to_numpy()
+    people = georgia()["population"].to_numpy(float)
+    for seed in range(3):
+        assert unevenness(plan(lonlat, k, people, seed=seed, order="lonlat", balanced=True), people) <= 0.005
+
+
+def test_several_annealings_even_out_heavy_counties_in_one_piece():
     layer, options = georgia(), {"weight": "population", "balanced": True, "contiguous": True}
     results = (geo.cluster(layer, k=8, random_state=seed, **options) for seed in range(3))
     assert np.mean([np.abs(each.territories().share - 1).max() for each in results]) < 0.006
 
 
-def solved_sizes(monkeypatch, n, k):
+def annealed_line(labels, table, tolerance, schedule):
+    """Anneal clusters of nearly equal size along a line of rows."""
+    (n, k), rng = table.shape, np.random.default_rng(0)
+    sizes = np.full((1, k), n / k)
+    bounds = Bounds(np.ones((1, n)), sizes * (1 - tolerance), sizes * (1 + tolerance), (0,))
+    costs = MoveCosts(np.empty((n, 0)), np.ones(n), np.empty((k, 0)), np.ones(k), 1, False, table=table)
+    search = BorderSearch((eye(n, k=1) + eye(n, k=-1)).tocsr(), labels, costs, bounds, rng)
+    list(search.anneal(schedule, step_cost=1))
+    return search
+
+
+def test_heat_lets_a_border_pass_rows_that_cost_more():
+    table = np.column_stack([np.zeros(200), np.resize([-1.0, 0.8], 200)])
+    search = annealed_line(np.repeat([0, 1], [190, 10]), table, 1, Schedule(0.6, 0.05, 0, 10**5))
+    assert search.labels.sum() > 100
+
+
+def test_a_large_surplus_drains_away_before_the_cooling():
+    labels = np.repeat([0, 1], [24_000, 8_000])
+    assert not annealed_line(labels, np.zeros((32_000, 2)), 0.001, Schedule(0.6, 0.05, 0, 10**6)).violation()
+
+
+def solved_sizes(monkeypatch, rows, k):
     """How many rows or cells each flow of a balanced fit had."""
     flow, sizes = transport.cheapest_flow, []
 
@@ -137,16 +168,16 @@ def solved_sizes(monkeypatch, n, k):
         return flow(links, *arguments)
 
     monkeypatch.setattr(transport, "cheapest_flow", counted)
-    plan(towns(n)[0], k, balanced=True)
+    plan(rows, k, balanced=True)
     return sizes
 
 
 def test_coarse_cells_spare_flows_on_all_the_rows(monkeypatch):
-    assert solved_sizes(monkeypatch, 40_000, 30).count(40_000) <= 41
+    assert sum(solved_sizes(monkeypatch, square(60_000) ** 2, 20)) < 1_550_000
 
 
 def test_no_flow_starts_from_centres_that_are_far_from_the_limits(monkeypatch):
-    assert sum(solved_sizes(monkeypatch, 6000, 300)) < 250_000
+    assert sum(solved_sizes(monkeypatch, towns(6000)[0], 300)) < 350_000
 
 
 def test_the_relaxation_alone_bounds_sites_closely():

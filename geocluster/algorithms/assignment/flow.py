@@ -1,9 +1,9 @@
-"""Solve the transport problem on a sparse set of links, by successive shortest paths between *clusters*.
+"""Solve the transport problem on a sparse set of links, by successive shortest paths with potentials.
 
-Every row starts at the cluster that is cheapest at the given prices. Excess then travels along shortest
-paths, and prices rise behind it. The arc from one cluster to another is a heap of the rows that could
-cross, so a path costs little however many rows there are. One more node, the hub, takes from each
-cluster whatever its limits allow.
+The nodes are the clusters. Every row starts at its cheapest, at the given prices. Excess then travels along
+shortest paths, and prices rise behind it. The arc from one cluster to another is a heap of the rows that
+could cross, so a path costs little however many rows there are. One more node, the hub, takes from each
+cluster whatever its bounds allow.
 """
 
 import numpy as np

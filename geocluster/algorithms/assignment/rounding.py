@@ -7,7 +7,6 @@ import numpy as np
 from geocluster.algorithms.assignment.bounds import Bounds
 from geocluster.algorithms.assignment.costs import LinkCosts, Tariff
 from geocluster.algorithms.assignment.exchanges import Exchanges
-from geocluster.algorithms.assignment.packing import pack_bulky_first
 from geocluster.algorithms.assignment.transport import TransportPlan
 from geocluster.arrays import Ints
 
@@ -32,9 +31,8 @@ def round_plan(costs: LinkCosts, bounds: Bounds, plan: TransportPlan, n_attempts
         search = Exchanges(costs.links_around(labels, plan.tariff, width), plan.tariff, labels)
         labels, met = search.repair(labels, bounds, work)
         if met:
-            return labels
-    packed = pack_bulky_first(costs, bounds, work) if n_attempts > 1 else None
-    return labels if packed is None else packed
+            break
+    return labels
 
 
 def improve(costs: LinkCosts, bounds: Bounds, labels: Ints) -> tuple[Ints, float]:

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Ints
 from geocluster.errors import InputError, option
-from geocluster.geometry.adjacency.graph import adjacency_of
+from geocluster.geometry.adjacency.graph import find_adjacency
 
 
 def check_has_graph(sample: Sample) -> None:
@@ -22,5 +22,9 @@ def graph_of(sample: Sample, rule: object, labels: Ints | None = None) -> csr_ar
     check_has_graph(sample)
     if sample.places is not None:
         word = rule if isinstance(rule, str) else None
-        return adjacency_of(sample.places, sample.on_earth, sample.shapes, word, sample.adjacency, labels)
-    return adjacency_of(sample.points[: sample.space.n_axes].T, on_earth=False, given=sample.adjacency)
+        return find_adjacency(
+            sample.places, sample.on_earth, sample.shapes, word, sample.adjacency, labels
+        ).graph
+    return find_adjacency(
+        sample.points[: sample.space.n_axes].T, on_earth=False, given=sample.adjacency
+    ).graph

@@ -26,7 +26,7 @@ from geocluster.geometry.adjacency.pairs import reordered
 from geocluster.geometry.neighbours.kdtree import build_tree
 
 _HOT, _COLD, _TENSION = 0.6, 0.05, 0.3  # These are in units of the cost of shifting a border by one row.
-_LEAST_MOVES, _MOVES_PER_ROW = 1_000_000, 4
+_LEAST_MOVES, _MOVES_PER_ROW = 1_000_000, 4  # The annealing weighs this many moves.
 _SMALL_ROWS, _MOST_STARTS = 1000, 6  # A small layer shares its moves among several short searches.
 # Even loads are sought to within this share of the mean load, or of the mean row if that is more.
 _EVEN, _EVEN_ROWS = 0.001, 0.1
@@ -35,7 +35,7 @@ _FAIR, _UNFAIR = 0.004, 10
 _BEYOND_RADIUS = 30  # A row beyond the radius costs this many steps.
 
 
-class Layout(NamedTuple):
+class JoinedPlan(NamedTuple):
     """Labels within the limits, and centres near their own. A lower score is better."""
 
     score: float
@@ -117,14 +117,14 @@ class _Joiner:
         steps.given = labels
         return steps
 
-    def _best(self, start: Ints, persist: bool) -> Layout | None:
+    def _best(self, start: Ints, persist: bool) -> JoinedPlan | None:
         """Search from `start`. To `persist` is to try again, hotter and from other starts, if that fails."""
         problem, n = self._problem, len(start)
         n_starts = min(1 + _SMALL_ROWS // n, _MOST_STARTS) if persist else 1
         n_moves = max(_LEAST_MOVES // n_starts, _MOVES_PER_ROW * n)
         if problem.job.effort.n_starts > 2:
             n_starts, n_moves = 2 * n_starts, 4 * n_moves
-        plans: list[Layout] = []
+        plans: list[JoinedPlan] = []
         for attempt in range(n_starts * (3 if persist else 1)):
             if plans and attempt >= n_starts:
                 break
@@ -162,7 +162,7 @@ class _Joiner:
         seeds[rows[firsts]] = clusters
         return absorb(self._graph, seeds)
 
-    def _anneal(self, labels: Ints, bounds: Bounds, schedule: Schedule) -> Iterator[Layout]:
+    def _anneal(self, labels: Ints, bounds: Bounds, schedule: Schedule) -> Iterator[JoinedPlan]:
         """Move the centres after each stage of the search, and yield each plan that meets the limits."""
         problem, job, n_axes = self._problem, self._problem.job, self._axes.shape[1]
         centers = self._centers
@@ -178,7 +178,7 @@ class _Joiner:
             search.costs = costs._replace(reach=reach or np.inf, reach_penalty=_BEYOND_RADIUS * step_cost)
         steps = self._steps(search.labels)
 
-        def review() -> Iterator[Layout]:
+        def review() -> Iterator[JoinedPlan]:
             nonlocal centers
             steps.assign(centers)
             proposal = steps.propose(centers, thorough=False)
@@ -195,7 +195,7 @@ class _Joiner:
                 return
             score = proposal.objective.sum() + _TENSION * step_cost * search.cut_links().shape[1]
             unfairness = even.unfairness(steps.labels, _FAIR) if (even := problem.even_loads) else 0
-            yield Layout(score * (1 + _UNFAIR * unfairness), steps.labels, centers)
+            yield JoinedPlan(score * (1 + _UNFAIR * unfairness), steps.labels, centers)
 
         yield from review()
         for _ in search.anneal(schedule, step_cost):

@@ -51,7 +51,7 @@ def divide(problem: Problem, demand: Demand, centers: Floats, labels: Ints) -> S
     sizes = held[0].round().astype(np.intp)
     served = np.flatnonzero((sizes[: job.n_fixed] > 0) if n_given > 1 else np.ones(job.n_fixed))
     n_pieces = np.minimum(sizes, 1)
-    # A cluster's next piece is as urgent as its pieces so far are full. It can't use more than it has rows.
+    # Pieces are apportioned by fullness, as in D'Hondt's method, but no cluster gets more than it has rows.
     owners = np.repeat(np.arange(n_given), np.minimum(sizes, job.k))
     so_far = np.arange(1, len(owners) + 1) - np.searchsorted(owners, owners)
     urgency = np.where(so_far < sizes[owners], fullness(problem, held)[owners] / so_far, -1)
@@ -71,7 +71,7 @@ def divide(problem: Problem, demand: Demand, centers: Floats, labels: Ints) -> S
 
 def _bisect(problem: Problem, demand: Demand, labels: Ints, n_pieces: Ints) -> tuple[Ints, Floats]:
     """Halve clusters across their length until each is in `n_pieces`. Give a sample of each, and its mean."""
-    # An even sample turns equal fullness into equal counts.
+    # Rows are sampled in proportion to what they fill, so equal parts of the sample are equally full.
     order, filling = np.argsort(labels, kind="stable"), fullness(problem, demand.amounts) + 1e-9 / len(labels)
     n_samples = _SAMPLES_PER_PIECE * n_pieces
     strides = np.repeat(np.bincount(labels, filling, len(n_pieces)) / np.maximum(n_samples, 1), n_samples)
@@ -84,7 +84,7 @@ def _bisect(problem: Problem, demand: Demand, labels: Ints, n_pieces: Ints) -> t
         if counts.max() == 1:
             return sample, means
         offsets, directions = axes - means[:, part], problem.job.rng.normal(size=means.shape)
-        for _ in range(3):  # So few power iterations find the long axis roughly, and starts differ.
+        for _ in range(3):  # A few power iterations only approach the long axis, which lets starts differ.
             along = (offsets * directions[:, part]).sum(axis=0)
             directions = np.add.reduceat(offsets * along, starts, axis=1)
             directions /= np.maximum(np.abs(directions).max(axis=0), np.finfo(float).tiny)

@@ -7,7 +7,6 @@ from itertools import islice
 import numpy as np
 
 from geocluster.algorithms.assignment.bounds import SIZE
-from geocluster.algorithms.assignment.chord_costs import CostFunction
 from geocluster.algorithms.budget import share_budget
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmeans.engine import fit_centers
@@ -18,7 +17,7 @@ from geocluster.algorithms.limits.radius.cover import find_cover, reach, shrink_
 from geocluster.algorithms.limits.resources import clusters
 from geocluster.algorithms.limits.rules import Impossible, Limits, NotFound
 from geocluster.algorithms.limits.starts import divide_cover, draw_within_radius, search
-from geocluster.algorithms.limits.steps import BoundedPartition, OutOfReach, SplitSteps
+from geocluster.algorithms.limits.steps import BoundedPartition, OutOfReach
 from geocluster.algorithms.loop import Descent, alternate
 from geocluster.algorithms.partition import Partition, label_points, too_few_places
 from geocluster.arrays import Floats, Ints
@@ -27,9 +26,11 @@ from geocluster.geometry.neighbours.cells import Cells
 
 Fitted = tuple[Descent, Ints]
 
-_ROWS_PER_CELL = 16
-_SPARE_ROUNDINGS = 3  # A small job descends from this many more starts, as rounding can change their order.
-_PART_BUDGET = 0.25  # Each k that is tried gets this share of the extra work.
+_ROWS_PER_CELL = 16  # Rows are sorted in space, down to groups of about this many.
+# Rounding can change which start is best. So a small job rounds more starts, of about _SPARE_ROWS rows in
+# all, where each start also takes as long as _START_ROWS rows do.
+_SPARE_ROWS, _START_ROWS = 9000, 2500
+_PART_BUDGET = 0.5  # Each k that is tried gets this share of the extra work.
 
 
 def fit_limited(job: Job, limits: Limits, points: Floats, weights: Floats, choose_k: bool) -> Fitted:
@@ -118,7 +119,7 @@ def _assign_to_fixed(problem: Problem) -> Fitted:
 
 
 def _fit_radius(problem: Problem, free_centers: list[Floats]) -> Fitted:
-    """Under a radius alone, start from the free fit's centres drawn in, and from a cover with more."""
+    """Under a radius alone, start from the free fit with its radius shrunk, and from a cover."""
     shrunk = [shrink_radius(problem, centers) for centers in free_centers]
     starts = [centers for centers in shrunk if not uncovered(problem, centers).any()]
     cover = find_cover(problem)
@@ -166,7 +167,8 @@ def _best(problem: Problem, starts: Iterable[Start]) -> Fitted:
     job, even, outcomes, failure = problem.job, problem.even_loads, [], None
     n_wanted = 1 if job.space.follows_chords else 2
     if not problem.bounds.counts_only:
-        n_wanted += round(problem.spare * (job.effort.n_starts - 2 + _SPARE_ROUNDINGS))
+        work = (_START_ROWS + len(problem.weights)) * len(problem.bounds.kinds)
+        n_wanted += round(problem.spare * _SPARE_ROWS / work)
     for start in islice(starts, max(n_wanted, 2 + job.effort.n_starts)):
         try:
             outcomes.append(_descend(problem, start))
@@ -202,11 +204,6 @@ def _descend_once(problem: Problem, start: Start) -> Fitted:
                 raise NotFound.because(
                     f"with {clusters(job.k)} that keep to the other limits, {limits.too_far(longest)}"
                 )
-        if not problem.bounds.counts_only:
-            cost_function = CostFunction(job.power, limits.radius)
-            split = SplitSteps(problem, problem.moving_space, problem.demand, cost_function, start)
-            centers = alternate(split, start.centers, max_iter=30, tol=2e-3, tick=job.tick).centers
-            start = Start(centers, split.prices, split.hints)
         steps = BoundedPartition(problem, start)
     return alternate(steps, start.centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick), steps.labels
 
@@ -243,7 +240,7 @@ def _least_k(problem: Problem, least: int, fit: Callable[[Problem], Fitted]) -> 
                 failed, k, stride = k, min(k + stride, most), 2 * stride
             elif isinstance(error, NotFound) or most == problem.job.k:
                 raise
-            else:  # The proof is only about the last k.
+            else:  # The proof is only about the last k, so it doesn't show that all are impossible.
                 raise NotFound.because(f"no k from {least:,} to {most:,} that was tried met them") from None
     while k - failed > max(1, k // 200):
         middle = (failed + k) // 2

@@ -7,7 +7,6 @@ import numpy as np
 
 from geocluster.algorithms.assignment.bounds import LOAD, SIZE, Bounds
 from geocluster.algorithms.assignment.evening import EvenLoads
-from geocluster.algorithms.budget import budget_share
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.limits.coarsening import Demand
 from geocluster.algorithms.limits.radius.centers import RadiusConstrained
@@ -16,7 +15,6 @@ from geocluster.algorithms.limits.rules import Limits
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.space import SmoothSpace, Space
 
-_SMALL_JOB_ROWS = 10_000  # A job with this many rows does half of the extra work.
 _HEADROOM = 0.1  # Split rows keep this share of a typical row clear of each bound.
 
 
@@ -50,10 +48,8 @@ class Problem:
 
     @property
     def spare(self) -> float:
-        """This is the share of a small job's extra work that the fit may do. It fades as the rows grow."""
-        return (
-            budget_share() * bool(self.job.effort.n_rounds) / (1 + (len(self.weights) / _SMALL_JOB_ROWS) ** 2)
-        )
+        """This is how many quarters of a second the fit may spend on a better answer."""
+        return self.job.effort.budgets_left(len(self.weights))
 
     @cached_property
     def moving_space(self) -> Space:
@@ -99,7 +95,7 @@ class Problem:
         for kind in set(self.bounds.kinds) - {SIZE}:
             total, least, most = amounts[kind].sum(), self.bounds.low[kind], self.bounds.high[kind]
             even = _share_evenly(total, most)
-            # Whole rows leave gaps. Spare room is of use in every cluster, not far away in a few.
+            # Rounding to whole rows needs spare room in every cluster, not only in a few distant ones.
             headroom = 0 if self.has_radius else _HEADROOM * np.average(amounts[kind], weights=amounts[kind])
             spare = (most.sum() - total) / self.job.k
             low[kind] = np.minimum(least + headroom * (least > 0), even)

@@ -16,10 +16,10 @@ from geocluster.algorithms.partition import Partition, label_points
 from geocluster.algorithms.seeding import draw_seeds
 from geocluster.arrays import Floats
 
-_LEAST_CELLS, _CELLS_PER_CLUSTER = 400, 20
+_LEAST_CELLS, _CELLS_PER_CLUSTER = 400, 20  # These size the coarsest level.
 _FINER = 6  # Each level has this many times the cells of the one before.
 _SPARE_CELLS = 20_000  # A small job's extra trials descend on this many cells in all.
-_TRIALS_PER_START = 8
+_TRIALS_PER_START = 8  # A longer search makes one fresh start for this many trials.
 _LEAST_GAIN = 1e-3  # A trial that gains a smaller share has only polished the same centres.
 _FEW_CLUSTERS = 30  # With more, one move changes too little of the whole to repay its descent.
 _RADIUS_PENALTY = (
@@ -30,7 +30,7 @@ _RADIUS_PENALTY = (
 def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Start]:
     """Yield starts that suit the bounds, best first, whatever the radius. `explore` adds to those `given`.
 
-    Each is a descent on coarse cells. The best is then disturbed, one centre at a time, while that gains.
+    This is an iterated local search on coarse cells. Each start is refined on finer cells as it is needed.
     """
     job, rows, coarsening = problem.job, problem.demand, Coarsening(problem.space, problem.points)
     n_cells = max(_LEAST_CELLS, _CELLS_PER_CLUSTER * job.k)
@@ -59,10 +59,7 @@ def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Sta
     n_idle = 0
     for _ in range(n_trials):
         least, (centers, prices, _) = min(found, key=lambda outcome: outcome[0])
-        centers = centers.copy()
-        place = job.rng.choice(len(cells.weights), p=_relocation_odds(problem, cells, centers))
-        centers[:, job.rng.integers(job.n_fixed, job.k)] = cells.points[:, place]
-        found.append(descend(cells, Start(centers, prices), 0.02, 20, least))
+        found.append(descend(cells, Start(_disturbed(problem, cells, centers), prices), 0.02, 20, least))
         n_idle = 0 if found[-1][0] < (1 - _LEAST_GAIN) * least else n_idle + 1
         if n_idle > n_trials / 2:
             break
@@ -70,7 +67,11 @@ def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Sta
     while (n_cells := _FINER * n_cells) < len(rows.weights) / 2:
         levels.append(coarsening.level(rows, n_cells))
     levels.append(Level(rows, np.arange(len(rows.weights))))
-    for _, start in sorted(found, key=lambda outcome: outcome[0]):
+    earlier = -np.inf
+    for cost, start in sorted(found, key=lambda outcome: outcome[0]):
+        if cost < (1 + _LEAST_GAIN) * earlier:
+            continue
+        earlier = cost
         for coarser, level in pairwise(levels):
             start = start._replace(hints=start.hints and level.inherit(coarser, start.hints))
             if level is not levels[-1]:
@@ -79,7 +80,7 @@ def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Sta
 
 
 def _is_affordable(problem: Problem, cells: Demand, centers: Floats) -> bool:
-    """Sending many clusters' worth of rows far away is slow, and shows that the centres are badly placed."""
+    """Say if few clusters' worth of rows must leave their nearest centre. Otherwise the flow is slow."""
     held = totals(cells, label_points(problem.space.rough(), cells.points, centers), centers.shape[1])
     return bool(np.maximum(fullness(problem, held) - 1, 0).sum() <= _FEW_CLUSTERS)
 
@@ -110,12 +111,18 @@ def _regions(problem: Problem, cells: Demand) -> Start:
     return divide(problem, cells, cells.points[:, :1], np.zeros(len(cells.weights), dtype=np.intp))
 
 
-def _relocation_odds(problem: Problem, cells: Demand, centers: Floats) -> Floats:
-    """Draw a new centre half by weight, to relieve full clusters, and half by cost, to serve far rows."""
-    space = problem.space.rough()
+def _disturbed(problem: Problem, cells: Demand, centers: Floats) -> Floats:
+    """Move a free centre to a random cell. Where capacities differ, two centres may trade theirs instead."""
+    job, space, centers = problem.job, problem.space.rough(), centers.copy()
+    first, second = job.rng.integers(job.n_fixed, job.k, size=2)
+    if problem.limits.n_listed and job.rng.random() < 0.5:
+        centers[:, [first, second]] = centers[:, [second, first]]
+        return centers
+    # The odds go half by weight, to relieve full clusters, and half by cost, to serve far rows.
     costs = cells.weights * space.lengths(cells.points, centers, space.nearest(cells.points, centers))
     odds = cells.weights / cells.weights.sum() + costs / (costs.sum() or 1)
-    return odds / odds.sum()
+    centers[:, first] = cells.points[:, job.rng.choice(len(odds), p=odds / odds.sum())]
+    return centers
 
 
 def divide_cover(problem: Problem, cover: Floats) -> Start:

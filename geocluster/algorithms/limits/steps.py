@@ -19,7 +19,8 @@ from geocluster.geometry.space import Proposal, Space
 
 _PRICED_CLUSTERS = 60  # While centres move, cheaper links are sought this many times, divided by k.
 _HOPE = 2  # A descent is given up if this many more gains like its last would not beat its rival.
-_ROUNDING_WORK = 1e6  # A repair that has met the bounds visits this many more links.
+# Once it has met the bounds, each kind of repair visits this many more links.
+_ROUNDING_WORK, _EVENING_WORK = 1e6, 2e5
 _PATIENT_ROWS = 10_000  # The further a job is beyond this size, the larger the last gains that it forgoes.
 
 
@@ -133,7 +134,7 @@ class BoundedPartition(Partition):
             n_attempts = 2 + problem.job.effort.n_starts
             labels = round_plan(costs, problem.bounds, plan, n_attempts, _ROUNDING_WORK)
             if even and problem.bounds.allow(labels):
-                labels = even.seek(costs, plan.tariff, labels, n_attempts, _ROUNDING_WORK)
+                labels = even.seek(costs, plan.tariff, labels, n_attempts, _EVENING_WORK)
         if shortfall := self._shortfall(labels):
             raise NotFound.because(shortfall)
         if even:
@@ -141,7 +142,8 @@ class BoundedPartition(Partition):
         return self._improve(costs, labels)
 
     def _improve(self, costs: LinkCosts, labels: Ints) -> Ints:
-        (found, gain), problem = improve(costs, self._bounds, labels), self._problem
+        problem = self._problem
+        found, gain = improve(costs, self._bounds, labels)
         # Rows of no weight gain nothing by moving, but must end at their nearest centre.
         self._is_settled = gain < problem.job.tol * (1 - _PATIENT_ROWS / len(labels)) and bool(
             problem.weights.all()

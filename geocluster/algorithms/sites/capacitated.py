@@ -1,7 +1,8 @@
-"""Solve a problem with bounds, where a row may have to pass its cheapest site.
+"""Solve a problem whose sites have capacities or floors, so that a row may have to pass its cheapest.
 
-The search alternates between sharing out the rows and moving each site to the best place for its own.
-Rows may be split while sites are compared, and are made whole only for sites that could be the best.
+The search alternates between sharing out the rows and moving each site to the best candidate for its rows,
+as in Cooper's location-allocation. Rows may be split while sites are compared, and are made whole only for
+sites that could be the best.
 """
 
 from dataclasses import replace
@@ -14,13 +15,14 @@ from geocluster.algorithms.assignment.bounds import Bounds
 from geocluster.algorithms.sites.model import SiteModel
 from geocluster.algorithms.sites.problem import Incumbent, SiteEffort, SiteProblem, Solution
 from geocluster.algorithms.sites.proof import TOLERANCE, Proof
-from geocluster.algorithms.sites.relaxation import first_status, relax, scan_profits_within_bounds
+from geocluster.algorithms.sites.relaxation import first_status, relax, scan_capacitated_profits
 from geocluster.algorithms.sites.sharing import Sharing
 from geocluster.algorithms.sites.uncapacitated import solve_uncapacitated
 from geocluster.arrays import Floats, Ints
 
+# With more rows than the first number, the search runs on a summary, whose size the others give.
 _MOST_SEARCH_ROWS, _SUMMARY_ROWS, _SUMMARY_ROWS_PER_SITE = 6000, 2000, 8
-_WORK_FACTOR, _PATIENCE_FACTOR = 6, 8  # The search gets this many times the effort of one with no bounds.
+_WORK_FACTOR, _PATIENCE_FACTOR = 6, 8  # The search gets this many times the effort of one without limits.
 _SLACK = 0.01  # The search may wander to sites that cost this share more than the best.
 
 
@@ -57,7 +59,7 @@ def solve_capacitated(
     # The summary's multipliers suit the rows too, though its own bound says nothing about them.
     coarse = Proof(search.model, Incumbent(summary, search.leader_cost), lambda _: None, effort)
     multipliers = problem.spread(coarse.ascend().multipliers, groups)
-    profits = scan_profits_within_bounds(problem, bounds, multipliers, effort.held_links)
+    profits = scan_capacitated_profits(problem, bounds, multipliers, effort.held_links)
     bound = relax(problem, multipliers, profits, first_status(problem, len(profits))).bound
     return Solution(best.plan, min(max(free.bound, bound), best.value), problem.sites)
 

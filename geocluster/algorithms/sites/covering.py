@@ -1,7 +1,7 @@
 """Find few sites that reach every row, or prove that a number of sites is too few.
 
-Only some critical rows are held. What can't be done for those can't be done for all, and the rows that a
-cover of them misses become critical too.
+This is constraint generation. Only some critical rows are held, and a bound for those holds for all. Rows
+that a cover of them misses become critical too.
 """
 
 from dataclasses import replace
@@ -17,7 +17,7 @@ from geocluster.algorithms.solvers.dominance import maximal_sets
 from geocluster.algorithms.solvers.set_cover import fewest_sets
 from geocluster.arrays import Ints
 
-_FEWEST_NEW_ROWS, _GROWTH = 8, 0.1
+_FEWEST_NEW_ROWS, _GROWTH = 8, 0.1  # A round adds this many critical rows, or this share if that is more.
 _QUICK_WORK_PER_LINK, _PATIENT_WORK_PER_LINK = 20, 1000
 _WORK_FACTOR = 16  # All the covers of one problem together get this many times the work of an ascent.
 

@@ -1,5 +1,6 @@
 """Reduce each goal to one or more problems, and break its ties by travel.
 
+Coverage is the maximal covering problem (Church and ReVelle), and the farthest trip the p-center problem.
 Each function takes the problem of least travel in which every row must be served.
 """
 
@@ -15,7 +16,8 @@ from geocluster.algorithms.sites.uncapacitated import solve_uncapacitated
 from geocluster.arrays import Floats, Ints
 
 _NO_SITES = np.zeros(0, dtype=np.int64)
-_MOST_RADII, _MOST_UNDECIDED, _BOUND_RADII = 80, 5, 5
+_MOST_RADII, _MOST_UNDECIDED = 80, 5  # Bisection ends after this many radii, or failures without a proof.
+_BOUND_RADII = 5  # This many more radii then serve to raise the bound.
 _WEIGHTLESS_WORTH = 1e-4  # All the rows of weight 0 together are worth this share of the lightest other.
 
 
@@ -91,7 +93,7 @@ def most_served(
     if (plan := outcome.plan) is None:
         return problem, outcome
     problem = replace(problem, sites=np.union1d(outcome.possible, plan.sites))
-    # No tie can reach a row that only the sites ruled out could, and the rest are often all served.
+    # A row that none of the remaining sites reaches is lost in every tie, so it needs no penalty.
     lost = plan.labels < 0
     lost[lost] = problem.costs.ranked(problem.rows[lost], problem.sites, problem.reach[lost], 1)[0][:, 0] >= 0
     worth = np.where(lost | (plan.labels >= 0), worth, 0)

@@ -14,7 +14,7 @@ from geocluster.arrays import Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class SiteModel:
-    """No plan on `sites` costs more here than in `problem`, so a bound on the model is one on those plans."""
+    """A relaxation of `problem` for plans on `sites`. None costs more here, so lower bounds carry over."""
 
     problem: SiteProblem
     sites: Ints  # The lists name sites by their position here.

@@ -1,4 +1,4 @@
-"""The one problem that every goal is reduced to, and its solutions."""
+"""The one problem that every goal is reduced to, a p-median problem with penalties, and its solutions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -76,7 +76,7 @@ class SiteProblem:
     weights: Floats
     penalties: Floats
     reach: Floats  # A row can't use a site that costs more.
-    bounds: Bounds | None
+    bounds: Bounds | None  # These limit what each open site holds.
     rng: np.random.Generator
     tick: Callable[[], object]
     allowance: float | None = None

@@ -15,10 +15,8 @@ from geocluster.arrays import Floats, Ints
 
 TOLERANCE = 1e-10  # A plan that is better by a smaller share is a tie.
 _STEPS_PER_STAGE, _MOST_STAGES, _STEPS_PER_NODE = 50, 40, 40
-_PROGRAM_WORK_PER_LINK = 100_000
-_ASSIGNMENT_LINK_COST = (
-    25  # A link with a whole-number variable takes HiGHS this much longer than one without.
-)
+_PROGRAM_WORK_PER_LINK = 100_000  # HiGHS takes about as long over a link as reading this many does.
+_ASSIGNMENT_LINK_COST = 25  # A link with a whole-number variable takes HiGHS this many times as long.
 
 
 class Proof:
@@ -150,7 +148,7 @@ class Proof:
         return nodes[0][0] if nodes else np.inf
 
     def _solve_the_rest(self, root: Relaxation) -> float:
-        """Drop the links that no better plan can use, and give HiGHS the rest if they are few."""
+        """Drop the links that reduced costs rule out, and give HiGHS the rest if they are few."""
         model, lists, effort = self.model, self.model.lists, self.effort
         status = _decided(self.status, root, self._enough)
         if_open = np.where(

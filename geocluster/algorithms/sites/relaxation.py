@@ -20,7 +20,8 @@ CLOSED, FREE, OPEN = -1, 0, 1  # A site's status says what has been decided abou
 _ROUNDING = 1e-14
 _SUMMED_AT_ONCE = 256  # Summing in runs keeps the error of a long sum within the rounding allowed.
 _STEP_WORK = 60_000  # Besides the links that it reads, a step counts as this many.
-_PATIENCE, _MEMORY = 10, 0.1
+_PATIENCE = 10  # The step shrinks after this many that fail to raise the bound.
+_MEMORY = 0.1  # Each new subgradient makes up this share of the direction.
 
 
 class Relaxation(NamedTuple):
@@ -60,7 +61,7 @@ def _scratch(size: int) -> tuple[Ints, Floats]:
 
 
 def scan_profits(problem: SiteProblem, multipliers: Floats) -> Floats:
-    """Find each site's profit, or slightly more, with no bounds and no links kept in memory."""
+    """Find each site's profit, or slightly more, with no capacities and no links kept in memory."""
     offering, factors, reach = _offering_rows(problem, multipliers)
     offers = multipliers[offering]
     if not len(offering):
@@ -77,10 +78,10 @@ def scan_profits(problem: SiteProblem, multipliers: Floats) -> Floats:
     return totals
 
 
-def scan_profits_within_bounds(
+def scan_capacitated_profits(
     problem: SiteProblem, bounds: Bounds, multipliers: Floats, n_links: int
 ) -> Floats:
-    """Do the same as `scan_profits` under the bounds' ceilings, holding about `n_links` links at a time."""
+    """Do the same as `scan_profits` under the sites' capacities, holding about `n_links` links at a time."""
     offering, factors, reach = _offering_rows(problem, multipliers)
     costs, rows, offers = problem.costs, problem.rows[offering], multipliers[offering]
     batches = costs.count_links(rows, problem.sites, reach).cumsum() // n_links
@@ -111,7 +112,7 @@ class Ascent:
 
     def __init__(self, model: SiteModel, status: Ints, multipliers: Floats, step: float) -> None:
         self.model, self.status, self.step, self.work = model, status, step, 0
-        # Where sites must be filled, a row may be worth having for its own sake.
+        # Where sites have floors, a site may pay to get a row, so a multiplier may be negative.
         self._lowest = -np.inf if model.bounds and model.bounds.low.any() else 0.0
         multipliers, m = np.minimum(multipliers, model.ceilings), len(status)
         sizes = np.abs(multipliers)
@@ -189,7 +190,7 @@ def _solve(
     found = _relax(rules, multipliers, profits, chosen, scratch)
     if not len(bounds[0]):
         return found, work + _count_service(by_site, multipliers, chosen, gradient)
-    # Bounds only lower profits, so a site that is already behind the chosen ones needs no knapsack.
+    # Capacities only lower profits, so a site that is already behind the chosen ones needs no knapsack.
     work += _fill_knapsacks(by_site, bounds, chosen, multipliers, profits, gradient, scratch)
     least = np.inf
     for site in range(len(chosen)):
@@ -331,7 +332,7 @@ def _fill_knapsacks(
     gradient: Floats,
     scratch: tuple,
 ) -> int:
-    """Find the profit of each marked site under its tightest bound, if rows may be split."""
+    """Find the profit of each marked site under its tightest limit, if rows may be split."""
     starts, rows, costs = by_site
     amounts, low, high = bounds
     (queue, table), work = scratch, 0
@@ -347,7 +348,7 @@ def _fill_knapsacks(
                 margins[i] = multipliers[rows[start + i]] - costs[start + i]
                 sizes[i], shares[i] = amounts[kind, rows[start + i]], margins[i] > 0
                 load += shares[i] * sizes[i]
-            # Rows are dropped, or added, in order of how little that loses for each unit of the bound.
+            # Rows are dropped, or added, in order of how little that loses for each unit of the limit.
             is_over = load > high[kind, site]
             needed = load - high[kind, site] if is_over else low[kind, site] - load
             for i in range(n_links if needed > 0 else 0):

@@ -13,9 +13,10 @@ from geocluster.algorithms.assignment.transport import solve_transport
 from geocluster.algorithms.sites.problem import SitePlan, SiteProblem
 from geocluster.arrays import Floats, Ints
 
-_FIRST_WIDTH, _MOST_LINKS = 6, 20_000_000
+_FIRST_WIDTH = 6  # A row tries this many of its nearest sites, and more if the bounds can't then be met.
+_MOST_LINKS = 20_000_000
 _PRICING_ROUNDS = 3  # Bounds of several kinds are each solved this many times.
-_ROUNDING_WORK = 100_000
+_ROUNDING_WORK = 100_000  # Each attempt at rounding visits this many links.
 
 
 class Shortfall(NamedTuple):

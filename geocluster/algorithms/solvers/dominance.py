@@ -1,4 +1,4 @@
-"""Find the sets that no other set contains. Some least cover uses only those."""
+"""Find the sets that no other set contains. A smallest cover can always be made of those."""
 
 import numpy as np
 from scipy.sparse import csr_array

@@ -7,16 +7,16 @@ cover is whole, then trades one set for another, while elements left out grow he
 import numpy as np
 from scipy.sparse import csr_array
 
-from geocluster.arrays import Bools, Floats, Ints
+from geocluster.arrays import Bools, Ints
 from geocluster.compiler import as_index, inner_kernel, kernel
+from geocluster.kernels.random_numbers import draw_below, random_state
 
 # A set's worth is the weight that choosing it would gain, or dropping it lose. Slots index the two lists.
 _WORTH, _CHANGED, _SET_SLOT, _CHOSEN = range(4)
-# An element counts the chosen sets that hold it and sums their numbers, which names a lone holder.
+# An element counts the chosen sets that hold it, and sums their numbers. With one, the sum is that set.
 _WEIGHT, _COUNT, _HOLDERS, _ELEMENT_SLOT, _MISSED = range(5)
 _N_CHOSEN, _N_MISSED, _WORK, _STEP = range(4)
-_SAMPLE = 50
-_N_DRAWS = 8191
+_SAMPLE = 50  # The set to drop is the least useful of this many.
 
 
 def fewest_sets(holds: csr_array, work: int, rng: np.random.Generator) -> Ints:
@@ -32,7 +32,7 @@ def fewest_sets(holds: csr_array, work: int, rng: np.random.Generator) -> Ints:
     elements[_WEIGHT] = 1
     elements[_ELEMENT_SLOT] = elements[_MISSED] = np.arange(n_elements)
     best = np.zeros(n_sets, dtype=np.bool_)
-    _search(graph, sets, elements, np.array([0, n_elements, 0, 0]), work, rng.random(_N_DRAWS), best)
+    _search(graph, sets, elements, np.array([0, n_elements, 0, 0]), work, random_state(rng), best)
     return np.flatnonzero(best)
 
 
@@ -64,10 +64,8 @@ def _flip(graph: tuple, sets: Ints, elements: Ints, counters: Ints, flipped: int
                 last, slot = elements[_MISSED, counters[_N_MISSED] - 1], elements[_ELEMENT_SLOT, element]
                 elements[_MISSED, slot], elements[_ELEMENT_SLOT, last] = last, slot
             else:
-                elements[_ELEMENT_SLOT, element], elements[_MISSED, counters[_N_MISSED]] = (
-                    counters[_N_MISSED],
-                    element,
-                )
+                elements[_ELEMENT_SLOT, element] = counters[_N_MISSED]
+                elements[_MISSED, counters[_N_MISSED]] = element
             counters[_N_MISSED] -= sign
         if sign > 0:
             elements[_COUNT, element] += 1
@@ -79,11 +77,11 @@ def _flip(graph: tuple, sets: Ints, elements: Ints, counters: Ints, flipped: int
 
 @kernel
 def _search(
-    graph: tuple, sets: Ints, elements: Ints, counters: Ints, work: int, draws: Floats, best: Bools
+    graph: tuple, sets: Ints, elements: Ints, counters: Ints, work: int, random: np.ndarray, best: Bools
 ) -> None:
     element_starts, holders = graph[2], graph[3]
     worth, changed = sets[_WORTH], sets[_CHANGED]
-    level = elements.shape[1]
+    level = elements.shape[1]  # The greedy cover takes, in each pass, the sets that gain this much.
     while counters[_N_MISSED] > 0:
         next_level = 0
         for candidate in range(len(worth)):
@@ -94,7 +92,7 @@ def _search(
                     next_level = max(next_level, worth[candidate])
         level = next_level
 
-    counters[_WORK], newest, turn, least = 0, -1, 0, len(worth) + 1
+    counters[_WORK], newest, least = 0, -1, len(worth) + 1
     while True:
         n_chosen = counters[_N_CHOSEN]
         if counters[_N_MISSED] == 0 and n_chosen < least:
@@ -103,10 +101,9 @@ def _search(
                 best[candidate] = sets[_SET_SLOT, candidate] >= 0
         if least <= 1 or counters[_WORK] > work:
             return
-        turn += 1
         dropped, whole = as_index(-1), counters[_N_MISSED] == 0
         recency = 0.5 / counters[_STEP]  # Among sets of equal worth, the one longest unchanged goes first.
-        first, lowest = int(draws[turn % _N_DRAWS] * n_chosen), np.inf
+        first, lowest = draw_below(random, n_chosen), np.inf
         for slot in range(first, first + (n_chosen if whole else min(n_chosen, _SAMPLE))):
             chosen = np.uint32(sets[_CHOSEN, np.uint32(slot if slot < n_chosen else slot - n_chosen)])
             rank = worth[chosen] + changed[chosen] * recency if chosen != newest or n_chosen == 1 else np.inf
@@ -115,8 +112,7 @@ def _search(
         if whole or counters[_N_MISSED] == 0:
             continue
         while counters[_N_MISSED] > 0 and counters[_N_CHOSEN] < least - 1:
-            turn += 1
-            element, newest = elements[_MISSED, int(draws[turn % _N_DRAWS] * counters[_N_MISSED])], -1
+            element, newest = elements[_MISSED, draw_below(random, counters[_N_MISSED])], -1
             highest = -np.inf
             for candidate in holders[element_starts[element] : element_starts[element + 1]]:
                 rank = worth[candidate] - changed[candidate] * recency if candidate != dropped else -np.inf

@@ -10,9 +10,8 @@ from support.contract import ORIGINS, distance_table, scatter
 from support.limits import least_whole_cost, limits_met, make_sample
 
 from geocluster import InputError, KMeans
-from geocluster.algorithms.assignment import rounding
 from geocluster.algorithms.kmeans.method import fit
-from geocluster.algorithms.limits.rules import Impossible, NotFound
+from geocluster.algorithms.limits.rules import Impossible
 from geocluster.methods import KMeansMethod, KMediansMethod
 
 SEEDS = st.integers(0, 2**32)
@@ -167,19 +166,3 @@ def test_bulky_rows_that_crowd_together_are_spread_over_the_vans():
     lonlat[:40] = scatter(rng, (0.2, 0), 1e3, 40)
     amounts[:, :40] = 26
     fitted(40, lonlat, None, amounts, capacities={"kg": 40, "m3": 40}, effort="none")
-
-
-@pytest.mark.parametrize("seed", [0])
-def test_bulky_rows_are_packed_first_where_rounding_fails(seed, monkeypatch):
-    rng = np.random.default_rng(seed)
-    lonlat, depots = scatter(rng, (0, 0), 3e4, 180), scatter(rng, (0, 0), 3e4, 12)
-    amounts = np.tile(3 * rng.random(180), (2, 1))
-    amounts[0, :27] += 30
-    amounts[1, -27:] += 30
-    capacities = dict(zip(("kg", "m3"), amounts.sum(axis=1) / 12 / 0.95, strict=True))
-    options = {"capacities": capacities, "fixed_centers": depots, "effort": "none"}
-    fitted(12, lonlat, None, amounts, **options)
-
-    monkeypatch.setattr(rounding, "pack_bulky_first", lambda *_: None)
-    with pytest.raises(NotFound):
-        fitted(12, lonlat, None, amounts, **options)

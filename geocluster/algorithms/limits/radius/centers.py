@@ -12,10 +12,10 @@ from geocluster.compiler import kernel
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.space import Proposal, SmoothSpace
 
-_MAX_SUPPORT = 64
-_MEDIAN_STEPS = 12
-_LEAST_GAIN = 1e-10
-_AT, _TARGET, _MIX, _BEST = range(4)
+_MAX_SUPPORT = 64  # The support is the members that hold a centre back. It has at most this many.
+_MEDIAN_STEPS = 12  # A median takes this many of Weiszfeld's steps at a time.
+_LEAST_GAIN = 1e-10  # A smaller share may be rounding.
+_AT, _TARGET, _MIX, _BEST = range(4)  # These name the working points of the kernels.
 
 
 class RadiusConstrained(SmoothSpace):
@@ -61,11 +61,7 @@ class RadiusConstrained(SmoothSpace):
         steps = self.offsets(proposal.centers, each, centers, each).T.copy()
         members = self.offsets(points, groups.rows, centers, groups.owners()).T.copy()
         held, slack = np.zeros(len(groups), dtype=np.bool_), margin(self, centers, self.radius)
-        scratch = (
-            np.empty((4, steps.shape[1])),
-            np.empty(_MAX_SUPPORT, dtype=np.int64),
-            np.empty(_MAX_SUPPORT),
-        )
+        scratch = np.empty((4, steps.shape[1])), np.empty(_MAX_SUPPORT, np.int64), np.empty(_MAX_SUPPORT)
         inner, outer = max(self.radius - slack, 0.0) ** 2, (self.radius + slack) ** 2
         _constrain_steps(
             members, weights.take(groups.rows), groups.bounds, power, inner, outer, scratch, steps, held
@@ -100,8 +96,8 @@ def _farthest(members: Floats, at: Floats) -> tuple[int, float]:
 def _minimax(members: Floats, n_support: int, pull: float, scratch: tuple) -> float:
     """Minimise (1 − pull)·(greatest squared distance to the support) + pull·(that to the target).
 
-    The answer mixes the target with a weighted mean of the support. Each step shifts mass from the
-    nearest member that has some to the farthest. Return the greatest squared distance.
+    The answer mixes the target with a weighted mean of the support. Each pairwise Frank-Wolfe step shifts
+    mass from the nearest member that has some to the farthest. Return the greatest squared distance.
     """
     places, support, mass = scratch
     at, most = places[_AT], 0.0
@@ -184,7 +180,7 @@ def _constrain_steps(
             most = _project(members, inner, scratch)
             if most > inner and (stray <= outer or most > stray * (1 - 1e-9)):
                 break
-            # Weiszfeld's bound is round, so its constrained minimum is a projection too.
+            # Weiszfeld's step minimises a squared distance, so under the radius it is a projection too.
             objective = total = 0.0
             for axis in range(len(at)):
                 mix[axis] = 0.0

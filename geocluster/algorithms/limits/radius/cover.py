@@ -1,7 +1,7 @@
 """Find as few centres as possible that leave no row farther than a radius from one."""
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
@@ -9,7 +9,6 @@ from geocluster.algorithms.assignment.chord_costs import margin
 from geocluster.algorithms.limits.coarsening import Coarsening
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.radius.centers import RadiusConstrained
-from geocluster.algorithms.limits.radius.reaching import places_reached
 from geocluster.algorithms.limits.radius.sliding import fewer_centers
 from geocluster.algorithms.loop import alternate
 from geocluster.algorithms.partition import Partition, label_points
@@ -18,15 +17,15 @@ from geocluster.algorithms.solvers.set_cover import fewest_sets
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.space import SmoothSpace
 from geocluster.memory import require_memory
-from geocluster.threads import map_threads
+from geocluster.threads import chunks, map_threads
 
 _PAIRS = 2_000_000  # More pairs of a site and a place in its reach make the search slower, not better.
-_PAIRS_PER_PLACE = 60
-_MOST_SITES_PER_PLACE = 12
-_FEW_CENTERS = 30
+_PAIRS_PER_PLACE = 60  # Each place adds this many pairs to that allowance.
+_MOST_SITES_PER_PLACE, _SITES_PER_TASK = 12, 8192
+_WIDEST_ANGLE = 1.4  # A circle of nearly a hemisphere, in radians, can't be told from others by its width.
 _DENSE = 16  # Where centres have fewer rows than this, the set cover leaves little to gain.
 _BLOCK = 300  # A larger patch is cut into blocks of at most this many centres, anew in each pass.
-_PASSES = 3
+_PASSES = 3  # Sliding is repeated up to this many times where patches were cut.
 
 
 def reach(problem: Problem, centers: Floats, points: Floats | None = None) -> Floats:
@@ -60,14 +59,6 @@ def find_cover(problem: Problem) -> Floats:
         centers, was_cut = _relax_dense_patches(problem, centers)
         if not was_cut:
             break
-    while 1 < centers.shape[1] - job.n_fixed <= _FEW_CENTERS:
-        sizes = np.bincount(label_points(problem.space, problem.points, centers), minlength=centers.shape[1])
-        smallest = job.n_fixed + np.argsort(sizes[job.n_fixed :], kind="stable")[: 2 * job.effort.n_starts]
-        trials = (shrink_radius(problem, np.delete(centers, dropped, axis=1)) for dropped in smallest)
-        fewer = next((trial for trial in trials if not uncovered(problem, trial).any()), None)
-        if fewer is None:
-            break
-        centers = fewer
     return centers
 
 
@@ -76,7 +67,7 @@ def _relax_dense_patches(problem: Problem, centers: Floats) -> tuple[Floats, boo
     job, space, radius = problem.job, problem.space, problem.limits.radius
     dense = np.bincount(label_points(space, problem.points, centers), minlength=centers.shape[1]) >= _DENSE
     dense[: job.n_fixed] = False
-    if dense.sum() < 2 or radius * space.inverse_semi_axes.max() > 0.7:
+    if dense.sum() < 2 or radius * space.inverse_semi_axes.max() > _WIDEST_ANGLE:
         return centers, False
     moving, points = (
         centers.compress(dense, axis=1),
@@ -148,7 +139,7 @@ def chord_within(space: SmoothSpace, length: Floats | float) -> Floats:
 
 
 def thin_out(space: SmoothSpace, points: Floats, radius: float) -> tuple[Floats, Floats, float]:
-    """Return the finest affordable net of the points, its slack, and how many pairs are within `radius`."""
+    """Merge near points into as many places as is affordable. Give their slack, and the pairs in reach."""
     coarsening, best = Coarsening(space, points), None
     shares = 0.25 * 0.5 ** np.arange(8)
     for share in shares[-1:] if points.shape[1] ** 2 <= _PAIRS else shares:
@@ -169,6 +160,7 @@ def thin_out(space: SmoothSpace, points: Floats, radius: float) -> tuple[Floats,
 
 
 def _cover_by_sets(problem: Problem, points: Floats, with_free_sites: bool) -> Floats:
+    """Solve a set cover, whose sites are the places themselves and, if asked, points between them."""
     space, radius, job = problem.space, problem.limits.radius, problem.job
     places, slack, n_pairs = thin_out(space, points, radius)
     tree, sites = KDTree(places[: space.n_axes].T), places
@@ -178,11 +170,24 @@ def _cover_by_sets(problem: Problem, points: Floats, with_free_sites: bool) -> F
         n_tries = max(n_tries, min(200, 2000 // tree.n))
         sites = np.hstack([places, _sites_between(space, places, slack, tree, radius, n_tries, job.rng)])
     chords = chord_within(space, radius - slack) * (1 if with_free_sites else 1 - 1e-6)
-    holds = places_reached(sites[: space.n_axes].T, tree.data, np.maximum(chords, 0))
+    holds = _places_reached(sites[: space.n_axes].T, tree, np.maximum(chords, 0))
     job.tick()
     work = (1 + job.effort.n_rounds) * min(400 * tree.n, 2_000_000 + 100 * tree.n)
     useful = maximal_sets(holds)
     return sites[:, useful[fewest_sets(holds[useful], work, job.rng)]]
+
+
+def _places_reached(sites: Floats, places: KDTree, chords: Floats) -> csr_array:
+    """Mark, in a row for each site, the places that lie within their own one of `chords`."""
+
+    def collect(chunk: slice) -> csr_array:
+        some = KDTree(sites[chunk], balanced_tree=False)
+        pairs = some.sparse_distance_matrix(places, chords.max(), output_type="ndarray")
+        near = pairs["v"] <= chords[pairs["j"]]
+        ends = pairs["i"].astype(np.int32)[near], pairs["j"].astype(np.int32)[near]
+        return csr_array((near[near], ends), shape=(some.n, places.n))
+
+    return vstack(map_threads(collect, chunks(len(sites), _SITES_PER_TASK)), format="csr")
 
 
 def _sites_between(
@@ -194,7 +199,10 @@ def _sites_between(
     n_tries: int,
     rng: np.random.Generator,
 ) -> Floats:
-    """Draw centres of circles through two places. On a surface, some least cover has only such circles."""
+    """Draw centres of circles through two places.
+
+    Any circle can be shifted until two of its places lie on its rim, so these suffice for a smallest cover.
+    """
     first = np.arange(0, tree.n * n_tries, 2) // n_tries  # Each pair gives two circles.
     probes = rng.normal(size=(len(first), space.n_axes))
     probes *= (2 * radius * rng.random(len(first)) ** 0.5 / np.linalg.norm(probes, axis=1))[:, None]

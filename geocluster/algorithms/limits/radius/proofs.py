@@ -23,7 +23,7 @@ def check_fixed_centers_reach(problem: Problem) -> None:
 
 
 def check_enough_clusters(problem: Problem, n_found: int) -> None:
-    """Rows that are more than two radii apart need a cluster each, and one circle must hold all the rest."""
+    """Count rows that are over two radii apart, and so need a cluster each. Check a lone circle exactly."""
     job, space, limits = problem.job, problem.space, problem.limits
     radius, n_free = limits.radius, job.k - job.n_fixed
     left = uncovered(problem, job.fixed)
@@ -53,7 +53,7 @@ def check_enough_clusters(problem: Problem, n_found: int) -> None:
 
 
 def check_enough_neighbours(problem: Problem, least: int) -> None:
-    """A row's cluster of `least` rows lies within two radii of it."""
+    """Refuse a row that has fewer than `least` rows within two radii, since its cluster lies there."""
     if least < 2:
         return
     limits, tree = problem.limits, KDTree(problem.points[: problem.space.n_axes].T)

@@ -4,8 +4,8 @@ A set cover chooses among a finite list of sites. Where rows are dense, a good c
 lattice, and no affordable list has sites that mesh so well. Here centres move freely instead. Each row that
 is out of reach pulls on its nearest centre, and pulls harder the longer it stays out.
 
-The work is done on Cartesian axes, so 180° and the poles are no special case. A centre may sink below a
-curved surface: a ball meets the surface in the widest circle when its centre lies in that circle's plane.
+The work is done with balls on Cartesian axes, so 180° and the poles are no special case. A ball cuts its
+widest circle from the globe when its centre lies in that circle's plane, so centres may go underground.
 """
 
 import numpy as np
@@ -13,7 +13,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import inline_kernel, kernel
+from geocluster.compiler import kernel
+from geocluster.kernels.chords import square_to_point
 
 _NEIGHBOURS = 12  # A row passes from its centre only to one of this many nearest centres at a time.
 _STEPS = 40  # Centres take this many steps before their neighbours are listed again.
@@ -75,14 +76,6 @@ def _relax(rows: Floats, centers: Floats, n_rounds: int) -> tuple[bool, int]:
     return False, n_rounds
 
 
-@inline_kernel
-def _square(rows: Floats, row: int, centers: Floats, center: int) -> float:
-    square = 0.0
-    for axis in range(rows.shape[1]):
-        square += (rows[row, axis] - centers[center, axis]) ** 2
-    return square
-
-
 @kernel
 def _slide(
     rows: Floats, centers: Floats, neighbours: Ints, labels: Ints, pulls: Floats, motion: Floats, active: Ints
@@ -97,14 +90,14 @@ def _slide(
             n_active = 0
             for row in range(len(rows)):
                 active[n_active] = row
-                n_active += _square(rows, row, centers, labels[row]) > _RIM**2
+                n_active += square_to_point(rows, row, centers, labels[row]) > _RIM**2
         excess = 0.0
         for row in active[:n_active]:
             label = labels[row]
-            square = _square(rows, row, centers, label)
+            square = square_to_point(rows, row, centers, label)
             if square > _TARGET**2:
                 for other in neighbours[label]:
-                    nearer = _square(rows, row, centers, other)
+                    nearer = square_to_point(rows, row, centers, other)
                     if nearer < square:
                         label, square = other, nearer
                 labels[row] = label
