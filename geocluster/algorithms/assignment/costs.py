@@ -20,7 +20,7 @@ class Tariff(NamedTuple):
     def reduced_costs(self, links: Links) -> Floats:
         """Return each link's own cost, plus what its row pays at its cluster."""
         costs = links.costs.copy()
-        for kind in self.prices.any(axis=1).nonzero()[0]:
+        for kind in np.flatnonzero(self.prices.any(axis=1)):
             costs += self.prices[kind].take(links.targets) * self.amounts[kind].take(links.rows)
         return costs
 

@@ -85,7 +85,9 @@ def test_a_few_rows_are_shared_as_evenly_as_brute_force_can(seed):
 def test_small_whole_weights_balance_to_within_one():
     rng = np.random.default_rng(0)
     rows, weights = rng.random((1000, 2)), rng.integers(1, 6, 1000)
-    labels = KMeans(7, metric="euclidean", balanced=True).fit_predict(rows, sample_weight=weights)
+    labels = KMeans(7, metric="euclidean", balanced=True, contiguous=False).fit_predict(
+        rows, sample_weight=weights
+    )
     assert np.ptp(np.bincount(labels, weights)) <= 1
 
 
