@@ -58,7 +58,6 @@ def estimate(method: Method, sample: Sample) -> Fit:
     method.check()
     with use_threads(method.n_jobs), progress_bar(method.name) as bar:
         fit: Fit = _module(method).fit(method, replace(sample, tick=bar.update))
-    fit = _typed(fit, method)
     n_kept = fit.n_clusters if method.keeps_order() else sample.fixed.shape[1]
     labels, order = by_falling_weight(fit.labels, sample.weights, fit.n_clusters, n_kept)
     for table in (values for values in fit.row_columns.values() if values.ndim == 2):
@@ -77,18 +76,6 @@ def estimate(method: Method, sample: Sample) -> Fit:
         objective=descent.objective if descent and fit.objective is None else fit.objective,
     )
     return fit if sample.scores is None else with_profiles(fit, sample.scores, sample.weights)
-
-
-def _typed(fit: Fit, method: Method) -> Fit:
-    details = dict(fit.details)
-    found: Any = {
-        each: details[each] for each in ("objective", "bound", "gap", "additions") if each in details
-    }
-    if "pieces" in details:
-        found["cluster_columns"] = {"pieces": details.pop("pieces")}
-    if "costs" in details and method.metric == "precomputed":
-        found["row_columns"] = {"dist": np.where(fit.labels < 0, np.nan, details["costs"])}
-    return replace(fit, details=details, **found)
 
 
 def columns_beside(method: Method, space: Space, points: Floats, centers: Floats) -> Columns:
