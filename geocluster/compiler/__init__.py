@@ -56,13 +56,13 @@ def vector_kernel(function: Kernel) -> Kernel:
 
 
 def inner_kernel(function: Kernel) -> Kernel:
-    """A vector kernel that only other kernels call. Having no entry from Python, it compiles sooner."""
-    return _compile_lazily(function, is_called_from_python=False, fastmath=set(_REORDER))
+    """A vector kernel that only other kernels call. It is compiled once, and LLVM inlines it into each."""
+    return _compile_lazily(function, is_called_from_python=False, fastmath=set(_REORDER), forceinline=True)
 
 
 def exact_inner_kernel(function: Kernel) -> Kernel:
     """An inner kernel whose sums keep their order."""
-    return _compile_lazily(function, is_called_from_python=False, fastmath=False)
+    return _compile_lazily(function, is_called_from_python=False, fastmath=False, forceinline=True)
 
 
 def inline_kernel(function: Kernel) -> Kernel:
