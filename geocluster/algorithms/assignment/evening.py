@@ -72,7 +72,7 @@ class EvenLoads(NamedTuple):
                     return
                 labels = found
 
-        for attempt, width in enumerate(widths(len(labels), n_attempts)):
+        for attempt, width in enumerate(widths(self.bounds, n_attempts)):
             search = Exchanges(costs.links_around(labels, tariff, width), tariff, labels)
             if attempt == 0:
                 narrow(finest, (0, 0), _MOST_EXTRA_COST)

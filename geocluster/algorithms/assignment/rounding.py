@@ -15,10 +15,11 @@ _WIDE_LINKS = 250_000  # Beyond the third width, an attempt adds at most this ma
 _FEW_ASSIGNMENTS = 70_000  # Up to this many can all be tried.
 
 
-def widths(n_rows: int, n_attempts: int) -> Iterator[int]:
-    """Say how many clusters a row may try in each attempt."""
+def widths(bounds: Bounds, n_attempts: int) -> Iterator[int]:
+    """Say how many clusters a row may try in each attempt. Bounds of several kinds need more choice."""
+    widest, extra = _WIDTHS[2] + _WIDE_LINKS // bounds.amounts.shape[1], 2 * (len(bounds.kinds) - 1)
     for attempt in range(n_attempts):
-        yield min(_WIDTHS[min(attempt, len(_WIDTHS) - 1)], _WIDTHS[2] + _WIDE_LINKS // n_rows)
+        yield min(_WIDTHS[min(attempt, len(_WIDTHS) - 1)] + extra, widest)
 
 
 def round_plan(costs: LinkCosts, bounds: Bounds, plan: TransportPlan, n_attempts: int, work: float) -> Ints:
@@ -26,7 +27,7 @@ def round_plan(costs: LinkCosts, bounds: Bounds, plan: TransportPlan, n_attempts
     labels = plan.labels()
     if len(plan.links) == len(labels) and bounds.allow(labels):
         return labels
-    for width in widths(len(labels), n_attempts):
+    for width in widths(bounds, n_attempts):
         # At its own prices the split optimum costs nothing, so the cheapest repairs stay close to it.
         search = Exchanges(costs.links_around(labels, plan.tariff, width), plan.tariff, labels)
         labels, met = search.repair(labels, bounds, work)

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Ints
 from geocluster.errors import InputError, option
-from geocluster.geometry.adjacency.graph import find_adjacency
+from geocluster.geometry.adjacency.graph import Adjacency, find_adjacency
 
 
 def check_has_graph(sample: Sample) -> None:
@@ -17,14 +17,14 @@ def check_has_graph(sample: Sample) -> None:
         )
 
 
-def graph_of(sample: Sample, rule: object, labels: Ints | None = None) -> csr_array:
+def graph_of(sample: Sample, rule: object) -> csr_array:
+    return sample_adjacency(sample, rule).graph
+
+
+def sample_adjacency(sample: Sample, rule: object, labels: Ints | None = None) -> Adjacency:
     """The connected graph of the rows. `rule` is the option `adjacency`; `labels` are the clusters so far."""
     check_has_graph(sample)
     if sample.places is not None:
         word = rule if isinstance(rule, str) else None
-        return find_adjacency(
-            sample.places, sample.on_earth, sample.shapes, word, sample.adjacency, labels
-        ).graph
-    return find_adjacency(
-        sample.points[: sample.space.n_axes].T, on_earth=False, given=sample.adjacency
-    ).graph
+        return find_adjacency(sample.places, sample.on_earth, sample.shapes, word, sample.adjacency, labels)
+    return find_adjacency(sample.points[: sample.space.n_axes].T, on_earth=False, given=sample.adjacency)

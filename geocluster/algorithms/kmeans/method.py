@@ -47,21 +47,23 @@ def _fit(method: Limited, sample: Sample, job: Job, choose_k: bool) -> tuple[Des
 
 def _fit_territories(method: Limited, sample: Sample, job: Job) -> Fit:
     """Fit under the other limits, and then join each cluster's pieces."""
-    from geocluster.algorithms.contiguity.graph import check_has_graph, graph_of
+    from geocluster.algorithms.contiguity.graph import check_has_graph, sample_adjacency
     from geocluster.algorithms.contiguity.territories import join_pieces
     from geocluster.algorithms.limits.problem import Problem
     from geocluster.algorithms.limits.rules import Limits, NotFound
 
     check_has_graph(sample)
-    limits, graph = Limits.read(method, sample), None
+    limits, adjacency = Limits.read(method, sample), None
     rows, choose_k, n_raised = np.arange(len(sample.weights)), method.n_clusters is None, 0
     while True:
         descent, labels = _fit(method, replace(sample, points=sample.points.copy()), job, choose_k)
         job = replace(job, k=descent.centers.shape[1])
-        graph = graph_of(sample, method.adjacency, labels) if graph is None else graph
+        adjacency = adjacency or sample_adjacency(sample, method.adjacency, labels)
         problem = Problem(job, job.space.ground, limits, sample.points, sample.weights, rows)
         try:
-            descent, labels, pieces = join_pieces(problem, graph, descent, labels, bool(method.contiguous))
+            descent, labels, pieces = join_pieces(
+                problem, adjacency.graph, descent, labels, bool(method.contiguous)
+            )
         except NotFound:
             most = limits.n_listed or limits.most_clusters()
             if not choose_k or n_raised == _MORE_CLUSTERS or job.k >= most:
@@ -75,5 +77,6 @@ def _fit_territories(method: Limited, sample: Sample, job: Job) -> Fit:
                 descent.centers,
                 descent,
                 cluster_columns={"pieces": pieces},
-                details={"adjacency": graph},
+                details={"adjacency": adjacency.graph},
+                may_have_islands=bool(adjacency.islands.any()) or sample.adjacency is not None,
             )

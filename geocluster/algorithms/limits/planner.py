@@ -167,8 +167,7 @@ def _best(problem: Problem, starts: Iterable[Start]) -> Fitted:
     job, even, outcomes, failure = problem.job, problem.even_loads, [], None
     n_wanted = 1 if job.space.follows_chords else 2
     if not problem.bounds.counts_only:
-        work = (_START_ROWS + len(problem.weights)) * len(problem.bounds.kinds)
-        n_wanted += round(problem.spare * _SPARE_ROWS / work)
+        n_wanted += round(problem.spare * _SPARE_ROWS / (_START_ROWS + len(problem.weights)))
     for start in islice(starts, max(n_wanted, 2 + job.effort.n_starts)):
         try:
             outcomes.append(_descend(problem, start))
