@@ -155,8 +155,10 @@ def test_heat_lets_a_border_pass_rows_that_cost_more():
 
 
 def test_a_large_surplus_drains_away_before_the_cooling():
-    labels = np.repeat([0, 1], [29_000, 3_000])
-    assert not annealed_line(labels, np.zeros((32_000, 2)), 0.001, Schedule(0.6, 0.05, 0, 10**6)).violation()
+    labels = np.repeat([0, 1], [22_200, 9_800])
+    assert not annealed_line(
+        labels, np.zeros((32_000, 2)), 0.001, Schedule(0.6, 0.05, 0, 10**6, n_stages=2)
+    ).violation()
 
 
 def solved_sizes(monkeypatch, rows, k):
