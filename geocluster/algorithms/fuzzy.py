@@ -31,12 +31,12 @@ _MOST_QUICK_SHARES = 2**22  # The quick steps keep several whole tables.
 _SHRINKAGE = 0.05  # A shrunken start's centres are at this share of their distance from the data's mean.
 _BUDGET_SHARES = 5e6  # With a whole budget, the random swaps' iterations work out this many memberships.
 _SHARES_PER_CALL = 7000  # An iteration's calls to NumPy take as long as this many memberships.
-_WIDE_RADIANS = 0.6  # A better centre lies within two RMS radii, where the cost is then convex.
+_WIDE_RADIANS = 0.6  # Under this RMS radius, the cost is convex wherever a better centre could lie.
 _MOST_FUZZINESS = 50  # Not far beyond this, uᵐ underflows.
 _ROWS_AT_ONCE = 8192
-_MOST_RADIANS = 3.0  # Nearer the antipode, a point's direction is lost in the flattening.
+_MOST_RADIANS = 3.0  # Nearer the antipode, the flattening would swamp a point's direction.
 _TINY = np.finfo(float).tiny
-_MOST_REACH = 200  # A leap stands for at most about twice this many steps.
+_MOST_REACH = 200  # An extrapolation stands for at most about twice this many steps.
 
 
 def fit(method: FuzzyMethod, sample: Sample) -> Fit:
@@ -139,7 +139,7 @@ class SoftPartition:
         pulled = np.flatnonzero(self._pulls.any(axis=1))
         self.space.map(recenter, chunks(len(pulled), len(self._groups)))
         if self.space.follows_chords:
-            # Only a wide spread of weight gives rival minima.
+            # Only weight that is spread over much of the globe can give a centre several minima.
             proposal.ambiguous &= proposal.radius * self.space.ground.inverse_semi_axes[0] > _WIDE_RADIANS
         return proposal
 
@@ -221,7 +221,7 @@ def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Des
     if job.effort.n_rounds:
         with share_budget(0.1):
             hard, _ = fit_centers(replace(job, space=space.ground, max_iter=5), points.copy(), weights.copy())
-        # Centres that start close to the data's mean split off one by one, and often reach a better minimum.
+        # From close to the data's mean, centres split off one by one, as in deterministic annealing.
         middle = np.average(cells.means, axis=1, weights=cells.weights)[:, None]
         axes = [each[: space.n_axes] for each in (hard.centers, *starts)]
         shrunken = [space.from_axes(middle + _SHRINKAGE * (each - middle)) for each in axes]
@@ -236,16 +236,12 @@ def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Des
         centers = job.swap_at_random(best, settle, space.from_axes(cells.means), n_iterations).centers
         # The iteration converges slowly, so ever finer summaries take it most of the way.
         most = n_places if n_places < MANY_PLACES and not space.costly else len(weights) // 3
-        for n_cells in _summary_sizes(size, most):
-            cells.grow(n_cells, power=2)
+        while True:
             centers = descend_on_cells(centers, max(job.tol / 2, 1e-6)).centers
+            if size >= most:
+                break
+            # A summary of over half the places would save no time.
+            size = _CELL_GROWTH * size if 2 * _CELL_GROWTH * size <= most else most
+            cells.grow(size, power=2)
     steps = SoftPartition(space, points, weights, job.k, fuzziness)
     return alternate(steps, centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick)
-
-
-def _summary_sizes(first: int, last: int) -> list[int]:
-    """Growing numbers of cells. One over half of `last` is left out, since it would save no time."""
-    sizes = [first]
-    while 2 * _CELL_GROWTH * sizes[-1] <= last:
-        sizes.append(_CELL_GROWTH * sizes[-1])
-    return [*sizes, last] if last > first else sizes

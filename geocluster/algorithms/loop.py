@@ -9,7 +9,7 @@ import numpy as np
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.space import Proposal, Space
 
-_WAIT_SHARE = 0.02  # While labels change, a move under this share of the tolerance isn't worth a pass.
+_WAIT_SHARE = 0.02  # While labels change, a centre waits if it would move under this share of the tolerance.
 
 
 class Steps(Protocol):
@@ -22,7 +22,7 @@ class Steps(Protocol):
         """Take the E-step. Return the centres, with any empty one relocated, and whether labels changed."""
 
     def propose(self, centers: Floats, thorough: bool) -> Proposal:
-        """Take the M-step for the last assignment. A thorough one leaves no cluster ambiguous."""
+        """Take the M-step for the last assignment. A thorough one also looks for better centres far off."""
 
 
 @dataclass
@@ -52,19 +52,12 @@ class Descent:
 
 
 def alternate(
-    steps: Steps,
-    centers: Floats,
-    *,
-    max_iter: int,
-    tol: float,
-    tick: Callable[[], object] = lambda: None,
-    is_under_way: bool = False,
+    steps: Steps, centers: Floats, *, max_iter: int, tol: float, tick: Callable[[], object] = lambda: None
 ) -> Descent:
     """Iterate from `centers`, calling `tick` each time.
 
     While labels change, it stops when no centre would move by `tol` times its cluster's RMS radius.
-    Once they don't, it goes on until the centres have arrived. `is_under_way` says that labels were
-    still changing in the iterations that gave `centers`.
+    Once they don't, it goes on until the centres have arrived.
     """
 
     def plan(changed: bool) -> tuple[Proposal, Bools]:
@@ -78,7 +71,7 @@ def alternate(
         return proposal, moving
 
     centers, _ = steps.assign(centers)
-    proposal, moving = plan(changed=is_under_way)
+    proposal, moving = plan(changed=False)
     path, history = [centers], []
     stalled = np.zeros_like(moving)
     for _ in range(max_iter):
@@ -100,6 +93,6 @@ def alternate(
 
 
 def _without_rounding_rises(history: Floats) -> Floats:
-    # No step raises the objective, but a level one can measure higher in its last digits.
+    # No step raises the objective, but rounding can make an unchanged one seem to rise.
     ceiling = np.maximum.accumulate(history[::-1])[::-1]
     return np.where(ceiling <= history * (1 + 1e-7), ceiling, history)

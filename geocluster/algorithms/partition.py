@@ -62,6 +62,7 @@ class Partition:
 
     def propose(self, centers: Floats, thorough: bool) -> Proposal:
         known, moved = self._proposal, (centers != self._measured_at).any(axis=0)
+        # A mean that has just taken a very short step has converged, and needn't be measured again.
         if self.power == 2 and not self._stale.all():
             arrived = (known.shift < self.space.last_shift(known.radius)) & ~known.ambiguous
             arrived &= (centers == known.centers).all(axis=0)
@@ -99,7 +100,7 @@ class Partition:
         """Move empty centres onto the points farthest from their own, at most one from each cluster."""
         empty = self.n_fixed + np.flatnonzero(self.sizes[self.n_fixed :] == 0)
         lengths = self.space.lengths(self.points, centers, self.labels)
-        # A place that shares a centre's axes can't be told from it, whatever distance it measures.
+        # A user's distance may be above 0 from a place to itself, but a centre there would stay empty.
         axes = slice(self.space.n_axes)
         lengths[(self.points[axes] == centers[axes, self.labels]).all(axis=0)] = 0
         reach = np.zeros(centers.shape[1])

@@ -7,6 +7,8 @@ import numpy as np
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import inner_kernel, vector_kernel
 from geocluster.geometry.space import Space
+from geocluster.kernels.arcs import squared_arc
+from geocluster.kernels.chords import squares_to_box
 from geocluster.options import check_count
 
 _BLOCK = 128
@@ -29,38 +31,29 @@ def draw_seeds(
     Here d is the distance to the nearest centre so far. That is k-means++ (Arthur and Vassilvitskii
     2007) for power 2 or 1, and plain random rows for power 0. Once places run out, they repeat.
     """
-    n_fixed = fixed.shape[1]
-    draws = rng.random(k - n_fixed)
-    if space.follows_chords:
-        chosen = np.zeros(k - n_fixed, dtype=np.int64)
-        axes = points[: space.n_axes]
-        starts = np.arange(0, len(weights), _BLOCK)
-        boxes = np.array(
-            [np.minimum.reduceat(axes, starts, axis=1), np.maximum.reduceat(axes, starts, axis=1)]
-        )
-        seeds = np.zeros((k, space.n_axes))
-        seeds[:n_fixed] = fixed[: space.n_axes].T
-        per_point = np.array([np.full(len(weights), np.inf), weights])
-        per_block = np.array([np.full(len(starts), np.inf), np.add.reduceat(weights, starts)])
-        # A chord gives its arc only if every axis is curved. Otherwise the chord itself will do.
-        inverse_semi_axes = space.ground.inverse_semi_axes
-        curvature = float(inverse_semi_axes[0] ** 2 * inverse_semi_axes.all())
-        _draw(
-            axes,
-            weights,
-            boxes,
-            power,
-            curvature,
-            draws,
-            seeds,
-            per_point,
-            per_block,
-            np.empty(_BLOCK),
-            chosen,
-        )
-    else:
-        chosen = _draw_by_distances(space, points, weights, fixed, power, draws)
+    draw = _draw_by_chords if space.follows_chords else _draw_by_distances
+    chosen = draw(space, points, weights, fixed, power, rng.random(k - fixed.shape[1]))
     return np.hstack([fixed, points.take(chosen, axis=1)])
+
+
+def _draw_by_chords(
+    space: Space, points: Floats, weights: Floats, fixed: Floats, power: int, draws: Floats
+) -> Ints:
+    """A new seed passes over the blocks of points whose bounding box shows that it is nearest to none."""
+    axes, starts = points[: space.n_axes], np.arange(0, len(weights), _BLOCK)
+    box = (
+        np.minimum.reduceat(axes, starts, axis=1).T.copy(),
+        np.maximum.reduceat(axes, starts, axis=1).T.copy(),
+    )
+    seeds = np.vstack([fixed[: space.n_axes].T, np.zeros((len(draws), space.n_axes))])
+    # Each has the squared chord to the nearest seed, or a block's greatest, and then the odds.
+    per_point = np.array([np.full(len(weights), np.inf), weights])
+    per_block = np.array([np.full(len(starts), np.inf), np.add.reduceat(weights, starts)])
+    # A chord gives its arc only if every axis is curved. Otherwise the chord itself will do.
+    curvature = float(space.ground.inverse_semi_axes.min() and space.ground.inverse_semi_axes[0] ** 2)
+    chosen = np.zeros(len(draws), dtype=np.int64)
+    _draw(axes, weights, box, power, curvature, draws, seeds, per_point, per_block, np.empty(_BLOCK), chosen)
+    return chosen
 
 
 def _draw_by_distances(
@@ -96,7 +89,7 @@ def pick_by_odds(odds: Floats, mark: float) -> tuple[int, float]:
 def _draw(
     axes: Floats,
     weights: Floats,
-    boxes: Floats,
+    box: tuple[Floats, Floats],
     power: int,
     curvature: float,
     draws: Floats,
@@ -119,11 +112,7 @@ def _draw(
             for axis in range(len(axes)):
                 seeds[seed, axis] = axes[axis, row]
         for block in range(len(block_odds)):
-            gap = 0.0
-            for axis in range(len(axes)):
-                at = seeds[seed, axis]
-                gap += max(boxes[0, axis, block] - at, at - boxes[1, axis, block], 0.0) ** 2
-            if gap >= block_reach[block]:
+            if squares_to_box(seeds, seed, box[0], box[1], block)[0] >= block_reach[block]:
                 continue
             start, stop = block * _BLOCK, (block + 1) * _BLOCK
             least, odds, weight = per_point[0, start:stop], per_point[1, start:stop], weights[start:stop]
@@ -137,11 +126,8 @@ def _draw(
             for i in range(len(least)):
                 if square[i] < least[i]:
                     least[i] = square[i]
-                    sine = min(0.5 * np.sqrt(square[i] * curvature), 1.0)
-                    arc = np.sqrt(square[i]) * (np.arcsin(sine) / sine if sine > 0.01 else 1.0)
-                    odds[i] = weight[i] * (
-                        arc * arc if power == 2 else arc if power == 1 else 1.0 * (arc > 0)
-                    )
+                    cost = squared_arc(square[i], curvature)
+                    odds[i] = weight[i] * (cost if power == 2 else np.sqrt(cost) if power == 1 else cost > 0)
                 reach = max(reach, least[i])
                 total += odds[i]
             block_reach[block], block_odds[block] = reach, total

@@ -12,7 +12,7 @@ from support.contiguity import (
     patchwork,
 )
 
-from geocluster.algorithms.regions.merging import Areas, merge
+from geocluster.algorithms.regions.merging import LinkedRows, merge
 from geocluster.errors import InputError
 from geocluster.geometry.adjacency.pairs import to_pairs
 from geocluster.methods import RegionsMethod
@@ -77,7 +77,7 @@ def test_regions_of_awkward_polygons_are_whole_and_meet_their_floors(seed, k, ef
 def test_a_few_rows_merge_as_in_wards_method(seed):
     rng = np.random.default_rng(seed)
     graph, values, k = tiny_graph(rng, 9), rng.normal(size=(9, 3)), 2 + seed % 5
-    ours = merge(Areas(graph, to_pairs(graph), values, np.empty((9, 0)), np.empty(0)), None, k, rng)
+    ours = merge(LinkedRows(graph, to_pairs(graph), values, np.empty((9, 0)), np.empty(0)), None, k, rng)
     ward = AgglomerativeClustering(k, connectivity=graph).fit_predict(values)
     assert ((ours[:, None] == ours) == (ward[:, None] == ward)).all()
 

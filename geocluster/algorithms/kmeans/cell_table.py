@@ -11,7 +11,7 @@ from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmeans.swaps import AXES, HALF_VARIANCE, WEIGHT, Region, Rules, take_step
 from geocluster.arrays import Floats, Ints
 
-_MOMENTUM = 0.9  # This is Nesterov's momentum. It is dropped for a centre that turns back.
+MOMENTUM = 0.9  # This is Nesterov's momentum. It is dropped for a centre that turns back.
 _FIRST_SHAKE = 0.45  # This is a share of a cluster's spread along each axis.
 _RANKING_TOL = 1e-3
 
@@ -54,7 +54,7 @@ class CellTable:
         step = np.inf
         while step > tol and len(costs) < max_iter:
             aims[:] = centers
-            labels, momentum = self.label(centers), _MOMENTUM if costs else 0.0
+            labels, momentum = self.label(centers), MOMENTUM if costs else 0.0
             cost, step = take_step(region, labels, self.rules, momentum, centers, last_steps)
             costs.append(cost)
         centers[:] = aims

@@ -33,7 +33,7 @@ def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Int
     cells.grow(plan.n_cells if plan else job.n_cells, job.power)
     if len(cells) < job.k - job.n_fixed:
         raise too_few_places(job.k, len(cells), len(weights))
-    if job.k == max(1, job.n_fixed):  # A thorough M-step finds a lone centre's best place with no search.
+    if job.k == max(1, job.n_fixed):  # One centre, or only fixed ones, need no search.
         descent, sorted_labels = job.descend(points, weights, job.starts(points, weights, 1)[0][0])
     elif plan:
         descent, sorted_labels = job.descend(points, weights, _search_by_chords(job, cells, plan, n_places))
@@ -50,10 +50,10 @@ def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Int
 
 def _search_by_chords(job: Job, cells: Cells, plan: SearchPlan, n_places: int) -> Floats:
     """The best centres that the search finds, nearly converged on all the points."""
-    if has_few_axes := _has_few_axes(means := cells.means):
-        table = CellTable(job, means, cells.weights, cells.scatter)
-    else:  # In many axes a cell's mean hides most of the spread, so one of its places stands for it instead.
-        table = CellTable(job, cells.draw(job.rng), cells.weights)
+    table, has_few_axes = (
+        CellTable(job, cells.means, cells.weights, cells.scatter),
+        _has_few_axes(cells.means),
+    )
     searches = _search(job, table, plan)
     found = [search.centers for search in searches]
     # Many axes have many shallow minima, which a summary can neither rank nor escape.
@@ -79,8 +79,6 @@ def _table_of_places(job: Job, cells: Cells, n_places: int) -> CellTable:
 
 
 def _has_few_axes(means: Floats) -> bool:
-    if len(means) <= _FEW_AXES:
-        return True
     spread = np.ptp(means, axis=1)
     return int((spread > _LEAST_SPREAD * spread.max()).sum()) <= _FEW_AXES
 

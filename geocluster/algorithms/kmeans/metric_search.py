@@ -19,7 +19,6 @@ from geocluster.arrays import Floats, Ints
 
 _ROWS_PER_CLUSTER = 6
 _MOST_SUMMARY_ROWS = 1000
-_N_FINALISTS = 3
 _BUDGET_PAIRS = 10_000  # The random swaps' iterations may measure this many pairs of a row and a centre.
 
 
@@ -42,26 +41,19 @@ def search_by_distances(
     starts = [centers for centers, _ in job.starts(summary, summary_weights)]
     if len(rows) > job.k:
         starts += _medoid_starts(job, summary, summary_weights)
-    usual = []
     if space.continuous:
         with share_budget(0.1):
             plain = replace(job, space=space.ground, max_iter=50)
-            usual.append(fit_centers(plain, points.copy(), weights.copy())[0].centers)
+            starts.append(fit_centers(plain, points.copy(), weights.copy())[0].centers)
 
     def settle(centers: Floats) -> Descent:
         steps = Partition(space.rough(), summary, summary_weights, job.power, job.n_fixed)
         return alternate(steps, centers, max_iter=8, tol=1e-2, tick=job.tick)
 
-    def objective(centers: Floats) -> float:
-        lengths = space.lengths(points, centers, space.nearest(points, centers))
-        return float((weights * lengths**job.power).sum())
-
-    descents = sorted(map(settle, usual + starts), key=lambda descent: descent.objective)
+    best = min(map(settle, starts), key=lambda descent: descent.objective)
     # With few rows to a cluster, medoids say little about centres, but descents are cheap.
     n_iterations = job.effort.budgets_left(len(rows)) * _BUDGET_PAIRS // (len(rows) * job.k)
-    descents[0] = job.swap_at_random(descents[0], settle, summary, n_iterations)
-    # A summary can't rank close rivals, and a descent on it may spoil centres that suit the full data.
-    return min(usual + [descent.centers for descent in descents[:_N_FINALISTS]], key=objective)
+    return job.swap_at_random(best, settle, summary, n_iterations).centers
 
 
 def _medoid_starts(job: Job, summary: Floats, weights: Floats) -> list[Floats]:
@@ -69,7 +61,7 @@ def _medoid_starts(job: Job, summary: Floats, weights: Floats) -> list[Floats]:
     table = tabulate(job.space, places, job.power)
     numbers = table.all_points()
     seeds = [draw_rows(job, table, numbers, weights, rng) for rng in job.rng.spawn(2)]
-    # The best medoids need not lie in the basin of the best centres, so the runners-up get a turn too.
+    # The best medoids need not lead to the best centres, so the runners-up are starts too.
     with share_budget(0.1):
-        found = search_medoids(job, table, numbers, weights, seeds).medoids
+        found = search_medoids(job, table, numbers, weights, seeds)
     return [places[:, rows] for rows in found[: 2 * job.effort.n_starts]]

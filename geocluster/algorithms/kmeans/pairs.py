@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.algorithms.job import Job
+from geocluster.algorithms.kmeans.cell_table import MOMENTUM
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.cells import Cells
@@ -21,7 +22,6 @@ _CELL_GROWTH = 6
 _BORDER_WIDTH = 0.1  # A point is near a border if its runner-up is at most this share farther away.
 _MAX_PASSES = 200
 _MAX_ITER = 30
-_MOMENTUM = 0.9
 _SUMMARY_TOL = 2e-3
 _LEAST_TOL = 1e-5
 _TOL_SHARE = 0.7  # This leaves room for the steps of the exact loop to be a little longer.
@@ -33,7 +33,7 @@ class _Border(NamedTuple):
     labels: Ints
     offsets: Floats  # These are indexed by point, side and axis.
     weights: Floats
-    due: Floats  # A point can't change sides until its two centres have travelled this far in all.
+    due: Floats  # By the triangle inequality, a point keeps its side until its two centres travel this far.
 
 
 def refine_by_pairs(job: Job, space: SmoothSpace, cells: Cells, centers: Floats) -> Floats:
@@ -41,14 +41,7 @@ def refine_by_pairs(job: Job, space: SmoothSpace, cells: Cells, centers: Floats)
     n_points = len(cells.point_weights)
     while cells.scatter.any() and _CELL_GROWTH * len(cells) < n_points / 3:
         cells.grow(_CELL_GROWTH * len(cells), power=2)
-        centers = _converge(
-            job,
-            space,
-            space.from_axes(cells.draw(job.rng)),
-            cells.weights,
-            centers,
-            _SUMMARY_TOL,
-        )
+        centers = _converge(job, space, space.from_axes(cells.means), cells.weights, centers, _SUMMARY_TOL)
     return _converge(job, space, cells.points, cells.point_weights, centers, max(job.tol, _LEAST_TOL))
 
 
@@ -59,7 +52,7 @@ def _converge(
         sums, borders = _take_pass(space.rough(), points, weights, centers)
         totals, squares, moments = sums[:, 0].copy(), sums[:, 1], sums[:, 2:].copy()
         radius = np.sqrt(squares / np.where(totals > 0, totals, 1))
-        # The offsets are more exact than the ranking was, so they settle its close calls first.
+        # Offsets are more exact than the distances that ranked the centres, so close calls are made again.
         for border in borders:
             _switch(*border, np.zeros_like(moments), np.zeros_like(totals), totals, moments)
         enough = _TOL_SHARE * tol * radius + space.resolution(centers)
@@ -93,8 +86,8 @@ def _take_pass(
 
 
 def _iterate(borders: list[_Border], totals: Floats, moments: Floats, n_fixed: int) -> Floats:
-    """Run Lloyd's iteration with momentum, and return each centre's step, a row each."""
-    least = 1e-9 * totals  # What is left of a cluster below this may be rounding.
+    """Run Lloyd's algorithm with momentum, and return each centre's step, a row each."""
+    least = 1e-9 * totals  # A cluster with less weight left is empty but for rounding.
     steps, means, travelled = np.zeros_like(moments), np.zeros_like(moments), np.zeros(len(totals))
     for iteration in range(_MAX_ITER):
         n_switched = sum(_switch(*border, steps, travelled, totals, moments) for border in borders)
@@ -103,7 +96,7 @@ def _iterate(borders: list[_Border], totals: Floats, moments: Floats, n_fixed: i
         free = (totals > least) & (np.arange(len(totals)) >= n_fixed)
         earlier, means = means, np.divide(moments, totals[:, None], out=means.copy(), where=free[:, None])
         onward = iteration and ((means - earlier) * (means - steps)).sum() > 0
-        aim = means + _MOMENTUM * onward * (means - earlier)
+        aim = means + MOMENTUM * onward * (means - earlier)
         travelled += np.linalg.norm(aim - steps, axis=1)
         steps = aim
     return means

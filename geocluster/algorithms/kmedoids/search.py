@@ -1,7 +1,5 @@
 """Find good medoids of a summary that is small enough for a table of all its distances."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from geocluster.algorithms.assignment.links import Links
@@ -66,15 +64,8 @@ def snap_to_rows(space: Space, points: Floats, centers: Floats, n_fixed: int) ->
     return rows
 
 
-class Minima(NamedTuple):
-    """The distinct local minima that a search found, best first."""
-
-    medoids: list[Ints]
-    is_settled: bool  # It is known that no single swap improves the best.
-
-
-def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, starts: list[Ints]) -> Minima:
-    """Search from `starts`, in a space whose distances are quick to measure."""
+def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, starts: list[Ints]) -> list[Ints]:
+    """The local minima that `starts` lead to, best first, in a space whose distances are quick to measure."""
     n = len(weights)
     depth = min(n, _MOST_LINKS // n, max(_LEAST_DEPTH, _CLUSTERS_LISTED * n // job.k))
     if depth < min(n, _FEWEST_CLUSTERS_LISTED * n / job.k):
@@ -82,7 +73,7 @@ def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, star
         for medoids in minima:
             while medoids.try_all(job.rng):
                 job.tick()
-        return Minima([medoids.rows for medoids in sorted(minima, key=lambda medoids: medoids.loss)], True)
+        return [medoids.rows for medoids in sorted(minima, key=lambda medoids: medoids.loss)]
 
     # A row lists the sites that cost less than its ceiling, and pays that if none of them is open.
     ceilings = np.empty(n)
@@ -96,6 +87,4 @@ def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, star
     work = job.effort.least_work * _LEAST_PASSES * len(lists) + job.effort.budgets_left(n) * _BUDGET_LINKS
     interchange = Interchange(lists, ceilings, job.n_fixed, job.rng)
     found = interchange.search(starts, work, job.effort.n_rounds**2, job.tick)
-    # A ceiling understates what a row pays. If none does for the best choice, that is a local minimum.
-    paid = space.table(points, points[:, found[0].sites]).min(axis=1) * weights
-    return Minima([choice.sites for choice in found], bool((paid <= ceilings * (1 + 1e-9)).all()))
+    return [choice.sites for choice in found]

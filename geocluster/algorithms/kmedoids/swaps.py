@@ -10,6 +10,7 @@ import numpy as np
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import kernel
 from geocluster.geometry.space import Space
+from geocluster.kernels.chords import squares_to_box
 from geocluster.threads import chunks
 
 BATCH = 64  # This many candidates are priced together.
@@ -81,7 +82,7 @@ class Medoids:
             if changes[slot, best] >= 0 or not self._swap(self.n_fixed + slot, candidates[best]):
                 break
             swapped = True
-            # The others that would have replaced the same medoid, and only that, have lost to this one.
+            # Only the candidates that could replace another medoid are still worth pricing.
             changes[slot] = np.inf
             candidates = candidates[changes.min(axis=0) < 0]
         return swapped
@@ -107,7 +108,8 @@ class Medoids:
             return self._all_rows
         axes = self.points[: self.space.n_axes, candidates]
         rows = np.empty_like(self._all_rows)
-        return rows[: _list_near_box(self.points, axes.min(axis=1), axes.max(axis=1), self.lengths[1], rows)]
+        low, high = axes.min(axis=1)[None], axes.max(axis=1)[None]
+        return rows[: _list_near_box(self.points[: len(axes)].T, low, high, self.lengths[1], rows)]
 
     def _two_nearest(self, rows: Ints, medoids: Ints) -> tuple[Ints, Floats]:
         owners, lengths = np.empty((2, len(rows)), dtype=np.int64), np.empty((2, len(rows)))
@@ -153,11 +155,6 @@ def _add_changes(
 def _list_near_box(points: Floats, low: Floats, high: Floats, reach: Floats, rows: Ints) -> int:
     n_rows = 0
     for i in range(len(reach)):
-        square = 0.0
-        for axis in range(len(low)):
-            below, above = low[axis] - points[axis, i], points[axis, i] - high[axis]
-            gap = below if below > above else above
-            square += gap * gap if gap > 0 else 0.0
         rows[n_rows] = i
-        n_rows += square <= reach[i] * reach[i]
+        n_rows += squares_to_box(points, i, low, high, 0)[0] <= reach[i] * reach[i]
     return n_rows

@@ -10,7 +10,7 @@ import numpy as np
 
 from geocluster.algorithms.assignment.border_moves import MoveCosts
 from geocluster.algorithms.assignment.borders import BorderSearch, Schedule
-from geocluster.algorithms.regions.merging import Areas, merge, totals_by
+from geocluster.algorithms.regions.merging import LinkedRows, merge, totals_by
 from geocluster.arrays import Ints
 
 # The first annealing starts hot and a round's starts warm. These are in units of a typical move's cost.
@@ -23,7 +23,7 @@ _SETUP_MOVES = 4000  # Setting up a round takes as long as weighing this many mo
 
 
 def improve(
-    rows: Areas,
+    rows: LinkedRows,
     labels: Ints,
     n_rounds: int,
     n_moves: int,
@@ -34,11 +34,11 @@ def improve(
     schedule = Schedule(_HOT if n_rounds else 0, _COLD, tension=0.0, n_moves=n_moves)
     step_cost = _border_search(rows, labels, rng).step_cost()
     labels = _anneal(rows, labels, schedule, step_cost, rng)[0]
-    if len(rows.floors):
+    if len(rows.floors):  # Labels that only just meet the floors may improve only while those stay firm.
         labels = _anneal(rows, labels, schedule._replace(strict=True), step_cost, rng)[0]
     n_zones = min((int(labels.max()) + 1) // _ZONE_REGIONS, _MOST_ZONES)
     for turn in range(n_rounds):
-        if n_zones < 2 or turn < 4 or turn % 4 == 0:
+        if n_zones < 2 or turn < 4 or turn % 4 == 0:  # Only a round on all the rows moves a region far.
             labels = _try_round(rows, labels, n_moves // _SHORTER, step_cost, rng)
         else:
             # Among many regions, a gain in one place would be lost in the chance losses of the others.
@@ -53,30 +53,30 @@ def improve(
     return labels
 
 
-def moves_per_round(rows: Areas, k: int, n_moves: int) -> int:
+def moves_per_round(rows: LinkedRows, k: int, n_moves: int) -> int:
     """The work of one of `improve`'s rounds, in moves."""
     n_setups = max(1, min(k // _ZONE_REGIONS, _MOST_ZONES)) * (3 if len(rows.floors) else 1)
     return n_moves // _SHORTER + len(rows.axes) + n_setups * _SETUP_MOVES
 
 
-def _try_round(rows: Areas, labels: Ints, n_moves: int, step_cost: float, rng: np.random.Generator) -> Ints:
+def _try_round(
+    rows: LinkedRows, labels: Ints, n_moves: int, step_cost: float, rng: np.random.Generator
+) -> Ints:
     """Regroup and anneal, and return the result if it is better than `labels`."""
     schedule = Schedule(_WARM, _COLD, tension=0.0, n_moves=n_moves)
     if not len(rows.floors):  # Floors need many stages, to tighten by degrees.
         schedule = schedule._replace(n_stages=_ROUND_STAGES)
     trial, explained = _anneal(rows, _regroup(rows, labels, rng), schedule, step_cost, rng)
-    if explained < 0:
-        trial, explained = _anneal(rows, labels, schedule._replace(strict=True), step_cost, rng)
     return trial if explained > explained_squares(rows, labels) else labels
 
 
-def explained_squares(rows: Areas, labels: Ints) -> float:
+def explained_squares(rows: LinkedRows, labels: Ints) -> float:
     """The sum of squares between regions, or -1 if one is below a floor."""
     between = (totals_by(labels, rows.axes) ** 2).sum(axis=1) / np.bincount(labels)
     return float(between.sum()) if rows.meet_floors(labels) else -1.0
 
 
-def _regroup(rows: Areas, labels: Ints, rng: np.random.Generator) -> Ints:
+def _regroup(rows: LinkedRows, labels: Ints, rng: np.random.Generator) -> Ints:
     """Make a few more regions by splitting, and then merge until there are as many as before."""
     n, k = len(labels), int(labels.max()) + 1
     # A tiny layer has few good splits, so it needs more noise for the rounds to see new ones.
@@ -87,7 +87,7 @@ def _regroup(rows: Areas, labels: Ints, rng: np.random.Generator) -> Ints:
     return merge(rows, parts, k, rng, noise)
 
 
-def _border_search(rows: Areas, labels: Ints, rng: np.random.Generator) -> BorderSearch:
+def _border_search(rows: LinkedRows, labels: Ints, rng: np.random.Generator) -> BorderSearch:
     sizes = np.bincount(labels).astype(np.float64)
     means = totals_by(labels, rows.axes) / sizes[:, None]
     costs = MoveCosts(rows.axes, np.ones(len(labels)), means, sizes, power=2, follow=True)
@@ -95,7 +95,7 @@ def _border_search(rows: Areas, labels: Ints, rng: np.random.Generator) -> Borde
 
 
 def _anneal(
-    rows: Areas, labels: Ints, schedule: Schedule, step_cost: float, rng: np.random.Generator
+    rows: LinkedRows, labels: Ints, schedule: Schedule, step_cost: float, rng: np.random.Generator
 ) -> tuple[Ints, float]:
     """Return the best labels that the search passes, and what they explain. With no heat, only descend."""
     search = _border_search(rows, labels, rng)

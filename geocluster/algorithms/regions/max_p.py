@@ -1,4 +1,4 @@
-"""As many regions as can meet the floors, whatever their sum of squares."""
+"""The max-p problem (Duque, Anselin and Rey 2012): make as many regions as can meet the floors."""
 
 from collections.abc import Callable
 
@@ -7,21 +7,28 @@ import numpy as np
 from geocluster.algorithms.assignment.border_moves import MoveCosts
 from geocluster.algorithms.assignment.borders import BorderSearch, Schedule
 from geocluster.algorithms.contiguity.pieces import absorb
-from geocluster.algorithms.regions.merging import Areas, merge, totals_by
+from geocluster.algorithms.regions.merging import LinkedRows, merge, totals_by
 from geocluster.arrays import Ints
 from geocluster.geometry.adjacency.pairs import to_graph
 
-_FINEST_STRIDE = 0.002  # The search stops once it fails to add this share of the regions.
+_LEAST_STRIDE = (
+    0.002  # A try counts as failed only if it sought to add no more than this share of the regions.
+)
 
 
-def upper_bound(rows: Areas) -> int:
+def upper_bound(rows: LinkedRows) -> int:
     """No more regions than this can meet the floors, since a row can fill only one."""
     counts = np.minimum(rows.amounts, rows.floors).sum(axis=0) / rows.floors
     return int(counts.min(initial=len(rows.axes)) * (1 + 1e-12))
 
 
 def most_regions(
-    rows: Areas, enough: int, n_tries: int, n_moves: int, rng: np.random.Generator, tick: Callable[[], object]
+    rows: LinkedRows,
+    enough: int,
+    n_tries: int,
+    n_moves: int,
+    rng: np.random.Generator,
+    tick: Callable[[], object],
 ) -> Ints:
     """Split the fullest regions and shift the borders, until there are `enough` or `n_tries` have failed."""
     labels, most = merge(rows, None, None, rng), upper_bound(rows)
@@ -30,7 +37,7 @@ def most_regions(
         stride = max(1, min(stride, (most - count) // 2, enough - count))
         trial = merge(rows, _fill(rows, _split(rows, labels, stride, rng), n_moves, rng), None, rng)
         if trial.max() + 1 <= count:
-            n_tries -= stride <= max(1, _FINEST_STRIDE * count)
+            n_tries -= stride <= max(1, _LEAST_STRIDE * count)
             stride //= 2
         if trial.max() + 1 >= count:
             labels = trial
@@ -38,8 +45,8 @@ def most_regions(
     return labels
 
 
-def _split(rows: Areas, labels: Ints, n_splits: int, rng: np.random.Generator) -> Ints:
-    """Part each of the fullest regions between two random rows of it."""
+def _split(rows: LinkedRows, labels: Ints, n_splits: int, rng: np.random.Generator) -> Ints:
+    """Split each of the fullest regions in two, by growing parts from two of its rows."""
     sizes = np.bincount(labels)
     fullness = totals_by(labels, np.minimum(rows.amounts / rows.floors, 1)).min(axis=1)
     fullness *= rng.uniform(1, 1.2, len(sizes)) * (sizes > 1)
@@ -50,8 +57,8 @@ def _split(rows: Areas, labels: Ints, n_splits: int, rng: np.random.Generator) -
     return absorb(to_graph(rows.within(labels).pairs, len(labels)), seeds)
 
 
-def _fill(rows: Areas, labels: Ints, n_moves: int, rng: np.random.Generator) -> Ints:
-    """Seek the floors with no objective but short borders, across which rows pass most freely."""
+def _fill(rows: LinkedRows, labels: Ints, n_moves: int, rng: np.random.Generator) -> Ints:
+    """Move rows until the floors are met. Borders are kept short, so that few moves would split a region."""
     n, k = len(labels), labels.max() + 1
     free = MoveCosts(np.empty((n, 0)), np.ones(n), np.empty((k, 0)), np.ones(k), power=2, follow=False)
     search = BorderSearch(rows.graph, labels, free, rows.bounds(k), rng)

@@ -16,7 +16,7 @@ _N_FACTORS = 509  # The random factors on costs repeat after this many.
 _PARENT, _LIVE, _HEAD, _MARK, _PARTNER, _OFFER = range(6)
 
 
-class Areas(NamedTuple):
+class LinkedRows(NamedTuple):
     """The rows to be grouped, and the floors that each region must meet."""
 
     graph: csr_array
@@ -25,15 +25,15 @@ class Areas(NamedTuple):
     amounts: Floats  # It has a row for each row, and a column for each floor.
     floors: Floats
 
-    def within(self, labels: Ints) -> "Areas":
+    def within(self, labels: Ints) -> "LinkedRows":
         """Keep only the links inside a group, and no floor."""
         pairs = self.pairs.compress(np.equal(*labels.take(self.pairs)), axis=1)
         return self._replace(pairs=pairs, amounts=self.amounts[:, :0], floors=self.floors[:0])
 
-    def only(self, members: Ints) -> "Areas":
+    def only(self, members: Ints) -> "LinkedRows":
         """Keep some of the rows, in this order, and the links among them."""
         graph = self.graph[members][:, members]
-        return Areas(graph, to_pairs(graph), self.axes[members], self.amounts[members], self.floors)
+        return LinkedRows(graph, to_pairs(graph), self.axes[members], self.amounts[members], self.floors)
 
     def bounds(self, k: int) -> Bounds:
         """Return the floors as bounds on k regions."""
@@ -46,13 +46,11 @@ class Areas(NamedTuple):
 
 def totals_by(labels: Ints, table: Floats) -> Floats:
     """Add up the rows of `table` that have each label."""
-    totals = np.zeros((labels.max() + 1, table.shape[1]))
-    _add_rows(labels.astype(np.int32, copy=False), np.ascontiguousarray(table), totals)
-    return totals
+    return np.array([np.bincount(labels, column) for column in table.T]).reshape(-1, labels.max() + 1).T
 
 
 def merge(
-    rows: Areas,
+    rows: LinkedRows,
     labels: Ints | None,
     k: int | None,
     rng: np.random.Generator,
@@ -73,13 +71,6 @@ def merge(
     groups, spare = np.empty((6, n), dtype=np.int32), np.empty((2, links.shape[1]), dtype=np.int32)
     _merge(table, rows.floors, links, k or 0, pace, factors, groups, np.empty(n), spare)
     return groups[_PARENT].copy() if labels is None else groups[_PARENT].take(labels)
-
-
-@kernel
-def _add_rows(labels: Ints, table: Floats, totals: Floats) -> None:
-    for row in range(len(labels)):
-        for column in range(table.shape[1]):
-            totals[labels[row], column] += table[row, column]
 
 
 @inner_kernel
@@ -147,14 +138,17 @@ def _merge(
             is_short = False
             for floor in range(len(floors)):
                 is_short |= table[live[i], 1 + floor] < floors[floor]
-            costs[live[i]], partners[live[i]] = np.inf if is_short else -1.0, -1  # No cost is below -1.
+            costs[live[i]], partners[live[i]] = (
+                np.inf if is_short else -1.0,
+                -1,
+            )  # With -1, it offers no merge.
             n_short += is_short
         if k and not n_short:
             for i in range(n_live):
                 costs[live[i]] = np.inf
         for link in range(n_links):
             first, second = links[0, link], links[1, link]
-            # Among equal rows the small groups go first, so that no group swallows the rest one by one.
+            # A cost above 0 makes small groups merge first among equal rows, so that none takes them all.
             cost, n_drawn = 1e-20, n_drawn + 1
             for axis in range(first_axis, table.shape[1]):
                 cost += (table[first, axis] - table[second, axis]) ** 2
@@ -163,7 +157,9 @@ def _merge(
             for one, other in ((first, second), (second, first)):
                 partners[one] = np.int32(other) if cost < costs[one] else partners[one]
                 costs[one] = min(cost, costs[one])
-        n_offers = as_index(0)
+        n_offers = as_index(
+            0
+        )  # Each group offers to merge with its cheapest partner. A mutual pair counts once.
         for i in range(n_live):
             group = offers[n_offers] = live[i]
             partner = partners[group]

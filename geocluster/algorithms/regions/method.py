@@ -18,7 +18,7 @@ from geocluster.algorithms.limits.rules import Impossible, Limits, NotFound
 from geocluster.algorithms.loop import Descent
 from geocluster.algorithms.regions.improving import explained_squares, improve, moves_per_round
 from geocluster.algorithms.regions.max_p import most_regions, upper_bound
-from geocluster.algorithms.regions.merging import Areas, merge
+from geocluster.algorithms.regions.merging import LinkedRows, merge
 from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.seeding import make_rng
 from geocluster.errors import InputError, option
@@ -27,8 +27,8 @@ from geocluster.geometry.measures import cluster_means
 from geocluster.methods import RegionsMethod
 from geocluster.options import check_count
 
-_MOVES_PER_ROW = 50  # An annealing weighs this many moves. More rounds repay further work better.
-_MOVES_PER_BORDER_ROW = 8000  # Floors block many moves. About √n rows lie on a border.
+_MOVES_PER_ROW = 50  # An annealing weighs this many moves. Further work is better spent on more rounds.
+_MOVES_PER_BORDER_ROW = 8000  # Floors block many moves, so each of about √n border rows needs this many.
 _BUDGET_MOVES = 1e6  # This is the work of a whole budget.
 _LEAST_ROUNDS = 13
 
@@ -66,9 +66,10 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
             raise NotFound.because(f"only {labels.max() + 1:,} regions in one piece met the floor, not {k:,}")
     k = int(labels.max()) + 1
     if 1 < k < n:
+        # A small layer has few ways to be split, and soon runs out of them.
         spare_rounds = min(spare_moves / moves_per_round(rows, k, n_moves), 3 * scale * n)
         n_rounds = int(scale * _LEAST_ROUNDS + spare_rounds)
-        # A few large regions settle into one layout, which no rounds undo. So short searches choose that.
+        # A few large regions settle into one layout, which no rounds undo. So short searches choose it.
         n_short = int(sqrt(scale * n_rounds / _LEAST_ROUNDS)) - 1
         short = (improve(rows, labels, _LEAST_ROUNDS, usual_moves, rng, sample.tick) for _ in range(n_short))
         labels = max(short, key=partial(explained_squares, rows), default=labels)
@@ -85,9 +86,9 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
     return Fit(sample.space, labels, centers, descent, details={"adjacency": graph}, cluster_columns=pieces)
 
 
-def _read_rows(graph: csr_array, sample: Sample, limits: Limits) -> Areas:
+def _read_rows(graph: csr_array, sample: Sample, limits: Limits) -> LinkedRows:
     axes = sample.points[: sample.space.n_axes].T
     axes = np.ascontiguousarray(axes - axes.mean(axis=0))
     amounts, low, *_ = limits.stated_bounds(1)
     binding = low[:, 0] > amounts.min(axis=1)
-    return Areas(graph, to_pairs(graph), axes / (axes.std() or 1), amounts[binding].T, low[binding, 0])
+    return LinkedRows(graph, to_pairs(graph), axes / (axes.std() or 1), amounts[binding].T, low[binding, 0])

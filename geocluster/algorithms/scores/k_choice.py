@@ -13,7 +13,7 @@ from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.scores.natural import (
     MOST_K,
     USUAL_MOST_K,
-    Evidence,
+    Sign,
     Structure,
     find_bends,
     find_structure,
@@ -31,7 +31,7 @@ from geocluster.options import check_count
 from geocluster.threads import use_threads
 
 _MOST_KS = 1000
-_STEP = 5  # Past the usual k, the default range takes such steps between natural ones.
+_STEP = 5  # Above 20, the default range has every fifth k up to the largest natural one.
 _QUICK_SILHOUETTE_ROWS = 3000
 _QUICK_FITTED_ROWS = 60_000  # With no natural k, k="auto" tries as many fits as have this many rows in all.
 
@@ -60,17 +60,17 @@ def compare_k(method: Method, sample: Sample, ks: Iterable[int] | None = None) -
     """
     wanted = None if ks is None else _read_ks(ks)
     with use_threads(method.n_jobs):
-        trial = _Trial(method, sample)
-        ks = trial.default_ks() if wanted is None else trial.possible_ks(wanted)
-        return trial.judge(trial.fit_each(ks), sample.space.all_pairs_rows)
+        comparison = _Comparison(method, sample)
+        ks = comparison.default_ks() if wanted is None else comparison.possible_ks(wanted)
+        return comparison.judge(comparison.fit_each(ks), sample.space.all_pairs_rows)
 
 
 def fit_best_k(method: Method, sample: Sample) -> tuple[KChoice, Fit]:
     """Choose k as `compare_k` does by default, but fit only the likely ones. Return the winner's fit too."""
     with use_threads(method.n_jobs):
-        trial = _Trial(method, sample)
-        fits = dict(trial.fit_each(trial.likely_ks()))
-        choice = trial.judge(fits.items(), min(sample.space.all_pairs_rows, _QUICK_SILHOUETTE_ROWS))
+        comparison = _Comparison(method, sample)
+        fits = dict(comparison.fit_each(comparison.likely_ks()))
+        choice = comparison.judge(fits.items(), min(sample.space.all_pairs_rows, _QUICK_SILHOUETTE_ROWS))
     return choice, fits[choice.best]
 
 
@@ -87,7 +87,7 @@ def _read_ks(ks: Iterable[int]) -> list[int]:
     return wanted
 
 
-class _Trial:
+class _Comparison:
     """A method, its sample, and the structure that the sample has whatever the method."""
 
     def __init__(self, method: Method, sample: Sample) -> None:
@@ -110,15 +110,15 @@ class _Trial:
         levels, n_fixed = self.structure.levels, self.n_fixed
         ks = {*range(USUAL_MOST_K + n_fixed + 1), *range(0, max(levels, default=0), _STEP)}
         ks.update(k for level in levels for k in range(level - 2, level + n_fixed + 3))
-        n_places = self._count_places(max(ks) + 1)
-        # A cluster for each place says nothing, unless each is a stack of rows.
+        n_places = self._count_places()
+        # A cluster for each place says nothing, unless every place has many rows.
         if possible := sorted(k for k in ks if max(2, n_fixed) <= k < n_places + (k in levels)):
             return possible
         raise InputError("There are too few distinct places to choose k from. Give k as a number.")
 
     def possible_ks(self, wanted: list[int]) -> list[int]:
         """Those of `wanted` that the data has enough places for."""
-        n_places = self._count_places(wanted[-1])
+        n_places = self._count_places()
         if (least := next(k for k in wanted if k > 1)) > n_places:
             raise too_few_places(least, n_places)
         if wanted[-1] > n_places:
@@ -161,17 +161,17 @@ class _Trial:
         means = np.nansum(values * weights, axis=1) / np.where(judged > 0, judged, np.nan)
 
         bends = sharpest_first(find_bends(ks, objectives))
-        # Past the scan's limit the fits must speak. Theirs is a rougher curve, so the silhouette must agree.
+        # Past the scan's limit only the fits can show a bend. They are noisier, so silhouettes must agree.
         if beyond := [k for k in bends if k > MOST_K and means[ks == k][0] > noise_silhouette(k, len(rows))]:
-            coarser = structure.levels if structure.evidence is Evidence.BEND else []
-            structure = replace(structure, evidence=Evidence.BEND, levels=beyond + coarser)
-        # A small cluster may be natural, and yet miss the rows that the silhouettes are from.
+            coarser = structure.levels if structure.evidence is Sign.BEND else []
+            structure = replace(structure, evidence=Sign.BEND, levels=beyond + coarser)
+        # A natural k stays eligible even if the sample of rows misses all but one of its clusters.
         eligible = np.isin(ks, structure.levels if self.is_free else [])
         if not (eligible := eligible if eligible.any() else judged > 0).any():
             raise InputError("No k gave two clusters among the rows compared, so there are no silhouettes.")
         best = int(np.where(eligible, np.nan_to_num(means, nan=-1), -np.inf).argmax())
         # The scan sees bends that the table can't: at its ends, and between its steps.
-        if structure.evidence is Evidence.BEND and not np.isnan(objectives).all():
+        if structure.evidence is Sign.BEND and not np.isnan(objectives).all():
             bends = [k for k in structure.levels if k in ks and (self.is_free or k == ks[best])] + bends
         elbow = bends[0] if bends and structure.evidence else None
         sample_size = len(rows) if len(rows) < self.n_rows else None
@@ -189,12 +189,9 @@ class _Trial:
             silhouette_labels=labelings[best, kept],
         )
 
-    def _count_places(self, enough: int) -> int:
-        """How many distinct places have weight. The count is exact only if it is under `enough`."""
-        space, points, weights = self.sample.space, self.sample.points, self.sample.weights
-        head = np.flatnonzero(weights)[: 4 * enough]
-        n_places = len(merge_places(space, points[:, head], weights[head])[0])
-        return n_places if n_places >= enough else len(merge_places(space, points, weights)[0])
+    def _count_places(self) -> int:
+        """How many distinct places have weight."""
+        return len(merge_places(self.sample.space, self.sample.points, self.sample.weights)[0])
 
     def _rng(self) -> np.random.Generator:
         return make_rng(self.method.with_options().options().get("random_state", 0))
@@ -214,12 +211,12 @@ def _explain(
         )
     counts = " or ".join(map(str, levels))
     sentences = [f"The data has {counts} natural clusters{', one set within another' * (len(levels) > 1)}."]
-    if structure.evidence is Evidence.SILHOUETTE:
+    if structure.evidence is Sign.SILHOUETTE:
         counts = str(structure.levels[0])
         sentences = ["The data has natural clusters, but their number is not sharply marked."]
         if levels[-1] == structure.most_k:
             sentences.append(f"There may be more than {structure.most_k}, where the search for them ends.")
-    if structure.evidence is Evidence.GAPS:
+    if structure.evidence is Sign.GAPS:
         sentences.append(
             "Gaps part them, and only the spectral and density methods follow gaps of any shape."
         )

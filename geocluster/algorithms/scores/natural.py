@@ -24,20 +24,22 @@ USUAL_MOST_K = 20  # A larger k is considered only on evidence.
 MOST_K = 150
 _MOST_ROWS = 100_000
 _SUMMARY_ROWS = 1000
-_LEAST_BEND = 3.0  # Noise bends by about 1.5. A square or a cube, which splits evenly, reaches about 2.
-_CHANCE_BEND = 6  # With m places to a cluster, chance adds up to this over m.
+_LEAST_BEND = (
+    3.0  # The slope for noise changes by a factor of about 1.5, or 2 if it fills a square or a cube.
+)
+_CHANCE_BEND = 6  # With m places to a cluster, chance adds up to this divided by m.
 _STEPS_AHEAD = 3
 _SAME_LEVEL = 1.5  # Bends whose k differ by no more than this factor describe the same clusters.
 _LEAST_GAP = 2.0  # A gap is this many times as wide as the links that hold a group together.
-_CHANCE_GAP = 30  # Beside a group of n places, a gap must be wider still, by this over n.
+_CHANCE_GAP = 30  # Beside a group of n places, a gap must be wider still, by this divided by n.
 _NEIGHBOURS = 5
-_LEAST_SHARE = 0.05  # A smaller part of the places is not a group, but strays.
-_LEAST_STACK = 3
-_MOST_RIVALS, _CLOSE_SILHOUETTE = 4, 0.03
+_LEAST_SHARE = 0.05  # A group with a smaller share of the places counts as outliers.
+_LEAST_STACK = 3  # A place with this many rows is a stack.
+_MOST_RIVALS, _CLOSE_SILHOUETTE = 4, 0.03  # Up to this many k are fitted if they are this close to the best.
 _EVEN_SHARE = 0.9  # Weights count as even if they leave this share of the effective sample size.
 
 
-class Evidence(Enum):
+class Sign(Enum):
     """What shows that there are natural clusters."""
 
     BEND = auto()  # The objective falls steeply up to some k, and slowly after it.
@@ -50,7 +52,7 @@ class Evidence(Enum):
 class Structure:
     """What the scan found."""
 
-    evidence: Evidence | None
+    evidence: Sign | None
     levels: list[int]  # These are the natural k, the plainest first. Nested clusters have several.
     ranking: list[int]  # If no k is natural, these are the usual k, by falling silhouette.
     most_k: int  # The scan looked this far.
@@ -72,7 +74,7 @@ def find_structure(space: Space, points: Floats, weights: Floats, rng: np.random
     if found.evidence is None and 1 < n_places <= USUAL_MOST_K:
         _, n_rows = merge_places(space, points, np.sign(weights))
         if len(n_rows) == n_places and n_rows.min() >= _LEAST_STACK:
-            return Structure(Evidence.STACKS, [n_places], [], n_places)
+            return Structure(Sign.STACKS, [n_places], [], n_places)
     return found
 
 
@@ -137,7 +139,7 @@ class _Scan:
         last = min(max(self.most_k + _STEPS_AHEAD, USUAL_MOST_K), len(rows) - 1)
         self.ks = np.arange(1, last + 1)
         lists = Links.of_table(self.table, np.full(len(rows), np.inf)).sorted()
-        # Distances resist background noise, and their squares notice small clusters that lie far off.
+        # Sums of distances are robust to noise, while sums of squares show small clusters that lie far off.
         squares = Links(lists.starts, lists.targets, lists.costs**2, lists.n_targets)
         self.runs = map_threads(self._grow, [lists, squares])
 
@@ -150,7 +152,7 @@ class _Scan:
                 if bend >= _LEAST_BEND + by_chance and self._is_plausible(self._labels(medoids[k - 1])):
                     bends[k] = max(bend, bends.get(k, 0))
         if bends:
-            return Structure(Evidence.BEND, sharpest_first(bends), [], self.most_k)
+            return Structure(Sign.BEND, sharpest_first(bends), [], self.most_k)
 
         _, medoids = self.runs[1]
         labelings, space = [self._labels(rows) for rows in medoids[1:]], MatrixSpace(self.table)
@@ -162,9 +164,9 @@ class _Scan:
         if high := [k for k in high if self._is_plausible(labelings[k - 2])]:
             # A summary can't rank close rivals, so the full fits choose among them.
             rivals = [k for k in high[:_MOST_RIVALS] if means[k - 2] > means[high[0] - 2] - _CLOSE_SILHOUETTE]
-            return Structure(Evidence.SILHOUETTE, rivals, [], self.most_k)
+            return Structure(Sign.SILHOUETTE, rivals, [], self.most_k)
         if self.is_even and (n_groups := self._count_parted_groups()) > 1:
-            return Structure(Evidence.GAPS, [n_groups], [], self.most_k)
+            return Structure(Sign.GAPS, [n_groups], [], self.most_k)
         return Structure(None, [], [k for k in ranked if k <= USUAL_MOST_K], self.most_k)
 
     def _grow(self, lists: Links) -> tuple[Floats, list[Ints]]:
@@ -184,7 +186,7 @@ class _Scan:
         return labels
 
     def _is_plausible(self, labels: Ints) -> bool:
-        """Whether there are enough places for these clusters, and they aren't one cluster and some strays."""
+        """Whether there are enough places for these clusters, and more than one is not an outlier."""
         totals = np.sort(np.bincount(labels, self.weights))
         return bool(len(totals) <= self.most_k and totals[-2] * self.n_effective > 1.5)
 
@@ -204,7 +206,7 @@ class _Scan:
             if shares[parts].min() >= least:
                 by_chance = _CHANCE_GAP / (shares[parts].min() * self.n_effective)
                 gaps.append(height > (_LEAST_GAP + by_chance) * formed[node] > 0)
-            # A group is formed once only strays are left to join it.
+            # A group is formed once only outliers are left to join it.
             if shares[parts].min() >= least or shares[parts].max() < least:
                 formed[node] = height
         return 1 + int(sum(gaps)) if gaps and gaps[-1] else 1

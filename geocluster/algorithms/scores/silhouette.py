@@ -81,7 +81,7 @@ def draw_sample(weights: Floats, most: float, rng: np.random.Generator) -> tuple
     rows = np.flatnonzero(weights)
     if len(rows) <= most:
         return rows, weights[rows]
-    # Evenly spaced marks along the shuffled weights miss no heavy row, and hit no light one twice.
+    # This is systematic sampling in proportion to size, which misses no heavy row and repeats no light one.
     rows = rng.permutation(rows)
     totals = np.cumsum(weights[rows])
     marks = (np.arange(most) + rng.random()) * (totals[-1] / most)
@@ -97,7 +97,7 @@ def silhouettes(space: Space, points: Floats, weights: Floats, labelings: Sequen
     values = np.full((len(labelings), len(weights)), np.nan)
     kept = np.flatnonzero((np.array(labelings) >= 0).any(axis=0))
     points, weights = points[:, kept], weights[kept]
-    # Rows that every labeling keeps together form an atom, whose distances are summed once for all.
+    # An atom is a set of rows that every labeling keeps together. Distances to it are summed only once.
     own_labels = np.array(labelings)[:, kept]
     atoms = np.zeros(len(kept), dtype=np.int64)
     for labels in own_labels:

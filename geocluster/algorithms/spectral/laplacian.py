@@ -20,9 +20,9 @@ from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.memory import require_memory
 
-_DENSE_NODES = 400
+_DENSE_NODES = 400  # Up to this many, a dense solver is quicker.
 _SHIFT = 1e-10  # Adding this share of its largest diagonal entry makes the Laplacian invertible.
-_WIDE_BAND = 30
+_WIDE_BAND = 30  # Factors that would have this many times the matrix's entries are too dear to try first.
 _MOST_RESTARTS = 100
 _SMALLER_JOB = "Ask for fewer clusters or fewer links, or cluster a sample."
 
@@ -44,7 +44,7 @@ def smallest_eigenpairs(graph: csr_array, masses: Floats, parts: Ints, count: in
         nodes = np.flatnonzero(parts == part)
         if len(nodes) > 1:
             own = graph if len(nodes) == len(parts) else graph[nodes][:, nodes]
-            # BLAS threads only spin between the solver's short calls, and their number sways rounding.
+            # More BLAS threads don't speed up such short calls, and their number would change the rounding.
             with thread_pools().limit(limits=1, user_api="blas"):
                 values, vectors = _solve_connected(own, masses[nodes], min(n_wanted, len(nodes) - 1))
             found += [(value, nodes, vector) for value, vector in zip(values, vectors.T, strict=True)]
@@ -76,7 +76,7 @@ def _solve_connected(links: csr_array, masses: Floats, count: int) -> Spectrum:
     null = roots / np.linalg.norm(roots)
     if n <= max(_DENSE_NODES, 5 * count):
         require_memory(24 * n * n, f"Finding {count:,} eigenvectors", _SMALLER_JOB)
-        # No eigenvalue is above 2, so this lifts the known one clear of the rest.
+        # No eigenvalue is above 2, so raising the known zero to 3 takes it out of the smallest.
         units = eigh(laplacian.toarray() + 3 * np.outer(null, null), subset_by_index=(0, count - 1))[1]
     else:
         units = _iterate(laplacian, null, count)
@@ -119,7 +119,7 @@ def _iterate(laplacian: csr_array, null: Floats, count: int) -> Floats:
             dense_factors = lu_factor(shifted.toarray(order="F"), overwrite_a=True)
             return largest(partial(lu_solve, dense_factors, check_finite=False), 1e-10)
         require_memory(24 * (band**2 + 10 * laplacian.nnz), f"Factoring a graph of {n:,} nodes", _SMALLER_JOB)
-        # The matrix is its own transpose, for which SuperLU solves sooner. Relaxing would pad the factors.
+        # SuperLU solves the transpose sooner, and it is the same matrix. Supernodes would pad the factors.
         factors = splu(
             shifted.T, "MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, options={"SymmetricMode": True}
         )

@@ -31,7 +31,9 @@ from geocluster.options import check_count
 
 _MOST_BY_EIGENGAP = 20
 _SPARE_EIGENVALUES = 5
-_LEAST_SHARE = 1e-30
+_LEAST_SHARE = (
+    1e-30  # Lighter weights are raised to this share of the heaviest, so that products stay above 0.
+)
 
 
 def fit(method: SpectralMethod, sample: Sample) -> Fit:
@@ -106,7 +108,7 @@ def _cut(method: SpectralMethod, graph: _Graph, k: int | None) -> tuple[Ints, di
     """Label the graph's nodes. Also give the eigenvalues and the other details of the fit."""
     weights, links = graph.weights, significant_links(graph.similarities)
     n_parts, parts = connected_components(links, directed=False)
-    shares = np.maximum(weights / weights.max(), _LEAST_SHARE)  # Products of these stay in range.
+    shares = np.maximum(weights / weights.max(), _LEAST_SHARE)
     # Each copy of a row is linked to every copy of its neighbours, and to its own by the diagonal.
     links.data *= shares.repeat(np.diff(links.indptr)) * shares[links.indices]
     copies = np.maximum(weights * graph.weight_unit, 1)

@@ -15,19 +15,19 @@ from geocluster.memory import require_memory
 
 _GROWTH = 1.5
 _MOST_RAISES = 4
-_ISLANDS_SHARE = 0.01  # A few remote islands are no reason for more neighbours.
+_ISLANDS_SHARE = 0.01  # This share of the places may lie on remote islands, with no more neighbours sought.
 _UNDERFLOW = 1e-200  # A similarity below this share of the greatest is 0.
-_NEGLIGIBLE = 1e-12
+_NEGLIGIBLE = 1e-12  # A link with a smaller share of its ends' degrees is lost in rounding.
 
 
-class Neighbours(NamedTuple):
+class NearestPlaces(NamedTuple):
     """Each place's nearest other places, nearest first."""
 
     places: Ints
     lengths: Floats
 
     @classmethod
-    def find(cls, places: Places, k: int) -> "Neighbours":
+    def find(cls, places: Places, k: int) -> "NearestPlaces":
         n, k = len(places), min(k, len(places) - 1)
         require_memory(
             2 * BYTES_PER_LINK * n * k,
@@ -70,14 +70,14 @@ def neighbour_graph(
     """
     # On the Earth, the quick lengths are right to ten digits, which is plenty for a similarity.
     places, usual = replace(places, space=places.space.rough()), usual_neighbours(len(places))
-    neighbours = Neighbours.find(places, n_neighbors or usual)
+    neighbours = NearestPlaces.find(places, n_neighbors or usual)
     for _ in range(0 if n_neighbors else _MOST_RAISES):
         sizes = neighbours.component_sizes(mutual)
         has_tiny_parts = sizes.min() < usual
         spare = np.sort(sizes)[: -(k or 1)].sum()
         if not has_tiny_parts and spare <= (_ISLANDS_SHARE * len(places) if k else 0):
             break
-        more = Neighbours.find(places, int(np.ceil(_GROWTH * neighbours.places.shape[1])))
+        more = NearestPlaces.find(places, int(np.ceil(_GROWTH * neighbours.places.shape[1])))
         if k is None and not has_tiny_parts and len(more.component_sizes(mutual)) == len(sizes):
             break
         neighbours = more
@@ -89,7 +89,7 @@ def neighbour_graph(
 def radius_graph(places: Places, radius: float, scale: float | None) -> tuple[csr_array, Floats]:
     """Return the similarities of the places within `radius` of each other, and each place's scale."""
     first, second, lengths = pairs_within(places, radius)
-    scales = _scales(Neighbours.find(places, usual_neighbours(len(places))), scale)
+    scales = _scales(NearestPlaces.find(places, usual_neighbours(len(places))), scale)
     values = _similarities(lengths, scales[first], scales[second])
     upper = csr_array((values, (first, second)), shape=(len(places),) * 2)
     return upper + upper.T, scales
@@ -139,8 +139,8 @@ def _rows(graph: csr_array) -> Ints:
     return np.arange(graph.shape[0]).repeat(np.diff(graph.indptr))
 
 
-def _scales(neighbours: Neighbours, scale: float | None) -> Floats:
-    """The user's σ for every place; else each one's own, as density on a map varies a thousandfold."""
+def _scales(neighbours: NearestPlaces, scale: float | None) -> Floats:
+    """The user's σ for every place; else each one's own (Zelnik-Manor and Perona 2004), as density varies."""
     n, k = neighbours.lengths.shape
     if scale is not None or k == 0:
         return np.full(n, scale or 1.0)
