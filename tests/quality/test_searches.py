@@ -1,10 +1,11 @@
 """Floors on how good each search's answer is, so that no stage can be lost unnoticed.
 
 Each `best` is the least objective that any run has found, long searches with `effort="high"` included.
-Each floor is the mean excess over it that is allowed, for the first few random states.
+Each floor is the mean excess over it that is allowed for three random states. It is a little above the worst
+mean of three such sets.
 """
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import geopandas as gpd
@@ -14,6 +15,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import geocluster as geo
+from geocluster.algorithms.budget import share_budget
+from geocluster.algorithms.kmeans.search import LocalSearch
 
 DATA = Path(__file__).parents[2] / "data"
 CENSUS = ["rural", "graduates", "elderly", "poverty"]
@@ -94,75 +97,95 @@ def spectral(rows, k):
     return fit
 
 
+def in_group(fit, share):
+    """The fit of one group among many, which has only a share of the budget."""
+    return share_budget(share)(fit)
+
+
+def summed(fits):
+    """Several small jobs as one, each of which a search misses only now and then."""
+    return lambda **run: sum(fit(**run) for fit in fits)
+
+
 SEARCHES = {
     "k-means, airports, 5": of_layer(airports, 5),
     "k-means, airports, 30": of_layer(airports, 30),
     "k-means, cities by population, 30": of_layer(cities, 30, weight="population"),
-    "k-means, even, 20": of_array(geo.KMeans, even(800), 20),
-    "k-means, blobs, 200": of_array(geo.KMeans, blobs(4000), 200),
     "k-means, even, 30 of 100": of_array(geo.KMeans, even(100), 30),
+    "k-means, even, 30 of 1,500": of_array(geo.KMeans, even(1500), 30),
+    "k-means, even, 100 of 300 in a group": in_group(of_array(geo.KMeans, even(300), 100), 0.02),
     "k-means, blobs, 800": of_array(geo.KMeans, blobs(8000), 800),
+    "k-means, Georgia, 40": of_layer(georgia, 40),
+    "k-means, few rows in many axes, in groups": in_group(
+        summed([of_array(geo.KMeans, even(n, 40), 4) for n in range(50, 70)]), 0
+    ),
     "k-medians, airports, 20": of_layer(airports, 20, method="kmedians"),
     "k-medians, even, 25": of_array(geo.KMedians, even(1500), 25),
-    "attributes, Georgia, 12": of_layer(georgia, 12, attributes=CENSUS),
     "attributes, Georgia, 30": of_layer(georgia, 30, attributes=CENSUS),
     "attributes, field, 25": of_layer(lambda: field(4000), 25, attributes=list("abc")),
     "eight axes, even, 20": of_array(geo.KMeans, even(5000, 8), 20),
-    "a function far from the plane's": of_array(geo.KMedians, blobs(200), 10, slow_northward),
-    "a function near the plane's": of_array(geo.KMeans, even(400), 12, nearly_straight),
-    "a function, many rows": of_array(geo.KMeans, blobs(2000), 6, nearly_straight),
-    "a function, even": of_array(geo.KMeans, even(60), 10, slow_northward),
-    "a function, few rows": of_array(geo.KMedians, even(13), 4, slow_northward),
+    "a function, far from the plane's": of_array(geo.KMedians, blobs(200), 10, slow_northward),
+    "a function, near the plane's": of_array(geo.KMeans, blobs(3000), 40, nearly_straight),
+    "a function, nine rows": of_array(
+        geo.KMeans, np.random.default_rng(11).random((9, 2)), 3, slow_northward
+    ),
     "k-medoids, airports, 40": of_layer(airports, 40, method="kmedoids"),
     "k-medoids, even, 30": of_array(geo.KMedoids, even(900), 30),
     "k-medoids, many rows, 25": of_array(geo.KMedoids, even(2500), 25),
     "k-medoids, a table, 30": of_array(geo.KMedoids, cdist(even(400, 5), even(400, 5)), 30, "precomputed"),
     "fuzzy, airports, 12": of_layer(airports, 12, method="fuzzy"),
-    "fuzzy, blobs, 15": of_array(geo.FuzzyCMeans, blobs(1000), 15),
-    "fuzzy, nearly hard, 20": of_array(geo.FuzzyCMeans, blobs(600), 20, fuzziness=1.3),
-    "fuzzy, very soft, 25": of_layer(airports, 25, method="fuzzy", fuzziness=2.5),
+    "fuzzy, even, in groups": in_group(
+        summed([of_array(geo.FuzzyCMeans, even(n), 22) for n in range(700, 704)]), 0
+    ),
     "fuzzy, cities, 60": of_layer(lambda: cities()[:1500], 60, method="fuzzy", fuzziness=1.5),
     "spectral, 12": spectral(even(1500), 12),
     "spectral, 40": spectral(even(1500), 40),
     "spectral, 110": spectral(even(1500), 110),
     "regions, Georgia, 6": regions(georgia, 6, CENSUS),
     "regions, Georgia, 15": regions(georgia, 15, CENSUS),
-    "regions, field, 10": regions(lambda: field(1000), 10, "abc"),
+    "regions, field, 5": summed([regions(partial(field, n), 5, "abc") for n in range(300, 304)]),
     "regions, field, 100": regions(lambda: field(2000), 100, "abc"),
     "regions with a floor, Georgia, 8": regions(georgia, 8, CENSUS, weight="population", min_weight=600_000),
-    "regions with a floor, field, 15": regions(lambda: field(600), 15, "abc", min_size=39),
+    "regions with a floor, pairs": in_group(
+        summed([regions(partial(field, n), n // 2, "abc", min_size=2) for n in (500, 502)]), 0.2
+    ),
 }
 
 # Each search has its best known objective, and the mean excess over that which is allowed, in percent.
 FLOORS = {
-    "k-means, airports, 5": (2.113443e15, 2.53),
-    "k-means, airports, 30": (9.368068e13, 0.3),
-    "k-means, cities by population, 30": (1.312102e21, 0.89),
-    "k-means, even, 20": (6.10381, 0.29),
-    "k-means, blobs, 200": (278.7071, 0.97),
-    "k-medians, airports, 20": (2.393454e08, 0.03),
-    "k-medians, even, 25": (110.4285, 0.31),
-    "attributes, Georgia, 12": (1.016561e12, 0.07),
-    "attributes, field, 25": (1.526449e14, 0.35),
-    "eight axes, even, 20": (1747.997, 0.51),
-    "a function far from the plane's": (729.4862, 0.04),
-    "a function near the plane's": (5.942986, 0.04),
-    "a function, few rows": (6.081062, 0.03),
-    "k-medoids, airports, 40": (1.434544e08, 0.05),
-    "k-medoids, even, 30": (58.0185, 0.26),
-    "k-medoids, many rows, 25": (184.8372, 0.16),
-    "k-medoids, a table, 30": (121.8117, 0.02),
-    "fuzzy, airports, 12": (2.269737e14, 2.1),
-    "fuzzy, blobs, 15": (282.0687, 0.7),
-    "fuzzy, nearly hard, 20": (395.7059, 0.11),
-    "spectral, 12": (0.9521838, 0.23),
-    "spectral, 40": (2.713742, 0.06),
-    "spectral, 110": (5.346809, 1.71),
-    "regions, Georgia, 6": (2.106932e12, 2.67),
-    "regions, Georgia, 15": (1.403927e12, 4.89),
-    "regions, field, 10": (8.74153e13, 0.93),
-    "regions, field, 100": (9.851543e13, 4.53),
-    "regions with a floor, Georgia, 8": (2.131835e12, 3.58),
+    "k-means, airports, 5": (2.113443e15, 0.04),
+    "k-means, airports, 30": (9.368068e13, 0.04),
+    "k-means, cities by population, 30": (1.312102e21, 0.04),
+    "k-means, even, 30 of 100": (0.2281071, 0.04),
+    "k-means, even, 30 of 1,500": (7.743708, 0.05),
+    "k-means, even, 100 of 300 in a group": (0.1958586, 0.53),
+    "k-means, blobs, 800": (71.03259, 0.31),
+    "k-means, Georgia, 40": (7.957456e10, 0.32),
+    "k-means, few rows in many axes, in groups": (3345.327, 1.4),
+    "k-medians, airports, 20": (2.393454e08, 0.04),
+    "k-medians, even, 25": (110.4285, 0.05),
+    "attributes, Georgia, 30": (5.051503e11, 0.39),
+    "attributes, field, 25": (1.526265e14, 0.09),
+    "eight axes, even, 20": (1743.31, 0.35),
+    "a function, far from the plane's": (729.4862, 0.05),
+    "a function, near the plane's": (906.595, 0.26),
+    "a function, nine rows": (3.238907, 0.04),
+    "k-medoids, airports, 40": (1.434544e08, 0.03),
+    "k-medoids, even, 30": (58.00828, 0.06),
+    "k-medoids, many rows, 25": (184.8054, 0.05),
+    "k-medoids, a table, 30": (121.8117, 0.03),
+    "fuzzy, airports, 12": (2.269737e14, 0.18),
+    "fuzzy, even, in groups": (8.046808, 0.3),
+    "fuzzy, cities, 60": (2.375764e14, 0.76),
+    "spectral, 12": (0.9521838, 0.04),
+    "spectral, 40": (2.713726, 0.15),
+    "spectral, 110": (5.346809, 1.65),
+    "regions, Georgia, 6": (2.092181e12, 1.03),
+    "regions, Georgia, 15": (1.376879e12, 3.9),
+    "regions, field, 5": (1.384773e14, 2.15),
+    "regions, field, 100": (9.851543e13, 2.74),
+    "regions with a floor, Georgia, 8": (2.131835e12, 2.08),
+    "regions with a floor, pairs": (2.421591e13, 17.24),
 }
 
 
@@ -198,3 +221,26 @@ def test_max_p_finds_nearly_as_many_regions_as_could_fit(read, floor, least_regi
 )
 def test_summaries_leave_few_passes_over_all_the_rows(estimator, n_rows, n_axes, most_passes):
     assert estimator(12, metric="euclidean").fit(even(n_rows, n_axes)).n_iter_ <= most_passes
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda rows: geo.cluster(rows, 8, by=np.arange(len(rows)) % 20),
+        lambda rows: geo.choose_k(rows),
+        lambda rows: geo.cluster(rows, "auto"),
+    ],
+    ids=["groups", "choose_k", "auto"],
+)
+def test_many_fits_share_one_budget(job, monkeypatch):
+    advance, work = LocalSearch.advance, []
+
+    def counted(search, n_trials, heat):
+        work.append(n_trials * len(search.summary.weights) * min(12 / len(search.centers), 1))
+        advance(search, n_trials, heat)
+
+    monkeypatch.setattr(LocalSearch, "advance", counted)
+    geo.cluster(field(3000), 20)
+    alone, work[:] = sum(work), []
+    job(field(3000))
+    assert 0 < sum(work) < 1.5 * alone

@@ -193,7 +193,7 @@ def test_three_blobs_give_three():
     assert np.isnan(choice.silhouettes[0])
     for k in (3, 5):
         model = geo.KMeans(k, metric="euclidean").fit(BLOBS)
-        assert choice.objectives[k - 1] == model.inertia_
+        assert choice.objectives[k - 1] == pytest.approx(model.inertia_, rel=1e-12)
         assert choice.silhouettes[k - 1] == pytest.approx(metrics.silhouette_score(BLOBS, model.labels_))
     expected = metrics.silhouette_samples(BLOBS, choice.silhouette_labels)
     np.testing.assert_allclose(choice.silhouette_values, expected)
