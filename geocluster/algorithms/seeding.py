@@ -7,7 +7,6 @@ import numpy as np
 from geocluster.arrays import Floats, Ints
 from geocluster.compiler import inner_kernel, vector_kernel
 from geocluster.geometry.space import Space
-from geocluster.kernels.arcs import squared_arc
 from geocluster.kernels.chords import squares_to_box
 from geocluster.options import check_count
 
@@ -126,8 +125,9 @@ def _draw(
             for i in range(len(least)):
                 if square[i] < least[i]:
                     least[i] = square[i]
-                    cost = squared_arc(square[i], curvature)
-                    odds[i] = weight[i] * (cost if power == 2 else np.sqrt(cost) if power == 1 else cost > 0)
+                    sine = min(0.5 * np.sqrt(square[i] * curvature), 1.0)
+                    arc = np.sqrt(square[i]) * (np.arcsin(sine) / sine if sine > 0.01 else 1.0)
+                    odds[i] = weight[i] * (arc * arc if power == 2 else arc if power == 1 else arc > 0)
                 reach = max(reach, least[i])
                 total += odds[i]
             block_reach[block], block_odds[block] = reach, total

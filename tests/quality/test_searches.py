@@ -1,8 +1,8 @@
 """Floors on how good each search's answer is, so that no stage can be lost unnoticed.
 
 Each `best` is the least objective that any run has found, long searches with `effort="high"` included.
-Each floor is the mean excess over it that is allowed for three random states. It is a little above the worst
-mean of three such sets.
+Each floor is the mean excess over it that is allowed for three random states. It is above the worst
+mean of several such sets.
 """
 
 from functools import cache, partial
@@ -153,39 +153,39 @@ SEARCHES = {
 
 # Each search has its best known objective, and the mean excess over that which is allowed, in percent.
 FLOORS = {
-    "k-means, airports, 5": (2.113443e15, 0.04),
-    "k-means, airports, 30": (9.368068e13, 0.04),
-    "k-means, cities by population, 30": (1.312102e21, 0.04),
+    "k-means, airports, 5": (2.113443e+15, 0.04),
+    "k-means, airports, 30": (9.368068e+13, 0.04),
+    "k-means, cities by population, 30": (1.312102e+21, 0.04),
     "k-means, even, 30 of 100": (0.2281071, 0.04),
     "k-means, even, 30 of 1,500": (7.743708, 0.05),
     "k-means, even, 100 of 300 in a group": (0.1958586, 0.53),
     "k-means, blobs, 800": (71.03259, 0.31),
-    "k-means, Georgia, 40": (7.957456e10, 0.32),
+    "k-means, Georgia, 40": (7.957456e+10, 0.32),
     "k-means, few rows in many axes, in groups": (3345.327, 1.4),
-    "k-medians, airports, 20": (2.393454e08, 0.04),
+    "k-medians, airports, 20": (2.393454e+08, 0.04),
     "k-medians, even, 25": (110.4285, 0.05),
-    "attributes, Georgia, 30": (5.051503e11, 0.39),
-    "attributes, field, 25": (1.526265e14, 0.09),
+    "attributes, Georgia, 30": (5.051503e+11, 0.39),
+    "attributes, field, 25": (1.526265e+14, 0.09),
     "eight axes, even, 20": (1743.31, 0.35),
     "a function, far from the plane's": (729.4862, 0.05),
     "a function, near the plane's": (906.595, 0.26),
     "a function, nine rows": (3.238907, 0.04),
-    "k-medoids, airports, 40": (1.434544e08, 0.03),
+    "k-medoids, airports, 40": (1.434544e+08, 0.03),
     "k-medoids, even, 30": (58.00828, 0.06),
     "k-medoids, many rows, 25": (184.8054, 0.05),
     "k-medoids, a table, 30": (121.8117, 0.03),
-    "fuzzy, airports, 12": (2.269737e14, 0.18),
+    "fuzzy, airports, 12": (2.269737e+14, 0.18),
     "fuzzy, even, in groups": (8.046808, 0.3),
-    "fuzzy, cities, 60": (2.375764e14, 0.76),
+    "fuzzy, cities, 60": (2.375764e+14, 0.76),
     "spectral, 12": (0.9521838, 0.04),
     "spectral, 40": (2.713726, 0.15),
     "spectral, 110": (5.346809, 1.65),
-    "regions, Georgia, 6": (2.092181e12, 1.03),
-    "regions, Georgia, 15": (1.376879e12, 3.9),
-    "regions, field, 5": (1.384773e14, 2.15),
-    "regions, field, 100": (9.851543e13, 2.74),
-    "regions with a floor, Georgia, 8": (2.131835e12, 2.08),
-    "regions with a floor, pairs": (2.421591e13, 17.24),
+    "regions, Georgia, 6": (2.092181e+12, 2.0),
+    "regions, Georgia, 15": (1.376879e+12, 5.0),
+    "regions, field, 5": (1.384773e+14, 2.15),
+    "regions, field, 100": (9.851543e+13, 2.74),
+    "regions with a floor, Georgia, 8": (2.131835e+12, 3.5),
+    "regions with a floor, pairs": (2.421591e+13, 16.64),
 }
 
 

@@ -14,7 +14,6 @@ import numpy as np
 from geocluster.algorithms.seeding import pick_by_odds
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.compiler import as_index, greater, inline_kernel, inner_kernel, kernel, lesser, with_last_bits
-from geocluster.kernels.arcs import arc_slope, squared_arc
 
 _MAX_STEPS = 40
 _PATIENCE = 2.0  # A trial is dropped when this many more steps like its last wouldn't break even.
@@ -68,13 +67,29 @@ def try_swaps(
 
 
 @inline_kernel
+def _squared_arc(square: float, curvature: float) -> float:
+    """The squared arc over a squared chord, by the series of arcsin². It is within 1e-4 up to 90°."""
+    t = square * curvature
+    tail = 1 / 3150 + t * (1 / 22_600 + t * (1 / 34_100))  # These two are fitted to the rest of the series.
+    return square * (1 + t * (1 / 12 + t * (1 / 90 + t * (1 / 560 + t * tail))))
+
+
+@inline_kernel
+def _arc_slope(square: float, curvature: float) -> float:
+    """The derivative of `_squared_arc`."""
+    t = square * curvature
+    tail = 5 / 3150 + t * (6 / 22_600 + t * (7 / 34_100))
+    return 1 + t * (2 / 12 + t * (3 / 90 + t * (4 / 560 + t * tail)))
+
+
+@inline_kernel
 def _square_to(cells: Floats, cell: int, centers: Floats, center: int, curvature: float) -> float:
     """The squared chord or, with more than three axes, the squared distance."""
     square = 0.0
     for axis in range(3):
         square += (cells[AXES + axis, cell] - centers[center, axis]) ** 2
     if centers.shape[1] > 3:
-        square = squared_arc(square, curvature)
+        square = _squared_arc(square, curvature)
         for axis in range(3, centers.shape[1]):
             square += (cells[AXES + axis, cell] - centers[center, axis]) ** 2
     return square
@@ -101,7 +116,7 @@ def _assign(region: Region, n: int, k: int, rules: Rules) -> None:
                 least[i] = lesser(with_last_bits(chord, _NUMBER_MASK, center), least[i])
             continue
         for i in range(n):
-            square[i] = squared_arc((x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2, curvature)
+            square[i] = _squared_arc((x[i] - cx) ** 2 + (y[i] - cy) ** 2 + (z[i] - cz) ** 2, curvature)
         # Taking three axes at a time spares most of the loads and stores of `square`.
         for axis in range(3, centers.shape[1], 3):
             u, v, w = cells[AXES + axis], cells[AXES + axis + 1], cells[AXES + axis + 2]
@@ -123,7 +138,7 @@ def _measure_costs(region: Region, n: int, rules: Rules) -> float:
     curvature = rules.inverse_semi_axes[0] ** 2 if region.centers.shape[1] == 3 else 0.0
     total = 0.0
     for i in range(n):
-        cost[i], pull[i] = squared_arc(square[i], curvature), weight[i] * arc_slope(square[i], curvature)
+        cost[i], pull[i] = _squared_arc(square[i], curvature), weight[i] * _arc_slope(square[i], curvature)
     if rules.power == 1:
         for i in range(n):
             cost[i] = np.sqrt(cost[i] + half_variance[i])
@@ -167,7 +182,7 @@ def _recenter(region: Region, n: int, k: int, rules: Rules, usual_stride: float)
             for axis in range(3, n_axes):
                 sums[owner, 2 + axis] += share * cells[AXES + axis, i]
             square = (x[i] - centers[owner, 0]) ** 2 + (y[i] - centers[owner, 1]) ** 2
-            share *= arc_slope(square + (z[i] - centers[owner, 2]) ** 2, inverse_semi_axes[0] ** 2)
+            share *= _arc_slope(square + (z[i] - centers[owner, 2]) ** 2, inverse_semi_axes[0] ** 2)
         sums[owner, 2] += share * x[i]
         sums[owner, 3] += share * y[i]
         sums[owner, 4] += share * z[i]
@@ -301,7 +316,7 @@ def move_cells(
             continue
         for center in neighbours[own]:
             square = _square_to(cells, cell, centers, center, curvature)
-            cost = squared_arc(square, curvature) if centers.shape[1] == 3 else square
+            cost = _squared_arc(square, curvature) if centers.shape[1] == 3 else square
             cost /= 1 + (-weight if center == own else weight) / totals[center]
             if cost < least:
                 best, least = as_index(center), cost
