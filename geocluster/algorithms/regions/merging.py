@@ -46,7 +46,9 @@ class LinkedRows(NamedTuple):
 
 def totals_by(labels: Ints, table: Floats) -> Floats:
     """Add up the rows of `table` that have each label."""
-    return np.array([np.bincount(labels, column) for column in table.T]).reshape(-1, labels.max() + 1).T
+    return (
+        np.array([np.bincount(labels, column) for column in table.T], float).reshape(-1, labels.max() + 1).T
+    )
 
 
 def merge(
