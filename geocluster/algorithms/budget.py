@@ -12,20 +12,20 @@ from typing import NamedTuple
 
 from geocluster.options import check_choice
 
-_HALF_BUDGET_PLACES = 20_000  # Reading, fitting and writing this many takes about half of the time.
+_HALF_BUDGET_ROWS = 20_000  # Reading, fitting and writing this many takes about half of the time.
 
 _share: ContextVar[float] = ContextVar("budget_share", default=1.0)
 
 
 @contextmanager
-def share_budget(share: float) -> Iterator[None]:
-    """Give each fit in the block this share of the caller's own budget.
+def share_budget(share: float, n_rows: int = 0) -> Iterator[None]:
+    """Give each fit in the block this share of the caller's budget, less what a job of `n_rows` takes anyway.
 
     >>> with share_budget(1 / 2), share_budget(1 / 5):
     ...     budget_share()
     0.1
     """
-    token = _share.set(_share.get() * share)
+    token = _share.set(_share.get() * share * _time_left(n_rows))
     try:
         yield
     finally:
@@ -35,6 +35,10 @@ def share_budget(share: float) -> Iterator[None]:
 def budget_share() -> float:
     """The share of the budget that the current fit may spend. Read it before handing work to threads."""
     return _share.get()
+
+
+def _time_left(n_rows: int) -> float:
+    return 1 / (1 + (n_rows / _HALF_BUDGET_ROWS) ** 3)
 
 
 class SearchSize(NamedTuple):
@@ -53,7 +57,7 @@ class SearchSize(NamedTuple):
 
     def budgets_left(self, n_places: int) -> float:
         """The current fit's share of the `budgets`, less what a job of its size spends in any case."""
-        return self.budgets * budget_share() / (1 + (n_places / _HALF_BUDGET_PLACES) ** 2)
+        return self.budgets * budget_share() * _time_left(n_places)
 
 
 _SEARCH_SIZES = {

@@ -63,5 +63,5 @@ def _medoid_starts(job: Job, summary: Floats, weights: Floats) -> list[Floats]:
     seeds = [draw_rows(job, table, numbers, weights, rng) for rng in job.rng.spawn(2)]
     # The best medoids need not lead to the best centres, so the runners-up are starts too.
     with share_budget(0.1):
-        found = search_medoids(job, table, numbers, weights, seeds)
+        found, _ = search_medoids(job, table, numbers, weights, seeds)
     return [places[:, rows] for rows in found[: 2 * job.effort.n_starts]]

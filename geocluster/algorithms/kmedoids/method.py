@@ -42,8 +42,8 @@ def fit(method: KMedoidsMethod, sample: Sample) -> Fit:
     if space.costly and len(rows) <= space.all_pairs_rows and job.k > job.n_fixed:
         space = tabulate(space, places)  # Then the function is called just once for each pair.
         search_points = space.all_points()
-    start = _find_start(job, space, search_points, weights, places)
-    sweeps = _Sweeps(job, Medoids(space, search_points, weights, start, job.n_fixed))
+    start, is_settled = _find_start(job, space, search_points, weights, places)
+    sweeps = _Sweeps(job, Medoids(space, search_points, weights, start, job.n_fixed), is_settled)
     descent = alternate(sweeps, start[None].astype(np.float64), max_iter=job.max_iter, tol=0, tick=job.tick)
     path = [numbers[0].astype(np.intp) for numbers in descent.path]
     if job.space.tabulated and descent.objective == 0:
@@ -89,11 +89,11 @@ def _refuse_duplicates(job: Job, medoids: Floats) -> None:
         raise too_few_places(job.k, job.k - int(n_duplicates))
 
 
-def _find_start(job: Job, space: Space, points: Floats, weights: Floats, places: Floats) -> Ints:
-    """Choose the first medoids. `points` are the same `places`, as points of `space`."""
+def _find_start(job: Job, space: Space, points: Floats, weights: Floats, places: Floats) -> tuple[Ints, bool]:
+    """Choose the first medoids, and say if no swap can help. `points` are the `places`, in `space`."""
     n_fixed, searching = job.n_fixed, job.effort.n_rounds > 0
     if job.k == n_fixed:
-        return np.arange(n_fixed)
+        return np.arange(n_fixed), True
     size = max(_SEARCH_ROWS, _ROWS_PER_CLUSTER * job.k)
     if searching and space.follows_chords and len(weights) > _SEARCH_ROWS:
         # Among many rows, the best medoids lie close to the best medians, which are quicker to find.
@@ -101,7 +101,7 @@ def _find_start(job: Job, space: Space, points: Floats, weights: Floats, places:
             medians, _ = fit_centers(
                 replace(job, max_iter=20), places[:, n_fixed:].copy(), weights[n_fixed:].copy()
             )
-        return snap_to_rows(space, places, medians.centers, n_fixed)
+        return snap_to_rows(space, places, medians.centers, n_fixed), False
     rows = np.arange(len(weights))
     if searching and not (space.tabulated or space.follows_chords):
         if len(rows) > size:
@@ -113,14 +113,15 @@ def _find_start(job: Job, space: Space, points: Floats, weights: Floats, places:
         starts = [draw_rows(job, space, points, weights, rng) for rng in job.rng.spawn(job.effort.n_starts)]
     else:
         starts = [snap_to_rows(job.space, places[:, rows], np.hstack([job.fixed, job.init]), n_fixed)]
-    return rows[(search_medoids(job, space, points, weights, starts) if searching else starts)[0]]
+    found, is_settled = search_medoids(job, space, points, weights, starts) if searching else (starts, False)
+    return rows[found[0]], is_settled and len(rows) == places.shape[1]
 
 
 class _Sweeps:
     """These steps give the alternating loop row numbers as centres, and a sweep of swaps as its M-step."""
 
-    def __init__(self, job: Job, medoids: Medoids) -> None:
-        self.job, self.medoids = job, medoids
+    def __init__(self, job: Job, medoids: Medoids, is_settled: bool) -> None:
+        self.job, self.medoids, self.is_settled = job, medoids, is_settled
         self.space: Space = Plane(1)
         self.objective = self._exact_loss()
 
@@ -140,7 +141,7 @@ class _Sweeps:
 
     def _sweep(self) -> bool:
         medoids = self.medoids
-        if self.job.k == self.job.n_fixed:
+        if self.is_settled:
             return False
         affordable = len(medoids.weights) - medoids.n_fixed <= medoids.space.all_pairs_rows
         return medoids.try_neighbours() or (affordable and medoids.try_all(self.job.rng))

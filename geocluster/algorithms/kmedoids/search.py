@@ -19,7 +19,7 @@ _MOST_LINKS = 2_500_000  # More sorted links would take much more memory than th
 _CLUSTERS_LISTED, _FEWEST_CLUSTERS_LISTED = 6, 2
 _LEAST_DEPTH = 100
 _LEAST_PASSES = 30  # The search reads its lists this many times over.
-_BUDGET_LINKS = 1e8  # With a whole budget, it reads this many links more.
+_BUDGET_LINKS = 7e7  # With a whole budget, it reads at least this many links.
 
 
 def summarise(space: Space, points: Floats, weights: Floats, size: int, power: int) -> tuple[Ints, Floats]:
@@ -64,8 +64,10 @@ def snap_to_rows(space: Space, points: Floats, centers: Floats, n_fixed: int) ->
     return rows
 
 
-def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, starts: list[Ints]) -> list[Ints]:
-    """The local minima that `starts` lead to, best first, in a space whose distances are quick to measure."""
+def search_medoids(
+    job: Job, space: Space, points: Floats, weights: Floats, starts: list[Ints]
+) -> tuple[list[Ints], bool]:
+    """The local minima that `starts` lead to, best first, and whether no swap can improve the best."""
     n = len(weights)
     depth = min(n, _MOST_LINKS // n, max(_LEAST_DEPTH, _CLUSTERS_LISTED * n // job.k))
     if depth < min(n, _FEWEST_CLUSTERS_LISTED * n / job.k):
@@ -73,7 +75,7 @@ def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, star
         for medoids in minima:
             while medoids.try_all(job.rng):
                 job.tick()
-        return [medoids.rows for medoids in sorted(minima, key=lambda medoids: medoids.loss)]
+        return [medoids.rows for medoids in sorted(minima, key=lambda medoids: medoids.loss)], True
 
     # A row lists the sites that cost less than its ceiling, and pays that if none of them is open.
     ceilings = np.empty(n)
@@ -84,7 +86,9 @@ def search_medoids(job: Job, space: Space, points: Floats, weights: Floats, star
         return Links.of_table(table, np.nextafter(ceilings[block], -1)).sorted()
 
     lists = Links.stack(space.map(list_rows, chunks(n, BATCH)))
-    work = job.effort.least_work * _LEAST_PASSES * len(lists) + job.effort.budgets_left(n) * _BUDGET_LINKS
+    work = max(job.effort.least_work * _LEAST_PASSES * len(lists), job.effort.budgets_left(n) * _BUDGET_LINKS)
     interchange = Interchange(lists, ceilings, job.n_fixed, job.rng)
     found = interchange.search(starts, work, job.effort.n_rounds**2, job.tick)
-    return [choice.sites for choice in found]
+    # A ceiling understates what a row pays. If none does for the best choice, that is a true local minimum.
+    paid = space.table(points, points[:, found[0].sites]).min(axis=1) * weights
+    return [choice.sites for choice in found], bool((paid <= ceilings * (1 + 1e-9)).all())

@@ -137,7 +137,7 @@ class _Comparison:
             for k in ks:
                 sample = replace(self.sample, points=self.sample.points.copy())
                 try:
-                    with share_budget(1 / len(ks)):
+                    with share_budget(1 / len(ks), self.n_rows):
                         fit = estimate(self.method.with_options(n_clusters=k), sample)
                 except InputError as error:
                     refusals[k] = error
