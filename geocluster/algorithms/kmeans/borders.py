@@ -24,6 +24,7 @@ _MEDIAN_CLEARANCE = 6.0  # A median depends on the shape of cells within this ma
 def refine_centers(job: Job, cells: Cells, centers: Floats) -> None:
     """Converge `centers`, a row each, on ever finer `cells`."""
     margin = _MARGIN
+    cells.grow(job.n_cells, job.power)  # Centres that drift need finer cells than the search did.
     for tol in _TOLERANCES:
         if not _split_borders(job, cells, centers, margin):
             break
