@@ -4,7 +4,7 @@
 
 FOLDER may hold more layers. Those that can't be read, or that have too few places, are skipped, and a large
 one is sampled. The best known is the least objective of all the default fits and of two with `effort="high"`.
-The search was tuned on the example data, but not on the made-up layers here.
+The search was tuned on the example data and on other draws of such made-up layers, but not on these.
 """
 
 import argparse

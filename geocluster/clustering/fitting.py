@@ -185,7 +185,7 @@ def _fit_groups(task: Task) -> list[Part]:
             if k and not batch.sites.n_fixed and 0 < (n_places := batch.count_places(least)) < least:
                 fewer = 1 if k == AUTO else n_places
                 small.append(str(key))
-            with prefixed(f"Where {grouping.name!r} is {key!r}"), share_budget(len(members) / n_rows):
+            with prefixed(f"Where {grouping.name!r} is {key!r}"), share_budget(len(members) / n_rows, n_rows):
                 parts.append(batch.fit(fewer))
             n_fixed += batch.sites.n_fixed
             bar.update()

@@ -5,8 +5,6 @@ Cuts depend only on where the weight lies, so row order and repeated rows don't 
 which on 500,000 points gives a summary of 3,000 cells in half the time of a whole tree.
 """
 
-from copy import copy
-
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
@@ -53,17 +51,6 @@ class Cells:
         """Return the `means` and `radius` of just the `chosen` cells."""
         table = self._table.take(chosen, axis=0)
         return table[:, _MEAN:].T.copy(), table[:, _RADIUS].copy()
-
-    def draw(self, rng: np.random.Generator) -> Floats:
-        """Return the axes of one place in each cell, drawn in proportion to weight."""
-        # A cell is halved until one place is left, so that the draw doesn't depend on the rows' order.
-        drawn = copy(self)
-        while len(wide := np.flatnonzero(drawn.scatter)):
-            odds = drawn.weights[wide] * rng.random(len(wide))
-            drawn.split(wide)
-            firsts = wide + np.arange(len(wide))
-            drawn._table = np.delete(drawn._table, firsts + (odds < drawn.weights[firsts]), axis=0)
-        return drawn.means
 
     def grow(self, n_cells: int, power: int) -> None:
         """Split the cells with the most Σ w·d^power about their mean, up to a total of `n_cells`."""
