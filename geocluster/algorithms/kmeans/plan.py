@@ -15,7 +15,7 @@ MANY_PLACES = 2**16  # Places are counted no further, so a larger job is searche
 CLUSTERS_IN_TRIAL = 12  # A trial lets about this many clusters adjust.
 # The smallest search, which is the unit of work, takes about as long as Lloyd's algorithm on a small layer.
 _CELLS_IN_TRIAL, _TRIALS_PER_CLUSTER = 225, 9
-_PLACES_PER_UNIT = 20_000  # Each unit more then adds little to the time that the places take anyway.
+_PLACES_PER_UNIT = 18_000  # Each unit more then adds little to the time that the places take anyway.
 _BUDGET_CELLS = 1e7  # This is the work of a whole budget.
 _CELLS_PER_TRIAL = 60  # Setting up a trial takes as long as this many cells.
 _LEAST_ROUND = 64  # Fewer trials would take less time than choosing them.
