@@ -1,7 +1,5 @@
 """Which rows of a sample touch."""
 
-from scipy.sparse import csr_array
-
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Ints
 from geocluster.errors import InputError, option
@@ -15,10 +13,6 @@ def check_has_graph(sample: Sample) -> None:
             f"These rows have no places, so nothing says which of them touch. Give {option('adjacency')} as "
             "a matrix or a libpysal graph."
         )
-
-
-def graph_of(sample: Sample, rule: object) -> csr_array:
-    return sample_adjacency(sample, rule).graph
 
 
 def sample_adjacency(sample: Sample, rule: object, labels: Ints | None = None) -> Adjacency:

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
 from geocluster.algorithms.budget import SearchSize
-from geocluster.algorithms.contiguity.graph import graph_of
+from geocluster.algorithms.contiguity.graph import sample_adjacency
 from geocluster.algorithms.estimator import Fit, member_weights
 from geocluster.algorithms.limits.rules import Impossible, Limits, NotFound
 from geocluster.algorithms.loop import Descent
@@ -44,7 +44,7 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
     k = None if method.n_clusters is None else check_count(method.n_clusters, "n_clusters")
     limits, n = Limits.read(method, sample), len(sample.weights)
     limits.check_possible(k or 1)
-    graph = graph_of(sample, method.adjacency)
+    graph, islands = sample_adjacency(sample, method.adjacency)
     # With neighbours near each other in memory, the search is much faster on large layers.
     order = breadth_first_order(graph, 0, return_predecessors=False)
     rows = _read_rows(graph, sample, limits).only(order)
@@ -82,8 +82,15 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
     squares = np.square(sample.space.lengths(sample.points, means, labels)).sum()
     descent = Descent([means], np.array([squares]), converged=True)
     centers = cluster_means(sample.space, sample.points, member_weights(sample.weights, labels), labels, k)
-    pieces = {"pieces": np.ones(k, dtype=np.intp)}
-    return Fit(sample.space, labels, centers, descent, details={"adjacency": graph}, cluster_columns=pieces)
+    return Fit(
+        sample.space,
+        labels,
+        centers,
+        descent,
+        details={"adjacency": graph},
+        cluster_columns={"pieces": np.ones(k, dtype=np.intp)},
+        may_have_islands=bool(islands.any()) or sample.adjacency is not None,
+    )
 
 
 def _read_rows(graph: csr_array, sample: Sample, limits: Limits) -> LinkedRows:
