@@ -14,6 +14,7 @@ from benchmarks.measure import peak_bytes, print_header, print_row, timed
 from benchmarks.workloads import WGS84, city, places, unit_vectors
 from geocluster import KMeans
 from geocluster.algorithms.estimator import estimate
+from geocluster.algorithms.rows import Rows
 from geocluster.algorithms.sample import Sample
 from geocluster.methods import KMeansMethod
 
@@ -91,7 +92,7 @@ def vans():
     for (name, amounts), n_full in product(mixes.items(), (9.5, 40.9)):
         capacities = dict(zip(("kg", "m3"), np.sum(amounts, axis=1) / n_full, strict=True))
         method = KMeansMethod(None, order="lonlat", capacities=capacities)
-        sample = replace(Sample.read(method, lonlat), amounts=np.array(amounts))
+        sample = replace(Sample.read(method, lonlat), rows=Rows(loads=dict(enumerate(amounts))))
         seconds, found = timed(partial(estimate, method, sample))
         print_row(name, found.n_clusters, math.ceil(n_full), f"{seconds:.1f}")
 

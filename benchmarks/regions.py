@@ -19,6 +19,7 @@ from sklearn.cluster import AgglomerativeClustering
 from benchmarks.measure import print_header, print_row, timed, usage
 from benchmarks.workloads import cells
 from geocluster.algorithms.estimator import estimate
+from geocluster.algorithms.rows import Footprints, Rows
 from geocluster.algorithms.sample import Sample
 from geocluster.methods import RegionsMethod
 
@@ -26,7 +27,12 @@ from geocluster.methods import RegionsMethod
 def regions(shapes, scores, k, weights=None, **options):
     method = RegionsMethod(k, metric="euclidean", adjacency="queen", **options)
     centroids = shapely.get_coordinates(shapely.centroid(shapes))
-    return estimate(method, replace(Sample.read(method, scores, weights), places=centroids, shapes=shapes))
+    return estimate(
+        method,
+        replace(
+            Sample.read(method, scores, weights), rows=Rows(footprints=Footprints(centroids, shapes=shapes))
+        ),
+    )
 
 
 def explained(scores, labels):

@@ -18,6 +18,7 @@ from scipy.sparse.csgraph import connected_components
 from benchmarks.measure import peak_bytes, print_header, print_row, timed
 from benchmarks.workloads import cells, places, us_places
 from geocluster.algorithms.estimator import estimate
+from geocluster.algorithms.rows import Footprints, Rows
 from geocluster.algorithms.sample import Sample
 from geocluster.geometry.adjacency.graph import adjacency_of
 from geocluster.methods import KMeansMethod
@@ -25,7 +26,9 @@ from geocluster.methods import KMeansMethod
 
 def balanced(lonlat, weights, shapes, k, contiguous):
     method = KMeansMethod(k, order="lonlat", balanced=True, contiguous=contiguous)
-    sample = replace(Sample.read(method, lonlat, weights), places=lonlat, on_earth=True, shapes=shapes)
+    sample = replace(
+        Sample.read(method, lonlat, weights), rows=Rows(footprints=Footprints(lonlat, True, shapes))
+    )
     return estimate(method, sample)
 
 

@@ -14,7 +14,7 @@ from geocluster.algorithms.fuzzy import share_points
 from geocluster.algorithms.iterative import IterativeClusterer
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
-from geocluster.geometry.distance.row_spaces import read_distances
+from geocluster.geometry.distance.matrix_space import read_distances
 from geocluster.threads import use_threads
 
 
@@ -52,11 +52,11 @@ class KMedoids(methods.KMedoidsMethod, IterativeClusterer):
 
     def predict(self, X: Any) -> Ints:
         """The nearest centre to each row."""
-        return self.transform(X).argmin(axis=1) if self.metric == "precomputed" else super().predict(X)
+        return self.transform(X).argmin(axis=1) if self.by_table else super().predict(X)
 
     def transform(self, X: Any) -> Floats:
         """The distance from each row to each centre."""
-        if self.metric != "precomputed":
+        if not self.by_table:
             return super().transform(X)
         check_is_fitted(self, "labels_")
         if (table := read_distances(X)).shape[1] != self.n_features_in_:
@@ -66,9 +66,7 @@ class KMedoids(methods.KMedoidsMethod, IterativeClusterer):
         return table[:, self.medoid_indices_].astype(np.float64)
 
     def _costs(self, X: Any) -> Floats:
-        return (
-            np.asarray(self.transform(X)).min(axis=1) if self.metric == "precomputed" else super()._costs(X)
-        )
+        return np.asarray(self.transform(X)).min(axis=1) if self.by_table else super()._costs(X)
 
 
 class FuzzyCMeans(methods.FuzzyMethod, IterativeClusterer):
@@ -169,9 +167,7 @@ class SiteSelection(methods.SitesMethod, Clusterer):
 
     def _adopt(self, fit: Fit) -> Self:
         assert fit.centers is not None and fit.center_rows is not None
-        self.site_indices_ = (
-            fit.centers[0].astype(np.intp) if self.metric == "precomputed" else fit.center_rows
-        )
+        self.site_indices_ = fit.centers[0].astype(np.intp) if self.by_table else fit.center_rows
         return super()._adopt(replace(fit, center_rows=None))
 
 

@@ -102,6 +102,14 @@ class Method:
     weighs_rows: ClassVar[bool] = True  # Weights count in the objective, and not only toward limits.
     usual_share: ClassVar[float] = 0.5  # This is how much any attributes count by default.
     chooses_k: ClassVar[bool] = False  # It has its own way to read k="auto".
+    chooses_sites: ClassVar[bool] = False  # Its centres are chosen among candidates.
+    centers_are_rows: ClassVar[bool] = False
+    finds_density: ClassVar[bool] = False  # It leaves the rows outside its dense clusters as noise.
+
+    # Code that serves every method reads these options, which are None for a method that doesn't take them.
+    n_clusters = init = fixed_centers = candidates = random_state = goal = cast(Any, None)
+    attributes = attribute_share = adjacency = contiguous = balanced = capacities = cast(Any, None)
+    max_weight = radius = eps = time = eps_time = time_format = cast(Any, None)
 
     metric: Annotated[
         Metric,
@@ -116,6 +124,16 @@ class Method:
         super().__init_subclass__(**settings)
         if "name" in vars(cls):
             METHODS[cls.name] = cls
+
+    @property
+    def by_table(self) -> bool:
+        """Whether the fit is given a table, in place of coordinates."""
+        return self.metric == "precomputed"
+
+    @property
+    def table(self) -> str | None:
+        """What that table holds, if there is one."""
+        return self.matrix_of if self.by_table else None
 
     def options(self) -> dict[str, Any]:
         """The value of each option."""
@@ -148,7 +166,7 @@ class Method:
             return
         for what in [f"Method {self.name!r}"] * (not self.on_dask) + [*map(option, self.limits())]:
             raise InputError(f"{what} can't be distributed. If the data fits in memory, cluster it there.")
-        if (k := self.options()["n_clusters"]) is None or isinstance(k, str):
+        if (k := self.n_clusters) is None or isinstance(k, str):
             raise InputError(f"k={k!r} can't be distributed. Give a number, chosen on a sample if need be.")
 
     def limits(self) -> list[str]:
@@ -161,7 +179,7 @@ class Method:
 
     def is_contiguous(self) -> bool:
         """Whether each cluster must be in one piece."""
-        return bool(self.options().get("contiguous"))
+        return bool(self.contiguous)
 
     def uses_adjacency(self) -> bool:
         """Whether the fit needs to know which rows touch."""
@@ -169,16 +187,11 @@ class Method:
 
     def columns_read(self) -> list[str]:
         """The columns that the options name, beside the coordinates."""
-        options = self.options()
-        return [
-            *self.attribute_names(),
-            *(options.get("capacities") or ()),
-            *time_columns(options.get("time")),
-        ]
+        return [*self.attribute_names(), *(self.capacities or ()), *time_columns(self.time)]
 
     def attribute_names(self) -> list[str]:
         """The columns to cluster by, as well as by place."""
-        given = self.options().get("attributes")
+        given = self.attributes
         if given is None or isinstance(given, str):
             return [given] if given else []
         if getattr(given, "ndim", 1) != 1 or not isinstance(given, Collection) or not len(given):
@@ -198,9 +211,7 @@ class Method:
             raise InputError(
                 f"{option('adjacency')} is for clusters in one piece. Set {option('contiguous')}."
             )
-        if "capacities" in given and not (
-            isinstance(limits := self.options()["capacities"], Mapping) and limits
-        ):
+        if "capacities" in given and not (isinstance(limits := self.capacities, Mapping) and limits):
             example = "{'kg': 900, 'm3': 8}"
             raise InputError(
                 f"{option('capacities')} gives columns' limits, as in {example}; got {limits!r}."
@@ -298,7 +309,7 @@ class KMediansMethod(Limited):
 @dataclass(eq=False, repr=False, kw_only=True)
 class KMedoidsMethod(Iterative):
     name, module, power, matrix_of = "kmedoids", "kmedoids.method", 1, "distances"
-    on_network = True
+    on_network = centers_are_rows = True
 
     fixed_centers: Annotated[Any, _FIXED] = None
 
@@ -330,7 +341,7 @@ class SpectralMethod(Method):
 
 @dataclass(eq=False, repr=False)
 class DbscanMethod(Method):
-    name, module, on_network = "dbscan", "density.dbscan", True
+    name, module, on_network, finds_density = "dbscan", "density.dbscan", True, True
 
     eps: Annotated[Length | None, "The radius of a neighbourhood, such as 500m."] = None
     min_samples: Annotated[float, "The rows, or the weight, that make a neighbourhood dense."] = 5
@@ -342,7 +353,7 @@ class DbscanMethod(Method):
 
 @dataclass(eq=False, repr=False)
 class HdbscanMethod(Method):
-    name, module = "hdbscan", "density.hdbscan"
+    name, module, finds_density = "hdbscan", "density.hdbscan", True
 
     min_cluster_size: Annotated[float, "The fewest rows, or the least weight, in a cluster."] = 5
     min_samples: Annotated[float | None, "Density is judged by the radius that holds this many."] = None
@@ -379,7 +390,7 @@ class RegionsMethod(Method):
 @dataclass(eq=False, repr=False)
 class SitesMethod(Bounded):
     name, module, power, matrix_of = "sites", "sites.method", 1, "costs"
-    on_network = True
+    on_network = chooses_sites = True
 
     n_clusters: Annotated[int | None, _K] = 8
     _: KW_ONLY
@@ -479,7 +490,7 @@ def choose_method(name: Any, k: Any, options: Mapping[str, Any], other_keywords:
         raise InputError(f"Method {row.name!r} needs k (-k): a number of clusters, or 'auto'.{instead}")
     if not (isinstance(method.metric, str) or callable(method.metric)):
         raise InputError(f"{option('metric')} is a name or a function. A matrix goes in {option('matrix')}.")
-    if method.metric == "precomputed" and not row.matrix_of:
+    if method.by_table and not row.matrix_of:
         able = methods_that(lambda other: other.matrix_of)
         raise InputError(f"Method {row.name!r} can't work from a matrix. These can: {able}.")
     return method

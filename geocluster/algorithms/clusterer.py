@@ -1,5 +1,6 @@
 """scikit-learn's protocol for any method. Only estimators import this, since it is slow to load."""
 
+from dataclasses import replace
 from inspect import cleandoc
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,8 +10,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from geocluster.algorithms.estimator import Fit, estimate
-from geocluster.algorithms.extras import Extras, columns_of
 from geocluster.algorithms.profiles import Profiles
+from geocluster.algorithms.rows import Rows, columns_of
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
 from geocluster.coordinates.inputs import as_frame, is_frame, is_geo_object, refuse_partitioned
@@ -62,27 +63,28 @@ class Clusterer(Method, ScikitLearnBase):
             flat_space(self.metric, 1)  # This refuses it, with a list of the metrics.
         self.check()
         refuse_partitioned(X := as_frame(X), type(self).__name__)
-        extras = Extras.read(self, X, columns_of(X)).for_fitting()
+        rows = Rows().with_parts(self, X, columns_of(X))
         if self.uses_adjacency() and is_geo_object(X):
             from geocluster.coordinates.features import Features
 
-            extras = extras.with_shapes(
-                Features.from_geo_object(X), on_earth=is_geographic(self.metric, X, self.order)
+            on_earth = is_geographic(self.metric, X, self.order)
+            rows = replace(
+                rows, footprints=rows.footprints.with_shapes(Features.from_geo_object(X), on_earth=on_earth)
             )
-            if len(covering := extras.covering(np.arange(len(X)))):
+            if len(covering := rows.footprints.covering(np.arange(len(X)))):
                 raise InputError(
                     f"The polygon covers others in {ROWS}. Drop such rows, or use geocluster.cluster(), "
                     "which keeps them with no cluster.",
                     rows=covering,
                 )
         with use_threads(self.n_jobs):
-            if self.metric == "precomputed" and self.matrix_of == "similarities":
+            if self.table == "similarities":
                 X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"], ensure_all_finite=False)
-            if self.metric == "precomputed" and self.matrix_of in ("similarities", "costs"):
-                sample = Sample.read(self, X, sample_weight, extras)
+            if self.table in ("similarities", "costs"):
+                sample = Sample.read(self, X, sample_weight, rows)
             else:
                 points = self._read_training_points(X)
-                sample = Sample.of(self, self.space_, points, sample_weight, X, extras)
+                sample = Sample.of(self, self.space_, points, sample_weight, X, rows)
             return self._adopt(estimate(self, sample))
 
     def fit_predict(self, X: Any, y: Any = None, **fit_options: Any) -> Ints:
@@ -93,7 +95,7 @@ class Clusterer(Method, ScikitLearnBase):
         """Show `fit` as the attributes that scikit-learn's users know."""
         self.space_, self.labels_ = fit.space, fit.labels
         self.n_features_in_ = 2 if fit.space.geographic else fit.space.n_axes
-        if self.metric == "precomputed":
+        if self.by_table:
             self.n_features_in_ = len(fit.labels)
         if fit.centers is not None:
             self.cluster_centers_ = fit.space.rows(fit.centers, self.order)
@@ -111,7 +113,7 @@ class Clusterer(Method, ScikitLearnBase):
     def _read_training_points(self, X: Any) -> Floats:
         """Choose `space_` for `X`, and return its rows as a new array of points."""
         rows = self._validated(X, is_geographic(self.metric, X, self.order), reset=True)
-        any_rows = self.matrix_of == "distances"
+        any_rows = self.centers_are_rows
         self.space_, points = read_points(rows, self.metric, self.order, self.ellipsoid, any_rows=any_rows)
         return points
 
@@ -123,16 +125,16 @@ class Clusterer(Method, ScikitLearnBase):
     def _validated(self, X: Any, geographic: bool, *, reset: bool) -> Any:
         """`X`, once scikit-learn has checked and recorded the columns of planar data."""
         refuse_partitioned(X, type(self).__name__)
-        if geographic or self.metric == "precomputed":
+        if geographic or self.by_table:
             return X
         if is_frame(X) and not is_geo_object(X):  # Columns with another use are no coordinates.
             X = X.drop(columns=[name for name in X.columns if str(name) in self.columns_read()])
-        if self.metric == "hamming" and self.matrix_of == "distances":
+        if self.metric == "hamming" and self.centers_are_rows:
             return validate_data(self, X, skip_check_array=True, reset=reset)
         return validate_data(self, planar_rows(X), dtype=np.float64, ensure_all_finite=False, reset=reset)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.metric == "precomputed" and self.matrix_of is not None
-        tags.input_tags.sparse = self.metric == "precomputed" and self.matrix_of == "similarities"
+        tags.input_tags.pairwise = self.table is not None
+        tags.input_tags.sparse = self.table == "similarities"
         return tags

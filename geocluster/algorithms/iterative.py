@@ -9,13 +9,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from geocluster.algorithms.clusterer import Clusterer, ScikitLearnTransformer
 from geocluster.algorithms.estimator import Fit
-from geocluster.algorithms.extras import Extras, columns_of
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.loop import Descent
 from geocluster.algorithms.partition import label_points
+from geocluster.algorithms.rows import Rows, columns_of, read_attributes
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
 from geocluster.coordinates.inputs import as_frame, is_partitioned
+from geocluster.errors import InputError
 from geocluster.geometry.space import Space
 from geocluster.geometry.weights import read_weights
 from geocluster.memory import require_memory
@@ -84,9 +85,11 @@ class IterativeClusterer(Iterative, ScikitLearnTransformer, Clusterer):
         points, profiles = self._read_points(X := as_frame(X)), self._profiles
         if profiles is None:
             return self.space_, points, self._center_points()
-        extras = Extras.read(Iterative(attributes=profiles.names), X, columns_of(X))
-        extras.check(points.shape[1])
-        return profiles.space, profiles.points(points, extras.attributes or {}), profiles.centers
+        if (table := columns_of(X)) is None:
+            raise InputError(f"The fit used the column {profiles.names[0]!r}, so give a table.")
+        attributes = read_attributes(table, profiles.names, None, self.nodata)
+        Rows(attributes=attributes).check(points.shape[1])
+        return profiles.space, profiles.points(points, attributes), profiles.centers
 
     @property
     def _n_features_out(self) -> int:

@@ -33,7 +33,7 @@ class Scores:
             )
         weights = weights if method.weighs_rows else np.ones(len(weights))
         values = (scaler := Scaler.fit(attributes, weights, k)).encode(attributes)
-        share = method.options()["attribute_share"]
+        share = method.attribute_share
         space = ProductSpace.fit(
             place.ground, points, values, weights, method.usual_share if share is None else share
         )

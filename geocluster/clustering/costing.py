@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from geocluster.arrays import Floats, Ints
-from geocluster.clustering.rows import Rows
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.sites import Sites
 from geocluster.coordinates.inputs import is_bare, is_path
 from geocluster.costs.long_table import read_long_table
@@ -38,7 +38,7 @@ class Costs:
     unit: str = ""  # The unit is "m" or "min", or empty if it isn't known.
 
     @classmethod
-    def read(cls, rows: Rows, sites: Sites, method: Method, costing: Costing) -> Self:
+    def read(cls, rows: LayerRows, sites: Sites, method: Method, costing: Costing) -> Self:
         """Open the table or the network."""
         if costing.get("network") is None:
             costs = cls(_read_table(rows, sites, method, costing))
@@ -69,7 +69,7 @@ class Costs:
             **{keyword: self._reach(value, keyword) for keyword, value in given.items()}
         )
 
-    def to_sites(self, rows: Rows, members: Ints | slice, sites: Sites, method: Method) -> Any:
+    def to_sites(self, rows: LayerRows, members: Ints | slice, sites: Sites, method: Method) -> Any:
         """The costs from the `members` to each of the `sites`."""
         if self.network is None:
             columns = sites.table_columns
@@ -77,11 +77,11 @@ class Costs:
             return self.matrix[members] if is_whole else self.matrix[members][:, columns]
         places, numbers = _places(rows, members)
         assert sites.places is not None
-        if (limit := method.options()["radius"]) is not None:  # Coverage has no use for longer trips.
+        if (limit := method.radius) is not None:  # Coverage has no use for longer trips.
             return self.network.table_within(places, sites.places, limit, row_numbers=numbers)
         return self.network.table(places, sites.places, row_numbers=numbers)
 
-    def between(self, rows: Rows, members: Ints | slice) -> Any:
+    def between(self, rows: LayerRows, members: Ints | slice) -> Any:
         """The square table of the `members`. Along a network, it is infinite where there is no route."""
         if self.network is not None:
             places, numbers = _places(rows, members)
@@ -91,7 +91,7 @@ class Costs:
         table = self.matrix.tocsr() if hasattr(self.matrix, "tocsr") else np.asarray(self.matrix)
         return table[members][:, members]
 
-    def neighbours(self, rows: Rows, members: Ints | slice, limit: float) -> Any:
+    def neighbours(self, rows: LayerRows, members: Ints | slice, limit: float) -> Any:
         """The pairs of the `members`' places that are within `limit` along the network."""
         assert self.network is not None
         places, numbers = _places(rows, members)
@@ -109,9 +109,9 @@ class Costs:
             )
         return to_metres(value, keyword) if self.unit else value
 
-    def _look_like_metres(self, rows: Rows, sites: Sites, method: Method) -> bool:
+    def _look_like_metres(self, rows: LayerRows, sites: Sites, method: Method) -> bool:
         """Whether the table's costs exceed the straight metres by no more than roads usually do."""
-        if rows.places is None or sites.places is None or method.matrix_of != "costs":
+        if rows.places is None or sites.places is None or not method.chooses_sites:
             return False
         members = np.flatnonzero(rows.complete)[:: 1 + len(rows) // _ROWS_COMPARED]
         known = sparse.coo_array(self.to_sites(rows, members, sites, method))
@@ -125,7 +125,7 @@ class Costs:
 def split_matrix(data: Any, method: Method, encoding: str | None) -> tuple[Any, Any]:
     """Where the input itself is the table of costs, the rows that it describes, and that table."""
     is_table = not (is_bare(data) or (is_path(data) and is_array_file(data)))
-    if is_table and method.matrix_of == "costs":
+    if is_table and method.chooses_sites:
         return data, data
     matrix = read_matrix(data, encoding)
     return data if is_table else numbered("row", matrix.shape[0]), matrix
@@ -142,14 +142,14 @@ def count_columns(matrix: Any) -> int | None:
     return read_matrix(matrix, None).shape[1] if is_array else None
 
 
-def _places(rows: Rows, members: Ints | slice) -> tuple[Floats, Ints]:
+def _places(rows: LayerRows, members: Ints | slice) -> tuple[Floats, Ints]:
     assert rows.places is not None
     return rows.places[members], np.arange(len(rows))[members]
 
 
-def _read_table(rows: Rows, sites: Sites, method: Method, costing: Costing) -> Any:
+def _read_table(rows: LayerRows, sites: Sites, method: Method, costing: Costing) -> Any:
     source, encoding, columns = costing["matrix"], rows.reading.get("encoding"), costing.get("matrix_columns")
-    if method.matrix_of != "costs" and columns is None:
+    if not method.chooses_sites and columns is None:
         if (matrix := read_matrix(source, encoding)).shape != (len(rows), len(rows)):
             raise InputError(
                 f"The matrix must be square, with a row and a column for each of the {len(rows):,} rows, but "
@@ -175,7 +175,7 @@ def _read_table(rows: Rows, sites: Sites, method: Method, costing: Costing) -> A
     if not names:
         raise InputError(f"{option('matrix_columns')} needs {option('id')}: the layers' column of ids.")
     table: Any = read_long_table(source, columns, row_ids, site_ids, encoding=encoding, nodata=method.nodata)
-    if method.matrix_of == "costs":
+    if method.chooses_sites:
         return table
     if hasattr(table, "tocoo"):
         entries, table = table.tocoo(), np.full(table.shape, np.inf)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from geocluster.clustering.fitting import fit_task
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.result.cluster_map import open_drawn, require_drawable, require_places
 from geocluster.clustering.result.result import ClusterResult
 from geocluster.clustering.result.table import frame_layer, table_frame
-from geocluster.clustering.rows import Rows
 from geocluster.clustering.task import Request, Task, prepare, read_rows
 from geocluster.keywords import REPORT_OPTIONS, take
 from geocluster.layers import check_output, write_layer
@@ -97,7 +97,7 @@ def run(
     source: Any,
     request: Request,
     export: Export,
-    read: Callable[[Any, Request], Rows] = read_rows,
+    read: Callable[[Any, Request], LayerRows] = read_rows,
     fit: Callable[[Task], ClusterResult] = fit_task,
 ) -> ClusterResult:
     """Read, fit and write. Dask supplies its own `read` and `fit`."""

@@ -69,17 +69,17 @@ class Batch:
             changes["max_weight"] = self.sites.numbers(options["max_weight"], "max_weight")
         method = method.with_options(**changes)
         # With no k, each fixed centre has a cluster. Limits may add more, unless each centre has its own.
-        each_has_limit = np.ndim(method.options().get("max_weight", 0)) > 0 and self.sites.candidates is None
+        each_has_limit = np.ndim(method.max_weight) > 0 and self.sites.candidates is None
         if options.get("n_clusters", 0) is not None or (method.limits_decide_k() and not each_has_limit):
             return method
-        if not (k := len(method.options()["max_weight"]) if each_has_limit else self.sites.n_fixed):
+        if not (k := len(method.max_weight) if each_has_limit else self.sites.n_fixed):
             raise InputError(f"A group has none of the {option('fixed_centers')}, so give k (-k).")
         return method.with_options(n_clusters=k)
 
     def fit(self, k: int | None = None) -> Part:
         """Fit the method, with `k` in place of its own if that is given."""
         method, sample = self.method if k is None else self.method.with_options(n_clusters=k), self.sample
-        if method.options().get("n_clusters") == AUTO and not method.chooses_k:
+        if method.n_clusters == AUTO and not method.chooses_k:
             from geocluster.algorithms.scores.k_choice import fit_best_k
 
             with rows_from(self.members):
@@ -89,7 +89,7 @@ class Batch:
         else:
             with rows_from(self.members):
                 fit = estimate(method, sample)
-        if method.options().get("n_clusters", 0) is None and 0 < self.sites.n_fixed < fit.n_clusters:
+        if method.n_clusters is None and 0 < self.sites.n_fixed < fit.n_clusters:
             notice(
                 f"{self._whose}The limits need more than the {self.sites.n_fixed:,} fixed centres, so "
                 f"clusters were added: {fit.n_clusters - self.sites.n_fixed:,}."
@@ -111,9 +111,9 @@ class Batch:
         """How many places could be centres, counted no further than `enough`."""
         rows, members = self.task.rows, self.members
         values = rows.compared(members)
-        if self.task.method.matrix_of == "costs":
+        if self.task.method.chooses_sites:
             return min(enough, len(self.sites.candidate_rows))
-        if self.task.costs is not None or rows.extras.attributes is not None:
+        if self.task.costs is not None or rows.attributes is not None:
             return min(enough, len(values))
         values = values if rows.weights is None else values[rows.weights[members] > 0]
 
@@ -128,8 +128,7 @@ class Batch:
     def sample(self) -> Sample:
         """What the method is given."""
         rows, costs, method, members = self.task.rows, self.task.costs, self.method, self.members
-        weights, extras = None if rows.weights is None else rows.weights[members], rows.extras.take(members)
-        if costs is not None and method.matrix_of == "costs":
+        if costs is not None and method.chooses_sites:
             values = costs.to_sites(rows, members, self.sites, method)
         elif (values := self._square_costs) is None:
             values = rows.compared(members, method.order)
@@ -137,8 +136,8 @@ class Batch:
             # One row with no route must cost more than all the trips that there are.
             values = np.minimum(values, len(values) * values.max(where=values < np.inf, initial=1))
         with rows_from(members):
-            sample = Sample.read(method, values, weights, extras)
-        if costs is None or method.matrix_of or (eps := method.options()["eps"]) is None:
+            sample = Sample.read(method, values, (own := rows.take(members)).weights, own)
+        if costs is None or method.by_table or (eps := method.eps) is None:
             return sample
         return replace(sample, neighbours=costs.neighbours(rows, members, eps))
 
@@ -149,7 +148,7 @@ class Batch:
 
     @cached_property
     def _square_costs(self) -> Any:
-        costs, is_square = self.task.costs, self.task.method.matrix_of in ("distances", "similarities")
+        costs, is_square = self.task.costs, self.task.method.table in ("distances", "similarities")
         return costs.between(self.task.rows, self.members) if costs is not None and is_square else None
 
     def _site_options(self) -> dict[str, Any]:
@@ -158,8 +157,8 @@ class Batch:
             self.sites.fixed if self.sites.n_fixed else None,
             self.sites.candidates,
         )
-        if task.method.metric == "precomputed":  # A site is then a column of the table.
-            if fixed is None or task.method.matrix_of == "costs":
+        if task.method.by_table:  # A site is then a column of the table.
+            if fixed is None or task.method.chooses_sites:
                 return {"fixed_centers": fixed and np.arange(len(fixed.members)), "candidates": None}
             return {"fixed_centers": np.searchsorted(np.arange(len(task.rows))[self.members], fixed.members)}
         order = task.method.order
@@ -172,7 +171,7 @@ class Batch:
 
 def _fit_groups(task: Task) -> list[Part]:
     """A group with too few places for k gets a cluster for each, so that one hamlet can't stop the job."""
-    grouping, k = task.grouping, task.method.options().get("n_clusters")
+    grouping, k = task.grouping, task.method.n_clusters
     assert grouping is not None
     parts, small, n_fixed, least = [], [], 0, _LEAST_PLACES_FOR_AUTO if k == AUTO else k or 0
     n_rows = sum(map(len, grouping.members))

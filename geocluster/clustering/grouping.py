@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from geocluster.arrays import Ints
-from geocluster.clustering.rows import Rows
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.coordinates.tables.columns import find_column
 from geocluster.errors import InputError, name_rows, option
 from geocluster.notices import notice
@@ -30,7 +30,7 @@ class Grouping:
         return {spelling(key): members for key, members in zip(self.keys, self.members, strict=True)}
 
 
-def read_grouping(rows: Rows, by: Any) -> Grouping:
+def read_grouping(rows: LayerRows, by: Any) -> Grouping:
     """Group by a column's name, or by one value for each row. Rows with no value are one more group."""
     import pandas as pd
 

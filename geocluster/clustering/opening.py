@@ -1,4 +1,4 @@
-"""Open an input as the `Rows` that a method needs, or so that it compares with other rows."""
+"""Open an input as the `LayerRows` that a method needs, or so that it compares with other rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from geocluster.algorithms.extras import Extras
 from geocluster.arrays import Floats
-from geocluster.clustering.rows import Rows
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.coordinates.crs import from_lonlat
 from geocluster.coordinates.inputs import is_bare, is_path, refuse_partitioned
 from geocluster.coordinates.tables.columns import find_column, list_names, matching_columns
@@ -24,56 +23,46 @@ from geocluster.methods import Method
 from geocluster.notices import notice
 
 
-def open_rows(data: Any, reading: Reading, method: Method) -> Rows:
+def open_rows(data: Any, reading: Reading, method: Method) -> LayerRows:
     """Open the input. A function as the metric gets places if the input has them, else plain numbers."""
     refuse_partitioned(data, "cluster()")
     metric = method.metric
-    if metric == "precomputed":
+    if method.by_table:
         return open_described(data, reading)
-    if metric == "hamming" and method.matrix_of == "distances":
+    if metric == "hamming" and method.centers_are_rows:
         return _open_categories(data, reading)
     if is_geographic(metric, data, reading.get("order")) and not (
         callable(metric) and reading.get("columns")
     ):
-        return Rows(open_layer(data, **reading), reading)
+        return LayerRows(open_layer(data, **reading), reading)
     numbers = _open_numbers(data, reading)
     is_placed = callable(metric) and numbers.layer.crs is not None
-    return Rows(open_layer(data, **reading), reading) if is_placed else numbers
+    return LayerRows(open_layer(data, **reading), reading) if is_placed else numbers
 
 
-def open_described(data: Any, reading: Reading) -> Rows:
+def open_described(data: Any, reading: Reading) -> LayerRows:
     """Open rows that a table of costs describes. They needn't have places."""
     try:
-        return Rows(open_layer(data, **reading), reading)
+        return LayerRows(open_layer(data, **reading), reading)
     except NoLocationsError:
-        return Rows(open_table(data, locate=False, **reading), reading)
+        return LayerRows(open_table(data, locate=False, **reading), reading)
 
 
-def with_extras(rows: Rows, data: Any, method: Method, *, keeps_coarse_times: bool = False) -> Rows:
-    """Read the attributes, times, loads and neighbours that the method's options call for."""
-    extras = Extras.read(
-        method,
-        data,
-        rows.layer.table,
-        rows.layer.decimal_mark,
-        rows.located,
-        keeps_coarse_times=keeps_coarse_times,
-    ).for_fitting()
-    if extras.amounts is not None:
-        amounts = [
-            _zero_if_missing(rows, *each) for each in zip(extras.amounts, extras.amount_names, strict=True)
-        ]
-        extras = replace(extras, amounts=np.array(amounts))
+def with_parts(rows: LayerRows, data: Any, method: Method) -> LayerRows:
+    """Read the attributes, times, loads and footprints that the method's options call for."""
+    parts = rows.with_parts(method, data, rows.layer.table, rows.layer.decimal_mark, rows.located)
+    loads = parts.loads and {name: _zero_if_missing(rows, each, name) for name, each in parts.loads.items()}
+    footprints = parts.footprints
     if method.uses_adjacency() and rows.compares_geometry:
-        extras = extras.with_shapes(rows.layer.features, on_earth=False)
+        footprints = footprints.with_shapes(rows.layer.features, on_earth=False)
     elif method.uses_adjacency() and (
         rows.compares_places or (rows.places is not None and method.is_contiguous())
     ):
-        extras = replace(extras, places=rows.places, on_earth=True, shapes=rows.shapes)
-    return replace(rows, extras=extras, nodata=method.nodata)
+        footprints = footprints._replace(places=rows.places, on_earth=True, shapes=rows.shapes)
+    return replace(parts, loads=loads, footprints=footprints, nodata=method.nodata)
 
 
-def leave_out(rows: Rows, data: Any, names: Sequence[Any]) -> Rows:
+def leave_out(rows: LayerRows, data: Any, names: Sequence[Any]) -> LayerRows:
     """Where nothing says which columns to compare, take all but those that have another use."""
     if rows.values is None or rows.reading.get("columns") or rows.compares_geometry:
         return rows
@@ -87,7 +76,7 @@ def leave_out(rows: Rows, data: Any, names: Sequence[Any]) -> Rows:
     return rows
 
 
-def with_weights(rows: Rows, weight: Any) -> Rows:
+def with_weights(rows: LayerRows, weight: Any) -> LayerRows:
     """Give each row a weight, from a column's name or from values. A row with no location needs none."""
     if weight is None:
         return rows
@@ -100,23 +89,23 @@ def with_weights(rows: Rows, weight: Any) -> Rows:
         return replace(rows, weights=read_weights(values, len(rows)), weight_name=name)
 
 
-def notice_left_out(rows: Rows) -> None:
+def notice_left_out(rows: LayerRows) -> None:
     """Count the rows that have no location, or that lack an attribute or a time."""
     if not rows.located.all():
         notice(f"No location, and so no cluster, in {name_rows(np.flatnonzero(~rows.located))}.")
     if len(lacking := np.flatnonzero(rows.located & ~rows.complete)):
-        what = "No time" if rows.extras.attributes is None else "An attribute is missing"
+        what = "No time" if rows.attributes is None else "An attribute is missing"
         notice(f"{what}, and so there is no cluster, in {name_rows(lacking)}.")
     if not rows.complete.any():
         raise InputError("No row can be clustered: each lacks a location, an attribute or a time.")
 
 
-def open_alike(rows: Rows, data: Any, reading: Reading) -> Rows:
+def open_alike(rows: LayerRows, data: Any, reading: Reading) -> LayerRows:
     """Open other rows, such as sites or new arrivals, with the same columns and CRS as `rows`."""
     if rows.values is None and rows.places is None:
         raise InputError("A fit from a matrix alone has no coordinates to compare other rows with.")
     if rows.values is None:
-        return Rows(open_layer(data, **reading), reading)
+        return LayerRows(open_layer(data, **reading), reading)
     data = rereadable(data)
     by_name = not (reading.get("columns") or rows.layer.crs or is_bare(data))
     if by_name and set(rows.value_names) <= set(open_table(data, locate=False, **reading).column_names):
@@ -133,7 +122,7 @@ def open_alike(rows: Rows, data: Any, reading: Reading) -> Rows:
     return replace(other, values=np.column_stack([x, y]))
 
 
-def open_sites(rows: Rows, sites: Any, keyword: str, *, allow_missing: bool = False) -> Rows:
+def open_sites(rows: LayerRows, sites: Any, keyword: str, *, allow_missing: bool = False) -> LayerRows:
     """Open the centres given for the option `keyword`, so that they compare with `rows`."""
     own = Reading(order=rows.reading.get("order"), keep_zeros=True)
     with concerning(keyword):
@@ -151,7 +140,7 @@ def open_sites(rows: Rows, sites: Any, keyword: str, *, allow_missing: bool = Fa
     return found
 
 
-def _zero_if_missing(rows: Rows, values: Floats, name: str) -> Floats:
+def _zero_if_missing(rows: LayerRows, values: Floats, name: str) -> Floats:
     """A row with no weight or load still gets a cluster. One that is left out adds to none."""
     missing = np.isnan(values)
     if (missing | ~rows.complete).all():
@@ -161,17 +150,19 @@ def _zero_if_missing(rows: Rows, values: Floats, name: str) -> Floats:
     return np.where(missing | ~rows.complete, 0, values)
 
 
-def _open_attributes_like(rows: Rows, data: Any, reading: Reading) -> Rows:
+def _open_attributes_like(rows: LayerRows, data: Any, reading: Reading) -> LayerRows:
     return (_open_numbers if rows.compares_numbers else _open_categories)(data, reading)
 
 
-def _open_numbers(data: Any, reading: Reading) -> Rows:
+def _open_numbers(data: Any, reading: Reading) -> LayerRows:
     layer = open_layer(data, planar=True, **reading)
-    return Rows(layer, reading, layer.coordinates, layer.axis_names)
+    return LayerRows(layer, reading, layer.coordinates, layer.axis_names)
 
 
-def _open_categories(data: Any, reading: Reading) -> Rows:
+def _open_categories(data: Any, reading: Reading) -> LayerRows:
     layer = open_table(data, **reading)
     if not (names := [*layer.compared_columns] or layer.column_names):
         raise InputError("The input has no columns of categories.")
-    return Rows(layer, reading, np.column_stack([layer.values(name).astype(object) for name in names]), names)
+    return LayerRows(
+        layer, reading, np.column_stack([layer.values(name).astype(object) for name in names]), names
+    )

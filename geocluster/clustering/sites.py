@@ -7,8 +7,8 @@ import numpy as np
 
 from geocluster.arrays import Floats, Ints
 from geocluster.clustering.grouping import Grouping, read_grouping, spelling
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.opening import open_described, open_sites
-from geocluster.clustering.rows import Rows
 from geocluster.coordinates.inputs import is_bare, is_geo_object
 from geocluster.coordinates.tables.columns import matching_columns
 from geocluster.coordinates.tables.locating import NoLocationsError
@@ -21,12 +21,12 @@ from geocluster.methods import Method
 class SiteList:
     """Some of the rows of a layer."""
 
-    rows: Rows
+    rows: LayerRows
     members: Ints
     _groupings: dict[str, Grouping] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, rows: Rows) -> Self:
+    def of(cls, rows: LayerRows) -> Self:
         return cls(rows, np.flatnonzero(rows.complete))
 
     def has_column(self, name: str) -> bool:
@@ -55,9 +55,9 @@ class Sites:
         )
 
     @classmethod
-    def read(cls, rows: Rows, method: Method, id_column: str | None) -> Self:
+    def read(cls, rows: LayerRows, method: Method, id_column: str | None) -> Self:
         """Open the sites that the options name. With no candidates, a method that needs some has the rows."""
-        options, by_costs = method.options(), method.metric == "precomputed"
+        options, by_costs = method.options(), method.by_table
         fixed, candidates = options.get("fixed_centers"), None
         if options.get("candidates") is not None:
             candidates = SiteList.of(_open(rows, options["candidates"], "candidates", by_costs))
@@ -66,7 +66,7 @@ class Sites:
         if fixed is None:
             return cls(None, candidates)
         if by_costs and candidates and are_column_numbers(fixed):
-            from geocluster.geometry.distance.row_spaces import read_column_numbers  # It loads pandas.
+            from geocluster.geometry.distance.matrix_space import read_column_numbers  # It loads pandas.
 
             with concerning("fixed_centers"):
                 return cls._among(candidates, read_column_numbers(fixed, len(candidates.rows)))
@@ -127,7 +127,7 @@ class Sites:
         columns[is_own] = np.searchsorted(own, self.fixed.members[is_own[: self.n_fixed]])
         return columns
 
-    def in_group(self, rows: Rows, members: Ints, by: str, key: Any) -> "Sites":
+    def in_group(self, rows: LayerRows, members: Ints, by: str, key: Any) -> "Sites":
         """The sites of one group of `rows`. Candidates that have no column `by` are open to every group."""
 
         def own(sites: SiteList | None) -> SiteList | None:
@@ -183,7 +183,7 @@ def are_column_numbers(fixed_centers: Any) -> bool:
     return is_bare(fixed_centers) and not is_geo_object(fixed_centers) and np.ndim(fixed_centers) < 2
 
 
-def _open(rows: Rows, given: Any, keyword: str, by_costs: bool) -> Rows:
+def _open(rows: LayerRows, given: Any, keyword: str, by_costs: bool) -> LayerRows:
     """Sites whose costs are in a table needn't have places."""
     if by_costs and not (is_bare(given) and rows.places is not None):
         try:
@@ -193,7 +193,7 @@ def _open(rows: Rows, given: Any, keyword: str, by_costs: bool) -> Rows:
     return open_sites(rows, given, keyword)
 
 
-def _described(given: Any, keyword: str) -> Rows:
+def _described(given: Any, keyword: str) -> LayerRows:
     with concerning(keyword):
         return open_described(given, Reading(keep_zeros=True))
 

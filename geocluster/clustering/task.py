@@ -8,17 +8,17 @@ import numpy as np
 
 from geocluster.clustering.call import Call
 from geocluster.clustering.grouping import Grouping, read_grouping
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.opening import (
     leave_out,
     notice_left_out,
     open_rows,
     open_sites,
-    with_extras,
+    with_parts,
     with_weights,
 )
 from geocluster.clustering.result.naming import check_names
 from geocluster.clustering.result.stats import check_stats
-from geocluster.clustering.rows import Rows
 from geocluster.clustering.sites import Sites, are_column_numbers
 from geocluster.coordinates.inputs import is_path
 from geocluster.errors import InputError, name_rows, option
@@ -83,7 +83,7 @@ class Request:
 class Task:
     """What to cluster, and how. `method` has yet to be given its `sites`, which may differ between groups."""
 
-    rows: Rows
+    rows: LayerRows
     method: Method
     grouping: Grouping | None
     sites: Sites
@@ -95,23 +95,23 @@ class Task:
         check_stats(self.presentation.stats, self.rows)
 
 
-def read_rows(data: Any, request: Request) -> Rows:
+def read_rows(data: Any, request: Request) -> LayerRows:
     """Read the whole input, with its weights and whatever else the method takes."""
     data, method = rereadable(data), request.method
     others = [name for name in (request.weight, request.by) if name is not None and np.ndim(name) == 0]
     rows = leave_out(open_rows(data, request.reading, method), data, [*others, *method.columns_read()])
-    notice_left_out(rows := with_extras(rows, data, method))
+    notice_left_out(rows := with_parts(rows, data, method))
     return with_weights(rows, aligned(request.weight, data, "weights"))
 
 
-def prepare(data: Any, request: Request, read: Callable[[Any, Request], Rows] = read_rows) -> Task:
+def prepare(data: Any, request: Request, read: Callable[[Any, Request], LayerRows] = read_rows) -> Task:
     """Read the input, its groups, and the sites and costs that the options name."""
-    if request.costing or request.method.metric == "precomputed":
+    if request.costing or request.method.by_table:
         return _prepare_with_costs(data, request)
     rows = read(data, request)
     order = (request.reading.get("order") or "lonlat") if rows.compares_places else None
     method = request.method.with_options(order=order)
-    if _are_centers(init := method.options().get("init")):
+    if _are_centers(init := method.init):
         method = method.with_options(init=open_sites(rows, init, "init").compared(order=order))
     rows, grouping = _without_covering(rows, _grouping(rows, data, request))
     return Task(rows, method, grouping, Sites.read(rows, method, None), None, request.presentation)
@@ -125,14 +125,16 @@ def _prepare_with_costs(data: Any, request: Request) -> Task:
         data, given["matrix"] = costing.split_matrix(
             rereadable(data), method, request.reading.get("encoding")
         )
-    rows, has_places = read_rows(data, request), method.metric != "precomputed"
-    if method.options().get("candidates", ()) is None and (
-        n_sites := costing.count_columns(given.get("matrix"))
-    ) not in (None, len(rows)):
-        fixed = method.options()["fixed_centers"]
+    rows, has_places = read_rows(data, request), not method.by_table
+    if (
+        method.chooses_sites
+        and method.candidates is None
+        and (n_sites := costing.count_columns(given.get("matrix"))) not in (None, len(rows))
+    ):
+        fixed = method.fixed_centers
         is_layer = fixed is not None and not are_column_numbers(fixed)
         method = method.with_options(candidates=fixed if is_layer else costing.numbered("site", n_sites or 0))
-    if _are_centers(init := method.options().get("init")) and is_path(init):
+    if _are_centers(init := method.init) and is_path(init):
         raise InputError(f"With costs, {option('init')} is a list of row numbers, not a file.")
     sites = Sites.read(rows, method, next(reversed(costing.id_columns(given)), None))
     costs = costing.Costs.read(rows, sites, method, given)
@@ -140,18 +142,18 @@ def _prepare_with_costs(data: Any, request: Request) -> Task:
     return Task(rows, method, _grouping(rows, data, request), sites, costs, request.presentation)
 
 
-def _grouping(rows: Rows, data: Any, request: Request) -> Grouping | None:
+def _grouping(rows: LayerRows, data: Any, request: Request) -> Grouping | None:
     return None if request.by is None else read_grouping(rows, aligned(request.by, data, "groups"))
 
 
-def _without_covering(rows: Rows, grouping: Grouping | None) -> tuple[Rows, Grouping | None]:
+def _without_covering(rows: LayerRows, grouping: Grouping | None) -> tuple[LayerRows, Grouping | None]:
     """Leave out each polygon that covers others of its own group, since it would count their load twice."""
     groups, covers = (
         grouping.members if grouping else [np.flatnonzero(rows.complete)],
         np.zeros(len(rows), bool),
     )
     for members in groups:
-        covers[rows.extras.covering(members)] = True
+        covers[rows.footprints.covering(members)] = True
     if not covers.any():
         return rows, grouping
     notice(f"The polygon covers others, and so gets no cluster, in {name_rows(np.flatnonzero(covers))}.")

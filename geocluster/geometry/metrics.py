@@ -106,13 +106,14 @@ def read_points(
     space: Space
     if is_geographic(metric, data, order):
         space = globe_space(metric, ellipsoid, order)
-    elif any_rows and metric in ("precomputed", "hamming"):
-        from geocluster.geometry.distance import row_spaces  # It loads pandas.
+    elif any_rows and metric == "precomputed":
+        from geocluster.geometry.distance.matrix_space import read_matrix_space  # It loads pandas.
 
-        if metric == "precomputed":
-            matrix = row_spaces.read_matrix_space(data)
-            return matrix, matrix.all_points()
-        space = row_spaces.CategorySpace(row_spaces.read_categories(data).shape[1])
+        return (matrix := read_matrix_space(data)), matrix.all_points()
+    elif any_rows and metric == "hamming":
+        from geocluster.geometry.distance.category_space import CategorySpace, read_categories
+
+        space = CategorySpace(read_categories(data).shape[1])
     else:
         data = as_rows(planar_rows(data))
         space = flat_space(metric, data.shape[1])

@@ -10,7 +10,7 @@ from support.graphs import brute_dbscan, same_partition
 
 from geocluster import InputError
 from geocluster.algorithms.estimator import estimate
-from geocluster.algorithms.extras import Extras
+from geocluster.algorithms.rows import Rows
 from geocluster.algorithms.sample import Sample
 from geocluster.coordinates.times import Times
 from geocluster.methods import DbscanMethod
@@ -20,8 +20,8 @@ def fit(rows, times, eps, window_us, min_samples=5, weights=None, **options):
     eps_time = None if window_us is None else np.timedelta64(int(window_us), "us")
     eps = eps if options else f"{eps}m"
     method = DbscanMethod(eps, min_samples, time=times, eps_time=eps_time, **(options or {"order": "lonlat"}))
-    extras = Extras(times=None if times is None else Times(times, np.zeros(len(times), dtype=bool)))
-    return estimate(method, Sample.read(method, rows, weights, extras))
+    parts = Rows(times=None if times is None else Times(times, np.zeros(len(times), dtype=bool)))
+    return estimate(method, Sample.read(method, rows, weights, parts))
 
 
 def assert_is_brute_force(found, table, times, eps, window_us, min_samples, weights=None):

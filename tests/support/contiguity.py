@@ -1,17 +1,15 @@
 """Fits with a graph, awkward layers for them, and checks by SciPy and by exhaustive search."""
 
-from dataclasses import replace
-
 import numpy as np
 import shapely
 from scipy.sparse.csgraph import connected_components
 
 from geocluster.algorithms.estimator import estimate
-from geocluster.algorithms.sample import Sample
+from support.limits import make_sample
 
 
-def fit(method, rows, weights=None, **fields):
-    return estimate(method, replace(Sample.read(method, rows, weights), **fields))
+def fit(method, rows, weights=None, adjacency=None, **parts):
+    return estimate(method, make_sample(method, rows, weights, graph=adjacency, **parts))
 
 
 def count_pieces(graph, labels):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import LinearConstraint, linprog, milp
 from scipy.sparse import eye, kron
 
+from geocluster.algorithms.rows import Footprints, Rows
 from geocluster.algorithms.sample import Sample
 from support.contract import distance_table
 
@@ -59,8 +60,11 @@ def least_whole_cost(costs, amounts, highs):
     return costs.mean() * milp(costs.ravel() / costs.mean(), constraints=rules, integrality=1).fun
 
 
-def make_sample(method, rows, weights=None, amounts=None):
-    return replace(Sample.read(method, rows, weights), amounts=amounts)
+def make_sample(method, rows, weights=None, amounts=None, **footprints):
+    loads = None if amounts is None else dict(enumerate(amounts))
+    return replace(
+        Sample.read(method, rows, weights), rows=Rows(loads=loads, footprints=Footprints(**footprints))
+    )
 
 
 def limits_met(options, labels, k, weights, amounts=None):

@@ -1,6 +1,5 @@
 """Seeded jobs for the searches under limits and for sites. Each gives a figure, of which less is better."""
 
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -9,8 +8,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from geocluster.algorithms.estimator import estimate
-from geocluster.algorithms.sample import Sample
 from geocluster.methods import KMeansMethod
+from support.limits import make_sample
 from support.sites import Case
 
 DATA = Path(__file__).parents[2] / "data"
@@ -39,8 +38,9 @@ def plan(rows, k, weights=None, amounts=None, seed=0, **options):
     """Fit k-means in the plane, or on the Earth if `order` is given."""
     options = options if "order" in options else {"metric": "euclidean"} | options
     method = KMeansMethod(k, random_state=seed, **{"contiguous": False} | options)
-    sample = Sample.read(method, rows, weights)
-    return estimate(method, replace(sample, amounts=amounts, places=rows, on_earth="order" in options))
+    return estimate(
+        method, make_sample(method, rows, weights, amounts, places=rows, on_earth="order" in options)
+    )
 
 
 def unevenness(fit, weights):

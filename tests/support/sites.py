@@ -1,15 +1,14 @@
 """Run site selection on a table of costs, and find the right answer by trying everything."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import combinations, product
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from geocluster.algorithms.estimator import estimate
-from geocluster.algorithms.sample import Sample
-from geocluster.geometry.plane import Plane
 from geocluster.methods import SitesMethod
+from support.limits import make_sample
 
 
 @dataclass
@@ -24,15 +23,9 @@ class Case:
     options: dict = field(default_factory=dict)
 
     def fit(self, form=np.asarray, **options):
-        method = SitesMethod(self.k, metric="euclidean", **self.options | options)
-        rows, sites = (np.arange(n, dtype=float)[None] for n in self.costs.shape)
-        sample = replace(
-            Sample.of(method, Plane(1), rows, self.weights),
-            fixed=sites[:, : self.n_fixed],
-            candidates=sites[:, self.n_fixed :],
-            costs=form(self.costs),
-            amounts=self.amounts,
-        )
+        fixed = {"fixed_centers": np.arange(self.n_fixed)} if self.n_fixed else {}
+        method = SitesMethod(self.k, metric="precomputed", **fixed | self.options | options)
+        sample = make_sample(method, form(self.costs), self.weights, self.amounts)
         return estimate(method, sample)
 
     def best(self):

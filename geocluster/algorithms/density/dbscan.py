@@ -33,14 +33,14 @@ class _Reach(NamedTuple):
 
 def fit(method: DbscanMethod, sample: Sample) -> Fit:
     """Find the cores, link those that are neighbours, and attach the rows on their borders."""
-    reach, times = _read_reach(method, sample), sample.times
+    reach, times = _read_reach(method, sample), _times_at(sample, slice(None))
     enough = check_number(method.min_samples, "min_samples") / sample.weight_unit * ROUNDED_DOWN
     if sample.neighbours is not None:
         from geocluster.algorithms.density.along_roads import fit_neighbours  # It loads scipy.sparse.
 
         return fit_neighbours(sample, enough)
     places = Places.gather(sample.space, sample.points, sample.weights, times, reach.speed)
-    own_times = _times_at(times, places.first_rows)
+    own_times = _times_at(sample, places.first_rows)
     balls = Balls(sample.space, places.points, places.tree, reach.eps, own_times, reach.window)
     is_core = balls.weigh_at_least(places.points, places.weights, enough, own_times)
     if not is_core.any():
@@ -53,17 +53,21 @@ def _read_reach(method: DbscanMethod, sample: Sample) -> _Reach:
     if method.eps is None:
         raise InputError(f"DBSCAN needs {option('eps')}, the radius of a neighbourhood, such as '500m'.")
     eps = read_length(method.eps, "eps", sample.space.in_metres)
-    window = 0 if sample.times is None else read_duration(method.eps_time, "eps_time", sample.time_steps)
+    window = (
+        0
+        if sample.rows.times is None
+        else read_duration(method.eps_time, "eps_time", sample.rows.times.steps_per_unit)
+    )
     return _Reach(eps, window, min(float(sample.space.chord_bracket(eps)[1]), 1e150) / max(window, 1))
 
 
-def _times_at(times: Ints | None, rows: Ints) -> Ints | None:
-    return None if times is None else times[rows].astype(np.int64, copy=False)
+def _times_at(sample: Sample, rows: Ints | slice) -> Ints | None:
+    return None if sample.rows.times is None else sample.rows.times.values[rows].astype(np.int64, copy=False)
 
 
 def _explain_noise(method: DbscanMethod, sample: Sample, places: Places, eps: float, enough: float) -> None:
     cause = f"no neighbourhood of radius {option('eps')} reaches {option('min_samples')}"
-    if sample.times is None:
+    if sample.rows.times is None:
         notice_all_noise(places, method.min_samples, sample.weight_unit, f"{cause}. Clusters")
         return
     places = Places.gather(sample.space, sample.points, sample.weights)
@@ -80,10 +84,10 @@ def _grow_clusters(places: Places, sample: Sample, is_core: Bools, reach: _Reach
     labels, weightless = np.full(len(places), -1), np.flatnonzero(sample.weights == 0)
     if not is_core.any():
         return labels, np.full(len(weightless), -1)
-    times = _times_at(sample.times, places.first_rows[is_core])
+    times = _times_at(sample, places.first_rows[is_core])
     axes = places.tree.axes.compress(is_core, axis=0)
     tree, order = build_tree(axes, None if times is None else reach.speed * times)
-    cores, times = np.flatnonzero(is_core)[order], _times_at(times, order)
+    cores, times = np.flatnonzero(is_core)[order], None if times is None else times[order]
     balls = Balls(places.space, places.points.take(cores, axis=1), tree, reach.eps, times, reach.window)
     roots = balls.components()
     first_rows = np.full(len(cores), len(places.of_rows))
@@ -94,7 +98,7 @@ def _grow_clusters(places: Places, sample: Sample, is_core: Bools, reach: _Reach
     numbers[heads[np.argsort(-first_rows[heads])]] = np.arange(len(heads))
     labels[cores] = numbers[roots]
     others = np.append(places.first_rows[~is_core], weightless)
-    queries, times = sample.points.take(others, axis=1), _times_at(sample.times, others)
+    queries, times = sample.points.take(others, axis=1), _times_at(sample, others)
     borders = balls.greatest(queries, labels[cores] + 1.0, times).astype(np.intp) - 1
     labels[~is_core], weightless_labels = np.split(borders, [len(places) - len(cores)])
     # The numbers are then reversed, so that clusters of equal weight come in the order of their rows.

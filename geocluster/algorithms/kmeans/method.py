@@ -21,7 +21,7 @@ def fit(method: Limited, sample: Sample) -> Fit:
     """The centres with the least Σ w·d^power that the search finds."""
     if not isinstance(method.contiguous, bool | np.bool_ | None):
         raise InputError(f"{option('contiguous')} must be True or False; got {method.contiguous!r}.")
-    job, has_neighbours = Job.read(method, sample), sample.places is not None or sample.adjacency is not None
+    job, has_neighbours = Job.read(method, sample), sample.rows.footprints.tell_neighbours
     if method.contiguous or (method.contiguous is None and method.balanced and has_neighbours):
         return _fit_territories(method, sample, job)
     descent, labels = _fit(method, sample, job, choose_k=method.n_clusters is None)

@@ -8,7 +8,7 @@ from geocluster.algorithms.kmedoids.swaps import BATCH, Medoids
 from geocluster.algorithms.seeding import draw_seeds
 from geocluster.algorithms.solvers.interchange import Interchange
 from geocluster.arrays import Floats, Ints
-from geocluster.geometry.distance.row_spaces import MatrixSpace
+from geocluster.geometry.distance.matrix_space import MatrixSpace
 from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.space import Space
 from geocluster.memory import require_memory

@@ -259,9 +259,9 @@ def _read_columns(options: Mapping[str, Any], sample: Sample) -> Iterator[Resour
             f"got {capacities!r}.",
             keyword="capacities",
         )
-    if sample.amounts is None:
+    if sample.rows.loads is None:
         raise InputError(f"{option('capacities')} needs a table with those columns.", keyword="capacities")
-    for (column, most), amounts in zip(capacities.items(), sample.amounts, strict=True):
+    for (column, most), amounts in zip(capacities.items(), sample.rows.loads.values(), strict=True):
         unit, name = weight_unit(amounts), f"the limit on {column!r} in {option('capacities')}"
         with prefixed(f"For {column!r}"):
             most = np.array(check_number(most, "capacities") / unit)

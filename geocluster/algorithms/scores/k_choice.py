@@ -91,11 +91,11 @@ class _Comparison:
     """A method, its sample, and the structure that the sample has whatever the method."""
 
     def __init__(self, method: Method, sample: Sample) -> None:
-        if method.matrix_of == "costs":
+        if method.chooses_sites:
             raise InputError(
                 "More sites are always better, so give k. The result's gains say what more would add."
             )
-        if sample.similarities is not None:
+        if method.table == "similarities":
             raise InputError("Silhouettes need distances, and this matrix holds similarities.")
         self.method, self.sample, self.n_fixed = method, sample, sample.fixed.shape[1]
         self.n_rows = int(np.count_nonzero(sample.weights))

@@ -15,7 +15,7 @@ from geocluster.algorithms.kmedoids.search import summarise
 from geocluster.algorithms.scores.silhouette import draw_sample, silhouettes
 from geocluster.algorithms.solvers.interchange import Interchange
 from geocluster.arrays import Floats, Ints
-from geocluster.geometry.distance.row_spaces import MatrixSpace
+from geocluster.geometry.distance.matrix_space import MatrixSpace
 from geocluster.geometry.neighbours.places import merge_places
 from geocluster.geometry.space import Space
 from geocluster.threads import map_threads

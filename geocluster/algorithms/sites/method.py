@@ -50,7 +50,7 @@ def fit(method: SitesMethod, sample: Sample) -> Fit:
         labels,
         request.site_points[:, plan.sites],
         center_rows=np.maximum(plan.sites - problem.n_fixed, -1),
-        row_columns={"dist": np.where(labels < 0, np.nan, costs)} if method.metric == "precomputed" else {},
+        row_columns={"dist": np.where(labels < 0, np.nan, costs)} if method.by_table else {},
         objective=value,
         bound=bound,
         gap=max(gap, reach_gap),

@@ -1,10 +1,10 @@
 """Read the options and the sample into a problem, and refuse what is plainly impossible."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import issparse
 
 from geocluster.algorithms.assignment.bounds import Bounds
 from geocluster.algorithms.limits.rules import Impossible, Limits
@@ -14,8 +14,8 @@ from geocluster.algorithms.sites.costs import SiteCosts, SpaceCosts, SparseCosts
 from geocluster.algorithms.sites.problem import SiteProblem
 from geocluster.arrays import Floats
 from geocluster.errors import ROWS, InputError, option
+from geocluster.geometry.distance.matrix_space import MatrixSpace
 from geocluster.geometry.neighbours.places import merge_places
-from geocluster.geometry.plane import Plane
 from geocluster.geometry.units import read_length
 from geocluster.methods import SitesMethod
 from geocluster.options import check_count
@@ -37,12 +37,13 @@ class SiteRequest:
     def read(cls, method: SitesMethod, sample: Sample) -> Self:
         """Check the options against each other and the data."""
         candidates = sample.points if sample.candidates is None else sample.candidates
+        if isinstance(sample.space, MatrixSpace):  # Every column that isn't fixed is a candidate.
+            candidates = np.setdiff1d(np.arange(sample.space.matrix.shape[1]), sample.fixed)[None] * 1.0
         site_points, n_fixed = np.hstack([sample.fixed, candidates]), sample.fixed.shape[1]
-        measured = sample if sample.costs is None else replace(sample, space=Plane(1))
-        limits, radius = Limits.read(method, measured), _read_radius(method, measured.space.in_metres)
+        limits, radius = Limits.read(method, sample), _read_radius(method, sample.space.in_metres)
         k, sites = _read_k(method, n_fixed, candidates.shape[1]), np.arange(site_points.shape[1])
         costs, rows = _read_costs(sample, site_points), np.arange(len(sample.weights))
-        if sample.costs is not None:
+        if sample.space.tabulated:
             rows = rows[costs.ranked(rows, sites, np.full(len(rows), np.inf), 1)[0][:, 0] >= 0]
             if not sample.weights[rows].any():
                 raise InputError("No site has a route from any row that has weight.")
@@ -117,25 +118,17 @@ def _read_k(method: SitesMethod, n_fixed: int, n_candidates: int) -> int | None:
 
 
 def _read_costs(sample: Sample, site_points: Floats) -> SiteCosts:
-    space, table, shape = sample.space, sample.costs, (len(sample.weights), site_points.shape[1])
-    if table is None:
-        if space.in_metres or shape[0] * shape[1] > _MOST_TABULATED_PAIRS:
-            return SpaceCosts(space, sample.points, site_points)
-        return TableCosts(space.table(sample.points, site_points))
-    if table.shape != shape:
-        raise InputError(
-            f"The costs need a row for each of {shape[0]:,} rows and a column for each of {shape[1]:,} "
-            f"sites, fixed ones first; their shape is {table.shape}."
+    if isinstance(space := sample.space, MatrixSpace):
+        columns = site_points[0].astype(np.intp)
+        table = (
+            space.matrix
+            if np.array_equal(columns, range(space.matrix.shape[1]))
+            else space.matrix[:, columns]
         )
-    table = csr_array(table) if issparse(table) else table
-    if not (table.data if issparse(table) else table).min(initial=0) >= 0:
-        faulty = (
-            table.tocoo().row[~(table.data >= 0)]
-            if issparse(table)
-            else np.flatnonzero(~(table.min(axis=1) >= 0))
-        )
-        raise InputError(f"A cost is negative or missing in {ROWS}.", rows=np.unique(faulty))
-    return SparseCosts(table) if issparse(table) else TableCosts(table)
+        return SparseCosts(table) if issparse(table) else TableCosts(table)
+    if space.in_metres or len(sample.weights) * site_points.shape[1] > _MOST_TABULATED_PAIRS:
+        return SpaceCosts(space, sample.points, site_points)
+    return TableCosts(space.table(sample.points, site_points))
 
 
 def _read_bounds(limits: Limits, n_sites: int, n_fixed: int) -> Bounds | None:

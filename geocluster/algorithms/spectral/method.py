@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -29,6 +29,9 @@ from geocluster.methods import AUTO, SpectralMethod
 from geocluster.notices import notice
 from geocluster.options import check_count
 
+if TYPE_CHECKING:
+    from geocluster.geometry.distance.matrix_space import MatrixSpace
+
 _MOST_BY_EIGENGAP = 20
 _SPARE_EIGENVALUES = 5
 _LEAST_SHARE = (
@@ -39,8 +42,8 @@ _LEAST_SHARE = (
 def fit(method: SpectralMethod, sample: Sample) -> Fit:
     """Cut the user's graph of similarities, or one that links each place to its neighbours."""
     k = None if method.n_clusters == AUTO else check_count(method.n_clusters, "n_clusters")
-    if sample.similarities is not None:
-        return _fit_similarities(method, sample, sample.similarities, k)
+    if method.by_table:
+        return _fit_similarities(method, sample, cast("MatrixSpace", sample.space).matrix, k)
     places = Places.gather(sample.space, sample.points, sample.weights)
     if k and k > len(places):
         raise too_few_places(k, len(places), len(places.of_rows))
@@ -95,7 +98,7 @@ def _fit_similarities(method: SpectralMethod, sample: Sample, given: csr_array, 
     )
     labels = labels[nodes]
     labels[weightless[to_counted.sum(axis=1) == 0]] = -1
-    return Fit(sample.space, labels, None, details=details | {"affinity_matrix": given})
+    return Fit(sample.space.ground, labels, None, details=details | {"affinity_matrix": given})
 
 
 def _refuse_options(method: SpectralMethod, keywords: list[str], setting: str) -> None:

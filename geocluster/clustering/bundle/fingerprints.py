@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from geocluster.arrays import Bools, Floats
 from geocluster.clustering.grouping import spelling
-from geocluster.clustering.rows import Rows
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.coordinates.features import Features
 
 Hashes = NDArray[np.uint64]
 NO_ROWS = "0" * 16  # This is the hash of an empty cluster.
 
 
-def hash_rows(rows: Rows, features: Features | None, numbers: Floats, costs: Floats | None) -> Hashes:
+def hash_rows(rows: LayerRows, features: Features | None, numbers: Floats, costs: Floats | None) -> Hashes:
     """A hash of each row's cluster (NaN for none), its place and its cost. It is 0 with no location."""
     hashes = _mixed(np.zeros(len(rows), dtype=np.uint64), numbers)
     if features is not None:
@@ -33,10 +33,10 @@ def hash_rows(rows: Rows, features: Features | None, numbers: Floats, costs: Flo
     return _mixed(hashes, *compared, *([] if costs is None else [costs])) * rows.located
 
 
-def hash_clusters(rows: Rows, hashes: Hashes, numbers: Floats) -> tuple[dict[int, str], str]:
+def hash_clusters(rows: LayerRows, hashes: Hashes, numbers: Floats) -> tuple[dict[int, str], str]:
     """A hash of the rows of each cluster number, with their weights and attributes, and one of all rows."""
-    weights = [] if rows.weights is None else [rows.weights * ~rows.extras.incomplete(len(rows))]
-    hashes = _mixed(hashes, *weights, *(rows.extras.attributes or {}).values()) * rows.located
+    weights = [] if rows.weights is None else [rows.weights * ~rows.incomplete(len(rows))]
+    hashes = _mixed(hashes, *weights, *(rows.attributes or {}).values()) * rows.located
     distinct, labels = np.unique(np.where(rows.located & (numbers >= 0), numbers, -1), return_inverse=True)
     sums = np.zeros(len(distinct), dtype=np.uint64)
     np.add.at(sums, labels, hashes)

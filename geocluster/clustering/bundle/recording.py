@@ -8,12 +8,12 @@ import numpy as np
 
 from geocluster.clustering.bundle.fingerprints import NO_ROWS, as_text, hash_clusters, hash_rows
 from geocluster.clustering.bundle.record import AGGREGATIONS, FORMAT, UNSTORED_OPTIONS, Record, StoredCluster
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.result.clustered import Clustered
 from geocluster.clustering.result.labelling import KnownGroup
 from geocluster.clustering.result.outcome import Outcome, Part
 from geocluster.clustering.result.stats import aggregations
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
-from geocluster.clustering.rows import Rows
 from geocluster.coordinates.features import Features
 from geocluster.geometry.units import read_duration
 from geocluster.methods import METHODS
@@ -25,8 +25,8 @@ def unnamed_columns(clusters: Clustered) -> dict[str, tuple[str, np.ndarray]]:
     rows, found = clusters.rows, {}
     if rows.weights is not None and rows.weight_name is None:
         found["weight"] = rows.layer.free_name("Weight"), rows.weights
-    times = rows.extras.times
-    if times is not None and not time_columns(clusters.outcome.method.options()["time"]):
+    times = rows.times
+    if times is not None and not time_columns(clusters.outcome.method.time):
         values = times.decode(times.values) if times.zone is None else times.as_given().to_numpy()
         found["time"] = rows.layer.free_name("time"), np.ma.masked_array(values, times.missing)
     return found
@@ -38,7 +38,7 @@ def record_of(
     """The record of `clusters`. `features` are the rows' geometry as it will be read back."""
     rows, outcome, method = clusters.rows, clusters.outcome, clusters.outcome.method
     added = {keyword: name for keyword, (name, _) in unnamed_columns(clusters).items()}
-    keeps_costs = outcome.keeps_costs or callable(method.metric) or method.metric == "precomputed"
+    keeps_costs = outcome.keeps_costs or callable(method.metric) or method.by_table
     numbers = np.where(outcome.fitted(rows.located), clusters.row_numbers, np.nan)
     costs = outcome.row_columns.get(OWN_UNITS) if keeps_costs and hashes_costs else None
     hashes = hash_rows(rows, features, numbers, costs)
@@ -82,11 +82,11 @@ def _clusters(
 ) -> list[StoredCluster]:
     outcome, sites = clusters.outcome, clusters.outcome.sites
     centers: np.ndarray | None = outcome.centers
-    if outcome.method.metric == "precomputed":
+    if outcome.method.by_table:
         centers = sites.places if sites.are_chosen else clusters.center_places
     profiles = [part.fit.profiles for part in outcome.parts]
     scores = [row for each in profiles if each for row in each.space.split(each.centers)[1].T.tolist()]
-    site_columns = sites.columns if outcome.method.matrix_of == "costs" else {}
+    site_columns = sites.columns if outcome.method.chooses_sites else {}
     own = {name: values for name, values in outcome.cluster_columns.items() if name != "pieces"}
     facts = zip(outcome.cluster_numbers.tolist(), outcome.groups.tolist(), outcome.is_existing, strict=True)
     return [
@@ -108,7 +108,7 @@ def _clusters(
     ]
 
 
-def _options(rows: Rows, outcome: Outcome, added_time: str | None) -> dict[str, Any]:
+def _options(rows: LayerRows, outcome: Outcome, added_time: str | None) -> dict[str, Any]:
     """The method's options, as far as they are plain values or name columns."""
     given = outcome.method.options()
     options = {
@@ -141,7 +141,7 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | float) else None
 
 
-def _reading(rows: Rows) -> dict[str, str]:
+def _reading(rows: LayerRows) -> dict[str, str]:
     """Where columns placed rows that have other geometry of their own, how to read them again."""
     if rows.layer.location_columns or not (rows.reading.get("lat") or rows.reading.get("lon")):
         return {}

@@ -7,19 +7,19 @@ import numpy as np
 from msgspec import UNSET, structs
 from pyproj import Geod
 
-from geocluster.algorithms.extras import Extras, read_attributes
+from geocluster.algorithms.rows import read_attributes
 from geocluster.arrays import Bools
 from geocluster.clustering.bundle.fingerprints import NO_ROWS, are_among, hash_clusters, hash_rows
 from geocluster.clustering.bundle.record import AGGREGATIONS, UNSTORED_OPTIONS, Record, StoredCluster
 from geocluster.clustering.call import Call
-from geocluster.clustering.opening import with_extras, with_weights
+from geocluster.clustering.layer_rows import LayerRows
+from geocluster.clustering.opening import with_parts, with_weights
 from geocluster.clustering.result.cluster_map import ClusterMap
 from geocluster.clustering.result.columns import blanked, placed
 from geocluster.clustering.result.labelling import KnownCluster, KnownGroup, Labelling
 from geocluster.clustering.result.outcome import NAME, NO_ROUTE
 from geocluster.clustering.result.stored import open_clustered, read_numbers
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
-from geocluster.clustering.rows import Rows
 from geocluster.coordinates.tables.columns import list_names, matching_columns
 from geocluster.errors import InputError
 from geocluster.layers import Layer
@@ -90,7 +90,7 @@ def restore(
     return ClusterMap.in_place_of(rows, outcome, columns)
 
 
-def _open(source: Any, record: Record, layer: str | None) -> tuple[Rows, Method]:
+def _open(source: Any, record: Record, layer: str | None) -> tuple[LayerRows, Method]:
     """Read the rows as the fit did. No option that could name a file is taken, so none is ever opened."""
     options = {name: value for name, value in record.options.items() if name not in UNSTORED_OPTIONS}
     # Release 0.2.0 knew no no-data codes and took any date for a time, and its rows must read as they did.
@@ -110,23 +110,25 @@ def _open(source: Any, record: Record, layer: str | None) -> tuple[Rows, Method]
         rows, layer=rows.layer.with_categories(categories), reading={}, value_names=record.compared
     )
     try:
-        rows = with_extras(rows, source, method, keeps_coarse_times=is_early)
+        rows = with_parts(
+            rows, source, method.with_options(eps_time=None) if is_early and method.time else method
+        )
     except InputError as error:
         if not (is_early and "time" in options):
             raise
         notice(f"The clusters have no start or end, since their times can't be read. {error}")
-        rows = with_extras(rows, source, method := method.with_options(time=None, eps_time=None))
+        rows = with_parts(rows, source, method := method.with_options(time=None, eps_time=None))
     if is_early and (names := method.attribute_names()):
         attributes = read_attributes(rows.layer.table, names, rows.layer.decimal_mark, False)
-        rows = replace(rows, extras=replace(rows.extras, attributes=attributes))
+        rows = replace(rows, attributes=attributes)
     is_null = rows.located & np.isnan(rows.layer.numbers(record.columns["cluster"]))
     if "covers others" in record.left_out:
-        covers = np.isin(np.arange(len(rows)), rows.extras.covering(np.flatnonzero(rows.complete)))
+        covers = np.isin(np.arange(len(rows)), rows.footprints.covering(np.flatnonzero(rows.complete)))
         rows = replace(rows, covers_others=covers & is_null)
     if record.weight is None:
         return rows, method
     # As in a fit, a row that was left out has no weight, unless it has since been labelled by hand.
-    weighed = with_weights(replace(rows, extras=Extras()), record.weight)
+    weighed = with_weights(replace(rows, attributes=None, times=None, covers_others=None), record.weight)
     assert weighed.weights is not None
     weights = weighed.weights * (rows.complete | ~is_null)
     return replace(rows, weights=weights, weight_name=weighed.weight_name), method

@@ -17,6 +17,7 @@ from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats
 from geocluster.clustering.export import Export, run
 from geocluster.clustering.fitting import Batch, fit_task
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.on_dask.client import connect
 from geocluster.clustering.on_dask.folder import check_folder, plan_paths, staged_folder, write_manifest
 from geocluster.clustering.on_dask.pieces import PiecePartitions, PieceReader, first_rows, for_each_piece
@@ -25,7 +26,6 @@ from geocluster.clustering.result.outcome import Outcome, Part
 from geocluster.clustering.result.result import ClusterResult
 from geocluster.clustering.result.stored import name_columns
 from geocluster.clustering.result.totals import METRES
-from geocluster.clustering.rows import Rows
 from geocluster.clustering.sites import Sites
 from geocluster.clustering.task import Request, Task
 from geocluster.coordinates.crs import read_crs
@@ -94,7 +94,7 @@ def _refuse_what_needs_memory(request: Request, export: Export) -> None:
     ):
         if given.get(keyword) is not None:
             raise InputError(f"{option(keyword)} can't be set when {option('scheduler')} is.")
-    has_sites = method.options().get("fixed_centers") is not None and method.options()["n_clusters"] is None
+    has_sites = method.fixed_centers is not None and method.n_clusters is None
     (method.with_options(n_clusters=1) if has_sites else method).check_distributable()
 
 
@@ -108,7 +108,7 @@ class _Steps:
     map_suffix: str
     sampled_share: float
 
-    def read(self, source: Any, request: Request) -> Rows:
+    def read(self, source: Any, request: Request) -> LayerRows:
         """Survey all the rows, to settle which are places, and return the first few."""
         reading, method, first = request.reading, request.method, first_rows(self.pieces)
         locator = Locator(
@@ -124,7 +124,7 @@ class _Steps:
         survey = sum(dask.compute(*for_each_piece(reader.survey, self.pieces)), Survey())
         self.reader = replace(reader, placeholders=survey.settle(reading.get("keep_zeros", False)))
         places = self.reader.places(first)
-        rows = Rows(open_layer((0, 0), order="lonlat"), reading, weight_name=request.weight)
+        rows = LayerRows(open_layer((0, 0), order="lonlat"), reading, weight_name=request.weight)
         self.has_first_rows = bool(places[2].any())
         return self._rows_at(rows, places) if self.has_first_rows else rows
 
@@ -168,7 +168,7 @@ class _Steps:
             notice(f"{reader.weight!r} is missing, and so counts as 0, in {count(sum(n_missing), 'row')}.")
         return replace(reader, no_data=[*reader.no_data, *codes])
 
-    def _rows_at(self, rows: Rows, places: Floats) -> Rows:
+    def _rows_at(self, rows: LayerRows, places: Floats) -> LayerRows:
         weights = None if rows.weight_name is None else places[2]
         return replace(rows, layer=open_layer(places[:2].T, order="lonlat"), weights=weights)
 

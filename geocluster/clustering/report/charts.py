@@ -91,7 +91,7 @@ def special_sections(subject: Subject, colors: list[str]) -> list[Block]:
         text += f" The chart shows {subject.selection(MOST_NAMED)}." * (k > MOST_NAMED)
         text += " The table has every attribute." * (not profiles_fit(subject))
         sections.append((f"What sets each {subject.noun} apart", text, ax))
-    if rows.extras.times is not None:
+    if rows.times is not None:
         ax = _axes(width_in, 1.0 + 0.19 * k if k <= _MOST_TIMELINE_ROWS else 3.8)
         text = f"Each {subject.noun} runs from its first row to its last."
         sections.append(("When they happened", text, draw_timeline(rows, outcome, colors, ax, None)))

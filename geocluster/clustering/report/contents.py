@@ -105,14 +105,14 @@ def _findings(subject: Subject) -> list[str]:
     words["Loads"] += f"totals of {subject.load_name}" if subject.is_weighted else "sizes"
     for sentence in findings(summarize(subject), subject):
         sentences.append(re.sub(r"\w+", lambda word: words.get(word[0], word[0]), sentence))
-    if outcome.n_clusters > 1 and totals.weights.any() and not outcome.method.options().get("balanced"):
+    if outcome.n_clusters > 1 and totals.weights.any() and not outcome.method.balanced:
         first = totals.weights.argmax()
         measure = f"total {subject.load_name}" if subject.is_weighted else "rows"
         share = percent(totals.weights[first] / subject.total_load)
         sentences.append(f"The largest is {subject.title(first)}, with {share} of the {measure}.")
     if spread := subject.spread:
         farthest = spread.worded(np.nanmax(spread.farthest))
-        if outcome.method.options().get("goal") != "farthest":  # With that goal, it was said above.
+        if outcome.method.goal != "farthest":  # With that goal, it was said above.
             sentences.append(f"The farthest row is {farthest} from its {subject.center_noun}.")
         if spread.noun == "trip" and not spread.unit:
             sentences.append("Trips are in the unit of the table of costs.")

@@ -48,7 +48,7 @@ def cluster_section(
     columns.append(("Rows", totals.sizes, ""))
     if subject.is_weighted:
         columns.append((subject.load_name, totals.weights, ""))
-    if outcome.method.options().get("balanced"):
+    if outcome.method.balanced:
         columns.append(("From the mean", load_shares(outcome, totals) - 1, "+z.1%"))
     else:
         columns.append(("Share of total", totals.weights / subject.total_load, ".1%" if k < 100 else ".2%"))

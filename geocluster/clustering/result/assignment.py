@@ -7,17 +7,17 @@ import numpy as np
 import shapely
 
 from geocluster.algorithms.estimator import columns_beside
-from geocluster.algorithms.extras import Extras, read_attributes
 from geocluster.algorithms.partition import label_points
+from geocluster.algorithms.rows import read_attributes
 from geocluster.arrays import Floats, Ints
 from geocluster.clustering.grouping import Grouping, read_grouping
-from geocluster.clustering.opening import notice_left_out, with_extras
+from geocluster.clustering.layer_rows import LayerRows
+from geocluster.clustering.opening import notice_left_out, with_parts
 from geocluster.clustering.result.columns import Table, blanked, placed
 from geocluster.clustering.result.outcome import Outcome, Part, lengths_to, measure
 from geocluster.clustering.result.reach import beyond_reach, label_within_eps, stated_reach
 from geocluster.clustering.result.stored import add_columns
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
-from geocluster.clustering.rows import Rows
 from geocluster.coordinates.tables.columns import list_names, matching_columns
 from geocluster.errors import InputError, name_rows
 from geocluster.geometry.space import Space
@@ -28,21 +28,21 @@ from geocluster.options import time_columns
 _NO_CLUSTER = -2  # A label of -1 is noise.
 
 
-def assign_rows(rows: Rows, fitted: Rows, outcome: Outcome, column: str) -> Layer:
+def assign_rows(rows: LayerRows, fitted: LayerRows, outcome: Outcome, column: str) -> Layer:
     """Add the stored columns to `rows`. Each keeps to its own group, if it has the groups' column.
 
     If each `fitted` row has its nearest centre, so has each new one. Otherwise the territories decide.
     """
-    by_centers, times = _follows_centers(fitted, outcome), time_columns(outcome.method.options().get("time"))
+    by_centers, times = _follows_centers(fitted, outcome), time_columns(outcome.method.time)
     attributes = [name for part in outcome.parts if part.fit.profiles for name in part.fit.profiles.names]
     wanted = times or [*dict.fromkeys(attributes if by_centers else [])]
     if lacking := [name for name in wanted if not matching_columns(rows.layer.column_names, name)]:
         notice(f"The rows have no {list_names(lacking)}, so each goes by the territory that it lies in.")
         by_centers = False
     elif times:
-        rows = with_extras(rows, None, outcome.method, keeps_coarse_times=True)
+        rows = with_parts(rows, None, outcome.method.with_options(eps_time=None))  # No time is too coarse.
     elif wanted:
-        rows = replace(rows, extras=_attributes(rows, wanted, outcome))
+        rows = _with_attributes(rows, wanted, outcome)
     notice_left_out(rows)
     grouping = None
     if outcome.by is not None and matching_columns(rows.layer.column_names, outcome.by):
@@ -58,8 +58,8 @@ def assign_rows(rows: Rows, fitted: Rows, outcome: Outcome, column: str) -> Laye
     return add_columns(rows.layer, column, assigned.columns(labels != _NO_CLUSTER))[0]
 
 
-def _attributes(rows: Rows, names: list[str], outcome: Outcome) -> Extras:
-    """The new rows' attributes. One that the fit took for a category is one, whatever its type is here."""
+def _with_attributes(rows: LayerRows, names: list[str], outcome: Outcome) -> LayerRows:
+    """Read the new rows' attributes. One that the fit took for a category is one, whatever its type is here."""
     declared = [
         found
         for part in outcome.parts
@@ -68,13 +68,15 @@ def _attributes(rows: Rows, names: list[str], outcome: Outcome) -> Extras:
         if hasattr(each, "values")
     ]
     layer = rows.layer.with_categories(declared)
-    return Extras(read_attributes(layer.table, names, layer.decimal_mark, outcome.method.nodata))
+    return replace(
+        rows, attributes=read_attributes(layer.table, names, layer.decimal_mark, outcome.method.nodata)
+    )
 
 
-def _follows_centers(fitted: Rows, outcome: Outcome) -> bool:
+def _follows_centers(fitted: LayerRows, outcome: Outcome) -> bool:
     """Whether the labels are the nearest centres: within each group and, for places, among all groups too."""
     method, radius = outcome.method, stated_reach(outcome, "radius")
-    if method.metric == "precomputed" or outcome.costs is not None or "min_samples" in method.options():
+    if method.by_table or outcome.costs is not None or method.finds_density:
         return False
     by_place = fitted.compares_places and not method.attribute_names()
     if by_place and _areas(fitted, np.flatnonzero(outcome.labels >= 0)) is not None:
@@ -95,19 +97,21 @@ def _follows_centers(fitted: Rows, outcome: Outcome) -> bool:
     return bool((nearest == outcome.labels[members]).all())
 
 
-def _beside_centers(rows: Rows, part: Part, members: Ints | slice) -> tuple[Space, Floats, Floats]:
+def _beside_centers(rows: LayerRows, part: Part, members: Ints | slice) -> tuple[Space, Floats, Floats]:
     """The space that the fit measured in, the `members` as its points, and the centres."""
     fit = part.fit
     assert fit.centers is not None
     points = fit.space.embed(*rows.compared(members).T)
     if fit.profiles is None:
         return fit.space, points, fit.centers
-    given = rows.extras.take(members).attributes or {}
+    given = rows.take(members).attributes or {}
     attributes = {name: given[matching_columns(list(given), name)[0]] for name in fit.profiles.names}
     return fit.profiles.space, fit.profiles.points(points, attributes), fit.profiles.centers
 
 
-def _by_centers(rows: Rows, fitted: Rows, outcome: Outcome, grouping: Grouping | None) -> tuple[Ints, Table]:
+def _by_centers(
+    rows: LayerRows, fitted: LayerRows, outcome: Outcome, grouping: Grouping | None
+) -> tuple[Ints, Table]:
     labels, shortest, first, found = np.full(len(rows), _NO_CLUSTER), np.full(len(rows), np.inf), 0, []
     for part in outcome.parts:
         members = np.flatnonzero(rows.complete) if grouping is None else grouping.members_of(part.key)
@@ -125,7 +129,7 @@ def _by_centers(rows: Rows, fitted: Rows, outcome: Outcome, grouping: Grouping |
 
 
 def _by_territories(
-    rows: Rows, fitted: Rows, outcome: Outcome, grouping: Grouping | None
+    rows: LayerRows, fitted: LayerRows, outcome: Outcome, grouping: Grouping | None
 ) -> tuple[Ints, Table]:
     labels, everyone = np.full(len(rows), _NO_CLUSTER), np.arange(len(fitted))
     space, eps = outcome.straight_space(fitted), stated_reach(outcome, "eps")
@@ -134,7 +138,7 @@ def _by_territories(
     ]
     if grouping is not None:
         pairs = [(grouping.members_of(part.key), everyone[part.members]) for part in outcome.parts]
-    keys = None if eps is None and fitted.extras.attributes is None else _row_keys(rows, fitted, outcome)
+    keys = None if eps is None and fitted.attributes is None else _row_keys(rows, fitted, outcome)
     for members, known in (pair for pair in pairs if len(pair[0]) and len(pair[1])):
         # Of the rows at one place the first is found, and its territory is that of the highest label.
         known = known[np.argsort(-outcome.labels[known], kind="stable")]
@@ -151,19 +155,19 @@ def _by_territories(
     return labels, {METRES if fitted.compares_places else OWN_UNITS: lengths}
 
 
-def _row_keys(rows: Rows, fitted: Rows, outcome: Outcome) -> tuple[Ints, Ints]:
+def _row_keys(rows: LayerRows, fitted: LayerRows, outcome: Outcome) -> tuple[Ints, Ints]:
     """For new and fitted rows, a number that only those with the same place, time and attributes share."""
     import pandas as pd
 
     with suppress(InputError):  # New rows need only a place.
-        if fitted.extras.attributes is not None:
-            rows = replace(rows, extras=_attributes(rows, [*fitted.extras.attributes], outcome))
+        if fitted.attributes is not None:
+            rows = _with_attributes(rows, [*fitted.attributes], outcome)
 
-    def frame(each: Rows) -> pd.DataFrame:
-        columns, times, attributes = [*each.compared().T], each.extras.times, each.extras.attributes
-        if times is not None and rows.extras.times is not None:
+    def frame(each: LayerRows) -> pd.DataFrame:
+        columns, times, attributes = [*each.compared().T], each.times, each.attributes
+        if times is not None and rows.times is not None:
             columns.append(times.decode(times.values))
-        if attributes is not None and rows.extras.attributes is not None:
+        if attributes is not None and rows.attributes is not None:
             columns += attributes.values()
         return pd.DataFrame(dict(enumerate(columns)))
 
@@ -172,7 +176,7 @@ def _row_keys(rows: Rows, fitted: Rows, outcome: Outcome) -> tuple[Ints, Ints]:
     return numbers[: len(rows)], numbers[len(rows) :]
 
 
-def _nearest_rows(space: Space, fitted: Rows, known: Ints, values: Floats, outcome: Outcome) -> Ints:
+def _nearest_rows(space: Space, fitted: LayerRows, known: Ints, values: Floats, outcome: Outcome) -> Ints:
     """For each of `values`, which of the `known` rows is at that very place, or holds it, or is nearest."""
     from geocluster.geometry.neighbours.places import Places  # These load much of SciPy.
     from geocluster.geometry.neighbours.queries import nearest_places
@@ -189,7 +193,7 @@ def _nearest_rows(space: Space, fitted: Rows, known: Ints, values: Floats, outco
     return nearest
 
 
-def _areas(rows: Rows, members: Ints) -> np.ndarray | None:
+def _areas(rows: LayerRows, members: Ints) -> np.ndarray | None:
     """The `members`' shapes, if they are places and all polygons."""
     if not rows.compares_places or rows.shapes is None or not len(members):
         return None

@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 from geocluster import maps
 from geocluster.algorithms.profiles import Profiles
 from geocluster.arrays import Ints
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.result.columns import stacked
 from geocluster.clustering.result.display import printable
 from geocluster.clustering.result.outcome import Outcome
 from geocluster.clustering.result.summary import cost_unit
 from geocluster.clustering.result.table import gains_table
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
-from geocluster.clustering.rows import Rows
 from geocluster.coordinates.tables.columns import matching_columns
 from geocluster.errors import InputError, option
 from geocluster.geometry.attributes.scores import Number
@@ -71,10 +71,10 @@ def _cells(profiles: Profiles) -> dict[str, np.ndarray]:
 
 
 def draw_timeline(
-    rows: Rows, outcome: Outcome, colors: list[str], ax: Axes | None, title: str | None
+    rows: LayerRows, outcome: Outcome, colors: list[str], ax: Axes | None, title: str | None
 ) -> Axes:
     """Each cluster from its first row to its last."""
-    if (times := rows.extras.times) is None:
+    if (times := rows.times) is None:
         raise InputError(f"A timeline needs {option('time')}, and this fit has none.")
     clock = times.decode(times.values) if times.zone is None else times.as_given().dt.tz_localize(None)
     return maps.plot_timeline(
@@ -82,10 +82,12 @@ def draw_timeline(
     )
 
 
-def draw_gains(rows: Rows, outcome: Outcome, ax: Axes | None, title: str | None, named: bool = True) -> Axes:
+def draw_gains(
+    rows: LayerRows, outcome: Outcome, ax: Axes | None, title: str | None, named: bool = True
+) -> Axes:
     """The goal's measure with the chosen sites, and after each further one, which may be `named`."""
     (part,), unit = outcome.parts, cost_unit(outcome)
-    table, goal = gains_table(part)[0], outcome.method.options()["goal"]
+    table, goal = gains_table(part)[0], outcome.method.goal
     is_served, weights = outcome.labels >= 0, np.ones(len(rows)) if rows.weights is None else rows.weights
     costs = outcome.row_columns[OWN_UNITS if OWN_UNITS in outcome.row_columns else METRES]
     costs, weights = costs[is_served], weights[is_served]

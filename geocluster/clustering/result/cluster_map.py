@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.result.clustered import Clustered
 from geocluster.clustering.result.columns import Table
 from geocluster.clustering.result.table import load_shares
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
-from geocluster.clustering.rows import Rows
 from geocluster.coordinates.inputs import is_arrow_table, is_path
 from geocluster.coordinates.world_map import shapes_on_world_map
 from geocluster.costs.roads.extract import is_extract, require_extract
@@ -36,9 +36,9 @@ class ClusterMap(Clustered):
     def noun(self) -> str:
         """What one cluster is called in this kind of job."""
         method = self.outcome.method
-        if "goal" in method.options():
+        if method.chooses_sites:
             return "site"
-        if "min_samples" in method.options():
+        if method.finds_density:
             return "hot spot"
         if method.is_contiguous() and method.attribute_names():
             return "region"
@@ -199,18 +199,18 @@ class ClusterMap(Clustered):
         }
 
 
-def is_drawable(rows: Rows) -> bool:
+def is_drawable(rows: LayerRows) -> bool:
     """Whether the rows are places, or numbers that can be scattered."""
     return rows.compares_numbers or rows.places is not None
 
 
-def require_drawable(rows: Rows) -> None:
+def require_drawable(rows: LayerRows) -> None:
     """Refuse to draw categories or a bare matrix."""
     if not is_drawable(rows):
         raise InputError("These rows have no coordinates, so there is no map to draw.")
 
 
-def require_places(rows: Rows, purpose: str) -> Floats:
+def require_places(rows: LayerRows, purpose: str) -> Floats:
     """The rows' places, which `purpose` can't do without."""
     if rows.places is None:
         raise InputError(

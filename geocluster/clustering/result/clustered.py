@@ -8,13 +8,13 @@ import numpy as np
 import shapely
 
 from geocluster.arrays import Floats, Ints
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.result.columns import Table, blanked
 from geocluster.clustering.result.outcome import Outcome
 from geocluster.clustering.result.stats import cluster_stats
 from geocluster.clustering.result.stored import add_columns, name_columns
 from geocluster.clustering.result.table import NamedColumns, cluster_table, option_columns, table_frame
 from geocluster.clustering.result.totals import Totals
-from geocluster.clustering.rows import Rows
 from geocluster.layers.contents import free_name
 
 if TYPE_CHECKING:
@@ -27,18 +27,18 @@ if TYPE_CHECKING:
 class Clustered:
     """`stored` maps the usual name of each of our columns to the one that it has in the rows' layer."""
 
-    rows: Rows
+    rows: LayerRows
     outcome: Outcome
     stored: dict[str, str]
 
     @classmethod
-    def with_columns(cls, rows: Rows, outcome: Outcome, column: str) -> Self:
+    def with_columns(cls, rows: LayerRows, outcome: Outcome, column: str) -> Self:
         """Add our columns to the layer, the first of them as `column`."""
         layer, names = add_columns(rows.layer, column, columns := outcome.columns(rows.located))
         return cls(replace(rows, layer=layer), outcome, dict(zip(columns, names, strict=True)))
 
     @classmethod
-    def in_place_of(cls, rows: Rows, outcome: Outcome, old: dict[str, str]) -> Self:
+    def in_place_of(cls, rows: LayerRows, outcome: Outcome, old: dict[str, str]) -> Self:
         """Put our columns last, in place of those that the layer has under the `old` names."""
         numbers, layer = rows.layer.numbers(old["cluster"]), rows.layer.without([*old.values()])
         new = cls(replace(rows, layer=layer), outcome, old).with_outcome(outcome)
@@ -111,18 +111,18 @@ class Clustered:
     @cached_property
     def map_pieces(self) -> Ints | None:
         """How many pieces of each cluster of polygons show on the map, where links to islands don't."""
-        extras, labels, pieces = self.rows.extras, self.outcome.labels, self.outcome.pieces
+        footprints, labels, pieces = self.rows.footprints, self.outcome.labels, self.outcome.pieces
         may_have_islands = any(part.fit.may_have_islands for part in self.outcome.parts)
-        if pieces is None or extras.shapes is None or not may_have_islands:
+        if pieces is None or footprints.shapes is None or not may_have_islands:
             return pieces
         from geocluster.geometry.adjacency.pairs import components
         from geocluster.geometry.adjacency.polygons import touching_shapes
 
-        members = np.flatnonzero((labels >= 0) & (shapely.area(extras.shapes) > 0))
+        members = np.flatnonzero((labels >= 0) & (shapely.area(footprints.shapes) > 0))
         if not len(members):
             return pieces
-        by_corners, labels = str(self.outcome.method.options()["adjacency"]) == "queen", labels[members]
-        pairs = touching_shapes(extras.shapes[members], extras.on_earth, by_corners)
+        by_corners, labels = str(self.outcome.method.adjacency) == "queen", labels[members]
+        pairs = touching_shapes(footprints.shapes[members], footprints.on_earth, by_corners)
         found = components(pairs[:, labels[pairs[0]] == labels[pairs[1]]], len(members))
         return np.bincount(labels[np.unique(found, return_index=True)[1]], minlength=len(pieces))
 

@@ -13,11 +13,11 @@ from geocluster.algorithms.profiles import Scores
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.clustering.grouping import spelling
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.result.columns import Table, narrowed
 from geocluster.clustering.result.outcome import NO_ROUTE, CenterSites, Outcome, Part, describe
 from geocluster.clustering.result.stored import follow_names
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
-from geocluster.clustering.rows import Rows
 from geocluster.coordinates.tables.columns import matching_columns
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.measures import group_centers
@@ -58,7 +58,7 @@ class KnownGroup(Struct):
 class Labelling:
     """Rows with cluster numbers, and whatever else is known. What isn't known is worked out from the rows."""
 
-    rows: Rows
+    rows: LayerRows
     method: Method
     numbers: Floats  # A row's number is -1 for noise, and NaN if it has none.
     known: list[KnownCluster] = field(default_factory=list)
@@ -136,7 +136,7 @@ class Labelling:
             centers[:, is_known] = place.read(values, "lonlat", learn=values.dtype == object)
 
         space, scores, complete = place, None, rows.complete[members]
-        if (attributes := rows.extras.take(members).attributes) is not None and (labels[complete] >= 0).any():
+        if (attributes := rows.take(members).attributes) is not None and (labels[complete] >= 0).any():
             whole = {name: values[complete] for name, values in attributes.items()}
             # Allowing a cluster for each row stops attributes that an edit made constant from being refused.
             scores = Scores.fit(method, place, points[:, complete], weights[complete], whole, len(members))
@@ -165,7 +165,7 @@ class Labelling:
     def _points(self, members: Ints) -> tuple[Space, Floats]:
         """The rows as points. A table of costs isn't stored, so the rows' places stand in for it."""
         method, rows = self.method, self.rows
-        if method.metric != "precomputed":
+        if not method.by_table:
             some = members if len(members) else np.flatnonzero(rows.located)[:1]
             space, points = points_of(rows, method, some)
             return space, points[:, : len(members)]
@@ -175,16 +175,14 @@ class Labelling:
 
     def _cluster_columns(self, members: Ints, labels: Ints, clusters: list[KnownCluster]) -> Table:
         """The method's own columns, as far as they are known. Pieces are counted again where they can be."""
-        columns, extras = _table([each.columns for each in clusters]), self.rows.extras
-        rule = self.method.options().get("adjacency")
-        if "pieces" in columns or extras.places is None or rule == "given" or not len(members):
+        columns, rule = _table([each.columns for each in clusters]), self.method.adjacency
+        places, on_earth, shapes, _ = self.rows.footprints.take(members)
+        if "pieces" in columns or places is None or rule == "given" or not len(members):
             return columns
         from geocluster.algorithms.contiguity.pieces import find_pieces
         from geocluster.geometry.adjacency.graph import find_adjacency
 
-        extras = extras.take(members)
-        assert extras.places is not None
-        graph = find_adjacency(extras.places, extras.on_earth, extras.shapes, rule).graph
+        graph = find_adjacency(places, on_earth, shapes, rule).graph
         owners = find_pieces(graph, (labels + 1).astype(np.int32))[1]
         return {"pieces": np.bincount(owners, minlength=len(clusters) + 1)[1:], **columns}
 
@@ -193,7 +191,7 @@ class Labelling:
         if not self.are_sites:
             return replace(CenterSites.of(self.rows, parts), existing=existing)
         places = None
-        if self.method.metric == "precomputed" and any(each.center for each in clusters):
+        if self.method.by_table and any(each.center for each in clusters):
             places = Outcome(parts, np.empty(0, dtype=np.intp), {}).centers
         columns = _table([each.site for each in clusters])
         return CenterSites(existing, _center_rows(clusters), columns, True, places, self.rejected)
@@ -212,9 +210,9 @@ class Labelling:
         return columns
 
 
-def points_of(rows: Rows, method: Method, members: Ints) -> tuple[Space, Floats]:
+def points_of(rows: LayerRows, method: Method, members: Ints) -> tuple[Space, Floats]:
     """The space that `method` measures in, and some located rows as its points."""
-    order, any_rows = "lonlat" if rows.compares_places else None, method.matrix_of == "distances"
+    order, any_rows = "lonlat" if rows.compares_places else None, method.centers_are_rows
     return read_points(rows.compared(members), method.metric, order, method.ellipsoid, any_rows=any_rows)
 
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from geocluster.clustering.grouping import spelling
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.result.outcome import Outcome
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
-from geocluster.clustering.rows import Rows
 from geocluster.clustering.sites import Sites
 from geocluster.coordinates.tables.columns import find_column, list_names, matching_columns
 from geocluster.errors import InputError, concerning, option
 
 
-def check_names(given: Any, rows: Rows, sites: Sites) -> None:
+def check_names(given: Any, rows: LayerRows, sites: Sites) -> None:
     """Refuse, before the fit, what can't name these rows' clusters."""
     if isinstance(given, str) and not any(each.has_column(given) for each in sites.lists):
         with concerning("names"):
@@ -32,7 +32,7 @@ def check_names(given: Any, rows: Rows, sites: Sites) -> None:
         )
 
 
-def name_clusters(given: Any, rows: Rows, outcome: Outcome) -> list[str] | None:
+def name_clusters(given: Any, rows: LayerRows, outcome: Outcome) -> list[str] | None:
     """A name for each cluster. One that `given` leaves unnamed keeps the name or number that it has."""
     if given is None or given is False:
         return None
@@ -93,7 +93,7 @@ def _from_mapping(given: Mapping[Any, Any], outcome: Outcome) -> list[str]:
     return found
 
 
-def _from_column(column: str, rows: Rows, outcome: Outcome) -> list[str]:
+def _from_column(column: str, rows: LayerRows, outcome: Outcome) -> list[str]:
     """A site's own value, if the cluster has a site with one. Otherwise that of its heaviest row."""
     columns = outcome.sites.columns
     own = [columns[name] for name in matching_columns([*columns], column)]

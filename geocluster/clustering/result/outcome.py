@@ -10,9 +10,9 @@ import numpy as np
 from geocluster.algorithms.estimator import Fit
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.clustering.call import Call
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.result.columns import Table, blanked, placed, stacked
 from geocluster.clustering.result.totals import METRES, OWN_UNITS, Totals
-from geocluster.clustering.rows import Rows
 from geocluster.clustering.sites import Sites
 from geocluster.geometry.distance.ellipsoid import Ellipsoid
 from geocluster.geometry.measures import cluster_means
@@ -43,7 +43,7 @@ class Part:
     @property
     def site_numbers(self) -> Ints:
         """The number among `sites` of each centre that is one: the fixed ones, and any that were chosen."""
-        if self.method.matrix_of != "costs" or self.fit.center_rows is None or not self.sites.lists:
+        if not self.method.chooses_sites or self.fit.center_rows is None or not self.sites.lists:
             return np.arange(self.sites.n_fixed)
         is_fixed = self.fit.center_rows < 0
         return np.where(is_fixed, np.arange(len(is_fixed)), self.sites.n_fixed + self.fit.center_rows)
@@ -61,7 +61,7 @@ class CenterSites:
     rejected: Floats | None = None  # These are the places of the candidates that no group chose.
 
     @classmethod
-    def of(cls, rows: Rows, parts: list[Part]) -> Self:
+    def of(cls, rows: LayerRows, parts: list[Part]) -> Self:
         """Look up the sites of fitted parts."""
         method, counts = parts[0].method, [part.fit.n_clusters for part in parts]
         fixed = [np.arange(part.fit.n_clusters) < part.sites.n_fixed for part in parts]
@@ -71,7 +71,7 @@ class CenterSites:
             for table, k in zip(own, counts, strict=True)
         ]
         sites = cls(np.flatnonzero(np.concatenate(fixed)), columns=stacked(tables, counts))
-        if method.matrix_of == "costs" and parts[0].sites.lists:
+        if method.chooses_sites and parts[0].sites.lists:
             found = np.concatenate([part.sites.candidate_rows[part.site_numbers] for part in parts])
             chosen = [each[part.site_numbers] for part in parts if (each := part.sites.places) is not None]
             sites = replace(sites, rows=found, are_chosen=True, rejected=_rejected(rows, parts, found))
@@ -81,12 +81,12 @@ class CenterSites:
             return sites
         every = np.arange(len(rows))
         found = np.concatenate([np.append(every[members], -1)[each] for members, each in medoids])
-        by_costs = method.metric == "precomputed"
+        by_costs = method.by_table
         places = rows.places[found] if by_costs and rows.places is not None else None
         return replace(sites, rows=found, are_chosen=by_costs, places=places)
 
 
-def _rejected(rows: Rows, parts: list[Part], chosen: Ints) -> Floats | None:
+def _rejected(rows: LayerRows, parts: list[Part], chosen: Ints) -> Floats | None:
     """The places of the candidates that weren't `chosen`, unless the candidates are the rows themselves."""
     candidates = [part.sites.candidates for part in parts if part.sites.candidates]
     if not candidates or (places := candidates[0].rows.places) is None:
@@ -179,24 +179,24 @@ class Outcome:
             [np.empty((0, 2)) if fit.centers is None else fit.space.rows(fit.centers) for fit in fits]
         )
 
-    def center_places(self, rows: Rows) -> Floats | None:
+    def center_places(self, rows: LayerRows) -> Floats | None:
         """The centres' (lon, lat). A centre that is no place stands at the mean of its members' places."""
         if rows.places is None:
             return None
         if self.sites.places is not None:
             places = self.sites.places.copy()
-        elif self.method.metric != "precomputed" and rows.layer.crs is not None:
+        elif not self.method.by_table and rows.layer.crs is not None:
             places = np.array(rows.layer.to_lonlat(self.centers))
         else:
             places = mean_rows(self.earth, rows.places, self.labels, self.n_clusters, rows.weights)
         places[np.abs(places[:, 1]) > 90 - _AT_POLE_DEG, 0] = 0
         return places
 
-    def straight_space(self, rows: Rows) -> Space:
+    def straight_space(self, rows: LayerRows) -> Space:
         """Where new rows are measured. Among places, that is along geodesics, whatever the fit's costs."""
         return self.earth if rows.compares_places else self.parts[0].fit.space
 
-    def straight_centers(self, rows: Rows) -> Floats:
+    def straight_centers(self, rows: LayerRows) -> Floats:
         """The centres as points of `straight_space`."""
         centers = self.center_places(rows) if rows.compares_places else self.centers
         assert centers is not None
@@ -217,7 +217,7 @@ class Outcome:
 
 
 def describe(
-    rows: Rows,
+    rows: LayerRows,
     parts: list[Part],
     by: str | None = None,
     costs: "Costs | None" = None,
@@ -230,9 +230,9 @@ def describe(
         labels[part.members] = np.where(own < 0, -1, own + first) if first else own
         first += part.fit.n_clusters
     columns = placed(len(rows), ((part.members, measure(rows, part)) for part in parts))
-    left_out, by_costs = dict(rows.left_out), method.metric == "precomputed"
+    left_out, by_costs = dict(rows.left_out), method.by_table
     # Coverage leaves rows out by design, so those are noise. For other goals, they have no route.
-    if by_costs and method.options().get("goal") != "coverage" and (labels[rows.complete] < 0).any():
+    if by_costs and method.goal != "coverage" and (labels[rows.complete] < 0).any():
         left_out[NO_ROUTE] = rows.complete & (labels < 0)
     sites = sites or CenterSites.of(rows, parts)
     outcome = Outcome(parts, labels, columns, by, sites, costs=costs, left_out=left_out)
@@ -243,10 +243,10 @@ def describe(
     return replace(outcome, row_columns={METRES: lengths_m, **columns})
 
 
-def measure(rows: Rows, part: Part) -> Table:
+def measure(rows: LayerRows, part: Part) -> Table:
     """The columns that follow `cluster`, for the rows of one part."""
     fit, values, columns = part.fit, rows.compared(part.members), Table()
-    if fit.centers is not None and part.method.metric != "precomputed":
+    if fit.centers is not None and not part.method.by_table:
         if rows.compares_places:
             columns[METRES] = lengths_to(fit.space.ground, values, fit.centers, fit.labels)
         if not fit.space.in_metres:

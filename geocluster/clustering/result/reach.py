@@ -5,8 +5,8 @@ from contextlib import suppress
 import numpy as np
 
 from geocluster.arrays import Bools, Ints
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.result.outcome import Outcome, lengths_to
-from geocluster.clustering.rows import Rows
 from geocluster.errors import InputError
 from geocluster.geometry.units import read_duration, read_length
 
@@ -26,11 +26,11 @@ def stated_reach(outcome: Outcome, keyword: str) -> float | None:
     return read_length(options[keyword], keyword, in_metres=True)
 
 
-def beyond_reach(rows: Rows, labels: Ints, fitted: Rows, outcome: Outcome) -> Bools:
+def beyond_reach(rows: LayerRows, labels: Ints, fitted: LayerRows, outcome: Outcome) -> Bools:
     """Which `rows` are farther from their centres than the radius, and than any of the `fitted` members."""
-    options, has_noise = outcome.method.options(), (outcome.labels[outcome.fitted(fitted.located)] < 0).any()
-    is_unknown_density = not hasattr(outcome.method, "module") and has_noise
-    leaves_noise = "min_samples" in options or options.get("goal") == "coverage" or is_unknown_density
+    method, has_noise = outcome.method, (outcome.labels[outcome.fitted(fitted.located)] < 0).any()
+    is_unknown_density = not hasattr(method, "module") and has_noise
+    leaves_noise = method.finds_density or method.goal == "coverage" or is_unknown_density
     if not leaves_noise or stated_reach(outcome, "eps") is not None:
         return np.zeros(len(rows), dtype=bool)
     space, centers = outcome.straight_space(fitted), outcome.straight_centers(fitted)
@@ -40,7 +40,7 @@ def beyond_reach(rows: Rows, labels: Ints, fitted: Rows, outcome: Outcome) -> Bo
 
 
 def label_within_eps(
-    rows: Rows, members: Ints, fitted: Rows, known: Ints, outcome: Outcome, eps: float
+    rows: LayerRows, members: Ints, fitted: LayerRows, known: Ints, outcome: Outcome, eps: float
 ) -> Ints:
     """For each of the `members`, the cluster of a `known` row within `eps` and `eps_time`, or else -1.
 
@@ -54,7 +54,7 @@ def label_within_eps(
         return np.full(len(members), -1)
     space, labels, ones = outcome.straight_space(fitted), outcome.labels[known], np.ones(len(known))
     points, queries = (space.embed(*each.T) for each in (fitted.compared(known), rows.compared(members)))
-    old, new, eps_time = fitted.extras.times, rows.extras.times, outcome.method.options()["eps_time"]
+    old, new, eps_time = fitted.times, rows.times, outcome.method.eps_time
     if old is None or new is None or eps_time is None:
         places = Places.gather(space, points, ones)
         found, lengths = nearest_places(places, queries, 1)

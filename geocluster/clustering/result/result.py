@@ -10,6 +10,7 @@ from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.loop import Descent
 from geocluster.arrays import Floats, Ints
 from geocluster.clustering.bundle.edits import EditFollower, with_our_columns
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.opening import open_alike
 from geocluster.clustering.result.assignment import assign_rows
 from geocluster.clustering.result.cluster_map import ClusterMap, is_drawable
@@ -19,7 +20,6 @@ from geocluster.clustering.result.naming import check_names, name_clusters
 from geocluster.clustering.result.outcome import NAME, Outcome
 from geocluster.clustering.result.summary import Summary, findings, headline, summarize
 from geocluster.clustering.result.table import gains_table, table_frame
-from geocluster.clustering.rows import Rows
 from geocluster.clustering.sites import Sites
 from geocluster.errors import InputError
 from geocluster.keywords import Drawing, MapFile, Names, PathName, Reading, spelled_out
@@ -45,7 +45,7 @@ class ClusterResult:
         self._edits = EditFollower(fitted)
 
     @classmethod
-    def with_columns(cls, rows: Rows, outcome: Outcome, column: str) -> Self:
+    def with_columns(cls, rows: LayerRows, outcome: Outcome, column: str) -> Self:
         """The result for rows whose layer has yet to gain the stored columns."""
         return cls(ClusterMap.with_columns(rows, outcome, column), column)
 
@@ -300,7 +300,7 @@ class ClusterResult:
         return self._fitted if self._frame is None else self._edits.follow(self._frame).clusters
 
     @property
-    def _rows(self) -> Rows:
+    def _rows(self) -> LayerRows:
         return self._map.rows
 
     @property

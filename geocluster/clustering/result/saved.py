@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from msgspec import structs
 
-from geocluster.algorithms.extras import is_category
+from geocluster.algorithms.rows import is_category
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.clustering.grouping import read_grouping
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.opening import leave_out, open_sites, with_weights
 from geocluster.clustering.result.cluster_map import ClusterMap
 from geocluster.clustering.result.columns import blanked
@@ -26,7 +27,6 @@ from geocluster.clustering.result.stored import (
 )
 from geocluster.clustering.result.totals import METRES, OWN_UNITS
 from geocluster.clustering.result.trilateration import find_edits, number_places, recover_centers
-from geocluster.clustering.rows import Rows
 from geocluster.errors import InputError, concerning, option
 from geocluster.geometry.weights import aligned
 from geocluster.keywords import Reading
@@ -72,7 +72,7 @@ def read_clustered(
     return ClusterMap.in_place_of(rows, outcome, {"cluster": stored.cluster})
 
 
-def read_centers(rows: Rows, path: Any, method: Method, by: str | None) -> tuple[Rows, Outcome]:
+def read_centers(rows: LayerRows, path: Any, method: Method, by: str | None) -> tuple[LayerRows, Outcome]:
     """The clusters to assign `rows` to: centres, territories, any layer of sites, or a clustered layer."""
     sites = open_sites(rows, path, "to", allow_missing=True)
     if (numbers := _own_numbers(sites, stored := find_stored(sites.layer))) is None:
@@ -98,7 +98,7 @@ def read_centers(rows: Rows, path: Any, method: Method, by: str | None) -> tuple
 
 
 def _known_clusters(
-    rows: Rows,
+    rows: LayerRows,
     method: Method,
     numbers: Floats,
     stored: Stored | None,
@@ -127,7 +127,7 @@ def _known_clusters(
 
 
 def _stored_centers(
-    rows: Rows, method: Method, labels: Ints, k: int, stored: Stored | None
+    rows: LayerRows, method: Method, labels: Ints, k: int, stored: Stored | None
 ) -> tuple[Floats, Bools, Bools]:
     """The centres that the layer holds or points to, which of them were found, and which were edited."""
     values, names, none = rows.compared(), rows.layer.column_names, np.zeros(k, dtype=bool)
@@ -165,7 +165,7 @@ def _common_codes(codes: Ints, labels: Ints, k: int) -> tuple[Ints, Bools]:
     return some[:k], np.bincount(labels + 1, codes != some[labels], k + 1)[1:] == 0
 
 
-def _given_centers(rows: Rows, centers: Any, names: list[str] | None) -> dict[int, list[float]]:
+def _given_centers(rows: LayerRows, centers: Any, names: list[str] | None) -> dict[int, list[float]]:
     """The place of each given centre, by its cluster. It is matched by name, by number or else by row."""
     sites = open_sites(rows, centers, "centers", allow_missing=True)
     if names is not None:
@@ -179,7 +179,7 @@ def _given_centers(rows: Rows, centers: Any, names: list[str] | None) -> dict[in
     return dict(zip(map(int, numbers[listed]), sites.compared()[listed].tolist(), strict=True))
 
 
-def _own_numbers(sites: Rows, stored: Stored | None) -> Any:
+def _own_numbers(sites: LayerRows, stored: Stored | None) -> Any:
     """The sites' cluster numbers, or None. A column of the user's that only shares the name isn't that."""
     with suppress(InputError):
         if stored is not None:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from geocluster.algorithms.extras import is_category
+from geocluster.algorithms.rows import is_category
 from geocluster.arrays import Ints
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.result.columns import Table, by_cluster, narrowed
-from geocluster.clustering.rows import Rows
 from geocluster.coordinates.tables.columns import find_column
 from geocluster.coordinates.tables.text import is_text
 from geocluster.errors import InputError, concerning, option
@@ -19,7 +19,7 @@ _TRIAL_ROWS = 3
 _USUAL = "The usual ones are sum, mean, median, min, max, count and nunique."
 
 
-def check_stats(stats: Any, rows: Rows) -> None:
+def check_stats(stats: Any, rows: LayerRows) -> None:
     """Refuse, before the fit, a column or an aggregation that won't do."""
     if not isinstance(stats, Mapping | None):
         example = "{'sales': 'sum', 'age': ['min', 'max']}"
@@ -30,7 +30,7 @@ def check_stats(stats: Any, rows: Rows) -> None:
         cluster_stats(stats, rows, np.where(np.arange(len(rows)) < _TRIAL_ROWS, 0, -1), 1)
 
 
-def cluster_stats(stats: Mapping[str, Any], rows: Rows, labels: Ints, k: int) -> Table:
+def cluster_stats(stats: Mapping[str, Any], rows: LayerRows, labels: Ints, k: int) -> Table:
     """A column such as `sales_sum` for each aggregation. Missing values and noise don't count."""
     table = Table()
     for wanted, ways in stats.items():
@@ -48,7 +48,7 @@ def aggregations(ways: Any) -> list[Any]:
     return [way.strip().lower() if isinstance(way, str) else way for way in listed]
 
 
-def _values(rows: Rows, name: str) -> Any:
+def _values(rows: LayerRows, name: str) -> Any:
     """A column of quantities by the rule for missing values, and any other column as it is."""
     import pandas as pd
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from geocluster.arrays import Floats, Ints
 from geocluster.clustering.grouping import spelling
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.opening import open_rows
-from geocluster.clustering.rows import Rows
 from geocluster.coordinates.screening import placeholder_rows
 from geocluster.coordinates.tables.columns import find_column, list_names
 from geocluster.coordinates.tables.text import is_text
@@ -81,7 +81,9 @@ def columns_after(layer: Layer, stored: Stored) -> dict[str, str]:
     return found if stored.distance is not None or "cluster_name" in found else {}
 
 
-def open_clustered(source: Any, reading: Reading, method: Method, column: str | None) -> tuple[Rows, Stored]:
+def open_clustered(
+    source: Any, reading: Reading, method: Method, column: str | None
+) -> tuple[LayerRows, Stored]:
     """Open a clustered layer. A row at a placeholder such as (0, 0) is a place only if it has a cluster."""
     rows = open_rows(source, {**reading, "keep_zeros": True}, method)
     if (stored := find_stored(rows.layer, column)) is None:

@@ -5,12 +5,12 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.result.clustered import Clustered
 from geocluster.clustering.result.display import count, records
 from geocluster.clustering.result.outcome import Outcome
 from geocluster.clustering.result.table import load_shares
 from geocluster.clustering.result.totals import Totals
-from geocluster.clustering.rows import Rows
 
 _ROUNDING = 1e-9
 
@@ -38,8 +38,7 @@ def summarize(clustered: Clustered) -> Summary:
     fits = [part.fit for part in outcome.parts]
     left_out = {reason: int(rows.sum()) for reason, rows in outcome.left_out.items()}
     # The farthest trip of all is the longest of the groups' farthest. Every other objective adds up.
-    options = outcome.method.options()
-    pooled = max if options.get("goal") == "farthest" and options["n_clusters"] is not None else sum
+    pooled = max if outcome.method.goal == "farthest" and outcome.method.n_clusters is not None else sum
     objective = pooled(np.nan if fit.objective is None else float(fit.objective) for fit in fits)
     summary = Summary(
         method=outcome.method.name,
@@ -84,7 +83,7 @@ def findings(summary: Summary, clustered: Clustered) -> list[str]:
         )
     if "explained" in summary:
         sentences.append(f"The clusters explain {summary['explained']:.1%} of the attributes' variance.")
-    if outcome.method.options().get("balanced"):
+    if outcome.method.balanced:
         spread = np.abs(load_shares(outcome, totals) - 1).max()
         sentences.append(
             f"Loads are within {_percent_at_least(spread)} of the mean."
@@ -104,15 +103,15 @@ def findings(summary: Summary, clustered: Clustered) -> list[str]:
     return sentences
 
 
-def _achievement(summary: Summary, rows: Rows, outcome: Outcome, totals: Totals) -> str:
+def _achievement(summary: Summary, rows: LayerRows, outcome: Outcome, totals: Totals) -> str:
     """What the chosen sites reach, by their goal's own measure."""
-    options, value = outcome.method.options(), summary["objective"] or 0.0
+    method, value = outcome.method, summary["objective"] or 0.0
     unit = cost_unit(outcome)
-    if options["n_clusters"] is None:
+    if method.n_clusters is None:
         return f"It takes {count(summary['k'], 'site')}"
-    if options["goal"] == "farthest":
+    if method.goal == "farthest":
         return f"The farthest trip is {_quantity(value, unit)}"
-    if options["goal"] == "travel":
+    if method.goal == "travel":
         return f"The mean trip is {_quantity(value / (totals.weights.sum() or 1), unit)}"
     total = float(rows.complete.sum() if rows.weights is None else rows.weights.sum())
     return f"The sites cover {_quantity(value, '')} of {_quantity(total, '')} ({value / total:.1%})"

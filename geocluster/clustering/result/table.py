@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from geocluster.arrays import Floats
+from geocluster.clustering.layer_rows import LayerRows
 from geocluster.clustering.result.columns import Table, by_cluster, narrowed, stacked
 from geocluster.clustering.result.outcome import Outcome, Part
 from geocluster.clustering.result.totals import Totals
-from geocluster.clustering.rows import Rows
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.inputs import is_geo_object
 from geocluster.coordinates.tables.columns import find_column
@@ -25,17 +25,17 @@ NamedColumns = list[tuple[str, np.ndarray]]  # Unlike the columns of a table, tw
 
 
 def cluster_table(
-    rows: Rows, outcome: Outcome, totals: Totals, places: Floats | None, requested: NamedColumns
+    rows: LayerRows, outcome: Outcome, totals: Totals, places: Floats | None, requested: NamedColumns
 ) -> Table:
     """Sizes, weights, distances and centres. `places` are the centres' (lon, lat), if they have any."""
     method, sites, names = outcome.method, outcome.sites, outcome.names
     ours = totals.columns()
-    if method.options().get("balanced"):
+    if method.balanced:
         ours["share"] = load_shares(outcome, totals)
     ours |= outcome.cluster_columns
     if sites.rows is not None:
         ours["row"] = sites.rows
-    if method.matrix_of == "costs" and len(sites.existing):
+    if method.chooses_sites and len(sites.existing):
         ours["existing"] = outcome.is_existing
     if names is not None:  # Readers know a column of groups by its standing second, so the name comes later.
         ours["name"] = np.array(names, dtype=object)
@@ -46,9 +46,7 @@ def cluster_table(
         table[free_name(outcome.by, [*table, *ours, *last, "geometry"])] = outcome.keys
     theirs = [
         (name, values)
-        for name, values in (
-            sites.columns if method.matrix_of == "costs" else mean_attributes(outcome)
-        ).items()
+        for name, values in (sites.columns if method.chooses_sites else mean_attributes(outcome)).items()
         if name != outcome.by and (name.casefold() != "name" or [*values] != names)
     ]
     return _joined(table | ours, [*requested, *theirs], last)
@@ -62,18 +60,16 @@ def _joined(first: Table, theirs: NamedColumns, last: Table) -> Table:
     return table | last
 
 
-def option_columns(rows: Rows, outcome: Outcome) -> Table:
-    """What the method's options ask of each cluster: its amounts, its times or its centre's values."""
-    table, extras = Table(), rows.extras
-    for name, amounts in zip(
-        extras.amount_names, () if extras.amounts is None else extras.amounts, strict=True
-    ):
-        totals = np.bincount(outcome.labels + 1, amounts, outcome.n_clusters + 1)[1:]
+def option_columns(rows: LayerRows, outcome: Outcome) -> Table:
+    """What the method's options ask of each cluster: its loads, its times or its centre's values."""
+    table = Table()
+    for name, loads in (rows.loads or {}).items():
+        totals = np.bincount(outcome.labels + 1, loads, outcome.n_clusters + 1)[1:]
         table[find_column(rows.layer.column_names, name)] = totals
-    if extras.times is not None:
-        times = by_cluster(extras.times.as_given(), outcome.labels, outcome.n_clusters)
+    if rows.times is not None:
+        times = by_cluster(rows.times.as_given(), outcome.labels, outcome.n_clusters)
         table |= {"start": times.min().to_numpy(), "end": times.max().to_numpy()}
-    if rows.values is not None and outcome.method.metric != "precomputed":
+    if rows.values is not None and not outcome.method.by_table:
         table |= dict(zip(rows.value_names, outcome.centers.T, strict=True))
     return table
 

@@ -1,33 +1,37 @@
-"""Spaces with nothing between their rows: a matrix of distances, and rows of categories."""
+"""The space of a table: of distances or similarities between rows, or of costs from rows to sites."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array, issparse
 
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import ROWS, InputError
-from geocluster.geometry.distance.metric_space import MetricSpace, ScipySpace, all_distances, first_fault
+from geocluster.geometry.distance.metric_space import MetricSpace, all_distances, first_fault
 from geocluster.geometry.plane import Plane
 from geocluster.memory import require_memory
 
 
 class MatrixSpace(MetricSpace):
-    """`matrix[i, j]` is the distance from row i to a centre at row j. A point is its row number."""
+    """A point is a row's number, a centre is a column's, and `matrix` has what lies between them.
+
+    A table of costs is infinite, or sparse, where there is no route. A table of similarities is sparse.
+    """
 
     tabulated, continuous, symmetric = True, False, False
     all_pairs_rows = np.inf
 
-    def __init__(self, matrix: Floats) -> None:
+    def __init__(self, matrix: Any) -> None:
         super().__init__(Plane(1))
         self.matrix = matrix
 
     def all_points(self) -> Floats:
         """A point for each row of the matrix."""
-        return np.arange(len(self.matrix), dtype=np.float64)[None]
+        return np.arange(self.matrix.shape[0], dtype=np.float64)[None]
 
     def read(self, rows: Any, order: str | None = None, *, learn: bool = False) -> Floats:
-        return self.embed(read_column_numbers(rows, len(self.matrix)).astype(np.float64))
+        return self.embed(read_column_numbers(rows, self.matrix.shape[1]).astype(np.float64))
 
     def distances(self, first: Floats, second: Floats) -> Floats:
         return self.matrix[first[0].astype(np.intp), second[0].astype(np.intp)].astype(np.float64)
@@ -68,15 +72,23 @@ def read_distances(data: Any) -> Floats:
 
 def read_costs(data: Any) -> Any:
     """Check a table of rows × sites, in which NaN, infinity or a missing sparse entry means no route."""
-    if hasattr(data, "tocsr"):
-        return data.tocsr()
+    if issparse(data):
+        return _refuse_negative(table := csr_array(data), table.tocoo().row[~(table.data >= 0)])
     try:
         table = np.ma.filled(np.ma.asarray(data, dtype=np.float64), np.inf)
     except (TypeError, ValueError) as error:
         raise InputError(f"Precomputed costs must be a table of numbers ({error}).") from None
     if table.ndim != 2 or table.size == 0:
         raise InputError(f"Precomputed costs must be a table, but their shape is {table.shape}.")
-    return table if table.min() >= 0 else np.where(np.isnan(table), np.inf, table)
+    if table.min() >= 0:
+        return table
+    return _refuse_negative(np.where(np.isnan(table), np.inf, table), np.nonzero(table < 0)[0])
+
+
+def _refuse_negative(table: Any, faulty_rows: Ints) -> Any:
+    if len(faulty_rows):
+        raise InputError(f"A cost is negative or missing in {ROWS}.", rows=np.unique(faulty_rows))
+    return table
 
 
 def read_column_numbers(given: Any, n_columns: int) -> Ints:
@@ -108,45 +120,3 @@ def read_matrix_space(data: Any) -> MatrixSpace:
             rows=faulty,
         )
     return MatrixSpace(matrix)
-
-
-class CategorySpace(ScipySpace):
-    """The share of columns in which two rows differ. Values may be of any type; missing ones match."""
-
-    def __init__(self, n_axes: int) -> None:
-        super().__init__("hamming", n_axes)
-        self.categories = [pd.Index([], dtype=object)] * n_axes
-
-    def read(self, rows: Any, order: str | None = None, *, learn: bool = False) -> Floats:
-        """With `learn`, each new value gets a code. One that was never learnt differs from all that were."""
-        columns = read_categories(rows).T
-        if len(columns) != self.n_axes:
-            raise InputError(f"These rows have {len(columns)} columns, but the data has {self.n_axes}.")
-        if learn:
-            pairs = zip(self.categories, columns, strict=True)
-            self.categories = [known.append(_as_index(column)).unique() for known, column in pairs]
-        return self.embed(*columns)
-
-    def embed(self, *columns: Any) -> Floats:
-        pairs = zip(self.categories, columns, strict=True)
-        return np.array([known.get_indexer(_as_index(column)) for known, column in pairs], dtype=np.float64)
-
-    def coordinates(self, points: Floats) -> np.ndarray:
-        pairs = zip(self.categories, points.astype(np.intp), strict=True)
-        rows = np.column_stack([known.to_numpy()[codes] for known, codes in pairs])
-        kind = pd.api.types.infer_dtype(rows.ravel(), skipna=False)
-        return np.array(rows.tolist()) if kind in ("integer", "floating", "boolean") else rows
-
-
-def read_categories(data: Any) -> np.ndarray:
-    """A table of values of any type."""
-    rows = np.asarray(data, dtype=object)
-    if rows.ndim != 2 or rows.size == 0:
-        raise InputError(f"Categories must be a table with a row per item, but their shape is {rows.shape}.")
-    return rows
-
-
-def _as_index(column: Any) -> pd.Index:
-    values = np.array(column, dtype=object)
-    values[pd.isna(values)] = np.nan
-    return pd.Index(values, dtype=object)

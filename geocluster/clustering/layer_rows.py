@@ -1,4 +1,4 @@
-"""A layer's rows, with whichever parts they have: places, shapes, values, attributes, times and weights."""
+"""The rows of a layer, which also have their places, their shapes and the values that a metric compares."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from geocluster.algorithms.extras import Extras
+from geocluster.algorithms.rows import Rows
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.tables.columns import find_column
@@ -17,16 +17,14 @@ from geocluster.layers import Layer
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class LayerRows(Rows):
     """A metric compares the rows' `values` if they have any, and else their `places`."""
 
     layer: Layer
     reading: Reading
     values: np.ndarray | None = None  # These are floats, or objects for categories.
     value_names: list[str] = field(default_factory=list)
-    weights: Floats | None = None
     weight_name: str | None = None
-    extras: Extras = field(default_factory=Extras)
     covers_others: Bools | None = None  # Such a polygon, as a town over its own tracts, is left out.
     nodata: Any = None  # This is the option, which applies to every column of quantities.
 
@@ -42,7 +40,7 @@ class Rows:
     def left_out(self) -> dict[str, Bools]:
         """The located rows that can't be clustered, by reason. A row has only one."""
         reasons = {
-            "missing values": self.located & self.extras.incomplete(len(self)),
+            "missing values": self.located & self.incomplete(len(self)),
             "covers others": self.covers_others,
         }
         return {reason: rows for reason, rows in reasons.items() if rows is not None and rows.any()}
