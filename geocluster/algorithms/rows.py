@@ -1,6 +1,6 @@
 """Rows, with whichever parts they have beside their coordinates. Estimators and `cluster` both use these."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -66,7 +66,7 @@ class Rows:
     attributes: dict[str, np.ndarray] | None = None
     loads: dict[str, Floats] | None = None  # This is what each row takes of each of the `capacities`.
     times: "Times | None" = None
-    footprints: Footprints = Footprints()
+    footprints: Footprints = field(default_factory=Footprints)
 
     def with_parts(
         self,

@@ -13,7 +13,7 @@ import numpy as np
 from numba.core import event
 from numba.core.cpu import CPUTargetOptions
 
-from geocluster.compiler.intrinsics import greater, lesser, with_last_bits  # noqa: F401
+from geocluster.compiler.intrinsics import IS_COMPILED, greater, lesser, with_last_bits  # noqa: F401
 from geocluster.notices import notice
 
 Kernel = Callable[..., Any]
@@ -27,9 +27,10 @@ if hasattr(CPUTargetOptions, "_nrt"):
 
 
 def _compile_lazily(function: Kernel, *, is_called_from_python: bool = True, **options: Any) -> Kernel:
-    if numba.config.DISABLE_JIT:  # Machine code overflows and divides by zero without a warning.
+    if not IS_COMPILED:  # Machine code overflows and divides by zero without a warning.
         return np.errstate(all="ignore")(function)
-    compiled = numba.njit(**options, **_OPTIONS, no_cpython_wrapper=not is_called_from_python)(function)
+    options |= _OPTIONS | {"no_cpython_wrapper": not is_called_from_python}
+    compiled = numba.njit(**options)(function)
     # Other kernels are cached as part of their callers.
     if is_called_from_python and "_nrt" in _OPTIONS and (kept := _disk_cache(function)):
         compiled._cache = kept  # This is where numba's cache=True puts its own.

@@ -34,9 +34,9 @@ def _last_bits_in_python(value: float, mask: int, bits: int) -> float:
     return (np.float64(value).view(np.int64) & ~mask | bits).view(np.float64)
 
 
-_IS_COMPILED = not numba.config.DISABLE_JIT
+IS_COMPILED = not vars(numba.config)["DISABLE_JIT"]
 # These take floats that aren't NaN. A running min or max keeps a loop from using SIMD, and these don't.
-lesser: Any = _extreme("llvm.minnum") if _IS_COMPILED else min
-greater: Any = _extreme("llvm.maxnum") if _IS_COMPILED else max
+lesser: Any = _extreme("llvm.minnum") if IS_COMPILED else min
+greater: Any = _extreme("llvm.maxnum") if IS_COMPILED else max
 # With a centre's number in the last bits of each squared distance, the least of them names its centre.
-with_last_bits: Any = intrinsic(_last_bits_compiled) if _IS_COMPILED else _last_bits_in_python
+with_last_bits: Any = intrinsic(_last_bits_compiled) if IS_COMPILED else _last_bits_in_python

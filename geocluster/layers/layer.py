@@ -119,7 +119,7 @@ class Layer:
 
     def placed_by(self, names: Sequence[str]) -> "Layer":
         """This layer, whose geometry was once read from the columns `names`. They follow any moved rows."""
-        crs = self.features and self.features.crs
+        crs = None if self.features is None else self.features.crs
         return replace(self, _contents=follow_geometry(self._contents, tuple(names), crs))
 
     def without(self, names: Sequence[str]) -> "Layer":

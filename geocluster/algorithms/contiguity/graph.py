@@ -20,6 +20,4 @@ def sample_adjacency(sample: Sample, rule: object, labels: Ints | None = None) -
     check_has_graph(sample)
     places, on_earth, shapes, given = sample.rows.footprints
     places = sample.points[: sample.space.n_axes].T if places is None else places
-    return find_adjacency(
-        places, on_earth, shapes, rule if isinstance(rule, str) else None, given, labels
-    ).graph
+    return find_adjacency(places, on_earth, shapes, rule if isinstance(rule, str) else None, given, labels)

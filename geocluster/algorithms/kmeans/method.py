@@ -78,5 +78,5 @@ def _fit_territories(method: Limited, sample: Sample, job: Job) -> Fit:
                 descent,
                 cluster_columns={"pieces": pieces},
                 details={"adjacency": adjacency.graph},
-                may_have_islands=bool(adjacency.islands.any()) or sample.adjacency is not None,
+                may_have_islands=bool(adjacency.islands.any()) or sample.rows.footprints.graph is not None,
             )

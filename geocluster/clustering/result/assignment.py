@@ -59,7 +59,7 @@ def assign_rows(rows: LayerRows, fitted: LayerRows, outcome: Outcome, column: st
 
 
 def _with_attributes(rows: LayerRows, names: list[str], outcome: Outcome) -> LayerRows:
-    """Read the new rows' attributes. One that the fit took for a category is one, whatever its type is here."""
+    """Read the new rows' attributes. One that the fit took for a category is one, whatever its type here."""
     declared = [
         found
         for part in outcome.parts

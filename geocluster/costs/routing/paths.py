@@ -70,11 +70,10 @@ def pairs_within(graph: Graph, sources: Waypoints, targets: Waypoints, limit: fl
     exits = Arcs(target_nodes[order].searchsorted(np.arange(len(arcs.starts))), order, targets.walks[order])
     target_at = np.full(max(sources.places.max(), targets.places.max()) + 1, -1)
     target_at[targets.places] = np.arange(n_targets)
+    own_targets = target_at[sources.places]
 
     def collect(batch: slice) -> tuple[Ints, Ints, Floats]:
-        starts = Waypoints(
-            *(each[batch].copy() for each in (nodes, sources.walks, target_at[sources.places]))
-        )
+        starts = Waypoints(nodes, sources.walks, own_targets).take(np.arange(*batch.indices(n_sources)))
         counts, search = np.empty(len(starts[0]), dtype=np.intp), _new_search(arcs)
         room = n_targets + _BUFFERED_PAIRS
         found, costs = np.empty(room, dtype=np.int32), np.empty(room)
