@@ -46,7 +46,7 @@ def plan_search(job: Job, n_places: int) -> SearchPlan:
     n_cells = ceil(_CELLS_IN_TRIAL * sqrt(per_start) / share_in_trial)
     n_trials = per_start * unit / (share_in_trial * min(n_cells, n_places) + _CELLS_PER_TRIAL)
     # There are only so many ways to put a centre on a place.
-    n_trials = min(n_trials, job.effort.least_work * 2 * k * n_places)
+    n_trials = min(n_trials, job.effort.least_work * 6 * k * n_places)
     n_rounds = ceil(n_trials / max(k, _LEAST_ROUND))
     # There are k² ways to move a centre into a cluster.
     patience = job.effort.least_work * (2 * k * k + _LEAST_ROUND)
