@@ -17,7 +17,7 @@ from scipy.spatial import KDTree
 
 from benchmarks.measure import print_header, print_row, usage
 from benchmarks.workloads import WGS84
-from geocluster.costs.network import open_network
+from geocluster.roads.network import open_network
 
 N_SEGMENTS, N_ROWS, N_SITES = 1_000_000, 20_000, 500
 SITES_PER_SEARCH = 20

@@ -20,10 +20,10 @@ from distributed import get_task_stream
 from benchmarks import workloads
 from benchmarks.measure import print_header, print_row, timed
 from geocluster import cluster
-from geocluster.clustering.export import Export
-from geocluster.clustering.on_dask.client import connect
-from geocluster.clustering.on_dask.steps import run_on_dask
-from geocluster.clustering.task import Request
+from geocluster.workflow.export import Export
+from geocluster.workflow.on_dask.client import connect
+from geocluster.workflow.on_dask.steps import run_on_dask
+from geocluster.workflow.task import Request
 
 K = 200
 FILE_ROWS = 1_250_000

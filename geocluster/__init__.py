@@ -8,10 +8,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from geocluster import datasets
     from geocluster.algorithms.scores.silhouette import silhouette_samples, silhouette_score
-    from geocluster.clustering.bundle.loading import load
-    from geocluster.clustering.choice import choose_k
-    from geocluster.clustering.entry import cluster
-    from geocluster.clustering.result.result import ClusterResult
     from geocluster.errors import InputError
     from geocluster.estimators import (
         DBSCAN,
@@ -26,15 +22,19 @@ if TYPE_CHECKING:
     )
     from geocluster.geometry.measures import distance, mean_center, median_center
     from geocluster.geometry.metrics import vectorized
+    from geocluster.results.bundle.loading import load
+    from geocluster.results.result import ClusterResult
+    from geocluster.workflow.choice import choose_k
+    from geocluster.workflow.entry import cluster
 
     __version__: str
 else:
     _HOMES = {
         "algorithms.scores.silhouette": "silhouette_samples silhouette_score",
-        "clustering.bundle.loading": "load",
-        "clustering.choice": "choose_k",
-        "clustering.entry": "cluster",
-        "clustering.result.result": "ClusterResult",
+        "results.bundle.loading": "load",
+        "workflow.choice": "choose_k",
+        "workflow.entry": "cluster",
+        "results.result": "ClusterResult",
         "errors": "InputError",
         "geometry.measures": "distance mean_center median_center",
         "geometry.metrics": "vectorized",

@@ -12,9 +12,9 @@ import pytest
 from numba.core import caching
 from numba.experimental import jitclass
 
-from geocluster.compiler.disk_cache import KernelCache
+from geocluster.kernels.disk_cache import KernelCache
 
-SOURCE = "from geocluster.compiler import kernel\n@kernel\ndef scale(x):\n    return {} * x\n"
+SOURCE = "from geocluster.kernels.decorators import kernel\n@kernel\ndef scale(x):\n    return {} * x\n"
 DAMAGE = {
     "empty": lambda data: b"",
     "cut": lambda data: data[: len(data) // 2],
@@ -78,7 +78,10 @@ def test_a_full_disk_never_gives_another_kernel(source, monkeypatch, change):
     [
         ("FACTOR = {}", "FACTOR"),
         ("import numpy\nFACTOR = numpy.array([{}])", "FACTOR[0]"),
-        ("from geocluster.compiler import kernel\n@kernel\ndef FACTOR():\n    return {}", "FACTOR()"),
+        (
+            "from geocluster.kernels.decorators import kernel\n@kernel\ndef FACTOR():\n    return {}",
+            "FACTOR()",
+        ),
     ],
     ids=["constant", "table", "callee"],
 )

@@ -11,9 +11,9 @@ import pytest
 
 import geocluster as geo
 from geocluster import layers, maps, shapes
-from geocluster.clustering.choice import KComparison
 from geocluster.methods import METHODS, MethodOptions
 from geocluster.options import declared
+from geocluster.workflow.choice import KComparison
 
 ROOT = Path(__file__).parents[1]
 

@@ -140,7 +140,7 @@ class SoftPartition:
         self.space.map(recenter, chunks(len(pulled), len(self._groups)))
         if self.space.follows_chords:
             # Only weight that is spread over much of the globe can give a centre several minima.
-            proposal.ambiguous &= proposal.radius * self.space.ground.inverse_semi_axes[0] > _WIDE_RADIANS
+            proposal.ambiguous &= proposal.radius * self.space.builtin.inverse_semi_axes[0] > _WIDE_RADIANS
         return proposal
 
 
@@ -153,14 +153,14 @@ class QuickPartition:
     @staticmethod
     def suits(space: Space) -> bool:
         """Whether the space is round or flat along all its axes, which one with attributes isn't."""
-        is_curved = space.ground.inverse_semi_axes > 0
+        is_curved = space.builtin.inverse_semi_axes > 0
         return space.follows_chords and bool(is_curved.all() or not is_curved.any())
 
     def assign(self, centers: Floats) -> tuple[Floats, bool]:
         return centers, True
 
     def propose(self, centers: Floats, thorough: bool) -> Proposal:
-        space, n_axes = self.space.ground, self.space.n_axes
+        space, n_axes = self.space.builtin, self.space.n_axes
         lengths = space.table(centers, self.points)
         pulls = memberships(lengths.T, self.fuzziness).T ** self.fuzziness * self.weights
         totals, objective = np.maximum(pulls.sum(axis=1), _TINY), (pulls * lengths * lengths).sum(axis=1)
@@ -210,7 +210,7 @@ def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Des
         raise too_few_places(job.k, len(cells), len(weights))
 
     def descend_on_cells(centers: Floats, tol: float, is_quick: bool = False) -> Descent:
-        summary = space.rough(), space.from_axes(cells.means), cells.weights
+        summary = space.approximate(), space.from_axes(cells.means), cells.weights
         steps = QuickPartition(*summary, fuzziness) if is_quick else SoftPartition(*summary, job.k, fuzziness)
         # A leap may leave the range of the data, where a user's function need not be defined.
         leaps: Steps = steps if space.costly else Extrapolated(steps, tol)
@@ -220,7 +220,9 @@ def _descend(job: Job, points: Floats, weights: Floats, fuzziness: float) -> Des
     centers = starts[0]
     if job.effort.n_rounds:
         with share_budget(0.1):
-            hard, _ = fit_centers(replace(job, space=space.ground, max_iter=5), points.copy(), weights.copy())
+            hard, _ = fit_centers(
+                replace(job, space=space.builtin, max_iter=5), points.copy(), weights.copy()
+            )
         # From close to the data's mean, centres split off one by one, as in deterministic annealing.
         middle = np.average(cells.means, axis=1, weights=cells.weights)[:, None]
         axes = [each[: space.n_axes] for each in (hard.centers, *starts)]

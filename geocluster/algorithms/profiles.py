@@ -35,7 +35,7 @@ class Scores:
         values = (scaler := Scaler.fit(attributes, weights, k)).encode(attributes)
         share = method.attribute_share
         space = ProductSpace.fit(
-            place.ground, points, values, weights, method.usual_share if share is None else share
+            place.builtin, points, values, weights, method.usual_share if share is None else share
         )
         return cls(scaler, space, values, weights)
 

@@ -16,9 +16,9 @@ from geocluster.methods import Method
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+    from geocluster.columns.times.rows import Times
     from geocluster.coordinates.features import Features
     from geocluster.coordinates.tables.locating import Columns
-    from geocluster.coordinates.times import Times
 
 
 class Footprints(NamedTuple):
@@ -90,7 +90,7 @@ class Rows:
                     name: _numbers(table, name, decimal_mark, method.nodata) for name in method.capacities
                 }
         if method.time is not None:
-            from geocluster.coordinates.times import read_row_times
+            from geocluster.columns.times.rows import read_row_times
 
             eps_time_us = read_duration(method.eps_time, "eps_time") if is_duration(method.eps_time) else None
             with concerning("time"):
@@ -168,14 +168,14 @@ def read_attributes(
 
 def is_category(table: "Columns", name: str) -> bool:
     """Whether a column was declared a category, or holds no quantities."""
-    from geocluster.coordinates.tables.values import holds_categories
+    from geocluster.columns.values import holds_categories
 
     return table.is_category(name) or holds_categories(table.column(name))
 
 
 def _numbers(table: "Columns", wanted: str, decimal_mark: str | None, nodata: Any) -> Floats:
+    from geocluster.columns.values import read_values
     from geocluster.coordinates.tables.columns import find_column
-    from geocluster.coordinates.tables.values import read_values
 
     name = find_column(table.names, wanted)
     return np.array(read_values(table.column(name), name, decimal_mark, nodata))

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import inner_kernel, vector_kernel
 from geocluster.geometry.space import Space
 from geocluster.kernels.chords import squares_to_box
+from geocluster.kernels.decorators import inner_kernel, vector_kernel
 from geocluster.options import check_count
 
 _BLOCK = 128
@@ -49,7 +49,7 @@ def _draw_by_chords(
     per_point = np.array([np.full(len(weights), np.inf), weights])
     per_block = np.array([np.full(len(starts), np.inf), np.add.reduceat(weights, starts)])
     # A chord gives its arc only if every axis is curved. Otherwise the chord itself will do.
-    curvature = float(space.ground.inverse_semi_axes.min() and space.ground.inverse_semi_axes[0] ** 2)
+    curvature = float(space.builtin.inverse_semi_axes.min() and space.builtin.inverse_semi_axes[0] ** 2)
     chosen = np.zeros(len(draws), dtype=np.int64)
     _draw(axes, weights, box, power, curvature, draws, seeds, per_point, per_block, np.empty(_BLOCK), chosen)
     return chosen

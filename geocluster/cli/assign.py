@@ -55,11 +55,11 @@ def assign(
     """
     check_outputs({"output": output}, source, {"to": to, "output_layer": output_layer}, overwrite=overwrite)
 
-    from geocluster.clustering.bundle.record import stored_text
-    from geocluster.clustering.opening import open_alike, open_rows
-    from geocluster.clustering.result.assignment import assign_rows
-    from geocluster.clustering.result.saved import read_centers
+    from geocluster.inputs.opening import open_alike, open_rows
     from geocluster.layers import check_output, write_layer
+    from geocluster.results.assignment import assign_rows
+    from geocluster.results.bundle.record import stored_text
+    from geocluster.results.plain_layers import read_centers
 
     options = given(options)
     reading = take(options, Reading)
@@ -67,7 +67,7 @@ def assign(
         rows = open_rows(source, reading, method := Method(**options))
         fitted, outcome = read_centers(rows, to, method, by)
     else:
-        from geocluster.clustering.bundle.loading import load
+        from geocluster.results.bundle.loading import load
 
         result = load(to, **options)
         fitted, outcome = result._rows, result._outcome

@@ -46,7 +46,7 @@ def choose_k(
     outputs = take(options, ["plot"])
     check_outputs(outputs, source, options, overwrite=overwrite)
 
-    from geocluster.clustering import choice
+    from geocluster.workflow import choice
 
     comparison = choice.choose_k(source, ks, **options)
     if outputs:

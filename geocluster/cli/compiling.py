@@ -9,10 +9,10 @@ def compile_kernels() -> None:
 
     Run it once after installing, such as when building an image. NUMBA_CACHE_DIR sets where the code is kept.
     """
-    from geocluster.compiler import can_keep_kernels
+    from geocluster.kernels.decorators import can_keep_kernels
 
     if not can_keep_kernels():
         raise OSError("No folder can keep the compiled code. Set NUMBA_CACHE_DIR to one that can be written.")
-    from geocluster.clustering.rehearsal import rehearse
+    from geocluster.workflow.precompile import precompile
 
-    rehearse(lambda topic: click.echo(f"Compiling {topic}.", err=True))
+    precompile(lambda topic: click.echo(f"Compiling {topic}.", err=True))

@@ -13,6 +13,6 @@ def demo(output: str, overwrite: bool) -> None:
 
     The files go in the folder geocluster-demo. It needs no data and no network.
     """
-    from geocluster.clustering.demo import run_demo
+    from geocluster.workflow.demo import run_demo
 
     click.echo(run_demo(Path(output).expanduser(), overwrite=overwrite))

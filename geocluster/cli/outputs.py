@@ -51,11 +51,11 @@ def _check_format(name: str, path: str, layer: str | None, overwrite: bool) -> N
 
         check_target((check_map_path if name == "map" else check_figure_path)(path), overwrite=overwrite)
     elif name == "bundle":
-        from geocluster.clustering.bundle.saving import check_bundle
+        from geocluster.results.bundle.saving import check_bundle
 
         check_bundle(path, overwrite=overwrite)
     elif name == "report":
-        from geocluster.clustering.report.saving import check_report
+        from geocluster.results.report.saving import check_report
 
         check_report(path, overwrite=overwrite)
     else:

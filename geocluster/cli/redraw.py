@@ -30,7 +30,7 @@ def redraw(source: str, output: str, overwrite: bool, **options: Any) -> None:
     options = given(options)
     check_outputs({"map": output}, source, options, overwrite=overwrite)
 
-    from geocluster.clustering.bundle.loading import load
+    from geocluster.results.bundle.loading import load
 
     told = take(options, ("column", "centers", "weight", "metric", "ellipsoid", "nodata"))
     result = load(source, **told, **take(options, Reading))

@@ -51,13 +51,13 @@ def run(source: str, overwrite: bool, as_json: bool, verbatim: bool, **options: 
     elif not (find_spec("dask") and find_spec("distributed")):
         raise missing_extra("dask", option("scheduler"))
 
-    from geocluster.clustering import export, task
+    from geocluster.workflow import export, task
 
     shaping = take(options, ("concave", "clip", "output_layer"))
     files = export.Export(outputs, take(options, [*DRAWING_OPTIONS]), verbatim=verbatim, **shaping)
     request = task.Request.check(source, options.pop("k", None), **options)
     if on_dask:
-        from geocluster.clustering.on_dask.steps import run_on_dask
+        from geocluster.workflow.on_dask.steps import run_on_dask
 
         result = run_on_dask(source, request, files, overwrite=overwrite, **on_dask)
     else:

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import inline_kernel, inner_kernel, kernel
+from geocluster.kernels.decorators import inline_kernel, inner_kernel, kernel
 
 _LONGEST_STEP = math.radians(3)
 _SMALL_ANGLE = 0.03  # Below this, four terms of the series give every digit of a sine or cosine.

@@ -1,1 +1,1 @@
-"""Costs from rows to sites, as plain arrays: from a table, or along a network of roads."""
+"""Tables of costs between rows and sites, and the ids that match them to layers."""

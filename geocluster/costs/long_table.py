@@ -9,15 +9,15 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from geocluster.arrays import Floats, Ints
+from geocluster.columns.values import read_values
 from geocluster.coordinates.inputs import is_arrow_table, is_frame, is_path
 from geocluster.coordinates.tables.columns import find_column
 from geocluster.coordinates.tables.locating import Columns
-from geocluster.coordinates.tables.values import read_values
 from geocluster.costs.ids import LayerIds, fit_better_swapped, id_text
 from geocluster.costs.pairs import sparse_table
 from geocluster.costs.tables import is_array_file
 from geocluster.errors import ROWS, InputError, concerning, option
-from geocluster.layers.contents import Request
+from geocluster.layers.contents import ReadRequest
 from geocluster.layers.loading import load
 
 
@@ -46,7 +46,7 @@ def read_long_table(
             is_frame(source) or is_arrow_table(source) or (is_path(source) and not is_array_file(source))
         ):
             raise InputError(f"{option('matrix_columns')} needs a table with named columns, not an array.")
-        request = Request(encoding=encoding, columns=tuple(map(str, columns)))
+        request = ReadRequest(encoding=encoding, columns=tuple(map(str, columns)))
         contents, frame = load(source, request, None, None, True)
         if not len(contents):
             raise InputError("The table has no rows.")

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from geocluster.arrays import Floats
+from geocluster.columns.values import read_figures
 from geocluster.coordinates.tables.columns import list_names
 from geocluster.coordinates.tables.text import Unreadable, parse_numbers
-from geocluster.coordinates.tables.values import read_figures
 from geocluster.costs.ids import LayerIds, fit_better_swapped, id_text
 from geocluster.errors import InputError, option
-from geocluster.layers.contents import Request
+from geocluster.layers.contents import ReadRequest
 from geocluster.layers.layer import Layer
 from geocluster.layers.loading import load
 
@@ -30,7 +30,7 @@ class Named(NamedTuple):
 
 def read_named(source: Any, shape: tuple[int, int], sites: KnownIds, encoding: Any) -> Named:
     """Part a table's costs from its header, and from its index or first column of names."""
-    contents, frame = load(source, Request(encoding=encoding), None, None, True)
+    contents, frame = load(source, ReadRequest(encoding=encoding), None, None, True)
     labels = contents.names if frame is None else frame.names
     if not labels or not len(contents):
         raise InputError("The table has no rows.")

@@ -10,14 +10,14 @@ import pandas as pd
 from scipy import sparse
 
 from geocluster.arrays import Floats, Ints
+from geocluster.columns.values import without_codes
 from geocluster.coordinates.inputs import is_arrow_table, is_frame, is_path
 from geocluster.coordinates.tables.text import parse_numbers
-from geocluster.coordinates.tables.values import without_codes
 from geocluster.costs.ids import LayerIds, id_text
 from geocluster.costs.names import Named, ids_for, in_order, is_counting, is_transposed, read_named
 from geocluster.costs.pairs import sparse_table
 from geocluster.errors import InputError, concerning, option
-from geocluster.layers.contents import Request
+from geocluster.layers.contents import ReadRequest
 from geocluster.layers.layer import Layer
 from geocluster.layers.loading import load
 from geocluster.notices import notice
@@ -39,7 +39,7 @@ def read_matrix(source: Any, encoding: str | None) -> Any:
         return source
     if not is_path(source) or is_array_file(source):
         return _read_array(source)
-    contents, _ = load(source, Request(encoding=encoding), None, None, True)
+    contents, _ = load(source, ReadRequest(encoding=encoding), None, None, True)
     names, index = contents.names, None
     if len(names) == len(contents) + 1:
         cells = contents.column(names.pop(0)).to_pylist()

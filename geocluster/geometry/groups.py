@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from geocluster.arrays import Ints
-from geocluster.compiler import kernel
+from geocluster.kernels.decorators import kernel
 
 
 @dataclass(frozen=True)

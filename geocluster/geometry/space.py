@@ -59,7 +59,7 @@ class Space(ABC):
 
     @property
     @abstractmethod
-    def ground(self) -> "SmoothSpace":
+    def builtin(self) -> "SmoothSpace":
         """The space with the same points and a built-in distance. For a smooth space, that is itself."""
 
     @abstractmethod
@@ -105,7 +105,7 @@ class Space(ABC):
         rows = self.coordinates(points)
         return rows[:, ::-1].copy() if self.geographic and order == "latlon" else rows
 
-    def rough(self) -> "Space":
+    def approximate(self) -> "Space":
         """Return a quicker version of this space, with no promise of accuracy, for work on summaries."""
         return self
 
@@ -165,10 +165,10 @@ class SmoothSpace(Space):
         """Follow a vector in each centre's tangent plane."""
 
     @property
-    def ground(self) -> "SmoothSpace":
+    def builtin(self) -> "SmoothSpace":
         return self
 
-    def rough(self) -> "SmoothSpace":
+    def approximate(self) -> "SmoothSpace":
         return self
 
     def table(self, first: Floats, second: Floats) -> Floats:

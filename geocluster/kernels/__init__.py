@@ -1,1 +1,1 @@
-"""Small kernels that methods share."""
+"""How kernels are compiled and cached, and the small ones that methods share."""

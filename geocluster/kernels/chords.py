@@ -6,7 +6,7 @@ Indices are unsigned, which spares numba's test for a negative one in the innerm
 import numpy as np
 
 from geocluster.arrays import Floats
-from geocluster.compiler import inline_kernel
+from geocluster.kernels.decorators import inline_kernel
 
 
 @inline_kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geocluster.compiler import inline_kernel
+from geocluster.kernels.decorators import inline_kernel
 
 
 def random_state(rng: np.random.Generator) -> np.ndarray:

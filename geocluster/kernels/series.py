@@ -4,7 +4,7 @@ from math import factorial
 
 import numpy as np
 
-from geocluster.compiler import inline_kernel
+from geocluster.kernels.decorators import inline_kernel
 
 # These are Taylor coefficients in x², highest first: of atan(x)/x, and of sin(x)/x and cos(x).
 _ARCTANGENT = tuple((-1) ** n / (2 * n + 1) for n in range(12, -1, -1))

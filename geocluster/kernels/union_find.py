@@ -1,7 +1,7 @@
 """Disjoint sets, held as an array of each member's parent. A set's root is its own parent."""
 
 from geocluster.arrays import Ints
-from geocluster.compiler import inline_kernel
+from geocluster.kernels.decorators import inline_kernel
 
 
 @inline_kernel

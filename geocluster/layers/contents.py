@@ -19,7 +19,7 @@ SHAPEFILE_NAME_BYTES = 10
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     """What the user said about the file to read. `columns` are names that its header must hold."""
 
     layer: str | None = None

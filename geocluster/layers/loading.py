@@ -11,12 +11,12 @@ from geocluster.coordinates.inputs import as_rows, is_arrow_table, is_frame, is_
 from geocluster.coordinates.tables.locating import FrameColumns
 from geocluster.layers.arrow_tables import rereadable, table_contents
 from geocluster.layers.column import column_from_array
-from geocluster.layers.contents import Contents, Request
+from geocluster.layers.contents import Contents, ReadRequest
 from geocluster.layers.reading import read_file
 
 
 def load(
-    data: Any, request: Request, order: str | None, crs: CRS | None, planar: bool
+    data: Any, request: ReadRequest, order: str | None, crs: CRS | None, planar: bool
 ) -> tuple[Contents, FrameColumns | None]:
     """The input's contents. A DataFrame's columns stay in it, and come back as the second value."""
     if is_path(data):

@@ -25,7 +25,7 @@ from geocluster.coordinates.tables.locating import (
 from geocluster.coordinates.tables.text import Unreadable, parse_numbers
 from geocluster.errors import ROWS, InputError, option
 from geocluster.keywords import Reading, spelled_out
-from geocluster.layers.contents import Contents, Request
+from geocluster.layers.contents import Contents, ReadRequest
 from geocluster.layers.layer import Layer
 from geocluster.layers.loading import load
 from geocluster.layers.readers.tables.conventions import refuse_totals_row, settle_decimal_mark
@@ -59,7 +59,7 @@ class _Placing:
 
     def load(self, data: Any) -> tuple[Contents, FrameColumns | None]:
         header = tuple(str(name) for name in (self.lat, self.lon, *(self.columns or ())) if name is not None)
-        request = Request(self.layer, self.encoding, header, self.crs is not None)
+        request = ReadRequest(self.layer, self.encoding, header, self.crs is not None)
         contents, frame = load(data, request, self.order, self.crs, self.planar)
         if len(contents) == 0:
             raise InputError("The input has no rows.")

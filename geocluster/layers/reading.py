@@ -15,7 +15,7 @@ from shapely.errors import ShapelyError
 from geocluster.errors import InputError
 from geocluster.keywords import LAYER_MARK
 from geocluster.layers.column import nested_too_deeply
-from geocluster.layers.contents import Contents, Request, choose_layer
+from geocluster.layers.contents import Contents, ReadRequest, choose_layer
 from geocluster.layers.readers import archives, parquet, zipped
 from geocluster.layers.readers.gdal_layers import flatgeobuf, geopackage, lone_dbf, other_formats, shapefile
 from geocluster.layers.readers.json_layers import geojson, topojson_esri
@@ -24,14 +24,14 @@ from geocluster.layers.readers.xml_layers import gpx, kml
 from geocluster.layers.signatures import COMPOUND_FILE, GZIP, ZIP, file_header
 from geocluster.memory import collector_paused
 
-_Reader = Callable[[Path, Request], Contents]
+_Reader = Callable[[Path, ReadRequest], Contents]
 _TEXT = (".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".data", ".xy", ".xyz", "")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _COMPRESSED = (".gz", ".bz2")
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
 
 
-def read_file(name: str, request: Request) -> Contents:
+def read_file(name: str, request: ReadRequest) -> Contents:
     """Read the local file `name`, or the File Geodatabase in that folder."""
     if re.match(r"[A-Za-z][\w+]+://|/vsi[a-z0-9_]+[/?]", name):
         raise InputError(f"{name} isn't a local file. Download it first: geocluster opens no URLs.")
@@ -39,7 +39,7 @@ def read_file(name: str, request: Request) -> Contents:
     return _read(Path(name).expanduser(), replace(request, layer=layer or request.layer))
 
 
-def _read(path: Path, request: Request, *, unpacked: bool = False) -> Contents:
+def _read(path: Path, request: ReadRequest, *, unpacked: bool = False) -> Contents:
     suffix = path.suffix.lower()
     try:
         reader = _reader_for(path)
@@ -99,26 +99,26 @@ def _reader_for(path: Path) -> _Reader:
 def _one_layer(reader: _Reader) -> _Reader:
     """The reader for a format whose only layer is named after the file."""
 
-    def read(path: Path, request: Request) -> Contents:
+    def read(path: Path, request: ReadRequest) -> Contents:
         choose_layer([path.stem], [path.stem], request.layer)
         return reader(path, replace(request, layer=None))
 
     return read
 
 
-def _read_json(path: Path, request: Request) -> Contents:
+def _read_json(path: Path, request: ReadRequest) -> Contents:
     contents = topojson_esri.read(path, request)
     return geojson.read(path, request) if contents is None else contents
 
 
-def _read_compressed(path: Path, request: Request) -> Contents:
+def _read_compressed(path: Path, request: ReadRequest) -> Contents:
     with tempfile.TemporaryDirectory() as folder:
         unpacked = Path(folder) / (path.stem if path.suffix.lower() in _COMPRESSED else path.name)
         archives.decompress(path, unpacked)
         return _read(unpacked, request, unpacked=True)
 
 
-def _read_zip(path: Path, request: Request) -> Contents:
+def _read_zip(path: Path, request: ReadRequest) -> Contents:
     kinds = zipped.Extensions(_READERS.keys() - {".zip", *_COMPRESSED, ".gdb", ""}, _TEXT, _WORKBOOKS)
     return zipped.read(path, request, kinds, partial(_read, unpacked=True))
 

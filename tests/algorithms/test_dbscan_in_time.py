@@ -12,7 +12,7 @@ from geocluster import InputError
 from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.rows import Rows
 from geocluster.algorithms.sample import Sample
-from geocluster.coordinates.times import Times
+from geocluster.columns.times.rows import Times
 from geocluster.methods import DbscanMethod
 
 

@@ -20,8 +20,8 @@ from support.command_line import geocluster
 from support.extracts import write_osm
 
 import geocluster as geo
-from geocluster.costs.network import open_network
 from geocluster.errors import InputError
+from geocluster.roads.network import open_network
 
 CASES = Path(__file__).parents[1] / "fixtures" / "cases"
 WGS84 = Geod(ellps="WGS84")

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import geocluster as geo
-from geocluster.coordinates.tables.no_data import Extremes, no_data_codes
-from geocluster.coordinates.tables.values import holds_categories, read_values
+from geocluster.columns.no_data import Extremes, no_data_codes
+from geocluster.columns.values import holds_categories, read_values
 
 CASES = Path(__file__).parents[1] / "fixtures" / "cases"
 NAN = np.nan

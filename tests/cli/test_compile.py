@@ -16,7 +16,7 @@ except SystemExit as ending:
     assert ending.code == 0
 root = pathlib.Path(geocluster.__file__).parent
 for path in root.rglob("*.py"):
-    if "from geocluster.compiler import" in path.read_text(encoding="utf-8"):
+    if "from geocluster.kernels.decorators import" in path.read_text(encoding="utf-8"):
         module = importlib.import_module(".".join(path.relative_to(root.parent).with_suffix("").parts))
         kernels = {name: each for name, each in vars(module).items() if numba.extending.is_jitted(each)}
         inner = {name for each in kernels.values() for name in each.py_func.__code__.co_names}

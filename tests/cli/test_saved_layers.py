@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from support.command_line import WGS84, geocluster, metres_to_centers, shops, succeed
 
 from geocluster import ClusterResult
-from geocluster.clustering.result.trilateration import recover_centers
 from geocluster.geometry.distance.ellipsoid import Ellipsoid
+from geocluster.results.trilateration import recover_centers
 
 FORMATS = ["csv", "shp", "geojson", "gpkg", "fgb", "parquet", "kml", "xlsx"]
 

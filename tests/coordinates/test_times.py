@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 from geocluster import InputError
+from geocluster.columns.times.rows import read_row_times, time_columns
 from geocluster.coordinates.tables.locating import FrameColumns
-from geocluster.coordinates.times import read_row_times, time_columns
 from geocluster.geometry.units import read_duration
 
 

@@ -28,7 +28,7 @@ CASES = Path(__file__).parents[1] / "fixtures" / "cases"
 
 @pytest.fixture(scope="module")
 def client():
-    from geocluster.clustering.on_dask.client import connect
+    from geocluster.workflow.on_dask.client import connect
 
     with connect("local", workers=2, memory_limit="1GB") as client:
         yield client
@@ -279,7 +279,7 @@ def test_unplaced_rows_are_those_of_a_run_in_memory(run, tmp_path):
 
 
 def test_the_legend_of_a_sampled_map_totals_all_the_rows(run, pings, tmp_path, monkeypatch):
-    monkeypatch.setattr("geocluster.clustering.on_dask.steps._MAPPED_ROWS", 50)
+    monkeypatch.setattr("geocluster.workflow.on_dask.steps._MAPPED_ROWS", 50)
     pings[::100].to_parquet(tmp_path / "in" / "pings.parquet")
     run(k=1, map=tmp_path / "map.svg")
     assert "0 (600)" in (tmp_path / "map.svg").read_text(encoding="utf-8")

@@ -39,7 +39,7 @@ def test_offsets_match_pyproj_with_and_without_its_correction(geod, length_m):
     azimuth, _, length = geod.inv(*origins.T, *targets.T)
     expected = length * np.array([np.sin(np.radians(azimuth)), np.cos(np.radians(azimuth))])
     rows = np.arange(len(origins), dtype=np.int32)
-    for offsets in (space.offsets, space.rough().offsets):
+    for offsets in (space.offsets, space.approximate().offsets):
         found = offsets(space.embed(*targets.T), rows, space.embed(*origins.T), rows)
         assert np.hypot(*(found - expected)).max() < 1e-8 + 3e-11 * length_m
 

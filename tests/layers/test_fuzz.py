@@ -13,7 +13,7 @@ import shapely
 
 from geocluster import InputError
 from geocluster.layers import open_layer, write_layer
-from geocluster.layers.contents import Request
+from geocluster.layers.contents import ReadRequest
 from geocluster.layers.reading import read_file
 
 CASES = Path(__file__).parents[1] / "fixtures" / "cases"
@@ -145,7 +145,7 @@ def try_mutation(name, data, folder, rng):
         assert len(layer.to_frame()) == len(layer) > 0
         write_layer(layer, saved := folder / f"saved.{rng.choice(OUTPUTS)}")
         if saved.suffix not in (".csv", ".xlsx"):  # A table needs the same options as its source did.
-            assert len(read_file(str(saved), Request())) == len(layer)
+            assert len(read_file(str(saved), ReadRequest())) == len(layer)
     except InputError as error:
         assert len(str(error).splitlines()) == 1 and len(str(error)) < 2000
         assert layer is None or re.search(r"[Ww]rite \.\w+.* instead", str(error))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import inner_kernel, kernel
+from geocluster.kernels.decorators import inner_kernel, kernel
 from geocluster.kernels.random_numbers import draw_uniform
 from geocluster.kernels.union_find import find_root
 

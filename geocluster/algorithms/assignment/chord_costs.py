@@ -8,8 +8,8 @@ import numpy as np
 from geocluster.algorithms.assignment.costs import Pairs, Tariff
 from geocluster.algorithms.assignment.links import Links
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import inline_kernel, kernel
 from geocluster.geometry.space import SmoothSpace
+from geocluster.kernels.decorators import inline_kernel, kernel
 from geocluster.memory import require_memory
 from geocluster.threads import chunks, map_threads
 

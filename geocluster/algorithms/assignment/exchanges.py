@@ -15,7 +15,7 @@ from geocluster.algorithms.assignment.bounds import SIZE, Bounds
 from geocluster.algorithms.assignment.costs import Tariff
 from geocluster.algorithms.assignment.links import Links
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import inline_kernel, kernel
+from geocluster.kernels.decorators import inline_kernel, kernel
 from geocluster.kernels.random_numbers import draw_uniform
 
 _PARTNERS = 24  # This many rows on each side of a border are tried in swaps at one time.

@@ -10,7 +10,7 @@ import numpy as np
 
 from geocluster.algorithms.assignment.links import Links
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import as_index, kernel
+from geocluster.kernels.decorators import as_index, kernel
 
 # One pool holds pairing-heap entries and arcs. An arc's child is its heap, and its sibling the next arc.
 _CHILD, _SIBLING, _FROM, _TO = range(4)

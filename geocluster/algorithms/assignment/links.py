@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import kernel
+from geocluster.kernels.decorators import kernel
 
 _LAST_KEY = 2**63 - 1
 

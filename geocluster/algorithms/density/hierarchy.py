@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.spanning import SpanningLinks
+from geocluster.kernels.decorators import kernel
 from geocluster.kernels.union_find import find_root
 
 _LEAST_LEVEL = 1e-150  # This stands for 0, where repeated rows are infinitely dense.

@@ -26,7 +26,7 @@ def fit_partitions(job: Job, partitions: Partitions) -> tuple[Descent, Ints]:
         starts = [centers for centers, _ in job.starts(cells, cell_weights)]
 
     def descend(centers: Floats) -> tuple[Descent, Floats]:
-        steps = PartitionedSteps(job, job.space.ground, partitions, unit)
+        steps = PartitionedSteps(job, job.space.builtin, partitions, unit)
         descent = alternate(steps, centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick)
         return descent, steps.sums.weights
 

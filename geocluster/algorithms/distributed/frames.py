@@ -68,7 +68,7 @@ class FramePartitions:
         if space and not geographic and n_columns != space.n_axes:
             raise InputError(f"The frame has {n_columns} columns, but the fitted data had {space.n_axes}.")
         space = space or (earth_space(method.metric, method.ellipsoid) if geographic else Plane(n_columns))
-        return cls(frame, weights, Reader(space.ground, method.order, method.n_jobs), n_columns)
+        return cls(frame, weights, Reader(space.builtin, method.order, method.n_jobs), n_columns)
 
     def refuse_placeholders(self) -> None:
         """Take a pass to refuse placeholders. Only all the partitions together tell if they are meant."""

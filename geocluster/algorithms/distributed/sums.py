@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.neighbours.nearest import neighbouring_centers
 from geocluster.geometry.space import SmoothSpace
+from geocluster.kernels.decorators import kernel
 
 _LABEL_SHIFT, _SECTOR_SHIFT, _RIVAL_SHIFT = 32, 22, 16  # A key's last 16 bits are its slice or ring.
 _N_RIVALS = 48

@@ -8,9 +8,9 @@ import numpy as np
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmeans.cell_table import CellTable
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.neighbours.nearest import neighbouring_centers
+from geocluster.kernels.decorators import kernel
 
 _N_NEIGHBOURS = 48  # A cell is tested against the borders with this many of its centre's neighbours.
 _MARGIN = 1.5  # Cells within this many radii of a border are split, since borders drift.
@@ -38,7 +38,7 @@ def refine_centers(job: Job, cells: Cells, centers: Floats) -> None:
 
 def _split_borders(job: Job, cells: Cells, center_rows: Floats, margin: float) -> bool:
     """Split the cells that are too coarse for the centres, a few times over. Return whether any were."""
-    space, n_before = job.space.ground.rough(), len(cells)
+    space, n_before = job.space.builtin.approximate(), len(cells)
     _, neighbours = neighbouring_centers(center_rows, _N_NEIGHBOURS)
     clearance = _MEDIAN_CLEARANCE if job.power == 1 else 0.0
 

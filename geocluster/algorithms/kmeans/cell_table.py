@@ -20,7 +20,7 @@ class CellTable:
     """`scatter` is each cell's own Σ w·|point − mean|², if the cells aren't single places."""
 
     def __init__(self, job: Job, means: Floats, weights: Floats, scatter: Floats | None = None) -> None:
-        self.space, self.weights, self._fixed = job.space.ground.rough(), weights, job.fixed
+        self.space, self.weights, self._fixed = job.space.builtin.approximate(), weights, job.fixed
         n_axes = self.space.n_axes
         self.table = np.zeros((AXES + 3 * ceil(n_axes / 3), len(weights)))
         self.axes = self.table[AXES:]

@@ -64,7 +64,7 @@ def _search_by_chords(job: Job, cells: Cells, plan: SearchPlan, n_places: int) -
     if n_places <= _FEW_PLACES:
         _table_of_places(job, cells, n_places).converge(centers, _TOL)
     elif not has_few_axes and job.power == 2:
-        return refine_by_pairs(job, job.space.ground, cells, table.as_points(centers))
+        return refine_by_pairs(job, job.space.builtin, cells, table.as_points(centers))
     else:
         refine_centers(job, cells, centers)
     return table.as_points(centers)

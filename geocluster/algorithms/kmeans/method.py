@@ -59,7 +59,7 @@ def _fit_territories(method: Limited, sample: Sample, job: Job) -> Fit:
         descent, labels = _fit(method, replace(sample, points=sample.points.copy()), job, choose_k)
         job = replace(job, k=descent.centers.shape[1])
         adjacency = adjacency or sample_adjacency(sample, method.adjacency, labels)
-        problem = Problem(job, job.space.ground, limits, sample.points, sample.weights, rows)
+        problem = Problem(job, job.space.builtin, limits, sample.points, sample.weights, rows)
         try:
             descent, labels, pieces = join_pieces(
                 problem, adjacency.graph, descent, labels, bool(method.contiguous)

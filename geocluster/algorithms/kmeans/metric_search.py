@@ -43,11 +43,11 @@ def search_by_distances(
         starts += _medoid_starts(job, summary, summary_weights)
     if space.continuous:
         with share_budget(0.1):
-            plain = replace(job, space=space.ground, max_iter=50)
+            plain = replace(job, space=space.builtin, max_iter=50)
             starts.append(fit_centers(plain, points.copy(), weights.copy())[0].centers)
 
     def settle(centers: Floats) -> Descent:
-        steps = Partition(space.rough(), summary, summary_weights, job.power, job.n_fixed)
+        steps = Partition(space.approximate(), summary, summary_weights, job.power, job.n_fixed)
         return alternate(steps, centers, max_iter=8, tol=1e-2, tick=job.tick)
 
     best = min(map(settle, starts), key=lambda descent: descent.objective)

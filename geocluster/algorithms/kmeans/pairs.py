@@ -12,10 +12,10 @@ import numpy as np
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmeans.cell_table import MOMENTUM
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.neighbours.two_nearest import two_nearest
 from geocluster.geometry.space import SmoothSpace
+from geocluster.kernels.decorators import kernel
 from geocluster.threads import CHUNK_ROWS, chunks, map_threads
 
 _CELL_GROWTH = 6
@@ -49,7 +49,7 @@ def _converge(
     job: Job, space: SmoothSpace, points: Floats, weights: Floats, centers: Floats, tol: float
 ) -> Floats:
     for _ in range(_MAX_PASSES):
-        sums, borders = _take_pass(space.rough(), points, weights, centers)
+        sums, borders = _take_pass(space.approximate(), points, weights, centers)
         totals, squares, moments = sums[:, 0].copy(), sums[:, 1], sums[:, 2:].copy()
         radius = np.sqrt(squares / np.where(totals > 0, totals, 1))
         # Offsets are more exact than the distances that ranked the centres, so close calls are made again.

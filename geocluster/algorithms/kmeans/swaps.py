@@ -13,7 +13,8 @@ import numpy as np
 
 from geocluster.algorithms.seeding import pick_by_odds
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import as_index, greater, inline_kernel, inner_kernel, kernel, lesser, with_last_bits
+from geocluster.kernels.decorators import as_index, inline_kernel, inner_kernel, kernel
+from geocluster.kernels.intrinsics import greater, lesser, with_last_bits
 
 _MAX_STEPS = 40
 _PATIENCE = 2.0  # A trial is dropped when this many more steps like its last wouldn't break even.

@@ -50,7 +50,9 @@ def fit(method: KMedoidsMethod, sample: Sample) -> Fit:
         _refuse_duplicates(job, places[:, path[-1]])
     descent = replace(descent, path=[places[:, medoids] for medoids in path])
     labels = label_points(job.space, points, descent.centers)
-    model_space = job.space.ground if job.space.tabulated else job.space  # A model shouldn't hold the matrix.
+    model_space = (
+        job.space.builtin if job.space.tabulated else job.space
+    )  # A model shouldn't hold the matrix.
     return Fit(model_space, labels, descent.centers, descent, center_rows=rows[path[-1]])
 
 
@@ -60,11 +62,11 @@ def _merge_into_fixed(job: Job, points: Floats, weights: Floats) -> tuple[Ints, 
     if not job.n_fixed:
         return site_rows, np.zeros(0), weights
     n_axes = job.space.n_axes
-    sites = job.space.ground.nearest(points, job.fixed)
+    sites = job.space.builtin.nearest(points, job.fixed)
     on_site = (points[:n_axes] == job.fixed[:n_axes, sites]).all(axis=0)
     occupied, first = np.unique(sites[on_site], return_index=True)
     site_rows[occupied] = np.flatnonzero(on_site)[first]
-    site_rows = site_rows[job.space.ground.nearest(job.fixed, job.fixed)]  # A site may be listed twice.
+    site_rows = site_rows[job.space.builtin.nearest(job.fixed, job.fixed)]  # A site may be listed twice.
     site_weights = np.bincount(sites, weights * on_site, job.n_fixed).astype(np.float64)
     return site_rows, site_weights, weights * ~on_site
 

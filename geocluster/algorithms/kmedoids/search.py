@@ -24,7 +24,7 @@ _BUDGET_LINKS = 7e7  # With a whole budget, it reads at least this many links.
 
 def summarise(space: Space, points: Floats, weights: Floats, size: int, power: int) -> tuple[Ints, Floats]:
     """Pick about `size` rows spread over the data, and return the weight that each stands for too."""
-    ground = space.ground
+    ground = space.builtin
     cells = Cells(points.copy(), weights.copy(), space.n_axes)
     cells.grow(size, power)
     central = ground.nearest(ground.from_axes(cells.means), cells.points)
@@ -55,7 +55,7 @@ def snap_to_rows(space: Space, points: Floats, centers: Floats, n_fixed: int) ->
     """Give each centre a row of its own, the closest by its axes. The fixed centres are the first rows."""
     rows = np.arange(centers.shape[1])
     axes, taken = points[: space.n_axes], np.arange(points.shape[1]) < n_fixed
-    rows[n_fixed:] = space.ground.nearest(centers[:, n_fixed:], points)
+    rows[n_fixed:] = space.builtin.nearest(centers[:, n_fixed:], points)
     for slot in range(n_fixed, len(rows)):
         if taken[rows[slot]]:
             squares = ((axes - centers[: space.n_axes, [slot]]) ** 2).sum(axis=0)

@@ -8,9 +8,9 @@ measured as they are needed and, where straight lines bound them, only to the ro
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import kernel
 from geocluster.geometry.space import Space
 from geocluster.kernels.chords import squares_to_box
+from geocluster.kernels.decorators import kernel
 from geocluster.threads import chunks
 
 BATCH = 64  # This many candidates are priced together.

@@ -25,7 +25,7 @@ class Demand(NamedTuple):
     def costs(self, space: Space, centers: Floats, cost_function: CostFunction) -> LinkCosts:
         """Return the costs of links to `centers`. Where chords rule none out, all are measured."""
         if space.follows_chords:
-            return ChordCosts(space.ground, self.points, self.weights, centers, cost_function)
+            return ChordCosts(space.builtin, self.points, self.weights, centers, cost_function)
         n_bytes = BYTES_PER_LINK * len(self.weights) * centers.shape[1]
         require_memory(n_bytes, "Meeting limits by this metric", "Use fewer rows, or a built-in distance.")
         table = self.weights[:, None] * space.table(self.points, centers) ** cost_function.power

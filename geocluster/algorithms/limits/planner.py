@@ -57,7 +57,7 @@ def fit_limited(job: Job, limits: Limits, points: Floats, weights: Floats, choos
     if len(cells) < k - job.n_fixed and not limits.caps_contents:
         raise too_few_places(k, len(cells), len(weights))
     limits = limits.of_rows(cells.order)
-    problem = Problem(replace(job, k=k), job.space.ground, limits, points, weights[cells.order], cells.order)
+    problem = Problem(replace(job, k=k), job.space.builtin, limits, points, weights[cells.order], cells.order)
     if problem.has_radius:
         proofs.check_enough_neighbours(
             problem, limits.min_size if choose_k else int(problem.bounds.low[SIZE].min())

@@ -40,7 +40,9 @@ def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Sta
     def descend(
         demand: Demand, start: Start, tol: float, max_iter: int, rival_cost: float = np.inf
     ) -> tuple[float, Start]:
-        steps = SplitSteps(problem, problem.space.rough(), demand, CostFunction(job.power), start, rival_cost)
+        steps = SplitSteps(
+            problem, problem.space.approximate(), demand, CostFunction(job.power), start, rival_cost
+        )
         descent = alternate(steps, start.centers, max_iter=max_iter if explore else 0, tol=tol)
         job.tick()
         # The prices are in the units of this space's distance, which may not be the job's.
@@ -81,14 +83,14 @@ def search(problem: Problem, given: list[Floats], explore: bool) -> Iterator[Sta
 
 def _is_affordable(problem: Problem, cells: Demand, centers: Floats) -> bool:
     """Say if few clusters' worth of rows must leave their nearest centre. Otherwise the flow is slow."""
-    held = totals(cells, label_points(problem.space.rough(), cells.points, centers), centers.shape[1])
+    held = totals(cells, label_points(problem.space.approximate(), cells.points, centers), centers.shape[1])
     return bool(np.maximum(fullness(problem, held) - 1, 0).sum() <= _FEW_CLUSTERS)
 
 
 def _match_capacities(problem: Problem, cells: Demand, centers: Floats) -> Start:
     """Renumber the free centres, so that the more weight is nearest to one, the more it may hold."""
     job = problem.job
-    loads = totals(cells, label_points(problem.space.rough(), cells.points, centers), job.k)[LOAD]
+    loads = totals(cells, label_points(problem.space.approximate(), cells.points, centers), job.k)[LOAD]
     ranks = np.argsort(np.argsort(problem.bounds.high[LOAD, job.n_fixed :], kind="stable"))
     free = job.n_fixed + np.argsort(loads[job.n_fixed :], kind="stable")[ranks]
     return Start(np.hstack([job.fixed, centers.take(free, axis=1)]))
@@ -96,7 +98,7 @@ def _match_capacities(problem: Problem, cells: Demand, centers: Floats) -> Start
 
 def _regions(problem: Problem, cells: Demand) -> Start:
     """Cluster freely into as many regions as can each be cut into clusters that aren't too full."""
-    job, space = problem.job, problem.space.rough()
+    job, space = problem.job, problem.space.approximate()
     n_regions = min(job.k, len(cells.weights))
     while (n_regions := int(0.8 * n_regions)) > job.n_fixed + 1:
         seeds = draw_seeds(space, cells.points, cells.weights, job.fixed, n_regions, job.power, job.rng)
@@ -113,7 +115,7 @@ def _regions(problem: Problem, cells: Demand) -> Start:
 
 def _disturbed(problem: Problem, cells: Demand, centers: Floats) -> Floats:
     """Move a free centre to a random cell. Where capacities differ, two centres may trade theirs instead."""
-    job, space, centers = problem.job, problem.space.rough(), centers.copy()
+    job, space, centers = problem.job, problem.space.approximate(), centers.copy()
     first, second = job.rng.integers(job.n_fixed, job.k, size=2)
     if problem.limits.n_listed and job.rng.random() < 0.5:
         centers[:, [first, second]] = centers[:, [second, first]]

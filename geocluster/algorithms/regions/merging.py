@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 
 from geocluster.algorithms.assignment.bounds import Bounds
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import as_index, inner_kernel, kernel
 from geocluster.geometry.adjacency.pairs import to_pairs
+from geocluster.kernels.decorators import as_index, inner_kernel, kernel
 from geocluster.kernels.union_find import find_root
 
 _N_FACTORS = 509  # The random factors on costs repeat after this many.

@@ -44,7 +44,7 @@ def fit(method: SitesMethod, sample: Sample) -> Fit:
     labels, costs = np.full(len(sample.weights), -1), np.full(len(sample.weights), np.inf)
     labels[problem.rows], costs[problem.rows] = plan.labels, plan.costs
     # A saved model shouldn't hold the matrix.
-    space = sample.space.ground if sample.space.tabulated else sample.space
+    space = sample.space.builtin if sample.space.tabulated else sample.space
     return Fit(
         space,
         labels,

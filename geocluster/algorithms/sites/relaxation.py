@@ -14,7 +14,7 @@ from geocluster.algorithms.assignment.links import Links
 from geocluster.algorithms.sites.model import SiteModel
 from geocluster.algorithms.sites.problem import SiteProblem
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import exact_inner_kernel, kernel
+from geocluster.kernels.decorators import exact_inner_kernel, kernel
 
 CLOSED, FREE, OPEN = -1, 0, 1  # A site's status says what has been decided about it.
 _ROUNDING = 1e-14

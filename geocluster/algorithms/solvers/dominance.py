@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from geocluster.arrays import Ints
-from geocluster.compiler import inner_kernel, kernel
+from geocluster.kernels.decorators import inner_kernel, kernel
 
 _WORDS = 4  # A set's signature has a bit for each element's number, modulo 64 times this.
 

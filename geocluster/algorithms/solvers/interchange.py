@@ -12,7 +12,8 @@ import numpy as np
 
 from geocluster.algorithms.assignment.links import Links
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import as_index, greater, inline_kernel, kernel
+from geocluster.kernels.decorators import as_index, inline_kernel, kernel
+from geocluster.kernels.intrinsics import greater
 
 _POOL_SIZE = 10
 _LEAST_GAIN = 1e-12  # A smaller share of the cost may be rounding.

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from geocluster.arrays import Bools, Ints
-from geocluster.compiler import as_index, inner_kernel, kernel
+from geocluster.kernels.decorators import as_index, inner_kernel, kernel
 from geocluster.kernels.random_numbers import draw_below, random_state
 
 # A set's worth is the weight that choosing it would gain, or dropping it lose. Slots index the two lists.

@@ -98,7 +98,7 @@ def _fit_similarities(method: SpectralMethod, sample: Sample, given: csr_array, 
     )
     labels = labels[nodes]
     labels[weightless[to_counted.sum(axis=1) == 0]] = -1
-    return Fit(sample.space.ground, labels, None, details=details | {"affinity_matrix": given})
+    return Fit(sample.space.builtin, labels, None, details=details | {"affinity_matrix": given})
 
 
 def _refuse_options(method: SpectralMethod, keywords: list[str], setting: str) -> None:

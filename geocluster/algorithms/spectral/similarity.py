@@ -69,7 +69,7 @@ def neighbour_graph(
     With no `k`, it is raised while that changes the number of components.
     """
     # On the Earth, the quick lengths are right to ten digits, which is plenty for a similarity.
-    places, usual = replace(places, space=places.space.rough()), usual_neighbours(len(places))
+    places, usual = replace(places, space=places.space.approximate()), usual_neighbours(len(places))
     neighbours = NearestPlaces.find(places, n_neighbors or usual)
     for _ in range(0 if n_neighbors else _MOST_RAISES):
         sizes = neighbours.component_sizes(mutual)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import inner_kernel, kernel
 from geocluster.geometry.neighbours.kdtree import build_tree
+from geocluster.kernels.decorators import inner_kernel, kernel
 from geocluster.kernels.random_numbers import draw_below, random_state
 from geocluster.sphere.vectors import stereographic, to_vectors
 

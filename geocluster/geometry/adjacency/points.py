@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import inner_kernel, kernel
 from geocluster.geometry.adjacency.delaunay import Triangulation, to_axes, triangulate
 from geocluster.geometry.adjacency.pairs import components, to_graph, to_pairs
+from geocluster.kernels.decorators import inner_kernel, kernel
 
 # Distances here are in units of the local spacing of places. Where the nearest place is over `_GAP` away
 # is outside the outline, and so is any inlet of that space in which it is over `_INLET` away.

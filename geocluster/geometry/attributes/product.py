@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import kernel
 from geocluster.errors import InputError, option
 from geocluster.geometry.attributes.scores import variance
 from geocluster.geometry.groups import Groups
@@ -17,6 +16,7 @@ from geocluster.geometry.numbers import read_numbers
 from geocluster.geometry.plane import Plane
 from geocluster.geometry.space import Proposal, SmoothSpace
 from geocluster.geometry.weights import rescaled
+from geocluster.kernels.decorators import kernel
 from geocluster.threads import CHUNK_ROWS, chunks, map_threads
 
 # With a share of 0, place or attributes keep this scale, so that centres still have a mean of each.
@@ -94,8 +94,10 @@ class ProductSpace(SmoothSpace):
         places = self.place.from_axes(axes[: self.place.n_axes] / self.place_scale)
         return self._join(places, axes[self._score_rows])
 
-    def rough(self) -> SmoothSpace:
-        return _RoughProduct(self.place.rough(), self.n_scores, self.place_scale, self.score_scale)
+    def approximate(self) -> SmoothSpace:
+        return _ApproximateProduct(
+            self.place.approximate(), self.n_scores, self.place_scale, self.score_scale
+        )
 
     def distances(self, first: Floats, second: Floats) -> Floats:
         apart = self.place.distances(self._places(first), self._places(second))
@@ -184,7 +186,7 @@ class ProductSpace(SmoothSpace):
         return np.ascontiguousarray(np.vstack([self.place_scale * axes, scaled_scores, others]))
 
 
-class _RoughProduct(ProductSpace):
+class _ApproximateProduct(ProductSpace):
     """A product that settles no close call, and takes plain steps in the tangent plane."""
 
     def nearest(self, points: Floats, centers: Floats) -> Ints:

@@ -7,7 +7,7 @@ kink at every point, so a failed step tries the nearest point, by Vardi and Zhan
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import inner_kernel, kernel
+from geocluster.kernels.decorators import inner_kernel, kernel
 
 _MAX_STEPS = 300
 _MAX_NEWTON_AXES = 16  # Beyond this the Hessian costs more than it saves.

@@ -21,20 +21,20 @@ class CenterSearch:
 
     def __init__(
         self,
-        ground: SmoothSpace,
+        builtin: SmoothSpace,
         distances: Callable[[Floats, Floats], Floats],
         members: Floats,
         weights: Floats,
         center: Floats,
         power: int,
     ) -> None:
-        self.ground, self.distances, self.power = ground, distances, power
+        self.builtin, self.distances, self.power = builtin, distances, power
         self.members, self.weights = np.ascontiguousarray(members), weights
         self.center = self.best = np.ascontiguousarray(center)
         self.group = Groups.whole(len(weights))
         self.least = np.inf
         self.present = self._try(self.center)
-        self.offsets = ground.offsets(self.members, self.group.rows, self.center, self.group.owners())
+        self.offsets = builtin.offsets(self.members, self.group.rows, self.center, self.group.owners())
         spread = np.sqrt((self.offsets**2 * weights).sum(axis=1) / (weights.sum() or 1))
         self.radius = float(np.linalg.norm(spread))
         # Steps are in units of each axis's spread, so that tolerances mean the same at any scale.
@@ -45,19 +45,19 @@ class CenterSearch:
         proposal = Proposal.blank(self.center)
         proposal.objective[0], proposal.radius[0] = self.present, self.radius
         if self._gained(self.present, _LEAST_GAIN):
-            proposal.centers, proposal.shift = self.best, self.ground.distances(self.center, self.best)
+            proposal.centers, proposal.shift = self.best, self.builtin.distances(self.center, self.best)
         return proposal
 
     def search_anywhere(self, thorough: bool) -> None:
         """Search among all places. Guesses come first, because each costs just one pass over the members."""
         if self.present == 0 or self.radius == 0:
             return
-        usual = self.ground.recenter(
+        usual = self.builtin.recenter(
             self.members, self.weights, self.group, self.center, self.power, thorough
         )
         self._try(usual.centers)
         if self.power == 1:
-            self._try(self.ground.move(self.center, self._axis_medians()[:, None]))
+            self._try(self.builtin.move(self.center, self._axis_medians()[:, None]))
         n_axes = len(self.units)
         if thorough or not self._gained(self.present, _GOOD_GAIN):
             budget = (30 if thorough else 4) * (n_axes + 1)
@@ -97,7 +97,7 @@ class CenterSearch:
 
     def _try_members(self) -> None:
         """Try the nearest and heaviest members, since a median often lies right on one."""
-        gaps = self.ground.distances(self.members, self.best) / np.maximum(self.weights, 1e-100)
+        gaps = self.builtin.distances(self.members, self.best) / np.maximum(self.weights, 1e-100)
         for member in np.argsort(gaps, kind="stable")[:_MEMBERS_TRIED]:
             self._try(self.members[:, [member]])
 
@@ -116,7 +116,7 @@ class CenterSearch:
             if not step.any():
                 return 1.0
             # A metric that ignores length, as cosine does, would let a line search run off for ever.
-            place = self.ground.move(origin, (step.clip(-100, 100) * self.units)[:, None])
+            place = self.builtin.move(origin, (step.clip(-100, 100) * self.units)[:, None])
             return min(self._try(place) / start, _WORST_RATIO)
 
         if start > 0:

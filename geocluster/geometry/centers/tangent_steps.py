@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import greater, vector_kernel
 from geocluster.geometry.centers.geometric_median import solve_medians
 from geocluster.geometry.groups import Groups
+from geocluster.kernels.decorators import vector_kernel
+from geocluster.kernels.intrinsics import greater
 
 COMPACT_RADIANS = 0.7  # A group within this angle of its centre has one minimum, which plain steps reach.
 _NEWTON_RANGE = 2e-3  # A compact group takes the plane's step while that is over this share of its radius.

@@ -159,7 +159,7 @@ def _other_starts(
     space: SmoothSpace, points: Floats, weights: Floats, rows: Ints, known: Floats, power: int
 ) -> list[Floats]:
     """Find the minima that may rival `known`, by descending from many starts on a summary of the group."""
-    rough = space.rough()
+    approximate = space.approximate()
     summary, summary_weights = _summarise(space, points, weights, rows)
     size = len(summary_weights)
     starts = np.hstack([space.from_axes(_lattice()), summary])
@@ -170,7 +170,7 @@ def _other_starts(
     for n_taken in range(_N_SUMMARY_STEPS):
         n_starts = centers.shape[1]
         copies = Groups(np.tile(np.arange(size, dtype=np.int32), n_starts), np.arange(n_starts + 1) * size)
-        proposal = rough.recenter(summary, summary_weights, copies, centers, power, False)
+        proposal = approximate.recenter(summary, summary_weights, copies, centers, power, False)
         # Starts that are well behind the best are dropped, by a margin that narrows as they converge.
         promising = proposal.objective <= (1.02 + 0.15 * 0.6**n_taken) * proposal.objective.min()
         promising[0] = True

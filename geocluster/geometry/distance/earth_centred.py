@@ -4,7 +4,7 @@ import numpy as np
 from pyproj import Geod
 
 from geocluster.arrays import Floats
-from geocluster.compiler import kernel
+from geocluster.kernels.decorators import kernel
 from geocluster.kernels.series import sine_and_cosine
 from geocluster.threads import chunks, map_threads
 

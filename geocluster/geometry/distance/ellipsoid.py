@@ -67,12 +67,12 @@ class Ellipsoid(SmoothSpace):
         """The sphere of `geod`'s mean radius, on which distance is the haversine formula's."""
         return cls(Geod(a=(2 * geod.a + geod.b) / 3, f=0))
 
-    def rough(self) -> SmoothSpace:
-        return self._rough
+    def approximate(self) -> SmoothSpace:
+        return self._approximate
 
     @cached_property
-    def _rough(self) -> SmoothSpace:
-        return _RoughEllipsoid(self.geod)
+    def _approximate(self) -> SmoothSpace:
+        return _ApproximateEllipsoid(self.geod)
 
     def embed(self, *columns: Floats) -> Floats:
         return to_points(columns[0], columns[1], self.geod)
@@ -199,7 +199,7 @@ class Ellipsoid(SmoothSpace):
         return np.array([length_m * np.sin(azimuth), length_m * np.cos(azimuth)])
 
 
-class _RoughEllipsoid(Ellipsoid):
+class _ApproximateEllipsoid(Ellipsoid):
     """An ellipsoid that never asks pyproj to settle a close call, or to correct the series."""
 
     def nearest(self, points: Floats, centers: Floats) -> Ints:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from geocluster.arrays import Floats
-from geocluster.compiler import vector_kernel
+from geocluster.kernels.decorators import vector_kernel
 from geocluster.kernels.series import arctangent_ratio
 
 _ANTIPODE_RADIANS_PER_FLATTENING = 18  # On the Earth, pyproj takes the pairs within 3.5° of opposite.

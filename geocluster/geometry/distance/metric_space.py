@@ -39,30 +39,30 @@ _STALLING_GAIN = 1e-4  # A quick step that gains less than this share may be stu
 class MetricSpace(Space):
     """Any distance, from a point to a centre. It need not be symmetric, nor zero from a place to itself.
 
-    Points are stored, and centres move, as in the `ground` space.
+    Points are stored, and centres move, as in the `builtin` space.
     """
 
-    def __init__(self, ground: SmoothSpace) -> None:
-        self._ground, self.n_axes, self.geographic = ground, ground.n_axes, ground.geographic
+    def __init__(self, builtin: SmoothSpace) -> None:
+        self._builtin, self.n_axes, self.geographic = builtin, builtin.n_axes, builtin.geographic
         self._ever_thorough = True
 
     @property
-    def ground(self) -> SmoothSpace:
-        return self._ground
+    def builtin(self) -> SmoothSpace:
+        return self._builtin
 
     def embed(self, *columns: Floats) -> Floats:
-        return self.ground.embed(*columns)
+        return self.builtin.embed(*columns)
 
     def coordinates(self, points: Floats) -> Floats:
-        return self.ground.coordinates(points)
+        return self.builtin.coordinates(points)
 
     def from_axes(self, axes: Floats) -> Floats:
-        return self.ground.from_axes(axes)
+        return self.builtin.from_axes(axes)
 
     def resolution(self, centers: Floats) -> Floats | float:
-        return self.ground.resolution(centers)
+        return self.builtin.resolution(centers)
 
-    def rough(self) -> Self:
+    def approximate(self) -> Self:
         """Return a copy that takes only quick steps, for work on summaries."""
         quick = copy(self)
         quick._ever_thorough = False
@@ -101,12 +101,12 @@ class MetricSpace(Space):
     def recenter(
         self, points: Floats, weights: Floats, groups: Groups, centers: Floats, power: int, thorough: bool
     ) -> Proposal:
-        """Shifts and radii are in the ground space's units."""
+        """Shifts and radii are in the builtin space's units."""
         proposal = Proposal.blank(centers)
         for group in range(len(groups)):
             rows = groups.part(slice(group, group + 1)).rows
             search = CenterSearch(
-                self.ground, self.trial_distances, points[:, rows], weights[rows], centers[:, [group]], power
+                self.builtin, self.trial_distances, points[:, rows], weights[rows], centers[:, [group]], power
             )
             if self.continuous:
                 search.search_anywhere(thorough)
@@ -130,9 +130,9 @@ class FunctionSpace(MetricSpace):
     costly, symmetric, thread_safe = True, False, False
 
     def __init__(
-        self, ground: SmoothSpace, function: Callable[..., Any], whole_arrays: bool, order: str | None = None
+        self, builtin: SmoothSpace, function: Callable[..., Any], whole_arrays: bool, order: str | None = None
     ) -> None:
-        super().__init__(ground)
+        super().__init__(builtin)
         self.function, self.whole_arrays, self.order = function, whole_arrays, order
         self.all_pairs_rows = 3000 if whole_arrays else 1000
 
@@ -205,7 +205,7 @@ class ScipySpace(MetricSpace):
             return super().chord_bracket(length)
         # At a given length, chords are extreme along an axis and along a diagonal.
         diagonal = self.n_axes ** (0.5 - 1 / _NORM_ORDERS[self.name])
-        sure, possible = self.ground.chord_bracket(length)
+        sure, possible = self.builtin.chord_bracket(length)
         return sure * min(diagonal, 1), possible * max(diagonal, 1)
 
     def _calibrate(self, rows: Floats) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 from pyproj import Geod
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import inline_kernel, inner_kernel, vector_kernel
 from geocluster.geometry.distance.earth_centred import LON
+from geocluster.kernels.decorators import inline_kernel, inner_kernel, vector_kernel
 from geocluster.kernels.series import arctangent_ratio
 
 MAX_FLATTENING = 1 / 280  # Every ellipsoid of the Earth is rounder than this.

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import inline_kernel, kernel
 from geocluster.geometry.neighbours.kdtree import KdTree
 from geocluster.geometry.space import Space
 from geocluster.kernels.chords import square_to_point, squares_to_box
+from geocluster.kernels.decorators import inline_kernel, kernel
 from geocluster.kernels.union_find import find_root, unite
 from geocluster.threads import chunks
 

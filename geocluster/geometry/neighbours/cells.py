@@ -8,7 +8,8 @@ which on 500,000 points gives a summary of 3,000 cells in half the time of a who
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import greater, inner_kernel, kernel, lesser, vector_kernel
+from geocluster.kernels.decorators import inner_kernel, kernel, vector_kernel
+from geocluster.kernels.intrinsics import greater, lesser
 from geocluster.threads import CHUNK_ROWS, map_threads
 
 # These are the columns of the table of cells. The mean's axes follow them.

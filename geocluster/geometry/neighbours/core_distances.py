@@ -7,9 +7,9 @@ counts whole nodes inside a thin ring, and looks only at the points in the ring 
 import numpy as np
 
 from geocluster.arrays import Floats
-from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.kdtree import KdTree, build_tree
 from geocluster.kernels.chords import square_to_point, squares_to_box
+from geocluster.kernels.decorators import kernel
 from geocluster.threads import chunks, map_threads
 
 _QUERIES_PER_TASK = 8192

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import kernel
+from geocluster.kernels.decorators import kernel
 
 _LEAF_SIZE = 24
 

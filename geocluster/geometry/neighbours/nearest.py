@@ -10,14 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import (
-    exact_inner_kernel,
-    greater,
-    inline_kernel,
-    inner_kernel,
-    lesser,
-    vector_kernel,
-)
+from geocluster.kernels.decorators import exact_inner_kernel, inline_kernel, inner_kernel, vector_kernel
+from geocluster.kernels.intrinsics import greater, lesser
 from geocluster.threads import chunks, map_threads
 
 _FEW_CENTERS = 128  # Up to this many, measuring every pair is quicker than loading SciPy's tree.

@@ -8,10 +8,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import kernel
 from geocluster.geometry.neighbours.kdtree import KdTree
 from geocluster.geometry.neighbours.places import Places
 from geocluster.kernels.chords import square_to_point, squares_to_box
+from geocluster.kernels.decorators import kernel
 
 
 class SpanningLinks(NamedTuple):

@@ -7,7 +7,8 @@ rest are too far. That is quick for points in spatial order; any order gives the
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import as_index, greater, inner_kernel, lesser, vector_kernel, with_last_bits
+from geocluster.kernels.decorators import as_index, inner_kernel, vector_kernel
+from geocluster.kernels.intrinsics import greater, lesser, with_last_bits
 from geocluster.threads import chunks, map_threads
 
 _BLOCK = 256

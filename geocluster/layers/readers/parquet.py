@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from geocluster.layers.arrow_tables import table_contents
-from geocluster.layers.contents import Contents, Request
+from geocluster.layers.contents import Contents, ReadRequest
 from geocluster.layers.geoarrow import DEFAULT_CRS, as_wkb_field
 from geocluster.memory import require_memory
 
 _NANOSECOND_REACH_US = 2**63 // 1000  # Nanoseconds since 1970 reach only from 1677 to 2262.
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     """Read a whole file."""
     with pa.OSFile(str(path)) as file:
         parquet = open_parquet(file)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from geocluster.coordinates.tables.columns import coordinate_pairs, is_wkt_name, matching_columns
 from geocluster.errors import InputError, option
-from geocluster.layers.contents import Contents, Request, choose_layer
+from geocluster.layers.contents import Contents, ReadRequest, choose_layer
 from geocluster.layers.readers import archives
 from geocluster.layers.readers.gdal_layers import other_formats, shapefile
 from geocluster.notices import notice
@@ -45,7 +45,10 @@ class Extensions(NamedTuple):
 
 
 def read(
-    path: Path, request: Request, extensions: Extensions, read_unpacked: Callable[[Path, Request], Contents]
+    path: Path,
+    request: ReadRequest,
+    extensions: Extensions,
+    read_unpacked: Callable[[Path, ReadRequest], Contents],
 ) -> Contents:
     """Unpack one layer of a zip, from whichever folder, and read it."""
     with archives.opened(path) as archive, tempfile.TemporaryDirectory() as folder:
@@ -105,7 +108,11 @@ def _sources(files: _Files, readable: Collection[str], zip_name: str) -> dict[Pu
 
 
 def _rank(
-    archive: zipfile.ZipFile, source: PurePosixPath, parts: _Files, extensions: Extensions, request: Request
+    archive: zipfile.ZipFile,
+    source: PurePosixPath,
+    parts: _Files,
+    extensions: Extensions,
+    request: ReadRequest,
 ) -> _Rank:
     suffix = source.suffix.lower()
     if suffix in (".xml", ".db"):
@@ -125,7 +132,7 @@ def _rank(
     return _Rank.LOCATED_TABLE if _has_location_header(lines[:_LINES_SEARCHED], request) else _Rank.TABLE
 
 
-def _has_location_header(lines: list[str], request: Request) -> bool:
+def _has_location_header(lines: list[str], request: ReadRequest) -> bool:
     """Whether any of `lines` is a header with the columns asked for, or else with those of a location."""
     for line in lines:
         names = [cell.strip('" ') for cell in re.split(r"[,;|\t]", line)]

@@ -9,7 +9,7 @@ import pytest
 import shapely
 
 from geocluster.errors import InputError
-from geocluster.layers.contents import Request
+from geocluster.layers.contents import ReadRequest
 from geocluster.layers.readers.json_layers import texts
 from geocluster.layers.readers.xml_layers import parsing
 from geocluster.layers.reading import read_file
@@ -25,7 +25,7 @@ def read(request, monkeypatch, tmp_path):
 
     def read(name, text, **options):
         (tmp_path / name).write_text(text, encoding="utf-8")
-        return read_file(str(tmp_path / name), Request(**options))
+        return read_file(str(tmp_path / name), ReadRequest(**options))
 
     return read
 
@@ -114,14 +114,14 @@ def test_errors_name_the_rows_and_lines_of_the_whole_file(read):
 def test_the_search_for_malformed_rows_ends_after_a_thousand(tmp_path):
     (path := tmp_path / "a.geojson").write_text(collection([POINT | {"type": "Dot"}] * 1500))
     with pytest.raises(InputError, match=r"in 1,000 rows \(0, 1, .*Later rows weren't checked"):
-        read_file(str(path), Request())
+        read_file(str(path), ReadRequest())
 
 
 @pytest.mark.parametrize("name", sorted(each.name for each in CASES.glob("*.[kg][mp][lx]")))
 def test_the_cases_are_the_same_in_any_batches(read, monkeypatch, name):
-    found = read_file(str(CASES / name), Request())
+    found = read_file(str(CASES / name), ReadRequest())
     monkeypatch.undo()
-    whole = read_file(str(CASES / name), Request())
+    whole = read_file(str(CASES / name), ReadRequest())
     assert values(found) == values(whole) and found.features.wkb == whole.features.wkb
 
 

@@ -10,7 +10,7 @@ import xlsxwriter
 
 from geocluster.errors import InputError
 from geocluster.layers import open_layer
-from geocluster.layers.contents import Request
+from geocluster.layers.contents import ReadRequest
 from geocluster.layers.readers.tables import workbook, workbook_limits
 
 CASES = Path(__file__).parents[2] / "fixtures" / "cases"
@@ -19,7 +19,7 @@ WORKBOOKS = CASES.parent / "workbooks"
 
 def read(path, **request):
     return {
-        name: column.objects() for name, column in workbook.read(path, Request(**request)).columns.items()
+        name: column.objects() for name, column in workbook.read(path, ReadRequest(**request)).columns.items()
     }
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from geocluster.algorithms.assignment.chord_costs import margin
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.compiler import kernel
 from geocluster.geometry.groups import Groups
 from geocluster.geometry.space import Proposal, SmoothSpace
+from geocluster.kernels.decorators import kernel
 
 _MAX_SUPPORT = 64  # The support is the members that hold a centre back. It has at most this many.
 _MEDIAN_STEPS = 12  # A median takes this many of Weiszfeld's steps at a time.

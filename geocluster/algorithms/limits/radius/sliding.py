@@ -13,8 +13,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from geocluster.arrays import Floats, Ints
-from geocluster.compiler import kernel
 from geocluster.kernels.chords import square_to_point
+from geocluster.kernels.decorators import kernel
 
 _NEIGHBOURS = 12  # A row passes from its centre only to one of this many nearest centres at a time.
 _STEPS = 40  # Centres take this many steps before their neighbours are listed again.

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from geocluster.errors import InputError
-from geocluster.layers.contents import Contents, Request
+from geocluster.layers.contents import Contents, ReadRequest
 from geocluster.layers.readers.gdal_layers import gdal
 from geocluster.layers.signatures import file_header
 
 
-def read(path: Path, _: Request) -> Contents:
+def read(path: Path, _: ReadRequest) -> Contents:
     """Read the file's one layer."""
     import pyogrio
 

@@ -25,7 +25,7 @@ from geocluster.coordinates.features import Features
 from geocluster.coordinates.world_map import from_clockwise_shells
 from geocluster.errors import InputError
 from geocluster.layers.column import Column, Kind
-from geocluster.layers.contents import Contents, Request, choose_layer, free_name
+from geocluster.layers.contents import Contents, ReadRequest, choose_layer, free_name
 from geocluster.layers.readers.decoding import choose_encoding, decode
 from geocluster.layers.readers.gdal_layers import calls
 from geocluster.layers.signatures import file_header
@@ -95,7 +95,7 @@ def _run_here(call: Callable[..., Any], path: Path, **options: Any) -> Any:
 
 
 def read_chosen_layer(
-    path: Path, request: Request, run: Callable[..., Any] = _run_here, *, stores_ids: bool = True
+    path: Path, request: ReadRequest, run: Callable[..., Any] = _run_here, *, stores_ids: bool = True
 ) -> Contents:
     """Read the one layer that has features, or the one asked for. Ids of 1, 2, 3... are dropped."""
     layers = run(calls.list_layers, path)

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from geocluster.errors import InputError
-from geocluster.layers.contents import Contents, Request
+from geocluster.layers.contents import Contents, ReadRequest
 from geocluster.layers.readers.gdal_layers import gdal
 from geocluster.layers.signatures import SQLITE, file_header
 
@@ -19,7 +19,7 @@ _OUTSIDE_SOURCES = re.compile(
 )
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     """Read the one layer that has features, or the one asked for."""
     if not is_geopackage(path):
         raise InputError(f"{path.name} isn't a GeoPackage, whatever its extension says.")

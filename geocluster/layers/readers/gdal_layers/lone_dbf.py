@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from geocluster.errors import InputError
-from geocluster.layers.contents import Contents, Request
+from geocluster.layers.contents import Contents, ReadRequest
 from geocluster.layers.readers.gdal_layers import shapefile
 from geocluster.layers.signatures import file_header
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     """Read the shapefile that the table belongs to. If there is none, make one with only null shapes."""
     if (shapes := shapefile.sidecar(path, ".shp")).exists():
         return shapefile.read(shapes, request)

@@ -8,7 +8,7 @@ from pathlib import Path
 from geocluster.coordinates.tables.text import is_text
 from geocluster.errors import InputError
 from geocluster.layers.column import Column, Kind
-from geocluster.layers.contents import Contents, Request
+from geocluster.layers.contents import Contents, ReadRequest
 from geocluster.layers.readers.gdal_layers import gdal, geopackage
 from geocluster.layers.readers.gdal_layers.process import confined
 from geocluster.layers.signatures import file_header
@@ -49,7 +49,7 @@ _SETTINGS = {
 _MAPINFO_LINKS = re.compile(rb'(?i)[\r\n][ \t]*(create\s+view|open\s+table)\s|\\IsSeamless"\s*=\s*"TRUE')
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     """Read the one layer that has features, or the one asked for."""
     suffix = path.suffix.lower()
     if suffix in _DATABASES:
@@ -98,7 +98,7 @@ def _sorted_extract(path: Path, folder: Path) -> Path:
     return copy
 
 
-def _read(path: Path, request: Request, sidecars: tuple[Path, ...] = ()) -> Contents:
+def _read(path: Path, request: ReadRequest, sidecars: tuple[Path, ...] = ()) -> Contents:
     parts = [*(path.iterdir() if path.is_dir() else [path]), *sidecars]
     with confined(DRIVERS[path.suffix.lower()], _SETTINGS, sum(each.stat().st_size for each in parts)) as run:
         return gdal.read_chosen_layer(path, request, run, stores_ids=path.suffix.lower() in _DATABASES)

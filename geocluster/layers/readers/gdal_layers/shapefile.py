@@ -10,7 +10,7 @@ import pyarrow as pa
 from geocluster.coordinates.tables.text import is_text
 from geocluster.errors import InputError
 from geocluster.layers.column import Column
-from geocluster.layers.contents import Contents, Request
+from geocluster.layers.contents import Contents, ReadRequest
 from geocluster.layers.readers.decoding import choose_encoding, decode
 from geocluster.layers.readers.gdal_layers import dbf, gdal
 from geocluster.layers.signatures import file_header
@@ -20,7 +20,7 @@ SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
 _BYTE_FOR_BYTE = "ISO-8859-1"
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     """Read a shapefile, refusing one with a part missing or cut short."""
     gdal.require_signature(path, (b"\0\0\x27\x0a",), "a shapefile")
     parts = {ending: sidecar(path, ending) for ending in SIDECARS}

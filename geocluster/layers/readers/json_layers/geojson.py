@@ -17,7 +17,7 @@ from pyproj import CRS
 from geocluster.coordinates.crs import WGS84, read_crs
 from geocluster.coordinates.features import Features
 from geocluster.errors import InputError, name_rows, option
-from geocluster.layers.contents import Contents, Request, choose_layer
+from geocluster.layers.contents import Contents, ReadRequest, choose_layer
 from geocluster.layers.readers.decoding import as_utf8
 from geocluster.layers.readers.json_layers.record_lists import list_in_envelope, record_columns
 from geocluster.layers.readers.json_layers.texts import in_batches
@@ -38,7 +38,7 @@ class _RowBatch(NamedTuple):
     inherited: list[Any]
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     """Read a FeatureCollection, bare geometry, or features or records in a sequence, list or envelope."""
     batches, so_far = _batches(path, request), _RowBatch([], [])
     for batch in batches:
@@ -57,7 +57,7 @@ def read(path: Path, request: Request) -> Contents:
     return Contents(record_columns(records, request.columns), len(records))
 
 
-def _batches(path: Path, request: Request) -> Iterator[_RowBatch]:
+def _batches(path: Path, request: ReadRequest) -> Iterator[_RowBatch]:
     data = path.read_bytes()
     if data.startswith(_RECORD_SEPARATOR):
         data = data.replace(_RECORD_SEPARATOR, b" ")
@@ -86,7 +86,7 @@ def _rows_in(values: list[Any]) -> _RowBatch:
     return batch
 
 
-def _from_features(batches: Iterable[_RowBatch], request: Request, file_name: str) -> Contents:
+def _from_features(batches: Iterable[_RowBatch], request: ReadRequest, file_name: str) -> Contents:
     attributes, shapes = GrowingRecords(), GrowingGeometry()
     strays: list[int] = []
     crs_names, n_rows = [], 0

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from geocluster.coordinates.tables.columns import coordinate_pairs, is_location_name, matching_columns
 from geocluster.layers.column import Column, Kind, check_nesting, to_json
-from geocluster.layers.contents import Request, choose_layer, free_name
+from geocluster.layers.contents import ReadRequest, choose_layer, free_name
 from geocluster.layers.readers.nested_geometry import is_geometry
 from geocluster.layers.readers.records import lists_by_name
 from geocluster.notices import notice
@@ -21,7 +21,7 @@ class RecordList(NamedTuple):
     holder: Record
 
 
-def list_in_envelope(envelope: Record, request: Request) -> RecordList | None:
+def list_in_envelope(envelope: Record, request: ReadRequest) -> RecordList | None:
     """The list of records that an API has wrapped in an object. None if the object is itself a record."""
     lists = dict(_lists(envelope, ""))
     likely = [name for name, each in lists.items() if _location_paths(each.records, request.columns)]

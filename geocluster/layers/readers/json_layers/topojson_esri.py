@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from geocluster.coordinates.features import Features
 from geocluster.layers.column import Column
-from geocluster.layers.contents import Contents, Request, choose_layer
+from geocluster.layers.contents import Contents, ReadRequest, choose_layer
 from geocluster.layers.readers.decoding import read_text
 from geocluster.layers.readers.gdal_layers import other_formats
 from geocluster.layers.readers.records import GrowingRecords, lists_by_name
@@ -22,7 +22,7 @@ _HINT = re.compile(rb'"(Topology|esriGeometry\w+|esriFieldType\w+|spatialReferen
 _BYTES_SEARCHED = 1 << 16
 
 
-def read(path: Path, request: Request) -> Contents | None:
+def read(path: Path, request: ReadRequest) -> Contents | None:
     """Read TopoJSON or Esri JSON. None if the file is anything else."""
     if not _HINT.search(_both_ends(path).replace(b"\0", b"")):
         return None
@@ -37,7 +37,7 @@ def read(path: Path, request: Request) -> Contents | None:
     return _read_feature_set(document, path, request) if _is_feature_set(document) else None
 
 
-def _read_topology(document: dict[str, Any], path: Path, request: Request) -> Contents:
+def _read_topology(document: dict[str, Any], path: Path, request: ReadRequest) -> Contents:
     """GDAL decodes the arcs. It would turn ids and values of mixed types into text, so we read those."""
     objects = document.get("objects")
     layers = {}
@@ -75,7 +75,7 @@ def _is_feature_set(document: dict[str, Any]) -> bool:
     return "attributes" in first or str(document.get("geometryType")).startswith("esriGeometry")
 
 
-def _read_feature_set(document: dict[str, Any], path: Path, request: Request) -> Contents:
+def _read_feature_set(document: dict[str, Any], path: Path, request: ReadRequest) -> Contents:
     """GDAL types the attributes that `fields` declares, and would drop the others."""
     choose_layer([path.stem], [path.stem], request.layer)
     if document.get("exceededTransferLimit"):
@@ -99,7 +99,7 @@ def _through_gdal(document: dict[str, Any], path: Path, suffix: str) -> Contents
     with tempfile.TemporaryDirectory() as folder:
         tidy = Path(folder) / f"{path.stem}{suffix}"
         tidy.write_text(json.dumps(document), encoding="utf-8")
-        return other_formats.read(tidy, Request())
+        return other_formats.read(tidy, ReadRequest())
 
 
 def _objects(values: Any) -> list[dict[str, Any]]:

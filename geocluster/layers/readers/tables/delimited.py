@@ -17,7 +17,7 @@ import pyarrow.csv
 from geocluster.coordinates.tables.text import matches
 from geocluster.errors import InputError
 from geocluster.layers.column import Column, Kind
-from geocluster.layers.contents import Contents, Request
+from geocluster.layers.contents import Contents, ReadRequest
 from geocluster.layers.formula_guard import unguarded
 from geocluster.layers.readers.decoding import read_text
 from geocluster.layers.readers.tables.header import (
@@ -47,7 +47,7 @@ class _Split(NamedTuple):
     header: Header
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     """Read a table of text."""
     _check_line_lengths(path)
     with path.open("rb") as file:
@@ -138,7 +138,7 @@ def _reader(lines: list[str] | io.StringIO, separator: str, *, quoted: bool, str
     )
 
 
-def _likeliest_split(lines: list[str], separators: str, request: Request) -> _Split | None:
+def _likeliest_split(lines: list[str], separators: str, request: ReadRequest) -> _Split | None:
     head = "".join(lines)
     # A separator that isn't there gives one column, which is tried once, with the first such separator.
     absent = [each for each in separators if each not in head and each != " "]
@@ -146,7 +146,7 @@ def _likeliest_split(lines: list[str], separators: str, request: Request) -> _Sp
     return min(filter(None, splits), key=_rank, default=None)
 
 
-def _try_separator(lines: list[str], separator: str, request: Request) -> _Split | None:
+def _try_separator(lines: list[str], separator: str, request: ReadRequest) -> _Split | None:
     width = 1 + next((line.count(separator) for line in lines if separator in line), 0)
     quoted = _has_quoted_cells("".join(lines), separator, width)
     reader = _reader(lines, separator, quoted=quoted, strict=False)

@@ -7,7 +7,7 @@ from typing import Any
 
 from geocluster.errors import InputError
 from geocluster.layers.column import Column
-from geocluster.layers.contents import Contents, Request, choose_layer
+from geocluster.layers.contents import Contents, ReadRequest, choose_layer
 from geocluster.layers.readers.tables.header import (
     ROWS_SEARCHED,
     Header,
@@ -22,7 +22,7 @@ from geocluster.notices import notice
 _DAY_ZERO = {1900: datetime(1899, 12, 31), 1904: datetime(1904, 1, 1)}
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     """Read one sheet. Formulas come as the values that they last had."""
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
@@ -57,7 +57,7 @@ def read(path: Path, request: Request) -> Contents:
     return replace(tidy_table(header.names, columns), layer_name=name, unread=unread)
 
 
-def _choose_sheet(book: Any, request: Request) -> str:
+def _choose_sheet(book: Any, request: ReadRequest) -> str:
     """The sheet that was asked for, or else the visible one with locations."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from geocluster.coordinates.crs import WGS84
 from geocluster.errors import option
-from geocluster.layers.contents import Contents, Request, choose_layer, free_name
+from geocluster.layers.contents import Contents, ReadRequest, choose_layer, free_name
 from geocluster.layers.readers.nested_geometry import GrowingGeometry, nested_type
 from geocluster.layers.readers.records import GrowingTable, lists_by_name
 from geocluster.layers.readers.xml_layers import markup
@@ -28,7 +28,7 @@ _TEXT_FIELD = re.compile(r"((track|route)_)?(name|cmt|desc|src|sym|type|link|lin
 _Batches = Iterable[dict[Element, Container]]
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     """Read the one kind of point that the file has, or the layer asked for. Whole lines must be asked for."""
     name = None if request.layer is None else choose_layer(_LAYERS, [], request.layer)
     stream = FeatureStream(("gpx",), _MEMBERS)

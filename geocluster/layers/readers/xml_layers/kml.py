@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from geocluster.coordinates.crs import WGS84
 from geocluster.errors import InputError
 from geocluster.layers.column import Column
-from geocluster.layers.contents import Contents, Request, choose_layer, free_name
+from geocluster.layers.contents import Contents, ReadRequest, choose_layer, free_name
 from geocluster.layers.readers import archives
 from geocluster.layers.readers.nested_geometry import GrowingGeometry
 from geocluster.layers.readers.records import GrowingTable
@@ -29,7 +29,7 @@ _OVERLAY_TAGS = {"GroundOverlay", "PhotoOverlay"}
 _DISPLAY_TAGS = {"Style", "StyleMap", "LookAt", "Camera", "Region", "displayName", *_OVERLAY_TAGS}
 
 
-def read(path: Path, request: Request) -> Contents:
+def read(path: Path, request: ReadRequest) -> Contents:
     """Read every placemark, or those in the folder that `layer` names."""
     source = _document(path), request.encoding, path.name
     wanted = None

@@ -1,1 +1,0 @@
-"""`cluster()` and its result: layers, methods, shapes and maps, joined."""

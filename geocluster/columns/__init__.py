@@ -1,0 +1,1 @@
+"""Read a table's columns as quantities, categories or times."""

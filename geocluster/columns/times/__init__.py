@@ -1,0 +1,1 @@
+"""Read when each row happened."""

@@ -1,0 +1,1 @@
+"""What a job is given, opened and checked: its rows, groups, sites and costs."""

@@ -1,0 +1,253 @@
+"""The polygons of clusters, and what their map shows."""
+
+import re
+from functools import cached_property
+from math import isnan
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from geocluster.arrays import Floats, Ints
+from geocluster.coordinates.inputs import is_arrow_table, is_path
+from geocluster.coordinates.world_map import shapes_on_world_map
+from geocluster.errors import InputError, concerning, option
+from geocluster.inputs.layer_rows import LayerRows
+from geocluster.layers import open_layer
+from geocluster.layers.contents import free_name
+from geocluster.layers.frames import series_values
+from geocluster.results.clustered import Clustered
+from geocluster.results.columns import Table
+from geocluster.results.table import load_shares
+from geocluster.results.totals import METRES, OWN_UNITS
+from geocluster.roads.reading.extract import is_extract, require_extract
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+    from pandas import DataFrame
+
+    from geocluster.maps import Scene
+    from geocluster.maps.streets import Streets
+
+
+class ClusterMap(Clustered):
+    """Clustered rows, with their polygons and their map."""
+
+    @cached_property
+    def noun(self) -> str:
+        """What one cluster is called in this kind of job."""
+        method = self.outcome.method
+        if method.chooses_sites:
+            return "site"
+        if method.finds_density:
+            return "hot spot"
+        if method.is_contiguous() and method.attribute_names():
+            return "region"
+        return "territory" if method.uses_adjacency() else "cluster"
+
+    @cached_property
+    def loads(self) -> Floats:
+        """Each row's weight, or NaN if that is unknown. The fit gave 0 to the rows that it couldn't take."""
+        rows = self.rows
+        if rows.weights is None:
+            return np.ones(len(rows))
+        is_known = rows.weight_name in rows.layer.column_names and not rows.complete.all()
+        stated = rows.layer.numbers(str(rows.weight_name)) if is_known else np.full(len(rows), np.nan)
+        return np.where(
+            rows.complete, rows.weights, np.where((stated >= 0) & (stated < np.inf), stated, np.nan)
+        )
+
+    def hulls(self, concave: bool | float = False) -> "GeoDataFrame":
+        """Each cluster's hull, which holds the whole of its lines and polygons."""
+        from geocluster.shapes import hulls
+        from geocluster.shapes.hull import outline_places
+
+        places, labels = require_places(self.rows, "hulls"), self.outcome.labels
+        if self.rows.shapes is not None:
+            vertices, owners = outline_places(self.rows.shapes)
+            places, labels = np.vstack([places, vertices]), np.concatenate([labels, labels[owners]])
+        frame = hulls(places[:, 0], places[:, 1], labels, geod=self.outcome.earth.geod, concave=concave)
+        return self.annotated(self._described(frame, {}, {}), "hulls")
+
+    def territories(self, clip: Any = None) -> "GeoDataFrame":
+        """Each cluster's territory, with its load, its share of the mean, its pieces and its compactness."""
+        from geocluster.shapes import cluster_territories, measure_territories
+
+        rows, outcome, geod = self.rows, self.outcome, self.outcome.earth.geod
+        lon, lat = np.where(outcome.fitted(rows.located), require_places(rows, "territories").T, np.nan)
+        centers, clip, totals = self.center_places, open_drawn(clip, "clip"), self.totals
+        assert centers is not None
+        frame = cluster_territories(
+            lon, lat, outcome.labels, geod=geod, centers=centers, shapes=rows.shapes, clip=clip
+        )
+        measures = measure_territories(frame.geometry, geod=geod).set_index(frame["cluster"])
+        measures = measures.reindex(range(outcome.n_clusters), fill_value=0)
+        first = {"n": totals.sizes, "weight": totals.weights, "share": load_shares(outcome, totals)}
+        # The fit's count of pieces replaces the polygon's, which a coastline would raise.
+        first |= {name: values.to_numpy() for name, values in measures.items()} | outcome.cluster_columns
+        frame = self._described(frame, first, {"lat": centers[:, 1], "lon": centers[:, 0]})
+        return self.annotated(frame, "territories")
+
+    def _described(self, polygons: "GeoDataFrame", first: Table, last: Table) -> "GeoDataFrame":
+        """The polygons, with their clusters' numbers, names, groups and stats between `first` and `last`."""
+        outcome, clusters = self.outcome, polygons["cluster"].to_numpy()
+        table = {"cluster": outcome.cluster_numbers, **first}
+        if outcome.names is not None:
+            table["name"] = np.array(outcome.names, dtype=object)
+        if outcome.by is not None:
+            table[free_name(outcome.by, [*polygons, *table, *last])] = outcome.keys
+        table |= self.stats | last
+        frame = polygons.assign(**{name: values[clusters] for name, values in table.items()})
+        return frame[[*frame.columns.drop("geometry"), "geometry"]]
+
+    def scene(self, *, tooltips: "DataFrame | None" = None, members: Ints | slice = slice(None)) -> "Scene":
+        """What the functions of `geocluster.maps` draw. A page's `tooltips` are the layer's frame."""
+        from geocluster.maps import Scene
+
+        rows, outcome, shapes = self.rows, self.outcome, self.rows.shapes
+        require_drawable(rows)
+        network = outcome.costs.network if outcome.costs else None
+        return Scene(
+            (rows.compared() if rows.places is None else rows.places)[members],
+            outcome.labels[members],
+            outcome.centers if self.center_places is None else self.center_places,
+            weights=None if rows.weights is None else self.loads[members],
+            shapes=None if shapes is None else shapes[members],
+            geod=outcome.earth.geod,
+            planar=rows.places is None,
+            names=None if outcome.numbers is None and outcome.names is None else outcome.titles,
+            weight_name=rows.weight_name or "Weight",
+            existing=outcome.sites.existing,
+            rejected=outcome.sites.rejected,
+            network=network.lines() if network else None,
+            network_credit=network.credit if network else None,
+            noise_name=self.noise_name,
+            noun=self.noun,
+            center_kind=self._center_kind(),
+            full_sizes=None if outcome.totals is None else outcome.totals.sizes,
+            full_weights=None if outcome.totals is None else outcome.totals.weights,
+            **({} if tooltips is None else self._tooltips(tooltips)),
+        )
+
+    def _center_kind(self) -> Literal["mean", "place", "unmarked"]:
+        if self.outcome.sites.rows is not None:
+            return "place"
+        by_place = self.rows.compares_places or self.rows.compares_geometry or self.rows.places is None
+        return "mean" if by_place and not self.outcome.method.attribute_names() else "unmarked"
+
+    def _tooltips(self, layer: "DataFrame") -> dict[str, Any]:
+        """A page is shared, so unasked it holds only what the fit made, and the weights and groups."""
+        from geocluster.maps.labels import readable, readable_length
+
+        outcome, names = self.outcome, [*map(str, layer.columns)]
+        table, shown = layer.select_dtypes(exclude="geometry").copy(), []
+        own = (
+            "Cost" if outcome.costs else "Distance as fitted" if METRES in outcome.row_columns else "Distance"
+        )
+        titles = {METRES: "Distance", OWN_UNITS: own}
+        for name, values in outcome.row_columns.items():
+            shown.append(free_name(titles.get(name, name.replace("_", " ").capitalize()), names))
+            if values.dtype.kind == "f":
+                word = readable_length if name == METRES else readable
+                values = np.array([None if isnan(value) else word(value) for value in values.tolist()])
+            table[shown[-1]] = series_values(values)
+        shown += [name for name in (self.rows.weight_name, outcome.by) if name in names]
+        return {"attributes": table, "tooltip_columns": shown}
+
+    def colors(self, colors: Any = None) -> list[str]:
+        """Each cluster's colour on the map, and last that of noise."""
+        from geocluster.maps import cluster_colors
+
+        return cluster_colors(self.scene(), self._wanted_colors(colors))
+
+    def _wanted_colors(self, given: Any) -> Any:
+        """The option `colors`, over any that a bundle kept. The map knows clusters only by their titles."""
+        outcome = self.outcome
+        if not hasattr(given, "items"):
+            return outcome.colors if given is None else given
+        titles = {} if outcome.numbers is None else dict(zip(outcome.numbers, outcome.titles, strict=True))
+        kept = {} if outcome.colors is None else dict(zip(outcome.titles, outcome.colors, strict=True))
+        return kept | {titles.get(key, key): color for key, color in given.items()}
+
+    @property
+    def noise_name(self) -> str:
+        """What the legend calls the rows that are in no cluster."""
+        if self.outcome.left_out.keys() & self.rows.left_out.keys():
+            return "No cluster" if self.totals.n_noise else "No data"
+        return "Out of reach" if self.outcome.sites.are_chosen else "Noise"
+
+    def options(self, *, concave: bool | float = False, clip: Any = None, **options: Any) -> dict[str, Any]:
+        """Map options as `geocluster.maps` takes them: files opened, and polygons made to order."""
+        if (colors := self._wanted_colors(options.get("colors"))) is not None:
+            options["colors"] = colors
+        if concave is not False:
+            options["hulls"] = self.hulls(concave)
+        wanted = options.get("territories") if clip is None else clip
+        # The map can make territories itself, and then clips them to the same coast that it draws. It would
+        # take rows that were left out for noise, though, and leave holes for them.
+        is_plain = wanted is True or _is_word(wanted)
+        if (clip is not None and not is_plain) or (is_plain and self.outcome.left_out):
+            options["territories"] = self.territories(None if wanted is True else wanted)
+        elif clip is not None:
+            options["territories"] = clip
+        # Maps know clusters by position, where our tables have their numbers.
+        for name in ("hulls", "territories") if self.outcome.numbers is not None else ():
+            if "cluster" in getattr(frame := options.get(name, ""), "columns", ()):
+                positions = {number: at for at, number in enumerate(self.outcome.cluster_numbers)}
+                options[name] = frame.assign(cluster=frame["cluster"].map(positions))
+        return options | {
+            name: open_drawn(options[name], name) for name in ("basemap", "extent") if name in options
+        }
+
+
+def is_drawable(rows: LayerRows) -> bool:
+    """Whether the rows are places, or numbers that can be scattered."""
+    return rows.compares_numbers or rows.places is not None
+
+
+def require_drawable(rows: LayerRows) -> None:
+    """Refuse to draw categories or a bare matrix."""
+    if not is_drawable(rows):
+        raise InputError("These rows have no coordinates, so there is no map to draw.")
+
+
+def require_places(rows: LayerRows, purpose: str) -> Floats:
+    """The rows' places, which `purpose` can't do without."""
+    if rows.places is None:
+        raise InputError(
+            f"{purpose.capitalize()} need places on the Earth, and these rows have none. "
+            f"If they are projected coordinates, set {option('crs')}."
+        )
+    return rows.places
+
+
+def open_drawn(given: Any, keyword: str) -> Any:
+    """The value of the map option `keyword`, opened if it is a file or an Arrow table."""
+    # An extent is a file only if it has an extension. The dots in "1.5,2,3,4" and "St. Lucia" are none.
+    is_place = keyword == "extent" and isinstance(given, str) and not re.search(r"\.[a-zA-Z]\w{2,}", given)
+    if not (is_path(given) or is_arrow_table(given)) or (keyword == "clip" and _is_word(given)) or is_place:
+        return given
+    if keyword == "basemap" and is_extract(given):
+        return _streets(given)
+    with concerning(keyword):
+        layer = open_layer(given)
+    # A GeoDataFrame can't mark its edges as geodesics, so they are densified here.
+    if layer.features is not None and layer.features.spherical_edges:
+        return layer.to_frame().set_geometry(list(shapes_on_world_map(layer.features)), crs=4326)
+    return layer.to_frame()
+
+
+def _streets(extract: Any) -> "Streets":
+    from geocluster.maps.streets import Streets
+    from geocluster.roads.reading.scenery import read_scenery
+
+    def read(*wanted: Any) -> dict[str, np.ndarray]:
+        with concerning("basemap"):
+            return read_scenery(extract, *wanted)
+
+    with concerning("basemap"):
+        require_extract(extract)
+    return Streets(read)
+
+
+def _is_word(clip: Any) -> bool:
+    return isinstance(clip, str) and clip.lower() in ("land", "countries", "data")

@@ -1,0 +1,42 @@
+"""Write a report to a file."""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+
+from geocluster.errors import InputError
+from geocluster.keywords import REPORT_OPTIONS, PathName
+from geocluster.memory import collector_paused
+from geocluster.results.cluster_map import ClusterMap
+from geocluster.results.report.as_html import html_bytes
+from geocluster.results.report.as_pdf import pdf_bytes
+from geocluster.results.report.contents import gather
+from geocluster.results.report.subject import Subject
+from geocluster.staging import check_target, staged
+
+_FORMATS = {".html": html_bytes, ".pdf": pdf_bytes}
+
+
+def check_report(given: PathName, *, overwrite: bool = True) -> Path:
+    """Refuse a path that can't take a report, before any time is spent on it."""
+    if (path := Path(given).expanduser()).suffix.lower() not in _FORMATS:
+        raise InputError(f"Can't write a report to {path}: its name must end in {' or '.join(_FORMATS)}.")
+    check_target(path, overwrite=overwrite)
+    return path
+
+
+@collector_paused()
+def save_report(clusters: ClusterMap, path: PathName, options: dict[str, Any]) -> None:
+    """Write the report as HTML or as PDF, by the path's extension. `options` are those of its map."""
+    path = check_report(path)
+    for name in options:
+        if name not in REPORT_OPTIONS:
+            raise InputError(f"A report has no option {name!r}. Its options are {', '.join(REPORT_OPTIONS)}.")
+    subject = Subject(clusters.rows, clusters.outcome, clusters.stored)
+    # The user's own style may be a dark one. Without hinting, text is as wide at one resolution as at any.
+    with matplotlib.style.context(["default", {"text.hinting": "no_hinting"}]):
+        document = gather(subject, {name: value for name, value in options.items() if value is not None})
+        contents = _FORMATS[path.suffix.lower()](document)
+    with staged(path) as draft:
+        draft.write_bytes(contents)

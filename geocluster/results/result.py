@@ -1,0 +1,334 @@
+"""What `cluster()` returns."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import numpy as np
+
+from geocluster.algorithms.estimator import Fit
+from geocluster.algorithms.loop import Descent
+from geocluster.arrays import Floats, Ints
+from geocluster.errors import InputError
+from geocluster.inputs.layer_rows import LayerRows
+from geocluster.inputs.opening import open_alike
+from geocluster.inputs.sites import Sites
+from geocluster.keywords import Drawing, MapFile, Names, PathName, Reading, spelled_out
+from geocluster.layers import write_layer
+from geocluster.results.assignment import assign_rows
+from geocluster.results.bundle.edits import EditFollower, with_our_columns
+from geocluster.results.cluster_map import ClusterMap, is_drawable
+from geocluster.results.columns import Table
+from geocluster.results.display import html_report, objective_name, text_table
+from geocluster.results.naming import check_names, name_clusters
+from geocluster.results.outcome import NAME, Outcome
+from geocluster.results.summary import Summary, findings, headline, summarize
+from geocluster.results.table import gains_table, table_frame
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+    from matplotlib.axes import Axes
+
+    from geocluster.estimators.clusterer import Clusterer
+    from geocluster.maps import InteractiveMap, Scene
+
+
+class ClusterResult:
+    """A clustered layer, its centres and its map. A notebook shows it as the map and a table of clusters.
+
+    Everything here follows your edits to `layer`.
+    """
+
+    def __init__(self, fitted: ClusterMap, asked_column: str | None = None) -> None:
+        self._fitted, self._asked_column = fitted, asked_column or fitted.column
+        self._source = fitted.rows.layer  # This has the input's exact types, some of which pandas lacks.
+        self._edits = EditFollower(fitted)
+
+    @classmethod
+    def with_columns(cls, rows: LayerRows, outcome: Outcome, column: str) -> Self:
+        """The result for rows whose layer has yet to gain the stored columns."""
+        return cls(ClusterMap.with_columns(rows, outcome, column), column)
+
+    @property
+    def labels(self) -> Ints:
+        """Each row's cluster; -1 for noise and for a row with no location."""
+        return self._map.row_numbers
+
+    @property
+    def column(self) -> str:
+        """The name that the cluster column has in `layer`."""
+        return self._fitted.column
+
+    @property
+    def n_clusters(self) -> int:
+        """How many clusters there are. Noise isn't one."""
+        return self._outcome.n_clusters
+
+    @property
+    def method(self) -> str:
+        """The method's name."""
+        return self._fitted.outcome.method.name
+
+    @property
+    def model(self) -> "Clusterer | dict[Any, Clusterer]":
+        """The estimator, fitted to the rows that have a location. With `by`, a dict of one for each group."""
+        return self._map.model
+
+    @cached_property
+    def layer(self) -> "GeoDataFrame":
+        """The input, with its index, columns and CRS, plus the stored columns. It is yours to edit."""
+        return self._source.to_frame()
+
+    @property
+    def centers(self) -> "GeoDataFrame":
+        """A row for each cluster, in EPSG:4326: its size, weight, spread and centre."""
+        return self._map.centers
+
+    @property
+    def scene(self) -> "Scene":
+        """What the map shows, for the functions of `geocluster.maps`."""
+        return self._map.scene()
+
+    @property
+    def names(self) -> list[str]:
+        """What each cluster is called. One with no name goes by its number."""
+        return list(self._outcome.titles)
+
+    def rename(self, names: Names) -> "ClusterResult":
+        """A result with other `names`, given as for `cluster`. A dict's keys may be the old names."""
+        clusters = self._map
+        if not isinstance(names, str):
+            check_names(names, clusters.rows, Sites())
+        found = name_clusters(names, clusters.rows, clusters.outcome)
+        found = found or replace(clusters.outcome, names=None).titles
+        result = self._with(clusters.with_outcome(replace(clusters.outcome, names=found)))
+        if self._frame is not None and result.column in self._frame:
+            by_number = dict(zip(clusters.outcome.cluster_numbers, found, strict=True))
+            result.layer[result._fitted.stored[NAME]] = result.layer[result.column].map(by_number)
+        return result
+
+    def hulls(self, concave: bool | float = False) -> "GeoDataFrame":
+        """Each cluster's geodesic convex hull and its area. `concave` is True, or 0 (tightest) to 1."""
+        return self._map.hulls(concave)
+
+    def territories(self, clip: Any = None) -> "GeoDataFrame":
+        """Each cluster's part of the globe or of `clip`: "land", "countries", "data" or a layer."""
+        return self._map.territories(clip)
+
+    def gains(self) -> "GeoDataFrame":
+        """The best sites to add to those chosen, one after another, and what each would gain."""
+        self._require_gains()
+        return table_frame(*gains_table(self._outcome.parts[0]))
+
+    @spelled_out(Drawing)
+    def plot(self, ax: "Axes | None" = None, **options: Unpack[Drawing]) -> "Axes":
+        """Draw the map, and return its cartopy axes."""
+        from geocluster.maps import draw_map
+
+        return draw_map(self.scene, ax, **self._map.options(**options))
+
+    @spelled_out(Drawing)
+    def explore(self, **options: Unpack[Drawing]) -> "InteractiveMap":
+        """A pan-and-zoom map with tooltips."""
+        from geocluster.maps import explore
+
+        return explore(self._page_scene(), **self._map.options(**options))
+
+    def save(self, path: PathName, *, layer: str | None = None, verbatim: bool = False) -> None:
+        """Write the rows in the format that the extension names, replacing any file there.
+
+        `layer` names a GeoPackage's layer, a workbook's sheet or a zip's shapefile, and the others are kept.
+        """
+        rows = self._source if self._frame is None else self._source.with_edits(self._updated_frame())
+        write_layer(rows, path, layer=layer, verbatim=verbatim)
+
+    def save_bundle(
+        self, path: PathName, *, colors: Any = None, clip: Any = None, concave: bool | float = False
+    ) -> None:
+        """Write one GeoPackage of the rows, centres and polygons, which QGIS opens in the map's colours.
+
+        `geocluster.load` makes the result from it again. Territories are clipped to "data" by default.
+        """
+        from geocluster.results.bundle.saving import save_bundle
+
+        clusters, frame = self._aligned(), self._frame
+        rows = self._source if frame is None else self._source.with_edits(with_our_columns(frame, clusters))
+        save_bundle(clusters, rows, path, colors, clip, concave)
+
+    @spelled_out(MapFile)
+    def save_map(self, path: PathName, **options: Unpack[MapFile]) -> None:
+        """Write the map as PNG, SVG, PDF or HTML."""
+        from geocluster.maps import check_map_path, save_map
+
+        is_page = check_map_path(path).suffix.lower() == ".html"
+        save_map(self._page_scene() if is_page else self.scene, path, **self._map.options(**options))
+
+    @spelled_out(Drawing)
+    def save_report(self, path: PathName, **options: Unpack[Drawing]) -> None:
+        """Write a report for a client, as one HTML or PDF file: the findings, maps, tables and charts."""
+        from geocluster.results.report.saving import save_report
+
+        save_report(self._map, path, dict(options))
+
+    @spelled_out(Reading)
+    def assign(self, data: Any, *, column: str | None = None, **reading: Unpack[Reading]) -> "GeoDataFrame":
+        """`data` as a GeoDataFrame, plus the `cluster` whose territory holds each row, and its `dist_m`.
+
+        Limits bind the fit only. A row beyond the reach of a dense cluster, or of coverage, is noise.
+        With `by`, a row keeps to its own group.
+        """
+        rows = open_alike(self._rows, data, {"order": self._rows.reading.get("order"), **reading})
+        return assign_rows(rows, self._rows, self._outcome, column or self._asked_column).to_frame()
+
+    def summary(self) -> Summary:
+        """The facts of the fit as plain values, ready for JSON."""
+        return summarize(self._map)
+
+    def plot_profiles(
+        self, ax: "Axes | None" = None, *, title: str | None = None, colors: Any = None
+    ) -> "Axes":
+        """What sets each cluster apart: its mean of each attribute, shaded by how unusual that is."""
+        from geocluster.results.charts import draw_profiles
+
+        return draw_profiles(self._outcome, self._map.colors(colors), ax, title)
+
+    def plot_timeline(
+        self, ax: "Axes | None" = None, *, title: str | None = None, colors: Any = None
+    ) -> "Axes":
+        """The clusters of a fit in space and time, each from its start to its end."""
+        from geocluster.results.charts import draw_timeline
+
+        return draw_timeline(self._rows, self._outcome, self._map.colors(colors), ax, title)
+
+    def plot_gains(self, ax: "Axes | None" = None, *, title: str | None = None) -> "Axes":
+        """What each further site would gain."""
+        from geocluster.results.charts import draw_gains
+
+        self._require_gains()
+        return draw_gains(self._rows, self._outcome, ax, title)
+
+    def plot_history(self, ax: "Axes | None" = None, *, title: str | None = None) -> "Axes":
+        """The learning curve: the objective after each iteration. `effort="none"` shows the whole descent."""
+        from geocluster.maps import plot_history
+
+        objective = objective_name(self._outcome.method)
+        return plot_history(self._descent("history_").history, ax, objective=objective, title=title)
+
+    def plot_center_paths(
+        self, ax: "Axes | None" = None, *, step: Any = None, **options: Unpack[Drawing]
+    ) -> "Axes":
+        """The way that each centre took, on the map. Several values of `step` give a panel for each."""
+        from geocluster.maps import plot_center_paths
+
+        path, rows = self._descent("center_path_").path, self._rows
+        visited: Floats | None = self._fit.space.rows(np.hstack(path))
+        if rows.places is not None and visited is not None:
+            visited = None if self._outcome.costs is not None else rows.layer.to_lonlat(visited)
+        if visited is None:
+            raise InputError("These centres moved among attributes, not places, so their paths have no map.")
+        paths = visited.reshape(len(path), self.n_clusters, -1)
+        return plot_center_paths(self.scene, paths, ax, step=step, **self._map.options(**options))
+
+    def plot_eigenvalues(self, ax: "Axes | None" = None, *, title: str | None = None) -> "Axes":
+        """The smallest eigenvalues of a spectral fit's Laplacian."""
+        from geocluster.maps import plot_eigenvalues
+
+        return plot_eigenvalues(self._detail("spectrum", "eigenvalues"), self.n_clusters, ax, title=title)
+
+    def plot_graph(self, ax: "Axes | None" = None, **options: Unpack[Drawing]) -> "Axes":
+        """A spectral fit's similarity graph, on the map."""
+        from geocluster.maps import plot_graph
+
+        affinity, scene = (
+            self._detail("affinity_matrix", "similarity graph"),
+            self._map.scene(members=self._outcome.parts[0].members),
+        )
+        return plot_graph(scene, affinity, ax, **self._map.options(**options))
+
+    def __repr__(self) -> str:
+        return f"{self._headline}\n{text_table(self._shown)}" if self.n_clusters else self._headline
+
+    def _repr_html_(self) -> str:
+        from geocluster.maps import map_png
+
+        return html_report(
+            self._headline,
+            self._shown,
+            map_png(self.scene, **self._map.options()) if is_drawable(self._rows) else None,
+        )
+
+    @property
+    def _fit(self) -> Fit:
+        if self._outcome.by is not None:
+            raise InputError(
+                "With by=, each group has a fit of its own. Cluster one group to look into its fit."
+            )
+        return self._outcome.parts[0].fit
+
+    def _descent(self, wanted: str) -> Descent:
+        if self._fit.descent is None:
+            raise InputError(f"Method {self.method!r} has no {wanted} to plot.")
+        return self._fit.descent
+
+    def _require_gains(self) -> None:
+        if self._fit.additions is None:
+            raise InputError("Gains are worked out for a fit by the method 'sites' with no limit on loads.")
+
+    def _detail(self, name: str, meaning: str) -> Any:
+        if name not in self._fit.details:
+            raise InputError(f"This fit by the method {self.method!r} has no {meaning}.")
+        return self._fit.details[name]
+
+    @property
+    def _headline(self) -> str:
+        summary = self.summary()
+        return "\n".join([headline(summary), *findings(summary, self._map)])
+
+    @property
+    def _shown(self) -> Table:
+        """The table as readers want it, with the names beside the numbers."""
+        table = self._map.table
+        return {name: table[name] for name in ("cluster", *["name"] * bool(self._outcome.names), *table)}
+
+    @property
+    def _frame(self) -> "GeoDataFrame | None":
+        """`layer`, if the user has had it, and so may have edited it."""
+        return vars(self).get("layer")
+
+    @property
+    def _map(self) -> ClusterMap:
+        return self._fitted if self._frame is None else self._edits.follow(self._frame).clusters
+
+    @property
+    def _rows(self) -> LayerRows:
+        return self._map.rows
+
+    @property
+    def _outcome(self) -> Outcome:
+        return self._map.outcome
+
+    def _aligned(self) -> ClusterMap:
+        """The clusters, for the rows of `layer` in their present order."""
+        followed = self._edits.follow(self._frame)
+        if isinstance(followed.aligned, InputError):
+            raise followed.aligned
+        return followed.aligned
+
+    def _updated_frame(self) -> "GeoDataFrame":
+        """A copy of `layer`, in which those of our columns that it still has agree with its clusters."""
+        followed, frame = self._edits.follow(self.layer), self.layer
+        is_edited = followed.clusters is followed.aligned and followed.clusters is not self._fitted
+        return with_our_columns(frame, followed.clusters, adds=False) if is_edited else frame.copy()
+
+    def _page_scene(self) -> "Scene":
+        """The scene for a page, whose tooltips may name any column of `layer`."""
+        if self._frame is None or isinstance(self._edits.follow(self._frame).aligned, InputError):
+            return self._fitted.scene(tooltips=self._fitted.rows.layer.to_frame())
+        return self._aligned().scene(tooltips=self._updated_frame())
+
+    def _with(self, clusters: ClusterMap) -> "ClusterResult":
+        """A new result of `clusters`, which has its own copy of any edits to `layer`."""
+        result = ClusterResult(clusters, self._asked_column)
+        if self._frame is not None:
+            result._source, result.layer = self._source, self._updated_frame()
+        return result

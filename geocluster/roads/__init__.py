@@ -1,0 +1,1 @@
+"""Networks of roads: reading them, and the costs of travel along them."""
