@@ -36,7 +36,7 @@ def ours(rows, candidates, k, weights=None, **options):
     sample = Sample.read(method, rows, weights)
     if candidates is not None:
         sample = replace(sample, candidates=sample.space.read(candidates, "lonlat"))
-    return estimate(method, sample).details
+    return estimate(method, sample)
 
 
 def run(job):
@@ -45,13 +45,13 @@ def run(job):
     return seconds, f"{seconds:.2f} s, {megabytes:.0f} MB", result
 
 
-def proof(details):
-    return f"{details['gap']:.3%}" if details["gap"] else "optimal"
+def proof(fit):
+    return f"{fit.gap:.3%}" if fit.gap else "optimal"
 
 
 def compare(name, job, costs, weights, k):
     """The peer is given its table of costs, and is stopped after `PEER_SECONDS`."""
-    seconds, usage, details = run(job)
+    seconds, usage, fit = run(job)
     peer_seconds, peer_usage, (least, is_proven) = run(
         partial(textbook_medians, costs, weights, k, seconds=PEER_SECONDS)
     )
@@ -59,10 +59,10 @@ def compare(name, job, costs, weights, k):
         name,
         k,
         usage,
-        proof(details),
+        proof(fit),
         peer_usage + ("" if is_proven else ", unfinished"),
         f"{'' if is_proven else 'over '}{peer_seconds / seconds:.0f}x",
-        f"{details['objective'] / least - 1:+.3%}" if least < np.inf else "",
+        f"{fit.objective / least - 1:+.3%}" if least < np.inf else "",
     )
 
 
@@ -86,10 +86,10 @@ def at_scale():
     for n, m, k, options in LARGE:
         lonlat = places(n + (m or 0))
         job = partial(ours, lonlat[:n], lonlat[n:] if m else None, k, order="lonlat", **options)
-        _, usage, details = run(job)
+        _, usage, fit = run(job)
         listed = ", ".join(f"{name}={value}" for name, value in options.items())
         print_row(
-            f"{n:,}", f"{m or n:,}", k or "", listed, usage, proof(details), f"{8e-6 * n * (m or n):,.0f} MB"
+            f"{n:,}", f"{m or n:,}", k or "", listed, usage, proof(fit), f"{8e-6 * n * (m or n):,.0f} MB"
         )
 
 

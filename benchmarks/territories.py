@@ -20,7 +20,7 @@ from benchmarks.workloads import cells, places, us_places
 from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.rows import Footprints, Rows
 from geocluster.algorithms.sample import Sample
-from geocluster.geometry.adjacency.graph import adjacency_of
+from geocluster.geometry.adjacency.graph import find_adjacency
 from geocluster.methods import KMeansMethod
 
 
@@ -54,7 +54,7 @@ def main():
     logging.getLogger("geocluster").setLevel(logging.ERROR)
     lonlat, people = us_places()
     balanced(lonlat[::9], people[::9], None, 12, None)
-    adjacency_of(cells(300)[1], True, cells(300)[0][::-1])
+    find_adjacency(cells(300)[1], True, cells(300)[0][::-1])
     print_header("Rows", "k", "Pieces", "Loads", "Objective", "Time against contiguous=False")
     compare("US places, by population", lonlat, people, None, 12)
     if len(sys.argv) > 2:
@@ -70,7 +70,7 @@ def main():
     print_header("Polygons", "Rook adjacency", "libpysal", "Speed-up")
     for n in (25_000, 100_000):
         shapes, lonlat = cells(n)
-        ours = partial(adjacency_of, lonlat, True, shapes)
+        ours = partial(find_adjacency, lonlat, True, shapes)
         seconds, peer_seconds = timed(ours)[0], timed(partial(Rook.from_iterable, shapes))[0]
         ours_cell = f"{seconds:.2f} s, {peak_bytes(ours) / 1e6:.0f} MB"
         print_row(f"{n:,}", ours_cell, f"{peer_seconds:.2f} s", f"{peer_seconds / seconds:.0f}x")

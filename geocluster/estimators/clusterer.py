@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 from inspect import cleandoc
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -16,29 +15,13 @@ from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
 from geocluster.coordinates.inputs import as_frame, is_frame, is_geo_object, refuse_partitioned
 from geocluster.errors import ROWS, InputError
+from geocluster.estimators.bases import ScikitLearnBase
 from geocluster.geometry.metrics import flat_space, is_geographic, read_points
 from geocluster.geometry.numbers import planar_rows
 from geocluster.geometry.space import Space
 from geocluster.methods import Method
 from geocluster.options import declared
 from geocluster.threads import use_threads
-
-if TYPE_CHECKING:
-    # scikit-learn has no annotations, so a type checker would allow any misspelt member on its subclasses.
-    class ScikitLearnBase:
-        def get_params(self, deep: bool = True) -> dict[str, Any]: ...
-        def set_params(self, **params: Any) -> Self: ...
-        def __sklearn_tags__(self) -> Tags: ...
-
-    class ScikitLearnTransformer:
-        def fit_transform(self, X: Any, y: Any = None, **fit_options: Any) -> Floats: ...
-        def get_feature_names_out(self, input_features: Any = None) -> np.ndarray: ...
-        def set_output(self, *, transform: str | None = None) -> Self: ...
-else:
-
-    class ScikitLearnBase(ClusterMixin, BaseEstimator): ...
-
-    class ScikitLearnTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin): ...
 
 
 class Clusterer(Method, ScikitLearnBase):

@@ -16,7 +16,8 @@ from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
 from geocluster.coordinates.inputs import as_frame, is_partitioned
 from geocluster.errors import InputError
-from geocluster.estimators.clusterer import Clusterer, ScikitLearnTransformer
+from geocluster.estimators.bases import ScikitLearnTransformer
+from geocluster.estimators.clusterer import Clusterer
 from geocluster.geometry.space import Space
 from geocluster.geometry.weights import read_weights
 from geocluster.memory import require_memory

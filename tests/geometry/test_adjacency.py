@@ -13,7 +13,7 @@ from scipy.spatial import ConvexHull, Delaunay
 from geocluster.errors import InputError
 from geocluster.geometry.adjacency.delaunay import to_axes, triangulate
 from geocluster.geometry.adjacency.graph import find_adjacency, read_adjacency
-from geocluster.geometry.adjacency.pairs import components, to_graph
+from geocluster.geometry.adjacency.pairs import components, to_graph, to_pairs
 from geocluster.geometry.adjacency.parents import covering_rows
 from geocluster.geometry.adjacency.polygons import touching_shapes
 
@@ -230,7 +230,7 @@ def test_an_island_gets_one_bridge_which_is_no_contact(street, offshore):
     shapes = on_globe(np.append(shapes, shapely.box(-1000 - offshore, 1500, -offshore, 2500)))
     found = find_adjacency(shapely.get_coordinates(shapely.centroid(shapes)), True, shapes)
     assert found.graph[[25]].sum() == 1
-    assert as_set(found.contacts()) == rook
+    assert as_set(to_pairs(found.graph[:25, :25])) == rook
     assert found.islands.tolist() == [0] * 25 + [1]
 
 

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from support.scenes import AWKWARD_PLACES, EARTH_KM2, WGS84, clouds, distances_m, scatter
 
 from geocluster.errors import InputError
-from geocluster.geometry.adjacency.graph import adjacency_of
+from geocluster.geometry.adjacency.graph import find_adjacency
 from geocluster.shapes import cluster_territories, find_territory, measure_territories, territories
 from geocluster.sphere.vectors import to_vectors
 
@@ -92,7 +92,7 @@ def test_rows_at_one_place_with_different_labels():
 @settings(max_examples=25)
 @given(clouds([5, 12, 40], [2e3, 3e5], ["disc"]), st.integers(0, 99))
 def test_a_cluster_that_is_connected_in_the_graph_is_one_piece(places, seed):
-    graph = adjacency_of(places, on_earth=True).toarray()
+    graph = find_adjacency(places, on_earth=True).graph.toarray()
     colors = np.random.default_rng(seed).integers(0, 3, len(places))
     labels = connected_components(graph & (colors == colors[:, None]))[1]
     table = checked(places, labels, clip="data")

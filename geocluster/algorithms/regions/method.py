@@ -89,7 +89,7 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
         descent,
         details={"adjacency": graph},
         cluster_columns={"pieces": np.ones(k, dtype=np.intp)},
-        may_have_islands=bool(islands.any()) or sample.adjacency is not None,
+        may_have_islands=bool(islands.any()) or sample.rows.footprints.graph is not None,
     )
 
 

@@ -24,9 +24,7 @@ from geocluster.coordinates.tables.geometry_cells import (
 )
 from geocluster.coordinates.tables.split_angles import read_angles
 from geocluster.coordinates.tables.text import (
-    UNIT_SIGN,
     Unreadable,
-    blank_missing,
     is_text,
     matches,
     mostly_match,
@@ -175,16 +173,6 @@ def _locate(table: Columns, lat: str | None, lon: str | None, options: _Options)
 def numeric_columns(table: Columns) -> list[str]:
     """The columns that hold numbers, or text that is mostly numbers."""
     return [name for name in table.names if _is_numeric(table.column(name))]
-
-
-def is_category(table: Columns, name: str) -> bool:
-    """Whether a column holds words, yes and no, codes such as 01234, or one of pandas' categories."""
-    if isinstance(table, FrameColumns) and table.series(table.names.index(name)).dtype.name == "category":
-        return True
-    if not is_text(values := table.column(name)):
-        return pa.types.is_boolean(values.type)
-    amounts = pc.replace_substring_regex(sample_filled(blank_missing(values)), rf" ?{UNIT_SIGN} ?", "")
-    return not _is_numeric(amounts) or bool(matches(values, r"^0\d+$").any())
 
 
 def _is_numeric(values: pa.Array) -> bool:

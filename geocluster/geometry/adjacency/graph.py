@@ -30,16 +30,6 @@ class Adjacency(NamedTuple):
     graph: csr_array  # It is connected, symmetric and boolean.
     islands: Ints  # Each row's group of rows that really touch, numbered from 0.
 
-    def contacts(self) -> Ints:
-        """The links that are no bridges, a column each."""
-        pairs = to_pairs(self.graph)
-        return pairs.compress(self.islands[pairs[0]] == self.islands[pairs[1]], axis=1)
-
-
-def adjacency_of(*arguments: Any, **options: Any) -> csr_array:
-    """The graph alone, of `find_adjacency`."""
-    return find_adjacency(*arguments, **options).graph
-
 
 def find_adjacency(
     places: Floats,
@@ -55,7 +45,7 @@ def find_adjacency(
     the `given` one, or else that of the `shapes` by `rule`, or else that of the places' Voronoi cells.
     Rows at one place get only some of their links, chosen so as to split no cluster in `labels`.
 
-    >>> find_adjacency(np.array([[179.0, 0], [-178, 0], [-179, 0]]), on_earth=True).contacts().T.tolist()
+    >>> to_pairs(find_adjacency(np.array([[179.0, 0], [-178, 0], [-179, 0]]), on_earth=True).graph).T.tolist()
     [[0, 2], [1, 2]]
     """
     n, queen = len(places), check_choice(rule or "rook", "adjacency", RULES) == "queen"
