@@ -9,11 +9,13 @@ import pyarrow.compute as pc
 import shapely
 from pyproj import CRS
 
-from geocluster.arrays import Bools
+from geocluster.arrays import Bools, Floats
 from geocluster.coordinates.features import Features
+from geocluster.coordinates.tables.columns import companions, list_names
 from geocluster.coordinates.tables.geometry_cells import GEOJSON, WKB, WKT, geometry_encoding
 from geocluster.coordinates.tables.locating import locate_in_table
-from geocluster.coordinates.tables.text import is_text, matches
+from geocluster.coordinates.tables.split_angles import read_angles
+from geocluster.coordinates.tables.text import is_text, matches, mostly_match, parse_angles
 from geocluster.errors import InputError, name_rows
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
@@ -23,6 +25,9 @@ from geocluster.sphere.longitudes import wrap_longitudes
 # A change of CRS and back moves a point by less than this, which is about a centimetre.
 _SAME_DEGREES, _SAME_LENGTH = 1e-7, 1e-2
 _ROUNDING = 1e-12  # Wrapping a longitude changes it by less than this.
+_DECIMALS = {1: 11, 2: 9}  # So does rounding minutes, or seconds, to this many decimals.
+
+_Cells = Iterator[tuple[str, pa.Array]]  # Each column's name comes with its new cells.
 
 
 def follow_geometry(
@@ -45,13 +50,12 @@ def follow_geometry(
     agreements = {order: agreeing_rows(contents, names, features, order, tolerance) for order in orders}
     order = max(orders, key=lambda each: agreements[each].sum())
     if (moved := ~(agreements[order] | kept)).any():
-        spelled = zip(names, _cells(features, contents.column(names[0]), len(names), order), strict=False)
+        spelled = _cells(features, contents, names, order)
         new = {name: _overlaid(contents.columns[name], each, moved) for name, each in spelled}
         contents = replace(contents, columns=contents.columns | new)
-        # A column of hemispheres or of minutes may stand beside the new cells, and contradict them.
         if not agreeing_rows(contents, names, features, order, tolerance)[moved].all():
             return unlinked
-        where, cells = name_rows(np.flatnonzero(moved)), " and ".join(map(repr, names))
+        where, cells = name_rows(np.flatnonzero(moved)), list_names([*new])
         notice(f"The geometry has moved in {where}, so the new place is written to {cells}.")
     # Coordinates can't hold a height that the geometry has gained.
     is_whole = set(features.type_codes) <= {1} or geometry_encoding(contents.column(names[0]))
@@ -87,23 +91,51 @@ def _in_crs(features: Features, crs: CRS) -> Features:
     return Features(crs, shapes=shapes)
 
 
-def _cells(features: Features, old: pa.Array, n_columns: int, order: str | None) -> Iterator[pa.Array]:
-    """Every row's geometry, spelled as the `old` cells are. Coordinates can spell only points."""
-    if (encoding := geometry_encoding(old)) == GEOJSON:
-        yield pa.array(shapely.to_geojson(features.shapes), pa.large_string())
+def _cells(features: Features, table: Contents, names: tuple[str, ...], order: str | None) -> _Cells:
+    """Every row's geometry, spelled as the `table` spells it. Coordinates can spell only points."""
+    if (encoding := geometry_encoding(old := table.column(name := names[0]))) == GEOJSON:
+        yield name, pa.array(shapely.to_geojson(features.shapes), pa.large_string())
     elif encoding == WKB:
-        yield pa.array(shapely.to_wkb(features.shapes, hex=is_text(old)), old.type)
+        yield name, pa.array(shapely.to_wkb(features.shapes, hex=is_text(old)), old.type)
     elif encoding == WKT:
         texts = shapely.to_wkt(features.shapes, rounding_precision=-1)
         prefix = f"SRID={features.crs.to_epsg()};" if features.crs and matches(old, "^SRID=").any() else ""
-        yield pa.array([text and prefix + text for text in texts], pa.large_string())
+        yield name, pa.array([text and prefix + text for text in texts], pa.large_string())
     elif features.xy is not None:
         axes = [pa.array(axis, from_pandas=True) for axis in features.xy]
-        if n_columns == 2:
-            yield from axes
-        else:
+        if len(names) == 1:
             halves = [axis.cast(pa.string()) for axis in (axes[::-1] if order == "latlon" else axes)]
-            yield pc.binary_join_element_wise(*halves, ", ")
+            yield name, pc.binary_join_element_wise(*halves, ", ")
+        elif features.crs is None or features.crs.is_geographic:
+            yield from _angle_cells(features.xy[0], table, names[0], "lon")
+            yield from _angle_cells(features.xy[1], table, names[1], "lat")
+        else:
+            yield from zip(names, axes, strict=True)
+
+
+def _angle_cells(degrees: Floats, table: Contents, name: str, axis: str) -> _Cells:
+    """The cells of column `name`, and of any minutes, seconds and hemisphere that it is read with."""
+    beside, is_blank = companions(table.names, name, axis), np.isnan(degrees)
+    written = parse_angles(table.column(name), name, axis, [])
+    read = read_angles(table.names, table.column, name, axis, [])
+    letters = table.column(beside["hemisphere"]) if "hemisphere" in beside else pa.nulls(0)
+    if is_text(letters) and mostly_match(letters, r"(?i)^\s*([NSEW]|north|south|east|west)\s*$"):
+        positive, negative = "NS" if axis == "lat" else "EW"
+        yield beside["hemisphere"], pa.array(np.where(degrees < 0, negative, positive), mask=is_blank)
+        degrees = degrees if (written * read > 0)[read < 0].any() else np.abs(degrees)
+    elif (written * read < 0).any():  # The column's name says that it counts south or west.
+        degrees = -degrees
+    is_split = (np.abs(read) > np.abs(written)).any()
+    parts = [beside[part] for part in ("minutes", "seconds") if is_split and part in beside]
+    rest = np.abs(degrees) * 60 ** len(parts)
+    rest = rest.round(_DECIMALS[len(parts)]) if parts else rest
+    for part in reversed(parts):
+        rest, sixtieths = np.divmod(rest, 60)
+        yield part, pa.array(sixtieths.round(_DECIMALS[len(parts)]), mask=is_blank)
+    cells = pa.array(np.copysign(rest, degrees), mask=is_blank)
+    if (is_minus_zero := (rest == 0) & (degrees < 0)).any():  # A spreadsheet would drop a number's sign here.
+        cells = pc.if_else(is_minus_zero, "-0°", cells.cast(pa.string()))
+    yield name, cells
 
 
 def _overlaid(column: Column, cells: pa.Array, rows: Bools) -> Column:

@@ -291,6 +291,16 @@ def test_the_input_is_not_saved_over_if_some_of_it_was_not_read(tmp_path, name, 
         ("x,y", ["100,300", "200,400", "800,900", ","], "6.5,-7.25", {"crs": 3857}),
         ("at", ['"3.5, 1.5"', '"4.5, 2.5"', '"9.5, 8.5"'], '"6.5, -7.25"', {"order": "lonlat"}),
         ("WKT", ["POINT(3 1)", "POINT(4 2)", "POINT(9 8)"], "POINT (6.5 -7.25)", {}),
+        ("lat,lat_dir,lon,lon_dir", ["1,N,3,W", "2,N,4,W", "8,N,9,W"], "7.25,S,6.5,E", {}),
+        ("lat,lat_dir,lon", ["-1,S,3", "-2,S,4", "8,N,9"], "-7.25,S,6.5", {}),
+        ("Latitude (S),Longitude (W)", ["1,3", "2,4", "8,9"], "7.25,-6.5", {}),
+        ("lat_deg,lat_min,lon_deg,lon_min", ["1,5,3,5", "2,5,4,5", "8,1,9,1"], "-7,15,6,30", {}),
+        (
+            "lat_deg,lat_min,lat_sec,N/S,lon_deg,lon_min,lon_sec,E/W",
+            ["1,5,1.5,N,3,5,2,W", "2,5,1,N,4,5,2,W", "8,1,1,N,9,1,2,W"],
+            "7,15,0,S,6,30,0,E",
+            {},
+        ),
     ],
 )
 def test_a_moved_point_is_saved_in_the_cells_that_it_came_from(tmp_path, header, cells, moved, options):
@@ -305,6 +315,22 @@ def test_a_moved_point_is_saved_in_the_cells_that_it_came_from(tmp_path, header,
     assert saved == lines([*cells[:2], moved, *cells[3:]])
     result.save(tmp_path / "b.xlsx")
     assert geo.cluster(tmp_path / "b.xlsx", k=1, **options).layer.geometry[2] == shapely.Point(6.5, -7.25)
+
+
+@pytest.mark.parametrize("route", ["a.csv", "a.xlsx", "bundle"])
+@pytest.mark.parametrize("place", [(-0.1276, 51.5072), (13.9999999999999, -0.75)])
+def test_degrees_minutes_and_seconds_follow_a_point_anywhere(tmp_path, route, place):
+    parts = {"deg": [1, 2, 8], "min": [5, 6, 7], "sec": [1, 2, 3]}
+    table = pd.DataFrame({f"{axis}_{part}": parts[part] for axis in ("lat", "lon") for part in parts})
+    result = geo.cluster(table, k=2)
+    result.layer.loc[2, "geometry"] = shapely.Point(place)
+    if route == "bundle":
+        result.save_bundle(tmp_path / "a.gpkg")
+        result, route = geo.load(tmp_path / "a.gpkg"), "a.csv"
+    result.save(tmp_path / route)
+    again = geo.cluster(tmp_path / route, k=1).layer
+    assert "WKT" not in again
+    assert again.geometry[2].coords[0] == pytest.approx(place, abs=1e-11)
 
 
 def test_a_change_of_crs_moves_no_cell(tmp_path):
