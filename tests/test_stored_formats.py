@@ -87,12 +87,16 @@ def test_a_released_bundle_loads_whole_and_unedited(name, caplog):
 
 
 @pytest.mark.parametrize("path", sorted((FORMAT_1 / "looser_rules").iterdir()), ids=lambda path: path.stem)
-def test_a_bundle_of_rows_that_are_now_read_otherwise_loads_whole(path, caplog):
+def test_a_bundle_of_rows_that_are_now_read_otherwise_loads_whole(path, caplog, tmp_path):
     result, stored = geo.load(path), geopandas.read_file(path, layer="clusters")
     assert result.labels.tolist() == stored.cluster.fillna(-1).tolist()
     centers = geopandas.read_file(path, layer="centers").select_dtypes("number")
     pd.testing.assert_frame_equal(result.centers[centers.columns], centers, check_dtype=False)
-    assert "edited" not in caplog.text + repr(result)
+    result.layer = result.layer[::-1]
+    result.save_bundle(tmp_path / "again.gpkg")
+    again = geo.load(tmp_path / "again.gpkg")
+    pd.testing.assert_frame_equal(again.centers[centers.columns], centers, check_dtype=False)
+    assert "edited" not in caplog.text + repr(result) + repr(again)
 
 
 @pytest.mark.parametrize("name", BUNDLES)

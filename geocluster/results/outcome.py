@@ -116,6 +116,7 @@ class Outcome:
     annotations: Mapping[str, "DataFrame"] = field(default_factory=dict)  # See bundle/annotations.py.
     keeps_costs: bool = False  # `dist` was read from a file, and can't be worked out again.
     edited: bool = False  # The rows were changed by hand after the fit.
+    is_early: bool = False  # Release 0.2.0 made the fit, and its rows are read by that release's rules.
 
     @property
     def method(self) -> Method:

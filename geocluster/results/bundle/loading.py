@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -9,7 +10,7 @@ from geocluster.errors import InputError, option
 from geocluster.keywords import Names, Reading, spelled_out, take
 from geocluster.methods import Method, Metric
 from geocluster.results.bundle.annotations import read_annotations
-from geocluster.results.bundle.record import CLUSTERS, blaming, read_record, stored_text
+from geocluster.results.bundle.record import CLUSTERS, blaming, read_record, stored_text, table_columns
 from geocluster.results.bundle.restoring import restore
 from geocluster.results.plain_layers import read_clustered
 from geocluster.results.result import ClusterResult
@@ -77,8 +78,20 @@ def _load_bundle(path: Any, text: str, column: str | None, given: list[str]) -> 
             f"layer, also set layer={CLUSTERS!r} (--layer)."
         )
     with blaming(name):
+        if not record.layers:
+            record.categories += _categories_in_centers(path)
         clusters = restore(path, record, CLUSTERS)
         outcome = replace(clusters.outcome, annotations=read_annotations(path, record, clusters))
         result = ClusterResult(replace(clusters, outcome=outcome))
         result.summary()  # Some faults of a record show only in the table.
     return result
+
+
+def _categories_in_centers(path: Any) -> list[str]:
+    """Release 0.2.0 listed no categories, but among the centres' columns each is followed by its share."""
+    columns = table_columns(Path(path).expanduser(), (CLUSTERS, "centers"))
+    return [
+        name
+        for name, following in pairwise(columns["centers"])
+        if following == f"{name}_share" and following not in columns[CLUSTERS]
+    ]

@@ -140,7 +140,8 @@ def blaming(file_name: str) -> Iterator[None]:
 def _encoded(value: Any) -> Any:
     """A value that JSON lacks. Dates and times are tagged, and the rest become text."""
     if isinstance(value, Struct):
-        return {field.encode_name: getattr(value, field.name) for field in _fields(type(value))}
+        fields = {field.encode_name: getattr(value, field.name) for field in _fields(type(value))}
+        return {key: each for key, each in fields.items() if each is not UNSET}
     if isinstance(value, np.generic):
         return (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).item()
     if isinstance(value, date):

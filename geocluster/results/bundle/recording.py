@@ -5,6 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+from msgspec import UNSET
 
 from geocluster.coordinates.features import Features
 from geocluster.geometry.units import read_duration
@@ -72,7 +73,7 @@ def record_of(
         fingerprint=whole,
         trips=as_text(hashes) if keeps_costs or outcome.row_columns.keys() - {METRES, OWN_UNITS} else None,
         edited=outcome.edited,
-        nodata=np.asarray(method.nodata).tolist(),
+        nodata=UNSET if outcome.is_early else np.asarray(method.nodata).tolist(),
         keeps_costs=keeps_costs,
     )
 

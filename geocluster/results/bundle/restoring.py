@@ -83,6 +83,7 @@ def restore(
         },
         call=None if record.source is None else Call(record.source, record.call),
         edited=is_edited or record.edited,
+        is_early=record.nodata is UNSET,
     )
     if is_edited:
         has_no_cost = None if costs is None else np.isnan(kept[OWN_UNITS]) & (outcome.labels >= 0)
