@@ -249,6 +249,56 @@ def test_a_network_with_no_crs(name, tmp_path):
         assert result.layer["dist"].item() == pytest.approx(2501, abs=0.1)
 
 
+DIRECT, DETOUR = [(1000, 0), (0, 0)], [(0, 0), (0, 500), (1000, 500), (1000, 0)]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"ONEWAYDIR": ["FT", "<Null>"]},
+        {"oneway_fl": ["Y", "N/A"]},
+        {"oneway": ["yes", "Unknown"]},
+        {"oneway": [None, "no"], "junction": ["roundabout", "roundabout"]},
+        {"other_tags": ['"lanes"=>"2","oneway"=>"yes"', '"bicycle:oneway"=>"-1"']},
+        {"other_tags": ['"junction"=>"roundabout"', None]},
+    ],
+)
+def test_directions_as_exports_have_them(columns):
+    network = streets(DIRECT, DETOUR, **columns)
+    assert cost(network, (0, 0), (1000, 0)) == about(2000)
+    assert cost(network, (1000, 0), (0, 0)) == about(1000)
+
+
+@pytest.mark.parametrize("cell", ["60 km/hr", "60\xa0km/h", "37.28 mi/h"])
+def test_a_speed_among_packed_tags(cell):
+    network = streets(DIRECT, DETOUR, other_tags=[f'"maxspeed"=>"{cell}"', '"maxspeed"=>"10"'])
+    assert cost(network, (0, 0), (1000, 0), speed="maxspeed") == about(1)
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected_m"),
+    [
+        ({"is_bridge": [True, False, False]}, np.inf),
+        ({"other_tags": ['"bridge"=>"yes","layer"=>"1"', None, None]}, np.inf),
+        ({"tunnel": ["building_passage", None, None]}, 1000),
+        ({"bridge": ["no", " ", None]}, 1000),
+        ({"bridge": ["<Null>", "no", "no"]}, 1000),
+        ({"bridge": ["yes", None, None], "osmid": [1, 2, 3]}, 1000),
+    ],
+)
+def test_bridges_and_tunnels_as_exports_have_them(columns, expected_m):
+    crossing = [(0, 0), (500, 0), (1000, 0)], [(500, -500), (500, 0), (500, 500)]
+    network = streets(*crossing, [(0, 0), (0, 900)], **columns)
+    assert cost(network, (0, 0), (500, 500)) == about(expected_m)
+
+
+@pytest.mark.parametrize("n_streets", [3, 4])
+def test_several_streets_end_together_on_a_road_with_no_vertex_there(n_streets):
+    tips = [(500, 500), (500, -500), (900, -500), (100, -500)][:n_streets]
+    network = streets([(0, 0), (1000, 0)], *([(500, 0), tip] for tip in tips))
+    assert cost(network, (0, 0), (500, 500)) == about(1000)
+
+
 def test_an_implicit_speed_limit():
     minutes = trip("implicit_speed.osm", speed="maxspeed")
     assert minutes == pytest.approx(2064.8 * 0.06 / 50, abs=0.1)

@@ -1,7 +1,5 @@
 """One-way streets, as road datasets spell them."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -10,25 +8,25 @@ from geocluster.costs.ids import id_text
 from geocluster.errors import ROWS, InputError, name_rows, option
 from geocluster.layers.layer import Layer
 from geocluster.notices import notice
+from geocluster.roads.reading.columns import BLANKS, columns_named, words_of
 
 # F and T say that travel goes from or towards a line's first vertex.
 _FORWARD_CODES, _BACKWARD_CODES = {"f", "ft"}, {"t", "tf"}
 _FORWARD = _FORWARD_CODES | {"yes", "y", "true", "1", "oneway", "forward", "with", "positive", "indirection"}
 _BACKWARD = _BACKWARD_CODES | {"-1", "reverse", "reversed", "backward", "against", "negative"}
 _BACKWARD |= {"inoppositedirection"}
-_BOTH = {"", "no", "n", "false", "0", "b", "both", "twoway", "bothways", "bothdirections", "bidirectional"}
-_BOTH |= {"alternating", "na", "nan", "null", "none"}
-_CLOSED = {
-    "closed",
-    "reversible",
-}  # A reversible road changes direction by the hour, so no trip can rely on it.
+_BOTH = {"no", "n", "false", "0", "b", "both", "twoway", "bothways", "bothdirections", "bidirectional"}
+_BOTH |= {"alternating", ""}
+# A reversible road changes direction by the hour, so no trip can rely on it.
+_CLOSED = {"closed", "reversible"}
+_ONEWAY = "(is)?[ _]?one[ _-]?way"
 
 
 def read_directions(layer: Layer, oneway: str | bool | None, has_line: Bools) -> Bools:
     """Whether each row is open forward, and backward. By default, a column named like "oneway" says."""
-    usual = [
-        name for name in layer.column_names if re.fullmatch("(is)?[ _]?one[ _-]?way", name.strip().lower())
-    ]
+    usual = columns_named(layer, _ONEWAY) or columns_named(
+        layer, f"{_ONEWAY}[ _]?(dir(ection)?|fl(ag)?|ind|code)"
+    )
     if oneway is False or not (oneway or usual):
         return np.array([has_line, has_line])
     column = oneway if isinstance(oneway, str) else usual[0] if usual else "oneway"
@@ -65,6 +63,8 @@ def read_directions(layer: Layer, oneway: str | bool | None, has_line: Bools) ->
         rows = np.flatnonzero(rows_with(closed))
         notice(f"Column {column!r} closes the network's lines to all travel in {name_rows(rows)}.")
     is_open = np.array([rows_with((_FORWARD | _BOTH) - closed), rows_with((_BACKWARD | _BOTH) - closed)])
+    for name in columns_named(layer, "junction"):  # OpenStreetMap takes a roundabout's direction for granted.
+        is_open[1] &= ~(rows_with({""}) & words_of(layer, name).isin(("roundabout", "circular")).to_numpy())
     if oneway is None and (count := np.sum(is_open[0] != is_open[1])):
         notice(
             f"Column {column!r} makes {count:,} of the network's {has_line.sum():,} rows one-way. {turn_off}"
@@ -73,5 +73,6 @@ def read_directions(layer: Layer, oneway: str | bool | None, has_line: Bools) ->
 
 
 def _word(value: object) -> str:
-    text = id_text(value).lower()
+    if (text := id_text(value).lower()) in BLANKS:
+        return ""
     return text if text == "-1" else "".join(text.replace("-", " ").replace("_", " ").split())

@@ -15,6 +15,7 @@ from geocluster.layers.contents import SeveralLayersError
 from geocluster.layers.layer import Layer
 from geocluster.layers.opening import open_table
 from geocluster.notices import notice
+from geocluster.roads.reading.columns import with_tags_unpacked
 from geocluster.roads.reading.directions import read_directions
 from geocluster.roads.reading.levels import read_levels, vertex_keys
 from geocluster.roads.reading.loose_ends import Linework, join_loose_ends
@@ -56,6 +57,7 @@ def read_layer(
 ) -> Roads:
     """Join the lines into a graph. Rows with no line are left out, with a notice."""
     layer, drawn, lines, rows = opened
+    layer = with_tags_unpacked(layer)
     has_line = np.bincount(rows, minlength=len(layer)) > 0
     if not has_line.all():
         notice(f"The network has no line in {name_rows(np.flatnonzero(~has_line))}.")
@@ -65,7 +67,8 @@ def read_layer(
     speeds_kmh = column_speeds_kmh(layer, speed, rows) if isinstance(speed, str) else speed or 1.0
     points, line = shapely.get_coordinates(lines, include_z=True, return_index=True)
     lonlat, levels = points[:, :2], read_levels(layer, rows, line, points[:, 2])
-    keys = vertex_keys(lonlat, line, levels)
+    # OSMnx's edges share only junctions, and each is flagged as a bridge if any stretch of it is one.
+    keys = vertex_keys(lonlat, line, None if "osmid" in layer.column_names else levels)
     graph, vertices = build_graph(lonlat, keys, line, np.where(is_open[:, rows], speeds_kmh, 0.0), geod)
     crs = drawn.crs if drawn.crs is not None and drawn.crs.is_projected else None
     xy = lonlat if crs is None else shapely.get_coordinates(drawn.shapes[kept])

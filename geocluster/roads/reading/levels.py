@@ -1,6 +1,6 @@
 """Tell where the lines of a layer meet: at the same place, and on the same level."""
 
-import re
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.layers.layer import Layer
 from geocluster.notices import notice
+from geocluster.roads.reading.columns import BLANKS, columns_named, words_of
 from geocluster.roads.routing.graph import number_distinct
 
 # Places are the same if they agree to OpenStreetMap's precision, which is about a centimetre.
@@ -18,7 +19,8 @@ _ROUNDING = 0.5 + np.pi / 300
 _HEADROOM_M = 2.0  # No road passes over another with less room than this.
 _UPLAND_M = 30.0
 _LEVEL = r"[ _]?(z?_?lev(el)?|elev(ation)?|gradeseparation)"
-_NO = ("no", "n", "f", "false", "0", "0.0", "", "none", "nan", "<na>")
+# A passage through a building is at street level, and a culvert takes a stream under the road.
+_AT_GRADE = BLANKS | {"no", "n", "f", "false", "0", "0.0", "building_passage", "culvert"}
 
 
 class Levels(NamedTuple):
@@ -31,9 +33,7 @@ class Levels(NamedTuple):
 
 def read_levels(layer: Layer, rows: Ints, line: Ints, heights: Floats) -> Levels | None:
     """The levels from columns, or else from `heights`. Lines belong to `rows`, and points to `line`."""
-
-    def named(pattern: str) -> list[str]:
-        return [name for name in layer.column_names if re.fullmatch(pattern, name, re.IGNORECASE)]
+    named = partial(columns_named, layer)
 
     def numbers(name: str) -> Floats:
         return pd.to_numeric(pd.Series(layer.values(name)[rows]), errors="coerce").astype(float).to_numpy()
@@ -45,10 +45,10 @@ def read_levels(layer: Layer, rows: Ints, line: Ints, heights: Floats) -> Levels
         if (levels := _from_heights(values, f"the columns {starts[0]!r} and {ends[0]!r}")) is not None:
             return levels
     values, used = np.zeros(len(rows)), list[str]()
-    for name in named("bridge|tunnel") + named("layer|z?_?lev(el)?"):
-        if name.lower() in ("bridge", "tunnel"):
-            is_flagged = ~pd.Series(layer.values(name)[rows]).map(str).str.lower().isin(_NO).to_numpy()
-            own = is_flagged * (1.0 if name.lower() == "bridge" else -1.0)
+    for name in (flags := named("(is)?[ _]?(bridge|tunnel)")) + named("layer|z?_?lev(el)?"):
+        if name in flags:
+            is_flagged = ~words_of(layer, name).isin(_AT_GRADE).to_numpy()[rows]
+            own = is_flagged * (1.0 if "bridge" in name.lower() else -1.0)
         else:
             own = np.nan_to_num(numbers(name))
         if 0 < np.mean(own != 0) < 0.7:  # If few lines are at level 0, the column ranks roads instead.

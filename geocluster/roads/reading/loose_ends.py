@@ -33,8 +33,9 @@ def join_loose_ends(graph: Graph, drawn: Linework, snap_m: float) -> Graph:
     """Add a link from each loose end to the nearest point of every line within `snap_m` on its level."""
     tips = np.flatnonzero(np.diff(drawn.line, prepend=-1) | np.diff(drawn.line, append=-1))
     degrees = np.bincount(graph.ends.ravel(), minlength=len(graph.lonlat))
-    tips = tips[np.isin(degrees[drawn.vertices[tips]], (1, 2))]
-    # Two side streets may end together on a road that has no vertex there, but they must be right on it.
+    tips = np.sort(tips[np.unique(drawn.vertices[tips], return_index=True)[1]])
+    tips = tips[degrees[drawn.vertices[tips]] > 0]
+    # Several side streets may end together on a road that has no vertex there, but they must be right on it.
     limits_m = np.where(degrees == 1, snap_m, min(snap_m, _ON_LINE_M))
     reach_m = np.where(degrees[drawn.vertices[tips]] == 1, max(snap_m, _NEAR_MISS_M), 1.0)
     anywhere = np.ones(len(graph.starts), dtype=bool)

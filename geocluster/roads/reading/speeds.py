@@ -13,8 +13,10 @@ from geocluster.notices import notice
 from geocluster.roads.routing.graph import WALKING_KMH
 
 _MPH = 1.609344
-_KMH_PER_UNIT = {"mph": _MPH, "knots": 1.852, "km/h": 1.0, "kmh": 1.0, "kph": 1.0}
-_SPEED = re.compile(rf"(?:[a-z]+:zone:?)?(\d+(?:[.,]\d*)?) ?({'|'.join(_KMH_PER_UNIT)})?")
+_KMH_PER_UNIT = {"mph": _MPH, "mi/h": _MPH, "knots": 1.852} | dict.fromkeys(
+    ("km/h", "km/hr", "kmh", "kph"), 1.0
+)
+_SPEED = re.compile(rf"(?:[a-z]+:zone:?)?(\d+(?:[.,]\d*)?)\s*({'|'.join(_KMH_PER_UNIT)})?")
 _FASTEST_KMH = 500  # Larger numbers, such as 999, are codes for "unknown".
 # The legal limit on a kind of road, such as RO:urban: the usual km/h, and the countries that have another.
 _IMPLICIT_KMH: dict[str, dict[str, float]] = {
