@@ -83,7 +83,7 @@ def findings(summary: Summary, clustered: Clustered) -> list[str]:
         )
     if "explained" in summary:
         sentences.append(f"The clusters explain {summary['explained']:.1%} of the attributes' variance.")
-    if outcome.method.balanced:
+    if outcome.method.balanced and outcome.n_clusters:
         spread = np.abs(load_shares(outcome, totals) - 1).max()
         sentences.append(
             f"Loads are within {_percent_at_least(spread)} of the mean."

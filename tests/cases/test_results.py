@@ -116,6 +116,27 @@ def test_renumbering_and_an_edit_together_keep_the_names_with_their_rows():
     assert pd.read_csv("out.csv").cluster_name.tolist() == [*shops().town[:29], "Suva"]
 
 
+@pytest.mark.parametrize("keyword", ["weight", "time"])
+def test_an_edited_result_of_weights_or_times_given_as_values_makes_a_bundle(keyword):
+    table = pd.DataFrame({"lat": [1, 1.01, 1.02, 5, 5.01, 5.02], "lon": 3.0})
+    days = {"method": "dbscan", "eps": "5km", "min_samples": 2, "eps_time": "9d"}
+    days["time"] = pd.date_range("2024-03-01", periods=6)
+    result = geo.cluster(table, **(days if keyword == "time" else {"k": 2, "weight": np.arange(1, 7)}))
+    result.layer["cluster"] = [0, 0, 1, 1, 1, 1]
+    for each in (result, result.rename(["a", "b"])):
+        centers = reloaded(each).centers
+        if keyword == "time":
+            assert centers.start.dt.day.tolist() == [1, 3]
+        else:
+            assert centers.weight.tolist() == [3, 18]
+
+
+def test_balanced_clusters_that_were_all_made_noise_can_be_printed():
+    result = geo.cluster(pd.DataFrame({"lat": [1, 2, 5, 6], "lon": 3.0}), k=2, balanced=True)
+    result.layer["cluster"] = -1
+    assert "0 clusters" in repr(result)
+
+
 def test_a_layer_that_cannot_be_followed_is_still_saved(caplog):
     result = geo.cluster(shops(), 3)
     result.layer["cluster"] = result.layer.town

@@ -97,7 +97,7 @@ class EditFollower:
         old, hashes_costs = fitted.outcome, features is None
         record = record_of(fitted, features, old.colors, hashes_costs=hashes_costs)
         record.edited = False
-        now = restore(after, record, hashes_costs=hashes_costs)
+        now = _unnamed_as_in(fitted, restore(after, record, hashes_costs=hashes_costs))
         stats = {
             name: ways
             for name, ways in old.stats.items()
@@ -115,6 +115,20 @@ def with_our_columns(frame: Any, clusters: ClusterMap, *, adds: bool = True) -> 
     return frame.assign(
         **{name: series_values(columns[kind]) for kind, name in names.items() if adds or name in frame}
     )
+
+
+def _unnamed_as_in(fitted: ClusterMap, now: ClusterMap) -> ClusterMap:
+    """`now` without the columns that stood in for weights and times that were given as values."""
+    if not (unnamed := unnamed_columns(fitted)):
+        return now
+    rows = replace(now.rows, layer=now.rows.layer.without([name for name, _ in unnamed.values()]))
+    parts = now.outcome.parts
+    if "weight" in unnamed:
+        rows = replace(rows, weight_name=None)
+    if "time" in unnamed:
+        method = now.outcome.method.with_options(time=fitted.outcome.method.time)
+        parts = [replace(part, method=method) for part in parts]
+    return replace(now, rows=rows, outcome=replace(now.outcome, parts=parts))
 
 
 def _has_geometry(frame: Any) -> bool:
