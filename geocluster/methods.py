@@ -107,7 +107,7 @@ class Method:
     finds_density: ClassVar[bool] = False  # It leaves the rows outside its dense clusters as noise.
 
     # Code that serves every method reads these options, which are None for a method that doesn't take them.
-    n_clusters = init = fixed_centers = candidates = random_state = goal = cast(Any, None)
+    init = fixed_centers = candidates = random_state = goal = cast(Any, None)
     attributes = attribute_share = adjacency = contiguous = balanced = capacities = cast(Any, None)
     max_weight = radius = eps = time = eps_time = time_format = cast(Any, None)
 
@@ -124,6 +124,11 @@ class Method:
         super().__init_subclass__(**settings)
         if "name" in vars(cls):
             METHODS[cls.name] = cls
+
+    @property
+    def k(self) -> Any:
+        """`n_clusters`, or None. scikit-learn takes any estimator with that name to have the option."""
+        return getattr(self, "n_clusters", None)
 
     @property
     def by_table(self) -> bool:
@@ -166,7 +171,7 @@ class Method:
             return
         for what in [f"Method {self.name!r}"] * (not self.on_dask) + [*map(option, self.limits())]:
             raise InputError(f"{what} can't be distributed. If the data fits in memory, cluster it there.")
-        if (k := self.n_clusters) is None or isinstance(k, str):
+        if (k := self.k) is None or isinstance(k, str):
             raise InputError(f"k={k!r} can't be distributed. Give a number, chosen on a sample if need be.")
 
     def limits(self) -> list[str]:

@@ -90,7 +90,7 @@ class Sample:
                 raise InputError(
                     f"Centres given as {option('init')} can't be combined with {option('attributes')}."
                 )
-            k = method.n_clusters if isinstance(method.n_clusters, int) else 1
+            k = method.k if isinstance(method.k, int) else 1
             scores = Scores.fit(method, space, points, checked, rows.attributes, k)
             space, points = scores.space, scores.space.join(points, scores.values)
         unit, fixed = weight_unit(checked), np.empty((len(points), 0)) if fixed is None else fixed

@@ -38,7 +38,7 @@ def summarize(clustered: Clustered) -> Summary:
     fits = [part.fit for part in outcome.parts]
     left_out = {reason: int(rows.sum()) for reason, rows in outcome.left_out.items()}
     # The farthest trip of all is the longest of the groups' farthest. Every other objective adds up.
-    pooled = max if outcome.method.goal == "farthest" and outcome.method.n_clusters is not None else sum
+    pooled = max if outcome.method.goal == "farthest" and outcome.method.k is not None else sum
     objective = pooled(np.nan if fit.objective is None else float(fit.objective) for fit in fits)
     summary = Summary(
         method=outcome.method.name,
@@ -107,7 +107,7 @@ def _achievement(summary: Summary, rows: LayerRows, outcome: Outcome, totals: To
     """What the chosen sites reach, by their goal's own measure."""
     method, value = outcome.method, summary["objective"] or 0.0
     unit = cost_unit(outcome)
-    if method.n_clusters is None:
+    if method.k is None:
         return f"It takes {count(summary['k'], 'site')}"
     if method.goal == "farthest":
         return f"The farthest trip is {_quantity(value, unit)}"

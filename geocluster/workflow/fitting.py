@@ -79,7 +79,7 @@ class Batch:
     def fit(self, k: int | None = None) -> Part:
         """Fit the method, with `k` in place of its own if that is given."""
         method, sample = self.method if k is None else self.method.with_options(n_clusters=k), self.sample
-        if method.n_clusters == AUTO and not method.chooses_k:
+        if method.k == AUTO and not method.chooses_k:
             from geocluster.algorithms.scores.k_choice import fit_best_k
 
             with rows_from(self.members):
@@ -89,7 +89,7 @@ class Batch:
         else:
             with rows_from(self.members):
                 fit = estimate(method, sample)
-        if method.n_clusters is None and 0 < self.sites.n_fixed < fit.n_clusters:
+        if method.k is None and 0 < self.sites.n_fixed < fit.n_clusters:
             notice(
                 f"{self._whose}The limits need more than the {self.sites.n_fixed:,} fixed centres, so "
                 f"clusters were added: {fit.n_clusters - self.sites.n_fixed:,}."
@@ -171,7 +171,7 @@ class Batch:
 
 def _fit_groups(task: Task) -> list[Part]:
     """A group with too few places for k gets a cluster for each, so that one hamlet can't stop the job."""
-    grouping, k = task.grouping, task.method.n_clusters
+    grouping, k = task.grouping, task.method.k
     assert grouping is not None
     parts, small, n_fixed, least = [], [], 0, _LEAST_PLACES_FOR_AUTO if k == AUTO else k or 0
     n_rows = sum(map(len, grouping.members))

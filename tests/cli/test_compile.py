@@ -15,14 +15,16 @@ try:
 except SystemExit as ending:
     assert ending.code == 0
 root = pathlib.Path(geocluster.__file__).parent
+kernels = {}
 for path in root.rglob("*.py"):
     if "from geocluster.kernels.decorators import" in path.read_text(encoding="utf-8"):
         module = importlib.import_module(".".join(path.relative_to(root.parent).with_suffix("").parts))
-        kernels = {name: each for name, each in vars(module).items() if numba.extending.is_jitted(each)}
-        inner = {name for each in kernels.values() for name in each.py_func.__code__.co_names}
-        for name, each in kernels.items():
-            if not (each.signatures or name in inner):
-                print(module.__name__, name)
+        kernels |= {each: name for name, each in vars(module).items() if numba.extending.is_jitted(each)}
+functions = [each.py_func for each in kernels]
+called = {id(each.__globals__.get(name)) for each in functions for name in each.__code__.co_names}
+for each, name in kernels.items():
+    if not (each.signatures or id(each) in called):
+        print(each.py_func.__module__, name)
 """
 
 

@@ -123,7 +123,7 @@ def test_the_numbers_colours_and_call_are_those_of_the_result(report, tmp_path):
     table, towns = page.table("Cluster"), rows.groupby("town")
     rows["km"] = metres_to_centers(rows, result.centers).min(axis=1) / 1000
     expected = {
-        "LayerRows": towns.size(),
+        "Rows": towns.size(),
         "Sales": towns.sales.sum(),
         "Share of total": 100 * towns.sales.sum() / rows.sales.sum(),
         "Mean distance (km)": (rows.km * rows.sales).groupby(rows.town).sum() / towns.sales.sum(),
@@ -146,7 +146,7 @@ def test_rows_left_out_keep_their_weights_and_tell_nothing_else(report, few_smal
     rows.loc[[3, 4, 5, 9], "lat"], rows.loc[20, "age"] = np.nan, np.nan
     page = report(geo.cluster(rows, k=2, weight="sales", attributes="age"))
     table = page.table("Reason")
-    assert table["LayerRows"].to_dict() == {"No location": "4", "Missing values": "1"}
+    assert table["Rows"].to_dict() == {"No location": "4", "Missing values": "1"}
     assert numbers(table["Sales"]) == [rows.sales[[3, 4, 5, 9]].sum(), rows.sales[20]]
     assert sum(
         numbers([*table["Share of total"], *page.table("Cluster")["Share of total"]])
@@ -159,7 +159,7 @@ def test_sites_tell_of_rows_out_of_reach_and_keep_other_columns_private(report, 
     result = geo.cluster(rows := grid(), k=2, method="sites", goal="coverage", radius="90km")
     page = report(result)
     n_beyond = (metres_to_centers(rows, result.centers).min(axis=1) > 90_000).sum()
-    assert page.table("Reason")["LayerRows"].to_dict() == {"Out of reach": str(n_beyond)}
+    assert page.table("Reason")["Rows"].to_dict() == {"Out of reach": str(n_beyond)}
     assert numbers(page.table("Site")["Candidate (from 0)"]) == result.centers["row"].tolist()
     assert "What more sites would gain" in page.images and "optimal" in page.text
     result.save_report(tmp_path / "a.pdf")  # There, the charts' words can be read too.
@@ -206,7 +206,7 @@ def test_planar_rows_and_rows_with_no_map(report, few_small_maps):
     )
     result = geo.cluster(grid()[["chain"]], k=2, method="kmedoids", metric="hamming")
     page = report(result, title="Chains", credit="Our survey")
-    assert page.table("Cluster")["LayerRows"].tolist() == ["18", "18"] and "Our survey" in page.text
+    assert page.table("Cluster")["Rows"].tolist() == ["18", "18"] and "Our survey" in page.text
     assert not page.swatches and "Map of 2 clusters" not in page.images
     with pytest.raises(geo.InputError, match="no map"):
         report(result, legend=False)
@@ -215,7 +215,7 @@ def test_planar_rows_and_rows_with_no_map(report, few_small_maps):
 def test_a_loaded_result_keeps_its_numbers_and_colours(report, few_small_maps, tmp_path):
     rows = grid().assign(zone=lambda rows: np.where(rows.lat > 51, 7, 30))
     page = report(geo.load(rows, "zone"), colors={30: "#123456"}, territories=True)
-    assert page.table("Cluster")["LayerRows"].to_dict() == {
+    assert page.table("Cluster")["Rows"].to_dict() == {
         str(k): str(n) for k, n in rows.zone.value_counts().items()
     }
     assert page.swatches[1] == "#123456" and "from a saved layer" in page.text
@@ -228,7 +228,7 @@ def test_a_bundle_keeps_its_colours_its_costs_and_the_rows_with_no_route(report,
     result.save_bundle(tmp_path / "a.gpkg", colors=["red", "blue"])
     page = report(geo.load(tmp_path / "a.gpkg"))
     assert page.swatches[:2] == ["#ff0000", "#0000ff"]
-    assert page.table("Reason")["LayerRows"].to_dict() == {"No route": "1"} and "Row numbers: 7." in page.text
+    assert page.table("Reason")["Rows"].to_dict() == {"No route": "1"} and "Row numbers: 7." in page.text
     longest = np.delete(costs, 7, axis=0).min(axis=1).max()
     assert max(numbers(page.table("Site")["Longest trip"])) == pytest.approx(longest, abs=0.005)
 

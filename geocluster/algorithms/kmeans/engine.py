@@ -7,7 +7,6 @@ import numpy as np
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmeans.borders import refine_centers
 from geocluster.algorithms.kmeans.cell_table import CellTable
-from geocluster.algorithms.kmeans.metric_search import search_by_distances
 from geocluster.algorithms.kmeans.pairs import refine_by_pairs
 from geocluster.algorithms.kmeans.plan import SearchPlan, count_places, plan_search
 from geocluster.algorithms.kmeans.search import LocalSearch
@@ -38,6 +37,8 @@ def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Int
     elif plan:
         descent, sorted_labels = job.descend(points, weights, _search_by_chords(job, cells, plan, n_places))
     elif job.effort.n_rounds:
+        from geocluster.algorithms.kmeans.metric_search import search_by_distances  # It loads much of SciPy.
+
         found = search_by_distances(job, points, weights, fit_centers)
         descent, sorted_labels = job.descend(points, weights, found)
     else:

@@ -37,6 +37,5 @@ def save_report(clusters: ClusterMap, path: PathName, options: dict[str, Any]) -
     # The user's own style may be a dark one. Without hinting, text is as wide at one resolution as at any.
     with matplotlib.style.context(["default", {"text.hinting": "no_hinting"}]):
         document = gather(subject, {name: value for name, value in options.items() if value is not None})
-        contents = _FORMATS[path.suffix.lower()](document)
-    with staged(path) as draft:
-        draft.write_bytes(contents)
+        with staged(path) as draft:
+            draft.write_bytes(_FORMATS[path.suffix.lower()](document))

@@ -94,7 +94,7 @@ def _refuse_what_needs_memory(request: Request, export: Export) -> None:
     ):
         if given.get(keyword) is not None:
             raise InputError(f"{option(keyword)} can't be set when {option('scheduler')} is.")
-    has_sites = method.fixed_centers is not None and method.n_clusters is None
+    has_sites = method.fixed_centers is not None and method.k is None
     (method.with_options(n_clusters=1) if has_sites else method).check_distributable()
 
 
