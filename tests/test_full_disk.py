@@ -48,7 +48,7 @@ def sweep(folder, write, n_sizes=12):
     sizes = [path.stat().st_size for path in whole]
     limits = {*np.linspace(0, max(sizes), n_sizes, dtype=int).tolist(), *(size - 1 for size in sizes)}
     usual, outcomes = resource.getrlimit(resource.RLIMIT_FSIZE), set()
-    for limit in [*sorted(limits), 20 * max(sizes)]:
+    for limit in [*sorted(limits), 20 * max(sizes) + 10**6]:  # Setting a PDF takes a copy of a font.
         for path in folder.iterdir():
             path.unlink()
         for path, data in before.items():

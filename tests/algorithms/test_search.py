@@ -3,7 +3,7 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 import sklearn.cluster
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.contract import WGS84, distance_table, scatter
 
@@ -50,6 +50,7 @@ def test_every_blob_gets_a_centre_on_the_globe(estimator, origin):
 
 @both
 @given(seed=st.integers(0, 2**32))
+@example(seed=656490)
 @settings(max_examples=15)
 def test_on_a_line_the_search_finds_the_brute_force_optimum(estimator, seed):
     values = np.sort(np.random.default_rng(seed).normal(size=14))

@@ -88,8 +88,8 @@ def _search(job: Job, summary: CellTable, plan: SearchPlan) -> list[LocalSearch]
     """Search from each start on a summary, whose cells should be in spatial order."""
     places = summary.space.from_axes(summary.axes[: summary.space.n_axes])
     searches = [
-        LocalSearch(summary, summary.as_rows(centers), rng)
-        for centers, rng in job.starts(places, summary.weights, plan.n_starts)
+        LocalSearch(summary, summary.as_rows(centers), rng, anneals=start >= plan.n_cold)
+        for start, (centers, rng) in enumerate(job.starts(places, summary.weights, plan.n_starts))
     ]
     for turn in range(plan.n_rounds):
         heat = _HEAT * max(0, 1 - (turn + 1) / (_HOT_SHARE * plan.n_rounds))

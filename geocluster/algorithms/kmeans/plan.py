@@ -27,6 +27,7 @@ class SearchPlan(NamedTuple):
 
     n_cells: int
     n_starts: int
+    n_cold: int  # This many of the starts don't anneal.
     n_rounds: int
     n_trials: int  # A round has this many.
     patience: float  # A start ends once this many trials in a row have changed nothing.
@@ -46,14 +47,16 @@ def plan_search(job: Job, n_places: int) -> SearchPlan:
     n_cells = ceil(_CELLS_IN_TRIAL * sqrt(per_start) / share_in_trial)
     n_trials = per_start * unit / (share_in_trial * min(n_cells, n_places) + _CELLS_PER_TRIAL)
     # There are only so many ways to put a centre on a place.
-    n_trials = min(n_trials, job.effort.least_work * 6 * k * n_places)
+    n_trials = min(n_trials, most_trials := job.effort.least_work * 6 * k * n_places)
+    # Annealing tends to leave a narrow minimum for a wide one. A search that tries every move can do without.
+    n_cold = n_starts // 2 if n_trials == most_trials else 0
     n_rounds = ceil(n_trials / max(k, _LEAST_ROUND))
     # There are k² ways to move a centre into a cluster.
     patience = job.effort.least_work * (2 * k * k + _LEAST_ROUND)
     # A step also adds each place to its centre, which costs as much as ten more centres would.
     n_steps = per_start * unit * _PAIRS_PER_CELL / (n_places * (k + 10)) if n_places < MANY_PLACES else 0
     return SearchPlan(
-        n_cells, n_starts, n_rounds, ceil(n_trials / n_rounds), patience, min(int(n_steps), n_places)
+        n_cells, n_starts, n_cold, n_rounds, ceil(n_trials / n_rounds), patience, min(int(n_steps), n_places)
     )
 
 

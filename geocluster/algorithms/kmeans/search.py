@@ -27,6 +27,7 @@ class LocalSearch:
     summary: CellTable
     centers: Floats
     rng: np.random.Generator
+    anneals: bool  # If not, it keeps only the moves that help.
     n_fruitless: int = 0  # This many trials have passed since the cost last changed.
 
     def advance(self, n_trials: int, heat: float) -> None:
@@ -40,7 +41,7 @@ class LocalSearch:
         weight = np.bincount(labels, summary.weights, k).astype(float)
         moves = np.array(self._choose_moves(n_trials, error, weight, gaps, neighbours), dtype=np.intp)
         draws = self.rng.random((n_trials, 2))
-        draws[:, 1] *= heat * error.mean()
+        draws[:, 1] *= self.anneals * heat * error.mean()
         if summary.rules.power == 2:
             weight[: summary.rules.n_fixed] = np.inf
             move_cells(summary.table, labels, centers, neighbours, weight, summary.rules)
