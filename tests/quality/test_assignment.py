@@ -161,8 +161,8 @@ def test_a_large_surplus_drains_away_before_the_cooling():
     ).violation()
 
 
-def solved_sizes(monkeypatch, rows, k):
-    """How many rows or cells each flow of a balanced fit had."""
+def solved_sizes(monkeypatch, rows, k, seeds=(0,)):
+    """How many rows or cells each flow of some balanced fits had."""
     flow, sizes = transport.cheapest_flow, []
 
     def counted(links, *arguments):
@@ -170,12 +170,17 @@ def solved_sizes(monkeypatch, rows, k):
         return flow(links, *arguments)
 
     monkeypatch.setattr(transport, "cheapest_flow", counted)
-    plan(rows, k, balanced=True)
+    for seed in seeds:
+        plan(rows, k, balanced=True, seed=seed)
     return sizes
 
 
 def test_coarse_cells_spare_flows_on_all_the_rows(monkeypatch):
-    assert sum(solved_sizes(monkeypatch, square(60_000) ** 2, 20)) < 1_550_000
+    """One fit's work varies threefold with the seed, so several are summed."""
+    job = monkeypatch, square(60_000) ** 2, 20, range(5)
+    with_levels = sum(solved_sizes(*job))
+    monkeypatch.setattr("geocluster.algorithms.limits.starts._FINER", 1000)
+    assert with_levels < 0.85 * sum(solved_sizes(*job))
 
 
 def test_no_flow_starts_from_centres_that_are_far_from_the_limits(monkeypatch):
