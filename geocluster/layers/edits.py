@@ -9,7 +9,7 @@ import shapely
 from geocluster.arrays import Bools, Ints
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.inputs import is_frame, is_geo_object
-from geocluster.coordinates.tables.locating import FrameColumns
+from geocluster.coordinates.tables.locating import FrameColumns, locate_in_table
 from geocluster.errors import InputError
 from geocluster.layers.column import Column
 from geocluster.layers.contents import Contents
@@ -49,6 +49,30 @@ def edited_contents(contents: Contents, before: Any, after: Any, *, restore: boo
     edited = replace(edited, features=new, curves=None, on_earth=on_earth)
     crs = None if contents.features is None else contents.features.crs
     return follow_geometry(edited, edited.location_columns, crs, kept=unmoved)
+
+
+def with_typed_places(before: Any, after: Any, names: tuple[str, ...]) -> Any:
+    """`after`, or a copy with the points moved whose cells of x and y, `names`, are all that was changed."""
+    if len(names) != 2 or not all(is_geo_object(each) and {*names} <= {*each} for each in (before, after)):
+        return after
+    rows, is_typed = _original_rows(before.index, after.index), np.zeros(len(after), dtype=bool)
+    for name in names:
+        old, new = before[name].iloc[rows].set_axis(after.index), after[name]
+        # Rounding a whole column tidies it, and moves nothing.
+        if not (new.equals(old) or any(new.equals(old.round(n)) for n in range(10) if old.dtype.kind == "f")):
+            is_typed |= new.ne(old).to_numpy(bool, na_value=True)
+    at = np.flatnonzero(is_typed | (rows < 0))
+    if not len(at) or after.active_geometry_name not in after or before.crs != after.crs:
+        return after
+    if not len(at := at[_unmoved_rows(before, after[[after.geometry.name]].iloc[at], rows[at])]):
+        return after
+    try:
+        typed = locate_in_table(FrameColumns(after), lon=names[0], lat=names[1], crs=before.crs).features
+    except InputError:
+        return after
+    shapes, points = np.array(after.geometry), typed.take(at).shapes
+    shapes[at] = np.where(shapely.is_missing(points), shapes[at], points)
+    return after.set_geometry(shapes, crs=after.crs)
 
 
 def is_unedited(before: Any, after: Any) -> bool:

@@ -33,14 +33,17 @@ def assign_rows(rows: LayerRows, fitted: LayerRows, outcome: Outcome, column: st
 
     If each `fitted` row has its nearest centre, so has each new one. Otherwise the territories decide.
     """
-    by_centers, times = _follows_centers(fitted, outcome), time_columns(outcome.method.time)
+    method = outcome.method
+    if fitted.times is not None and not time_columns(method.time):  # A bundle gives such times this column.
+        method = method.with_options(time=fitted.layer.free_name("time"), time_format=None)
+    by_centers, times = _follows_centers(fitted, outcome), time_columns(method.time)
     attributes = [name for part in outcome.parts if part.fit.profiles for name in part.fit.profiles.names]
     wanted = times or [*dict.fromkeys(attributes if by_centers else [])]
     if lacking := [name for name in wanted if not matching_columns(rows.layer.column_names, name)]:
         notice(f"The rows have no {list_names(lacking)}, so each goes by the territory that it lies in.")
         by_centers = False
     elif times:
-        rows = with_parts(rows, None, outcome.method.with_options(eps_time=None))  # No time is too coarse.
+        rows = with_parts(rows, None, method.with_options(eps_time=None))  # No time is too coarse.
     elif wanted:
         rows = _with_attributes(rows, wanted, outcome)
     notice_left_out(rows)

@@ -15,6 +15,7 @@ from geocluster.inputs.opening import open_alike
 from geocluster.inputs.sites import Sites
 from geocluster.keywords import Drawing, MapFile, Names, PathName, Reading, spelled_out
 from geocluster.layers import write_layer
+from geocluster.layers.edits import with_typed_places
 from geocluster.results.assignment import assign_rows
 from geocluster.results.bundle.edits import EditFollower, with_our_columns
 from geocluster.results.cluster_map import ClusterMap, is_drawable
@@ -292,12 +293,17 @@ class ClusterResult:
 
     @property
     def _frame(self) -> "GeoDataFrame | None":
-        """`layer`, if the user has had it, and so may have edited it."""
-        return vars(self).get("layer")
+        """`layer`, if the user has had it and so may have edited it. Points follow their coordinates."""
+        frame, names = vars(self).get("layer"), self._source.location_columns
+        return frame if frame is None or not names else with_typed_places(self._unedited, frame, names)
+
+    @cached_property
+    def _unedited(self) -> "GeoDataFrame":
+        return self._source.to_frame()
 
     @property
     def _map(self) -> ClusterMap:
-        return self._fitted if self._frame is None else self._edits.follow(self._frame).clusters
+        return self._edits.follow(self._frame).clusters
 
     @property
     def _rows(self) -> LayerRows:
@@ -316,7 +322,8 @@ class ClusterResult:
 
     def _updated_frame(self) -> "GeoDataFrame":
         """A copy of `layer`, in which those of our columns that it still has agree with its clusters."""
-        followed, frame = self._edits.follow(self.layer), self.layer
+        followed = self._edits.follow(frame := self._frame)
+        assert frame is not None
         is_edited = followed.clusters is followed.aligned and followed.clusters is not self._fitted
         return with_our_columns(frame, followed.clusters, adds=False) if is_edited else frame.copy()
 

@@ -131,6 +131,32 @@ def test_an_edited_result_of_weights_or_times_given_as_values_makes_a_bundle(key
             assert centers.weight.tolist() == [3, 18]
 
 
+@pytest.mark.parametrize("source", ["frame", "a.csv"])
+def test_a_point_follows_the_coordinates_that_are_typed_for_it(source, caplog):
+    table = pd.DataFrame({"lat": [1.001, 3.001, 50, 52], "lon": 3.0})
+    table.to_csv("a.csv", index=False)
+    result = geo.cluster(table if source == "frame" else source, k=2)
+    low = result.labels[0]
+    result.layer["lat"] = result.layer.lat.round(1)
+    assert result.summary()["objective"] > 0
+    result.layer["lat"] = [1.001, 5.001, 50, 52]
+    result.layer = pd.concat([result.layer, pd.DataFrame({"lat": 54, "lon": 3, "cluster": 1 - low}, [4])])
+    for each in (result, result.rename(["a", "b"]), reloaded(result)):
+        assert sorted(each.centers.lat) == pytest.approx([3, 52], abs=0.01)
+        each.save("b.csv")
+        saved = pd.read_csv("b.csv")
+        assert saved.lat.tolist() == [1.001, 5.001, 50, 52, 54]
+        assert saved.dist_m[1] == pytest.approx(221_150, rel=1e-3)
+
+
+def test_times_given_as_values_are_assigned_by_alike_before_and_after_loading():
+    table = pd.DataFrame({"lat": [1, 1.01, 1.02], "lon": 3.0})
+    days = pd.date_range("2024-03-01", periods=3)
+    result = geo.cluster(table, method="dbscan", eps="5km", min_samples=2, time=days, eps_time="9d")
+    new = table[:2].assign(time=["2024-03-04", "1990-03-04"])
+    assert [each.assign(new).cluster.tolist() for each in (result, reloaded(result))] == [[0, -1]] * 2
+
+
 def test_balanced_clusters_that_were_all_made_noise_can_be_printed():
     result = geo.cluster(pd.DataFrame({"lat": [1, 2, 5, 6], "lon": 3.0}), k=2, balanced=True)
     result.layer["cluster"] = -1
