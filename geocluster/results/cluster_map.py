@@ -106,8 +106,11 @@ class ClusterMap(Clustered):
         rows, outcome, shapes = self.rows, self.outcome, self.rows.shapes
         require_drawable(rows)
         network = outcome.costs.network if outcome.costs else None
+        coordinates = rows.compared() if rows.places is None else rows.places
+        if rows.covers_others is not None:  # Such a polygon would hide the clusters.
+            coordinates = np.where(rows.covers_others[:, None], np.nan, coordinates)
         return Scene(
-            (rows.compared() if rows.places is None else rows.places)[members],
+            coordinates[members],
             outcome.labels[members],
             outcome.centers if self.center_places is None else self.center_places,
             weights=None if rows.weights is None else self.loads[members],

@@ -21,6 +21,12 @@ def test_it_is_left_out_where_adjacency_is_used(crs, caplog):
     assert "covers others" in caplog.text
 
 
+def test_it_hides_no_cluster_on_the_map(tmp_path):
+    for name, layer in ("with", TOWN), ("without", TOWN[~IS_TOWN]):
+        geo.cluster(layer, 4, weight="pop", balanced=True).save_map(tmp_path / f"{name}.png")
+    assert (tmp_path / "with.png").read_bytes() == (tmp_path / "without.png").read_bytes()
+
+
 def test_a_bundle_remembers_why(tmp_path):
     result = geo.cluster(TOWN, 4, weight="pop", balanced=True)
     result.save_bundle(tmp_path / "plan.gpkg")

@@ -216,7 +216,7 @@ def test_gaps_and_lists_among_speeds(column, speeds_kmh, caplog):
             for value in ("40 km/h", "30;50", "30|50", "[30,50]", [30.0, 50.0], ["30", "50"], "40,0")
         ),
         ("RO:urban", 50),
-        *((unknown, 70) for unknown in (0, -1, 999, -9999, "", "signals", None, np.inf)),
+        *((unknown, 70) for unknown in (0, -1, 255, 999, -9999, "", "signals", None, np.inf)),
     ],
 )
 def test_speeds_as_datasets_spell_them(value, kmh):
@@ -280,6 +280,8 @@ def test_a_speed_among_packed_tags(cell):
     [
         ({"is_bridge": [True, False, False]}, np.inf),
         ({"other_tags": ['"bridge"=>"yes","layer"=>"1"', None, None]}, np.inf),
+        ({"brunnel": ["bridge", None, "ford"]}, np.inf),
+        ({"brunnel": ["ford", None, None]}, 1000),
         ({"tunnel": ["building_passage", None, None]}, 1000),
         ({"bridge": ["no", " ", None]}, 1000),
         ({"bridge": ["<Null>", "no", "no"]}, 1000),

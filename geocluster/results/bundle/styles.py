@@ -48,6 +48,9 @@ def layer_style(
     renderer.set("attr", column if re.fullmatch(r"[A-Za-z_]\w*", column, re.ASCII) else field)
     entries = SubElement(renderer, "rules" if is_mixed else "categories")
     SubElement(renderer, "symbols")
+    if 2 in kinds and role == "clusters":  # Polygons with no cluster are drawn first, so that they hide none.
+        renderer.set("enableorderby", "1")
+        SubElement(SubElement(renderer, "orderby"), "orderByClause", asc="1", nullsFirst="1").text = field
     symbols: list[str] = []
     for number, label, color in categories:
         names = [str(len(symbols) + at) for at in range(len(kinds))]

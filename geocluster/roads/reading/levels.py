@@ -45,10 +45,13 @@ def read_levels(layer: Layer, rows: Ints, line: Ints, heights: Floats) -> Levels
         if (levels := _from_heights(values, f"the columns {starts[0]!r} and {ends[0]!r}")) is not None:
             return levels
     values, used = np.zeros(len(rows)), list[str]()
-    for name in (flags := named("(is)?[ _]?(bridge|tunnel)")) + named("layer|z?_?lev(el)?"):
+    for name in (flags := named("(is)?[ _]?(bridge|tunnel)")) + named("brunnel|layer|z?_?lev(el)?"):
         if name in flags:
             is_flagged = ~words_of(layer, name).isin(_AT_GRADE).to_numpy()[rows]
             own = is_flagged * (1.0 if "bridge" in name.lower() else -1.0)
+        elif name.lower() == "brunnel":  # OpenMapTiles says "bridge" or "tunnel" in this one column.
+            words = words_of(layer, name).to_numpy()[rows]
+            own = (words == "bridge") * 1.0 - (words == "tunnel")
         else:
             own = np.nan_to_num(numbers(name))
         if 0 < np.mean(own != 0) < 0.7:  # If few lines are at level 0, the column ranks roads instead.

@@ -18,6 +18,7 @@ _KMH_PER_UNIT = {"mph": _MPH, "mi/h": _MPH, "knots": 1.852} | dict.fromkeys(
 )
 _SPEED = re.compile(rf"(?:[a-z]+:zone:?)?(\d+(?:[.,]\d*)?)\s*({'|'.join(_KMH_PER_UNIT)})?")
 _FASTEST_KMH = 500  # Larger numbers, such as 999, are codes for "unknown".
+_FULL_BYTE = 255  # So is this.
 # The legal limit on a kind of road, such as RO:urban: the usual km/h, and the countries that have another.
 _IMPLICIT_KMH: dict[str, dict[str, float]] = {
     "urban": {"": 50, "be-bru": 30, "ph": 40} | dict.fromkeys(("by", "ru", "za"), 60),
@@ -65,6 +66,7 @@ def column_speeds_kmh(layer: Layer, column: str, rows: Ints) -> Floats:
         float
     )
     speeds_kmh = speeds_kmh.where((speeds_kmh > 0) & (speeds_kmh < _FASTEST_KMH))
+    speeds_kmh = speeds_kmh.mask(speeds_kmh == _FULL_BYTE * kmh_per_unit)
     if (is_gap := speeds_kmh.isna().to_numpy()).all():
         raise InputError(
             f"Column {column!r} holds no speeds, such as 50 or '30 mph'. Name another, or give "
