@@ -13,13 +13,16 @@ from geocluster.errors import InputError, option
 
 _WELL_KNOWN = re.compile(
     r"-?99+[789](\.9+)?|-99(\.9+)?"  # Surveys count down from the nines for further kinds of missing answer.
-    r"|-(?P<digit>\d)(?P=digit){3,}|7{5,}|8{5,}"  # The US census writes -666666666 and -888888888.
+    r"|-(?P<digit>\d)(?P=digit){3,}"  # The US census writes -666666666 and -888888888.
+    r"|-77+|-88+|7{4,}|8{4,}|-999\.25"  # Health surveys write sevens and eights, and well logs -999.25.
     r"|-?3276[78]|65535"  # These are the ends of the 16-bit integers.
-    r"|-?(3\.4028|1\.7976|9\.9692|9\.2233)\d*e\+\d+|-1e\+[23]\d"  # Rasters fill with the ends of floats.
+    r"|-?(3\.4028|1\.7976|1\.7014|9\.9692|9\.2233)\d*e\+\d+"  # Rasters fill with the ends of floats.
+    r"|-?(1|3\.40?2?)e\+[23]\d"  # These are often rounded, and climate data fills with 1e20.
 )
 # Routing tools store tenths or thousandths in 32 bits, so the decimal point may stand anywhere in these.
 _ENDS_OF_32_BITS = re.compile(r"214748364[78]0*|4294967295")
 _FAR_SPANS = 5  # This tells 999 from ages, and not from prices of up to 200.
+_FAR_BELOW_ZERO = 3  # This tells -99.9 from temperatures, and -9999 from heights below the sea.
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,12 @@ class Extremes:
         return Extremes(self.codes | other.codes, min(self.low, other.low), max(self.high, other.high))
 
     def far_codes(self) -> list[float]:
-        """The codes that can't be values: negative where nothing else is, or far beyond all the rest."""
+        """The codes that can't be values: far more negative than any other, or far beyond all the rest."""
         reach, largest = _FAR_SPANS * (self.high - self.low), max(abs(self.low), abs(self.high))
         return [
             code
             for code in self.codes
-            if code < 0 <= self.low
+            if code < _FAR_BELOW_ZERO * min(self.low, 0)
             or (abs(code) > 2 * largest and not self.low - reach <= code <= self.high + reach)
         ]
 

@@ -180,10 +180,11 @@ def with_decimal_points(text: pa.Array) -> pa.Array:
 
 
 def _without_sign(text: pa.Array) -> pa.Array:
-    """Drop a per cent or currency sign, if all the cells have the same one and so are on one scale."""
+    """Drop a per cent or currency sign, if all the figures have the same one and so are on one scale."""
     if not matches(text, UNIT_SIGN).any():
         return text
-    signs = pc.unique(pc.struct_field(pc.extract_regex(text.drop_null(), f"(?P<sign>{UNIT_SIGN})"), 0))
+    figures = text.filter(matches(text, r"\d"))
+    signs = pc.unique(pc.struct_field(pc.extract_regex(figures, f"(?P<sign>{UNIT_SIGN})"), 0))
     return _tidy(_replace(text, (f" ?{UNIT_SIGN} ?", ""))) if len(signs) == 1 else text
 
 
