@@ -96,7 +96,12 @@ class Rows:
             with concerning("time"):
                 given = aligned(method.time, data, "times")
                 found["times"] = read_row_times(
-                    given, table, time_format=method.time_format, eps_time_us=eps_time_us, located=located
+                    given,
+                    table,
+                    time_format=method.time_format,
+                    eps_time_us=eps_time_us,
+                    located=located,
+                    nodata=method.nodata,
                 )
         if not isinstance(method.adjacency, str | None):
             from geocluster.geometry.adjacency.graph import read_adjacency

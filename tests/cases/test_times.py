@@ -139,3 +139,55 @@ def test_zone_names_are_read(time_format):
 def test_a_finnish_november_is_not_march():
     with pytest.raises(InputError, match=r"marraskuuta.*in English"):
         fit(at_one_place(day=["13 marraskuuta 2023"]), "day", "1d")
+
+
+def starts(result):
+    return [start for start, _ in periods(result)]
+
+
+def test_a_band_of_clocks_is_no_offset():
+    table = at_one_place(day="2024-03-14", band=["7:00-7:59", "10:00 - 10:59", "23:00-00:00", "12:00-18:00"])
+    result = fit(table, ["day", "band"], "2h")
+    assert starts(result) == [f"2024-03-14 {hour}:00:00" for hour in ("07", "10", "23")]
+    assert clusters(result)[-1] is None
+    offsets = at_one_place(when=["2024-01-14 09:30-05:00", "2024-06-14 02:00-04:00"])
+    assert starts(fit(offsets, "when", "2h")) == ["2024-01-14 14:30:00+00:00", "2024-06-14 06:00:00+00:00"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["1900-01-01", "1899-12-30 00:00", "1969-12-31 19:00", "9999-12-31 23:59:59", "0000-00-00 00:00:00"],
+)
+def test_dates_that_stand_for_none_form_no_cluster(code):
+    table = at_one_place(when=[code, code, "2024-03-14", "2024-03-15"])
+    assert clusters(fit(table, "when", "1d")) == [None, None, 0, 0]
+
+
+def test_such_dates_are_kept_near_others_or_on_request():
+    assert fit(at_one_place(when=["1970-01-01", "1980-01-01"]), "when", "1d").n_clusters == 2
+    assert fit(at_one_place(when=["1900-01-01", "1980-01-01"]), "when", "1d", nodata=False).n_clusters == 2
+
+
+def test_plain_numbers_have_codes_and_are_no_months():
+    assert clusters(fit(at_one_place(year=[-9999, 9999, 2001, 2002]), "year", 1)) == [None, None, 0, 0]
+    with pytest.raises(InputError, match="'%Y%m'"):
+        fit(at_one_place(month=[202312, 202401]), "month", 1)
+
+
+@pytest.mark.parametrize("names", [["Year", "Day", "Month"], ["Month", "Day", "Year"]])
+def test_names_tell_the_day_from_the_month(names):
+    table = at_one_place(Year=2024, Month=3, Day=[4, 5])
+    assert periods(fit(table, names, "1d")) == [("2024-03-04", "2024-03-05")]
+
+
+@pytest.mark.parametrize(
+    "days", [["2024/01/14 05:00:00+00", "2024/06/14 04:00:00+00"], ["2024-01-13T23:00Z", "2024-06-13T22:00Z"]]
+)
+def test_local_midnights_stored_in_utc_are_dates(days):
+    table = at_one_place(day=days, hour=[9, 21])
+    with pytest.raises(InputError, match="column 'hour'"):
+        fit(table, "day", "2h")
+    assert [start[:13] for start in starts(fit(table, ["day", "hour"], "2h"))] == [
+        "2024-01-14 09",
+        "2024-06-14 21",
+    ]

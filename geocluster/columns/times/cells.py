@@ -38,6 +38,7 @@ def time_cells(column: pa.Array, located: Bools | None) -> pa.Array:
         column = column.cast(pa.timestamp("us", getattr(column.type, "tz", None)), safe=False)
     else:
         column = blank_missing(column.cast(pa.string()))
+        column = pc.if_else(pc.starts_with(column, "0000-00-00"), None, column)  # This is MySQL's null.
     return column if located is None or located.all() else pc.if_else(located, column, None)
 
 
@@ -54,6 +55,13 @@ def stored_zone(column: pa.Array) -> tzinfo | None:
 def are_few(count: int, total: int) -> bool:
     """Whether so many rows are few enough to be taken for mistakes."""
     return bool(100 * count <= MOST_IMPOSSIBLE_PERCENT * total)
+
+
+def are_midnights_in_utc(times: np.ndarray) -> bool:
+    """Whether the times may be dates that were stored in UTC: all on one hour, or two with summer time."""
+    clocks = times["local"][times["offset"] == 0] % DAY_US
+    are_all = 0 < len(clocks) == np.count_nonzero(times["local"] != UNKNOWN)
+    return bool(are_all and np.ptp(clocks) <= HOUR_US and not (clocks % (HOUR_US // 2)).any())
 
 
 def read_column(column: pa.Array, time_format: str | None) -> np.ndarray:
@@ -83,6 +91,8 @@ def read_joined(columns: list[pa.Array], time_format: str | None) -> np.ndarray:
     dates = read_column(_date_text(date_columns) if date_columns[1:] else columns[0], date_format or None)
     if not clock_columns:
         return dates
+    if are_midnights_in_utc(dates):  # East of Greenwich, such a date shows the day before.
+        dates["local"][dates["local"] != UNKNOWN] += DAY_US // 2 - 1
     text = _joined(clock_columns, ":")
     rows = np.flatnonzero(
         np.asarray(text.is_valid()) & (dates["local"] != UNKNOWN) & (dates["span"] <= DAY_US)

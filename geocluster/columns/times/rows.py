@@ -17,6 +17,7 @@ from geocluster.columns.times.cells import (
     COUNTS,
     NUMBER,
     are_few,
+    are_midnights_in_utc,
     as_numbers,
     read_column,
     read_joined,
@@ -24,6 +25,7 @@ from geocluster.columns.times.cells import (
     time_cells,
 )
 from geocluster.columns.times.text import DAY_US, HOUR_US, UNKNOWN
+from geocluster.columns.values import without_codes
 from geocluster.coordinates.survey import MOST_IMPOSSIBLE_PERCENT
 from geocluster.coordinates.tables.columns import find_column, list_names
 from geocluster.coordinates.tables.locating import Columns, FrameColumns
@@ -33,6 +35,17 @@ from geocluster.notices import notice
 from geocluster.options import time_columns
 
 _NUMBER_STEPS = 2**52  # Plain numbers are spread over about this many steps, as many as a float tells apart.
+# Databases and spreadsheets write the ends of their calendars, or their day 0, for an unknown date.
+_NO_DATES = np.array(
+    ["0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "9999-01-01", "9999-12-31"],
+    "datetime64[us]",
+).astype(np.int64)
+_FAR_US = 3660 * DAY_US  # This is just over ten years, so that a census of 1970 is kept beside one of 1980.
+_DATES_AS_NUMBERS = {
+    r"(19|20)\d\d(0[1-9]|1[012])": "%Y%m",
+    r"[12]\d\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])": "%Y%m%d",
+}
+_DATE_PARTS = (r"(?i)(year|yr|yyyy)$", r"(?i)(month|mon?|mm)$", r"(?i)(day|dy|dd)$")
 _CLOCK_NAME = re.compile(r"time|hour|clock|hora|heure|zeit|時|(?<![a-z])(hr|hh|hhmm)(?![a-z])", re.IGNORECASE)
 
 
@@ -61,6 +74,7 @@ def read_row_times(
     time_format: str | None = None,
     eps_time_us: int | None = None,
     located: Bools | None = None,
+    nodata: Any = None,
 ) -> Times:
     """Read the times that `given` holds, or that the columns which it names do.
 
@@ -86,17 +100,40 @@ def read_row_times(
     if table is None:
         raise InputError(f"{names[0]!r} is a column's name, so give a table.")
     names = [find_column(table.names, name) for name in names]
+    names = names if time_format else _year_first(names)
     with prefixed(f"In column{'s' * (len(names) > 1)} {list_names(names)}"):
         columns = [time_cells(table.column(name), located) for name in names]
         if len(columns) == 1 and time_format is None and _holds_numbers(columns[0], eps_time_us):
-            times = _read_plain_numbers(columns[0])
-            _report_unread(columns, times.missing, time_format)
-            return times
+            _report_unread(columns, ~np.isfinite(as_numbers(columns[0])), time_format)
+            return _read_plain_numbers(columns[0], f"Column {names[0]!r}", nodata)
         found = read_joined(columns, time_format) if names[1:] else read_column(columns[0], time_format)
         _report_unread(columns, missing := found["local"] == UNKNOWN, time_format)
+        if nodata is not False:
+            missing |= _placeholders(found, columns)
         if eps_time_us is not None and not missing.all():
             missing |= _too_coarse(found, eps_time_us, table, names, columns)
     return _in_utc(found, missing, columns)
+
+
+def _year_first(names: list[str]) -> list[str]:
+    """Put columns that are called year, month and day in that order, whichever way they were listed."""
+    date = [[name for name in names[:3] if re.search(part, name)] for part in _DATE_PARTS]
+    return [name for (name,) in date] + names[3:] if all(len(found) == 1 for found in date) else names
+
+
+def _placeholders(found: np.ndarray, columns: list[pa.Array]) -> Bools:
+    """Which rows are on a date such as 1 January 1900, far from all the others. A zone may have moved it."""
+    local, is_read = found["local"], found["local"] != UNKNOWN
+    is_suspect = np.any([(local >= day - DAY_US) & (local <= day + DAY_US) for day in _NO_DATES], axis=0)
+    if not is_suspect.any() or not len(others := local[is_read & ~is_suspect]):
+        return np.zeros_like(is_read)
+    is_far = is_suspect & ((local < others.min() - _FAR_US) | (local > others.max() + _FAR_US))
+    if len(rows := np.flatnonzero(is_far := is_far & (found["span"] <= DAY_US))):
+        notice(
+            f"The time stands for an unknown one in {name_rows(rows)}, such as {_quoted(columns, rows[0])}. "
+            f"To keep such times, set {option('nodata')} to False (none)."
+        )
+    return is_far
 
 
 def _holds_numbers(column: pa.Array, eps_time_us: int | None) -> bool:
@@ -107,14 +144,15 @@ def _holds_numbers(column: pa.Array, eps_time_us: int | None) -> bool:
     return bool(2 * n_numbers > n_cells and (eps_time_us is None or are_few(n_cells - n_numbers, n_cells)))
 
 
-def _read_plain_numbers(text: pa.Array) -> Times:
+def _read_plain_numbers(text: pa.Array, what: str, nodata: Any) -> Times:
     # Taken as numbers, the last day of a month would be 70 from the next day.
-    if mostly_match(text, r"^[12]\d\d\d(0[1-9]|1[012])(0[1-9]|[12]\d|3[01])(\.0)?$"):
-        raise InputError(
-            f"Times such as {text.drop_null()[0].as_py()} look like dates. Set {option('time_format')} to "
-            "'%Y%m%d' if they are, or to 'epoch' if they are seconds."
-        )
-    missing = ~np.isfinite(numbers := as_numbers(text))
+    for pattern, time_format in _DATES_AS_NUMBERS.items():
+        if mostly_match(text, rf"^{pattern}(\.0)?$"):
+            raise InputError(
+                f"Times such as {text.drop_null()[0].as_py()} look like dates. Set {option('time_format')} "
+                f"to {time_format!r} if they are, or to 'epoch' if they are seconds."
+            )
+    missing = ~np.isfinite(numbers := without_codes(as_numbers(text), what, nodata))
     numbers = np.where(missing, 0, numbers)
     # A power of ten keeps gaps between decimals exact, so that 0.3 is within 0.1 of 0.2.
     steps = 10.0 ** np.floor(np.log10(_NUMBER_STEPS / 4 / max(np.abs(numbers).max(), 1e-200)))
@@ -164,6 +202,8 @@ def _too_coarse(
     is_midnight = found["local"] % DAY_US == 0
     if are_few((is_read & ~is_midnight).sum(), is_read.sum()):
         spans = np.maximum(spans, DAY_US * is_midnight)
+    elif not names[1:] and are_midnights_in_utc(found) and _likely_clock_column(table, names) is not None:
+        spans = np.maximum(spans, DAY_US)
     # An `eps_time` of zero asks for equal times, which it makes sense to ask of days or months too.
     is_coarse = is_read & (spans > (eps_time_us or spans[is_read].min()))
     if not len(rows := np.flatnonzero(is_coarse)):

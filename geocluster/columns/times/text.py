@@ -30,6 +30,7 @@ _LOCAL_TIME = np.dtype([("local", np.int64), ("offset", np.int64), ("span", np.i
 
 _ISO_TIME = r"^(\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*|\d{8}T\d{4}[\d.]*)Z?$"
 _ISO_RANGE = r"^(\d{4}-\d[\dTZ:.+ -]*/[^/]+|\d{4}/\d{4}(-[^/]+)?)$"
+_TWO_CLOCKS = r"^(?P<date>.* )(?P<start>\d\d?:\d\d) ?[-–] ?(?P<end>\d\d?:\d\d)$"
 _ODD_SPACE = r"[\s\p{Z}]{2,}|[^\S ]|[^\P{Z} ]"
 _PARTS = (
     r"^(?P<date>.*?)(?:(?: at |[ t,_]+)"
@@ -80,9 +81,10 @@ def read_text(text: pa.Array, time_format: str | None) -> np.ndarray:
         is_left &= times["local"] == UNKNOWN
     if len(rows := np.flatnonzero(is_left)):
         rest = text.take(rows).dictionary_encode()
-        is_range = matches(rest.dictionary, _ISO_RANGE)
-        distinct = _read_parts(pc.if_else(is_range, "", rest.dictionary), time_format)
-        distinct[is_range] = _read_ranges(rest.dictionary.filter(is_range).to_pylist())
+        cells = _with_clock_ranges(rest.dictionary)
+        is_range = matches(cells, _ISO_RANGE)
+        distinct = _read_parts(pc.if_else(is_range, "", cells), time_format)
+        distinct[is_range] = _read_ranges(cells.filter(is_range).to_pylist())
         times.put(rows, distinct.take(rest.indices))
     return times
 
@@ -122,6 +124,15 @@ def _span_of(time_format: str) -> int:
     return next((span for fields, span in spans.items() if re.search(fields, time_format)), _YEAR_US)
 
 
+def _with_clock_ranges(text: pa.Array) -> pa.Array:
+    """Respell 07:00-07:59 as an interval, if the column's second clocks follow its first, unlike offsets."""
+    parts = pc.extract_regex(text, _TWO_CLOCKS).drop_null()
+    starts, ends = (pc.utf8_lpad(parts.field(name), 5, "0") for name in ("start", "end"))
+    if len(ends.unique()) < 2 or 2 * np.count_nonzero(pc.greater(ends, starts)) <= len(ends):
+        return text
+    return pc.replace_substring_regex(text, _TWO_CLOCKS, r"\1\2/\3")
+
+
 def _read_ranges(ranges: list[str]) -> np.ndarray:
     """Read ISO 8601 intervals by their starts, with the time between their ends as their span."""
     halves = [re.split(" ?/ ?", text) for text in ranges]
@@ -137,8 +148,8 @@ def _whole_end(start: str, end: str) -> str:
     if re.fullmatch(r"P(\d+[WD])*(T.+)?", end):
         return str(pd.to_datetime(start, errors="coerce") + pd.to_timedelta(end, errors="coerce"))
     date = re.split("[T ]", start)[0]
-    if re.match(r"\d\d:", end):
-        return f"{date} {end}"
+    if re.match(r"\d\d?:", end):
+        return f"{date} {'24:00' if end == '00:00' else end}"
     n_fields = re.split("[T ]", end)[0].count("-") + 1
     return end if re.match(r"\d{4}", end) else "-".join([*date.split("-")[:-n_fields], end])
 
