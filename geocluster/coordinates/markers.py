@@ -18,7 +18,7 @@ def is_no_data(values: Floats) -> Bools:
 def is_marker_angle(degrees: Floats) -> Bools:
     """Which values are no angle but a code for a missing one.
 
-    >>> is_marker_angle(np.array([-9999, 999.9, -32768, 8888, 523.4, 99])).tolist()
+    >>> is_marker_angle(np.array([-9999, 999.9, -32768, 888.8888, 523.4, 99])).tolist()
     [True, True, True, True, False, False]
     """
     flags = np.abs(degrees) > 360
@@ -26,7 +26,7 @@ def is_marker_angle(degrees: Floats) -> Bools:
     # Surveys count down from the nines for further kinds of missing answer, as in 9998 and 9997.
     short_of_round = 10 ** np.ceil(np.log10(size)) - size
     nines = (short_of_round > 0) & (short_of_round <= 3)
-    flags[flags] = nines | np.isin(size, [*INTEGER_LIMITS, *_REPEATED_DIGITS, _FILL_MAGNITUDE_DEG])
+    flags[flags] = nines | np.isin(np.floor(size), [*INTEGER_LIMITS, *_REPEATED_DIGITS, _FILL_MAGNITUDE_DEG])
     return flags
 
 

@@ -1,7 +1,8 @@
 """Coordinates such as (0, 0) and (-1, -1), which are real places but usually stand for an unknown one.
 
 A row at such a spot is a placeholder if the spot lies far from all the ordinary rows. Spots never count as
-one another's neighbours, however many rows they hold.
+one another's neighbours, however many rows they hold. A code on one axis only, as in (0, 40.71), is judged
+more strictly, since the equator and the prime meridian cross land.
 """
 
 import math
@@ -16,11 +17,15 @@ from geocluster.coordinates.markers import INTEGER_LIMITS
 from geocluster.sphere.curves import METRES_PER_DEGREE
 
 Spot = tuple[float, float]
+ANY = math.inf  # In a spot, this stands for every value on its axis.
 
 _NINES = [10.0**digits - short for digits in range(1, 10) for short in (1, 0.1, 0.01)]
 # The nearest land is 570 km from (0, 0), so a layer with a place this close to it is about the sea.
 _NEAR_M = 300_000
-_NEAR_UNITS = 1000  # A site's own grid may well have a point at its origin.
+_NEAR_UNITS = 1000
+_NEAR_ORIGIN = 50_000  # A map projection's false origin lies farther than this from the land that it is for.
+_ZERO_DEG = 1e-6  # A round trip through a projection leaves (0, 0) this much off.
+_NEAR_DIAMETERS = 5
 _NEAR_SPACINGS = 2  # Evenly scattered rows leave a wider gap at a corner once in 500 layers.
 
 
@@ -56,14 +61,22 @@ class Extent:
         """Whether no ordinary row is near `spot`. On a grid of whole degrees, every spot is a node."""
         if not self.count or (in_degrees and self.all_whole):
             return False
+        beyond = math.hypot(*np.where(np.isinf(spot), 0, spot - np.clip(spot, self.low, self.high)))
+        diameter = math.dist(self.low, self.high)
+        if ANY in spot:
+            near = _NEAR_M / METRES_PER_DEGREE if in_degrees else _NEAR_ORIGIN
+            return beyond > max(near, _NEAR_DIAMETERS * diameter)
         # Both are lower bounds on the distance to the nearest row, so a doubtful spot stays a place.
-        gap = max(math.dist(spot, np.clip(spot, self.low, self.high)), self.least_radius - math.hypot(*spot))
+        gap = max(beyond, self.least_radius - math.hypot(*spot))
         if in_degrees:
             return gap * METRES_PER_DEGREE > _NEAR_M
         if crs is not None and spot in _projected_spots(crs):
             return gap * crs.axis_info[0].unit_conversion_factor > _NEAR_M
-        spacing = math.dist(self.low, self.high) / math.sqrt(self.count)
-        return gap > max(_NEAR_UNITS, _NEAR_SPACINGS * spacing)
+        is_on_map, is_long_code = crs is not None and is_on_earth(crs), abs(spot[0]) >= 999
+        if is_on_map and (is_long_code or beyond > _NEAR_ORIGIN):
+            return True
+        near = _NEAR_UNITS if is_on_map or is_long_code else _NEAR_ORIGIN
+        return gap > max(near, _NEAR_SPACINGS * diameter / math.sqrt(self.count))
 
 
 def at_spots(x: Floats, y: Floats, crs: CRS | None) -> dict[Spot, Bools]:
@@ -77,10 +90,30 @@ def at_spots(x: Floats, y: Floats, crs: CRS | None) -> dict[Spot, Bools]:
     rows = np.append(rows, equal[np.isin(np.abs(x[equal]), _NINES + INTEGER_LIMITS)])
     spots = np.unique(x[rows] + 1j * y[rows] + 0.0).tolist()  # The addition turns -0.0 into 0.0.
     found = {(spot.real, spot.imag): (x == spot.real) & (y == spot.imag) for spot in spots}
+    if (flags := (np.abs(x) <= _ZERO_DEG) & (np.abs(y) <= _ZERO_DEG)).any():
+        found[0.0, 0.0] = flags
     for spot in _projected_spots(crs):
         # Exports round projected coordinates, at worst to whole units.
         if (flags := (x > spot[0] - 1) & (x < spot[0] + 1) & (y > spot[1] - 1) & (y < spot[1] + 1)).any():
             found[spot] = flags
+    return found
+
+
+def on_lines(x: Floats, y: Floats, in_degrees: bool) -> dict[Spot, Bools]:
+    """`at_spots` for a code on one axis. Whole degrees on the other axis were typed, and so are meant.
+
+    >>> list(on_lines(np.array([0, -73.9, 0]), np.array([40.7, 90, 50]), True))
+    [(0.0, inf), (inf, 90.0)]
+    """
+    codes = [0, 1, -1, 90, -90] if in_degrees else [0, 1, -1, *_NINES, *np.negative(_NINES)]
+    found = {}
+    for axis, (values, others) in enumerate([(x, y), (y, x)]):
+        low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        rows = np.flatnonzero(np.isin(values, [code for code in codes if low <= code <= high]))
+        rows = rows[others[rows] % 1 != 0] if in_degrees else rows
+        for code in np.unique(values[rows] + 0.0).tolist():
+            found[(ANY, code) if axis else (code, ANY)] = flags = np.zeros(len(x), dtype=bool)
+            flags[rows] = values[rows] == code
     return found
 
 

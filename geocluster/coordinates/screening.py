@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.coordinates.crs import outside_crs, to_lonlat_where_covered
+from geocluster.coordinates.crs import is_on_earth, outside_crs, to_lonlat_where_covered
 from geocluster.coordinates.degrees import is_out_of_range
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.markers import is_marker_position, is_no_data
-from geocluster.coordinates.placeholders import Extent, Spot, at_spots
+from geocluster.coordinates.placeholders import Extent, Spot, at_spots, on_lines
 from geocluster.coordinates.survey import Flagged, Survey
 from geocluster.coordinates.tables.text import Unreadable
 from geocluster.errors import InputError
@@ -134,6 +134,13 @@ def screen(features: Features, unreadable: Sequence[Unreadable] = (), *, planar:
     places = vertices.rows_all(known) & ~no_place
     at_spot = {spot: rows for spot in spots if (rows := places & vertices.rows_all(spots[spot])).any()}
     ordinary = vertices.in_rows(places & ~np.any([*at_spot.values()], axis=0))
+    x = np.where(ordinary, x, np.nan)
+    x = wrap_longitudes(x) if survey.in_degrees else x
+    extent = off_lines = Extent.of(x[ordinary], y[ordinary])
+    on_map = vertices.rows is None and (survey.in_degrees or (crs is not None and is_on_earth(crs)))
+    if on_map and (lines := on_lines(x, np.where(ordinary, y, np.nan), survey.in_degrees)):
+        at_spot, ordinary = at_spot | lines, ordinary & ~np.any([*lines.values()], axis=0)
+        off_lines = Extent.of(x[ordinary], y[ordinary])
     # An unreadable cell left NaN behind, so its row isn't among the impossible ones yet.
     n_unreadable = np.count_nonzero(np.any([each.flags for each in unreadable], axis=0))
     survey = replace(
@@ -143,7 +150,8 @@ def screen(features: Features, unreadable: Sequence[Unreadable] = (), *, planar:
         markers=vertices.flagged(marker),
         other_faults={**survey.other_faults, **_by_problem(unreadable)},
         spots={spot: Flagged.where(rows) for spot, rows in at_spot.items()},
-        extent=Extent.of(wrap_longitudes(x[ordinary]) if survey.in_degrees else x[ordinary], y[ordinary]),
+        extent=extent,
+        extent_off_lines=off_lines,
     )
     return Screening(features, survey, no_place, at_spot, converted)
 

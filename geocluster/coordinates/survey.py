@@ -13,11 +13,12 @@ from pyproj import CRS
 
 from geocluster.arrays import Bools
 from geocluster.coordinates.degrees import describe_out_of_range
-from geocluster.coordinates.placeholders import Extent, Spot
+from geocluster.coordinates.placeholders import ANY, Extent, Spot
 from geocluster.errors import InputError, name_rows
 from geocluster.notices import notice
 
 MOST_IMPOSSIBLE_PERCENT = 1
+_MOST_ON_A_LINE = 0.1  # A larger share of rows on the equator, say, is a transect.
 _ROWS_KEPT = 10  # This is more than a message names.
 
 Key = TypeVar("Key")
@@ -69,6 +70,7 @@ class Survey:
     fits_if_swapped: bool = True
     spots: Mapping[Spot, Flagged] = field(default_factory=dict)
     extent: Extent = field(default_factory=Extent)
+    extent_off_lines: Extent = field(default_factory=Extent)  # It omits rows with a code on one axis too.
     in_degrees: bool = False
     crs: CRS | None = None
 
@@ -87,14 +89,14 @@ class Survey:
             self.fits_if_swapped and later.fits_if_swapped,
             joined(self.spots, later.spots),
             self.extent + later.extent,
+            self.extent_off_lines + later.extent_off_lines,
             self.in_degrees or later.in_degrees,
             self.crs or later.crs,
         )
 
     def placeholders(self, keep_zeros: bool = False) -> list[Spot]:
         """The spots whose rows are no places."""
-        spots = [] if keep_zeros else sorted(self.spots)
-        return [spot for spot in spots if self.extent.is_far_from(spot, self.in_degrees, self.crs)]
+        return [] if keep_zeros else sorted(filter(self._is_placeholder, self.spots))
 
     def refusal(self) -> str | None:
         """Why the layer can't be used, if it can't."""
@@ -115,7 +117,9 @@ class Survey:
         if (refusal := self.refusal()) is not None:
             raise InputError(refusal)
         placeholders = [
-            self.spots[spot].described("The coordinates are exactly ({:.10g}, {:.10g})".format(*spot))
+            self.spots[spot].described(
+                "The coordinates are exactly ({:.10g}, {:.10g})".format(*spot).replace("inf", "any")
+            )
             + " That is far from the other rows, and usually stands for an unknown position."
             + f" If it is meant, {way_to_keep_zeros}."
             for spot in self.placeholders(keep_zeros)
@@ -127,6 +131,13 @@ class Survey:
         for cause in self.causes(keep_zeros, "set keep_zeros=True (--keep-zeros)"):
             notice(f"Left unplaced: {cause[0].lower()}{cause[1:]}")
         return self.placeholders(keep_zeros)
+
+    def _is_placeholder(self, spot: Spot) -> bool:
+        if ANY not in spot:
+            return self.extent.is_far_from(spot, self.in_degrees, self.crs)
+        # One row may be on the equator or the prime meridian by right, as a monument to it is.
+        are_few = int(self.in_degrees) < len(self.spots[spot]) <= _MOST_ON_A_LINE * self.n_places
+        return are_few and self.extent_off_lines.is_far_from(spot, self.in_degrees, self.crs)
 
     def _markers(self) -> list[str]:
         return [self.markers.described('The coordinates are a marker for "no position"')] * bool(self.markers)

@@ -10,6 +10,7 @@ from support.command_line import succeed
 
 import geocluster as geo
 from geocluster.errors import InputError
+from geocluster.geometry.adjacency.parents import covering_rows
 
 CASES = Path(__file__).parents[1] / "fixtures" / "cases"
 RANDOM = np.random.default_rng(0).random((200, 2))
@@ -70,6 +71,41 @@ def test_real_rows_at_such_spots_are_kept():
     assert left_out(25_000 * np.mgrid[:5, :5].reshape(2, -1).T, crs=27700) == []
     around_the_pole = 2.5e6 * np.column_stack([np.cos(np.arange(25)), np.sin(np.arange(25))])
     assert left_out(around_the_pole, (0, 0), crs=3031) == []
+
+
+NEW_YORK = [-74, 40.6] + 0.3 * RANDOM
+
+
+@pytest.mark.parametrize("spot", [(0, 40.7), (-73.9, 0), (-120.5, 90), (-2e-8, -2e-8), (888.8888, 88.8888)])
+def test_placeholders_in_degrees_that_are_partial_or_inexact(spot):
+    assert left_out(NEW_YORK, [spot] * 5, crs=4326) == list(range(200, 205))
+
+
+@pytest.mark.parametrize("spot", [(0, 5_455_000), (495_000, -9999), (-999, -9999), (999_999, 9_999_999)])
+def test_a_code_on_one_projected_axis(spot):
+    assert left_out(VANCOUVER, [spot] * 5, crs=26910) == list(range(200, 205))
+
+
+def test_placeholders_beside_a_sparse_layer_or_within_a_wide_one():
+    assert left_out([130_000, 20_000] + RANDOM[:20] * [500_000, 900_000], (0, 0), crs=27700) == [20]
+    assert left_out(2e6 * RANDOM - 1e6, (-9999, -9999), crs=5070) == [200]
+
+
+def test_real_rows_on_an_axis_are_kept():
+    assert left_out([-0.5, 51.3] + 0.4 * RANDOM, (0, 51.48), crs=4326) == []
+    assert left_out([-120, 25] + 25 * RANDOM, (-78.5, 0), (0, 51.48), crs=4326) == []
+    assert left_out(NEW_YORK, NEW_YORK * [1, 0], crs=4326) == []
+    assert left_out(2000 + 3000 * RANDOM, (0, 0), (1, 1), metric="euclidean") == []
+
+
+def test_polygons_that_only_overlap_are_no_parents():
+    cells = shapely.box(*np.mgrid[:6, :6].reshape(2, -1), *np.mgrid[1:7, 1:7].reshape(2, -1))
+    flats = [shapely.box(0.1, 0.1, 0.6, 0.6)] * 4
+    assert not covering_rows(np.array([*cells, *flats])).any()
+    trade_areas = shapely.buffer(shapely.points(10 * RANDOM), np.linspace(0.2, 1.5, 200))
+    assert not covering_rows(trade_areas).any()
+    levels = shapely.box([0, 0, 3], 0, [6, 3, 6], 6)
+    assert np.flatnonzero(covering_rows(np.array([*cells, *levels]))).tolist() == [36, 37, 38]
 
 
 def test_placeholders_on_dask(tmp_path):
