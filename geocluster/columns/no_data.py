@@ -17,7 +17,7 @@ _WELL_KNOWN = re.compile(
     r"|-77+|-88+|7{4,}|8{4,}|-999\.25"  # Health surveys write sevens and eights, and well logs -999.25.
     r"|-?3276[78]|65535"  # These are the ends of the 16-bit integers.
     r"|-?(3\.4028|1\.7976|1\.7014|9\.9692|9\.2233)\d*e\+\d+"  # Rasters fill with the ends of floats.
-    r"|-?(1|3\.40?2?)e\+[23]\d"  # These are often rounded, and climate data fills with 1e20.
+    r"|-?3\.40?2?e\+38|-1e\+[23]\d|1e\+20"  # These are often rounded, and climate data fills with 1e20.
 )
 # Routing tools store tenths or thousandths in 32 bits, so the decimal point may stand anywhere in these.
 _ENDS_OF_32_BITS = re.compile(r"214748364[78]0*|4294967295")

@@ -191,3 +191,9 @@ def test_local_midnights_stored_in_utc_are_dates(days):
         "2024-01-14 09",
         "2024-06-14 21",
     ]
+
+
+def test_a_clock_with_a_point_gets_its_last_zeros_back():
+    table = at_one_place(day="2024-03-14", clock=[9.3, 12.0, 14.05])
+    result = fit(table, ["day", "clock"], "1h", time_format="%Y-%m-%d %H.%M")
+    assert [start[11:16] for start in starts(result)] == ["09:30", "12:00", "14:05"]

@@ -143,6 +143,8 @@ def _read_clock_column(cells: pa.Array, clock_format: str) -> np.ndarray:
     encoded = cells.dictionary_encode()
     text = pc.replace_substring_regex(encoded.dictionary, r"^\d+[-/.]\d+[-/.]\d+[ T]", "")
     text = pc.replace_substring_regex(text, r":(\pL)", r" \1")  # "PM" or a zone may have its own column.
+    if clock_format == "%H.%M":  # As numbers, 9.30 and 10.00 have lost their last zeros.
+        text = pc.replace_substring_regex(text, r"^(\d+)(?:\.(\d))?$", r"\1.\20")
     numbers = as_numbers(text)
     if mostly_match(text, r"^0\.\d") and not (numbers >= 1).any():  # A spreadsheet counts in days.
         since_midnight = read_column(text, "excel")
