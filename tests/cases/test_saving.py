@@ -180,7 +180,35 @@ def test_a_dropped_column_leaves_no_copy_in_a_workbook(tmp_path):
     assert b"secret" not in everything_in(path) and b"owner" not in everything_in(path)
     formulas, values = (openpyxl.load_workbook(path, data_only=each)["Notes"] for each in (False, True))
     assert [cell.value for cell in formulas["B"]] == ["='Ann''s shops'!C2", "=INDEX(Owners,2)", "=A2"]
-    assert list(values.values) == [("lat", None), ("Keep this", None), (None, "Keep this")]
+    assert list(values.values) == [("lat", None), ("Keep this", None), (None, None)]
+
+
+def test_copies_of_copies_go_too_and_unrelated_results_stay(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        third, second, data, first, own = map(book.add_worksheet, ["Third", "Second", "Data", "First", "Own"])
+        for at, (name, values) in enumerate((PLACES | {"owner": SECRETS}).items()):
+            data.write_column(0, at, [name, *values])
+        first.write_array_formula("Z9:AA10", "{=Data!B2:C3}", None, "secret")
+        for cell in ("Z10", "AA9", "AA10"):
+            first.write_number(cell, 987654)
+        first.write_row("A9", [12, 13])
+        first.write_formula("A1", "=UPPER(Z9)", None, "secret")
+        book.define_name("Loud", "=First!$A$1")
+        book.define_name("Louder", '=Loud&"!"')
+        second.write_formula("A1", "=Louder", None, "secret")
+        third.write_formula("A1", "=Second!A1", None, "secret")
+        own.write_formula("A1", "=6*7", None, 42)
+        chart = book.add_chart({"type": "bar"})
+        chart.add_series({"categories": "=Third!$A$1:$A$1", "values": "=Own!$A$1:$A$1"})
+        own.insert_chart("D1", chart)
+    shops().save(path, layer="Data")
+    assert not re.search(b"secret|987654", everything_in(path))
+    values = openpyxl.load_workbook(path, data_only=True)
+    assert [values["Own"]["A1"].value, values["First"]["A9"].value, values["First"]["B9"].value] == [
+        42,
+        12,
+        13,
+    ]
 
 
 def test_a_shared_formula_and_the_preview_lose_their_copies_too(tmp_path):

@@ -7,6 +7,7 @@ and formats are edited as text. The others keep their bytes, but for copies of a
 import posixpath
 import re
 import zipfile
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from xml.etree.ElementTree import Element, fromstring
@@ -88,7 +89,7 @@ class Slot(WorkbookParts):
         if any(each.startswith("_xmlsignatures/") for each in archive.namelist()):
             raise cant_add(path, "that would break its digital signature")
         self._name, self._replaced = name, None
-        self._reference = sheet_copies.reference_pattern(name, self._book.iter(f"{_MAIN}definedName"))
+        self._defined_names = list(self._book.iter(f"{_MAIN}definedName"))
         self.counts_from_1904 = self._is_set("workbookPr", "date1904")
         for own in (each for each in self.sheet_links if each.lower() == name.lower()):
             self._replaced = _part(self.sheet_links[own])
@@ -123,27 +124,44 @@ class Slot(WorkbookParts):
     def _is_set(self, tag: str, attribute: str) -> bool:
         return any(each.get(attribute) in ("1", "true") for each in self._book.findall(_MAIN + tag))
 
+    @cached_property
+    def _dependents(self) -> dict[str, str]:
+        """The other sheets whose formulas read the replaced one, directly or through one another."""
+        others = {
+            name: cells.decode()
+            for name, part in zip(self.sheet_links, map(_part, self.sheet_links.values()), strict=True)
+            if part != self._replaced
+            and re.search(sheet_copies.ANY_FORMULA, cells := self._archive.read(part))
+        }
+        found: dict[str, str] = {}
+        while True:
+            reference = sheet_copies.reference_pattern([self._name, *found], self._defined_names)
+            if not (more := [name for name, cells in others.items() if sheet_copies.reads(cells, reference)]):
+                return found
+            found |= {name: others.pop(name) for name in more}
+
     def _feeds_pivot_table(self) -> bool:
         caches = (fromstring(self._archive.read(part)) for part in self._parts("pivotCacheDefinition"))
+        reference = sheet_copies.reference_pattern([self._name, *self._dependents], self._defined_names)
         return any(
-            source.get("sheet", "").lower() == self._name.lower()
-            or self._reference.search(source.get("name", ""))
+            reference.search("'{}'!".format(source.get("sheet", "").replace("'", "''")))
+            or reference.search(source.get("name", ""))
             for cache in caches
             for source in cache.iterfind("{*}cacheSource//*")
         )
 
     def _without_copies(self) -> dict[str, str]:
-        """The other parts that hold the replaced sheet's values, without them."""
+        """The other parts that may hold the replaced sheet's values, without them."""
         read = self._archive.read
         others = [part for part in map(_part, self.sheet_links.values()) if part != self._replaced]
         charts = [each for each in self._archive.namelist() if re.fullmatch(r"xl/.*charts/[^/]+\.xml", each)]
+        reference = sheet_copies.reference_pattern([self._name, *self._dependents], self._defined_names)
         cleared = {
-            part: sheet_copies.without_results(cells.decode(), self._reference)
-            for part in others
-            if re.search(sheet_copies.ANY_FORMULA, cells := read(part))
+            _part(self.sheet_links[name]): sheet_copies.without_results(cells)
+            for name, cells in self._dependents.items()
         }
         for part in charts:
-            cleared[part] = sheet_copies.without_cached_points(read(part).decode(), self._reference)
+            cleared[part] = sheet_copies.without_cached_points(read(part).decode(), reference)
         for part in self._parts("sharedStrings"):
             cleared[part] = sheet_copies.without_unused_strings(read(part).decode(), map(read, others))
         return cleared
