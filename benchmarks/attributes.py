@@ -15,7 +15,7 @@ from geocluster.algorithms.sample import Sample
 from geocluster.geometry.attributes.product import ProductSpace
 from geocluster.geometry.attributes.scores import Scaler
 from geocluster.geometry.measures import cluster_means
-from geocluster.methods import KMeansMethod
+from geocluster.methods.centers import KMeansMethod
 
 N_ATTRIBUTES = 6
 

@@ -16,7 +16,7 @@ from geocluster import KMeans
 from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.rows import Rows
 from geocluster.algorithms.sample import Sample
-from geocluster.methods import KMeansMethod
+from geocluster.methods.centers import KMeansMethod
 
 
 def fit(lonlat, k, **options):

@@ -21,7 +21,7 @@ from benchmarks.workloads import cells
 from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.rows import Footprints, Rows
 from geocluster.algorithms.sample import Sample
-from geocluster.methods import RegionsMethod
+from geocluster.methods.regions import RegionsMethod
 
 
 def regions(shapes, scores, k, weights=None, **options):

@@ -15,7 +15,7 @@ from benchmarks.measure import print_header, print_row
 from benchmarks.workloads import WGS84, places
 from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.sample import Sample
-from geocluster.methods import SitesMethod
+from geocluster.methods.sites import SitesMethod
 from tests.support.textbook_sites import graph_distances, textbook_medians
 
 PEER_SECONDS = 30

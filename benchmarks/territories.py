@@ -21,7 +21,7 @@ from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.rows import Footprints, Rows
 from geocluster.algorithms.sample import Sample
 from geocluster.geometry.adjacency.graph import find_adjacency
-from geocluster.methods import KMeansMethod
+from geocluster.methods.centers import KMeansMethod
 
 
 def balanced(lonlat, weights, shapes, k, contiguous):

@@ -9,7 +9,8 @@ from functools import partial
 from os import PathLike
 from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, cast
 
-from geocluster.methods import Length, MethodOptions, Order
+from geocluster.methods.base import Length, Order
+from geocluster.methods.completion import MethodOptions
 from geocluster.options import Option, declared, name_or_names, number_or_text, split_names
 
 LAYER_MARK = "|layername="  # As in QGIS, a path may end with this and the name of one of its layers.

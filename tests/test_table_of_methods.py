@@ -11,7 +11,8 @@ import pytest
 
 import geocluster as geo
 from geocluster import layers, maps, shapes
-from geocluster.methods import METHODS, MethodOptions
+from geocluster.methods import METHODS
+from geocluster.methods.completion import MethodOptions
 from geocluster.options import declared
 from geocluster.workflow.choice import KComparison
 
@@ -84,9 +85,10 @@ def run_with_recipe(manual, folder, script):
     (folder / "in.csv").write_text("lat,lon\n" + "".join(f"{lat},180\n" for lat in range(-5, 6)) + "60,10\n")
     start = f"""
 import geocluster as geo
-from geocluster import algorithms, methods
+from geocluster import algorithms
+from geocluster.methods import centers
 algorithms.__path__.append({str(folder)!r})
-exec({row!r}, vars(methods))
+exec({row!r}, vars(centers))
 """
     command = [sys.executable, "-c", start + script]
     finished = subprocess.run(command, cwd=folder, capture_output=True, text=True)

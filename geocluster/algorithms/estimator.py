@@ -16,7 +16,7 @@ from geocluster.arrays import Floats, Ints
 from geocluster.errors import option
 from geocluster.geometry.attributes.scores import mean_scores
 from geocluster.geometry.space import Space
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 from geocluster.notices import progress_bar
 from geocluster.threads import chunks, use_threads
 

@@ -20,7 +20,7 @@ from geocluster.geometry.groups import Groups
 from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.space import Proposal, Space
 from geocluster.memory import require_memory
-from geocluster.methods import FuzzyMethod
+from geocluster.methods.centers import FuzzyMethod
 from geocluster.notices import notice
 from geocluster.threads import chunks
 

@@ -13,7 +13,7 @@ from geocluster.algorithms.seeding import draw_seeds, make_rng
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.geometry.space import Space
-from geocluster.methods import Iterative
+from geocluster.methods.centers import Iterative
 from geocluster.options import check_choice, check_count, check_number
 
 _MOST_STARTS = 10_000

@@ -10,7 +10,7 @@ from geocluster.errors import InputError, option
 from geocluster.geometry.attributes.product import ProductSpace
 from geocluster.geometry.attributes.scores import Columns, Scaler, explained_share, mean_scores
 from geocluster.geometry.space import Space
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 
 
 @dataclass(frozen=True, eq=False)

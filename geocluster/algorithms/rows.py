@@ -11,7 +11,7 @@ from geocluster.errors import ROWS, InputError, concerning, option
 from geocluster.geometry.attributes.scores import missing_rows, with_idle_gaps_filled
 from geocluster.geometry.units import is_duration, read_duration
 from geocluster.geometry.weights import aligned
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

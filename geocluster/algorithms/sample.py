@@ -13,7 +13,7 @@ from geocluster.errors import InputError, concerning, option
 from geocluster.geometry.metrics import read_points
 from geocluster.geometry.space import Space
 from geocluster.geometry.weights import in_unit, read_weights, weight_unit
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

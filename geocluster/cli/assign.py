@@ -10,7 +10,7 @@ from geocluster.cli.flags import flag, flags_for, given
 from geocluster.cli.outputs import check_outputs
 from geocluster.errors import InputError
 from geocluster.keywords import Reading, take
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 from geocluster.run_options import RUN_OPTIONS
 
 _FLAGS = [

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.utils.validation import check_is_fitted
 
-from geocluster import methods
 from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.fuzzy import share_points
 from geocluster.arrays import Floats, Ints
@@ -15,10 +14,16 @@ from geocluster.errors import InputError
 from geocluster.estimators.clusterer import Clusterer
 from geocluster.estimators.iterative import IterativeClusterer
 from geocluster.geometry.distance.matrix_space import read_distances
+from geocluster.methods.base import Method
+from geocluster.methods.centers import FuzzyMethod, Iterative, KMeansMethod, KMediansMethod, KMedoidsMethod
+from geocluster.methods.density import DbscanMethod, HdbscanMethod
+from geocluster.methods.regions import RegionsMethod
+from geocluster.methods.sites import SitesMethod
+from geocluster.methods.spectral import SpectralMethod
 from geocluster.threads import use_threads
 
 
-class KMeans(methods.KMeansMethod, IterativeClusterer):
+class KMeans(KMeansMethod, IterativeClusterer):
     """Clusters with the least weighted sum of squared distances, in m² on the ellipsoid.
 
     Limits hold for `labels_`, or fitting raises an error. With limits and `n_clusters=None`, it finds as few
@@ -29,7 +34,7 @@ class KMeans(methods.KMeansMethod, IterativeClusterer):
     """
 
 
-class KMedians(methods.KMediansMethod, IterativeClusterer):
+class KMedians(KMediansMethod, IterativeClusterer):
     """Clusters with the least weighted sum of distances, in metres. It is used as `KMeans` is.
 
     >>> around_pole = [(90, 0), (80, 0), (80, 120), (80, -120)]
@@ -38,7 +43,7 @@ class KMedians(methods.KMediansMethod, IterativeClusterer):
     """
 
 
-class KMedoids(methods.KMedoidsMethod, IterativeClusterer):
+class KMedoids(KMedoidsMethod, IterativeClusterer):
     """Clusters with the least weighted sum of distances to centres that are rows of the input.
 
     With metric "precomputed", `X[i, j]` is the distance from row i to a centre at row j, and new rows come
@@ -69,7 +74,7 @@ class KMedoids(methods.KMedoidsMethod, IterativeClusterer):
         return np.asarray(self.transform(X)).min(axis=1) if self.by_table else super()._costs(X)
 
 
-class FuzzyCMeans(methods.FuzzyMethod, IterativeClusterer):
+class FuzzyCMeans(FuzzyMethod, IterativeClusterer):
     """Soft clusters, with the least Σ w·uᵐ·d². Each row's memberships u sum to 1.
 
     >>> places = [(0, 179), (0, -179), (0, 180), (0, 90), (0, 91), (0, 150)]
@@ -88,7 +93,7 @@ class FuzzyCMeans(methods.FuzzyMethod, IterativeClusterer):
         return share_points(*self._beside_centers(X), self.fuzziness)[1]
 
 
-class SpectralClustering(methods.SpectralMethod, Clusterer):
+class SpectralClustering(SpectralMethod, Clusterer):
     """Clusters of any shape, by cutting a graph of neighbours where its links are weak.
 
     With metric "precomputed", `X` is a symmetric matrix of similarities.
@@ -110,7 +115,7 @@ class SpectralClustering(methods.SpectralMethod, Clusterer):
     affinity_matrix_: csr_array  # A repeated row is linked only to its first copy.
 
 
-class DBSCAN(methods.DbscanMethod, Clusterer):
+class DBSCAN(DbscanMethod, Clusterer):
     """Hot spots of one stated density. Other rows are noise, labelled -1.
 
     A row is a *core* if the rows within `eps` of it, itself included, weigh at least `min_samples`. Cores
@@ -124,7 +129,7 @@ class DBSCAN(methods.DbscanMethod, Clusterer):
     core_sample_indices_: Ints
 
 
-class HDBSCAN(methods.HdbscanMethod, Clusterer):
+class HDBSCAN(HdbscanMethod, Clusterer):
     """Hot spots of differing density. Other rows are noise, labelled -1.
 
     >>> rows = [(0, 179.9), (0, 180), (0, -179.9), (5, 178), (5, 179), (6, 178), (-60, 90)]
@@ -135,7 +140,7 @@ class HDBSCAN(methods.HdbscanMethod, Clusterer):
     probabilities_: Floats  # How firmly each row is in its cluster, from 1 at the heart to 0 for noise.
 
 
-class Regions(methods.RegionsMethod, Clusterer):
+class Regions(RegionsMethod, Clusterer):
     """Regions in one piece each, whose rows are as alike in their `attributes` as can be found.
 
     With `n_clusters=None` and a floor, there are as many as can meet it. Weights count only toward the floor.
@@ -149,7 +154,7 @@ class Regions(methods.RegionsMethod, Clusterer):
     adjacency_: csr_array  # This says which rows touch, with the links to islands.
 
 
-class SiteSelection(methods.SitesMethod, Clusterer):
+class SiteSelection(SitesMethod, Clusterer):
     """The best choice of sites among `candidates`, with a proven `bound_` on how much better any could be.
 
     With metric "precomputed", `X` has a column of costs for each site, and `fixed_centers` are columns.
@@ -171,9 +176,9 @@ class SiteSelection(methods.SitesMethod, Clusterer):
         return super()._adopt(replace(fit, center_rows=None))
 
 
-def as_estimator(method: methods.Method, fit: Fit) -> Clusterer:
+def as_estimator(method: Method, fit: Fit) -> Clusterer:
     """A fitted estimator that shows `fit`. A method with no class above gets a plain one."""
     row = type(method)
-    base = IterativeClusterer if isinstance(method, methods.Iterative) else Clusterer
+    base = IterativeClusterer if isinstance(method, Iterative) else Clusterer
     shell = next((each for each in row.__subclasses__() if issubclass(each, base)), None)
     return (shell or type(row.__name__, (row, base), {}))(**method.options())._adopt(fit)

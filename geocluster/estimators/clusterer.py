@@ -19,7 +19,7 @@ from geocluster.estimators.bases import ScikitLearnBase
 from geocluster.geometry.metrics import flat_space, is_geographic, read_points
 from geocluster.geometry.numbers import planar_rows
 from geocluster.geometry.space import Space
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 from geocluster.options import declared
 from geocluster.threads import use_threads
 

@@ -21,7 +21,7 @@ from geocluster.estimators.clusterer import Clusterer
 from geocluster.geometry.space import Space
 from geocluster.geometry.weights import read_weights
 from geocluster.memory import require_memory
-from geocluster.methods import Iterative
+from geocluster.methods.centers import Iterative
 from geocluster.notices import progress_bar
 from geocluster.threads import use_threads
 

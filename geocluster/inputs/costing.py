@@ -17,7 +17,7 @@ from geocluster.geometry.units import is_duration, read_duration, to_metres
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.inputs.sites import Sites
 from geocluster.keywords import Costing
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 from geocluster.roads.network import Network, open_network
 from geocluster.sphere.curves import geod_inverse
 

@@ -19,7 +19,7 @@ from geocluster.inputs.layer_rows import LayerRows
 from geocluster.keywords import Reading
 from geocluster.layers.arrow_tables import rereadable
 from geocluster.layers.opening import open_layer, open_table
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 from geocluster.notices import notice
 
 

@@ -14,7 +14,7 @@ from geocluster.inputs.grouping import Grouping, read_grouping, spelling
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.inputs.opening import open_described, open_sites
 from geocluster.keywords import Reading
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 
 TimeUnit = Literal["D", "s"]
 

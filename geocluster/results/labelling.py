@@ -20,7 +20,8 @@ from geocluster.geometry.plane import Plane
 from geocluster.geometry.space import Space
 from geocluster.inputs.grouping import spelling
 from geocluster.inputs.layer_rows import LayerRows
-from geocluster.methods import KMedoidsMethod, Method
+from geocluster.methods.base import Method
+from geocluster.methods.centers import KMedoidsMethod
 from geocluster.results.columns import Table, narrowed
 from geocluster.results.outcome import NO_ROUTE, CenterSites, Outcome, Part, describe
 from geocluster.results.stored import follow_names

@@ -16,7 +16,7 @@ from geocluster.geometry.space import Space
 from geocluster.inputs.call import Call
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.inputs.sites import Sites
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 from geocluster.results.columns import Table, blanked, placed, stacked
 from geocluster.results.totals import METRES, OWN_UNITS, Totals
 

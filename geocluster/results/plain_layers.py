@@ -17,7 +17,7 @@ from geocluster.inputs.opening import leave_out, open_sites, with_weights
 from geocluster.keywords import Reading
 from geocluster.layers import Layer
 from geocluster.layers.arrow_tables import rereadable
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 from geocluster.notices import notice
 from geocluster.results.cluster_map import ClusterMap
 from geocluster.results.columns import blanked

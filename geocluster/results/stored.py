@@ -18,7 +18,7 @@ from geocluster.inputs.layer_rows import LayerRows
 from geocluster.inputs.opening import open_rows
 from geocluster.keywords import Reading
 from geocluster.layers import Layer
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 from geocluster.notices import notice
 
 _CLUSTER = re.compile(r"cluster(_\d+)?", re.IGNORECASE)

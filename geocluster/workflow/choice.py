@@ -8,7 +8,8 @@ import numpy as np
 
 from geocluster.errors import InputError, option
 from geocluster.keywords import FitOptions, PathName, spelled_out
-from geocluster.methods import AUTO, find_method
+from geocluster.methods import find_method
+from geocluster.methods.base import AUTO
 from geocluster.options import declared
 from geocluster.results.cluster_map import is_drawable
 from geocluster.results.display import html_report, objective_name, records, text_table

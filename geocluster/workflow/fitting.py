@@ -14,7 +14,7 @@ from geocluster.arrays import Ints
 from geocluster.coordinates.tables.columns import list_names
 from geocluster.errors import InputError, name_rows, option, prefixed, rows_from
 from geocluster.inputs.sites import Sites
-from geocluster.methods import AUTO, Method
+from geocluster.methods.base import AUTO, Method
 from geocluster.notices import notice, progress_bar
 from geocluster.results.naming import name_clusters
 from geocluster.results.outcome import NO_ROUTE, Part, describe

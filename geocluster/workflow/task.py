@@ -23,7 +23,8 @@ from geocluster.inputs.opening import (
 from geocluster.inputs.sites import Sites, are_column_numbers
 from geocluster.keywords import Costing, FitOptions, Reading, take
 from geocluster.layers.arrow_tables import rereadable
-from geocluster.methods import Method, choose_method, find_method, methods_that
+from geocluster.methods import choose_method, find_method, methods_that
+from geocluster.methods.base import Method
 from geocluster.notices import notice
 from geocluster.options import check_needs, declared
 from geocluster.results.naming import check_names

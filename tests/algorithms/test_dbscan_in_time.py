@@ -13,7 +13,7 @@ from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.rows import Rows
 from geocluster.algorithms.sample import Sample
 from geocluster.columns.times.rows import Times
-from geocluster.methods import DbscanMethod
+from geocluster.methods.density import DbscanMethod
 
 
 def fit(rows, times, eps, window_us, min_samples=5, weights=None, **options):

@@ -13,7 +13,7 @@ from support.contiguity import (
 from support.contract import awkward_jobs, distance_table, least_sum_nearby_m, step_to_mean_m
 
 from geocluster.errors import InputError
-from geocluster.methods import KMeansMethod, KMediansMethod
+from geocluster.methods.centers import KMeansMethod, KMediansMethod
 
 
 def territories(lonlat, k, weights=None, kind=KMeansMethod, shapes=None, graph=None, amounts=None, **options):

@@ -15,7 +15,7 @@ from support.contiguity import (
 from geocluster.algorithms.regions.merging import LinkedRows, merge
 from geocluster.errors import InputError
 from geocluster.geometry.adjacency.pairs import to_pairs
-from geocluster.methods import RegionsMethod
+from geocluster.methods.regions import RegionsMethod
 
 
 def regions(values, k, weights=None, places=None, shapes=None, graph=None, **options):

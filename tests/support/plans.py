@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from geocluster.algorithms.estimator import estimate
-from geocluster.methods import KMeansMethod
+from geocluster.methods.centers import KMeansMethod
 from support.limits import make_sample
 from support.sites import Case
 

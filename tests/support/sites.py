@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from geocluster.algorithms.estimator import estimate
-from geocluster.methods import SitesMethod
+from geocluster.methods.sites import SitesMethod
 from support.limits import make_sample
 
 

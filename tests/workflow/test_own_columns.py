@@ -13,7 +13,8 @@ from support.command_line import shops
 import geocluster as geo
 from geocluster.algorithms.estimator import Fit
 from geocluster.geometry.measures import cluster_means
-from geocluster.methods import METHODS, Method
+from geocluster.methods import METHODS
+from geocluster.methods.base import Method
 
 ROWS = shops().assign(side=["left", "right"] * 15)
 ROWS.loc[4, "lat"] = np.nan

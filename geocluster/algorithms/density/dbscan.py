@@ -18,7 +18,7 @@ from geocluster.geometry.neighbours.kdtree import build_tree
 from geocluster.geometry.neighbours.places import Places
 from geocluster.geometry.neighbours.queries import ROUNDED_DOWN
 from geocluster.geometry.units import read_duration, read_length
-from geocluster.methods import DbscanMethod
+from geocluster.methods.density import DbscanMethod
 from geocluster.notices import notice
 from geocluster.options import check_number
 

@@ -13,7 +13,7 @@ from geocluster.geometry.neighbours.places import Places
 from geocluster.geometry.neighbours.queries import ROUNDED_DOWN, core_chords, nearest_places
 from geocluster.geometry.neighbours.spanning import spanning_links
 from geocluster.geometry.units import read_length
-from geocluster.methods import HdbscanMethod
+from geocluster.methods.density import HdbscanMethod
 from geocluster.options import check_number
 
 _TINY = 1e-300

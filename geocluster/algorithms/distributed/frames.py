@@ -21,7 +21,7 @@ from geocluster.geometry.numbers import read_numbers
 from geocluster.geometry.plane import Plane
 from geocluster.geometry.space import SmoothSpace, Space
 from geocluster.geometry.weights import read_weights
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 from geocluster.threads import use_threads
 
 

@@ -12,7 +12,7 @@ from geocluster.algorithms.partition import label_points
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Ints
 from geocluster.errors import InputError, option
-from geocluster.methods import Limited
+from geocluster.methods.centers import Limited
 
 _MORE_CLUSTERS = 5  # Where the limits decide k, it is raised this many times to get clusters in one piece.
 

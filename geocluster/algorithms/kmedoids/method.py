@@ -24,7 +24,7 @@ from geocluster.geometry.neighbours.cells import Cells
 from geocluster.geometry.neighbours.places import merge_places
 from geocluster.geometry.plane import Plane
 from geocluster.geometry.space import Proposal, Space
-from geocluster.methods import KMedoidsMethod
+from geocluster.methods.centers import KMedoidsMethod
 
 _SEARCH_ROWS = 1000  # A table of all pairs among this many takes some milliseconds.
 _ROWS_PER_CLUSTER = 6

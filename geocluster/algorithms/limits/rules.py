@@ -15,7 +15,7 @@ from geocluster.arrays import Floats, Ints
 from geocluster.errors import ROWS, InputError, option, prefixed
 from geocluster.geometry.units import read_length
 from geocluster.geometry.weights import in_unit, weight_unit
-from geocluster.methods import Method
+from geocluster.methods.base import Method
 from geocluster.options import check_count, check_number
 
 

@@ -24,7 +24,7 @@ from geocluster.algorithms.seeding import make_rng
 from geocluster.errors import InputError, option
 from geocluster.geometry.adjacency.pairs import to_pairs
 from geocluster.geometry.measures import cluster_means
-from geocluster.methods import RegionsMethod
+from geocluster.methods.regions import RegionsMethod
 from geocluster.options import check_count
 
 _MOVES_PER_ROW = 50  # An annealing weighs this many moves. Further work is better spent on more rounds.

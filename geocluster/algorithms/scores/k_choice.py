@@ -25,7 +25,8 @@ from geocluster.algorithms.seeding import make_rng
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError
 from geocluster.geometry.neighbours.places import merge_places
-from geocluster.methods import Iterative, Method
+from geocluster.methods.base import Method
+from geocluster.methods.centers import Iterative
 from geocluster.notices import notice, progress_bar, without_repeats
 from geocluster.options import check_count
 from geocluster.threads import use_threads

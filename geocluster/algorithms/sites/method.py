@@ -14,7 +14,7 @@ from geocluster.algorithms.sites.problem import EFFORTS, SiteEffort, SitePlan, S
 from geocluster.algorithms.sites.request import SiteRequest
 from geocluster.algorithms.sites.sharing import move_closer
 from geocluster.errors import rows_from
-from geocluster.methods import SitesMethod
+from geocluster.methods.sites import SitesMethod
 
 _N_ADDITIONS = 10
 _PROVEN = 1e-9  # A smaller gap is rounding.

@@ -17,7 +17,7 @@ from geocluster.errors import ROWS, InputError, option
 from geocluster.geometry.distance.matrix_space import MatrixSpace
 from geocluster.geometry.neighbours.places import merge_places
 from geocluster.geometry.units import read_length
-from geocluster.methods import SitesMethod
+from geocluster.methods.sites import SitesMethod
 from geocluster.options import check_count
 
 _MOST_TABULATED_PAIRS = 5_000_000

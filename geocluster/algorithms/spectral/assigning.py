@@ -9,7 +9,8 @@ from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.spectral.laplacian import thread_pools
 from geocluster.arrays import Floats, Ints
-from geocluster.methods import METHODS, SpectralMethod
+from geocluster.methods import METHODS
+from geocluster.methods.spectral import SpectralMethod
 
 _MOST_SEARCHED = 100  # With an axis for each of more clusters, a search takes seconds and gains nothing.
 

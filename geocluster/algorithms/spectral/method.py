@@ -25,7 +25,8 @@ from geocluster.errors import InputError, option
 from geocluster.geometry.neighbours.places import Places
 from geocluster.geometry.neighbours.queries import nearest_places
 from geocluster.geometry.units import read_length
-from geocluster.methods import AUTO, SpectralMethod
+from geocluster.methods.base import AUTO
+from geocluster.methods.spectral import SpectralMethod
 from geocluster.notices import notice
 from geocluster.options import check_count
 

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from geocluster.errors import InputError, option
 from geocluster.keywords import Names, Reading, spelled_out, take
-from geocluster.methods import Method, Metric
+from geocluster.methods.base import Method, Metric
 from geocluster.results.bundle.annotations import read_annotations
 from geocluster.results.bundle.record import CLUSTERS, blaming, read_record, stored_text, table_columns
 from geocluster.results.bundle.restoring import restore

@@ -15,7 +15,8 @@ from geocluster.inputs.call import Call
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.inputs.opening import with_parts, with_weights
 from geocluster.layers import Layer
-from geocluster.methods import METHODS, Method
+from geocluster.methods import METHODS
+from geocluster.methods.base import Method
 from geocluster.notices import notice
 from geocluster.results.bundle.fingerprints import NO_ROWS, are_among, hash_clusters, hash_rows
 from geocluster.results.bundle.record import AGGREGATIONS, UNSTORED_OPTIONS, Record, StoredCluster

@@ -27,7 +27,7 @@ from geocluster.layers import check_output, open_layer
 from geocluster.layers.contents import free_name
 from geocluster.layers.parquet_folder import Locator, Piece, list_pieces
 from geocluster.maps import check_map_path
-from geocluster.methods import Iterative, KMeansMethod
+from geocluster.methods.centers import Iterative, KMeansMethod
 from geocluster.notices import notice, progress_bar
 from geocluster.results.display import count
 from geocluster.results.outcome import Outcome, Part

@@ -12,7 +12,7 @@ from support.limits import least_whole_cost, limits_met, make_sample
 from geocluster import InputError, KMeans
 from geocluster.algorithms.kmeans.method import fit
 from geocluster.algorithms.limits.rules import Impossible
-from geocluster.methods import KMeansMethod, KMediansMethod
+from geocluster.methods.centers import KMeansMethod, KMediansMethod
 
 SEEDS = st.integers(0, 2**32)
 NAMES = ["balanced", "min_size", "max_size", "min_weight", "max_weight", "capacities", "max_radius"]

@@ -15,7 +15,9 @@ from geocluster.algorithms.limits.coarsening import Coarsening, Demand
 from geocluster.algorithms.limits.rules import Impossible, Limits, NotFound
 from geocluster.algorithms.loop import Descent
 from geocluster.geometry.plane import Plane
-from geocluster.methods import KMeansMethod, RegionsMethod, SitesMethod
+from geocluster.methods.centers import KMeansMethod
+from geocluster.methods.regions import RegionsMethod
+from geocluster.methods.sites import SitesMethod
 
 ROWS = np.arange(6.0)[:, None]
 LABELS = np.array([0, 0, 0, 0, 1, 1])

@@ -16,7 +16,7 @@ from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.sites import capacitated, request
 from geocluster.algorithms.sites.problem import EFFORTS
-from geocluster.methods import SitesMethod
+from geocluster.methods.sites import SitesMethod
 
 GOALS = [{"goal": "travel"}, {"goal": "farthest"}, {"goal": "coverage", "radius": 4e6}]
 
