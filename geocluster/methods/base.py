@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias, cast
+from typing import Annotated, Any, ClassVar, Final, Literal, Self, TypeAlias, cast
 
 from geocluster.errors import InputError, option
 from geocluster.options import (
@@ -18,7 +18,7 @@ from geocluster.options import (
     word,
 )
 
-AUTO = "auto"
+AUTO: Final = "auto"
 Length: TypeAlias = float | str  # Metres, or text with a unit.
 Metric: TypeAlias = str | Callable[..., Any]
 Order: TypeAlias = Literal["latlon", "lonlat"]
@@ -106,7 +106,7 @@ class Method:
             METHODS[cls.name] = cls
 
     @property
-    def k(self) -> Any:
+    def k(self) -> int | Literal["auto"] | None:
         """`n_clusters`, or None. scikit-learn takes any estimator with that name to have the option."""
         return getattr(self, "n_clusters", None)
 
