@@ -16,8 +16,9 @@ CLUSTERS_IN_TRIAL = 12  # A trial lets about this many clusters adjust.
 # The smallest search, which is the unit of work, takes about as long as Lloyd's algorithm on a small layer.
 _CELLS_IN_TRIAL, _TRIALS_PER_CLUSTER = 225, 9
 _PLACES_PER_UNIT = 18_000  # Each unit more then adds little to the time that the places take anyway.
-_BUDGET_CELLS = 1e7  # This is the work of a whole budget.
+_BUDGET_CELLS = 8e6  # This is the work of a whole budget.
 _CELLS_PER_TRIAL = 60  # Setting up a trial takes as long as this many cells.
+_FEW_PLACES = 25  # With this many places in a trial, choosing the trials takes as long as running them.
 _LEAST_ROUND = 64  # Fewer trials would take less time than choosing them.
 _PAIRS_PER_CELL = 60  # A step of Lloyd's algorithm compares this many places and centres in a cell's time.
 
@@ -37,13 +38,14 @@ class SearchPlan(NamedTuple):
 def plan_search(job: Job, n_places: int) -> SearchPlan:
     """More work goes in equal factors to more starts, a finer summary and more trials."""
     k, unit = job.k, job.k * _CELLS_IN_TRIAL * _TRIALS_PER_CLUSTER
+    share_in_trial = min(CLUSTERS_IN_TRIAL / k, 1)
     least = job.effort.least_work * (1 + n_places / _PLACES_PER_UNIT)
     # More axes make each cell dearer, and the annealing then doubles the work.
     cell_cost = 1 if job.space.n_axes <= 3 else 2 * job.space.n_axes / 3
+    cell_cost *= 1 + _FEW_PLACES / (share_in_trial * n_places)
     work = least + job.effort.budgets_left(n_places) * _BUDGET_CELLS / (cell_cost * unit)
     n_starts = job.n_init or round(work ** (1 / 3))
     per_start = max(work / n_starts, least ** (2 / 3))
-    share_in_trial = min(CLUSTERS_IN_TRIAL / k, 1)
     n_cells = ceil(_CELLS_IN_TRIAL * sqrt(per_start) / share_in_trial)
     n_trials = per_start * unit / (share_in_trial * min(n_cells, n_places) + _CELLS_PER_TRIAL)
     # There are only so many ways to put a centre on a place.
