@@ -16,6 +16,7 @@ from geocluster.inputs.sites import Sites
 from geocluster.keywords import Drawing, MapFile, Names, PathName, Reading, spelled_out
 from geocluster.layers import write_layer
 from geocluster.layers.edits import with_typed_places
+from geocluster.notices import progress_bar
 from geocluster.results.assignment import assign_rows
 from geocluster.results.bundle.edits import EditFollower, with_our_columns
 from geocluster.results.cluster_map import ClusterMap, is_drawable
@@ -76,6 +77,7 @@ class ClusterResult:
         return self._map.model
 
     @cached_property
+    @progress_bar("Making the layer")
     def layer(self) -> "GeoDataFrame":
         """The input, with its index, columns and CRS, plus the stored columns. It is yours to edit."""
         return self._source.to_frame()
@@ -108,10 +110,12 @@ class ClusterResult:
             result.layer[result._fitted.stored[NAME]] = result.layer[result.column].map(by_number)
         return result
 
+    @progress_bar("Making hulls")
     def hulls(self, concave: bool | float = False) -> "GeoDataFrame":
         """Each cluster's geodesic convex hull and its area. `concave` is True, or 0 (tightest) to 1."""
         return self._map.hulls(concave)
 
+    @progress_bar("Making territories")
     def territories(self, clip: Any = None) -> "GeoDataFrame":
         """Each cluster's part of the globe or of `clip`: "land", "countries", "data" or a layer."""
         return self._map.territories(clip)
@@ -122,6 +126,7 @@ class ClusterResult:
         return table_frame(*gains_table(self._outcome.parts[0]))
 
     @spelled_out(Drawing)
+    @progress_bar("Drawing")
     def plot(self, ax: "Axes | None" = None, **options: Unpack[Drawing]) -> "Axes":
         """Draw the map, and return its cartopy axes."""
         from geocluster.maps import draw_map
@@ -129,12 +134,14 @@ class ClusterResult:
         return draw_map(self.scene, ax, **self._map.options(**options))
 
     @spelled_out(Drawing)
+    @progress_bar("Drawing")
     def explore(self, **options: Unpack[Drawing]) -> "InteractiveMap":
         """A pan-and-zoom map with tooltips."""
         from geocluster.maps import explore
 
         return explore(self._page_scene(), **self._map.options(**options))
 
+    @progress_bar("Writing")
     def save(self, path: PathName, *, layer: str | None = None, verbatim: bool = False) -> None:
         """Write the rows in the format that the extension names, replacing any file there.
 
@@ -143,6 +150,7 @@ class ClusterResult:
         rows = self._source if self._frame is None else self._source.with_edits(self._updated_frame())
         write_layer(rows, path, layer=layer, verbatim=verbatim)
 
+    @progress_bar("Writing the bundle")
     def save_bundle(
         self, path: PathName, *, colors: Any = None, clip: Any = None, concave: bool | float = False
     ) -> None:
@@ -157,6 +165,7 @@ class ClusterResult:
         save_bundle(clusters, rows, path, colors, clip, concave)
 
     @spelled_out(MapFile)
+    @progress_bar("Drawing")
     def save_map(self, path: PathName, **options: Unpack[MapFile]) -> None:
         """Write the map as PNG, SVG, PDF or HTML."""
         from geocluster.maps import check_map_path, save_map
@@ -165,6 +174,7 @@ class ClusterResult:
         save_map(self._page_scene() if is_page else self.scene, path, **self._map.options(**options))
 
     @spelled_out(Drawing)
+    @progress_bar("Writing the report")
     def save_report(self, path: PathName, **options: Unpack[Drawing]) -> None:
         """Write a report for a client, as one HTML or PDF file: the findings, maps, tables and charts."""
         from geocluster.results.report.saving import save_report
@@ -172,6 +182,7 @@ class ClusterResult:
         save_report(self._map, path, dict(options))
 
     @spelled_out(Reading)
+    @progress_bar("Assigning")
     def assign(self, data: Any, *, column: str | None = None, **reading: Unpack[Reading]) -> "GeoDataFrame":
         """`data` as a GeoDataFrame, plus the `cluster` whose territory holds each row, and its `dist_m`.
 

@@ -10,6 +10,7 @@ from geocluster.errors import InputError, option
 from geocluster.keywords import FitOptions, PathName, spelled_out
 from geocluster.methods import find_method
 from geocluster.methods.base import AUTO
+from geocluster.notices import progress_bar
 from geocluster.options import declared
 from geocluster.results.cluster_map import is_drawable
 from geocluster.results.display import html_report, objective_name, records, text_table
@@ -113,6 +114,7 @@ class KComparison:
 
 
 @spelled_out(FitOptions)
+@progress_bar("Choosing k")
 def choose_k(
     data: Any, k: Iterable[int] | None = None, *, method: str = "kmeans", **options: Unpack[FitOptions]
 ) -> KComparison:

@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from typing import Any, Literal, Unpack
 
 from geocluster.keywords import FitOptions, Names, spelled_out
+from geocluster.notices import progress_bar
 from geocluster.results.result import ClusterResult
 from geocluster.workflow.fitting import fit_task
 from geocluster.workflow.task import Request, prepare
 
 
 @spelled_out(FitOptions)
+@progress_bar("Clustering")
 def cluster(
     data: Any,
     k: int | Literal["auto"] | None = None,

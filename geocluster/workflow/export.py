@@ -10,6 +10,7 @@ from geocluster.inputs.layer_rows import LayerRows
 from geocluster.keywords import REPORT_OPTIONS, take
 from geocluster.layers import check_output, write_layer
 from geocluster.layers.writing import STANDARD_OUTPUT
+from geocluster.notices import progress_bar
 from geocluster.results.cluster_map import open_drawn, require_drawable, require_places
 from geocluster.results.result import ClusterResult
 from geocluster.results.table import frame_layer, table_frame
@@ -93,6 +94,7 @@ class Export:
             result.save_report(self.paths["report"], **take(drawing | {"clip": self.clip}, REPORT_OPTIONS))
 
 
+@progress_bar("Clustering")
 def run(
     source: Any,
     request: Request,

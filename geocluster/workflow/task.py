@@ -25,7 +25,7 @@ from geocluster.keywords import Costing, FitOptions, Reading, take
 from geocluster.layers.arrow_tables import rereadable
 from geocluster.methods import choose_method, find_method, methods_that
 from geocluster.methods.base import Method
-from geocluster.notices import notice
+from geocluster.notices import notice, progress_bar
 from geocluster.options import check_needs, declared
 from geocluster.results.naming import check_names
 from geocluster.results.stats import check_stats
@@ -105,6 +105,7 @@ def read_rows(data: Any, request: Request) -> LayerRows:
     return with_weights(rows, aligned(request.weight, data, "weights"))
 
 
+@progress_bar("Reading")
 def prepare(data: Any, request: Request, read: Callable[[Any, Request], LayerRows] = read_rows) -> Task:
     """Read the input, its groups, and the sites and costs that the options name."""
     if request.costing or request.method.by_table:

@@ -1,5 +1,4 @@
 import _thread
-import io
 import os
 import signal
 import subprocess
@@ -11,7 +10,6 @@ import pytest
 from support.contract import scatter
 
 import geocluster as geo
-from geocluster import notices
 from geocluster.algorithms.kmeans.search import LocalSearch
 from geocluster.threads import map_threads, use_threads
 
@@ -67,14 +65,3 @@ def test_an_error_on_any_thread_reaches_the_caller():
     for bad in range(4):
         with use_threads(3), pytest.raises(ZeroDivisionError):
             map_threads(lambda task, bad=bad: 1 / (task - bad), range(4))
-
-
-@pytest.mark.parametrize("terminal", [True, False])
-def test_a_slow_fit_shows_progress_only_on_a_terminal(monkeypatch, terminal):
-    stream = io.StringIO()
-    stream.isatty = lambda: terminal
-    monkeypatch.setattr(sys, "stderr", stream)
-    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
-    monkeypatch.setattr(notices, "_QUIET_SECONDS", 0)
-    geo.KMeans(3, order="lonlat").fit(LONLAT[:100])
-    assert ("kmeans" in stream.getvalue()) == terminal

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 from geocluster.errors import InputError, option
 from geocluster.keywords import Names, Reading, spelled_out, take
 from geocluster.methods.base import Method, Metric
+from geocluster.notices import progress_bar
 from geocluster.results.bundle.annotations import read_annotations
 from geocluster.results.bundle.record import CLUSTERS, blaming, read_record, stored_text, table_columns
 from geocluster.results.bundle.restoring import restore
@@ -18,6 +19,7 @@ from geocluster.results.stats import check_stats
 
 
 @spelled_out(Reading)
+@progress_bar("Reading")
 def load(
     source: Any,
     column: str | None = None,
