@@ -37,6 +37,7 @@ class Fit:
     centers: Floats | None  # They are points of `space`. A fit to similarities has none.
     descent: Descent | None = None
     center_rows: Ints | None = None  # If centres are rows, this says which; -1 for one that is on none.
+    numbers: Ints | None = None  # Users know each cluster by this already; -1 for a new one.
     row_columns: Columns = field(default_factory=dict)
     cluster_columns: Columns = field(default_factory=dict)
     objective: float | None = None  # It is in the user's units. By default it is that of the descent.
@@ -59,6 +60,8 @@ def estimate(method: Method, sample: Sample) -> Fit:
     with use_threads(method.n_jobs), progress_bar(method.name) as bar:
         fit: Fit = _module(method).fit(method, replace(sample, tick=bar.update))
     n_kept = fit.n_clusters if method.keeps_order() else sample.fixed.shape[1]
+    if fit.numbers is not None:  # Only the new clusters at the end are left to sort.
+        n_kept = max(n_kept, np.flatnonzero(fit.numbers >= 0).max(initial=-1) + 1)
     labels, order = by_falling_weight(fit.labels, sample.weights, fit.n_clusters, n_kept)
     for table in (values for values in fit.row_columns.values() if values.ndim == 2):
         for chunk in chunks(len(labels)):  # A second copy of the table might not fit in memory.
@@ -72,6 +75,7 @@ def estimate(method: Method, sample: Sample) -> Fit:
         centers=None if fit.centers is None else fit.centers.take(order, axis=1),
         descent=descent,
         center_rows=None if fit.center_rows is None else fit.center_rows[order],
+        numbers=None if fit.numbers is None else fit.numbers[order],
         cluster_columns={name: values[order] for name, values in fit.cluster_columns.items()},
         objective=descent.objective if descent and fit.objective is None else fit.objective,
     )

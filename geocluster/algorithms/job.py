@@ -39,9 +39,9 @@ class Job:
 
     @classmethod
     def read(cls, method: Iterative, sample: Sample) -> "Job":
-        """Check the options. Where the limits are to decide k, the job has the least possible."""
+        """Check the options. Where the limits or today's plan decide k, the job has the least possible."""
         options, n_fixed = method.options(), sample.fixed.shape[1]
-        if method.n_clusters is None and method.limits_decide_k():
+        if method.n_clusters is None and (method.limits_decide_k() or method.current is not None):
             if sample.start is not None:
                 raise InputError(f"Starting centres in {option('init')} need the number of clusters, k.")
             k = max(1, n_fixed)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from geocluster.algorithms.current_plan import CurrentPlan, Pins
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.coordinates.inputs import is_frame
 from geocluster.errors import ROWS, InputError, concerning, option
@@ -64,8 +65,10 @@ class Rows:
 
     weights: Floats | None = None
     attributes: dict[str, np.ndarray] | None = None
-    loads: dict[str, Floats] | None = None  # This is what each row takes of each of the `capacities`.
+    loads: dict[str, Floats] | None = None  # This is what each row takes of each column that has a limit.
     times: "Times | None" = None
+    current: CurrentPlan | None = None
+    pins: Pins | None = None
     footprints: Footprints = field(default_factory=Footprints)
 
     def with_parts(
@@ -84,11 +87,15 @@ class Rows:
             with concerning("attributes"):
                 columns = read_attributes(table, names, decimal_mark, method.nodata)
             found["attributes"] = {name: with_idle_gaps_filled(column) for name, column in columns.items()}
-        if table is not None and method.capacities:
-            with concerning("capacities"):
-                found["loads"] = {
-                    name: _numbers(table, name, decimal_mark, method.nodata) for name in method.capacities
-                }
+        if table is not None and (names := method.load_names()):
+            found["loads"] = {}
+            for name in names:
+                with concerning("balanced" if name in method.measures() else "capacities"):
+                    found["loads"][name] = _numbers(table, name, decimal_mark, method.nodata)
+        if method.keeps_numbers() or method.together is not None:
+            from geocluster.algorithms.planning.reading import read_plan  # It loads pandas.
+
+            found["current"], found["pins"] = read_plan(method, data, table, self.pins)
         if method.time is not None:
             from geocluster.columns.times.rows import read_row_times
 
@@ -128,8 +135,7 @@ class Rows:
             )
         for name, loads in (self.loads or {}).items():
             if len(faulty := np.flatnonzero(~((loads >= 0) & (loads < np.inf)))):
-                message = f"In {option('capacities')}: {name!r} is empty, negative or infinite in {ROWS}."
-                raise InputError(message, rows=faulty)
+                raise InputError(f"{name!r} is empty, negative or infinite in {ROWS}.", rows=faulty)
 
     def take(self, members: Ints | slice) -> "Rows":
         """The parts of some of the rows."""
@@ -139,6 +145,8 @@ class Rows:
             attributes=self.attributes and {name: each[members] for name, each in self.attributes.items()},
             loads=self.loads and {name: each[members] for name, each in self.loads.items()},
             times=times and times._replace(values=times.values[members], missing=times.missing[members]),
+            current=self.current and self.current.take(members),
+            pins=self.pins and self.pins.take(members),
             footprints=self.footprints.take(members),
         )
 

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from geocluster.algorithms.current_plan import known_names, number_new_clusters
 from geocluster.algorithms.estimator import Fit, estimate
 from geocluster.algorithms.profiles import Profiles
 from geocluster.algorithms.rows import Rows, columns_of
@@ -29,6 +30,7 @@ class Clusterer(Method, ScikitLearnBase):
 
     labels_: Ints
     cluster_centers_: Floats
+    clusters_: np.ndarray  # With today's plan or locks, each label stands for this name or number.
     n_features_in_: int
     space_: Space
     explained_: float  # With attributes, this is the share of their variance that lies between clusters.
@@ -68,7 +70,14 @@ class Clusterer(Method, ScikitLearnBase):
             else:
                 points = self._read_training_points(X)
                 sample = Sample.of(self, self.space_, points, sample_weight, X, rows)
-            return self._adopt(estimate(self, sample))
+            fit = estimate(self, sample)
+        if fit.numbers is not None:
+            numbers, names = (
+                number_new_clusters(fit.numbers, rows.current),
+                known_names(rows.current, rows.pins),
+            )
+            self.clusters_ = np.array([names.get(each, str(each)) for each in numbers]) if names else numbers
+        return self._adopt(fit)
 
     def fit_predict(self, X: Any, y: Any = None, **fit_options: Any) -> Ints:
         """Fit, and return `labels_`."""

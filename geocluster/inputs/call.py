@@ -13,8 +13,8 @@ from geocluster.coordinates.inputs import is_path
 from geocluster.options import time_columns
 
 _MOST_LISTED = 60
-_PER_ROW = ("weight", "by", "time", "adjacency")
-_FILES = ("fixed_centers", "init", "candidates", "matrix", "network")
+_PER_ROW = ("weight", "by", "time", "adjacency", "locked", "together")
+_FILES = ("fixed_centers", "init", "candidates", "matrix", "network", "current")
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,8 @@ def choose_method(name: Any, k: Any, options: Mapping[str, Any], other_keywords:
         k is None
         and "n_clusters" in options
         and not method.limits_decide_k()
-        and options.get("fixed_centers") is None
+        and method.fixed_centers is None
+        and method.current is None
     ):
         deciding = [each for each in declared(row) if row(**cast(Any, {each: 1})).limits_decide_k()]
         instead = f" Or set a limit that decides it: {', '.join(map(option, deciding))}." * bool(deciding)

@@ -27,7 +27,8 @@ Effort: TypeAlias = Literal["none", "normal", "high"]
 METHODS: dict[str, type["Method"]] = {}
 
 
-def _named_numbers(text: str) -> dict[str, float]:
+def named_numbers(text: str) -> dict[str, float]:
+    """Columns with a number each, typed as kg=900,m3=8."""
     try:
         return {
             name.strip(): float(most) for name, most in (pair.rsplit("=", 1) for pair in split_names(text))
@@ -89,6 +90,7 @@ class Method:
     # Code that serves every method reads these options, which are None for a method that doesn't take them.
     init = fixed_centers = candidates = random_state = goal = cast(Any, None)
     attributes = attribute_share = adjacency = contiguous = balanced = capacities = cast(Any, None)
+    current = retire = max_moved = locked = together = cast(Any, None)
     max_weight = radius = eps = time = eps_time = time_format = cast(Any, None)
 
     metric: Annotated[
@@ -162,6 +164,14 @@ class Method:
         """Whether clusters keep the numbers that the fit gave them, because each has a limit of its own."""
         return False
 
+    def has_given_start(self) -> bool:
+        """Whether `init` is centres. A word with no extension is a way to seed."""
+        return self.init is not None and not (isinstance(self.init, str) and "." not in self.init)
+
+    def keeps_numbers(self) -> bool:
+        """Whether users know some of the clusters already, from today's plan or from locks."""
+        return self.current is not None or self.locked is not None
+
     def is_contiguous(self) -> bool:
         """Whether each cluster must be in one piece."""
         return bool(self.contiguous)
@@ -172,7 +182,20 @@ class Method:
 
     def columns_read(self) -> list[str]:
         """The columns that the options name, beside the coordinates."""
-        return [*self.attribute_names(), *(self.capacities or ()), *time_columns(self.time)]
+        ties = [each for each in (self.current, self.locked, self.together) if isinstance(each, str)]
+        return [*self.attribute_names(), *self.load_names(), *time_columns(self.time), *ties]
+
+    def measures(self) -> dict[str, Any]:
+        """The columns that `balanced` names, each with its tolerance."""
+        return (
+            {str(name): each for name, each in self.balanced.items()}
+            if isinstance(self.balanced, Mapping)
+            else {}
+        )
+
+    def load_names(self) -> list[str]:
+        """The columns whose total in each cluster has a limit."""
+        return list(dict.fromkeys([*(self.capacities or ()), *self.measures()]))
 
     def attribute_names(self) -> list[str]:
         """The columns to cluster by, as well as by place."""
@@ -218,7 +241,7 @@ class Bounded(Method):
     max_weight: Annotated[Any, _MAX_WEIGHT] = None
     capacities: Annotated[
         Mapping[str, float] | None,
-        Option("The most of each of several columns in a cluster.", "A=X,B=Y", _named_numbers),
+        Option("The most of each of several columns in a cluster.", "A=X,B=Y", named_numbers),
     ] = None
     max_radius: Annotated[Length | None, "The farthest that a row may be from its centre, such as 25km."] = (
         None

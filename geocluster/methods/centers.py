@@ -1,18 +1,33 @@
 """The methods that move centres until they settle."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
-from geocluster.methods.base import ADJACENCY, ATTRIBUTES, FIXED, K_HELP, SEED, SHARE, Bounded, Effort, Method
-from geocluster.options import (
-    Option,
-    number_or_text,
+from geocluster.errors import InputError, option
+from geocluster.methods.base import (
+    ADJACENCY,
+    ATTRIBUTES,
+    AUTO,
+    FIXED,
+    K_HELP,
+    SEED,
+    SHARE,
+    Bounded,
+    Effort,
+    Method,
+    named_numbers,
 )
+from geocluster.options import Option, check_number, number_or_text, split_names
 
 
 def _word_or_file(text: str) -> str:
     return text if "." in text else text.lower()
+
+
+def read_tolerances(text: str) -> float | str | dict[str, float]:
+    """What was typed for `balanced`: one share, or one for each of some columns."""
+    return named_numbers(text) if "=" in text else number_or_text(text)
 
 
 _TOL = "Stop once no centre would move by this share of its cluster's RMS radius."
@@ -43,11 +58,12 @@ class Limited(Bounded, Iterative):
     n_init: Annotated[int | None, "How many independent starts; 1, 2 or 16 as the effort rises."] = None
     tol: Annotated[float, _TOL] = 1e-4
     balanced: Annotated[
-        bool | float,
+        bool | float | Mapping[str, float],
         Option(
-            "Make sizes or weights even: as far as whole rows allow, or to a share such as 0.05.",
-            "[X]",
-            number_or_text,
+            "Make sizes or weights even: as far as whole rows allow, to a share such as 0.05, or to a share "
+            "for each of several columns.",
+            "[X|A=X,B=Y]",
+            read_tolerances,
             True,
         ),
     ] = False
@@ -55,20 +71,55 @@ class Limited(Bounded, Iterative):
         None
     )
     adjacency: Annotated[Any, ADJACENCY] = None
+    current: Annotated[
+        Any, Option("Today's plan, to change as little as the limits allow.", "COL|FILE", names="input")
+    ] = None
+    retire: Annotated[
+        Any, Option("Today's clusters to share out.", "A,B,...", split_names, needs=("current",))
+    ] = None
+    max_moved: Annotated[
+        float | None,
+        Option("Let this share of the weight move, to make clusters compact.", needs=("current",)),
+    ] = None
+    locked: Annotated[
+        Any, Option("True keeps a row where it is; a name or number puts it in that cluster.", names="column")
+    ] = None
+    together: Annotated[Any, Option("Rows with the same value stay in one cluster.", names="column")] = None
+
+    def check(self) -> None:
+        super().check()
+        if self.max_moved is not None and check_number(self.max_moved, "max_moved") > 1:
+            raise InputError(
+                f"{option('max_moved')} is a share from 0 to 1, such as 0.1; got {self.max_moved!r}.",
+                keyword="max_moved",
+            )
+        clashes = {
+            "a choice of k": self.k == AUTO and self.keeps_numbers(),
+            f"centres given as {option('init')}": self.current is not None and self.has_given_start(),
+            option("max_radius"): self.max_radius is not None,
+            option("attributes"): self.attributes is not None,
+        }
+        for tie in self._ties():
+            for other in (name for name, is_given in clashes.items() if is_given):
+                raise InputError(f"{option(tie)} can't be combined with {other}.", keyword=tie)
+
+    def _ties(self) -> list[str]:
+        return [name for name in ("current", "locked", "together") if getattr(self, name) is not None]
 
     def limits(self) -> list[str]:
         switches = [name for name in ("balanced", "contiguous") if getattr(self, name)]
-        # A share of 0 must be refused, not ignored.
-        if not self.balanced and type(self.balanced) in (int, float):
+        # A share of 0, or no columns, must be refused and not ignored.
+        if not self.balanced and type(self.balanced) in (int, float, dict):
             switches.append("balanced")
-        return switches + super().limits()
+        return switches + self._ties() + super().limits()
 
     def keeps_order(self) -> bool:
         return isinstance(self.max_weight, Collection) and bool(getattr(self.max_weight, "ndim", 1))
 
     def uses_adjacency(self) -> bool:
         if self.contiguous is None:
-            return bool(self.balanced) and self.attributes is None  # Attributes are meant to mix places up.
+            # Attributes are meant to mix places up.
+            return (bool(self.balanced) or self.current is not None) and self.attributes is None
         return bool(self.contiguous)
 
 

@@ -22,9 +22,14 @@ class MethodOptions(TypedDict, total=False):
     fixed_centers: Any
     attributes: str | Sequence[str] | None
     attribute_share: float | None
-    balanced: bool | float
+    balanced: bool | float | Mapping[str, float]
     contiguous: bool | None
     adjacency: Any
+    current: Any
+    retire: Any
+    max_moved: float | None
+    locked: Any
+    together: Any
     min_size: int | None
     max_size: int | None
     min_weight: float | None

@@ -21,6 +21,7 @@ from geocluster.results.outcome import NO_ROUTE, Part, describe
 from geocluster.results.result import ClusterResult
 from geocluster.results.totals import OWN_UNITS
 from geocluster.threads import use_threads
+from geocluster.workflow.current import with_kept_numbers
 from geocluster.workflow.task import Task
 
 if TYPE_CHECKING:
@@ -34,13 +35,16 @@ def fit_task(task: Task) -> ClusterResult:
     with use_threads(task.method.n_jobs):
         parts = _fit_groups(task) if task.grouping else [Batch.whole(task).fit()]
         outcome = describe(task.rows, parts, task.grouping.name if task.grouping else None, task.costs)
+    outcome = with_kept_numbers(outcome, task.rows)
     if len(stranded := np.flatnonzero(outcome.left_out.get(NO_ROUTE, []))):
         notice(f"No route to a centre, and so no cluster, in {name_rows(stranded)}.")
     if outcome.pieces is not None and len(split := np.flatnonzero(outcome.pieces > 1)):
-        listed = ", ".join(f"{cluster} (in {outcome.pieces[cluster]})" for cluster in split[:20])
+        listed = ", ".join(
+            f"{outcome.titles[cluster]} (in {outcome.pieces[cluster]})" for cluster in split[:20]
+        )
         notice(f"The limits leave these clusters in several pieces: {listed}{', ...' * (len(split) > 20)}.")
     wanted = task.presentation
-    names = name_clusters(wanted.names, task.rows, outcome)
+    names = name_clusters(wanted.names, task.rows, outcome) or outcome.names
     outcome = replace(outcome, names=names, stats=wanted.stats or {}, call=wanted.call)
     return ClusterResult.with_columns(task.rows, outcome, wanted.column)
 
@@ -70,7 +74,8 @@ class Batch:
         method = method.with_options(**changes)
         # With no k, each fixed centre has a cluster. Limits may add more, unless each centre has its own.
         each_has_limit = np.ndim(method.max_weight) > 0 and self.sites.candidates is None
-        if options.get("n_clusters", 0) is not None or (method.limits_decide_k() and not each_has_limit):
+        is_decided = method.current is not None or (method.limits_decide_k() and not each_has_limit)
+        if options.get("n_clusters", 0) is not None or is_decided:
             return method
         if not (k := len(method.max_weight) if each_has_limit else self.sites.n_fixed):
             raise InputError(f"A group has none of the {option('fixed_centers')}, so give k (-k).")
@@ -89,7 +94,7 @@ class Batch:
         else:
             with rows_from(self.members):
                 fit = estimate(method, sample)
-        if method.k is None and 0 < self.sites.n_fixed < fit.n_clusters:
+        if method.k is None and method.current is None and 0 < self.sites.n_fixed < fit.n_clusters:
             notice(
                 f"{self._whose}The limits need more than the {self.sites.n_fixed:,} fixed centres, so "
                 f"clusters were added: {fit.n_clusters - self.sites.n_fixed:,}."
@@ -136,7 +141,10 @@ class Batch:
             # One row with no route must cost more than all the trips that there are.
             values = np.minimum(values, len(values) * values.max(where=values < np.inf, initial=1))
         with rows_from(members):
-            sample = Sample.read(method, values, (own := rows.take(members)).weights, own)
+            own = rows.take(members)
+            if (pins := own.pins) and pins.homes is not None and (fixed := self.sites.fixed):
+                own = replace(own, pins=replace(pins, homes=pins.homes[fixed.members]))
+            sample = Sample.read(method, values, own.weights, own)
         if costs is None or method.by_table or (eps := method.eps) is None:
             return sample
         return replace(sample, neighbours=costs.neighbours(rows, members, eps))

@@ -29,6 +29,7 @@ from geocluster.notices import notice, progress_bar
 from geocluster.options import check_needs, declared
 from geocluster.results.naming import check_names
 from geocluster.results.stats import check_stats
+from geocluster.workflow.current import check_groups, with_earlier_result, with_homes
 
 if TYPE_CHECKING:
     from geocluster.inputs.costing import Costs
@@ -75,7 +76,7 @@ class Request:
         if "matrix" in costing or ("network" in costing and find_method(method).matrix_of):
             options["metric"] = "precomputed"
         chosen = choose_method(method, k, options, [*usual, *FitOptions.__annotations__])
-        if by is not None and _are_centers(options.get("init")):
+        if by is not None and chosen.has_given_start():
             raise InputError(f"Centres given as {option('init')} can't be combined with {option('by')}.")
         return cls(chosen, reading, costing, weight, by, presentation)
 
@@ -101,7 +102,7 @@ def read_rows(data: Any, request: Request) -> LayerRows:
     data, method = rereadable(data), request.method
     others = [name for name in (request.weight, request.by) if name is not None and np.ndim(name) == 0]
     rows = leave_out(open_rows(data, request.reading, method), data, [*others, *method.columns_read()])
-    notice_left_out(rows := with_parts(rows, data, method))
+    notice_left_out(rows := with_parts(rows, data, with_earlier_result(method, rows)))
     return with_weights(rows, aligned(request.weight, data, "weights"))
 
 
@@ -113,10 +114,12 @@ def prepare(data: Any, request: Request, read: Callable[[Any, Request], LayerRow
     rows = read(data, request)
     order = (request.reading.get("order") or "lonlat") if rows.compares_places else None
     method = request.method.with_options(order=order)
-    if _are_centers(init := method.init):
-        method = method.with_options(init=open_sites(rows, init, "init").compared(order=order))
+    if method.has_given_start():
+        method = method.with_options(init=open_sites(rows, method.init, "init").compared(order=order))
     rows, grouping = _without_covering(rows, _grouping(rows, data, request))
-    return Task(rows, method, grouping, Sites.read(rows, method, None), None, request.presentation)
+    rows, sites = with_homes(rows, Sites.read(rows, method, None), method)
+    check_groups(rows, grouping)
+    return Task(rows, method, grouping, sites, None, request.presentation)
 
 
 def _prepare_with_costs(data: Any, request: Request) -> Task:
@@ -136,7 +139,7 @@ def _prepare_with_costs(data: Any, request: Request) -> Task:
         fixed = method.fixed_centers
         is_layer = fixed is not None and not are_column_numbers(fixed)
         method = method.with_options(candidates=fixed if is_layer else costing.numbered("site", n_sites or 0))
-    if _are_centers(init := method.init) and is_path(init):
+    if method.has_given_start() and is_path(method.init):
         raise InputError(f"With costs, {option('init')} is a list of row numbers, not a file.")
     sites = Sites.read(rows, method, next(reversed(costing.id_columns(given)), None))
     costs = costing.Costs.read(rows, sites, method, given)
@@ -176,8 +179,3 @@ def _check_costing(costing: Costing, row: type[Method], options: dict[str, Any])
         raise InputError(f"Method {row.name!r} doesn't take {option('network')}. It is for: {able}.")
     if "matrix_columns" in costing and row.matrix_of == "similarities":
         raise InputError(f"{option('matrix_columns')} is for a table of costs, not of similarities.")
-
-
-def _are_centers(init: Any) -> bool:
-    """Whether `init` is centres. A word with no extension is a way to seed."""
-    return init is not None and not (isinstance(init, str) and "." not in init)

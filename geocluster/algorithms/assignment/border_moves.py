@@ -31,6 +31,9 @@ class MoveCosts(NamedTuple):
     reach: float = np.inf
     reach_penalty: float = 0.0  # A row pays this for a chord just over `reach`, and more for a longer one.
     table: Floats = np.empty((0, 0))  # Infinity forbids a cluster. No row may start in such a one.
+    anchors: Ints = np.empty(0, dtype=np.int32)  # This and `stakes` are those of `Anchors`.
+    stakes: Floats = np.empty(0)
+    link_lengths: Floats = np.empty(0)  # The tension on each entry of the graph is multiplied by this.
 
 
 class Holdings(NamedTuple):
@@ -85,17 +88,21 @@ def _other_side(indptr: Ints, indices: Ints, labels: Ints, row: int, chance: flo
 
 @inner_kernel
 def _cost_change(costs: MoveCosts, row: int, source: int, target: int) -> float:
-    axes, weights, centers, totals, power, follow, reach, reach_penalty, table = costs
-    weight, here, there = weights[row], 0.0, 0.0
+    axes, weights, centers, totals, power, follow, reach, reach_penalty, table, anchors, stakes, _ = costs
+    weight, here, there, change = weights[row], 0.0, 0.0, 0.0
+    if len(anchors):
+        change = stakes[row] if anchors[row] == source else -stakes[row] if anchors[row] == target else 0.0
     if len(table):
-        return np.inf if table[row, target] == np.inf else weight * (table[row, target] - table[row, source])
+        if table[row, target] == np.inf:
+            return np.inf
+        return change + weight * (table[row, target] - table[row, source])
     for axis in range(axes.shape[1]):
         here += (axes[row, axis] - centers[source, axis]) ** 2
         there += (axes[row, axis] - centers[target, axis]) ** 2
     if follow:
         gain = here * totals[source] / max(totals[source] - weight, weight * 1e-9)
-        return weight * (there * totals[target] / (totals[target] + weight) - gain)
-    change = weight * (there - here if power == 2 else np.sqrt(there) - np.sqrt(here))
+        return change + weight * (there * totals[target] / (totals[target] + weight) - gain)
+    change += weight * (there - here if power == 2 else np.sqrt(there) - np.sqrt(here))
     if there > reach * reach:
         change += reach_penalty * (10 * np.sqrt(there) / reach - 9)
     if here > reach * reach:
@@ -104,11 +111,14 @@ def _cost_change(costs: MoveCosts, row: int, source: int, target: int) -> float:
 
 
 @inner_kernel
-def _cut_change(indptr: Ints, indices: Ints, labels: Ints, row: int, source: int, target: int) -> int:
-    change = 0
+def _cut_change(
+    indptr: Ints, indices: Ints, lengths: Floats, labels: Ints, row: int, source: int, target: int
+) -> float:
+    change = 0.0
     for link in range(indptr[row], indptr[row + 1]):
         label = labels[np.uint32(indices[np.uint32(link)])]
-        change += int(label == source) - int(label == target)
+        sign = int(label == source) - int(label == target)
+        change += sign * lengths[np.uint32(link)] if len(lengths) else sign
     return change
 
 
@@ -238,7 +248,7 @@ def sweep(
 ) -> None:
     """Run one stage. A sweep weighs a move for each row on a border, in the order of the rows."""
     border, is_listed, by_cluster, starts = scratch[:4]
-    moved, random = scratch.moved, scratch.random
+    moved, random, lengths = scratch.moved, scratch.random, costs.link_lengths
     _, held, low, high, shifts = holdings
     none, n_weighed = np.int64(-1), 0
     for _ in range(stage.n_sweeps):
@@ -254,7 +264,7 @@ def sweep(
                 continue
             chance, change = draw_uniform(random), _cost_change(costs, row, source, target)
             if stage.tension > 0:
-                change += stage.tension * _cut_change(indptr, indices, labels, row, source, target)
+                change += stage.tension * _cut_change(indptr, indices, lengths, labels, row, source, target)
             giving = _penalty_change(holdings, stage, source, none, row)
             penalty = giving + _penalty_change(holdings, stage, target, row, none)
             # Most moves cost far too much, which shows without a logarithm, since -log(x) <= 1 / x - 1.
@@ -273,7 +283,7 @@ def sweep(
                 if labels[second] != target or third < 0:
                     continue
                 change += _cost_change(costs, second, target, third)
-                change += stage.tension * _cut_change(indptr, indices, labels, second, target, third)
+                change += stage.tension * _cut_change(indptr, indices, lengths, labels, second, target, third)
                 change += _penalty_change(holdings, stage, target, row, second)
                 if third == source:
                     change += _penalty_change(holdings, stage, source, second, row)
@@ -296,7 +306,9 @@ def sweep(
                     row = np.int64(moved[i])
                     change += _cost_change(costs, row, giver, taker)
                     if stage.tension > 0:
-                        change += stage.tension * _cut_change(indptr, indices, labels, row, giver, taker)
+                        change += stage.tension * _cut_change(
+                            indptr, indices, lengths, labels, row, giver, taker
+                        )
                     change += _penalty_change(holdings, stage, giver, none, row)
                     change += _penalty_change(holdings, stage, taker, row, none)
                     _relabel(costs, holdings, labels, sizes, row, taker)
@@ -304,7 +316,8 @@ def sweep(
                 if second < 0:
                     break
                 row, giver, taker, second = second, target, third, none
-                if _cut_change(indptr, indices, labels, row, taker, none) == 0:  # The first move parted them.
+                # The first move may have parted the second row from its taker.
+                if _cut_change(indptr, indices, lengths, labels, row, taker, none) == 0:
                     change = np.inf
                     break
             for i in range(n_moved - 1, -1, -1):

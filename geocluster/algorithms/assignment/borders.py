@@ -36,6 +36,7 @@ class Schedule(NamedTuple):
     n_moves: int  # About this many moves are weighed, or fewer if the borders are short.
     strict: bool = False  # The bounds are firm from the start, for labels that only just meet them.
     n_stages: int = _N_STAGES
+    softness: float = 1.0  # The bounds start at this share of their usual stiffness and strictness.
 
 
 class BorderSearch:
@@ -65,8 +66,9 @@ class BorderSearch:
 
         If the bounds aren't met by then, go on for a while at a temperature that lets rows move.
         """
-        hot, cold, tension, n_moves, strict, n_stages = schedule
+        hot, cold, tension, n_moves, strict, n_stages, softness = schedule
         first, last = np.array([(hot, cold), _STIFFNESS, _STRICTNESS]).T
+        first[1:] *= softness
         ramps = first * (last / first) ** (np.arange(n_stages)[:, None] / (n_stages - 1))
         if strict:
             ramps[:, 1:] = _STRICT

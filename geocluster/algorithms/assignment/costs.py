@@ -62,3 +62,46 @@ class ListedCosts:
         own, costs = slice(*self.links.starts[row : row + 2]), np.full(self.links.n_targets, np.inf)
         costs[self.links.targets[own]] = self.links.costs[own]
         return costs
+
+
+class Anchors(NamedTuple):
+    """A row pays its stake at any cluster but its own, which is -1 if it has none. Infinity locks it."""
+
+    clusters: Ints
+    stakes: Floats
+
+    def paid(self, labels: Ints) -> float:
+        return float(self.stakes[labels != self.clusters].sum())
+
+
+@dataclass(frozen=True)
+class AnchoredCosts:
+    """The `LinkCosts` of `plain`, with stakes added. `own` links each row to its anchor, if it has one."""
+
+    plain: LinkCosts
+    anchors: Anchors
+    own: Links
+
+    def first_links(self, tariff: Tariff, hints: Pairs | None) -> Links:
+        return self._with_own(self.plain.first_links(tariff, hints))
+
+    def better_links(self, known: Links, tariff: Tariff, ceilings: Floats) -> Links | None:
+        unstaked = replace(known, costs=known.costs - self._stakes(known))
+        more = self.plain.better_links(unstaked, tariff, ceilings - self.anchors.stakes)
+        return None if more is None else self._with_own(more)
+
+    def links_around(self, labels: Ints, tariff: Tariff, width: int) -> Links:
+        return self._with_own(self.plain.links_around(labels, tariff, width))
+
+    def row_costs(self, row: int) -> Floats:
+        costs, (clusters, stakes) = self.plain.row_costs(row), self.anchors
+        return costs + np.where(np.arange(len(costs)) == clusters[row], 0, stakes[row])
+
+    def _stakes(self, links: Links) -> Floats:
+        clusters, stakes = self.anchors
+        return np.where(links.targets == clusters[links.rows], 0, stakes[links.rows])
+
+    def _with_own(self, links: Links) -> Links:
+        clusters, stakes = self.anchors
+        others = links.keep((links.targets != clusters[links.rows]) & (stakes[links.rows] < np.inf))
+        return self.own.joined(replace(others, costs=others.costs + stakes[others.rows]))

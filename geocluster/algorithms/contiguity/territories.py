@@ -5,7 +5,6 @@ borders keeps them smooth, even where rows weigh too little for the objective to
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,15 +14,14 @@ from geocluster.algorithms.assignment.border_moves import MoveCosts
 from geocluster.algorithms.assignment.borders import BorderSearch, Schedule
 from geocluster.algorithms.assignment.bounds import LOAD, Bounds
 from geocluster.algorithms.assignment.evening import EvenLoads
-from geocluster.algorithms.contiguity.pieces import absorb, find_pieces
+from geocluster.algorithms.contiguity.graph import border_length
+from geocluster.algorithms.contiguity.pieces import absorb, find_pieces, make_whole, stray_pieces
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.rules import NotFound
-from geocluster.algorithms.loop import Descent, alternate
-from geocluster.algorithms.partition import Partition
+from geocluster.algorithms.limits.steps import Relabelled, settle
+from geocluster.algorithms.loop import Descent
 from geocluster.arrays import Floats, Ints
-from geocluster.errors import option
 from geocluster.geometry.adjacency.pairs import reordered
-from geocluster.geometry.neighbours.kdtree import build_tree
 
 _HOT, _COLD, _TENSION = 0.6, 0.05, 0.3  # These are in units of the cost of shifting a border by one row.
 _LEAST_MOVES, _MOVES_PER_ROW = 1_000_000, 4  # The annealing weighs this many moves.
@@ -43,79 +41,63 @@ class JoinedPlan(NamedTuple):
     centers: Floats
 
 
-class _Relabelled(Partition):
-    """The steps for labels that something else decides."""
-
-    given: Ints
-
-    def label(self, centers: Floats) -> Ints:
-        return self.given.copy()
-
-
 def join_pieces(
     problem: Problem, graph: csr_array, descent: Descent, labels: Ints, required: bool
-) -> tuple[Descent, Ints, Ints]:
-    """Return the descent, the labels and each cluster's number of pieces, with as few as could be found.
+) -> tuple[Descent, Ints]:
+    """Return the descent and the labels, with as few pieces as could be found.
 
     If one piece each is `required` and isn't found, raise `NotFound`.
+    The graph may hold the borders' lengths.
     """
     labels = labels.astype(np.int32)
-    pieces, owners = find_pieces(graph, labels)
-    if np.bincount(owners).max() > 1:
-        # With neighbours near each other in memory, the search is several times as fast on large layers.
-        order = build_tree(problem.points[: problem.space.n_axes].T)[1]
-        problem = replace(
-            problem,
-            limits=problem.limits.of_rows(order),
-            points=problem.points.take(order, axis=1),
-            weights=problem.weights[order],
-        )
-        joiner = _Joiner(problem, reordered(graph, order), descent.centers)
-        if found := joiner.join(labels[order], pieces[order], owners, required):
-            descent, labels[order], owners = found
-    return descent, labels, np.bincount(owners, minlength=problem.job.k)
+    is_whole = np.bincount(find_pieces(graph, labels)[1]).max() == 1
+    if not is_whole or problem.limits.broken(labels, problem.job.k):
+        order = problem.spatial_order()
+        joiner = _Joiner(problem.of_rows(order), reordered(graph, order), descent.centers, required)
+        if found := joiner.join(labels[order]):
+            descent, labels[order] = found
+    return descent, labels
+
+
+def corridor_worth(problem: Problem, required: bool) -> Floats:
+    """How much weight a corridor to each locked row may take. Unless one piece is `required`, only a home is
+    worth more than a corridor half as long as a cluster is wide."""
+    job, n = problem.job, len(problem.weights)
+    worth = np.full(n, np.inf if required else (n / job.k) ** 0.5 / 2 * problem.weights.mean())
+    for cluster in range(job.n_fixed):
+        if len(rows := np.flatnonzero(problem.locked == cluster)):
+            lengths = problem.space.distances(problem.points.take(rows, axis=1), job.fixed[:, [cluster]])
+            worth[rows[lengths.argmin()]] = np.inf
+    return np.where(problem.locked < 0, 0, worth)
 
 
 class _Joiner:
     """Runs the border search from various starts, and judges the labels that it passes through."""
 
-    def __init__(self, problem: Problem, graph: csr_array, centers: Floats) -> None:
-        self._problem, self._graph, self._centers = problem, graph, centers
+    def __init__(self, problem: Problem, graph: csr_array, centers: Floats, required: bool) -> None:
+        self._problem, self._graph, self._centers, self._required = problem, graph, centers, required
         self._axes = np.ascontiguousarray(problem.points[: problem.space.n_axes].T)
         self._step_cost, self._shortfall = 0.0, ""
 
-    def join(
-        self, labels: Ints, pieces: Ints, owners: Ints, required: bool
-    ) -> tuple[Descent, Ints, Ints] | None:
-        """Dissolve all the stray pieces, or else all but the largest few. Return the new `owners` too."""
-        problem, job = self._problem, self._problem.job
-        # Each cluster keeps its heaviest piece.
-        falling = np.argsort(
-            -np.bincount(pieces, problem.weights + 1e-6 * problem.weights.mean()), kind="stable"
-        )
-        strays, n_kept = np.delete(falling, np.unique(owners[falling], return_index=True)[1]), 0
-        while n_kept < len(strays):
-            start = absorb(self._graph, np.where(np.isin(pieces, strays[n_kept:]), -1, labels))
+    def join(self, labels: Ints) -> tuple[Descent, Ints] | None:
+        """Dissolve all the stray pieces, or else all but the largest few."""
+        problem, start, n_kept = self._problem, self._whole(labels), 0
+        pieces, strays = stray_pieces(self._graph, labels, problem.weights, problem.locked)
+        while True:
             if plan := self._best(start, persist=n_kept == 0):
-                steps = self._steps(plan.labels)
-                descent = alternate(steps, plan.centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick)
+                descent = settle(problem, plan.labels, plan.centers)
                 if not (shortfall := problem.broken(descent.centers, plan.labels)):
-                    return descent, plan.labels, find_pieces(self._graph, plan.labels)[1]
+                    return descent, plan.labels
                 self._shortfall = shortfall
-            if required:
-                raise NotFound.because(
-                    f"with each cluster in one piece, as {option('contiguous')} asks, {self._shortfall}"
-                )
-            n_kept += 1 if n_kept < 3 else 2 * n_kept
-        return None
+            if self._required:
+                raise NotFound.in_one_piece(self._shortfall)
+            if (n_kept := n_kept + (1 if n_kept < 3 else 2 * n_kept)) >= len(strays):
+                return None
+            start = absorb(self._graph, np.where(np.isin(pieces, strays[n_kept:]), -1, labels))
 
-    def _steps(self, labels: Ints) -> _Relabelled:
-        problem, job = self._problem, self._problem.job
-        steps = _Relabelled(
-            problem.moving_space, problem.points, problem.moving_weights, job.power, job.n_fixed
-        )
-        steps.given = labels
-        return steps
+    def _whole(self, labels: Ints) -> Ints:
+        problem, worth = self._problem, corridor_worth(self._problem, self._required)
+        return make_whole(self._graph, labels, problem.weights, problem.locked, problem.job.rng, worth)
 
     def _best(self, start: Ints, persist: bool) -> JoinedPlan | None:
         """Search from `start`. To `persist` is to try again, hotter and from other starts, if that fails."""
@@ -155,12 +137,12 @@ class _Joiner:
         )
 
     def _scattered(self, labels: Ints) -> Ints:
-        """Grow the clusters anew from random rows, each near where it was."""
-        rng, seeds = self._problem.job.rng, np.full(len(labels), -1)
-        rows = rng.permutation(len(labels))
+        """Grow the clusters anew from their locked rows, or else from a random row of each."""
+        rng, seeds = self._problem.job.rng, self._problem.locked.copy()
+        rows = rng.permutation(np.flatnonzero(~np.isin(labels, seeds)))
         clusters, firsts = np.unique(labels[rows], return_index=True)
         seeds[rows[firsts]] = clusters
-        return absorb(self._graph, seeds)
+        return self._whole(absorb(self._graph, seeds))
 
     def _anneal(self, labels: Ints, bounds: Bounds, schedule: Schedule) -> Iterator[JoinedPlan]:
         """Move the centres after each stage of the search, and yield each plan that meets the limits."""
@@ -171,12 +153,16 @@ class _Joiner:
             table = job.space.table(problem.points, centers) ** job.power
         means, totals = centers[:n_axes].T.copy(), np.ones(job.k)
         costs = MoveCosts(self._axes, problem.weights, means, totals, job.power, False, table=table)
+        if anchors := problem.anchors:
+            costs = costs._replace(anchors=anchors.clusters, stakes=anchors.stakes)
+        if self._graph.dtype != bool:
+            costs = costs._replace(link_lengths=self._graph.data)
         search = BorderSearch(self._graph, labels, costs, bounds, job.rng)
         step_cost = self._step_cost = self._step_cost or search.step_cost()
         if problem.has_radius:
             reach = float(problem.space.chord_bracket(problem.limits.radius)[0])
             search.costs = costs._replace(reach=reach or np.inf, reach_penalty=_BEYOND_RADIUS * step_cost)
-        steps = self._steps(search.labels)
+        steps = Relabelled(problem, search.labels)
 
         def review() -> Iterator[JoinedPlan]:
             nonlocal centers
@@ -193,7 +179,8 @@ class _Joiner:
             if shortfall := problem.limits.broken(steps.labels, job.k, lengths):
                 self._shortfall = shortfall
                 return
-            score = proposal.objective.sum() + _TENSION * step_cost * search.cut_links().shape[1]
+            score = proposal.objective.sum() + _TENSION * step_cost * border_length(self._graph, steps.labels)
+            score += anchors.paid(steps.labels) if anchors else 0
             unfairness = even.unfairness(steps.labels, _FAIR) if (even := problem.even_loads) else 0
             yield JoinedPlan(score * (1 + _UNFAIR * unfairness), steps.labels, centers)
 

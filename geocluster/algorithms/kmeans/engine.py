@@ -11,7 +11,7 @@ from geocluster.algorithms.kmeans.pairs import refine_by_pairs
 from geocluster.algorithms.kmeans.plan import SearchPlan, count_places, plan_search
 from geocluster.algorithms.kmeans.search import LocalSearch
 from geocluster.algorithms.loop import Descent
-from geocluster.algorithms.partition import too_few_places
+from geocluster.algorithms.partition import label_points, too_few_places
 from geocluster.arrays import Floats, Ints
 from geocluster.geometry.neighbours.cells import Cells
 from geocluster.threads import map_threads
@@ -23,6 +23,16 @@ _RANKING_STEPS = 5  # Rival centres take this many steps before their costs are 
 _HEAT = 0.15  # At first, a trial may be kept though it loses up to this share of a mean cluster's cost.
 _HOT_SHARE = 0.8  # That falls to nothing over this share of the rounds.
 _TOL = 5e-5  # This is half the default `tol`, so that the exact loop has little left to do.
+
+
+def fit_freely(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Ints]:
+    """Do as `fit_centers` does. Points of no weight shape no cluster, and go to their nearest centre."""
+    if weights.all():
+        return fit_centers(job, points, weights)
+    counted, labels = weights > 0, np.empty(len(weights), dtype=np.int32)
+    descent, labels[counted] = fit_centers(job, points.compress(counted, axis=1), weights[counted])
+    labels[~counted] = label_points(job.space, points.compress(~counted, axis=1), descent.centers)
+    return descent, labels
 
 
 def fit_centers(job: Job, points: Floats, weights: Floats) -> tuple[Descent, Ints]:

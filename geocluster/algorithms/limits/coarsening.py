@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from geocluster.algorithms.assignment.bounds import SIZE
 from geocluster.algorithms.assignment.chord_costs import BYTES_PER_LINK, ChordCosts, CostFunction
-from geocluster.algorithms.assignment.costs import LinkCosts, ListedCosts, Pairs
+from geocluster.algorithms.assignment.costs import AnchoredCosts, Anchors, LinkCosts, ListedCosts, Pairs
 from geocluster.algorithms.assignment.links import Links
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.geometry.neighbours.cells import Cells
@@ -21,9 +21,22 @@ class Demand(NamedTuple):
     points: Floats
     weights: Floats  # They multiply costs, and are positive.
     amounts: Floats  # Each takes this much of each kind of capacity. The shape is (kinds, n).
+    anchors: Anchors | None = None
 
     def costs(self, space: Space, centers: Floats, cost_function: CostFunction) -> LinkCosts:
-        """Return the costs of links to `centers`. Where chords rule none out, all are measured."""
+        """Return the costs of links to `centers`, with any stakes."""
+        plain = self._plain_costs(space, centers, cost_function)
+        if self.anchors is None:
+            return plain
+        rows = np.flatnonzero(self.anchors.clusters >= 0)
+        targets, shape = self.anchors.clusters[rows], (len(self.weights), centers.shape[1])
+        costs = space.lengths(self.points.take(rows, axis=1), centers, targets) ** cost_function.power
+        return AnchoredCosts(
+            plain, self.anchors, Links.of_pairs(rows, targets, self.weights[rows] * costs, shape)
+        )
+
+    def _plain_costs(self, space: Space, centers: Floats, cost_function: CostFunction) -> LinkCosts:
+        """Where chords rule no link out, all are measured."""
         if space.follows_chords:
             return ChordCosts(space.builtin, self.points, self.weights, centers, cost_function)
         n_bytes = BYTES_PER_LINK * len(self.weights) * centers.shape[1]

@@ -5,6 +5,8 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from geocluster.algorithms.assignment.bounds import SIZE
 from geocluster.algorithms.budget import share_budget
@@ -40,18 +42,9 @@ def fit_limited(job: Job, limits: Limits, points: Floats, weights: Floats, choos
             f"{option('max_radius')} needs {option('metric')} to be 'geodesic', 'haversine' or 'euclidean'. "
             "A function or another of SciPy's metrics can't be used with it."
         )
-    if limits.n_listed:
-        k, choose_k = max(job.k, limits.n_listed) if choose_k else job.k, False
-        if k != limits.n_listed:
-            raise InputError(
-                f"{option('max_weight')} has {limits.n_listed:,} values, for {clusters(k)}. "
-                "Give one number, or a value for every cluster, with the fixed centres first.",
-                keyword="max_weight",
-            )
-    else:
-        k = max(job.k, limits.fewest_clusters()) if choose_k else job.k
+    k, choose_k = given_k(job, limits, choose_k), choose_k and not limits.n_listed
     # A tolerance that the least k rules out may suit a greater one.
-    (replace(limits, tolerance=None) if choose_k else limits).check_possible(k)
+    (replace(limits, tolerances={}) if choose_k else limits).check_possible(k)
     cells = Cells(points, np.ones(len(weights)), job.space.n_axes)
     cells.grow(max(k, len(weights) // _ROWS_PER_CELL), power=2)
     if len(cells) < k - job.n_fixed and not limits.caps_contents:
@@ -70,6 +63,18 @@ def fit_limited(job: Job, limits: Limits, points: Floats, weights: Floats, choos
     return descent, labels
 
 
+def given_k(job: Job, limits: Limits, choose_k: bool) -> int:
+    """Return k or, with `choose_k`, the least that the limits allow."""
+    k = max(job.k, limits.n_listed or limits.fewest_clusters()) if choose_k else job.k
+    if limits.n_listed not in (None, k):
+        raise InputError(
+            f"{option('max_weight')} has {limits.n_listed:,} values, for {clusters(k)}. "
+            "Give one number, or a value for every cluster, with the fixed centres first.",
+            keyword="max_weight",
+        )
+    return k
+
+
 def _fit_given_k(problem: Problem) -> Fitted:
     job = problem.job
     if job.k == job.n_fixed:
@@ -80,11 +85,11 @@ def _fit_given_k(problem: Problem) -> Fitted:
         better = _fit_free(problem, job) if problem.spare else None
         return better if better and _is_enough(problem, better) else free
     free_centers = [free[0].centers] if free else []
-    if problem.limits.limits_contents:
+    if problem.limits.needs_solver:
         return _best(problem, _starts(problem, free_centers))
     if problem.has_radius:
         return _fit_radius(problem, free_centers)
-    return _descend(problem, Start(free_centers[0]))
+    return descend(problem, Start(free_centers[0]))
 
 
 def _is_enough(problem: Problem, free: Fitted) -> bool:
@@ -107,7 +112,7 @@ def _assign_to_fixed(problem: Problem) -> Fitted:
     if problem.has_radius:
         proofs.check_fixed_centers_reach(problem)
     try:
-        return _descend(problem, Start(fixed))
+        return descend(problem, Start(fixed))
     except OutOfReach:
         if problem.even_load or not problem.has_radius:
             raise
@@ -128,9 +133,7 @@ def _fit_radius(problem: Problem, free_centers: list[Floats]) -> Fitted:
         starts += [added[0].centers] if added else []
     if not starts:
         raise _too_few_clusters(problem, cover, shrunk)
-    return min(
-        (_descend(problem, Start(centers)) for centers in starts), key=lambda found: found[0].objective
-    )
+    return min((descend(problem, Start(centers)) for centers in starts), key=lambda found: found[0].objective)
 
 
 def _too_few_clusters(problem: Problem, cover: Floats, tried: list[Floats]) -> NotFound:
@@ -170,7 +173,7 @@ def _best(problem: Problem, starts: Iterable[Start]) -> Fitted:
         n_wanted += round(problem.spare * _SPARE_ROWS / (_START_ROWS + len(problem.weights)))
     for start in islice(starts, max(n_wanted, 2 + job.effort.n_starts)):
         try:
-            outcomes.append(_descend(problem, start))
+            outcomes.append(descend(problem, start))
         except NotFound as error:
             failure = error
         if len(outcomes) == n_wanted:
@@ -180,7 +183,9 @@ def _best(problem: Problem, starts: Iterable[Start]) -> Fitted:
     return min(outcomes, key=lambda each: (even and round(even.unfairness(each[1]), 6), each[0].objective))
 
 
-def _descend(problem: Problem, start: Start) -> Fitted:
+def descend(problem: Problem, start: Start) -> Fitted:
+    """Run the loop from `start`, within the limits."""
+    start = _matched_to_locks(problem, start)
     try:
         return _descend_once(problem, start)
     except NotFound:
@@ -190,9 +195,22 @@ def _descend(problem: Problem, start: Start) -> Fitted:
     return _descend_once(replace(problem, leeway=problem.weights.max() / 2), start)
 
 
+def _matched_to_locks(problem: Problem, start: Start) -> Start:
+    """Renumber the free centres of a fresh start, so that each is near the rows that are locked to it."""
+    job, n_axes = problem.job, problem.space.n_axes
+    if problem.origins is not None or not len(rows := np.flatnonzero(problem.locked >= job.n_fixed)):
+        return start
+    free = start.centers[:, job.n_fixed :]
+    costs, chords = np.zeros((free.shape[1],) * 2), cdist(problem.points[:n_axes, rows].T, free[:n_axes].T)
+    np.add.at(
+        costs, problem.locked[rows] - job.n_fixed, problem.demand.weights[rows, None] * chords**job.power
+    )
+    return Start(np.hstack([job.fixed, free.take(linear_sum_assignment(costs)[1], axis=1)]))
+
+
 def _descend_once(problem: Problem, start: Start) -> Fitted:
     job, limits = problem.job, problem.limits
-    if not limits.limits_contents:
+    if not limits.needs_solver:
         steps = Partition(
             problem.moving_space, problem.points, problem.moving_weights, job.power, job.n_fixed
         )
@@ -213,11 +231,11 @@ def _fit_fewest(problem: Problem) -> Fitted:
         return _least_k(problem, job.k, _fit_given_k)
     cover = find_cover(problem)
     if not limits.limits_contents:
-        return _descend(problem.with_k(cover.shape[1]), Start(cover))
+        return descend(problem.with_k(cover.shape[1]), Start(cover))
     if cover.shape[1] > most:
         raise _too_few_clusters(problem.with_k(most), cover, [])
     least = max(job.k, cover.shape[1])
-    return _least_k(problem, least, lambda sized: _descend(sized, divide_cover(sized, cover)))
+    return _least_k(problem, least, lambda sized: descend(sized, divide_cover(sized, cover)))
 
 
 def _least_k(problem: Problem, least: int, fit: Callable[[Problem], Fitted]) -> Fitted:

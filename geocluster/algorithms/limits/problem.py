@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from geocluster.algorithms.assignment.bounds import LOAD, SIZE, Bounds
+from geocluster.algorithms.assignment.costs import Anchors
 from geocluster.algorithms.assignment.evening import EvenLoads
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.limits.coarsening import Demand
 from geocluster.algorithms.limits.radius.centers import RadiusConstrained
 from geocluster.algorithms.limits.resources import even_load
 from geocluster.algorithms.limits.rules import Limits
-from geocluster.arrays import Bools, Floats, Ints
+from geocluster.arrays import Bools, Floats, Ints, sums_by
+from geocluster.geometry.neighbours.kdtree import build_tree
 from geocluster.geometry.space import SmoothSpace, Space
 
+_LEAST_STAKE = 0.02  # Moving any row costs at least this share of the mean weight, so none moves idly.
 _HEADROOM = 0.1  # Split rows keep this share of a typical row clear of each bound.
 
 
@@ -32,9 +36,39 @@ class Problem:
     weights: Floats
     input_rows: Ints
     leeway: float = 0.0  # Split rows may leave a load this far from the even one.
+    origins: Ints | None = None  # This is each row's cluster today, or -1.
+    stakes: Floats | None = None  # This much weight moves if the row leaves that cluster.
+    price: float = 1.0  # Each unit of weight that moves adds this to the objective.
 
     def with_k(self, k: int) -> "Problem":
         return replace(self, job=replace(self.job, k=k))
+
+    def spatial_order(self) -> Ints:
+        """With neighbours near each other in memory, a search is several times as fast on large layers."""
+        return build_tree(self.points[: self.space.n_axes].T)[1]
+
+    def of_rows(self, rows: Ints) -> "Problem":
+        """Keep the chosen rows, in that order."""
+        arrays: dict[str, Any] = {
+            name: values.take(rows, axis=-1)
+            for name in ("points", "weights", "input_rows", "origins", "stakes")
+            if (values := getattr(self, name)) is not None
+        }
+        return replace(self, limits=self.limits.of_rows(rows), **arrays)
+
+    def merged(self, groups: Ints) -> "Problem":
+        """Make one row of each group, at its mean. Its origin is the cluster that has most of it today."""
+        firsts, weights = np.unique(groups, return_index=True)[1], self.moving_weights
+        sums = np.array([np.bincount(groups, axis * weights) for axis in self.points[: self.space.n_axes]])
+        points = self.space.from_axes(sums / sums_by(groups, weights))
+        limits = self.limits.merged(groups, firsts)
+        merged = Problem(self.job, self.space, limits, points, sums_by(groups, self.weights), firsts)
+        if self.origins is None or self.stakes is None:
+            return merged
+        parts = np.unique(groups * np.int64(self.job.k + 1) + self.origins + 1, return_inverse=True)[1]
+        stakes = np.bincount(parts, self.stakes)[parts]
+        rows = np.lexsort((stakes, self.origins >= 0, groups))[np.bincount(groups).cumsum() - 1]
+        return replace(merged, origins=self.origins[rows], stakes=stakes[rows])
 
     def only(self, chosen: Bools) -> "Problem":
         """Keep some of the rows, and one centre that is free."""
@@ -50,6 +84,24 @@ class Problem:
     def spare(self) -> float:
         """This is how many quarters of a second the fit may spend on a better answer."""
         return self.job.effort.budgets_left(len(self.weights))
+
+    @cached_property
+    def locked(self) -> Ints:
+        """Each row must be in this cluster, unless it is -1."""
+        locked = self.limits.locked
+        return np.full(len(self.weights), -1, dtype=np.int32) if locked is None else locked.astype(np.int32)
+
+    @cached_property
+    def anchors(self) -> Anchors | None:
+        """These say what it costs to take a row from its lock or its origin, if any row has one."""
+        is_locked = self.locked >= 0
+        if self.origins is None or self.stakes is None:
+            return Anchors(self.locked, np.where(is_locked, np.inf, 0)) if is_locked.any() else None
+        stakes = (
+            self.price * np.maximum(self.stakes, _LEAST_STAKE * self.weights.mean()) * (self.origins >= 0)
+        )
+        clusters = np.where(is_locked, self.locked, self.origins).astype(np.int32)
+        return Anchors(clusters, np.where(is_locked, np.inf, stakes))
 
     @cached_property
     def moving_space(self) -> Space:
@@ -86,7 +138,7 @@ class Problem:
             amounts[LOAD] = np.minimum(self.weights, self.even_load)
         elif low[LOAD].any() and high[LOAD].min() == np.inf:
             amounts[LOAD] = np.minimum(self.weights, low[LOAD].max())
-        return Demand(self.points, self._weights_at_least(1e-9), amounts)
+        return Demand(self.points, self._weights_at_least(1e-9), amounts, self.anchors)
 
     @cached_property
     def split_bounds(self) -> Bounds:
@@ -105,6 +157,11 @@ class Problem:
                     np.maximum(even - self.leeway, 0),
                     np.minimum(even + self.leeway, most),
                 )
+            if self.limits.locked is not None:  # The other rows can fill the clusters only to a level.
+                held = np.bincount(self.locked + 1, amounts[kind], self.job.k + 1)[1:]
+                falling = np.sort(held)[::-1]
+                level = ((total - (falling.cumsum() - falling)) / np.arange(self.job.k, 0, -1)).min()
+                low[kind], high[kind] = np.minimum(low[kind], level), np.maximum(high[kind], held)
         return Bounds(amounts, low, high, self.bounds.kinds)
 
     def broken(self, centers: Floats, labels: Ints) -> str | None:

@@ -4,6 +4,7 @@ Counting alone shows much of what a limit on one resource rules out.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -70,15 +71,15 @@ class Resource:
             return np.bincount(labels, minlength=k) * self.amounts[0]
         return np.asarray(np.bincount(labels, self.amounts, k), dtype=np.float64)
 
-    def broken(self, labels: Ints, k: int) -> str | None:
+    def broken(self, labels: Ints, k: int, title: Callable[[int], str]) -> str | None:
         """Say by how much these clusters miss the limits, if they do."""
         held, most = self.totals(labels, k), np.broadcast_to(self.most, k)
         if (excess := held - self.capacity).max() > 0:
-            fullest, limit = held[excess.argmax()], most[excess.argmax()]
-            return f"a cluster has {self.phrase(fullest)}, and {self.most_name} is {self.figure(limit)}"
-        if held.min() < self.floor:
+            at = int(excess.argmax())
+            return f"{title(at)} has {self.phrase(held[at])}, and {self.most_name} is {self.figure(most[at])}"
+        if held[at := int(held.argmin())] < self.floor:
             return (
-                f"a cluster has {self.phrase(held.min())}, and {self.least_name} is {self.figure(self.least)}"
+                f"{title(at)} has {self.phrase(held[at])}, and {self.least_name} is {self.figure(self.least)}"
             )
         return None
 

@@ -11,7 +11,7 @@ import numpy as np
 from geocluster.algorithms.assignment.bounds import LOAD, SIZE, SUM_ROUNDING, Bounds
 from geocluster.algorithms.limits.resources import Resource, clusters, number
 from geocluster.algorithms.sample import Sample
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Floats, Ints, sums_by
 from geocluster.errors import ROWS, InputError, option, prefixed
 from geocluster.geometry.units import read_length
 from geocluster.geometry.weights import in_unit, weight_unit
@@ -37,17 +37,23 @@ class NotFound(InputError):
             f"Loosen a limit, change k, or set {option('effort')} to 'high'."
         )
 
+    @classmethod
+    def in_one_piece(cls, shortfall: str) -> Self:
+        return cls.because(f"with each cluster in one piece, as {option('contiguous')} asks, {shortfall}")
+
 
 @dataclass(frozen=True, eq=False)
 class Limits:
     """Every cluster must keep to these. `radius` is in the space's lengths, which `unit` names."""
 
-    resources: tuple[Resource, ...]  # These are SIZE, LOAD, and then each column of `capacities`.
+    resources: tuple[Resource, ...]  # These are SIZE, LOAD, and then each column that has a limit.
     balanced: bool  # Sizes differ by at most one row, or loads by at most the heaviest row.
-    tolerance: float | None  # Loads are within this share of their mean. `balanced` is then False.
+    tolerances: dict[int, float]  # Each kind is within this share of its mean. `balanced` is then False.
     radius: float
     unit: str
     n_fixed: int  # The first clusters have fixed centres, and may be empty unless a limit forbids it.
+    locked: Ints | None = None  # Each row must be in this cluster, unless it is -1.
+    titles: tuple[str, ...] = ()  # A message calls the clusters this, if users know them already.
 
     @classmethod
     def read(cls, method: Method, sample: Sample) -> Self:
@@ -56,19 +62,29 @@ class Limits:
         resources = (
             _read_sizes(options, sample),
             _read_loads(options, sample),
-            *_read_columns(options, sample),
+            *_read_columns(method, sample),
         )
         radius = math.inf
         if options.get("max_radius") is not None:
             radius = read_length(options["max_radius"], "max_radius", space.in_metres)
         unit = " m" if space.geographic else ""
-        return cls(resources, *_read_balanced(options.get("balanced")), radius, unit, sample.fixed.shape[1])
+        return cls(resources, *_read_balanced(method), radius, unit, sample.fixed.shape[1])
 
     def of_rows(self, rows: Ints) -> Self:
         """Return the same limits for the chosen rows, in that order."""
-        return replace(
-            self, resources=tuple(replace(each, amounts=each.amounts[rows]) for each in self.resources)
-        )
+        resources = tuple(replace(each, amounts=each.amounts[rows]) for each in self.resources)
+        return replace(self, resources=resources, locked=None if self.locked is None else self.locked[rows])
+
+    def merged(self, groups: Ints, firsts: Ints) -> Self:
+        """Return the same limits with each group of rows as one. `firsts` has a row of each."""
+        sizes, *others = (replace(each, amounts=sums_by(groups, each.amounts)) for each in self.resources)
+        # The solver counts on a size of 1 for each row, so the true sizes become one more kind.
+        ones = replace(sizes, amounts=np.ones(len(firsts)), least=0, most=np.array(math.inf))
+        return replace(self.of_rows(firsts), resources=(ones, *others, sizes))
+
+    def title(self, cluster: int) -> str:
+        """Name a cluster for a message."""
+        return self.titles[cluster] if cluster < len(self.titles) else "a cluster"
 
     @property
     def min_size(self) -> int:
@@ -83,12 +99,17 @@ class Limits:
     def caps_contents(self) -> bool:
         """Whether a cluster can be too full. Rows at one place may then have to part."""
         capped = any(each.most.min() < math.inf for each in self.resources)
-        return capped or self.balanced or self.tolerance is not None
+        return capped or self.balanced or bool(self.tolerances)
 
     @property
     def limits_contents(self) -> bool:
         """Whether a cluster can be too full or too empty."""
         return self.caps_contents or any(each.least > 0 for each in self.resources)
+
+    @property
+    def needs_solver(self) -> bool:
+        """Whether a row may have to pass its nearest centre."""
+        return self.limits_contents or self.locked is not None
 
     @property
     def evens_loads(self) -> bool:
@@ -134,8 +155,7 @@ class Limits:
             raise Impossible.because(
                 f"{clusters(k - self.n_fixed)} can't be made from {n:,} rows. Choose a smaller k."
             )
-        if self.tolerance is not None:
-            band = self._band(k)
+        for _, band in self._bands(k):
             (emptiest, fullest), mean = band.extremes(k), band.amounts.sum() / k
             if emptiest < band.floor or fullest > band.capacity:
                 worst = emptiest if mean - emptiest > fullest - mean else fullest
@@ -152,7 +172,7 @@ class Limits:
         amounts = np.array([each.amounts for each in self.resources])
         low, high = np.zeros((len(amounts), k)), np.full((len(amounts), k), np.inf)
         low[SIZE, self.n_fixed :], n = 1, amounts.shape[1]
-        for kind, each in self._in_force(k):
+        for kind, each in self.in_force(k):
             # Half of the room for rounding is kept back, since a solver adds in another order.
             least, most = each.least * (1 - SUM_ROUNDING / 2), each.most * (1 + SUM_ROUNDING / 2)
             if each.is_uniform and (amount := each.amounts[0]):
@@ -169,8 +189,10 @@ class Limits:
         """Say which limit these clusters break, and by how much. `lengths` lead to each row's centre."""
         if lengths is not None and lengths.max() > self.radius:
             return self.too_far(lengths.max())
-        for _, each in self._in_force(k):
-            if shortfall := each.broken(labels, k):
+        if self.locked is not None and ((self.locked >= 0) & (self.locked != labels)).any():
+            return "a row isn't in the cluster that it is locked to"
+        for _, each in self.in_force(k):
+            if shortfall := each.broken(labels, k, self.title):
                 return shortfall
         if self.balanced:
             name, each = (
@@ -181,23 +203,22 @@ class Limits:
                 return f"{name} run from {spread}, despite {option('balanced')}"
         return None
 
-    def _in_force(self, k: int) -> list[tuple[int, Resource]]:
+    def in_force(self, k: int | None) -> list[tuple[int, Resource]]:
         """List each limit on a total with its kind. A tolerance is one more, once k is known."""
-        return [*enumerate(self.resources), *([] if self.tolerance is None else [(LOAD, self._band(k))])]
+        return [*enumerate(self.resources), *(self._bands(k) if k else ())]
 
-    def _band(self, k: int) -> Resource:
-        each, tolerance = (
-            self.resources[SIZE if self.resources[LOAD].is_uniform else LOAD],
-            self.tolerance or 0,
-        )
-        mean = each.amounts.sum() / k
-        return replace(
-            each,
-            least=(1 - tolerance) * mean,
-            most=np.array((1 + tolerance) * mean),
-            least_name=f"the least that {option('balanced')} allows",
-            most_name=f"the most that {option('balanced')} allows",
-        )
+    def _bands(self, k: int) -> Iterator[tuple[int, Resource]]:
+        for kind, tolerance in self.tolerances.items():
+            each = self.resources[SIZE if kind == LOAD and self.resources[LOAD].is_uniform else kind]
+            mean = each.amounts.sum() / k
+            band = replace(
+                each,
+                least=(1 - tolerance) * mean,
+                most=np.array((1 + tolerance) * mean),
+                least_name=f"the least that {option('balanced')} allows",
+                most_name=f"the most that {option('balanced')} allows",
+            )
+            yield kind, band
 
     def _check_together(self, k: int) -> None:
         """Refuse limits that could each be met alone, but whose bounds contradict each other."""
@@ -218,16 +239,18 @@ class Limits:
                 )
 
 
-def _read_balanced(value: Any) -> tuple[bool, float | None]:
-    if value is None or isinstance(value, bool | np.bool_):
-        return bool(value), None
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
+def _read_balanced(method: Method) -> tuple[bool, dict[int, float]]:
+    if isinstance(given := method.balanced, bool | np.bool_ | None):
+        return bool(given), {}
+    kinds = {name: kind for kind, name in enumerate(method.load_names(), start=LOAD + 1)}
+    shares = {kinds[name]: share for name, share in method.measures().items()} or {LOAD: given}
+    if not all(isinstance(share, Real) and 0 < float(share) < 1 for share in shares.values()):
         raise InputError(
             f"{option('balanced')} must be True, False, or a share above 0 and below 1, such as 0.05 for "
-            f"loads within 5% of the mean; got {value!r}.",
+            f"loads within 5% of the mean, or such a share for each of some columns; got {given!r}.",
             keyword="balanced",
         )
-    return False, float(value)
+    return False, {kind: float(share) for kind, share in shares.items()}
 
 
 def _read_sizes(options: Mapping[str, Any], sample: Sample) -> Resource:
@@ -250,19 +273,12 @@ def _read_loads(options: Mapping[str, Any], sample: Sample) -> Resource:
     return Resource(sample.weights, least / unit, most, unit, ("a weight of ", ""), *names)
 
 
-def _read_columns(options: Mapping[str, Any], sample: Sample) -> Iterator[Resource]:
-    if (capacities := options.get("capacities")) is None:
-        return
-    if not isinstance(capacities, Mapping) or not capacities:
-        raise InputError(
-            f"{option('capacities')} must give columns and their limits, such as {{'kg': 900, 'm3': 8}}; "
-            f"got {capacities!r}.",
-            keyword="capacities",
-        )
-    if sample.rows.loads is None:
-        raise InputError(f"{option('capacities')} needs a table with those columns.", keyword="capacities")
-    for (column, most), amounts in zip(capacities.items(), sample.rows.loads.values(), strict=True):
+def _read_columns(method: Method, sample: Sample) -> Iterator[Resource]:
+    capacities, names = method.capacities or {}, method.load_names()
+    for column, amounts in zip(names, (sample.rows.loads or {}).values() if names else (), strict=True):
         unit, name = weight_unit(amounts), f"the limit on {column!r} in {option('capacities')}"
         with prefixed(f"For {column!r}"):
-            most = np.array(check_number(most, "capacities") / unit)
-        yield Resource(in_unit(amounts, unit), 0, most, unit, ("", f" of {column!r}"), name, name)
+            most = check_number(capacities[column], "capacities") if column in capacities else math.inf
+        yield Resource(
+            in_unit(amounts, unit), 0, np.array(most / unit), unit, ("", f" of {column!r}"), name, name
+        )

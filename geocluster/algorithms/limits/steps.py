@@ -11,6 +11,7 @@ from geocluster.algorithms.limits.bisection import Start
 from geocluster.algorithms.limits.coarsening import Demand
 from geocluster.algorithms.limits.problem import Problem
 from geocluster.algorithms.limits.rules import Impossible, NotFound
+from geocluster.algorithms.loop import Descent, alternate
 from geocluster.algorithms.partition import Partition
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import option
@@ -28,12 +29,29 @@ class OutOfReach(NotFound):
     """For the centres at hand, not even split rows can meet the bounds within the radius."""
 
 
-def _feasible(plan: TransportPlan) -> TransportPlan:
+def _feasible(plan: TransportPlan, problem: Problem) -> TransportPlan:
     if not plan.is_feasible:
-        raise OutOfReach.because(
-            f"within {option('max_radius')}, some centres reach too many rows or too few"
-        )
+        cause = f"within {option('max_radius')}" if problem.has_radius else "beside the rows that are locked"
+        raise OutOfReach.because(f"{cause}, some centres reach too many rows or too few")
     return plan
+
+
+class Relabelled(Partition):
+    """The steps for labels that something else decides, and may change in place."""
+
+    def __init__(self, problem: Problem, labels: Ints) -> None:
+        job = problem.job
+        super().__init__(problem.moving_space, problem.points, problem.moving_weights, job.power, job.n_fixed)
+        self._given = labels
+
+    def label(self, centers: Floats) -> Ints:
+        return self._given.astype(np.int32)
+
+
+def settle(problem: Problem, labels: Ints, centers: Floats) -> Descent:
+    """Move the centres to where they belong for these labels."""
+    job = problem.job
+    return alternate(Relabelled(problem, labels), centers, max_iter=job.max_iter, tol=job.tol, tick=job.tick)
 
 
 class SplitSteps:
@@ -48,7 +66,7 @@ class SplitSteps:
         start: Start,
         rival_cost: float = np.inf,
     ) -> None:
-        self.space, self._demand, self._cost_function = space, demand, cost_function
+        self.space, self._problem, self._demand, self._cost_function = space, problem, demand, cost_function
         self._bounds, self._n_fixed = (
             problem.split_bounds._replace(amounts=demand.amounts),
             problem.job.n_fixed,
@@ -90,7 +108,9 @@ class SplitSteps:
         n_pricings = (
             _PRICED_CLUSTERS // centers.shape[1] * (len(bounds.kinds) == 1 and not bounds.counts_only)
         )
-        self.plan = _feasible(solve_transport(costs, bounds, self.prices, self.hints, n_pricings))
+        self.plan = _feasible(
+            solve_transport(costs, bounds, self.prices, self.hints, n_pricings), self._problem
+        )
         self.hints = self.plan.links.rows, self.plan.links.targets
         return self.plan
 
@@ -116,7 +136,7 @@ class BoundedPartition(Partition):
         if len(self.labels) and not problem.bounds.counts_only:
             return self._improve(costs, self.labels)
         hints = (np.arange(len(self.labels)), self.labels) if len(self.labels) else self._hints
-        plan = _feasible(solve_transport(costs, problem.split_bounds, self._prices, hints))
+        plan = _feasible(solve_transport(costs, problem.split_bounds, self._prices, hints), problem)
         return plan.labels() if problem.bounds.counts_only else self._round(costs, plan)
 
     def _round(self, costs: LinkCosts, plan: TransportPlan) -> Ints:

@@ -10,6 +10,7 @@ from scipy.sparse import coo_array, csr_array
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.coordinates.paths import Paths
+from geocluster.geometry.adjacency.delaunay import to_axes
 from geocluster.geometry.adjacency.pairs import components, to_graph, to_pairs
 from geocluster.geometry.adjacency.streets import facing_pairs
 from geocluster.sphere.parts import Geometries, repaired
@@ -27,10 +28,7 @@ def touching_shapes(shapes: Geometries, on_earth: bool, queen: bool) -> Ints:
     """
     n, areas = len(shapes), shapely.area(shapes)
     slivers = _SLIVER * 4 * areas / np.where(areas > 0, shapely.length(shapes), 1)
-    rings = Paths.of_shapes(np.where(areas > 0, shapes, np.array(None)))
-    vertices, owners, keys = rings.xy, rings.vertex_rows, _keys(rings.xy, on_earth)
-    starts = np.delete(np.arange(len(keys)), rings.starts[1:] - 1)  # No edge starts at a ring's last vertex.
-    starts = starts[keys[starts] != keys[starts + 1]]
+    vertices, owners, keys, starts = _edges(shapes, on_earth)
     pairs, is_shared = _sharing(keys[starts] + keys[starts + 1], owners[starts], n)
     starts = starts[~is_shared]
     edges = np.stack([vertices[starts], vertices[starts + 1]], axis=1)
@@ -45,6 +43,26 @@ def touching_shapes(shapes: Geometries, on_earth: bool, queen: bool) -> Ints:
         return pairs
     facing = facing_pairs(edges[is_outline], owners[starts[is_outline]], groups, areas, on_earth)
     return np.hstack([pairs, facing])
+
+
+def shared_lengths(shapes: Geometries, on_earth: bool) -> csr_array:
+    """The length of the edges that each two polygons share vertex for vertex, in the units of `to_axes`."""
+    vertices, owners, keys, starts = _edges(shapes, on_earth)
+    axes, edges = (
+        to_axes(vertices, on_earth),
+        np.unique(keys[starts] + keys[starts + 1], return_inverse=True)[1],
+    )
+    roots = np.linalg.norm(axes[starts + 1] - axes[starts], axis=1) ** 0.5
+    held = csr_array((roots, (edges, owners[starts])), (len(starts), len(shapes)))
+    return csr_array(held.T @ held)
+
+
+def _edges(shapes: Geometries, on_earth: bool) -> tuple[Floats, Ints, np.ndarray, Ints]:
+    """The polygons' vertices, with the owner and the key of each, and those at which an edge starts."""
+    rings = Paths.of_shapes(np.where(shapely.area(shapes) > 0, shapes, np.array(None)))
+    keys = _keys(rings.xy, on_earth)
+    starts = np.delete(np.arange(len(keys)), rings.starts[1:] - 1)  # No edge starts at a ring's last vertex.
+    return rings.xy, rings.vertex_rows, keys, starts[keys[starts] != keys[starts + 1]]
 
 
 def _keys(vertices: Floats, on_earth: bool) -> np.ndarray:

@@ -21,8 +21,19 @@ FORMAT: Final = 1
 TABLE = "gpkgext_geocluster"  # With this prefix, GIS programs don't list it among the layers.
 CLUSTERS = "clusters"
 SHAPE_LAYERS = ("centers", "territories", "hulls")
-# These options may name files, or are about one machine or one way of giving the rows.
-UNSTORED_OPTIONS = ("fixed_centers", "candidates", "init", "order", "n_jobs")
+# These options may name files, or are about one machine, one way of giving the rows, or the plan before.
+UNSTORED_OPTIONS = (
+    "fixed_centers",
+    "candidates",
+    "init",
+    "order",
+    "n_jobs",
+    "current",
+    "retire",
+    "max_moved",
+    "locked",
+    "together",
+)
 # pandas calls any of its methods by name, so only these are taken from a file.
 AGGREGATIONS = (
     *("sum", "mean", "median", "min", "max", "count", "nunique", "size", "std", "var", "sem", "skew"),

@@ -64,7 +64,7 @@ def check_enough_neighbours(problem: Problem, least: int) -> None:
     doubtful = coarsening.cells.order[np.repeat(sizes < least, sizes)]
     counts = tree.query_ball_point(tree.data[doubtful], _two_radii(problem), return_length=True)
     if len(lonely := np.sort(problem.input_rows[doubtful[counts < least]])):
-        even = limits.balanced or limits.tolerance
+        even = limits.balanced or limits.tolerances
         cause = option("min_size" if least == limits.min_size else "balanced" if even else "min_weight")
         raise Impossible.because(
             f"{cause} asks for {least:,} rows in a cluster, but as few as {counts.min():,} lie within twice "

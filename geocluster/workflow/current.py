@@ -1,0 +1,118 @@
+"""Take today's plan from an earlier result, tie its clusters to sites and groups, and keep its numbers."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from geocluster.algorithms.current_plan import CurrentPlan, Pins, known_names, number_new_clusters
+from geocluster.coordinates.inputs import is_path
+from geocluster.coordinates.tables.columns import list_names, matching_columns
+from geocluster.errors import InputError, concerning, name_rows, option
+from geocluster.inputs.grouping import Grouping
+from geocluster.inputs.layer_rows import LayerRows
+from geocluster.inputs.sites import Sites
+from geocluster.methods.base import Method
+from geocluster.notices import notice
+from geocluster.results.bundle.loading import load
+from geocluster.results.outcome import Outcome
+from geocluster.results.result import ClusterResult
+
+
+def with_earlier_result(method: Method, rows: LayerRows) -> Method:
+    """The method, with a result or a file in `current` read as a plan for these rows."""
+    given = method.current
+    is_file = is_path(given) and not matching_columns(rows.layer.column_names, str(given))
+    if not (isinstance(given, ClusterResult) or (is_file and Path(given).suffix)):
+        return method
+    from geocluster.results.matching import match_rows  # It loads much of SciPy.
+
+    with concerning("current"):
+        earlier = (load(given) if is_file else given)._map
+        matches = match_rows(rows, earlier.rows)
+        numbers = np.append(earlier.row_numbers, -1)[matches]
+        if numbers.max() < 0:
+            raise InputError("none of its clustered rows is at the place of one of these.")
+    if len(unmatched := np.flatnonzero(rows.located & (matches < 0))):
+        notice(f"{option('current')} has no row at the place of {name_rows(unmatched)}, so those are free.")
+    known, outcome = earlier.outcome.cluster_numbers.tolist(), earlier.outcome
+    names, colors = (dict(zip(known, each or (), strict=False)) for each in (outcome.names, outcome.colors))
+    return method.with_options(current=CurrentPlan(numbers, names, colors))
+
+
+def with_homes(rows: LayerRows, sites: Sites, method: Method) -> tuple[LayerRows, Sites]:
+    """Learn each fixed centre's cluster from a column of theirs, and leave out those that are retired."""
+    if (fixed := sites.fixed) is None or not method.keeps_numbers():
+        return rows, sites
+    from geocluster.algorithms.planning.reading import as_texts, find_clusters, name_new_clusters
+
+    current, pins, layer = rows.current, rows.pins or Pins(), fixed.rows.layer
+    names = known_names(current, pins)
+    if current is None and not names:
+        return replace(rows, pins=replace(pins, homes=np.arange(len(layer)))), sites
+    columns = {name: as_texts(layer.values(name).tolist()) for name in layer.column_names}
+    # Any column may hold the names, but numbers count only under the plan's own heading.
+    headings = [each for each in (method.current, "cluster") if isinstance(each, str)]
+    chosen = [name for each in headings for name in matching_columns([*columns], each)]
+    chosen += [
+        name for name, texts in columns.items() if {*texts} & {*names.values()} - {*find_clusters(texts, {})}
+    ]
+    if not chosen:
+        return rows, sites
+    found = find_clusters(texts := columns[chosen[0]], names) | {"": -1}
+    in_use = [
+        int(each.max()) for each in (current.numbers if current else None, pins.locked) if each is not None
+    ]
+    taken = [*found.values(), *names, *in_use]
+    new = name_new_clusters({*texts} - {*found}, taken)
+    found |= {name: number for number, name in new.items()}
+    homes = np.array([found[text] for text in texts])
+    if twice := [text for at, text in enumerate(texts) if homes[at] >= 0 and homes[at] in homes[:at]]:
+        raise InputError(
+            f"{option('fixed_centers')} has several sites for {list_names(twice)}. Keep one each."
+        )
+    if (is_retired := np.isin(homes, current.retired if current else ())).any():
+        notice(f"The fixed centres of retired clusters are left out: {is_retired.sum():,}.")
+        sites = Sites(replace(fixed, members=np.flatnonzero(~is_retired)))
+    return replace(rows, pins=replace(pins, homes=homes, names={**pins.names, **new})), sites
+
+
+def check_groups(rows: LayerRows, grouping: Grouping | None) -> None:
+    """Refuse a cluster, or rows that stay together, that `by` would part."""
+    if grouping is None or rows.pins is None:
+        return
+    current, groups = rows.current, np.full(len(rows), -1)
+    for at, members in enumerate(grouping.members):
+        groups[members] = at
+    numbers = [] if rows.pins.locked is None else [rows.pins.locked]
+    if current is not None:
+        numbers.append(np.where(np.isin(current.numbers, current.retired), -1, current.numbers))
+    ties = {
+        "the same cluster": [np.array(numbers)] if numbers else [],
+        "rows that stay together": rows.pins.together,
+    }
+    for what, codes in ((what, np.atleast_2d(codes)) for what, each in ties.items() for codes in each):
+        is_tied = (codes >= 0) & (groups >= 0)
+        pairs = np.unique([codes[is_tied], np.broadcast_to(groups, codes.shape)[is_tied]], axis=1)
+        for at in np.flatnonzero(np.diff(pairs[0]) == 0)[:1]:
+            first, second = (grouping.keys[group] for group in pairs[1, at : at + 2])
+            parted = np.flatnonzero((codes == pairs[0, at]).any(axis=0) & (groups == pairs[1, at + 1]))
+            raise InputError(
+                f"With {option('by')}, no cluster may span groups, but {first!r} and {second!r} have {what}. "
+                f"Those in {second!r} are {name_rows(parted)}."
+            )
+
+
+def with_kept_numbers(outcome: Outcome, rows: LayerRows) -> Outcome:
+    """Give the clusters the numbers and names that they have today, or that locks give them."""
+    if not (kept := [part.fit.numbers for part in outcome.parts if part.fit.numbers is not None]):
+        return outcome
+    numbers, names = (
+        number_new_clusters(np.concatenate(kept), rows.current),
+        known_names(rows.current, rows.pins),
+    )
+    return replace(
+        outcome,
+        numbers=None if np.array_equal(numbers, np.arange(len(numbers))) else numbers,
+        names=[names.get(number, str(number)) for number in numbers.tolist()] if names else None,
+    )
