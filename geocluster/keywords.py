@@ -4,27 +4,54 @@ Editors complete them from these classes, and the command line makes its flags f
 """
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, cast
 
+from geocluster.errors import InputError, option
 from geocluster.methods.base import Length, Order
 from geocluster.methods.completion import MethodOptions
 from geocluster.options import Option, declared, name_or_names, number_or_text, split_names
+from geocluster.words import parse_words
 
 LAYER_MARK = "|layername="  # As in QGIS, a path may end with this and the name of one of its layers.
 PathName: TypeAlias = str | PathLike[str]
 Names: TypeAlias = Sequence[str] | Mapping[Any, str] | str | bool | None
+FigureSize: TypeAlias = str | tuple[float, float]
 Function = TypeVar("Function", bound=Callable[..., object])
 
+_PER_INCH = {"mm": 25.4, "cm": 2.54, "in": 1, "inch": 1, "inches": 1, '"': 1, "pt": 72}
 
-def _inches(text: str) -> tuple[float, float]:
-    try:
-        width, height = map(float, text.lower().replace(",", "x").replace("×", "x").split("x"))
-    except ValueError:
-        raise ValueError(f"{text!r} isn't a width and a height in inches, such as 8x5.") from None
-    return width, height
+
+def figure_size(size: Any) -> list[float]:
+    """The option `size` in inches: a width, and then any height. Two sides with no unit are inches.
+
+    >>> figure_size("127mm"), figure_size("8x5"), figure_size("144 x 216 pt"), figure_size(("3in", "254mm"))
+    ([5.0], [8.0, 5.0], [2.0, 3.0], [3.0, 10.0])
+    """
+    text = (
+        size if isinstance(size, str) else "x".join(map(str, size)) if hasattr(size, "__iter__") else ""
+    ).lower()
+    side = r'\s*(\d+\.?\d*|\.\d+)\s*(mm|cm|inches|inch|in|"|pt)?\s*'
+    found = re.fullmatch(f"{side}(?:[x×,]{side})?", text)
+    width, unit, height, last_unit = found.groups() if found else [None] * 4
+    if not (unit or height):
+        raise InputError(
+            f"{option('size')} must be a width with its unit, such as 89mm, "
+            f"or a width and a height in inches, such as 8x5; got {size!r}."
+        )
+    sides = [(width, unit or last_unit), (height, last_unit or unit)]
+    inches = [float(length) / _PER_INCH[unit or "in"] for length, unit in sides if length]
+    if not 1.5 <= min(inches) <= max(inches) <= 200:
+        raise InputError(f"Each side of {option('size')} must be 1.5 to 200 inches; got {size!r}.")
+    return inches
+
+
+def _size(text: str) -> str:
+    figure_size(text)
+    return text
 
 
 def _stats(text: str) -> dict[str, list[str]]:
@@ -42,6 +69,12 @@ def _name_or_none(text: str) -> str | bool:
     return False if text.lower() == "none" else text
 
 
+_ID = Option(
+    "The column that names rows in reports, pages and costs; then any other of the sites.",
+    "COL[,COL]",
+    names="columns",
+)
+_WORDS = Option("What rows, clusters and columns are called.", "row=shop,A=B,...", parse_words)
 _of_network = partial(Option, needs=("network",))
 
 
@@ -58,6 +91,18 @@ class Reading(TypedDict, total=False):
         bool, "Take rows at (0, 0), (-1, -1) and the like for places, not for placeholders."
     ]
     columns: Annotated[Sequence[str] | None, Option("What a planar metric compares.", names="columns")]
+    boundaries: Annotated[
+        Any, Option("A layer that gives a table of codes its shapes.", names="input", needs=("on",))
+    ]
+    on: Annotated[
+        str | Sequence[str] | None,
+        Option(
+            "The column of codes, or the table's and the layer's.",
+            "COL[,COL]",
+            split_names,
+            needs=("boundaries",),
+        ),
+    ]
 
 
 class Costing(TypedDict, total=False):
@@ -77,7 +122,7 @@ class Costing(TypedDict, total=False):
     ]
     id: Annotated[
         str | Sequence[str] | None,
-        Option("The column of ids that the table uses.", "COL[,COL]", names="columns", needs=("matrix",)),
+        _ID,
     ]
     network: Annotated[
         Any, Option("Measure along these lines, or this OpenStreetMap extract.", names="input")
@@ -110,11 +155,19 @@ class Describing(TypedDict, total=False):
     """What `cluster` takes beside those: the groups, and what the result says of its clusters."""
 
     by: Annotated[Any, Option("Cluster each group of this column on its own.", names="column")]
+    total_k: Annotated[
+        int | None, Option("Share this many clusters among the groups, by weight.", needs=("by",))
+    ]
+    like: Annotated[Any, Option("An earlier result, whose numbers, names and colours to use.", names="input")]
+    words: Annotated[Mapping[str, Any] | None, _WORDS]
     column: Annotated[str, "What to call the new column; cluster by default."]
     names: Annotated[
         Names,
         Option(
-            "Name clusters by a column or a list; alone, after towns.", "[COL|A,B,...]", name_or_names, True
+            "Name clusters by a column, a list or describe; alone, after towns.",
+            "[COL|A,B,...]",
+            name_or_names,
+            True,
         ),
     ]
     stats: Annotated[
@@ -127,7 +180,12 @@ class Drawing(TypedDict, total=False):
 
     title: Annotated[str | None, Option("The map's title.", "TEXT")]
     projection: Annotated[Any, "world, pacific, arctic, antarctic, local, a cartopy name or a CRS."]
-    legend: Annotated[bool, "Whether the map has a legend."]
+    legend: Annotated[
+        bool | str,
+        Option(
+            "Where the legend goes: right, left, below, above or a corner.", "[WHERE]", _name_or_none, True
+        ),
+    ]
     hulls: Annotated[Any, Option("Draw each cluster's hull.", is_switch=True)]
     concave: Annotated[
         bool | float, Option("Make hulls concave; 0 is tightest.", "[0..1]", number_or_text, True)
@@ -148,16 +206,47 @@ class Drawing(TypedDict, total=False):
     subtitle: Annotated[str | None, Option("A line under the title.", "TEXT")]
     credit: Annotated[str | None, Option("A line under the map, such as the data's source.", "TEXT")]
     places: Annotated[bool | int | None, Option("How many towns to label; 0 for none.", "N", int)]
+    labels: Annotated[bool | None, "Whether the clusters' names are on the map."]
+    centers: Annotated[bool, "Whether the centres and sites are on the map."]
+    rejected: Annotated[bool | None, "Whether the sites that weren't chosen are on the map."]
+    style: Annotated[Literal["colour", "greyscale"], "In greyscale, clusters differ by shape or hatching."]
+    color_by: Annotated[Any, Option("Colour by a column of the rows or of the clusters.", names="column")]
+    size_by: Annotated[
+        Any,
+        Option("Size markers by a column of the rows, or centres by one of the clusters.", names="column"),
+    ]
+    panels: Annotated[Any, Option("Draw a small map for each value of this column.", names="column")]
+    service_areas: Annotated[
+        Any, Option("Draw the areas within these limits, such as 5min,10min.", "A,B,...", split_names)
+    ]
+    moves: Annotated[bool, "Whether the rows that left today's plan are marked."]
+    words: Annotated[Mapping[str, Any] | None, _WORDS]
+    id: Annotated[str | Sequence[str] | None, _ID]
+
+
+class ReportText(TypedDict, total=False):
+    """What a report takes beside the options of its map."""
+
+    notes: Annotated[
+        str | Sequence[str] | None, Option("Your own text, which opens the report.", "TEXT", str)
+    ]
+    sections: Annotated[
+        str | Sequence[str] | None, Option("Which sections the report has, in order.", "A,B,...", split_names)
+    ]
+
+
+class ReportFile(Drawing, ReportText, total=False):
+    """How to write a report."""
 
 
 class MapFile(Drawing, total=False):
     """How to draw a map that is saved."""
 
-    size: Annotated[tuple[float, float] | None, Option("The size in inches, such as 8x5.", "WxH", _inches)]
+    size: Annotated[FigureSize | None, Option("A width such as 89mm, or inches such as 8x5.", "W[xH]", _size)]
     dpi: Annotated[float | None, "The picture's dots per inch."]
 
 
-REPORT_OPTIONS = [name for name in Drawing.__annotations__ if name != "tooltip"]
+REPORT_OPTIONS = [name for name in ReportFile.__annotations__ if name not in ("tooltip", "panels")]
 
 
 def take(options: dict[str, Any], keywords: type | Sequence[str]) -> Any:

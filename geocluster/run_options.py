@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Annotated, TypedDict
 
-from geocluster.keywords import REPORT_OPTIONS, Describing, FitOptions, MapFile
+from geocluster.keywords import REPORT_OPTIONS, Describing, FitOptions, MapFile, ReportText
 from geocluster.methods import METHODS
-from geocluster.options import Option, declared
+from geocluster.options import Option, declared, split_names
 
 _output = partial(Option, names="output")
 _of_dask = partial(Option, needs=("scheduler",))
@@ -18,8 +18,12 @@ class OutputFiles(TypedDict, total=False):
     centers: Annotated[str, _output("Write the centres.")]
     hulls: Annotated[str, _output("Write each cluster's hull.")]
     territories: Annotated[str, _output("Write each cluster's territory.")]
+    service_areas: Annotated[
+        str, _output("Write the areas within --limits of each centre.", needs=("limits",))
+    ]
+    moves: Annotated[str, _output("Write the rows that left today's plan.", needs=("current",))]
     bundle: Annotated[str, _output("Write one GeoPackage of them all, styled for QGIS.")]
-    map: Annotated[str, _output("Write the map: .png, .svg, .pdf or .html.")]
+    map: Annotated[str, _output("Write the map: .png, .tif, .svg, .pdf or .html. {COL} writes a series.")]
     report: Annotated[str, _output("Write a report for a client: .html or .pdf.")]
 
 
@@ -43,8 +47,10 @@ def _drawing_options() -> dict[str, Option]:
         "colors": ("map", "bundle", "report"),
     }
     found = {}
-    for keyword, meaning in declared(MapFile).items():
-        usual = ("map", "report") if keyword in REPORT_OPTIONS else ("map",)
+    for keyword, meaning in (declared(MapFile) | declared(ReportText)).items():
+        if keyword in ("words", "id"):  # The fit takes these, for all its outputs.
+            continue
+        usual = ("map",) * (keyword in declared(MapFile)) + ("report",) * (keyword in REPORT_OPTIONS)
         name = f"draw_{keyword}" if keyword in declared(OutputFiles) else keyword  # The plain name is a file.
         found[name] = meaning._replace(needs=needs.get(keyword, usual))
     return found
@@ -75,6 +81,9 @@ RUN_OPTIONS = {
     **declared(OutputFiles),
     "output_layer": Option(
         "The layer or sheet to write. With --overwrite, the file's others are kept.", needs=("output",)
+    ),
+    "limits": Option(
+        "How far service areas reach, such as 5min,10min.", "A,B,...", split_names, needs=("service_areas",)
     ),
     **declared(Describing),
     **FIT_OPTIONS,

@@ -14,7 +14,6 @@ from geocluster.algorithms.profiles import Profiles, Scores
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import option
-from geocluster.geometry.attributes.scores import mean_scores
 from geocluster.geometry.space import Space
 from geocluster.methods.base import Method
 from geocluster.notices import progress_bar
@@ -95,8 +94,8 @@ def _module(method: Method) -> ModuleType:
 def with_profiles(fit: Fit, scores: Scores, weights: Floats) -> Fit:
     """Separate each centre's place from its attributes, and give each cluster its weighted means."""
     assert fit.centers is not None
-    means = mean_scores(scores.values, member_weights(weights, fit.labels), fit.labels, fit.n_clusters)
-    profiles, split = replace(scores.profile(fit.labels, fit.centers), mean_scores=means), scores.space.split
+    profiles = scores.profile(fit.labels, fit.centers, member_weights(weights, fit.labels))
+    split = scores.space.split
     descent = fit.descent and replace(fit.descent, path=[split(each)[0] for each in fit.descent.path])
     return replace(
         fit, space=scores.space.place, centers=split(fit.centers)[0], descent=descent, profiles=profiles

@@ -1,16 +1,19 @@
 """The attributes' side of a fit by place and attributes together."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from geocluster.arrays import Floats, Ints
 from geocluster.errors import InputError, option
 from geocluster.geometry.attributes.product import ProductSpace
-from geocluster.geometry.attributes.scores import Columns, Scaler, explained_share, mean_scores
+from geocluster.geometry.attributes.scores import Columns, Number, Scaler, explained_share, mean_scores
 from geocluster.geometry.space import Space
 from geocluster.methods.base import Method
+
+if TYPE_CHECKING:
+    from geocluster.geometry.attributes.gaps import Donors
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,8 @@ class Scores:
     space: ProductSpace
     values: Floats
     weights: Floats  # These are all 1 for a method whose weights count only toward its limits.
+    attributes: Columns
+    donors: "Donors | None"  # These rows fill the gaps of others.
 
     @classmethod
     def fit(
@@ -32,18 +37,29 @@ class Scores:
                 f"{option('attributes')} needs {option('metric')} to be geodesic, haversine or euclidean."
             )
         weights = weights if method.weighs_rows else np.ones(len(weights))
-        values = (scaler := Scaler.fit(attributes, weights, k)).encode(attributes)
+        values, donors = (scaler := Scaler.fit(attributes, weights, k, method.scale)).encode(attributes), None
+        if method.missing == "neighbours":
+            from geocluster.geometry.attributes.gaps import Donors  # It loads much of SciPy.
+
+            donors = Donors(scaler, place.builtin, points.copy(), values, weights)
+            values = donors.fill(points, values)
         share = method.attribute_share
         space = ProductSpace.fit(
             place.builtin, points, values, weights, method.usual_share if share is None else share
         )
-        return cls(scaler, space, values, weights)
+        return cls(scaler, space, values, weights, attributes, donors)
 
-    def profile(self, labels: Ints, centers: Floats) -> "Profiles":
-        """Describe the clusters around `centers`, which are points of `space`."""
-        means = mean_scores(self.values, self.weights, labels, centers.shape[1])
-        explained = explained_share(self.values, self.weights, labels)
-        return Profiles(self.scaler, self.space, centers, means, explained, float(self.weights.sum()))
+    def profile(self, labels: Ints, centers: Floats, weights: Floats) -> "Profiles":
+        """Describe the clusters around `centers`, which are points of `space`, with means by `weights`."""
+        k, explained = centers.shape[1], explained_share(self.values, self.weights, labels)
+        means = self.scaler.decode(scores := mean_scores(self.values, weights, labels, k))
+        # The mean of a rank or of an estimate isn't that of the column, which is what a table must show.
+        for each in self.scaler.attributes:
+            if isinstance(each, Number) and (each.scale or self.donors):
+                is_known = ~np.isnan(column := self.attributes[each.name])
+                means[each.name] = mean_scores(np.nan_to_num(column)[None], weights * is_known, labels, k)[0]
+        total = float(self.weights.sum())
+        return Profiles(self.scaler, self.space, centers, scores, means, explained, total, self.donors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,18 +70,17 @@ class Profiles:
     space: ProductSpace
     centers: Floats
     mean_scores: Floats  # It has a row for each of `scaler.score_names`, and a column for each cluster.
+    means: dict[str, np.ndarray]  # A number has its mean, and a category its commonest value and its share.
     explained: float
     total_weight: float
+    donors: "Donors | None"
 
     @property
     def names(self) -> list[str]:
         """The attributes that count."""
         return self.scaler.names
 
-    def means(self) -> dict[str, np.ndarray]:
-        """Each number's mean in its own units, and each category's commonest value and its share."""
-        return self.scaler.decode(self.mean_scores)
-
     def points(self, places: Floats, attributes: Columns) -> Floats:
-        """Make points of `space` from more rows. Those with a missing value get NaN."""
-        return self.space.join(places, self.scaler.encode(attributes))
+        """Make points of `space` from more rows. A missing value that isn't filled gets NaN."""
+        scores = self.scaler.encode(attributes)
+        return self.space.join(places, self.donors.fill(places, scores) if self.donors else scores)

@@ -65,6 +65,7 @@ class Rows:
 
     weights: Floats | None = None
     attributes: dict[str, np.ndarray] | None = None
+    fills_gaps: bool = False  # A row that lacks an attribute gets an estimate of it.
     loads: dict[str, Floats] | None = None  # This is what each row takes of each column that has a limit.
     times: "Times | None" = None
     current: CurrentPlan | None = None
@@ -87,6 +88,7 @@ class Rows:
             with concerning("attributes"):
                 columns = read_attributes(table, names, decimal_mark, method.nodata)
             found["attributes"] = {name: with_idle_gaps_filled(column) for name, column in columns.items()}
+            found["fills_gaps"] = method.missing == "neighbours"
         if table is not None and (names := method.load_names()):
             found["loads"] = {}
             for name in names:
@@ -120,7 +122,11 @@ class Rows:
 
     def incomplete(self, n_rows: int) -> Bools:
         """Which rows lack an attribute or a time, and so can't be clustered."""
-        missing = np.zeros(n_rows, dtype=bool) if self.attributes is None else missing_rows(self.attributes)
+        missing = (
+            missing_rows(self.attributes)
+            if self.attributes and not self.fills_gaps
+            else np.zeros(n_rows, dtype=bool)
+        )
         return missing if self.times is None else missing | self.times.missing
 
     def check(self, n_rows: int) -> None:
@@ -143,6 +149,7 @@ class Rows:
         return Rows(
             weights=_taken(self.weights, members),
             attributes=self.attributes and {name: each[members] for name, each in self.attributes.items()},
+            fills_gaps=self.fills_gaps,
             loads=self.loads and {name: each[members] for name, each in self.loads.items()},
             times=times and times._replace(values=times.values[members], missing=times.missing[members]),
             current=self.current and self.current.take(members),

@@ -61,7 +61,13 @@ def spelled(keyword: str) -> str:
 
 def flags_for(options: Mapping[str, Option], only: Iterable[str] = ()) -> list[Flag]:
     """A flag for each of the options, or for `only` those."""
-    return [_flag_for(keyword, options[keyword]) for keyword in only or options]
+    flags = []
+    for keyword in only or options:
+        flags.append(each := _flag_for(keyword, options[keyword]))
+        if options[keyword].types == (bool, str) and options[keyword].is_switch:
+            off: dict[str, Any] = {"flag_value": "none", "type": each.type, "help": "Leave that out."}
+            flags.append(flag(f"--no-{each.opts[0][2:]}", keyword, **off))
+    return flags
 
 
 def _flag_for(keyword: str, meaning: Option) -> Flag:
@@ -69,7 +75,7 @@ def _flag_for(keyword: str, meaning: Option) -> Flag:
     if meaning.is_switch and meaning.parse is None:
         return flag(name, is_flag=True, help=meaning.help)
     if meaning.types == (bool,):
-        return flag(f"{name}/--no-{name[2:]}", help=meaning.help)
+        return flag(f"{name}/--no-{name[2:].removeprefix('draw-')}", help=meaning.help)
     if meaning.choices:
         usual: tuple[str, Callable[[str], Any]] = f"[{'|'.join(meaning.choices)}]", word
     else:

@@ -11,13 +11,21 @@ from geocluster.keywords import MapFile, Reading, take
 from geocluster.options import declared
 from geocluster.run_options import RUN_OPTIONS
 
+# As in `run`, --centers is a file.
+_DRAWING = {name.replace("centers", "draw_centers"): meaning for name, meaning in declared(MapFile).items()}
 _FLAGS = [
-    flag("-o", "--output", required=True, metavar="FILE", help="The map: .png, .svg, .pdf or .html."),
+    flag(
+        "-o",
+        "--output",
+        required=True,
+        metavar="FILE",
+        help="The map: .png, .tif, .svg, .pdf or .html. {COL} writes a series.",
+    ),
     shared.OVERWRITE,
     flag("--column", metavar="COL", help="The column of clusters; geocluster's last by default."),
     flag("--centers", metavar="FILE", help="The centres to mark; else they are worked out from the layer."),
     *flags_for(RUN_OPTIONS, ["weight"]),
-    *flags_for(declared(MapFile)),
+    *flags_for(_DRAWING),
     *shared.DISTANCE,
     *shared.READING,
 ]
@@ -31,7 +39,8 @@ def redraw(source: str, output: str, overwrite: bool, **options: Any) -> None:
     check_outputs({"map": output}, source, options, overwrite=overwrite)
 
     from geocluster.results.bundle.loading import load
+    from geocluster.workflow.export import save_map_or_series
 
     told = take(options, ("column", "centers", "weight", "metric", "ellipsoid", "nodata"))
     result = load(source, **told, **take(options, Reading))
-    result.save_map(output, **options)
+    save_map_or_series(result, output, {name.removeprefix("draw_"): value for name, value in options.items()})

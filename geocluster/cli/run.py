@@ -10,21 +10,29 @@ from geocluster.cli.flags import flag, flags_for, given, spelled
 from geocluster.cli.outputs import STANDARD_OUTPUT, check_outputs, print_json
 from geocluster.errors import InputError, missing_extra, option
 from geocluster.keywords import take
-from geocluster.options import check_needs
+from geocluster.options import check_needs, split_names
 from geocluster.run_options import DRAWING_OPTIONS, RUN_OPTIONS, OnDask, OutputFiles
 
 
-def _read_k(text: str) -> int | str:
+def _read_k(text: str) -> int | str | dict[str, int]:
     if text.lower() == "auto":
         return "auto"
     try:
+        if "=" in text:
+            return {group: int(k) for group, k in (pair.rsplit("=", 1) for pair in split_names(text))}
         return int(text)
     except ValueError:
-        raise ValueError(f"{text!r} isn't a whole number or auto.") from None
+        raise ValueError(f"{text!r} isn't a whole number, auto or a list such as North=3,South=4.") from None
 
 
 _FLAGS = [
-    flag("-k", "--k", type=_read_k, metavar="N|auto", help="How many clusters."),
+    flag(
+        "-k",
+        "--k",
+        type=_read_k,
+        metavar="N|auto|A=N,B=N",
+        help="How many clusters, or how many in each group.",
+    ),
     shared.OVERWRITE,
     shared.JSON,
     shared.VERBATIM,
@@ -53,7 +61,7 @@ def run(source: str, overwrite: bool, as_json: bool, verbatim: bool, **options: 
 
     from geocluster.workflow import export, task
 
-    shaping = take(options, ("concave", "clip", "output_layer"))
+    shaping = take(options, ("concave", "clip", "limits", "output_layer"))
     files = export.Export(outputs, take(options, [*DRAWING_OPTIONS]), verbatim=verbatim, **shaping)
     request = task.Request.check(source, options.pop("k", None), **options)
     if on_dask:

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from geocluster.arrays import Floats, Ints
+from geocluster.columns.ids import LayerIds, fit_better_swapped, id_text
 from geocluster.columns.values import read_values
 from geocluster.coordinates.inputs import is_arrow_table, is_frame, is_path
 from geocluster.coordinates.tables.columns import find_column
 from geocluster.coordinates.tables.locating import Columns
-from geocluster.costs.ids import LayerIds, fit_better_swapped, id_text
 from geocluster.costs.pairs import sparse_table
 from geocluster.costs.tables import is_array_file
 from geocluster.errors import ROWS, InputError, concerning, option

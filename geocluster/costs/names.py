@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from geocluster.arrays import Floats
+from geocluster.columns.ids import LayerIds, fit_better_swapped, id_text
 from geocluster.columns.values import read_figures
 from geocluster.coordinates.tables.columns import list_names
 from geocluster.coordinates.tables.text import Unreadable, parse_numbers
-from geocluster.costs.ids import LayerIds, fit_better_swapped, id_text
 from geocluster.errors import InputError, option
 from geocluster.layers.contents import ReadRequest
 from geocluster.layers.layer import Layer

@@ -10,10 +10,10 @@ import pandas as pd
 from scipy import sparse
 
 from geocluster.arrays import Floats, Ints
+from geocluster.columns.ids import LayerIds, id_text
 from geocluster.columns.values import without_codes
 from geocluster.coordinates.inputs import is_arrow_table, is_frame, is_path
 from geocluster.coordinates.tables.text import parse_numbers
-from geocluster.costs.ids import LayerIds, id_text
 from geocluster.costs.names import Named, ids_for, in_order, is_counting, is_transposed, read_named
 from geocluster.costs.pairs import sparse_table
 from geocluster.errors import InputError, concerning, option

@@ -94,7 +94,7 @@ class Clusterer(Method, ScikitLearnBase):
         found: dict[str, Any] = {"medoid_indices": fit.center_rows, **fit.row_columns, **fit.cluster_columns}
         found |= {"objective": fit.objective, "bound": fit.bound, "gap": fit.gap}
         if (profiles := fit.profiles) is not None:
-            found |= {"explained": profiles.explained, "attribute_means": profiles.means()}
+            found |= {"explained": profiles.explained, "attribute_means": profiles.means}
         self._profiles = profiles
         for name, value in (
             {name: each for name, each in found.items() if each is not None} | {**fit.details}

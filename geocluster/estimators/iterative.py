@@ -89,7 +89,7 @@ class IterativeClusterer(Iterative, ScikitLearnTransformer, Clusterer):
         if (table := columns_of(X)) is None:
             raise InputError(f"The fit used the column {profiles.names[0]!r}, so give a table.")
         attributes = read_attributes(table, profiles.names, None, self.nodata)
-        Rows(attributes=attributes).check(points.shape[1])
+        Rows(attributes=attributes, fills_gaps=self.missing == "neighbours").check(points.shape[1])
         return profiles.space, profiles.points(points, attributes), profiles.centers
 
     @property

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from os import fspath
+from os.path import expanduser, isfile
 from pathlib import PureWindowsPath
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from geocluster.options import time_columns
 
 _MOST_LISTED = 60
 _PER_ROW = ("weight", "by", "time", "adjacency", "locked", "together")
-_FILES = ("fixed_centers", "init", "candidates", "matrix", "network", "current")
+_FILES = ("fixed_centers", "init", "candidates", "matrix", "network", "current", "like", "boundaries", "area")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Call:
         given = {name: value for name, value in options.items() if value is not None}
         listed = (name for name in _PER_ROW if isinstance(given.get(name), list | tuple))
         per_row = [name for name in listed if not (name == "time" and time_columns(given[name]))]
-        data_names = [*_FILES, *per_row]
+        names_file = is_path(names := given.get("names", ())) and isfile(expanduser(names))  # noqa: PTH111, PTH113
+        data_names = [*_FILES, *per_row, *["names"] * names_file]
         told = {name: (_name_of if name in data_names else _plain)(given[name]) for name in given}
         return cls(_name_of(data), told)
 

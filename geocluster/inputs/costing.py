@@ -11,14 +11,16 @@ from geocluster.arrays import Floats, Ints
 from geocluster.coordinates.inputs import is_bare, is_path
 from geocluster.costs.long_table import read_long_table
 from geocluster.costs.tables import is_array_file, read_cost_table, read_matrix
-from geocluster.errors import InputError, concerning, option
+from geocluster.errors import InputError, concerning, name_rows, option
 from geocluster.geometry.metrics import earth_space
 from geocluster.geometry.units import is_duration, read_duration, to_metres
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.inputs.sites import Sites
 from geocluster.keywords import Costing
 from geocluster.methods.base import Method
+from geocluster.notices import notice
 from geocluster.roads.network import Network, open_network
+from geocluster.roads.reading.extract import is_extract, require_extract
 from geocluster.sphere.curves import geod_inverse
 
 _REACHES = ("radius", "max_radius", "eps")
@@ -36,6 +38,7 @@ class Costs:
     matrix: Any = None
     network: Network | None = None
     unit: str = ""  # The unit is "m" or "min", or empty if it isn't known.
+    extract: Any = None  # The network was read from this OpenStreetMap file, which also names districts.
 
     @classmethod
     def read(cls, rows: LayerRows, sites: Sites, method: Method, costing: Costing) -> Self:
@@ -58,7 +61,8 @@ class Costs:
         network = open_network(
             costing["network"], input_crs=rows.reading.get("crs"), minutes=minutes, geod=geod, **roads
         )
-        return cls(network=network, unit=network.unit)
+        extract = require_extract(costing["network"]) if is_extract(costing["network"]) else None
+        return cls(network=network, unit=network.unit, extract=extract)
 
     def in_own_unit(self, method: Method) -> Method:
         """`method`, with its lengths and durations as plain numbers in the network's unit."""
@@ -96,6 +100,23 @@ class Costs:
         assert self.network is not None
         places, numbers = _places(rows, members)
         return self.network.neighbours(places, limit, row_numbers=numbers)
+
+    def adjacency(self, rows: LayerRows, members: Ints | slice) -> sparse.csr_array:
+        """Which of the `members` touch along the network."""
+        assert self.network is not None
+        return self.network.adjacency(_places(rows, members)[0])
+
+    def without_scraps(self, rows: LayerRows, sites: Sites) -> Sites:
+        """The sites, less any candidates that most rows can't reach, which would serve only their scraps."""
+        candidates = sites.candidates
+        if self.network is None or not candidates or not len(candidates.members):
+            return sites
+        places, members = _places(candidates.rows, candidates.members)
+        is_cut_off = self.network.on_scraps(_places(rows, np.flatnonzero(rows.complete))[0], places)
+        if is_cut_off.all() or not is_cut_off.any():
+            return sites
+        notice(f"Candidates that are cut off from most rows are set aside: {name_rows(members[is_cut_off])}.")
+        return Sites(sites.fixed, replace(candidates, members=members[~is_cut_off]), sites.twins)
 
     def _reach(self, value: Any, keyword: str) -> Any:
         if self.unit == "min" and is_duration(value):

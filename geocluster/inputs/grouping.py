@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from geocluster.arrays import Ints
+from geocluster.arrays import Bools, Ints
 from geocluster.coordinates.tables.columns import find_column
 from geocluster.errors import InputError, name_rows, option
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.notices import notice
+from geocluster.sphere.vectors import to_vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +35,16 @@ def read_grouping(rows: LayerRows, by: Any) -> Grouping:
     """Group by a column's name, or by one value for each row. Rows with no value are one more group."""
     import pandas as pd
 
+    is_added = rows.layer.added_rows
     if np.ndim(by) == 0:
         name = find_column(rows.layer.column_names, by)
         values = rows.layer.values(name)
     else:
         name, values = str(getattr(by, "name", None) or "group"), np.asarray(by, dtype=object)
-        if values.shape != (len(rows),):
+        if values.shape != (len(rows) - is_added.sum(),):
             raise InputError(f"{option('by')} must be one column's name, or one value for each row.")
+    if is_added.any():  # A boundary with no row joins the group of the nearest that has one.
+        values = values[_nearest_own_rows(rows, is_added)]
     located = np.flatnonzero(rows.complete)
     try:
         codes, distinct = pd.factorize(values[located], sort=True)
@@ -53,6 +57,15 @@ def read_grouping(rows: LayerRows, by: Any) -> Grouping:
         keys.append(None)
     members = np.split(located[np.argsort(codes, kind="stable")], np.bincount(codes).cumsum()[:-1])
     return Grouping(name, keys, members)
+
+
+def _nearest_own_rows(rows: LayerRows, is_added: Bools) -> Ints:
+    from scipy.spatial import KDTree
+
+    axes = rows.layer.coordinates if rows.places is None else to_vectors(*rows.places.T)
+    own, found = np.flatnonzero(rows.located & ~is_added), np.arange(len(rows))
+    found[is_added] = own[KDTree(axes[own]).query(axes[is_added])[1]]
+    return found
 
 
 def spelling(key: Any) -> str | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from geocluster.algorithms.current_plan import Pins
 from geocluster.arrays import Floats
 from geocluster.columns.values import without_codes
 from geocluster.coordinates.crs import from_lonlat
@@ -13,6 +14,7 @@ from geocluster.coordinates.inputs import is_bare, is_path, refuse_partitioned
 from geocluster.coordinates.tables.columns import find_column, list_names, matching_columns
 from geocluster.coordinates.tables.locating import NoLocationsError
 from geocluster.errors import ROWS, InputError, concerning, name_rows, option, prefixed
+from geocluster.geometry.attributes.scores import missing_rows
 from geocluster.geometry.metrics import is_geographic
 from geocluster.geometry.weights import as_weights, read_weights
 from geocluster.inputs.layer_rows import LayerRows
@@ -50,6 +52,11 @@ def open_described(data: Any, reading: Reading) -> LayerRows:
 
 def with_parts(rows: LayerRows, data: Any, method: Method) -> LayerRows:
     """Read the attributes, times, loads and footprints that the method's options call for."""
+    if rows.layer.join is not None and "together" in method.options():  # Rows with one code are one place.
+        rows = replace(
+            rows,
+            pins=Pins(together=(np.unique(rows.layer.coordinates, axis=0, return_inverse=True)[1].ravel(),)),
+        )
     parts = rows.with_parts(method, data, rows.layer.table, rows.layer.decimal_mark, rows.located)
     loads = parts.loads and {name: _zero_if_missing(rows, each, name) for name, each in parts.loads.items()}
     footprints = parts.footprints
@@ -78,10 +85,12 @@ def leave_out(rows: LayerRows, data: Any, names: Sequence[Any]) -> LayerRows:
 
 def with_weights(rows: LayerRows, weight: Any) -> LayerRows:
     """Give each row a weight, from a column's name or from values. A row with no location needs none."""
+    is_own = ~rows.layer.added_rows
     if weight is None:
-        return rows
+        return rows if is_own.all() else replace(rows, weights=(is_own & rows.complete).astype(np.float64))
     if np.ndim(weight) > 0:
-        values = without_codes(as_weights(weight, len(rows)), option("weight"), rows.nodata)
+        values = np.zeros(len(rows))
+        values[is_own] = without_codes(as_weights(weight, int(is_own.sum())), option("weight"), rows.nodata)
         return replace(rows, weights=read_weights(_zero_if_missing(rows, values, "weight"), len(rows)))
     name = find_column(rows.layer.column_names, weight)
     values = _zero_if_missing(rows, rows.quantities(name), name)
@@ -96,12 +105,18 @@ def notice_left_out(rows: LayerRows) -> None:
     if len(lacking := np.flatnonzero(rows.located & ~rows.complete)):
         what = "No time" if rows.attributes is None else "An attribute is missing"
         notice(f"{what}, and so there is no cluster, in {name_rows(lacking)}.")
+    if rows.fills_gaps and len(filled := np.flatnonzero(rows.complete & missing_rows(rows.attributes or {}))):
+        notice(f"An attribute is missing, and is estimated from the nearest places, in {name_rows(filled)}.")
     if not rows.complete.any():
         raise InputError("No row can be clustered: each lacks a location, an attribute or a time.")
 
 
 def open_alike(rows: LayerRows, data: Any, reading: Reading) -> LayerRows:
     """Open other rows, such as sites or new arrivals, with the same columns and CRS as `rows`."""
+    if reading.get("boundaries") is not None:
+        from geocluster.layers.boundaries import looked_up
+
+        reading = looked_up(reading)
     if rows.values is None and rows.places is None:
         raise InputError("A fit from a matrix alone has no coordinates to compare other rows with.")
     if rows.values is None:
@@ -145,7 +160,7 @@ def _zero_if_missing(rows: LayerRows, values: Floats, name: str) -> Floats:
     missing = np.isnan(values)
     if (missing | ~rows.complete).all():
         raise InputError(f"{name!r} is missing in every row.")
-    if len(listed := np.flatnonzero(missing & rows.complete)):
+    if len(listed := np.flatnonzero(missing & rows.complete & ~rows.layer.added_rows)):
         notice(f"{name!r} is missing, and so counts as 0, in {name_rows(listed)}.")
     return np.where(missing | ~rows.complete, 0, values)
 

@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
+from geocluster.arrays import Ints
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.tables.columns import list_names, matching_columns
 from geocluster.errors import InputError, option
@@ -28,6 +30,13 @@ class ReadRequest:
     crs_is_given: bool = False
 
 
+class Join(NamedTuple):
+    """A table took its shapes from boundaries, by the column `codes`."""
+
+    codes: str
+    marker: str | None = None  # This column is False for each boundary that had no row, if there were any.
+
+
 @dataclass(frozen=True)
 class Contents:
     """Attribute columns and geometry, with the facts that let a file be written back as it came."""
@@ -46,6 +55,7 @@ class Contents:
     layer_name: str | None = None
     unread: str | None = None  # This names what else the file holds, which saving over it would delete.
     on_earth: bool = True  # Planar data with no CRS has no place on the Earth.
+    join: Join | None = None
 
     def __len__(self) -> int:
         return self.n_rows
@@ -59,6 +69,11 @@ class Contents:
         """The values of one column."""
         column = self.columns[name]
         return column.text() if column.kind is Kind.JSON else column.values
+
+    def take(self, rows: Ints) -> "Contents":
+        """Some of the rows of a table that has no geometry."""
+        columns = {name: replace(each, values=each.values.take(rows)) for name, each in self.columns.items()}
+        return replace(self, columns=columns, n_rows=len(rows))
 
     def is_category(self, name: str) -> bool:
         """Whether the input declared the column to be a category, as pandas, Arrow and coded domains do."""

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyproj import CRS
 
-from geocluster.arrays import Floats
+from geocluster.arrays import Bools, Floats
 from geocluster.coordinates.crs import to_lonlat
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.tables.columns import find_column
@@ -17,7 +17,7 @@ from geocluster.coordinates.tables.text import parse_numbers
 from geocluster.errors import InputError
 from geocluster.layers import frames
 from geocluster.layers.column import column_from_array
-from geocluster.layers.contents import SHAPEFILE_NAME_BYTES, Contents, free_name
+from geocluster.layers.contents import SHAPEFILE_NAME_BYTES, Contents, Join, free_name
 from geocluster.layers.edits import edited_contents
 from geocluster.layers.location_cells import follow_geometry
 
@@ -165,6 +165,24 @@ class Layer:
     def location_columns(self) -> tuple[str, ...]:
         """The columns that the rows' geometry was read from, if the input was a table."""
         return self._contents.location_columns
+
+    @property
+    def join(self) -> Join | None:
+        """How the rows got their shapes, if from boundaries."""
+        return self._contents.join
+
+    def joined_by(self, join: Join) -> "Layer":
+        """This layer, whose shapes once came from boundaries."""
+        return replace(self, _contents=replace(self._contents, join=join))
+
+    @property
+    def added_rows(self) -> Bools:
+        """Which rows stand for boundaries that the table had no row for."""
+        if self.join is None or self.join.marker not in self.column_names:
+            return np.zeros(len(self), dtype=bool)
+        return np.array(
+            [each is False for each in self.column(str(self.join.marker)).to_pylist()], dtype=bool
+        )
 
     @property
     def table(self) -> Columns:

@@ -23,13 +23,14 @@ from geocluster.coordinates.tables.locating import (
     numeric_columns,
 )
 from geocluster.coordinates.tables.text import Unreadable, parse_numbers
-from geocluster.errors import ROWS, InputError, option
+from geocluster.errors import ROWS, InputError, concerning, option
 from geocluster.keywords import Reading, spelled_out
 from geocluster.layers.contents import Contents, ReadRequest
 from geocluster.layers.layer import Layer
 from geocluster.layers.loading import load
 from geocluster.layers.readers.tables.conventions import refuse_totals_row, settle_decimal_mark
 from geocluster.notices import notice
+from geocluster.options import check_needs, declared
 from geocluster.sphere.longitudes import wrap_longitudes
 
 
@@ -47,18 +48,41 @@ class _Placing:
     encoding: str | None = None
     keep_zeros: bool = False
     columns: Sequence[str] | None = None
+    boundaries: Any = None
+    on: Any = None
 
     @classmethod
     def read(cls, data: Any, planar: bool, reading: Reading) -> "_Placing":
         refuse_partitioned(data, "A layer")
         check_order((placing := cls(planar, is_bare(data), **reading)).order)
+        check_needs(declared(Reading), [name for name, value in reading.items() if value is not None])
         named = [placing.columns] if isinstance(placing.columns, str) else placing.columns
         return replace(
             placing, crs=read_crs(placing.crs), columns=[] if named is None else [*map(str, named)]
         )
 
     def load(self, data: Any) -> tuple[Contents, FrameColumns | None]:
-        header = tuple(str(name) for name in (self.lat, self.lon, *(self.columns or ())) if name is not None)
+        if self.boundaries is None:
+            return self._load_own(data, (self.lat, self.lon, *(self.columns or ())))
+        from geocluster.layers.boundaries import LookUp, code_columns, joined  # It loads pandas.
+
+        if self.names_columns:
+            raise InputError(f"{option('boundaries')} places the rows, so leave out lat and lon.")
+        table, adds_rows = (
+            self._load_own(data, code_columns(self.on)[:1]),
+            not isinstance(self.boundaries, LookUp),
+        )
+        with concerning("boundaries"):
+            try:
+                shapes = open_layer(
+                    self.boundaries if adds_rows else self.boundaries.boundaries, crs=self.crs
+                )
+            except NoLocationsError:
+                raise InputError("the layer has no shapes.") from None
+        return joined(Layer.holding(*table), shapes, self.on, adds_rows)
+
+    def _load_own(self, data: Any, wanted: Sequence[str | None]) -> tuple[Contents, FrameColumns | None]:
+        header = tuple(str(name) for name in wanted if name is not None)
         request = ReadRequest(self.layer, self.encoding, header, self.crs is not None)
         contents, frame = load(data, request, self.order, self.crs, self.planar)
         if len(contents) == 0:

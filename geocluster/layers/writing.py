@@ -55,7 +55,17 @@ def check_output(
     overwrite: bool = True,
 ) -> None:
     """Raise now whatever `write_layer` would refuse later: the path, or values that its format can't hold."""
-    _check(path, None if rows is None else rows.contents(), layer, overwrite)
+    _check(path, None if rows is None else _as_written(rows, path), layer, overwrite)
+
+
+def _as_written(rows: Layer, path: str | os.PathLike[str]) -> Contents:
+    """What the file will hold. A table that took its shapes from boundaries goes back to being one."""
+    contents = rows.contents()
+    if contents.join is None or Path(path).suffix.lower() not in (*_TEXT, ".xlsx", ""):
+        return contents
+    from geocluster.layers.boundaries import as_own_table  # It loads pandas.
+
+    return as_own_table(contents)
 
 
 def _check(
@@ -100,7 +110,7 @@ def write_layer(
     A failed write leaves the previous file as it was. With `verbatim`, CSV text that a spreadsheet would
     run as a formula gets no leading apostrophe.
     """
-    contents, is_piped = rows.contents(), os.fspath(path) == STANDARD_OUTPUT
+    contents, is_piped = _as_written(rows, path), os.fspath(path) == STANDARD_OUTPUT
     path, suffix = Path(path).expanduser(), Path(path).suffix.lower()
     # The check is under the lock too, or another writer could add a layer that this one then replaces.
     with locked(path) if suffix in _WITH_LAYERS else nullcontext():

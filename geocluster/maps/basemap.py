@@ -23,7 +23,8 @@ from geocluster.sphere.parts import Geometries, single_parts
 from geocluster.sphere.seams import true_edges
 
 _NEUTRAL_SEA = "#eef0f1"  # Under territories, a blue sea would pass for one of them.
-_WIDEST_TOWNS_DEG = 100
+WIDEST_TOWNS_DEG, _WIDEST_OF_ONE_TOWN_DEG = 100, 3
+_NARROWEST_TOWNS_DEG = 0.12  # A town's point may be two kilometres off, which a closer view would show.
 _AREA_PER_TOWN_PT2 = 11_000
 _NEAR_DATA_PT = 25
 _OWN_FILL, _OWN_LINE = "#f1eee6", "#bdb7aa"
@@ -112,23 +113,17 @@ def _lines_for_scale(theme: Literal["states", "rivers"], view: View) -> Geometri
     return view.project(shapely.simplify(lines, view.span_deg / 3_000, preserve_topology=False))
 
 
-def place_towns(
-    content: MapContent, placer: LabelPlacer, to_points: Callable[[Floats], Floats], size_pt: float
-) -> list[tuple[str, Floats, Floats]]:
-    """The best-known towns that have room: each one's name, its (x, y), and the offset of its label.
+def has_own_towns(content: MapContent) -> bool:
+    """Whether the map names towns unasked. Tiles and the user's own basemap have theirs."""
+    options = content.options
+    is_ours = options.basemap is True or isinstance(options.basemap, streets.Streets)
+    is_wide = content.view.span_deg >= _NARROWEST_TOWNS_DEG
+    return is_ours and is_wide and not is_set(options.tiles) and content.scene.on_earth
 
-    `to_points` takes projected places to the placer's own coordinates.
-    """
-    options, view = content.options, content.view
-    n_wanted = options.places
-    if n_wanted is None:
-        is_ours = options.basemap is True or isinstance(options.basemap, streets.Streets)
-        has_coast = is_ours and not is_set(options.tiles) and content.scene.on_earth
-        n_wanted = has_coast and LEAST_COAST_SPAN_DEG <= view.span_deg < _WIDEST_TOWNS_DEG
-    if n_wanted is True:
-        n_wanted = int(placer.frame.area / _AREA_PER_TOWN_PT2)
-    if not n_wanted:
-        return []
+
+def ranked_towns(content: MapContent, to_points: Callable[[Floats], Floats]) -> tuple[np.ndarray, Floats]:
+    """The names and the (x, y) of the towns on the map, with those that a reader wants most first."""
+    view = content.view.surroundings or content.view
     lonlat = attribute("towns", "lonlat").astype(np.float64)
     near = np.flatnonzero(shapely.intersects_xy(view.window, *lonlat.T))
     xy = view.to_xy(lonlat[near])
@@ -141,18 +136,43 @@ def place_towns(
     # A town that a cluster is named after comes first, unless a site beside it already bears that name.
     scene = content.scene
     is_namesake = _are_namesakes(content, names, xy) & ~is_far
-    order = np.argsort(np.where(is_namesake, ranks / 30, ranks), kind="stable")
+    ranks = np.where(is_namesake, ranks / 30, ranks)
+    if content.view.span_deg < _WIDEST_OF_ONE_TOWN_DEG and len(at) and len(data):
+        ranks[np.bincount(KDTree(at).query(data)[1]).argmax()] = 0  # This town is the map's subject.
+    order = np.argsort(ranks, kind="stable")
     sites = zip(scene.centered[scene.is_at_place], to_points(content.centers[scene.is_at_place]), strict=True)
     for cluster, site in sites if is_namesake.any() else ():
         is_apart = np.hypot(*(at[order] - site).T) > _NEAR_DATA_PT
         order = order[(names[order] != scene.name(cluster)) | is_apart]
-    spacing_pt = 0.3 * np.sqrt(placer.frame.area / n_wanted)
+    return names[order], xy[order]
+
+
+def place_towns(
+    content: MapContent, placer: LabelPlacer, to_points: Callable[[Floats], Floats], size_pt: float
+) -> list[tuple[str, Floats, Floats]]:
+    """The best-known towns that have room: each one's name, its (x, y), and the offset of its label.
+
+    `to_points` takes projected places to the placer's own coordinates.
+    """
+    if (n_wanted := content.options.places) is None:
+        n_wanted = has_own_towns(content) and content.view.span_deg < WIDEST_TOWNS_DEG
+    if n_wanted is True:
+        n_wanted = max(1, int(placer.frame.area / _AREA_PER_TOWN_PT2))
+    if not n_wanted:
+        return []
+    names, xy = ranked_towns(content, to_points)
+    at, spacing_pt = to_points(xy), 0.3 * np.sqrt(placer.frame.area / n_wanted)
+    is_small = content.view.span_deg < _WIDEST_OF_ONE_TOWN_DEG
     placed: dict[int, Floats] = {}
-    for town in order[: 4 * n_wanted]:
+    for town, name in enumerate(names[: 4 * n_wanted]):
         if len(placed) < n_wanted and (np.hypot(*(at[list(placed)] - at[town]).T) > spacing_pt).all():
-            offset = placer.place(at[town], text_size_pt(names[town], size_pt), TOWN_DOT_PT, 1.5, dot=True)
-            if offset is not None:
-                placed[town] = offset
+            # A small map's own town is named even if its dot is crowded, and its name has to stand off.
+            is_subject = is_small and not town
+            for gap_pt in TOWN_DOT_PT * np.array([1, 2, 4, 7] if is_subject else [1]):
+                offset = placer.place(at[town], text_size_pt(name, size_pt), gap_pt, 1.5, dot=not is_subject)
+                if offset is not None:
+                    placed[town] = offset
+                    break
     return [(str(names[town]), xy[town], offset) for town, offset in placed.items()]
 
 

@@ -45,16 +45,8 @@ def cluster_colors(scene: Scene, colors: Any = None) -> list[str]:
     n_clusters = len(scene.centers)
     if colors is None:
         return _distinct_colors(scene)
-    if isinstance(colors, str):
-        colors = colormaps[colors] if colors in colormaps else [name.strip() for name in colors.split(",")]
-    if isinstance(colors, Colormap):
-        is_palette = colors.N <= _LONGEST_PALETTE
-        colors = colors(np.arange(n_clusters) % colors.N if is_palette else np.linspace(0, 1, n_clusters))
     if not hasattr(colors, "items"):
-        listed = [_hex(color) for color in (colors if np.iterable(colors) else [colors])]
-        if len(listed) < n_clusters:
-            raise InputError(f"There are {n_clusters} clusters, but {option('colors')} has {len(listed)}.")
-        return [*listed[:n_clusters], NOISE]
+        return [*_listed(colors, n_clusters, "clusters"), NOISE]
     chosen = _distinct_colors(scene)
     named: dict[str, list[int]] = {}
     for cluster in range(n_clusters):
@@ -68,6 +60,31 @@ def cluster_colors(scene: Scene, colors: Any = None) -> list[str]:
         for cluster in numbers[str(name)]:
             chosen[cluster] = _hex(color)
     return chosen
+
+
+def class_colors(colors: Any, names: list[str], usual: list[str]) -> list[str]:
+    """The colours of a key's classes: the `usual` ones, but for what the option `colors` says."""
+    if colors is None:
+        return usual
+    if not hasattr(colors, "items"):
+        return _listed(colors, len(names), "classes", lightest=0.1)
+    given = {str(name): _hex(color) for name, color in colors.items()}
+    for name in given.keys() - {*names}:
+        raise InputError(f"{option('colors')} names {name!r}, but the key has {', '.join(map(repr, names))}.")
+    return [given.get(name, color) for name, color in zip(names, usual, strict=True)]
+
+
+def _listed(colors: Any, n_wanted: int, nouns: str, lightest: float = 0) -> list[str]:
+    """So many colours from a list, from names with commas, or from a colormap or its name."""
+    if isinstance(colors, str):
+        colors = colormaps[colors] if colors in colormaps else [name.strip() for name in colors.split(",")]
+    if isinstance(colors, Colormap):
+        is_palette = colors.N <= _LONGEST_PALETTE
+        colors = colors(np.arange(n_wanted) % colors.N if is_palette else np.linspace(lightest, 1, n_wanted))
+    listed = [_hex(color) for color in (colors if np.iterable(colors) else [colors])]
+    if len(listed) < n_wanted:
+        raise InputError(f"There are {n_wanted} {nouns}, but {option('colors')} has {len(listed)}.")
+    return listed[:n_wanted]
 
 
 def ink_on(color: str) -> str:

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import geopandas
 import numpy as np
 import shapely
+from matplotlib import rcParams, rcParamsDefault
 from scipy.spatial import KDTree
 
 from geocluster import shapes
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.errors import InputError, option
+from geocluster.errors import InputError, concerning, option
+from geocluster.maps.classification import shade, size
 from geocluster.maps.colors import cluster_colors
 from geocluster.maps.framing import (
     choose_view,
@@ -24,7 +26,8 @@ from geocluster.maps.framing import (
 )
 from geocluster.maps.options import MapOptions, is_set
 from geocluster.maps.scene import NETWORK, Scene
-from geocluster.maps.style import marker_diameter_pt
+from geocluster.maps.style import TEXT_PT
+from geocluster.maps.themes import Overlay, Shading, Sizing, Variable
 from geocluster.maps.tiles import read_tiles
 from geocluster.maps.view import LEAST_COAST_SPAN_DEG, View
 from geocluster.notices import notice
@@ -43,6 +46,7 @@ _N_AROUND = 3  # A centre lies in another cluster if none of this many nearest r
 _INSET_LAT = 84.0
 _PLANAR_ASPECT = 1.3
 _POLAR_RADIUS_DEG = 27.0
+_COLUMN_PT, _PAGE_PT, _COLUMN_TEXT_PT = 255.0, 470.0, 7.0  # Journals print columns of about 90 mm.
 
 
 @dataclass(frozen=True)
@@ -54,11 +58,22 @@ class Areas:
     cluster: Ints
 
 
+class DrawnOverlay(NamedTuple):
+    """An overlay's projected polygons, lines and points, each with its classes in `shading`."""
+
+    overlay: Overlay
+    shading: Shading
+    areas: Areas
+    lines: tuple[Geometries, Ints]
+    points: tuple[Floats, Ints]
+
+
 @dataclass(eq=False)
 class MapContent:
     """A scene with its options applied.
 
     `framed_axes` are the user's own, if they have set an extent. The view must also hold any `extra_places`.
+    Text suits a figure that is `width_pt` wide, and is no smaller than `least_pt`.
     """
 
     scene: Scene
@@ -66,6 +81,30 @@ class MapContent:
     framed_axes: Any = None
     extra_places: Floats | None = None
     fixed_view: View | None = None
+    width_pt: float = _PAGE_PT
+    least_pt: float = 6.0
+    symbol_scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        scene, options = self.scene, self.options
+        if not options.centers and scene.is_marked.any():
+            self.scene = replace(self.scene, center_kind="unmarked", existing=())
+        if scene.rejected is not None and not (
+            options.centers if options.rejected is None else options.rejected
+        ):
+            self.scene = replace(self.scene, rejected=None)
+
+    @property
+    def text_pt(self) -> float:
+        """The size of the legend's text: matplotlib's font size if the user has changed that."""
+        if rcParams["font.size"] != rcParamsDefault["font.size"]:
+            return float(rcParams["font.size"])
+        usual_pt = np.interp(self.width_pt, [_COLUMN_PT, _PAGE_PT], [_COLUMN_TEXT_PT, TEXT_PT])
+        return max(float(usual_pt), self.least_pt)
+
+    def font_pt(self, usual_pt: float) -> float:
+        """The size, on this map, of text that is `usual_pt` high on a large one."""
+        return max(usual_pt * self.text_pt / TEXT_PT, min(self.least_pt, self.text_pt))
 
     @cached_property
     def view(self) -> View:
@@ -85,6 +124,7 @@ class MapContent:
         places = [scene.coordinates[scene.located], scene.centers[scene.centered]]
         places.append(outline_places(self._shapes_deg)[0])
         places += [more for more in (self.extra_places, scene.rejected) if more is not None]
+        places += [shapely.get_coordinates(each.shapes) for each in (*scene.overlays, *self.options.overlays)]
         data = np.vstack(places)
         if (data == data[0]).all():
             return data  # A lone place is shown in its region, not filled by its own small hull.
@@ -100,7 +140,98 @@ class MapContent:
     @cached_property
     def colors(self) -> list[str]:
         """A colour for each cluster; the last is for noise."""
-        return cluster_colors(self.scene, self.options.colors)
+        return cluster_colors(self.scene, None if self.options.color_by else self.options.colors)
+
+    @property
+    def _hides_rows(self) -> bool:
+        options = self.options
+        return self.scene.hides_rows and not (options.color_by or options.size_by or options.panels)
+
+    @property
+    def shows_clusters(self) -> bool:
+        """Whether the rows are drawn in their clusters' colours."""
+        is_shaded = self.scene.shading is not None and self.options.colors is None
+        return not (self.options.color_by or is_shaded or self._hides_rows)
+
+    @cached_property
+    def shading(self) -> Shading:
+        """The class and the colour of each row."""
+        scene, variable = self.scene, self.options.color_by
+        if variable is None:
+            is_own = scene.shading is None or self.shows_clusters
+            return self._by_cluster(scene.labels) if is_own else cast(Shading, scene.shading)
+        with concerning("color_by"):
+            shading = shade(variable, self.options.colors)
+        if not variable.of_clusters:
+            return shading
+        missing = shading.missing if (shading.classes < 0).any() else scene.noise_name
+        return replace(
+            shading, classes=np.append(shading.classes, -1)[scene.labels.clip(-1)], missing=missing
+        )
+
+    def _by_cluster(self, labels: Ints) -> Shading:
+        names = [*map(self.scene.name, range(len(self.scene.centers)))]
+        return Shading("", labels.clip(-1), names, self.colors[:-1], self.scene.noise_name, self.colors[-1])
+
+    @property
+    def _sized(self) -> Variable | None:
+        if self.options.size_by_weight:
+            return Variable(self.scene.weight_name, self.scene.weights)
+        return self.options.size_by or self.scene.sizing
+
+    @property
+    def sizes_rows(self) -> bool:
+        """Whether the size of each row's marker shows a value."""
+        return self._sized is not None and not self._sized.of_clusters
+
+    @cached_property
+    def n_markers(self) -> int:
+        """How many markers share the map, which sets their size."""
+        return max(len(self.point_rows), 1)
+
+    @cached_property
+    def sizing(self) -> Sizing | None:
+        """The sizes of the rows' markers or of the centres, if those show a value."""
+        if self._sized is None or not (self.sizes_rows or self.options.centers):
+            return None
+        n_symbols = self.n_markers if self.sizes_rows else max(len(self.scene.centers), 1)
+        return size(self._sized, n_symbols, self.symbol_scale, from_zero=self.options.size_by_weight)
+
+    @cached_property
+    def overlays(self) -> list[DrawnOverlay]:
+        """The further shapes of the scene and of the options."""
+        return [*map(self._drawn_overlay, (*self.scene.overlays, *self.options.overlays))]
+
+    def _drawn_overlay(self, overlay: Overlay) -> DrawnOverlay:
+        shapes, shading = shapely.force_2d(np.asarray(overlay.shapes, dtype=object)), overlay.color
+        shapes = shapes if self.scene.planar else repaired(cut_at_seams(shapes))
+        if overlay.clusters is not None and self.shows_clusters and not self.options.is_grey:
+            shading = self._by_cluster(np.asarray(overlay.clusters))
+        elif isinstance(shading, str):
+            shading = Shading("", np.zeros(len(shapes), dtype=np.intp), [""], [shading], is_ramp=True)
+        (points, of_points), (lines, of_lines) = (single_parts(shapes, dimension) for dimension in (0, 1))
+        return DrawnOverlay(
+            overlay,
+            shading,
+            self._areas(shapes, shading.classes),
+            (self._project(lines), shading.classes[of_lines]),
+            (self.to_xy(shapely.get_coordinates(points)), shading.classes[of_points]),
+        )
+
+    def part(self, rows: Ints, *, has_own_clusters: bool) -> "MapContent":
+        """The same view, colours and sizes, with only these rows and, if they have their own, clusters."""
+        scene, coordinates = self.scene, np.full_like(self.scene.coordinates, np.nan)
+        coordinates[rows], centers = scene.coordinates[rows], scene.centers.copy()
+        if has_own_clusters:
+            centers[~np.isin(np.arange(len(centers)), scene.labels[rows])] = np.nan
+        part = replace(self, scene=replace(scene, coordinates=coordinates, centers=centers))
+        shared = ["places", "colors", "shading", "n_markers", "sizing", "overlays"]
+        shared += ["view"] * (not scene.planar)
+        if not has_own_clusters:  # The labels and outlines then stay in place from one map to the next.
+            shared += ["sample", "is_stray"] + ["_hulls_deg"] * is_set(self.options.hulls)
+            shared += ["territories"] * is_set(self.options.territories)
+        vars(part).update({name: getattr(self, name) for name in shared})
+        return part
 
     def to_xy(self, places: Floats) -> Floats:
         """Where places are drawn. Those outside the option `extent` are NaN, so that no file holds them."""
@@ -111,7 +242,7 @@ class MapContent:
 
     def _project(self, geometries: Geometries) -> Geometries:
         """The geometries as they are drawn. Those outside the option `extent` are None."""
-        projected = self.view.project(geometries)
+        projected = geometries if self.scene.planar else self.view.project(geometries)
         if self.options.extent is not None:
             projected[~shapely.intersects(self.view.outline, projected)] = None
         return projected
@@ -120,7 +251,7 @@ class MapContent:
     def shape_rows(self) -> Ints:
         """The rows that are drawn as lines or polygons."""
         scene = self.scene
-        if scene.shapes is None or scene.planar:
+        if scene.shapes is None or scene.planar or self._hides_rows:
             return np.empty(0, dtype=np.intp)
         return scene.located[shapely.length(scene.shapes[scene.located]) > 0]
 
@@ -132,8 +263,10 @@ class MapContent:
 
     @cached_property
     def point_rows(self) -> Ints:
-        """The rows that are drawn as markers. Shapes get one too when it shows their weight."""
-        if self.options.size_by_weight or not len(self.shape_rows):
+        """The rows that are drawn as markers. Shapes get one too when it shows a value."""
+        if self._hides_rows:
+            return np.empty(0, dtype=np.intp)
+        if self.sizes_rows or not len(self.shape_rows):
             return self.scene.located
         return np.setdiff1d(self.scene.located, self.shape_rows, assume_unique=True)
 
@@ -180,30 +313,7 @@ class MapContent:
         centers[scene.centered], labels = self.centers, scene.labels[rows]
         if not len(self.shape_rows):
             np.fmax.at(reach_pt, labels, np.hypot(*(to_points(xy) - to_points(centers[labels])).T))
-        return self.is_stray | (reach_pt[scene.centered] < cross_pt / 2)
-
-    def diameters_pt(self, weights: Floats) -> Floats:
-        """Marker sizes with areas in proportion to the weights, but for the least, which stay visible."""
-        heaviest, largest_pt, least_pt = self._weight_scale
-        return np.maximum(largest_pt * np.sqrt(np.nan_to_num(weights) / heaviest), least_pt)
-
-    @cached_property
-    def _weight_scale(self) -> tuple[float, float, float]:
-        """The greatest weight, its marker's diameter, and the least diameter."""
-        assert self.scene.weights is not None
-        shown = np.nan_to_num(self.scene.weights[self.point_rows])
-        usual_pt = marker_diameter_pt(len(shown))
-        # The markers' total area is kept near that of an unweighted map, so that they don't bury it.
-        largest_pt = min(22.0, 1.5 * usual_pt * np.sqrt(shown.max() / shown.mean())) if shown.any() else 0.0
-        return shown.max() or 1, largest_pt, min(1.5, usual_pt / 2)
-
-    def key_weights(self, most_pt: float) -> Floats:
-        """Round weights for a legend, with markers of up to this size; none unless size shows weight."""
-        weights = self.scene.weights
-        if not self.options.size_by_weight or weights is None or not (heaviest := np.nanmax(weights)) > 0:
-            return np.empty(0)
-        rounds = np.outer(10 ** (np.floor(np.log10(heaviest)) - np.arange(3)), [5, 2, 1]).ravel()
-        return rounds[(rounds <= heaviest) & (self.diameters_pt(rounds) <= most_pt)][[0, 2]]
+        return (self.is_stray | (reach_pt[scene.centered] < cross_pt / 2)) & self.shows_clusters
 
     @cached_property
     def polygon_shapes(self) -> tuple[Areas, Ints]:
@@ -250,11 +360,10 @@ class MapContent:
     def _clip(self) -> str | None:
         return self.options.territories.lower() if isinstance(self.options.territories, str) else None
 
-    @cached_property
+    @property
     def is_choropleth(self) -> bool:
         """Whether the clustered rows are all polygons, so that their territories need only outlines."""
-        shapes = self.scene.shapes
-        return shapes is not None and bool((shapely.area(shapes[self.scene.clustered]) > 0).all())
+        return self.scene.is_choropleth
 
     @cached_property
     def rejected(self) -> Floats:
@@ -292,12 +401,14 @@ class MapContent:
             raise InputError(
                 f"{option(keyword)} must be {choices} or a GeoDataFrame of these clusters' polygons."
             )
-        table = table[table.geometry.to_numpy().astype(bool)]
+        table = table[table.geometry.to_numpy().astype(bool) & table["cluster"].isin(self.scene.present)]
         return layer_in_degrees(table, keyword), table["cluster"].to_numpy(np.intp)
 
     def _areas(self, polygons: Geometries, cluster: Ints) -> Areas:
         polygons, owner = single_parts(polygons, 2, copy=False)
         fills = self._project(polygons)
+        if self.scene.planar:
+            return Areas(fills, shapely.boundary(fills), cluster[owner])
         # Where the view, 180° or a pole cuts a polygon, the cut is no border, and must not be outlined.
         is_cut = (np.abs(shapely.bounds(polygons)) >= [180, 90, 180, 90]).any(axis=1)
         is_cut |= ~shapely.covers(self.view.window, polygons)
@@ -337,7 +448,7 @@ class MapContent:
     def at_pole(self, side: int) -> "MapContent":
         """The same map, seen from over the north (1) or south (-1) pole."""
         polar = replace(self, fixed_view=polar_view(side, _POLAR_RADIUS_DEG))
-        polar.colors = self.colors
+        polar.colors, polar.shading, polar.n_markers = self.colors, self.shading, self.n_markers
         return polar
 
     @property
@@ -348,7 +459,7 @@ class MapContent:
     @property
     def is_stretched(self) -> bool:
         """Whether planar data is so long and thin that, with equal scales on its axes, it would be a line."""
-        spread = np.ptp(self.points, axis=0) if self.scene.planar else np.ones(2)
+        spread = np.ptp(self.places, axis=0) if self.scene.planar else np.ones(2)
         return bool(spread.max() > 10 * spread.min())
 
     @property
@@ -359,4 +470,4 @@ class MapContent:
     @property
     def title_pad_pt(self) -> float:
         """How far above the frame a title stands."""
-        return 20 if self.is_round else 9
+        return self.font_pt(20 if self.is_round else 9)

@@ -26,13 +26,13 @@ def readable(number: float) -> str:
     return f"{rounded / 1000**power:g}{' kMBT'[power]}"
 
 
-def plural(noun: str) -> str:
-    """The plural of a word for a cluster.
+def in_full(number: float) -> str:
+    """A total as an account gives it, to the cent.
 
-    >>> plural("site"), plural("territory")
-    ('sites', 'territories')
+    >>> [in_full(each) for each in (1_234_567, 0.1 + 1234.2, 0.00125)]
+    ['1,234,567', '1,234.3', '0.00125']
     """
-    return f"{noun.removesuffix('y')}ies" if noun.endswith("ry") else f"{noun}s"
+    return f"{round(number, 2):,.15g}" if abs(number) >= 1 else readable(number)
 
 
 def readable_length(metres: float) -> str:
@@ -60,6 +60,16 @@ class LabelPlacer:
         self._blocks_dots = np.append(self._blocks_dots, np.full(len(middles), blocks_dots))
         self._middles = np.vstack([self._middles, middles])
         self._halves = np.vstack([self._halves, np.broadcast_to(np.divide(size, 2), (len(middles), 2))])
+
+    @property
+    def n_taken(self) -> int:
+        """How many boxes are taken."""
+        return len(self._middles)
+
+    def release(self, n_kept: int) -> None:
+        """Free all but the first boxes that were taken."""
+        self._middles, self._halves = self._middles[:n_kept], self._halves[:n_kept]
+        self._blocks_dots = self._blocks_dots[:n_kept]
 
     def _is_free(self, middles: Floats, size: Floats | float, counted: Bools | bool = True) -> Bools:
         """Which of these boxes are inside the frame, and clear of all that are taken."""

@@ -1,12 +1,23 @@
 """The options that static and interactive maps share."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from geocluster.errors import InputError, option
 from geocluster.maps.scene import Scene
+from geocluster.maps.themes import Overlay, Variable
+from geocluster.options import check_choice
+from geocluster.words import capitalized
+
+LEGEND_SIDES = ("right", "left", "below", "above")
+LEGEND_CORNERS = ("upper left", "upper right", "lower left", "lower right")
+
+_SPELLINGS = {"grayscale": "greyscale", "color": "colour", "bottom": "below", "top": "above"}
 
 
 @dataclass(frozen=True)
@@ -15,9 +26,9 @@ class MapOptions:
 
     projection: Any = None
     title: str | None = None
-    legend: bool = True
+    legend: bool | str = True
     hulls: Any = False
-    territories: Any = False
+    territories: Any = None
     spokes: bool = False
     size_by_weight: bool = False
     basemap: Any = True
@@ -28,6 +39,19 @@ class MapOptions:
     subtitle: str | None = None
     credit: str | None = None
     places: bool | int | None = None
+    labels: bool | None = None
+    centers: bool = True
+    rejected: bool | None = None
+    style: str = "colour"
+    color_by: Variable | None = None
+    size_by: Variable | None = None
+    panels: Variable | None = None
+    overlays: Sequence[Overlay] = ()
+
+    @property
+    def is_grey(self) -> bool:
+        """Whether the map has no colour."""
+        return self.style == "greyscale"
 
 
 def is_set(value: Any) -> bool:
@@ -42,7 +66,23 @@ def read_options(scene: Scene, given: Mapping[str, Any], *, interactive: bool = 
         if name not in known:
             raise InputError(f"A map has no option {name!r}. Its options are {', '.join(known)}.")
     chosen: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+    for name, choices in (("legend", LEGEND_SIDES + LEGEND_CORNERS), ("style", ("colour", "greyscale"))):
+        if isinstance(chosen.get(name), str) or (name == "style" and name in chosen):
+            typed = re.sub("[-_]", " ", str(chosen[name]).lower())
+            chosen[name] = check_choice(_SPELLINGS.get(typed, typed), name, choices)
+    for name in chosen.keys() & {"color_by", "size_by", "panels"}:
+        chosen[name] = _read_variable(scene, chosen[name], name)
     options = MapOptions(**{"title": scene.title, **chosen})
+    is_recolored = options.is_grey or options.color_by or scene.shading
+    if options.territories is None and is_recolored and scene.is_choropleth and len(scene.clustered):
+        options = replace(options, territories=True)  # Colour no longer shows where the clusters end.
+    on_paper = {"style": options.is_grey, "panels": options.panels, "legend": isinstance(options.legend, str)}
+    for name in filter(on_paper.get, on_paper) if interactive else ():
+        raise InputError(f"This value of {option(name)} is for a picture, and not for an interactive map.")
+    if options.size_by and options.size_by_weight:
+        raise InputError(f"Give {option('size_by')} or {option('size_by_weight')}, but not both.")
+    if options.size_by and options.size_by.of_clusters and not options.centers:
+        raise InputError(f"{option('size_by')} would size the centres, which {option('centers')} leaves out.")
     if is_set(options.tooltip) and not interactive:
         raise InputError(
             f"{option('tooltip')} is for an interactive map. Save the map as .html, or leave it out."
@@ -60,3 +100,12 @@ def read_options(scene: Scene, given: Mapping[str, Any], *, interactive: bool = 
             if is_set(getattr(options, name)):
                 raise InputError(f"{option(name)} needs longitudes and latitudes, and this data is planar.")
     return options
+
+
+def _read_variable(scene: Scene, given: Any, keyword: str) -> Variable:
+    if not isinstance(given, Variable):
+        given = Variable(str(getattr(given, "name", None) or "Value"), given)
+    n_wanted = len(scene.centers if given.of_clusters else scene.labels)
+    if np.shape(given.values) != (n_wanted,):
+        raise InputError(f"{option(keyword)} must be a column, or a value for each of {n_wanted:,} rows.")
+    return replace(given, title=capitalized(scene.words.column(given.title)))

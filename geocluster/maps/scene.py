@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
+import shapely
 from pyproj import Geod
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.errors import InputError
-from geocluster.maps.labels import plural, readable
+from geocluster.maps.labels import in_full, readable
+from geocluster.maps.themes import Overlay, Shading, Variable
 from geocluster.shapes.hull import as_lonlat
 from geocluster.sphere.parts import Geometries
+from geocluster.words import Words, capitalized
 
 EXISTING, REJECTED, NETWORK = "Existing site", "Site not chosen", "Network"
 
@@ -41,11 +44,19 @@ class Scene:
         rejected: (m, 2) candidate sites that weren't chosen.
         network: the roads that costs were measured along, as lines in EPSG:4326.
         noise_name: what the legend calls rows with no cluster, such as "Out of reach".
-        noun: what one cluster is called in the legend's heading, such as "territory".
+        noun: what kind of thing one cluster is, such as "territory".
+        words: what the reader calls rows, clusters and columns; by default points or features, and `noun`.
         center_kind: "mean" for a centre that is worked out; "place" for a real one, such as a site; and
             "unmarked" where position doesn't make the clusters, so that a cross would mislead.
         full_sizes, full_weights: each cluster's totals, if the rows are only a sample.
         network_credit: whom the network's licence asks a map to name.
+        shading: the rows' classes and colours, if not those of their clusters. `color_by` overrides it.
+        sizing: what sizes the rows' markers or the centres. `size_by` overrides it.
+        overlays: further shapes, such as tracks or service areas.
+        hides_rows: the overlays stand for the rows, which are drawn only if an option needs them.
+        id_column: which of the `attributes` names each row. A page can be searched by it.
+        site_attributes: a row for each centre and then for each of the `rejected`.
+        site_name_columns: which of the `site_attributes` name a site. Only those go into the page unasked.
     """
 
     coordinates: Floats
@@ -69,6 +80,14 @@ class Scene:
     full_sizes: Ints | None = None
     full_weights: Floats | None = None
     network_credit: str | None = None
+    words: Words = field(default=cast(Words, None))
+    shading: Shading | None = None
+    sizing: Variable | None = None
+    overlays: Sequence[Overlay] = ()
+    hides_rows: bool = False
+    id_column: str | None = None
+    site_attributes: pd.DataFrame | None = None
+    site_name_columns: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         coordinates, labels = self.as_pairs(self.coordinates), np.asarray(self.labels, dtype=np.int64)
@@ -83,7 +102,10 @@ class Scene:
         for name in ("shapes", "network"):
             if getattr(self, name) is not None:
                 tidy[name] = np.asarray(getattr(self, name), dtype=object)
-        for name, value in tidy.items():
+        words = self.words or Words.of(
+            None, "point" if self.shapes is None or self.planar else "feature", self.noun
+        )
+        for name, value in (tidy | {"words": words}).items():
             object.__setattr__(self, name, value)
         for name in ("labels", "weights", "shapes", "attributes"):
             column = getattr(self, name)
@@ -157,28 +179,35 @@ class Scene:
         full = self.full_sizes if weights is None else self.full_weights
         return np.append(totals[1:] if full is None else full, totals[0])
 
+    @cached_property
+    def is_choropleth(self) -> bool:
+        """Whether the clustered rows are all polygons, so that their territories need only outlines."""
+        return self.shapes is not None and bool((shapely.area(self.shapes[self.clustered]) > 0).all())
+
     @property
     def row_noun(self) -> str:
         """What the rows are called."""
-        return "points" if self.shapes is None or self.planar else "features"
+        return self.words.row.many
 
-    def legend_title(self, *, listed: bool = True) -> str:
+    def legend_title(self, *, listed: bool = True, has_totals: bool = True) -> str:
         """The legend's heading: what is listed and what its totals measure, or else how many there are."""
-        if not (n_clusters := len(self.present)):
-            return f"No {plural(self.noun)}"
-        if listed:
-            return f"{self.noun.capitalize()} ({self.row_noun if self.weights is None else self.weight_name})"
-        n_rows = (self.sizes if self.full_sizes is None else self.full_sizes).sum()
-        link = "for" if self.noun == "site" else "of"
-        return f"{n_clusters:,} {plural(self.noun)} {link} {n_rows:,} {self.row_noun}"
+        words, n_clusters = self.words, len(self.present)
+        if listed and n_clusters:
+            measure = self.row_noun if self.weights is None else words.column(self.weight_name)
+            return capitalized(words.cluster.one) + f" ({measure})" * has_totals
+        n_rows = int((self.sizes if self.full_sizes is None else self.full_sizes).sum())
+        rows = f" {'for' if self.noun == 'site' else 'of'} {words.row.count(n_rows)}"
+        return capitalized(words.cluster.count(n_clusters)) + rows * bool(n_clusters and has_totals)
 
-    def legend_text(self, cluster: int | np.integer) -> str:
+    def legend_text(
+        self, cluster: int | np.integer, *, has_total: bool = True, is_exact: bool = False
+    ) -> str:
         """A cluster's name and total, as in "North (1.2M)". The cluster -1 is noise."""
-        total = f"{self.totals[cluster]:,}" if self.weights is None else readable(self.totals[cluster])
+        total = (in_full if is_exact or self.weights is None else readable)(self.totals[cluster])
         # Rows with no cluster may have no weight either, and a total of 0 would say that there are none.
         if cluster < 0 and self.weights is not None and not self.totals[cluster]:
-            total = f"{self.n_noise:,} {'row' if self.n_noise == 1 else 'rows'}"
-        return f"{self.noise_name if cluster < 0 else self.name(cluster)} ({total})"
+            total = self.words.row.count(self.n_noise)
+        return (self.noise_name if cluster < 0 else self.name(cluster)) + f" ({total})" * has_total
 
     @property
     def center_groups(self) -> list[tuple[str, Ints]]:

@@ -2,27 +2,33 @@
 
 import html
 import re
-import textwrap
-from collections.abc import Iterable
-from functools import cache
-from pathlib import Path
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from matplotlib import font_manager, patheffects
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ft2font import FT2Font, LoadFlags
+from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
 from matplotlib.transforms import offset_copy
 from numpy.typing import ArrayLike
 
 from geocluster.arrays import Floats
+from geocluster.maps.fonts import typeset
 from geocluster.maps.style import INK, MUTED, TITLE_PT
+from geocluster.notices import notice
 
 # XML and UTF-8 can't hold control characters, halves of surrogate pairs or noncharacters. The marks that
 # override the direction of writing would also reverse what follows a name, such as its total.
 _UNPRINTABLE = re.compile("[\0-\t\v-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_DIRECTION_MARKS = {"L": "\u200e", "R": "\u200f", "AL": "\u200f"}
+_NARROWEST_EM = 5
+_FIGURES_WITH_BOXES = WeakSet[Any]()
 
 
 def printable(text: object) -> str:
@@ -40,67 +46,65 @@ def html_text(text: object) -> str:
 
 
 def as_typed(text: Text) -> Text:
-    """Turn off TeX and mathtext, and switch to an installed font that has the letters, if need be."""
+    """Turn off TeX and mathtext, and take from installed fonts any letters that the text's own font lacks."""
+    shown, font, lost, is_truetype = typeset(printable(text.get_text()), text.get_fontproperties())
     # Matplotlib's own wrapping measures text between dollar signs as mathtext, whatever `parse_math` says.
-    text.set(text=printable(text.get_text()), parse_math=False, usetex=False, wrap=False)
-    letters = frozenset(letter for letter in text.get_text() if letter.isprintable())
-    font = text.get_fontproperties()
-    if not _covers(font_manager.findfont(font), letters) and (path := _font_with(letters)):
-        (font := font.copy()).set_file(path)
-        text.set_fontproperties(font)
+    text.set(text=shown, fontproperties=font, parse_math=False, usetex=False, wrap=False)
+    if not is_truetype and not text.get_path_effects():
+        text.set_path_effects([patheffects.Normal()])  # Any path effect turns text into outlines.
+    if lost and (figure := text.get_figure(root=True) or text) not in _FIGURES_WITH_BOXES:
+        _FIGURES_WITH_BOXES.add(figure)
+        notice(
+            f"No installed font has some letters, such as {lost[0]!r} (U+{ord(lost[0]):04X}), so they are "
+            "drawn as boxes. Install a font for that script, such as one of the Noto family."
+        )
     return text
-
-
-@cache
-def _font_with(letters: frozenset[str]) -> str | None:
-    """The plainest installed font that has all these letters."""
-
-    def rank(path: str) -> tuple[Any, ...]:
-        name = Path(path).stem.lower()
-        is_plain = not any(word in name for word in ("bold", "italic", "oblique", "light", "thin", "mono"))
-        return not is_plain, "serif" in name or "mincho" in name, name
-
-    # The files are searched because matplotlib's list of fonts misses any installed since it was made.
-    paths = sorted(font_manager.findSystemFonts(), key=rank)
-    return next((path for path in paths if _covers(path, letters)), None)
-
-
-@cache
-def _covers(path: str, letters: frozenset[str]) -> bool:
-    try:
-        font = FT2Font(path)
-    except (OSError, RuntimeError):
-        return False
-    return font.scalable and all(font.get_char_index(ord(letter)) for letter in letters)
-
-
-@cache
-def _letter_width_em(letter: str, font_path: str) -> float:
-    font = FT2Font(font_path)
-    if not font.get_char_index(ord(letter)):
-        return 1.0  # Another font will draw it, and such letters are mostly square.
-    return font.load_char(ord(letter), LoadFlags.NO_SCALE).horiAdvance / font.units_per_EM
 
 
 def text_size_pt(text: str, size_pt: float, weight: str = "normal") -> Floats:
     """The width and height of a label in matplotlib's current font."""
-    path = font_manager.findfont(font_manager.FontProperties(weight=weight))
-    lines = printable(text).split("\n")
-    width_em = max(sum(_letter_width_em(letter, path) for letter in line) for line in lines)
-    return np.array([width_em, 1.2 * len(lines) - 0.1]) * size_pt
+    font = FontProperties(weight=weight, size=1)
+    path = font_manager.findfont(font)
+    widths, heights = zip(*(_line_em(line, font, path) for line in printable(text).split("\n")), strict=True)
+    return np.array([max(widths), sum(heights) + 0.2 * len(heights) * (len(heights) > 1)]) * size_pt
 
 
-def wrapped(text: object, size_pt: float, width_pt: float) -> str:
+@lru_cache(maxsize=20_000)
+def _line_em(line: str, font: FontProperties, path: str) -> tuple[float, float]:
+    """A line's width and height, once it is shaped. It is at least as high as the font at `path` asks."""
+    shown, font, *_ = typeset(line, font)
+    width, height, descent = text_to_path.get_text_width_height_descent(shown, font, ismath=False)
+    face = font_manager.get_font(path)
+    table: Any = face.get_sfnt_table("OS/2") or {}
+    least_ascent = table.get("sTypoAscender", face.ascender) / face.units_per_EM
+    least_descent = -table.get("sTypoDescender", face.descender) / face.units_per_EM
+    return width, max(height - descent, least_ascent) + max(descent, least_descent)
+
+
+def wrapped(text: object, size_pt: float, width_pt: float, weight: str = "normal") -> str:
     """The text, with each line that is wider than `width_pt` broken into lines that fit."""
 
-    def fitted(line: str) -> str:
-        broken, n_letters = line, len(line)
-        while n_letters > 10 and (excess := text_size_pt(broken, size_pt)[0] / max(width_pt, 1)) > 1:
-            n_letters = max(10, min(n_letters - 1, int(1.1 * n_letters / excess)))
-            broken = textwrap.fill(line, n_letters)
-        return broken
+    def fits(line: str) -> bool:
+        return bool(text_size_pt(line, size_pt, weight)[0] <= max(width_pt, _NARROWEST_EM * size_pt))
 
-    return "\n".join(map(fitted, printable(text).split("\n")))
+    def broken(paragraph: str) -> str:
+        lines = [""]
+        for word in re.findall(r"\s*\S+", paragraph):
+            for piece in [word] if fits(word.lstrip()) else _letters(word):
+                if lines[-1] and not fits(lines[-1] + piece):
+                    lines.append("")
+                lines[-1] += piece if lines[-1] else piece.lstrip()
+        # Matplotlib takes each line's direction from its first letter, which would reorder a mixed one.
+        marks = [*filter(None, (_DIRECTION_MARKS.get(unicodedata.bidirectional(each)) for each in paragraph))]
+        return f"\n{marks[0] if _DIRECTION_MARKS['R'] in marks else ''}".join(lines)
+
+    return "\n".join(line if fits(line) else broken(line) for line in printable(text).split("\n"))
+
+
+def _letters(word: str) -> Iterator[str]:
+    """Each letter, with the accents and vowel signs that belong to it."""
+    starts = [at for at, each in enumerate(word) if not at or unicodedata.category(each)[0] != "M"]
+    return (word[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True))
 
 
 def set_title(

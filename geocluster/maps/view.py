@@ -177,6 +177,12 @@ class View:
         )
         return xy[shapely.contains_xy(self.outline, *xy.T)]
 
+    def metres_across(self, xy: Floats, geod: Geod) -> Floats:
+        """Metres per projected unit from left to right, at each of these places. It is 0 off the map."""
+        step = np.array([self.extent.max() / 1_000, 0])
+        lengths_m = geod_inverse(geod, self.to_lonlat(xy - step / 2), self.to_lonlat(xy + step / 2))[2]
+        return np.where(self.holds(xy), np.nan_to_num(lengths_m / step[0], posinf=0), 0)
+
     def true_scale(self, geod: Geod) -> float | None:
         """Metres per projected unit, if that is nearly the same all over and in all directions."""
         xy = self.grid(12)

@@ -23,6 +23,8 @@ Length: TypeAlias = float | str  # Metres, or text with a unit.
 Metric: TypeAlias = str | Callable[..., Any]
 Order: TypeAlias = Literal["latlon", "lonlat"]
 Effort: TypeAlias = Literal["none", "normal", "high"]
+Scale: TypeAlias = Literal["zscore", "rank", "log"]
+Missing: TypeAlias = Literal["drop", "neighbours"]
 
 METHODS: dict[str, type["Method"]] = {}
 
@@ -35,6 +37,11 @@ def named_numbers(text: str) -> dict[str, float]:
         }
     except ValueError:
         raise ValueError(f"{text!r} isn't a list of columns and their limits, such as kg=900,m3=8.") from None
+
+
+def _tolerances(text: str) -> float | str | dict[str, float]:
+    """What was typed for `balanced`: one share, or one for each of some columns."""
+    return named_numbers(text) if "=" in text else number_or_text(text)
 
 
 def _codes(text: str) -> list[float] | bool:
@@ -50,6 +57,10 @@ SEED = Option("The seed; 0 by default.", "N", int)
 ATTRIBUTES = Option("Columns to cluster by, as well as by place.", names="columns")
 SHARE = Option(
     "How much the attributes count, from 0 (only place) to 1 (only attributes).", needs=("attributes",)
+)
+SCALE = Option("How attributes are standardised; rank and log draw in long tails.", needs=("attributes",))
+MISSING = Option(
+    "Drop a row that lacks an attribute, or estimate it from its neighbours.", needs=("attributes",)
 )
 ADJACENCY = Option(
     "Which polygons touch: rook (they share an edge) or queen (a corner will do).", "RULE", word
@@ -76,6 +87,7 @@ class Method:
 
     name: ClassVar[str] = "an earlier run"  # A saved file doesn't say which method made it.
     module: ClassVar[str]  # It lies in `geocluster.algorithms`, and has a function `fit(method, sample)`.
+    noun: ClassVar[str] = ""  # Readers call one of its clusters this, whatever the options.
     power: ClassVar[int] = 0  # The method minimises Σ w·d^power, or has no objective if this is 0.
     matrix_of: ClassVar[Literal["distances", "similarities", "costs"] | None] = None  # What `matrix=` holds.
     on_dask: ClassVar[bool] = False
@@ -90,7 +102,7 @@ class Method:
     # Code that serves every method reads these options, which are None for a method that doesn't take them.
     init = fixed_centers = candidates = random_state = goal = cast(Any, None)
     attributes = attribute_share = adjacency = contiguous = balanced = capacities = cast(Any, None)
-    current = retire = max_moved = locked = together = cast(Any, None)
+    current = retire = max_moved = locked = together = scale = missing = cast(Any, None)
     max_weight = radius = eps = time = eps_time = time_format = cast(Any, None)
 
     metric: Annotated[
@@ -246,7 +258,36 @@ class Bounded(Method):
     max_radius: Annotated[Length | None, "The farthest that a row may be from its centre, such as 25km."] = (
         None
     )
+    balanced: Annotated[
+        bool | float | Mapping[str, float],
+        Option(
+            "Make sizes or weights even: as far as whole rows allow, to a share such as 0.05, or to a share "
+            "for each of several columns.",
+            "[X|A=X,B=Y]",
+            _tolerances,
+            True,
+        ),
+    ] = False
+    contiguous: Annotated[bool | None, "Keep each cluster in one piece. Balanced fits try to by default."] = (
+        None
+    )
+    adjacency: Annotated[Any, ADJACENCY] = None
 
     def limits(self) -> list[str]:
+        switches = [name for name in ("balanced", "contiguous") if getattr(self, name)]
+        # A share of 0, or no columns, must be refused and not ignored.
+        if not self.balanced and type(self.balanced) in (int, float, dict):
+            switches.append("balanced")
         bounds = ("min_size", "max_size", "min_weight", "max_weight", "capacities", "max_radius")
-        return [name for name in bounds if getattr(self, name) is not None]
+        return switches + [name for name in bounds if getattr(self, name) is not None]
+
+    def uses_adjacency(self) -> bool:
+        if self.contiguous is None:
+            # Attributes are meant to mix places up.
+            return (bool(self.balanced) or self.current is not None) and self.attributes is None
+        return bool(self.contiguous)
+
+    def check(self) -> None:
+        super().check()
+        if self.contiguous not in (True, False, None):
+            raise InputError(f"{option('contiguous')} must be True or False; got {self.contiguous!r}.")

@@ -1,33 +1,30 @@
 """The methods that move centres until they settle."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
 from geocluster.errors import InputError, option
 from geocluster.methods.base import (
-    ADJACENCY,
     ATTRIBUTES,
     AUTO,
     FIXED,
     K_HELP,
+    MISSING,
+    SCALE,
     SEED,
     SHARE,
     Bounded,
     Effort,
     Method,
-    named_numbers,
+    Missing,
+    Scale,
 )
-from geocluster.options import Option, check_number, number_or_text, split_names
+from geocluster.options import Option, check_number, split_names
 
 
 def _word_or_file(text: str) -> str:
     return text if "." in text else text.lower()
-
-
-def read_tolerances(text: str) -> float | str | dict[str, float]:
-    """What was typed for `balanced`: one share, or one for each of some columns."""
-    return named_numbers(text) if "=" in text else number_or_text(text)
 
 
 _TOL = "Stop once no centre would move by this share of its cluster's RMS radius."
@@ -47,6 +44,8 @@ class Iterative(Method):
     random_state: Annotated[Any, SEED] = 0
     attributes: Annotated[Any, ATTRIBUTES] = None
     attribute_share: Annotated[float | None, SHARE] = None
+    scale: Annotated[Scale | None, SCALE] = None
+    missing: Annotated[Missing | None, MISSING] = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -57,20 +56,6 @@ class Limited(Bounded, Iterative):
 
     n_init: Annotated[int | None, "How many independent starts; 1, 2 or 16 as the effort rises."] = None
     tol: Annotated[float, _TOL] = 1e-4
-    balanced: Annotated[
-        bool | float | Mapping[str, float],
-        Option(
-            "Make sizes or weights even: as far as whole rows allow, to a share such as 0.05, or to a share "
-            "for each of several columns.",
-            "[X|A=X,B=Y]",
-            read_tolerances,
-            True,
-        ),
-    ] = False
-    contiguous: Annotated[bool | None, "Keep each cluster in one piece. Balanced fits try to by default."] = (
-        None
-    )
-    adjacency: Annotated[Any, ADJACENCY] = None
     current: Annotated[
         Any, Option("Today's plan, to change as little as the limits allow.", "COL|FILE", names="input")
     ] = None
@@ -107,20 +92,10 @@ class Limited(Bounded, Iterative):
         return [name for name in ("current", "locked", "together") if getattr(self, name) is not None]
 
     def limits(self) -> list[str]:
-        switches = [name for name in ("balanced", "contiguous") if getattr(self, name)]
-        # A share of 0, or no columns, must be refused and not ignored.
-        if not self.balanced and type(self.balanced) in (int, float, dict):
-            switches.append("balanced")
-        return switches + self._ties() + super().limits()
+        return self._ties() + super().limits()
 
     def keeps_order(self) -> bool:
         return isinstance(self.max_weight, Collection) and bool(getattr(self.max_weight, "ndim", 1))
-
-    def uses_adjacency(self) -> bool:
-        if self.contiguous is None:
-            # Attributes are meant to mix places up.
-            return (bool(self.balanced) or self.current is not None) and self.attributes is None
-        return bool(self.contiguous)
 
 
 class KMeansMethod(Limited):

@@ -22,6 +22,8 @@ class MethodOptions(TypedDict, total=False):
     fixed_centers: Any
     attributes: str | Sequence[str] | None
     attribute_share: float | None
+    scale: Literal["zscore", "rank", "log"] | None
+    missing: Literal["drop", "neighbours"] | None
     balanced: bool | float | Mapping[str, float]
     contiguous: bool | None
     adjacency: Any

@@ -22,6 +22,7 @@ _EPS_TIME = Option("How close in time neighbours are, such as 30d or 2h.", "DURA
 @dataclass(eq=False, repr=False)
 class DbscanMethod(Method):
     name, module, on_network, finds_density = "dbscan", "density.dbscan", True, True
+    noun = "dense cluster"
 
     eps: Annotated[Length | None, "The radius of a neighbourhood, such as 500m."] = None
     min_samples: Annotated[float, "The rows, or the weight, that make a neighbourhood dense."] = 5
@@ -34,6 +35,7 @@ class DbscanMethod(Method):
 @dataclass(eq=False, repr=False)
 class HdbscanMethod(Method):
     name, module, finds_density = "hdbscan", "density.hdbscan", True
+    noun = "dense cluster"
 
     min_cluster_size: Annotated[float, "The fewest rows, or the least weight, in a cluster."] = 5
     min_samples: Annotated[float | None, "Density is judged by the radius that holds this many."] = None

@@ -3,7 +3,18 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
 
-from geocluster.methods.base import ADJACENCY, ATTRIBUTES, SEED, SHARE, Effort, Method
+from geocluster.methods.base import (
+    ADJACENCY,
+    ATTRIBUTES,
+    MISSING,
+    SCALE,
+    SEED,
+    SHARE,
+    Effort,
+    Method,
+    Missing,
+    Scale,
+)
 
 
 @dataclass(eq=False, repr=False)
@@ -15,6 +26,8 @@ class RegionsMethod(Method):
     _: KW_ONLY
     attributes: Annotated[Any, ATTRIBUTES] = None
     attribute_share: Annotated[float | None, SHARE] = None
+    scale: Annotated[Scale | None, SCALE] = None
+    missing: Annotated[Missing | None, MISSING] = None
     adjacency: Annotated[Any, ADJACENCY] = None
     min_size: Annotated[int | None, "The fewest rows in a cluster."] = None
     min_weight: Annotated[float | None, "The least weight in a cluster."] = None

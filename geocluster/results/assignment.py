@@ -71,9 +71,8 @@ def _with_attributes(rows: LayerRows, names: list[str], outcome: Outcome) -> Lay
         if hasattr(each, "values")
     ]
     layer = rows.layer.with_categories(declared)
-    return replace(
-        rows, attributes=read_attributes(layer.table, names, layer.decimal_mark, outcome.method.nodata)
-    )
+    attributes = read_attributes(layer.table, names, layer.decimal_mark, outcome.method.nodata)
+    return replace(rows, attributes=attributes, fills_gaps=outcome.method.missing == "neighbours")
 
 
 def _follows_centers(fitted: LayerRows, outcome: Outcome) -> bool:

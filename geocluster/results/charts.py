@@ -6,68 +6,40 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from geocluster import maps
-from geocluster.algorithms.profiles import Profiles
-from geocluster.arrays import Ints
+from geocluster.arrays import Floats
 from geocluster.coordinates.tables.columns import matching_columns
 from geocluster.errors import InputError, option
-from geocluster.geometry.attributes.scores import Number
+from geocluster.inputs.grouping import spelling
 from geocluster.inputs.layer_rows import LayerRows
-from geocluster.results.columns import stacked
 from geocluster.results.display import printable
 from geocluster.results.outcome import Outcome
 from geocluster.results.summary import cost_unit
 from geocluster.results.table import gains_table
 from geocluster.results.totals import METRES, OWN_UNITS
+from geocluster.results.traits import find_traits, most_telling
+from geocluster.words import Words
 
 _MOST_CLUSTERS = 200
 _MOST_PROFILE_COLUMNS = 30
 
 
 def draw_profiles(
-    outcome: Outcome,
-    colors: list[str],
-    ax: Axes | None,
-    title: str | None,
-    clusters: Ints | None = None,
-    most_columns: int = _MOST_PROFILE_COLUMNS,
+    outcome: Outcome, colors: list[str], words: Words, ax: Axes | None, title: str | None
 ) -> Axes:
     """Each cluster's mean of each number, and its share of each category's values."""
-    clusters = np.arange(outcome.n_clusters) if clusters is None else clusters
-    profiles = [part.fit.profiles for part in outcome.parts if part.fit.profiles is not None]
-    if not profiles:
+    if not (traits := most_telling(find_traits(outcome), _MOST_PROFILE_COLUMNS)):
         raise InputError(f"Profiles are of {option('attributes')}, and this fit has none.")
-    if len(clusters) > _MOST_CLUSTERS:
+    if outcome.n_clusters > _MOST_CLUSTERS:
         raise InputError(f"A chart holds the profiles of {_MOST_CLUSTERS} clusters. See the centres' table.")
-    lengths = [each.mean_scores.shape[1] for each in profiles]
-    scores = stacked(
-        [dict(zip(each.scaler.score_names, each.mean_scores, strict=False)) for each in profiles], lengths
+    cells = [
+        each.means if each.value is None else [f"{share:z.0%}" for share in each.means] for each in traits
+    ]
+    scores, names = (
+        np.array([each.scores for each in traits]).T,
+        [printable(each.title(words)) for each in traits],
     )
-    cells = stacked([_cells(each) for each in profiles], lengths)
-    # Of very many columns, those that differ most between clusters are shown.
-    spreads = {name: np.nanmax(np.abs(values.astype(float))) for name, values in scores.items()}
-    telling = sorted(scores, key=spreads.__getitem__, reverse=True)[:most_columns]
-    shown = [name for name in scores if name in telling]
-    z_scores, means = (
-        np.column_stack([table[name][clusters].astype(object) for name in shown]) for table in (scores, cells)
-    )
-    names, colors = (np.take(each, clusters).tolist() for each in (outcome.titles, colors))
-    return maps.plot_profiles(
-        z_scores, means, [*map(printable, shown)], ax, names=names, colors=colors, title=title
-    )
-
-
-def _cells(profiles: Profiles) -> dict[str, np.ndarray]:
-    scores, cells = (
-        dict(zip(profiles.scaler.score_names, profiles.mean_scores, strict=False)),
-        profiles.means(),
-    )
-    for attribute in profiles.scaler.attributes:
-        if not isinstance(attribute, Number):
-            for name, share in zip(attribute.score_names, attribute.shares, strict=False):
-                cells[name] = np.array(
-                    [f"{each:z.0%}" for each in share + attribute.deviation * scores[name]], object
-                )
-    return cells
+    means = np.array(cells, dtype=object).T
+    return maps.plot_profiles(scores, means, names, ax, names=outcome.titles, colors=colors[:-1], title=title)
 
 
 def draw_timeline(
@@ -82,35 +54,33 @@ def draw_timeline(
     )
 
 
-def draw_gains(
-    rows: LayerRows, outcome: Outcome, ax: Axes | None, title: str | None, named: bool = True
-) -> Axes:
-    """The goal's measure with the chosen sites, and after each further one, which may be `named`."""
-    (part,), unit = outcome.parts, cost_unit(outcome)
-    table, goal = gains_table(part)[0], outcome.method.goal
+def gain_steps(rows: LayerRows, outcome: Outcome, named_by: list[Any]) -> tuple[Floats, list[str]]:
+    """The goal's measure with the chosen sites and after each further one, and what each of those is called.
+
+    A name is from the first of the columns `named_by` that the sites have. With none, it is a position.
+    """
+    table, goal = gains_table(outcome.parts[0])[0], outcome.method.goal
     is_served, weights = outcome.labels >= 0, np.ones(len(rows)) if rows.weights is None else rows.weights
     costs = outcome.row_columns[OWN_UNITS if OWN_UNITS in outcome.row_columns else METRES]
     costs, weights = costs[is_served], weights[is_served]
-    if goal == "coverage":
-        label, values = f"{rows.weight_name or 'Rows'} covered", np.append(weights.sum(), table["objective"])
-    elif goal == "farthest":
-        label, values = "Farthest trip", np.append(costs.max(), table["objective"])
-    else:
-        label = "Mean trip"
+    if goal == "travel":
         values = np.append(np.average(costs, weights=weights), table["objective"] / table["weight_served"])
+    else:
+        values = np.append(weights.sum() if goal == "coverage" else costs.max(), table["objective"])
+    found = [own for name in named_by if isinstance(name, str) for own in matching_columns([*table], name)]
+    names = [*map(spelling, table[found[0]].tolist())] if found else [None] * len(table["row"])
+    return values, [name or f"candidate {row + 1}" for name, row in zip(names, table["row"], strict=True)]
+
+
+def draw_gains(rows: LayerRows, outcome: Outcome, ax: Axes | None, title: str | None) -> Axes:
+    """The goal's measure with the chosen sites, and after each further one."""
+    unit, goal, k = cost_unit(outcome), outcome.method.goal, outcome.n_clusters
+    values, names = gain_steps(rows, outcome, [outcome.call and outcome.call.options.get("names"), "name"])
+    label = {"coverage": f"{rows.weight_name or 'Rows'} covered", "farthest": "Farthest trip"}.get(
+        goal, "Mean trip"
+    )
     if goal != "coverage" and unit:
         in_km = unit == "m" and values.max() >= 10_000
         label, values = f"{label} ({'km' if in_km else unit})", values / 1000 if in_km else values
-    named_by = [
-        found for name in (_named_by(outcome), "name") for found in matching_columns(list(table), name)
-    ]
-    names = ["", *map(str, table[named_by[0]])] if named and named_by else None
-    counts = np.append(outcome.n_clusters, table["k"])
-    return maps.plot_gains(
-        counts, values, ax, chosen=outcome.n_clusters, objective=label, names=names, title=title
-    )
-
-
-def _named_by(outcome: Outcome) -> str:
-    given: Any = outcome.call and outcome.call.options.get("names")
-    return given if isinstance(given, str) else "name"
+    counts = k + np.arange(len(values))
+    return maps.plot_gains(counts, values, ax, chosen=k, objective=label, names=["", *names], title=title)

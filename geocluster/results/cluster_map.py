@@ -1,25 +1,30 @@
 """The polygons of clusters, and what their map shows."""
 
 import re
+from dataclasses import replace
 from functools import cached_property
-from math import isnan
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
+import shapely
 
 from geocluster.arrays import Floats, Ints
 from geocluster.coordinates.inputs import is_arrow_table, is_path
+from geocluster.coordinates.tables.columns import matching_columns
 from geocluster.coordinates.world_map import shapes_on_world_map
 from geocluster.errors import InputError, concerning, option
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.layers import open_layer
 from geocluster.layers.contents import free_name
-from geocluster.layers.frames import series_values
 from geocluster.results.clustered import Clustered
 from geocluster.results.columns import Table
+from geocluster.results.kept_colors import colors_of_plan
 from geocluster.results.table import load_shares
-from geocluster.results.totals import METRES, OWN_UNITS
+from geocluster.results.tooltips import tooltip_fields
+from geocluster.results.variables import with_variables
+from geocluster.results.wording import check_wording, id_names, usual_row_noun
 from geocluster.roads.reading.extract import is_extract, require_extract
+from geocluster.words import Words, read_words
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -27,6 +32,7 @@ if TYPE_CHECKING:
 
     from geocluster.maps import Scene
     from geocluster.maps.streets import Streets
+    from geocluster.maps.themes import Overlay
 
 
 class ClusterMap(Clustered):
@@ -36,13 +42,39 @@ class ClusterMap(Clustered):
     def noun(self) -> str:
         """What one cluster is called in this kind of job."""
         method = self.outcome.method
-        if method.chooses_sites:
-            return "site"
-        if method.finds_density:
-            return "hot spot"
-        if method.is_contiguous() and method.attribute_names():
-            return "region"
-        return "territory" if method.uses_adjacency() else "cluster"
+        if method.noun:
+            return method.noun
+        if method.attribute_names():
+            return "region" if method.is_contiguous() else "type"
+        return "territory" if method.uses_adjacency() or self.outcome.previous is not None else "cluster"
+
+    @cached_property
+    def words(self) -> Words:
+        """What the reader calls the rows, the clusters and the columns."""
+        return Words.of(self.outcome.words, usual_row_noun(self.rows, self.outcome.call), self.noun)
+
+    def worded(self, words: Any, ids: Any) -> Self:
+        """The same clusters, with the options `words` and `id` added to those that they have."""
+        if words is None and ids is None:
+            return self
+        outcome = self.outcome
+        check_wording(words, ids, self.rows.layer.column_names, [*self.table, *outcome.sites.columns])
+        words, ids = {**outcome.words, **read_words(words)}, (*id_names(ids),) or outcome.ids
+        return replace(self, outcome=replace(outcome, words=words, ids=ids))
+
+    @property
+    def id_column(self) -> str | None:
+        """The column that names the rows."""
+        names = self.rows.layer.column_names
+        return next((found for name in self.outcome.ids[:1] for found in matching_columns(names, name)), None)
+
+    @property
+    def site_id_column(self) -> str | None:
+        """The column that names the sites."""
+        names = [*self.outcome.sites.columns]
+        return next(
+            (found for name in self.outcome.ids[-1:] for found in matching_columns(names, name)), None
+        )
 
     @cached_property
     def loads(self) -> Floats:
@@ -81,11 +113,17 @@ class ClusterMap(Clustered):
         )
         measures = measure_territories(frame.geometry, geod=geod).set_index(frame["cluster"])
         measures = measures.reindex(range(outcome.n_clusters), fill_value=0)
-        first = {"n": totals.sizes, "weight": totals.weights, "share": load_shares(outcome, totals)}
+        first = {"n": totals.sizes, "weight": totals.weights, "share": load_shares(outcome, totals.weights)}
         # The fit's count of pieces replaces the polygon's, which a coastline would raise.
         first |= {name: values.to_numpy() for name, values in measures.items()} | outcome.cluster_columns
         frame = self._described(frame, first, {"lat": centers[:, 1], "lon": centers[:, 0]})
         return self.annotated(frame, "territories")
+
+    def service_areas(self, limits: Any) -> "GeoDataFrame":
+        """The area within each limit of each centre."""
+        from geocluster.results.service_areas import service_polygons
+
+        return self._described(service_polygons(self, limits), {}, {})
 
     def _described(self, polygons: "GeoDataFrame", first: Table, last: Table) -> "GeoDataFrame":
         """The polygons, with their clusters' numbers, names, groups and stats between `first` and `last`."""
@@ -125,10 +163,11 @@ class ClusterMap(Clustered):
             network_credit=network.credit if network else None,
             noise_name=self.noise_name,
             noun=self.noun,
+            words=self.words,
             center_kind=self._center_kind(),
             full_sizes=None if outcome.totals is None else outcome.totals.sizes,
             full_weights=None if outcome.totals is None else outcome.totals.weights,
-            **({} if tooltips is None else self._tooltips(tooltips)),
+            **({} if tooltips is None else tooltip_fields(self, tooltips, self.id_column)),
         )
 
     def _center_kind(self) -> Literal["mean", "place", "unmarked"]:
@@ -137,51 +176,65 @@ class ClusterMap(Clustered):
         by_place = self.rows.compares_places or self.rows.compares_geometry or self.rows.places is None
         return "mean" if by_place and not self.outcome.method.attribute_names() else "unmarked"
 
-    def _tooltips(self, layer: "DataFrame") -> dict[str, Any]:
-        """A page is shared, so unasked it holds only what the fit made, and the weights and groups."""
-        from geocluster.maps.labels import readable, readable_length
-
-        outcome, names = self.outcome, [*map(str, layer.columns)]
-        table, shown = layer.select_dtypes(exclude="geometry").copy(), []
-        own = (
-            "Cost" if outcome.costs else "Distance as fitted" if METRES in outcome.row_columns else "Distance"
-        )
-        titles = {METRES: "Distance", OWN_UNITS: own}
-        for name, values in outcome.row_columns.items():
-            shown.append(free_name(titles.get(name, name.replace("_", " ").capitalize()), names))
-            if values.dtype.kind == "f":
-                word = readable_length if name == METRES else readable
-                values = np.array([None if isnan(value) else word(value) for value in values.tolist()])
-            table[shown[-1]] = series_values(values)
-        shown += [name for name in (self.rows.weight_name, outcome.by) if name in names]
-        return {"attributes": table, "tooltip_columns": shown}
-
     def colors(self, colors: Any = None) -> list[str]:
         """Each cluster's colour on the map, and last that of noise."""
         from geocluster.maps import cluster_colors
 
         return cluster_colors(self.scene(), self._wanted_colors(colors))
 
+    @cached_property
+    def _kept_colors(self) -> list[str] | None:
+        """The colours of a bundle or of an earlier result, or else those of today's plan."""
+        outcome = self.outcome
+        if outcome.colors is None and outcome.previous is not None:
+            return colors_of_plan(self.rows, outcome, outcome.previous)
+        return outcome.colors
+
     def _wanted_colors(self, given: Any) -> Any:
-        """The option `colors`, over any that a bundle kept. The map knows clusters only by their titles."""
+        """The option `colors`, over any that are kept. The map knows clusters only by their titles."""
         outcome = self.outcome
         if not hasattr(given, "items"):
-            return outcome.colors if given is None else given
+            return self._kept_colors if given is None else given
         titles = {} if outcome.numbers is None else dict(zip(outcome.numbers, outcome.titles, strict=True))
-        kept = {} if outcome.colors is None else dict(zip(outcome.titles, outcome.colors, strict=True))
-        return kept | {titles.get(key, key): color for key, color in given.items()}
+        kept = dict(zip(outcome.titles, self._kept_colors or (), strict=False))
+        wanted = {titles.get(key, key): color for key, color in given.items()}
+        if outcome.earlier_names:  # One set of colours then serves results whose clusters come and go.
+            wanted = {
+                key: color
+                for key, color in wanted.items()
+                if str(key) in (*outcome.titles, "-1", self.noise_name)
+            }
+        return kept | wanted
 
     @property
     def noise_name(self) -> str:
         """What the legend calls the rows that are in no cluster."""
+        if "noise" in self.words.columns:
+            return self.words.columns["noise"]
         if self.outcome.left_out.keys() & self.rows.left_out.keys():
             return "No cluster" if self.totals.n_noise else "No data"
         return "Out of reach" if self.outcome.sites.are_chosen else "Noise"
 
-    def options(self, *, concave: bool | float = False, clip: Any = None, **options: Any) -> dict[str, Any]:
-        """Map options as `geocluster.maps` takes them: files opened, and polygons made to order."""
-        if (colors := self._wanted_colors(options.get("colors"))) is not None:
+    def options(
+        self,
+        *,
+        concave: bool | float = False,
+        clip: Any = None,
+        service_areas: Any = None,
+        moves: bool | None = None,
+        frame: Any = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Map options as `geocluster.maps` takes them: columns read, files opened and polygons made.
+
+        `frame` is the layer, if the user may have edited it.
+        """
+        options = with_variables(self, options, frame)
+        if "color_by" not in options and (colors := self._wanted_colors(options.get("colors"))) is not None:
             options["colors"] = colors
+        options["overlays"] = self._overlays(
+            service_areas, moves, options.get("territories") if clip is None else clip
+        )
         if concave is not False:
             options["hulls"] = self.hulls(concave)
         wanted = options.get("territories") if clip is None else clip
@@ -200,6 +253,26 @@ class ClusterMap(Clustered):
         return options | {
             name: open_drawn(options[name], name) for name in ("basemap", "extent") if name in options
         }
+
+    def _overlays(self, limits: Any, moves: bool | None, territories: Any) -> list["Overlay"]:
+        from geocluster.maps.options import is_set
+        from geocluster.results import overlays
+
+        outcome, found = self.outcome, list["Overlay"]()
+        if is_set(limits):
+            found.append(overlays.service_bands(self.service_areas(limits)))
+        if moves or (moves is None and outcome.previous is not None):
+            found += overlays.moved_rows(self)
+        are_areas = self.rows.shapes is not None and shapely.area(self.rows.shapes).any()
+        if (
+            outcome.by is not None
+            and outcome.n_clusters > len(outcome.parts)
+            and (are_areas or is_set(territories))
+        ):
+            found += overlays.group_borders(
+                self, self.territories(None if are_areas else "data"), self.words.column(outcome.by)
+            )
+        return found
 
 
 def is_drawable(rows: LayerRows) -> bool:

@@ -1,6 +1,5 @@
 """The one way from labels to an outcome with no fitting: for bundles, plain layers, centres and edits."""
 
-from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -23,7 +22,8 @@ from geocluster.inputs.layer_rows import LayerRows
 from geocluster.methods.base import Method
 from geocluster.methods.centers import KMedoidsMethod
 from geocluster.results.columns import Table, narrowed
-from geocluster.results.outcome import NO_ROUTE, CenterSites, Outcome, Part, describe
+from geocluster.results.kept_colors import with_free_colors
+from geocluster.results.outcome import LASTING_COLUMNS, NO_ROUTE, CenterSites, Outcome, Part, describe
 from geocluster.results.stored import follow_names
 from geocluster.results.totals import METRES, OWN_UNITS
 
@@ -71,6 +71,7 @@ class Labelling:
     has_no_route: Bools | bool = False
     are_sites: bool = False  # The centres were chosen among candidates, or by costs.
     rejected: Floats | None = None
+    rejected_columns: Table = field(default_factory=dict)
     costs: "Costs | None" = None
 
     def outcome(self) -> Outcome:
@@ -102,7 +103,7 @@ class Labelling:
             numbers=None if np.array_equal(numbers, np.arange(len(numbers))) else numbers,
             left_out={reason: each for reason, each in left_out.items() if each.any()},
             names=follow_names(rows.layer, self.name_column, labels, numbers, names) if is_named else None,
-            colors=_colors([each.color for each in clusters]),
+            colors=with_free_colors([each.color for each in clusters]),
             keeps_costs=self.keeps_costs,
         )
 
@@ -143,7 +144,10 @@ class Labelling:
             scores = Scores.fit(method, place, points[:, complete], weights[complete], whole, len(members))
             # A row that was labelled by hand may lack an attribute, and then counts as average in it.
             space, zeros = scores.space, [0.0] * scores.space.n_scores
-            points = scores.space.join(points, np.nan_to_num(scores.scaler.encode(attributes)))
+            own = scores.scaler.encode(attributes)
+            points = scores.space.join(
+                points, np.nan_to_num(scores.donors.fill(points, own) if scores.donors else own)
+            )
             z_scores = [each.scores if len(each.scores or ()) == len(zeros) else zeros for each in clusters]
             centers = scores.space.join(centers, np.array(z_scores, dtype=float).reshape(k, len(zeros)).T)
         are_medoids = isinstance(method, KMedoidsMethod) and not self.are_sites
@@ -156,7 +160,7 @@ class Labelling:
             fit = replace(fit, center_rows=_medoid_rows(space, points, fit, members, clusters))
         elif self.are_sites:
             fit = replace(fit, center_rows=_center_rows(clusters))
-        if self.row_columns.keys() - {METRES, OWN_UNITS} and k:
+        if self.row_columns.keys() - LASTING_COLUMNS and k:
             fit = replace(fit, row_columns=columns_beside(method, space, points, centers))
         if scores is None:
             return fit
@@ -195,7 +199,8 @@ class Labelling:
         if self.method.by_table and any(each.center for each in clusters):
             places = Outcome(parts, np.empty(0, dtype=np.intp), {}).centers
         columns = _table([each.site for each in clusters])
-        return CenterSites(existing, _center_rows(clusters), columns, True, places, self.rejected)
+        rejected = self.rejected, self.rejected_columns
+        return CenterSites(existing, _center_rows(clusters), columns, True, places, *rejected)
 
     def _row_columns(self, outcome: Outcome) -> Table:
         """The stored columns, but for those that have been worked out again."""
@@ -254,16 +259,3 @@ def _medoid_rows(space: Space, points: Floats, fit: Fit, members: Ints, clusters
     found = np.full(fit.n_clusters, -1)
     found[filled] = best[firsts]
     return np.where([each.row == -1 for each in clusters], -1, found)  # A fixed centre may be on no row.
-
-
-def _colors(known: list[str | None]) -> list[str] | None:
-    """The known colours, if there are any. Each other cluster takes the one that is least in use."""
-    if all(known) or not any(known):
-        return [each for each in known if each] or None
-    from geocluster.maps.colors import PALETTE
-
-    uses, colors = Counter(known), []
-    for color in known:
-        colors.append(color or min(PALETTE, key=uses.__getitem__))
-        uses[colors[-1]] += color is None
-    return colors

@@ -13,11 +13,21 @@ from geocluster.inputs.layer_rows import LayerRows
 from geocluster.inputs.sites import Sites
 from geocluster.results.outcome import Outcome
 from geocluster.results.totals import METRES, OWN_UNITS
+from geocluster.results.traits import descriptions
+from geocluster.roads.reading.extract import is_extract, require_extract
+from geocluster.words import Words
 
 
 def check_names(given: Any, rows: LayerRows, sites: Sites) -> None:
     """Refuse, before the fit, what can't name these rows' clusters."""
-    if isinstance(given, str) and not any(each.has_column(given) for each in sites.lists):
+    if is_extract(given):
+        with concerning("names"):
+            require_extract(given)
+        given = True
+    if _describes(given, rows):
+        if rows.attributes is None:
+            raise InputError(f"Clusters can be described only by their {option('attributes')}.")
+    elif isinstance(given, str) and not any(each.has_column(given) for each in sites.lists):
         with concerning("names"):
             find_column(rows.layer.column_names, given)
     elif given is True and rows.places is None:
@@ -36,15 +46,14 @@ def name_clusters(given: Any, rows: LayerRows, outcome: Outcome) -> list[str] | 
     """A name for each cluster. One that `given` leaves unnamed keeps the name or number that it has."""
     if given is None or given is False:
         return None
-    if given is True:
-        from geocluster.shapes import best_known_places
+    if given is True or is_extract(given):
+        from geocluster.results.place_naming import name_after_places
 
-        assert rows.places is not None
-        lon, lat = rows.places.T
-        towns = best_known_places(lon, lat, outcome.labels, geod=outcome.earth.geod, shapes=rows.shapes)
-        found = [towns.get(cluster, "") for cluster in range(outcome.n_clusters)]
+        found = distinct(name_after_places(rows, outcome, None if given is True else given))
+    elif _describes(given, rows):
+        found = distinct(descriptions(outcome, Words.of(outcome.words)))
     elif isinstance(given, str):
-        found = _distinct(_from_column(given, rows, outcome))
+        found = distinct(_from_column(given, rows, outcome))
     elif hasattr(given, "items"):
         found = _from_mapping(dict(given.items()), outcome)
     elif len(found := [_text(each) for each in given]) != outcome.n_clusters:
@@ -55,25 +64,34 @@ def name_clusters(given: Any, rows: LayerRows, outcome: Outcome) -> list[str] | 
     return [new or old for new, old in zip(found, outcome.titles, strict=True)]
 
 
+def _describes(given: Any, rows: LayerRows) -> bool:
+    """Whether the names are to come from the attributes. A column of that name comes first."""
+    return (
+        isinstance(given, str)
+        and given == "describe"
+        and not matching_columns(rows.layer.column_names, given)
+    )
+
+
 def _text(value: Any) -> str:
     import pandas as pd
 
     return "" if pd.isna(value) is True else (spelling(value) or "").strip()
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct(names: list[str]) -> list[str]:
     """Tell apart clusters that would share a name.
 
-    >>> _distinct(["Texas", "Ohio", "Texas", "", "", "Ohio", "Ohio (2)"])
+    >>> distinct(["Texas", "Ohio", "Texas", "", "", "Ohio", "Ohio (2)"])
     ['Texas', 'Ohio', 'Texas (2)', '', '', 'Ohio (3)', 'Ohio (2)']
     """
-    seen, taken, distinct = Counter[str](), set(names), []
+    seen, taken, found = Counter[str](), set(names), []
     for name in names:
         seen[name] += bool(name)
         while seen[name] > 1 and f"{name} ({seen[name]})" in taken:
             seen[name] += 1
-        distinct.append(f"{name} ({seen[name]})" if seen[name] > 1 else name)
-    return distinct
+        found.append(f"{name} ({seen[name]})" if seen[name] > 1 else name)
+    return found
 
 
 def _from_mapping(given: Mapping[Any, Any], outcome: Outcome) -> list[str]:

@@ -9,13 +9,15 @@ import numpy as np
 
 from geocluster.algorithms.estimator import Fit
 from geocluster.arrays import Bools, Floats, Ints
+from geocluster.coordinates.tables.columns import matching_columns
 from geocluster.geometry.distance.ellipsoid import Ellipsoid
 from geocluster.geometry.measures import cluster_means
 from geocluster.geometry.metrics import earth_space
 from geocluster.geometry.space import Space
 from geocluster.inputs.call import Call
+from geocluster.inputs.grouping import spelling
 from geocluster.inputs.layer_rows import LayerRows
-from geocluster.inputs.sites import Sites
+from geocluster.inputs.sites import SiteList, Sites
 from geocluster.methods.base import Method
 from geocluster.results.columns import Table, blanked, placed, stacked
 from geocluster.results.totals import METRES, OWN_UNITS, Totals
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from geocluster.inputs.costing import Costs
 
 NAME = "cluster_name"
+PREVIOUS = "previous"  # This column has each row's cluster in the plan that a fit started from.
+LASTING_COLUMNS = {METRES, OWN_UNITS, PREVIOUS}  # An edit to a row leaves these, and empties its others.
 NO_ROUTE = "no route"
 _AT_POLE_DEG = 1e-10  # Within ten micrometres of a pole, longitude is only rounding.
 
@@ -59,6 +63,7 @@ class CenterSites:
     are_chosen: bool = False  # They were chosen among candidates or by costs, so an edit doesn't move them.
     places: Floats | None = None  # These are the (lon, lat) of chosen centres, if they have any.
     rejected: Floats | None = None  # These are the places of the candidates that no group chose.
+    rejected_columns: Table = field(default_factory=dict)
 
     @classmethod
     def of(cls, rows: LayerRows, parts: list[Part]) -> Self:
@@ -74,7 +79,7 @@ class CenterSites:
         if method.chooses_sites and parts[0].sites.lists:
             found = np.concatenate([part.sites.candidate_rows[part.site_numbers] for part in parts])
             chosen = [each[part.site_numbers] for part in parts if (each := part.sites.places) is not None]
-            sites = replace(sites, rows=found, are_chosen=True, rejected=_rejected(rows, parts, found))
+            sites = replace(sites, rows=found, are_chosen=True, **_rejected(rows, parts, found))
             return replace(sites, places=np.vstack(chosen) if chosen else None)
         medoids = [(part.members, part.fit.center_rows) for part in parts if part.fit.center_rows is not None]
         if not medoids:
@@ -86,14 +91,16 @@ class CenterSites:
         return replace(sites, rows=found, are_chosen=by_costs, places=places)
 
 
-def _rejected(rows: LayerRows, parts: list[Part], chosen: Ints) -> Floats | None:
-    """The places of the candidates that weren't `chosen`, unless the candidates are the rows themselves."""
+def _rejected(rows: LayerRows, parts: list[Part], chosen: Ints) -> dict[str, Any]:
+    """What is known of the candidates that weren't `chosen`, unless they are the rows themselves."""
     candidates = [part.sites.candidates for part in parts if part.sites.candidates]
     if not candidates or (places := candidates[0].rows.places) is None:
-        return None
+        return {}
     if rows.places is not None and np.array_equal(places, rows.places, equal_nan=True):
-        return None
-    return places[np.setdiff1d(np.concatenate([each.members for each in candidates]), chosen)]
+        return {}
+    members = np.setdiff1d(np.concatenate([each.members for each in candidates]), chosen)
+    columns = Sites(None, SiteList(candidates[0].rows, members)).own_columns(np.arange(len(members)))
+    return {"rejected": places[members], "rejected_columns": columns}
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +119,9 @@ class Outcome:
     names: list[str] | None = None
     stats: Mapping[str, Any] = field(default_factory=dict)  # The table has these aggregations of columns.
     call: Call | None = None
+    words: Mapping[str, Any] = field(default_factory=dict)
+    ids: tuple[str, ...] = ()  # These columns name the rows, and then the sites.
+    earlier_names: Mapping[int, str] = field(default_factory=dict)  # They are those of `current` or `like`.
     colors: list[str] | None = None  # A bundle keeps the colours that it was saved with.
     annotations: Mapping[str, "DataFrame"] = field(default_factory=dict)  # See bundle/annotations.py.
     keeps_costs: bool = False  # `dist` was read from a file, and can't be worked out again.
@@ -151,6 +161,27 @@ class Outcome:
     def titles(self) -> list[str]:
         """Each cluster's name, or else its number."""
         return self.names or [str(number) for number in self.cluster_numbers]
+
+    @property
+    def site_name_columns(self) -> list[str]:
+        """The column of the sites that the clusters are named by, and then any that `id` names."""
+        columns = self.sites.columns
+        # The call doesn't tell of names that were given later, or that `names=True` found.
+        names, chosen = {*(self.names or ())}, ~self.is_existing
+        used = [
+            name
+            for name, values in columns.items()
+            if 2 * sum(spelling(each) in names for each in values[chosen].tolist()) > chosen.sum()
+        ]
+        asked = matching_columns([*columns], self.ids[-1]) if self.ids else []
+        return [*dict.fromkeys(used[:1] + asked)]
+
+    @cached_property
+    def previous(self) -> Ints | None:
+        """Each row's cluster in the plan that the fit started from, or -1."""
+        if (column := self.row_columns.get(PREVIOUS)) is None:
+            return None
+        return np.nan_to_num(np.ma.filled(column, -1), nan=-1).astype(np.int64)
 
     @property
     def is_existing(self) -> Bools:

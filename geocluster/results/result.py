@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
@@ -13,7 +14,7 @@ from geocluster.errors import InputError
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.inputs.opening import open_alike
 from geocluster.inputs.sites import Sites
-from geocluster.keywords import Drawing, MapFile, Names, PathName, Reading, spelled_out
+from geocluster.keywords import Drawing, MapFile, Names, PathName, Reading, ReportFile, spelled_out
 from geocluster.layers import write_layer
 from geocluster.layers.edits import with_typed_places
 from geocluster.notices import progress_bar
@@ -22,14 +23,17 @@ from geocluster.results.bundle.edits import EditFollower, with_our_columns
 from geocluster.results.cluster_map import ClusterMap, is_drawable
 from geocluster.results.columns import Table
 from geocluster.results.display import html_report, objective_name, text_table
+from geocluster.results.moves import moves_table
 from geocluster.results.naming import check_names, name_clusters
 from geocluster.results.outcome import NAME, Outcome
 from geocluster.results.summary import Summary, findings, headline, summarize
 from geocluster.results.table import gains_table, table_frame
+from geocluster.results.variables import VARIABLES, with_variables
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
     from matplotlib.axes import Axes
+    from pandas import DataFrame
 
     from geocluster.estimators.clusterer import Clusterer
     from geocluster.maps import InteractiveMap, Scene
@@ -120,6 +124,16 @@ class ClusterResult:
         """Each cluster's part of the globe or of `clip`: "land", "countries", "data" or a layer."""
         return self._map.territories(clip)
 
+    @progress_bar("Making service areas")
+    def service_areas(self, limits: Any) -> "GeoDataFrame":
+        """The area within each of `limits`, such as "10min" or "800m", of each centre: by road or by air."""
+        return self._map.service_areas(limits)
+
+    def moves(self) -> "DataFrame":
+        """The rows that left their cluster in the `current` plan, with `from`, `to` and `weight`."""
+        clusters, frame, _ = self._for_readers({}, wants_columns=True)
+        return moves_table(clusters, clusters.rows.layer.to_frame() if frame is None else frame)
+
     def gains(self) -> "GeoDataFrame":
         """The best sites to add to those chosen, one after another, and what each would gain."""
         self._require_gains()
@@ -131,7 +145,8 @@ class ClusterResult:
         """Draw the map, and return its cartopy axes."""
         from geocluster.maps import draw_map
 
-        return draw_map(self.scene, ax, **self._map.options(**options))
+        scene, drawing = self._drawn(options)
+        return draw_map(scene, ax, **drawing)
 
     @spelled_out(Drawing)
     @progress_bar("Drawing")
@@ -139,7 +154,8 @@ class ClusterResult:
         """A pan-and-zoom map with tooltips."""
         from geocluster.maps import explore
 
-        return explore(self._page_scene(), **self._map.options(**options))
+        scene, drawing = self._drawn(options, is_page=True)
+        return explore(scene, **drawing)
 
     @progress_bar("Writing")
     def save(self, path: PathName, *, layer: str | None = None, verbatim: bool = False) -> None:
@@ -167,19 +183,30 @@ class ClusterResult:
     @spelled_out(MapFile)
     @progress_bar("Drawing")
     def save_map(self, path: PathName, **options: Unpack[MapFile]) -> None:
-        """Write the map as PNG, SVG, PDF or HTML."""
+        """Write the map as PNG, TIFF, SVG, PDF or HTML."""
         from geocluster.maps import check_map_path, save_map
 
-        is_page = check_map_path(path).suffix.lower() == ".html"
-        save_map(self._page_scene() if is_page else self.scene, path, **self._map.options(**options))
+        scene, drawing = self._drawn(options, is_page=check_map_path(path).suffix.lower() == ".html")
+        save_map(scene, path, **drawing)
 
-    @spelled_out(Drawing)
+    @spelled_out(MapFile)
+    @progress_bar("Drawing")
+    def save_maps(self, pattern: PathName, **options: Unpack[MapFile]) -> list[Path]:
+        """Write a map for each value of the column in braces, as in "{Month}.png", and return their paths."""
+        from geocluster.maps import save_maps
+        from geocluster.maps.series import series_column
+
+        scene, drawing = self._drawn({"panels": series_column(pattern), **options})
+        return save_maps(scene, pattern, **drawing)
+
+    @spelled_out(ReportFile)
     @progress_bar("Writing the report")
-    def save_report(self, path: PathName, **options: Unpack[Drawing]) -> None:
+    def save_report(self, path: PathName, **options: Unpack[ReportFile]) -> None:
         """Write a report for a client, as one HTML or PDF file: the findings, maps, tables and charts."""
         from geocluster.results.report.saving import save_report
 
-        save_report(self._map, path, dict(options))
+        clusters, frame, rest = self._for_readers(options, wants_columns=False)
+        save_report(clusters, path, with_variables(clusters, rest, frame))
 
     @spelled_out(Reading)
     @progress_bar("Assigning")
@@ -202,7 +229,7 @@ class ClusterResult:
         """What sets each cluster apart: its mean of each attribute, shaded by how unusual that is."""
         from geocluster.results.charts import draw_profiles
 
-        return draw_profiles(self._outcome, self._map.colors(colors), ax, title)
+        return draw_profiles(self._outcome, self._map.colors(colors), self._map.words, ax, title)
 
     def plot_timeline(
         self, ax: "Axes | None" = None, *, title: str | None = None, colors: Any = None
@@ -238,8 +265,8 @@ class ClusterResult:
             visited = None if self._outcome.costs is not None else rows.layer.to_lonlat(visited)
         if visited is None:
             raise InputError("These centres moved among attributes, not places, so their paths have no map.")
-        paths = visited.reshape(len(path), self.n_clusters, -1)
-        return plot_center_paths(self.scene, paths, ax, step=step, **self._map.options(**options))
+        paths, (scene, drawing) = visited.reshape(len(path), self.n_clusters, -1), self._drawn(options)
+        return plot_center_paths(scene, paths, ax, step=step, **drawing)
 
     def plot_eigenvalues(self, ax: "Axes | None" = None, *, title: str | None = None) -> "Axes":
         """The smallest eigenvalues of a spectral fit's Laplacian."""
@@ -255,7 +282,7 @@ class ClusterResult:
             self._detail("affinity_matrix", "similarity graph"),
             self._map.scene(members=self._outcome.parts[0].members),
         )
-        return plot_graph(scene, affinity, ax, **self._map.options(**options))
+        return plot_graph(scene, affinity, ax, **self._drawn(options)[1])
 
     def __repr__(self) -> str:
         return f"{self._headline}\n{text_table(self._shown)}" if self.n_clusters else self._headline
@@ -284,7 +311,9 @@ class ClusterResult:
 
     def _require_gains(self) -> None:
         if self._fit.additions is None:
-            raise InputError("Gains are worked out for a fit by the method 'sites' with no limit on loads.")
+            raise InputError(
+                "Gains are worked out for a fit by the method 'sites', unless it is balanced or contiguous."
+            )
 
     def _detail(self, name: str, meaning: str) -> Any:
         if name not in self._fit.details:
@@ -338,11 +367,19 @@ class ClusterResult:
         is_edited = followed.clusters is followed.aligned and followed.clusters is not self._fitted
         return with_our_columns(frame, followed.clusters, adds=False) if is_edited else frame.copy()
 
-    def _page_scene(self) -> "Scene":
-        """The scene for a page, whose tooltips may name any column of `layer`."""
-        if self._frame is None or isinstance(self._edits.follow(self._frame).aligned, InputError):
-            return self._fitted.scene(tooltips=self._fitted.rows.layer.to_frame())
-        return self._aligned().scene(tooltips=self._updated_frame())
+    def _for_readers(self, given: Any, *, wants_columns: bool) -> tuple[ClusterMap, Any, dict[str, Any]]:
+        """The clusters in the reader's words, the layer if it lines up with them, and the other options."""
+        options, clusters, frame = dict(given), self._map, None
+        needs_layer = self._frame is not None and (wants_columns or options.keys() & {*VARIABLES})
+        if needs_layer and not isinstance(self._edits.follow(self._frame).aligned, InputError):
+            clusters, frame = self._aligned(), self._updated_frame()
+        return clusters.worded(options.pop("words", None), options.pop("id", None)), frame, options
+
+    def _drawn(self, given: Any, *, is_page: bool = False) -> tuple["Scene", dict[str, Any]]:
+        """The scene and its options. Those, and a page's tooltips, may name any column of `layer`."""
+        clusters, frame, options = self._for_readers(given, wants_columns=is_page)
+        tooltips = (clusters.rows.layer.to_frame() if frame is None else frame) if is_page else None
+        return clusters.scene(tooltips=tooltips), clusters.options(frame=frame, **options)
 
     def _with(self, clusters: ClusterMap) -> "ClusterResult":
         """A new result of `clusters`, which has its own copy of any edits to `layer`."""

@@ -8,8 +8,9 @@ import numpy as np
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.results.clustered import Clustered
 from geocluster.results.display import count, records
+from geocluster.results.moves import is_moved, moved_share
 from geocluster.results.outcome import Outcome
-from geocluster.results.table import load_shares
+from geocluster.results.table import balanced_loads, load_shares
 from geocluster.results.totals import Totals
 
 _ROUNDING = 1e-9
@@ -29,6 +30,7 @@ class Summary(TypedDict):
     bound: NotRequired[float]  # No choice of sites has a better objective than this.
     gap: NotRequired[float]
     explained: NotRequired[float]  # This share of the attributes' variance lies between clusters.
+    moved: NotRequired[float]  # This share of the weight has left its cluster in today's plan.
     clusters: list[dict[str, Any]]
 
 
@@ -54,6 +56,8 @@ def summarize(clustered: Clustered) -> Summary:
         summary["left_out"] = left_out
     if len(bounds := [float(fit.bound) for fit in fits if fit.bound is not None]) == len(fits):
         summary["bound"], summary["gap"] = pooled(bounds), max(fit.gap or 0.0 for fit in fits)
+    if outcome.previous is not None:
+        summary["moved"] = moved_share(clustered)
     if profiles := [fit.profiles for fit in fits if fit.profiles is not None]:
         shares, weights = zip(*((each.explained, each.total_weight) for each in profiles), strict=True)
         summary["explained"] = float(np.average(shares, weights=weights))
@@ -83,13 +87,21 @@ def findings(summary: Summary, clustered: Clustered) -> list[str]:
         )
     if "explained" in summary:
         sentences.append(f"The clusters explain {summary['explained']:.1%} of the attributes' variance.")
-    if outcome.method.balanced and outcome.n_clusters:
-        spread = np.abs(load_shares(outcome, totals) - 1).max()
-        sentences.append(
-            f"Loads are within {_percent_at_least(spread)} of the mean."
-            if spread > _ROUNDING
-            else "Loads are equal."
+    if "moved" in summary:
+        n_moved, weight = (
+            int(is_moved(clustered).sum()),
+            repr(rows.weight_name) if rows.weight_name else "weight",
         )
+        of_whole = f"{summary['moved']:.1%} of {'all' if rows.weights is None else f'the {weight}'}"
+        sentences.append(
+            f"The plan moves {count(n_moved, 'row')} to another cluster: {of_whole}."
+            if n_moved
+            else "No row moves."
+        )
+    for name, loads in balanced_loads(rows, outcome, totals).items() if outcome.n_clusters else ():
+        spread = np.nanmax(np.abs(load_shares(outcome, loads) - 1))
+        how = f"within {_percent_at_least(spread)} of the mean" if spread > _ROUNDING else "equal"
+        sentences.append(f"{'Loads' if name is None else f'Totals of {name!r}'} are {how}.")
     if outcome.pieces is not None and (shown := clustered.map_pieces) is not None:
         n_split, n_linked = int((outcome.pieces > 1).sum()), int((shown > outcome.pieces).sum())
         if n_split or not n_linked:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from geocluster.arrays import Floats
+from geocluster.arrays import Floats, sums_by
 from geocluster.coordinates.features import Features
 from geocluster.coordinates.inputs import is_geo_object
 from geocluster.coordinates.tables.columns import find_column
@@ -30,8 +30,8 @@ def cluster_table(
     """Sizes, weights, distances and centres. `places` are the centres' (lon, lat), if they have any."""
     method, sites, names = outcome.method, outcome.sites, outcome.names
     ours = totals.columns()
-    if method.balanced:
-        ours["share"] = load_shares(outcome, totals)
+    for loads in [*balanced_loads(rows, outcome, totals).values()][:1]:
+        ours["share"] = load_shares(outcome, loads)
     ours |= outcome.cluster_columns
     if sites.rows is not None:
         ours["row"] = sites.rows
@@ -74,16 +74,26 @@ def option_columns(rows: LayerRows, outcome: Outcome) -> Table:
     return table
 
 
-def load_shares(outcome: Outcome, totals: Totals) -> Floats:
-    """Each cluster's weight, as a share of the mean of its group's clusters."""
-    groups, weights = outcome.groups, rescaled(totals.weights)
+def balanced_loads(rows: LayerRows, outcome: Outcome, totals: Totals) -> dict[str | None, Floats]:
+    """Each cluster's total of whatever was to be even: of some columns by name, or else of the weight."""
+    if names := outcome.method.measures():
+        return {
+            name: sums_by(outcome.labels + 1, (rows.loads or {})[name], outcome.n_clusters + 1)[1:]
+            for name in names
+        }
+    return {None: totals.weights} if outcome.method.balanced else {}
+
+
+def load_shares(outcome: Outcome, loads: Floats) -> Floats:
+    """Each cluster's load, as a share of the mean of its group's clusters."""
+    groups, weights = outcome.groups, rescaled(loads)
     sums = np.bincount(groups, weights)  # A group has no weight if its sites reach no row.
     return weights * np.bincount(groups)[groups] / np.where(sums > 0, sums, np.nan)[groups]
 
 
 def mean_attributes(outcome: Outcome) -> Table:
     """Each cluster's weighted mean of each attribute, in the attribute's own units."""
-    means = [part.fit.profiles.means() if part.fit.profiles else {} for part in outcome.parts]
+    means = [part.fit.profiles.means if part.fit.profiles else {} for part in outcome.parts]
     return stacked(means, outcome.counts)
 
 

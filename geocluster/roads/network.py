@@ -1,8 +1,9 @@
 """A network of roads, and the costs of travel along it between places."""
 
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pyproj import Geod
@@ -11,6 +12,8 @@ from scipy import sparse
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.costs.pairs import least_of_pairs
 from geocluster.errors import InputError, concerning, name_rows, option
+from geocluster.geometry.adjacency.pairs import to_graph, to_pairs
+from geocluster.geometry.adjacency.points import with_duplicates
 from geocluster.geometry.units import to_metres
 from geocluster.memory import require_memory
 from geocluster.notices import notice
@@ -20,7 +23,7 @@ from geocluster.roads.reading.layer import open_lines, read_layer
 from geocluster.roads.reading.osm_tags import PROFILES, read_extract
 from geocluster.roads.routing.components import find_main_components
 from geocluster.roads.routing.graph import WALKING_KMH, Graph, Roads, number_distinct
-from geocluster.roads.routing.paths import Waypoints, fill_table, pairs_within
+from geocluster.roads.routing.paths import Waypoints, fill_table, nearest_sources, pairs_within
 from geocluster.sphere.curves import geod_inverse
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.sphere.parts import Geometries
@@ -44,7 +47,7 @@ class NetworkNeighbours(NamedTuple):
     costs: sparse.csr_array
 
 
-class _JoinedPlaces(NamedTuple):
+class JoinedPlaces(NamedTuple):
     """The distinct places among some rows, and where each joins the network."""
 
     of_row: Ints
@@ -88,14 +91,13 @@ def open_network(
             f"{option('oneway')} and {option('speed')}.",
             keyword="travel",
         )
-    elif minutes and speed is None:
-        raise InputError(f"Minutes along a layer of lines need {option('speed')}, in km/h.", keyword="speed")
     else:
         snap_m = _SNAP_M if snap is None else _read_snap_m(snap)
         with concerning("network"):
             roads = read_layer(open_lines(source, network_crs, input_crs), oneway, speed, snap_m, geod)
     walking_kmh = WALKING_KMH if kmh is None else kmh if travel == "walk" else min(WALKING_KMH, kmh)
-    return Network(roads, walking_kmh if minutes or speed is not None else None)
+    network = Network(roads, walking_kmh if is_extract(source) or speed is not None else None)
+    return network.measured_in("min" if minutes or speed is not None else "m")
 
 
 def _read_snap_m(snap: float | str) -> float:
@@ -110,20 +112,18 @@ class Network:
     """Roads, ready for routing. Places are (n, 2) arrays of longitude and latitude, with no NaN.
 
     Travel goes from a row to a site. Its cost includes the walks to and from the roads, and is 0 if both are
-    at the same place. Costs are minutes if there is a `walking_kmh`, and otherwise metres. `row_numbers` are
-    the rows' positions in the user's input, for notices to name.
+    at the same place. Costs are in `unit`, which can be minutes only if there is a `walking_kmh`.
+    `row_numbers` are the rows' positions in the user's input, for notices to name.
     """
 
     def __init__(self, roads: Roads, walking_kmh: float | None) -> None:
-        self.unit = "m" if walking_kmh is None else "min"
         self.credit: str | None = roads.credit  # The data's licence asks whatever draws it to show this.
-        self._lines, self._index, kmh = roads.lines, roads.graph.index, roads.graph.speeds
+        self._lines, self._index = roads.lines, roads.graph.index
+        self._kmh, self._walking_kmh = roads.graph.speeds, walking_kmh
         # From here on, a speed is the metres that one unit of cost covers.
-        self._walking_speed = 1.0 if walking_kmh is None else walking_kmh * _M_PER_MINUTE_AT_1_KMH
-        speeds = np.sign(kmh) if walking_kmh is None else kmh * _M_PER_MINUTE_AT_1_KMH
-        self._graph = replace(roads.graph, speeds=speeds)
+        self.unit, self.walking_speed, self.graph = "m", 1.0, replace(roads.graph, speeds=np.sign(self._kmh))
         self._has_frontage = roads.has_frontage if roads.has_frontage.any() else ~roads.has_frontage
-        self._main = find_main_components(self._graph)
+        self._main = find_main_components(self.graph)
         if len(lengths_m := self._main.lengths_m) > 1:
             listed = ", ".join(f"{each / 1000:,.1f} km" for each in lengths_m[:_PARTS_NAMED])
             notice(
@@ -131,6 +131,19 @@ class Network:
                 f"({listed}{', ...' * (len(lengths_m) > _PARTS_NAMED)}). "
                 "Lines that cross meet only if they share a vertex."
             )
+
+    def measured_in(self, unit: str) -> Self:
+        """The same roads, with costs in "m" or "min"."""
+        other = copy(self)
+        other.unit, other.walking_speed, speeds = unit, 1.0, np.sign(self._kmh)
+        if unit == "min":
+            if self._walking_kmh is None:
+                message = f"Minutes along a layer of lines need {option('speed')}, in km/h."
+                raise InputError(message, keyword="speed")
+            other.walking_speed = self._walking_kmh * _M_PER_MINUTE_AT_1_KMH
+            speeds = self._kmh * _M_PER_MINUTE_AT_1_KMH
+        other.graph = replace(self.graph, speeds=speeds)
+        return other
 
     def lines(self) -> Geometries:
         """The lines that are open to travel, in WGS84 degrees and cut at 180°."""
@@ -157,13 +170,35 @@ class Network:
     def neighbours(self, rows: Floats, limit: float, *, row_numbers: Ints | None = None) -> NetworkNeighbours:
         """The pairs of places of which either can reach the other within `limit`, with the lesser cost."""
         # A longer walk to the main network would part a row from those right beside it.
-        longest_walk_m = limit / 2 * self._walking_speed
+        longest_walk_m = limit / 2 * self.walking_speed
         anywhere = np.ones_like(self._has_frontage)  # A crash or a crime may be on a motorway or a bridge.
         named = "the input", row_numbers
         places = self._join(rows, _number_places(rows), anywhere, self._main.attached, *named, longest_walk_m)
         graph, (stops,) = self._place_on_graph(places)
         pairs = pairs_within(graph, stops, stops, float(limit))
         return NetworkNeighbours(places.of_row, least_of_pairs(pairs))
+
+    def adjacency(self, rows: Floats) -> sparse.csr_array:
+        """Which rows touch: those whose cells meet, in the network's own Voronoi diagram (Okabe 2008)."""
+        places = self.join(rows)
+        graph, vertices = self.graph.split(places.segments, places.shares)
+        sources, first_rows, of_row = np.unique(vertices, return_index=True, return_inverse=True)
+        owners = nearest_sources(graph, sources)[graph.ends]
+        pairs = first_rows[sources.searchsorted(owners[:, owners[0] > -1])]
+        pairs = with_duplicates(to_pairs(to_graph(pairs, len(rows))), first_rows[of_row], None)
+        return to_graph(pairs, len(rows))
+
+    def on_scraps(self, rows: Floats, sites: Floats) -> Bools:
+        """Which sites can't be reached from the main network, if that is where most of the rows are."""
+        is_cut_off = ~self._main.leading_out[self.join(sites, are_sites=True).segments]
+        return is_cut_off & (
+            is_cut_off.any() and self._main.leading_in[self.join(rows).segments].mean() > 0.5
+        )
+
+    def join(self, places: Floats, *, are_sites: bool = False) -> JoinedPlaces:
+        """Where trips from each of `places` begin, or where those to it end. This gives no notice."""
+        preferred = self._main.leading_out if are_sites else self._main.leading_in
+        return self._join(places, np.arange(len(places)), self._has_frontage, preferred, None, None)
 
     def _table(self, rows: Floats, sites: Floats | None, row_numbers: Ints | None, advice: str) -> Floats:
         shape = len(rows), len(rows if sites is None else sites)
@@ -181,7 +216,7 @@ class Network:
 
     def _join_both(
         self, rows: Floats, sites: Floats | None, row_numbers: Ints | None
-    ) -> tuple[_JoinedPlaces, _JoinedPlaces]:
+    ) -> tuple[JoinedPlaces, JoinedPlaces]:
         """Join rows where they can set out, and sites where they can be reached. By default both are rows."""
         ends, whose = (rows, None) if sites is None else (sites, "the sites")
         numbers, ends_numbers = np.split(_number_places(np.vstack([rows, ends])), [len(rows)])
@@ -199,7 +234,7 @@ class Network:
         whose: str | None,
         row_numbers: Ints | None,
         longest_m: float = np.inf,
-    ) -> _JoinedPlaces:
+    ) -> JoinedPlaces:
         """Join each place to its nearest `usable` segment, or to a `preferred` one within `longest_m`.
 
         Notices name the rows of `whose`, if given, that join in some unusual way.
@@ -210,7 +245,7 @@ class Network:
         reach_m = np.where(preferred[segments], 0, np.minimum(2 * nearest_m + _DETOUR_M, longest_m))
         other = self._index.find(lonlat, reach_m, usable & preferred)
         segments[other.places], shares[other.places] = other.segments, other.shares
-        walk_m = geod_inverse(self._graph.geod, lonlat, self._graph.points_along(segments, shares))[2]
+        walk_m = geod_inverse(self.graph.geod, lonlat, self.graph.points_along(segments, shares))[2]
         diverted = other.places[other.distance_m > nearest_m[other.places] + 0.01]
 
         def report(places: Ints, message: str) -> None:
@@ -232,17 +267,17 @@ class Network:
         report(
             np.flatnonzero(~preferred[segments]), "The lines near {rows} are cut off from the main network."
         )
-        return _JoinedPlaces(of_row, numbers, segments, shares, walk_m)
+        return JoinedPlaces(of_row, numbers, segments, shares, walk_m)
 
-    def _place_on_graph(self, *groups: _JoinedPlaces) -> tuple[Graph, list[Waypoints]]:
+    def _place_on_graph(self, *groups: JoinedPlaces) -> tuple[Graph, list[Waypoints]]:
         """The graph with a vertex wherever a place joins it, and the waypoints of each group."""
-        graph, vertices = self._graph.split(
+        graph, vertices = self.graph.split(
             np.concatenate([each.segments for each in groups]),
             np.concatenate([each.shares for each in groups]),
         )
         pieces = np.split(vertices, np.cumsum([len(each.numbers) for each in groups[:-1]], dtype=np.intp))
         return graph, [
-            Waypoints(piece, each.walk_m / self._walking_speed, each.numbers)
+            Waypoints(piece, each.walk_m / self.walking_speed, each.numbers)
             for piece, each in zip(pieces, groups, strict=True)
         ]
 

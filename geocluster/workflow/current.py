@@ -1,11 +1,14 @@
-"""Take today's plan from an earlier result, tie its clusters to sites and groups, and keep its numbers."""
+"""Take today's plan or a likeness from an earlier result, and keep its numbers, names and colours."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from geocluster.algorithms.current_plan import CurrentPlan, Pins, known_names, number_new_clusters
+from geocluster.arrays import Ints
 from geocluster.coordinates.inputs import is_path
 from geocluster.coordinates.tables.columns import list_names, matching_columns
 from geocluster.errors import InputError, concerning, name_rows, option
@@ -15,8 +18,27 @@ from geocluster.inputs.sites import Sites
 from geocluster.methods.base import Method
 from geocluster.notices import notice
 from geocluster.results.bundle.loading import load
-from geocluster.results.outcome import Outcome
+from geocluster.results.cluster_map import ClusterMap, is_drawable
+from geocluster.results.columns import blanked
+from geocluster.results.kept_colors import with_free_colors
+from geocluster.results.naming import distinct
+from geocluster.results.outcome import PREVIOUS, Outcome
 from geocluster.results.result import ClusterResult
+
+
+def open_earlier(given: Any, keyword: str) -> ClusterMap:
+    """The clusters of a result, a bundle or a clustered layer."""
+    with concerning(keyword):
+        return (given if isinstance(given, ClusterResult) else load(given))._map
+
+
+def _identities(earlier: ClusterMap) -> tuple[dict[int, str], dict[int, str]]:
+    """The names and the colours of some clusters, by number. Either may be empty."""
+    known, colors = (
+        earlier.outcome.cluster_numbers.tolist(),
+        earlier.colors() if is_drawable(earlier.rows) else (),
+    )
+    return dict(zip(known, earlier.outcome.names or (), strict=False)), dict(zip(known, colors, strict=False))
 
 
 def with_earlier_result(method: Method, rows: LayerRows) -> Method:
@@ -27,17 +49,15 @@ def with_earlier_result(method: Method, rows: LayerRows) -> Method:
         return method
     from geocluster.results.matching import match_rows  # It loads much of SciPy.
 
+    earlier = open_earlier(given, "current")
     with concerning("current"):
-        earlier = (load(given) if is_file else given)._map
         matches = match_rows(rows, earlier.rows)
         numbers = np.append(earlier.row_numbers, -1)[matches]
         if numbers.max() < 0:
             raise InputError("none of its clustered rows is at the place of one of these.")
     if len(unmatched := np.flatnonzero(rows.located & (matches < 0))):
         notice(f"{option('current')} has no row at the place of {name_rows(unmatched)}, so those are free.")
-    known, outcome = earlier.outcome.cluster_numbers.tolist(), earlier.outcome
-    names, colors = (dict(zip(known, each or (), strict=False)) for each in (outcome.names, outcome.colors))
-    return method.with_options(current=CurrentPlan(numbers, names, colors))
+    return method.with_options(current=CurrentPlan(numbers, *_identities(earlier)))
 
 
 def with_homes(rows: LayerRows, sites: Sites, method: Method) -> tuple[LayerRows, Sites]:
@@ -107,12 +127,55 @@ def with_kept_numbers(outcome: Outcome, rows: LayerRows) -> Outcome:
     """Give the clusters the numbers and names that they have today, or that locks give them."""
     if not (kept := [part.fit.numbers for part in outcome.parts if part.fit.numbers is not None]):
         return outcome
-    numbers, names = (
-        number_new_clusters(np.concatenate(kept), rows.current),
-        known_names(rows.current, rows.pins),
+    current, numbers = rows.current, number_new_clusters(np.concatenate(kept), rows.current)
+    outcome = _known_as(outcome, numbers, known_names(current, rows.pins), current.colors if current else {})
+    if current is None:
+        return outcome
+    today = {
+        number: current.names.get(number, str(number))
+        for number in np.setdiff1d(current.numbers, -1).tolist()
+    }
+    columns = {
+        **outcome.row_columns,
+        PREVIOUS: blanked(current.numbers.astype(np.int64), current.numbers < 0),
+    }
+    return replace(outcome, row_columns=columns, earlier_names=today)
+
+
+def with_likeness(outcome: Outcome, rows: LayerRows, earlier: ClusterMap) -> Outcome:
+    """Give each cluster the number, the name and the colour of the `earlier` one that it overlaps most."""
+    from geocluster.results.matching import labels_nearby, match_clusters  # It loads much of SciPy.
+
+    with concerning("like"):
+        nearby = labels_nearby(rows, outcome, earlier)
+    known = earlier.outcome.cluster_numbers
+    numbers = np.append(known, -1)[match_clusters(outcome.labels, nearby, rows.weights, outcome.n_clusters)]
+    if len(numbers) and numbers.max() < 0:
+        notice(f"No cluster overlaps any of those in {option('like')}, so all are new.")
+    numbers[numbers < 0] = (
+        max([-1, *known, *earlier.outcome.earlier_names]) + 1 + np.arange((numbers < 0).sum())
     )
+    before = {
+        **earlier.outcome.earlier_names,
+        **dict(zip(known.tolist(), earlier.outcome.titles, strict=True)),
+    }
+    return replace(_known_as(outcome, numbers, *_identities(earlier)), earlier_names=before)
+
+
+def kept_names(outcome: Outcome, names: list[str] | None, given: Any) -> list[str] | None:
+    """Names that were found for the clusters, as after towns, go only to those that have none to keep."""
+    if outcome.names is None or names is None or not (given is True or isinstance(given, str)):
+        return names
+    pairs = zip(outcome.cluster_numbers, outcome.names, names, strict=True)
+    return distinct([new if old == str(number) else old for number, old, new in pairs])
+
+
+def _known_as(
+    outcome: Outcome, numbers: Ints, names: Mapping[int, str], colors: Mapping[int, str]
+) -> Outcome:
     return replace(
         outcome,
         numbers=None if np.array_equal(numbers, np.arange(len(numbers))) else numbers,
         names=[names.get(number, str(number)) for number in numbers.tolist()] if names else None,
+        colors=with_free_colors([*map(colors.get, numbers.tolist())], colors.values()),
     )

@@ -14,10 +14,13 @@ from geocluster.workflow.task import Request, prepare
 @progress_bar("Clustering")
 def cluster(
     data: Any,
-    k: int | Literal["auto"] | None = None,
+    k: int | Literal["auto"] | Mapping[Any, int] | None = None,
     *,
     method: str = "kmeans",
     by: Any = None,
+    total_k: int | None = None,
+    like: Any = None,
+    words: Mapping[str, Any] | None = None,
     column: str = "cluster",
     names: Names = None,
     stats: Mapping[str, Any] | None = None,
@@ -33,22 +36,29 @@ def cluster(
     ----------
     data : path, GeoDataFrame, GeoSeries, DataFrame, Arrow table or array
         It is never changed.
-    k : int or "auto"
-        How many clusters. Leave it out for the density methods, or to get as few as the limits allow.
+    k : int, "auto" or a dict of each group's own
+        How many clusters. Leave it out for a method that finds them, or to get as few as the limits allow.
     method : str
         One of those in docs/methods.md.
     weight, by : a column's name, or a value for each row
         What each row counts for; and groups to cluster one by one, into `k` clusters each.
+    total_k : int
+        So many clusters in all, which the groups share by weight.
+    like : a result or its file
+        Each cluster takes the number, name and colour of the earlier one that it overlaps most.
+    words : dict
+        What maps and reports call things, such as `{"row": "county", "PO90": "residents"}`.
     column : str
         What to call the new column. It gets a suffix if the layer has that name.
     names : list, dict, a column's name or True
         What to call the clusters. A column gives the value at each one's site or heaviest row, and True
-        the best-known town in it.
+        the best-known town in it. "describe" names them by their attributes.
     stats : dict
         Columns and their pandas aggregations, such as `{"sales": "sum"}`, for the table of clusters.
     **options
         How to read an input that doesn't say, such as `order="latlon"` for a bare array; and the options
         that `help` lists for the method's estimator. Centres may be arrays, layers or files.
     """
-    request = Request.check(data, k, method=method, by=by, column=column, names=names, stats=stats, **options)
+    describing = {"by": by, "total_k": total_k, "like": like, "words": words, "names": names, "stats": stats}
+    request = Request.check(data, k, method=method, column=column, **describing, **options)
     return fit_task(prepare(data, request))

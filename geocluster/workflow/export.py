@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from geocluster.inputs.layer_rows import LayerRows
-from geocluster.keywords import REPORT_OPTIONS, take
+from geocluster.keywords import REPORT_OPTIONS, MapFile, take
 from geocluster.layers import check_output, write_layer
 from geocluster.layers.writing import STANDARD_OUTPUT
 from geocluster.notices import progress_bar
@@ -21,12 +21,13 @@ from geocluster.workflow.task import Request, Task, prepare, read_rows
 
 @dataclass(frozen=True)
 class Export:
-    """`paths` may have "output", "centers", "hulls", "territories", "bundle", "map" and "report"."""
+    """`paths` has some of the `OutputFiles`."""
 
     paths: dict[str, str]
     drawing: dict[str, Any]
     concave: Any = False
     clip: Any = None
+    limits: Any = None
     verbatim: bool = False
     output_layer: str | None = None
     byte_order_mark: bool = False
@@ -61,6 +62,10 @@ class Export:
             frames["hulls"] = result.hulls(self.concave)
         if "territories" in self.paths:
             frames["territories"] = result.territories(self.clip)
+        if "service_areas" in self.paths:
+            frames["service_areas"] = result.service_areas(self.limits)
+        if "moves" in self.paths:
+            frames["moves"] = result.moves()
         layers = {name: frame_layer(frames[name], self.byte_order_mark) for name in frames}
         for name, layer in layers.items():
             check_output(self.paths[name], layer)
@@ -88,10 +93,18 @@ class Export:
             drawing |= {"hulls": True, "concave": self.concave}
         if drawing.pop("draw_territories", False):
             drawing |= {"territories": True, "clip": self.clip}
+        drawing = {name.removeprefix("draw_"): value for name, value in drawing.items()}
         if "map" in self.paths:
-            result.save_map(self.paths["map"], **drawing)
+            save_map_or_series(result, self.paths["map"], take(dict(drawing), MapFile))
         if "report" in self.paths:
             result.save_report(self.paths["report"], **take(drawing | {"clip": self.clip}, REPORT_OPTIONS))
+
+
+def save_map_or_series(result: ClusterResult, path: str, options: dict[str, Any]) -> None:
+    """Write the map or, if its name holds a column in braces, a map for each of that column's values."""
+    from geocluster.maps.series import series_columns
+
+    (result.save_maps if series_columns(path) else result.save_map)(path, **options)
 
 
 @progress_bar("Clustering")

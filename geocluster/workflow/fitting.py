@@ -20,8 +20,11 @@ from geocluster.results.naming import name_clusters
 from geocluster.results.outcome import NO_ROUTE, Part, describe
 from geocluster.results.result import ClusterResult
 from geocluster.results.totals import OWN_UNITS
+from geocluster.results.traits import notice_outliers
+from geocluster.results.wording import id_names
 from geocluster.threads import use_threads
-from geocluster.workflow.current import with_kept_numbers
+from geocluster.words import read_words
+from geocluster.workflow.current import kept_names, with_kept_numbers, with_likeness
 from geocluster.workflow.task import Task
 
 if TYPE_CHECKING:
@@ -44,8 +47,14 @@ def fit_task(task: Task) -> ClusterResult:
         )
         notice(f"The limits leave these clusters in several pieces: {listed}{', ...' * (len(split) > 20)}.")
     wanted = task.presentation
+    if wanted.like is not None:
+        outcome = with_likeness(outcome, task.rows, wanted.like)
+    outcome = replace(outcome, words=read_words(wanted.words), ids=(*id_names(wanted.ids),))
+    notice_outliers(outcome)
     names = name_clusters(wanted.names, task.rows, outcome) or outcome.names
-    outcome = replace(outcome, names=names, stats=wanted.stats or {}, call=wanted.call)
+    outcome = replace(
+        outcome, names=kept_names(outcome, names, wanted.names), stats=wanted.stats or {}, call=wanted.call
+    )
     return ClusterResult.with_columns(task.rows, outcome, wanted.column)
 
 
@@ -144,6 +153,8 @@ class Batch:
             own = rows.take(members)
             if (pins := own.pins) and pins.homes is not None and (fixed := self.sites.fixed):
                 own = replace(own, pins=replace(pins, homes=pins.homes[fixed.members]))
+            if costs and costs.network and method.uses_adjacency() and method.adjacency is None:
+                own = replace(own, footprints=own.footprints._replace(graph=costs.adjacency(rows, members)))
             sample = Sample.read(method, values, own.weights, own)
         if costs is None or method.by_table or (eps := method.eps) is None:
             return sample
@@ -179,22 +190,38 @@ class Batch:
 
 def _fit_groups(task: Task) -> list[Part]:
     """A group with too few places for k gets a cluster for each, so that one hamlet can't stop the job."""
-    grouping, k = task.grouping, task.method.k
+    grouping = task.grouping
     assert grouping is not None
-    parts, small, n_fixed, least = [], [], 0, _LEAST_PLACES_FOR_AUTO if k == AUTO else k or 0
-    n_rows = sum(map(len, grouping.members))
-    with progress_bar("Groups", len(grouping.keys), "group") as bar:
-        for key, members in zip(grouping.keys, grouping.members, strict=True):
-            batch, fewer = (
-                Batch(task, members, task.sites.in_group(task.rows, members, grouping.name, key), key),
-                None,
-            )
+    batches = [
+        Batch(task, members, task.sites.in_group(task.rows, members, grouping.name, key), key)
+        for key, members in zip(grouping.keys, grouping.members, strict=True)
+    ]
+    ks: list[Any] = [task.method.k] * len(batches)
+    if task.quota:
+        loads = [
+            float(len(each) if task.rows.weights is None else task.rows.weights[each].sum())
+            for each in grouping.members
+        ]
+        fewest = [max(batch.sites.n_fixed, 1) for batch in batches]
+        most = [
+            max(batch.count_places(task.quota.most), least)
+            for batch, least in zip(batches, fewest, strict=True)
+        ]
+        ks = task.quota.counts(grouping, loads, fewest, most)
+    parts, small, n_rows = [], [], sum(map(len, grouping.members))
+    n_fixed = sum(batch.sites.n_fixed for batch in batches)
+    with progress_bar("Groups", len(batches), "group") as bar:
+        for members, k in zip(grouping.members, ks, strict=True):
+            batch, least = batches.pop(0), _LEAST_PLACES_FOR_AUTO if k == AUTO else k or 0
+            own = k if task.quota else None
             if k and not batch.sites.n_fixed and 0 < (n_places := batch.count_places(least)) < least:
-                fewer = 1 if k == AUTO else n_places
-                small.append(str(key))
-            with prefixed(f"Where {grouping.name!r} is {key!r}"), share_budget(len(members) / n_rows, n_rows):
-                parts.append(batch.fit(fewer))
-            n_fixed += batch.sites.n_fixed
+                own = 1 if k == AUTO else n_places
+                small.append(str(batch.key))
+            with (
+                prefixed(f"Where {grouping.name!r} is {batch.key!r}"),
+                share_budget(len(members) / n_rows, n_rows),
+            ):
+                parts.append(batch.fit(own))
             bar.update()
     if small:
         notice(f"Groups with too few distinct places get fewer clusters: {list_names(small)}.")

@@ -21,7 +21,7 @@ from geocluster.inputs.opening import (
     with_weights,
 )
 from geocluster.inputs.sites import Sites, are_column_numbers
-from geocluster.keywords import Costing, FitOptions, Reading, take
+from geocluster.keywords import Costing, Describing, FitOptions, Reading, take
 from geocluster.layers.arrow_tables import rereadable
 from geocluster.methods import choose_method, find_method, methods_that
 from geocluster.methods.base import Method
@@ -29,7 +29,9 @@ from geocluster.notices import notice, progress_bar
 from geocluster.options import check_needs, declared
 from geocluster.results.naming import check_names
 from geocluster.results.stats import check_stats
-from geocluster.workflow.current import check_groups, with_earlier_result, with_homes
+from geocluster.results.wording import check_wording
+from geocluster.workflow.current import check_groups, open_earlier, with_earlier_result, with_homes
+from geocluster.workflow.quota import Quota
 
 if TYPE_CHECKING:
     from geocluster.inputs.costing import Costs
@@ -42,6 +44,9 @@ class Presentation:
     column: str
     names: Any
     stats: Any
+    like: Any
+    words: Any
+    ids: Any
     call: Call
 
 
@@ -55,18 +60,28 @@ class Request:
     weight: Any
     by: Any
     presentation: Presentation
+    quota: Quota | None = None
 
     @classmethod
     def check(cls, data: Any, k: Any, **options: Any) -> "Request":
         """Sort the keywords of `cluster`, and refuse those that the method has no use for."""
-        usual = {"method": "kmeans", "by": None, "column": "cluster", "names": None, "stats": None}
+        usual: dict[str, Any] = {
+            "method": "kmeans",
+            **dict.fromkeys(Describing.__annotations__),
+            "column": "cluster",
+        }
         told = {
             name: value
             for name, value in options.items()
             if not (isinstance(value, str) and value == usual.get(name))
         }
-        method, by, column, names, stats = (options.pop(name, value) for name, value in usual.items())
-        presentation = Presentation(column, names, stats, Call.of(data, {"k": k, **told}))
+        own = {name: options.pop(name, value) for name, value in usual.items()}
+        method, by, call = own["method"], own["by"], Call.of(data, {"k": k, **told})
+        ids = options.pop("id", None) if options.get("matrix") is None else options.get("id")
+        like = None if own["like"] is None else open_earlier(own["like"], "like")
+        presentation = Presentation(own["column"], own["names"], own["stats"], like, own["words"], ids, call)
+        quota = Quota.read(k, own["total_k"], by)
+        k = quota.most if quota else k
         options = {keyword: rereadable(value) for keyword, value in options.items()}
         reading, weight = take(options, Reading), options.pop("weight", None)
         costing: Any = {
@@ -76,9 +91,13 @@ class Request:
         if "matrix" in costing or ("network" in costing and find_method(method).matrix_of):
             options["metric"] = "precomputed"
         chosen = choose_method(method, k, options, [*usual, *FitOptions.__annotations__])
+        if like is not None and chosen.current is not None:
+            raise InputError(
+                f"{option('current')} keeps numbers and names already, so leave out {option('like')}."
+            )
         if by is not None and chosen.has_given_start():
             raise InputError(f"Centres given as {option('init')} can't be combined with {option('by')}.")
-        return cls(chosen, reading, costing, weight, by, presentation)
+        return cls(chosen, reading, costing, weight, by, presentation, quota)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +110,11 @@ class Task:
     sites: Sites
     costs: "Costs | None"
     presentation: Presentation
+    quota: Quota | None = None
 
     def __post_init__(self) -> None:
+        others = [name for each in self.sites.lists for name in each.rows.layer.column_names]
+        check_wording(self.presentation.words, self.presentation.ids, self.rows.layer.column_names, others)
         check_names(self.presentation.names, self.rows, self.sites)
         check_stats(self.presentation.stats, self.rows)
 
@@ -119,7 +141,7 @@ def prepare(data: Any, request: Request, read: Callable[[Any, Request], LayerRow
     rows, grouping = _without_covering(rows, _grouping(rows, data, request))
     rows, sites = with_homes(rows, Sites.read(rows, method, None), method)
     check_groups(rows, grouping)
-    return Task(rows, method, grouping, sites, None, request.presentation)
+    return Task(rows, method, grouping, sites, None, request.presentation, request.quota)
 
 
 def _prepare_with_costs(data: Any, request: Request) -> Task:
@@ -143,8 +165,11 @@ def _prepare_with_costs(data: Any, request: Request) -> Task:
         raise InputError(f"With costs, {option('init')} is a list of row numbers, not a file.")
     sites = Sites.read(rows, method, next(reversed(costing.id_columns(given)), None))
     costs = costing.Costs.read(rows, sites, method, given)
+    sites = costs.without_scraps(rows, sites) if method.chooses_sites else sites
     method = costs.in_own_unit(method).with_options(order="lonlat" if has_places else None)
-    return Task(rows, method, _grouping(rows, data, request), sites, costs, request.presentation)
+    return Task(
+        rows, method, _grouping(rows, data, request), sites, costs, request.presentation, request.quota
+    )
 
 
 def _grouping(rows: LayerRows, data: Any, request: Request) -> Grouping | None:

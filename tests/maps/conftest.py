@@ -3,10 +3,24 @@ import socket
 import matplotlib
 import pytest
 from matplotlib import pyplot
+from playwright.sync_api import sync_playwright
+from support.installed import require_browser
 
 from geocluster.maps import tile_cache
 
 matplotlib.use("agg")
+
+FLAGS = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = require_browser()
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 
 @pytest.fixture(autouse=True)

@@ -183,17 +183,21 @@ def test_clusters_are_named_after_their_best_known_places():
     def names(places, labels, **options):
         return best_known_places(*np.transpose(places), labels, geod=WGS84, **options)
 
-    el_paso, at_sea = (-106.45, 31.78), (175, -22)
+    el_paso, at_sea = (-106.49, 31.77), (175, -22)
     assert names([el_paso, at_sea, (0, 0)], [0, 2, -1]) == {0: "El Paso", 2: "SW of Nandi"}
+    assert names([(-106.45, 31.78)], [0]) == {0: "6 km E of El Paso"}
     london = [(-0.12, 51.5), (-0.12, 51.56), (-0.02, 51.5), (-0.01, 51.5)]
-    assert list(names(london, range(4)).values()) == [
-        "Central London",
-        "London N",
-        "London E 1",
-        "London E 2",
-    ]
+    expected = ["Central London", "6 km N of London", "7 km E of London", "8 km E of London"]
+    assert list(names(london, range(4)).values()) == expected
     shapes = [shapely.box(2, 44, 3, 49), shapely.box(3, 48, 4, 49)]
     assert names([(2.5, 46.5), (3.5, 48.5)], [0, 1], shapes=shapes)[0] == "Paris"
+
+
+@pytest.mark.parametrize("spread_m", [1e4, 6e4])
+def test_a_small_map_labels_its_own_town_first(spread_m):
+    scene = scene_of(scatter((-2.24, 53.48), spread_m, 400))
+    assert [text.get_text() for text in drawn(draw_map(scene, places=1), "town")] == ["Manchester"]
+    assert drawn(draw_map(scene), "town")[0].get_text() == "Manchester"
 
 
 def test_many_markers_keep_areas_in_proportion_to_their_weights():

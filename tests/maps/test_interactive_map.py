@@ -1,18 +1,14 @@
 import json
 import re
-from contextlib import contextmanager
-from io import BytesIO
 
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
 from matplotlib.colors import to_hex
-from PIL import Image
-from playwright.sync_api import sync_playwright
 from pyproj import Transformer
 from support.extracts import write_extract
-from support.installed import require_browser
+from support.pages import DRAWN, LOOK_AT, colors_at, map_middle, opened, tooltip_at
 from support.scenes import WGS84, scatter, scene_of
 from support.web import QUARTER_COLORS, serve
 
@@ -25,12 +21,6 @@ from geocluster.maps.streets import THEMES
 from geocluster.maps.style import INK
 
 MARKUP = ["<img src=x>", "{% a", "{{ 1+1 }}", "</script><b>", "<!--<script>", "@x $y", "$$a^2$$"]
-FLAGS = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-]
-
-DRAWN = "#map[aria-busy=false]:not(:has(.leaflet-zoom-anim))"
 
 SCREEN_PLACES = """async () => {
     const {map, layers} = await shownPage, box = map.getContainer().getBoundingClientRect();
@@ -38,47 +28,10 @@ SCREEN_PLACES = """async () => {
     return Array.from(x, (_, i) => map.latLngToContainerPoint([y[i], x[i]])).map(
         at => [box.x + at.x, box.y + at.y]);
 }"""
-LOOK_AT = "async ([x, y, zoom]) => void (await shownPage).map.setView([y, x], zoom, {animate: false})"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = require_browser()
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
-
-
-@contextmanager
-def opened(browser, html, headers=None, width=900):
-    """The page in a tab, and the addresses that it asked for. A script error fails the test."""
-    requests, errors = [], []
-    with serve(html, headers) as address, browser.new_page(viewport={"width": width, "height": 600}) as tab:
-        tab.on("request", lambda request: requests.append(request.url.removeprefix(address)))
-        tab.on("pageerror", lambda error: errors.append(error))
-        tab.goto(address, timeout=120_000)
-        tab.wait_for_selector(DRAWN, timeout=120_000)
-        yield tab, requests
-    assert not errors
-
-
-def colors_at(tab, places):
-    pixels = np.asarray(Image.open(BytesIO(tab.screenshot())))
-    return [to_hex(pixels[int(y), int(x), :3] / 255) for x, y in places]
 
 
 def layers_of(shown):
     return json.loads(re.search(r'application/json">(.*?)</script>', shown.html)[1])["layers"]
-
-
-def tooltip_at(tab, place):
-    tab.mouse.move(*place)
-    cells = tab.locator(".tooltip:visible td").all_text_contents()
-    return list(zip(cells[::2], cells[1::2], strict=True))
-
-
-def map_middle(tab):
-    box = tab.locator("#map").bounding_box()
-    return np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
 
 
 def test_points_tooltips_and_switches_work_offline(browser, tmp_path):

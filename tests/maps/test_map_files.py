@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from PIL import Image
-from support.installed import require_japanese_font, require_poppler
+from support.installed import require_font_with, require_poppler
 from support.scenes import scatter, scene_of
 from support.web import serve
 
@@ -47,7 +47,7 @@ def test_text_stays_text(tmp_path):
 
 
 def test_japanese_is_drawn_with_an_installed_font():
-    require_japanese_font()
+    require_font_with("避")
     with warnings.catch_warnings(action="error"):  # Matplotlib warns of each glyph that it lacks.
         first, second = (
             np.asarray(Image.open(BytesIO(map_png(TOWN, title=title)))) for title in ("避難所", "七尾市")
@@ -114,7 +114,7 @@ def test_a_pdf_has_real_text_in_truetype_fonts_and_an_image_for_dense_points(tmp
 
 
 def test_a_reports_text_mixes_scripts_in_their_own_order_and_is_never_markup(tmp_path):
-    require_japanese_font()
+    require_font_with("避")
     title, subtitle = "Sales Продажи 売上 المبيعات", "#panic() $a$ *b* = c // d \\ " + "W" * 70
     result = geo.cluster(pd.DataFrame(TOWN.coordinates, columns=["lon", "lat"]), k=1)
     result.save_report(path := tmp_path / "report.pdf", title=title, subtitle=subtitle)

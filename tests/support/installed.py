@@ -28,6 +28,7 @@ def require_poppler():
     _require(all(map(shutil.which, ["pdftotext", "pdftoppm", "pdffonts", "pdfimages"])), "Poppler")
 
 
-def require_japanese_font():
-    paths = (path for path in font_manager.findSystemFonts() if "emoji" not in path.lower())
-    _require(any(FT2Font(path).get_char_index(ord("避")) for path in paths), "A font with Japanese letters")
+def require_font_with(letters):
+    fonts = [FT2Font(path) for path in font_manager.findSystemFonts() if "emoji" not in path.lower()]
+    for letter in letters:
+        _require(any(font.get_char_index(ord(letter)) for font in fonts), f"A font with {letter}")

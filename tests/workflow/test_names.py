@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import shapely
 from support.command_line import DATA, geocluster, shops, succeed
+from support.extracts import write_osm
 
 import geocluster as geo
 from geocluster.errors import InputError
@@ -60,6 +61,30 @@ def test_clusters_are_named_after_their_best_known_towns():
     border = pd.DataFrame({"lat": [32.58, 32.6, 32.56], "lon": [-117.08, -117.05, -117.03]})
     assert "Tijuana" not in geo.cluster(border, 1, names=True).names
     assert geo.cluster([(-24.2, 133.88)], 1, order="latlon", names=True).names[0] == "S of Alice Springs"
+
+
+def test_a_cluster_takes_a_towns_name_only_if_the_town_is_in_it():
+    # Newark is just north of the first, and New York is in the second.
+    boxes = [shapely.box(-74.25, 40.5, -74.05, 40.64), shapely.box(-74.02, 40.7, -73.92, 40.87)]
+    boroughs = gpd.GeoDataFrame({"BoroName": ["Staten Island", "Manhattan"]}, geometry=boxes, crs=4326)
+    assert sorted(geo.cluster(boroughs, 2, names=True).names) == ["New York", "Staten Island"]
+    assert sorted(geo.cluster(boroughs.geometry, 2, names=True).names) == ["15 km S of Newark", "New York"]
+
+
+def test_at_city_scale_clusters_are_named_after_districts_but_never_after_people(tmp_path):
+    homes = pd.DataFrame({"lat": 60.172, "lon": [24.92, 24.921, 24.95, 24.951], "name": [*"ABCD"]})
+    sides = ["Central Helsinki (E)", "Central Helsinki (W)"]
+    assert sorted(geo.cluster(homes, 2, names=True).names) == sides
+    wards = homes.assign(ward_code=["W1", "W1", "W2", "W2"], Ward=["Töölö", "Töölö", "Kluuvi", None])
+    assert sorted(geo.cluster(wards, 2, names=True).names) == ["Kluuvi", "Töölö"]
+    nodes = {1: (24.9205, 60.172), 2: (24.9505, 60.172), 3: (24.95, 60.172)}
+    tags = {1: "place=quarter name=Kamppi", 2: "place=quarter name=Aleksi", 3: "place=suburb name=Kluuvi"}
+    extract = write_osm(tmp_path / "city.osm", nodes, [([1, 3, 2], "highway=residential")], node_tags=tags)
+    for options in ({"names": extract}, {"names": True, "method": "sites", "network": extract}):
+        result = geo.cluster(homes, 2, **options)
+        assert sorted(result.names) == ["Kamppi", "Kluuvi"] and str(tmp_path) not in str(result._outcome.call)
+    with pytest.raises(geo.InputError, match=r"names.*doesn't exist"):
+        geo.cluster(homes, 2, names="gone.osm.pbf")
 
 
 def test_renaming_gives_a_new_result_and_keeps_edits(tmp_path):

@@ -1,19 +1,14 @@
 """k-means and k-medians, with or without limits."""
 
-import numpy as np
-
 from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.job import Job
 from geocluster.algorithms.kmeans.engine import fit_freely
 from geocluster.algorithms.sample import Sample
-from geocluster.errors import InputError, option
 from geocluster.methods.centers import Limited
 
 
 def fit(method: Limited, sample: Sample) -> Fit:
     """The centres with the least Σ w·d^power that the search finds."""
-    if not isinstance(method.contiguous, bool | np.bool_ | None):
-        raise InputError(f"{option('contiguous')} must be True or False; got {method.contiguous!r}.")
     job = Job.read(method, sample)
     if method.limits():
         # The solvers load much of SciPy, which a fit with no limits doesn't need.

@@ -203,6 +203,20 @@ class Limits:
                 return f"{name} run from {spread}, despite {option('balanced')}"
         return None
 
+    def of_clusters(self, clusters: Ints) -> Self:
+        """Return the limits of some of the clusters, where each has its own."""
+        own = (replace(each, most=each.most[clusters]) if each.most.ndim else each for each in self.resources)
+        return replace(self, resources=tuple(own))
+
+    def utilization(self, labels: Ints, k: int) -> dict[str, Floats]:
+        """The column with the share of its tightest capacity that each cluster uses, if there are any."""
+        shares = [
+            sums_by(labels + 1, each.amounts, k + 1)[1:] / np.where(each.most > 0, each.most, np.nan)
+            for each in self.resources
+            if each.most.min() < math.inf
+        ]
+        return {"utilization": np.max(shares, axis=0)} if shares else {}
+
     def in_force(self, k: int | None) -> list[tuple[int, Resource]]:
         """List each limit on a total with its kind. A tolerance is one more, once k is known."""
         return [*enumerate(self.resources), *(self._bands(k) if k else ())]

@@ -59,6 +59,7 @@ def fit_plan(method: Limited, sample: Sample, job: Job) -> Fit:
             notice("No plan within the limits was found that has each fixed centre in its own territory.")
     descent, labels = found or planning.solve(limits)
     fit, k = Fit(job.space, labels, descent.centers, descent), descent.centers.shape[1]
+    fit = replace(fit, cluster_columns=limits.utilization(labels, k))
     if method.keeps_numbers():
         fit = replace(fit, numbers=np.append(roster.numbers, np.full(k - len(roster.numbers), -1)))
     if (adjacency := planning.adjacency) is None:
@@ -67,7 +68,10 @@ def fit_plan(method: Limited, sample: Sample, job: Job) -> Fit:
         planning.notice_tentacles(limits, labels)
     return replace(
         fit,
-        cluster_columns={"pieces": np.bincount(find_pieces(adjacency.graph, labels)[1], minlength=k)},
+        cluster_columns={
+            "pieces": np.bincount(find_pieces(adjacency.graph, labels)[1], minlength=k),
+            **fit.cluster_columns,
+        },
         details={"adjacency": adjacency.graph},
         may_have_islands=bool(adjacency.islands.any()) or sample.rows.footprints.graph is not None,
     )

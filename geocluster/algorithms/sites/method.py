@@ -11,6 +11,7 @@ from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.sites import goals, margins
 from geocluster.algorithms.sites.covering import Coverer
 from geocluster.algorithms.sites.problem import EFFORTS, SiteEffort, SitePlan, SiteProblem
+from geocluster.algorithms.sites.relief import relief
 from geocluster.algorithms.sites.request import SiteRequest
 from geocluster.algorithms.sites.sharing import move_closer
 from geocluster.errors import rows_from
@@ -34,12 +35,21 @@ def fit(method: SitesMethod, sample: Sample) -> Fit:
 
     problem = problem.within(request.radius)
     plan = _checked(request, problem, plan)
+    columns: dict[str, np.ndarray] = {}
+    if method.contiguous or (method.uses_adjacency() and sample.rows.footprints.tell_neighbours):
+        from geocluster.algorithms.sites.zones import join_zones  # It loads much of SciPy.
+
+        plan, columns["pieces"] = join_zones(
+            method, sample, request, replace(problem, penalties=0 * problem.weights), plan
+        )
     unit = 1.0 if request.goal == "farthest" else sample.weight_unit
     value = margins.objective(request.goal, problem.weights, plan.costs)
     value, bound, gap = (
         _quality(len(plan.sites), fewest.bound) if fewest else _quality(value * unit, bound * unit)
     )
-    additions = None if problem.bounds else _additions(problem, request.goal, plan, unit, sample.weight_unit)
+    additions = None
+    if not (method.balanced or columns or (problem.bounds and request.goal == "farthest")):
+        additions = _additions(problem, request.goal, plan, effort, unit, sample.weight_unit)
 
     labels, costs = np.full(len(sample.weights), -1), np.full(len(sample.weights), np.inf)
     labels[problem.rows], costs[problem.rows] = plan.labels, plan.costs
@@ -51,6 +61,7 @@ def fit(method: SitesMethod, sample: Sample) -> Fit:
         request.site_points[:, plan.sites],
         center_rows=np.maximum(plan.sites - problem.n_fixed, -1),
         row_columns={"dist": np.where(labels < 0, np.nan, costs)} if method.by_table else {},
+        cluster_columns=columns | request.limits.of_clusters(plan.sites).utilization(labels, len(plan.sites)),
         objective=value,
         bound=bound,
         gap=max(gap, reach_gap),
@@ -154,11 +165,14 @@ def _quality(objective: float, bound: float) -> tuple[float, float, float]:
 
 
 def _additions(
-    problem: SiteProblem, goal: str, plan: SitePlan, unit: float, weight_unit: float
+    problem: SiteProblem, goal: str, plan: SitePlan, effort: SiteEffort, unit: float, weight_unit: float
 ) -> dict[str, Any]:
     """Tabulate the best sites to add. A gain is a change in the goal's measure."""
     value, sign = margins.objective(goal, problem.weights, plan.costs), 1 if goal == "coverage" else -1
-    added = margins.additions(problem, goal, plan.sites, plan.costs, _N_ADDITIONS)
+    if problem.bounds:
+        added = relief(problem, problem.bounds, goal, plan, effort)
+    else:
+        added = margins.additions(problem, goal, plan.sites, plan.costs, _N_ADDITIONS)
     return {
         "candidate": added.sites - problem.n_fixed,
         "objective": added.objectives * unit,

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import issparse
 
-from geocluster.algorithms.assignment.bounds import Bounds
+from geocluster.algorithms.assignment.bounds import LOAD, SIZE, Bounds
 from geocluster.algorithms.limits.rules import Impossible, Limits
 from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.seeding import make_rng
@@ -42,6 +42,10 @@ class SiteRequest:
         site_points, n_fixed = np.hstack([sample.fixed, candidates]), sample.fixed.shape[1]
         limits, radius = Limits.read(method, sample), _read_radius(method, sample.space.in_metres)
         k, sites = _read_k(method, n_fixed, candidates.shape[1]), np.arange(site_points.shape[1])
+        if k is None and method.balanced:
+            if candidates.shape[1]:
+                raise InputError(f"{option('balanced')} needs the number of sites, k.")
+            k = n_fixed
         costs, rows = _read_costs(sample, site_points), np.arange(len(sample.weights))
         if sample.space.tabulated:
             rows = rows[costs.ranked(rows, sites, np.full(len(rows), np.inf), 1)[0][:, 0] >= 0]
@@ -53,7 +57,11 @@ class SiteRequest:
             )
             sites = np.append(sites[:n_fixed], distinct) if n_fixed + len(distinct) >= (k or 0) else sites
         rows = costs.order(rows)
-        bounds = _read_bounds(limits, site_points.shape[1], n_fixed) if limits.limits_contents else None
+        bounds = (
+            _read_bounds(limits.of_rows(rows), site_points.shape[1], n_fixed, k)
+            if limits.limits_contents
+            else None
+        )
         problem = SiteProblem(
             costs=costs,
             rows=rows,
@@ -63,7 +71,7 @@ class SiteRequest:
             weights=sample.weights[rows],
             penalties=np.full(len(rows), np.inf),
             reach=np.full(len(rows), limits.radius),
-            bounds=bounds and bounds.of(rows),
+            bounds=bounds,
             rng=make_rng(method.random_state),
             tick=sample.tick,
         )
@@ -131,7 +139,7 @@ def _read_costs(sample: Sample, site_points: Floats) -> SiteCosts:
     return TableCosts(space.table(sample.points, site_points))
 
 
-def _read_bounds(limits: Limits, n_sites: int, n_fixed: int) -> Bounds | None:
+def _read_bounds(limits: Limits, n_sites: int, n_fixed: int, k: int | None) -> Bounds | None:
     """Turn the limits into bounds on each site, or None if none can bind."""
     if limits.n_listed not in (None, n_sites):
         raise InputError(
@@ -140,8 +148,16 @@ def _read_bounds(limits: Limits, n_sites: int, n_fixed: int) -> Bounds | None:
             keyword="max_weight",
         )
     amounts = np.array([each.amounts for each in limits.resources])
-    low = np.array([np.full(n_sites, each.floor) for each in limits.resources])
-    high = np.array([np.full(n_sites, each.capacity) for each in limits.resources])
+    low, high = np.zeros((len(amounts), n_sites)), np.full((len(amounts), n_sites), np.inf)
+    for kind, each in limits.in_force(k):
+        if each.amounts is limits.resources[SIZE].amounts:  # With equal weights, a tolerance is on sizes.
+            kind = SIZE
+        low[kind], high[kind] = np.maximum(low[kind], each.floor), np.minimum(high[kind], each.capacity)
+    if limits.balanced and k:  # No two sites then differ by more than the heaviest row.
+        kind = LOAD if limits.evens_loads else SIZE
+        level, half = amounts[kind].sum() / k, amounts[kind].max() / 2
+        least, most = (level - half, level + half) if kind == LOAD else (np.floor(level), np.ceil(level))
+        low[kind], high[kind] = np.maximum(low[kind], least), np.minimum(high[kind], most)
     is_whole = (amounts == np.round(amounts)).all(axis=1)
     low[is_whole], high[is_whole] = np.ceil(low[is_whole]), np.floor(high[is_whole])
     kinds = tuple(np.flatnonzero(low.any(axis=1) | (high.min(axis=1) < amounts.sum(axis=1))).tolist())

@@ -227,7 +227,8 @@ def _locate_by_content(table: Columns, options: _Options) -> Located:
         raise NoLocationsError(str(order_needed(first, second)))
     raise NoLocationsError(
         f"Found no locations: no geometry, and no latitude and longitude among the columns "
-        f"({spellings.list_names(table.names)}). Name them with {_NAME_THEM}."
+        f"({spellings.list_names(table.names)}). Name them with {_NAME_THEM} or, for a table of codes, set "
+        f"{option('boundaries')}."
     )
 
 

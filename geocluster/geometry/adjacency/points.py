@@ -33,7 +33,7 @@ def touching_points(places: Floats, on_earth: bool, labels: Ints | None = None) 
     axes = to_axes(places, on_earth)
     mesh = triangulate(axes, on_earth)
     found = meetings(axes, mesh)
-    return _with_duplicates(found.pairs, mesh.stand_ins, labels), found.islands
+    return with_duplicates(found.pairs, mesh.stand_ins, labels), found.islands
 
 
 def meetings(axes: Floats, mesh: Triangulation) -> Meetings:
@@ -93,7 +93,7 @@ def _cross_straits(pairs: Ints, reaches: Floats, links: Ints, groups: Ints, kept
     return groups
 
 
-def _with_duplicates(pairs: Ints, stand_ins: Ints, labels: Ints | None) -> Ints:
+def with_duplicates(pairs: Ints, stand_ins: Ints, labels: Ints | None) -> Ints:
     """Link each row to the next at its place, and to a row at each neighbouring place.
 
     Linking it to all of them would take memory that grows as the square of the rows. The links are

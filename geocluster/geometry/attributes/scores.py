@@ -13,6 +13,7 @@ import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints
 from geocluster.errors import ROWS, InputError, option
+from geocluster.geometry.attributes.scales import Logarithm, Ranks, fit_scale
 from geocluster.geometry.weights import rescaled
 from geocluster.memory import require_memory
 from geocluster.notices import notice
@@ -33,6 +34,7 @@ class Number:
     unit: float
     mean: float
     deviation: float  # It is 0 for a constant, which then has no score.
+    scale: Ranks | Logarithm | None = None  # Values are put on this first.
 
     @property
     def score_names(self) -> list[str]:
@@ -43,11 +45,13 @@ class Number:
         if not _is_numeric(column):
             raise InputError(f"The attribute {self.name!r} held numbers when it was fitted, but not now.")
         with np.errstate(over="ignore"):
-            scores[0] = (_finite(self.name, column) / self.unit - self.mean) / self.deviation
+            values = _finite(self.name, column) / self.unit
+            scores[0] = ((self.scale.apply(values) if self.scale else values) - self.mean) / self.deviation
         scores.clip(-_LARGEST_SCORE, _LARGEST_SCORE, out=scores)
 
     def decode(self, scores: Floats) -> dict[str, np.ndarray]:
-        return {self.name: (self.mean + self.deviation * scores.sum(axis=0)) * self.unit}
+        values = self.mean + self.deviation * scores.sum(axis=0)
+        return {self.name: (self.scale.undo(values) if self.scale else values) * self.unit}
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,9 @@ class Scaler:
     attributes: list[Number | Category]
 
     @classmethod
-    def fit(cls, columns: Columns, weights: Floats | None = None, k: int = 1) -> Self:
+    def fit(
+        cls, columns: Columns, weights: Floats | None = None, k: int = 1, scale: str | None = None
+    ) -> Self:
         """Learn from the rows that have weight and no missing value.
 
         Up to `k` rows need nothing to tell them apart, since each can have a cluster of its own.
@@ -113,7 +119,7 @@ class Scaler:
             raise InputError(f"No row with weight has a value for every attribute.{cause}")
         shares = weights[counted] / weights[counted].sum()
         found = [
-            _fit_number(name, _finite(name, column), counted, shares)
+            _fit_number(name, _finite(name, column), counted, shares, scale)
             if _is_numeric(column)
             else _fit_category(name, column[counted], shares)
             for name, column in columns.items()
@@ -143,29 +149,29 @@ class Scaler:
         return [name for attribute in self.attributes for name in attribute.score_names]
 
     def encode(self, columns: Columns) -> Floats:
-        """Return the z-scores, or 0 if nothing varies. A row with any value missing gets NaN throughout."""
+        """Return the z-scores, or 0 if nothing varies. A missing value gets NaN."""
         if absent := [repr(name) for name in self.names if name not in columns]:
             raise InputError(f"These rows lack the fitted attribute {', '.join(absent)}.")
-        missing = missing_rows({name: columns[name] for name in self.names})
-        n_scores, n_rows = len(self.score_names), len(missing)
+        n_scores, n_rows = len(self.score_names), len(columns[self.names[0]])
         require_memory(
             4 * 8 * n_scores * n_rows,  # A fit holds a few copies.
             f"Clustering {n_rows:,} rows by {n_scores:,} numbers and category values",
             "Use fewer attributes, or merge the rare values of a category.",
         )
         scores = np.zeros((max(n_scores, 1), n_rows))
-        for attribute, own in zip(self.attributes, self._split(scores), strict=True):
+        for attribute, own in zip(self.attributes, self.split(scores), strict=True):
             if len(own):
                 attribute.encode(columns[attribute.name], own)
-        scores[:, missing] = np.nan
+                own[:, _is_missing(columns[attribute.name])] = np.nan
         return scores
 
     def decode(self, scores: Floats) -> dict[str, np.ndarray]:
         """Turn mean scores into each number's mean, and each category's commonest value and its share."""
-        parts = zip(self.attributes, self._split(scores), strict=True)
+        parts = zip(self.attributes, self.split(scores), strict=True)
         return {name: values for attribute, own in parts for name, values in attribute.decode(own).items()}
 
-    def _split(self, scores: Floats) -> list[Floats]:
+    def split(self, scores: Floats) -> list[Floats]:
+        """The rows of `scores` that belong to each attribute."""
         return np.split(scores, np.cumsum([len(each.score_names) for each in self.attributes]))[:-1]
 
 
@@ -216,7 +222,7 @@ def variance(scores: Floats, weights: Floats) -> float:
     return float(np.einsum("ij,ij,j->", apart, apart, shares))
 
 
-def _fit_number(name: str, column: Floats, counted: Bools, shares: Floats) -> Number:
+def _fit_number(name: str, column: Floats, counted: Bools, shares: Floats, scale: str | None) -> Number:
     values = column[counted]
     low, high = float(values.min()), float(values.max())
     unit = float(np.ldexp(1.0, np.frexp(max(-low, high))[1] - 1))
@@ -229,8 +235,10 @@ def _fit_number(name: str, column: Floats, counted: Bools, shares: Floats) -> Nu
             f"leave it out of {option('attributes')}."
         )
     values = values / unit
+    if fitted := fit_scale(scale, name, values, shares):
+        values = fitted.apply(values)
     mean = float(values[0] + (shares * (values - values[0])).sum())
-    return Number(name, unit, mean, float(np.sqrt((shares * (values - mean) ** 2).sum())))
+    return Number(name, unit, mean, float(np.sqrt((shares * (values - mean) ** 2).sum())), fitted)
 
 
 def _fit_category(name: str, column: np.ndarray, shares: Floats) -> Category | None:

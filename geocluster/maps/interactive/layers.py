@@ -24,7 +24,7 @@ _MOST_STEPS = 2**30
 
 @dataclass(frozen=True)
 class Symbol:
-    """How a layer looks. With no `color`, features take their clusters'. A line's size is its width."""
+    """How a layer looks. With no `color`, features have their own. A line's size is its width."""
 
     color: str | None = None
     opacity: float = 1.0
@@ -32,6 +32,8 @@ class Symbol:
     edge: str | None = None
     edge_px: float = 0.0
     shape: str | None = None
+    is_hatched: bool = False
+    is_hollow: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,9 @@ class PageLayer:
         path_ends: where in `xy` each line or ring ends.
         feature_ends: where in `path_ends` each feature ends.
         cluster: each feature's cluster, whose own legend entry hides it too.
+        classes: each feature's place in the `palette`, if it doesn't take its cluster's colour.
+        row: each feature's row, since a row may be drawn in several parts.
+        role: what the features are, to the search and to the placing of names.
         sizes_px: each marker's size, if they differ.
         grows_to_px: how large the symbol becomes as the reader zooms in.
         accuracy: how far off the layer may be, in projected units, if it is generalised.
@@ -56,6 +61,10 @@ class PageLayer:
     path_ends: Ints | None = None
     feature_ends: Ints | None = None
     cluster: Ints | None = None
+    classes: Ints | None = None
+    palette: list[str] | None = None
+    row: Ints | None = None
+    role: Literal["rows", "sites", "territories"] | None = None
     sizes_px: Floats | None = None
     tooltips: Tooltips | None = None
     grows_to_px: float = 0.0
@@ -75,30 +84,30 @@ class PageLayer:
         }
 
 
-def markers(entry: str, symbol: Symbol, xy: Floats, **columns: Any) -> PageLayer:
-    """A marker at each place that the projection can show. `columns` have a value for each place."""
+def markers(entry: str, symbol: Symbol, xy: Floats, **fields: Any) -> PageLayer:
+    """A marker at each place that the projection can show. Arrays have a value for each place."""
     shown = np.flatnonzero(np.isfinite(xy).all(axis=1))
-    return _with_columns(PageLayer("markers", entry, symbol, xy[shown]), shown, **columns)
+    return _with_columns(PageLayer("markers", entry, symbol, xy[shown]), shown, **fields)
 
 
 def paths(
-    kind: Literal["areas", "lines"], entry: str, symbol: Symbol, geometries: Geometries, **columns: Any
+    kind: Literal["areas", "lines"], entry: str, symbol: Symbol, geometries: Geometries, **fields: Any
 ) -> PageLayer:
-    """The polygons, or else the lines, among the geometries. `columns` have a value for each geometry."""
+    """The polygons, or else the lines, among the geometries. Arrays have a value for each geometry."""
     parts, owner = single_parts(geometries, 2 if kind == "areas" else 1)
     n_paths = 1 + shapely.get_num_interior_rings(parts)
     # Taking rings out of a polygon copies them, so it is done only where there are holes.
     lengths, has_holes = np.repeat(shapely.get_num_coordinates(parts), n_paths), n_paths > 1
     lengths[np.repeat(has_holes, n_paths)] = shapely.get_num_coordinates(shapely.get_rings(parts[has_holes]))
     layer = PageLayer(kind, entry, symbol, shapely.get_coordinates(parts), lengths.cumsum(), n_paths.cumsum())
-    return _with_columns(layer, owner, **columns)
+    return _with_columns(layer, owner, **fields)
 
 
 def _with_columns(
-    layer: PageLayer, chosen: Ints, tooltips: Tooltips | None = None, **columns: Any
+    layer: PageLayer, chosen: Ints, tooltips: Tooltips | None = None, **fields: Any
 ) -> PageLayer:
     return replace(
         layer,
         tooltips=None if tooltips is None else [(title, texts[chosen]) for title, texts in tooltips],
-        **{name: values[chosen] for name, values in columns.items() if values is not None},
+        **{name: each[chosen] if isinstance(each, np.ndarray) else each for name, each in fields.items()},
     )

@@ -8,65 +8,46 @@ import numpy as np
 import shapely
 
 from geocluster.arrays import Floats
-from geocluster.maps import style
-from geocluster.maps.basemap import place_towns
-from geocluster.maps.cluster_labels import ClusterLabel, place_cluster_labels
+from geocluster.maps.basemap import WIDEST_TOWNS_DEG, has_own_towns, ranked_towns
 from geocluster.maps.colors import ink_on
 from geocluster.maps.content import MapContent
 from geocluster.maps.interactive.background import first_outline
-from geocluster.maps.interactive.layers import PIXELS_PER_POINT
-from geocluster.maps.labels import LabelPlacer
-from geocluster.maps.text import printable
+from geocluster.maps.interactive.layers import Symbol, markers
 
 NAMES, TOWNS = "Names", "Towns"
 
 _WINDOW_PT = np.array([720, 520])
-_NAME_PT, _CENTER_PT = 9, 12
-_TOWN_ZOOMS = (0, 1)
+_MOST_TOWNS = 3_000
 
 
-def first_window(content: MapContent, zoom: int = 0) -> tuple[LabelPlacer, Callable[[Floats], Floats]]:
-    """A placer for the map as a usual window shows it, and the way from projected units to its points."""
-    outline = first_outline(content)
-    scales = 2**zoom * _WINDOW_PT / np.ptp(shapely.get_coordinates(outline), axis=0)
-    to_points = partial(np.multiply, scales if content.is_stretched else scales.min())
-    return LabelPlacer(shapely.transform(outline, to_points)), to_points
+def first_window(content: MapContent) -> Callable[[Floats], Floats]:
+    """The way from projected units to the points of a usual window that shows the whole map."""
+    scales = _WINDOW_PT / np.ptp(shapely.get_coordinates(first_outline(content)), axis=0)
+    return partial(np.multiply, scales if content.is_stretched else scales.min())
 
 
-def cluster_labels(content: MapContent) -> list[dict[str, Any]]:
-    """The names, placed as on a static map. Those with no room there show by their centres once zoomed in."""
-    scene, (placer, to_points) = content.scene, first_window(content)
-    marked = scene.is_marked & np.isfinite(content.centers[:, 0])
-    placer.reserve(to_points(content.centers[marked]), _CENTER_PT)
-    labels = {
-        each.cluster: each for each in place_cluster_labels(content, placer, to_points, _NAME_PT, _CENTER_PT)
+def cluster_tags(content: MapContent) -> dict[str, Any] | None:
+    """How the clusters' names are set. Those that are `beside` their centres stand by them while in view."""
+    scene = content.scene
+    if content.options.labels is False or not any(map(scene.name, scene.present)):
+        return None
+    is_number = np.array([scene.name(cluster).isdecimal() for cluster in scene.centered], dtype=bool)
+    is_sized = content.sizing is not None and content.sizing.of_clusters
+    beside = scene.centered[scene.is_at_place | (is_number & ~content.is_stray) | is_sized]
+    inks = {color: ink_on(color) for color in set(content.colors)} if content.shows_clusters else None
+    return {"entry": NAMES, "beside": beside, "inks": inks}
+
+
+def towns(content: MapContent, step: Floats) -> dict[str, Any] | None:
+    """The towns, with the best known first. The map of a continent names them only once it is zoomed in."""
+    wanted = content.options.places
+    if content.scene.planar or not (has_own_towns(content) if wanted is None else wanted):
+        return None
+    names, xy = (each[:_MOST_TOWNS] for each in ranked_towns(content, first_window(content)))
+    if not len(names):
+        return None
+    return markers(TOWNS, Symbol(), xy).on_grid(100 * step) | {
+        "names": names.astype(object),
+        "most": None if isinstance(wanted, bool | None) else int(wanted),
+        "least_zoom": np.log2(content.view.span_deg / WIDEST_TOWNS_DEG) if wanted is None else -99,
     }
-    for cluster, xy in zip(scene.centered[marked].tolist(), content.centers[marked], strict=True):
-        labels.setdefault(
-            cluster, ClusterLabel(cluster, xy, np.zeros(2), not scene.name(cluster).isdecimal())
-        )
-    inks = {color: ink_on(color) for color in set(content.colors)}
-    return [
-        {
-            "entry": NAMES,
-            "cluster": cluster,
-            "text": printable(scene.name(cluster)),
-            "xy": label.xy.tolist(),
-            "offset_px": None
-            if label.has_leader
-            else (label.offset_pt * [1, -1] * PIXELS_PER_POINT).tolist(),
-            "tag_ink": inks[content.colors[cluster]] if label.is_tag else None,
-        }
-        for cluster, label in labels.items()
-        if scene.name(cluster)
-    ]
-
-
-def town_labels(content: MapContent) -> list[dict[str, Any]]:
-    """The towns of the first view, and then those that have room once the reader zooms in."""
-    towns: dict[tuple[float, float], dict[str, Any]] = {}
-    is_counted = not isinstance(content.options.places, bool | None)
-    for zoom in _TOWN_ZOOMS[: 1 if is_counted else None]:
-        for name, (x, y), _ in place_towns(content, *first_window(content, zoom), style.TOWN_PT):
-            towns.setdefault((x, y), {"entry": TOWNS, "text": name, "xy": [x, y], "least_zoom": zoom})
-    return list(towns.values())

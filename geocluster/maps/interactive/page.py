@@ -20,17 +20,20 @@ from geocluster.maps.content import MapContent
 from geocluster.maps.interactive import background
 from geocluster.maps.interactive.foreground import data_layers
 from geocluster.maps.interactive.legend import legend_html
-from geocluster.maps.interactive.lettering import NAMES, TOWNS, cluster_labels, town_labels
+from geocluster.maps.interactive.lettering import NAMES, TOWNS, cluster_tags, towns
 from geocluster.maps.interactive.packing import to_json
+from geocluster.maps.interactive.tooltips import Told
 from geocluster.maps.options import MapOptions, is_set, read_options
 from geocluster.maps.scene import Scene
 from geocluster.maps.text import html_text, printable
 from geocluster.staging import staged
+from geocluster.words import capitalized
 
 MOST_ROWS = 1_000_000
 
 _LEAFLET, _OURS = files("xstatic.pkg.leaflet") / "data", files(__package__) / "browser"
-_SCRIPTS = ("unpack.js", "paint.js", "tooltip.js", "labels.js", "map.js")
+_SCRIPTS = ("unpack", "paint", "tooltip", "ownership", "labels", "switches", "search", "scale", "map")
+_SCALES_ACROSS = 31
 _GRID_STEP_M = 0.05
 _LEAST_STEPS_ACROSS = 2**17
 _PLANAR_STEPS_ACROSS = 2**28
@@ -63,42 +66,54 @@ def explore(scene: Scene, **given: Unpack[Drawing]) -> InteractiveMap:
     content = MapContent(scene, options)
     if not scene.planar:
         content = MapContent(scene, options, fixed_view=background.page_view(content))
-    data = [layer for layer in data_layers(content) if len(layer.xy)]
+    told = Told.of(content.scene, options.tooltip)
+    data = [layer for layer in data_layers(content, told) if len(layer.xy)]
     basemap = Basemap("white") if scene.planar else choose_basemap(content)
     under = [layer for layer in background.basemap_layers(content, basemap) if len(layer.xy)]
     tiles = background.tile_source(content) if is_set(options.tiles) else None
     layers = under + [layer for layer in data if layer.kind != "markers"]
     layers += [background.margin(content.view)] if under and not tiles else []
     layers += [layer for layer in data if layer.kind == "markers"]
-    frame, names = _frame(content), cluster_labels(content)
-    towns = [] if scene.planar else town_labels(content)
+    frame = _frame(content)
+    tags, places = cluster_tags(content), towns(content, np.array(frame["step"]))
     page_data = {
         **frame,
         "background": "white" if under else basemap.color,
-        "noun": scene.noun.capitalize(),
+        "noun": capitalized(scene.words.cluster.one),
+        "has_ids": scene.id_column is not None,
+        "searched": told.searched,
         "colors": content.colors,
         "names": [*map(printable, [*map(scene.name, range(len(scene.centers))), scene.noise_name])],
         "layers": [layer.on_grid(np.array(frame["step"])) for layer in layers],
-        "cluster_labels": names,
-        "town_labels": towns,
+        "tags": tags,
+        "towns": places,
         "tiles": tiles,
     }
-    parts = {NAMES: names, TOWNS: towns, background.BASEMAP: under or tiles}
+    parts = {NAMES: tags, TOWNS: places, background.BASEMAP: under or tiles}
     legend = legend_html(content, data, [entry for entry, part in parts.items() if part])
     sources = " · ".join(content.credits(basemap.credit))
     return InteractiveMap(_document(options, legend if options.legend else "", sources, page_data))
 
 
 def _frame(content: MapContent) -> dict[str, Any]:
-    """What the page first shows, the grid that coordinates are rounded to, and the scale if one holds."""
+    """What the page first shows, the grid that coordinates are rounded to, and its scale."""
     bounds = background.first_outline(content).bounds
     if content.scene.planar:
         steps = np.subtract(bounds[2:], bounds[:2]) / _PLANAR_STEPS_ACROSS
         return {"bounds": bounds, "step": [*steps], "has_axes": True, "is_stretched": content.is_stretched}
     view, scene = content.view, content.scene
     step = min(_GRID_STEP_M * background.units_per_metre(view), view.extent.max() / _LEAST_STEPS_ACROSS)
-    scale = view.true_scale(scene.geod) if scene.on_earth else None
-    return {"bounds": bounds, "step": [step, step], "metres_per_unit": scale}
+    return {"bounds": bounds, "step": [step, step], "scales": _scales(content) if scene.on_earth else None}
+
+
+def _scales(content: MapContent) -> dict[str, Any]:
+    """Metres per unit on a lattice over the map, in rows from the bottom, for the scale bar."""
+    view = content.view.surroundings or content.view
+    west, south, east, north = bounds = view.outline.bounds
+    shares = (np.arange(_SCALES_ACROSS) + 0.5) / _SCALES_ACROSS
+    x, y = np.meshgrid(west + shares * (east - west), south + shares * (north - south))
+    metres = view.metres_across(np.column_stack([x.ravel(), y.ravel()]), content.scene.geod)
+    return {"bounds": bounds, "side": _SCALES_ACROSS, "metres": [float(f"{each:.4g}") for each in metres]}
 
 
 def _document(options: MapOptions, legend: str, sources: str, page_data: dict[str, Any]) -> str:
@@ -119,12 +134,13 @@ def _document(options: MapOptions, legend: str, sources: str, page_data: dict[st
 </head>
 <body>
 <header>{_element("h1", options.title)}{_element("p", options.subtitle)}</header>
-<main id="map" aria-busy="true"><noscript>Open this file in a web browser to see the map.</noscript></main>
+<main id="map" aria-busy="true"><noscript>Open this file in a web browser to see the map.</noscript>
+<p class="keys">Arrow keys move the map. Enter reads what is nearest its middle, and then the next.</p></main>
 {legend}
 <footer>{_element("p", options.credit)}{_element("p", sources)}</footer>
 <script id="contents" type="application/json">{to_json(page_data)}</script>
 <script>{_read(_LEAFLET, "leaflet.js")}</script>
-<script>{_read(_OURS, *_SCRIPTS)}</script>
+<script>{_read(_OURS, *(f"{name}.js" for name in _SCRIPTS))}</script>
 </body>
 </html>
 """

@@ -21,7 +21,7 @@ from geocluster.maps.plots.diagnostics import new_chart
 from geocluster.maps.static.composition import pyplot_figure
 from geocluster.maps.text import annotate, as_typed, name_ticks, set_title, text_size_pt
 
-_DIVERGING = LinearSegmentedColormap.from_list(
+DIVERGING = LinearSegmentedColormap.from_list(
     "z-scores", ["#1b5e9e", "#8fbfe0", "#f7f7f5", "#f2b27e", "#b4470f"]
 )
 _ROW_IN, _COLUMN_IN = 0.27, 0.62
@@ -61,7 +61,7 @@ def plot_profiles(
         ax = pyplot_figure(figsize=(width_in, height_in), layout="constrained").add_subplot()
     limit = float(np.clip(np.abs(np.nan_to_num(scores)).max(), 0.5, 2.5))
     edges = np.arange(n_columns + 1) - 0.5, np.arange(n_rows + 1) - 0.5
-    mesh = ax.pcolormesh(*edges, scores, cmap=_DIVERGING, vmin=-limit, vmax=limit, edgecolors="white", lw=1)
+    mesh = ax.pcolormesh(*edges, scores, cmap=DIVERGING, vmin=-limit, vmax=limit, edgecolors="white", lw=1)
     for (row, column), mean in np.ndenumerate(cells):
         text = mean if isinstance(mean, str) else "" if pd.isna(mean) else readable(mean)
         color = "white" if abs(scores[row, column]) > 0.75 * limit else style.INK

@@ -15,7 +15,7 @@ from geocluster.maps.basemap import choose_basemap
 from geocluster.maps.content import MapContent
 from geocluster.maps.graticule import graticule
 from geocluster.maps.labels import readable_length
-from geocluster.maps.options import is_set
+from geocluster.maps.options import LEGEND_CORNERS, is_set
 from geocluster.maps.static.paths import draw_fills, draw_lines
 from geocluster.maps.text import annotate, set_title, text_size_pt, wrapped
 from geocluster.maps.tiles import read_tiles, tile_image
@@ -61,14 +61,15 @@ def draw_basemap(ax: Any, content: MapContent) -> str:
     return basemap.credit
 
 
-def draw_graticule(ax: Axes, view: View, width_pt: float) -> None:
+def draw_graticule(ax: Axes, content: MapContent, width_pt: float, *, is_labelled: bool) -> None:
     """Draw meridians and parallels, and label those that have room, on a map about `width_pt` wide."""
+    view = content.view
     points_per_unit = width_pt / view.extent[0]
     lines, labels = graticule(view, view.extent.max() * points_per_unit / _POINTS_PER_GRID_LINE)
     draw_lines(ax, "graticule", lines, style.GRID, lw=0.35, alpha=0.4, zorder=style.Z_GRID)
-    size_pt = style.SMALL_PT if width_pt > 250 else 6.0
+    size_pt = content.font_pt(style.SMALL_PT if width_pt > 200 else _CREDIT_PT)
     taken: list[tuple[Floats, Floats]] = []
-    for label in labels:
+    for label in labels if is_labelled else ():
         half = np.array([0.31 * len(label.text), 0.5]) * size_pt
         offset = label.outward * (3 + half) / (np.abs(label.outward).max() or 1) ** 0.5
         middle = label.xy * points_per_unit + offset
@@ -78,26 +79,26 @@ def draw_graticule(ax: Axes, view: View, width_pt: float) -> None:
         annotate(ax, label.text, label.xy, offset, size_pt, gid="graticule label", zorder=style.Z_LINES)
 
 
-def draw_titles(ax: Axes, content: MapContent, width_pt: float) -> None:
-    """Put the title and the subtitle above the map, in lines no wider than `width_pt`."""
-    pad_pt = content.title_pad_pt
+def draw_titles(ax: Axes, content: MapContent, width_pt: float, above_pt: float = 0) -> None:
+    """Put the title and the subtitle at least `above_pt` over the map, in lines no wider than `width_pt`."""
+    pad_pt = max(content.title_pad_pt, above_pt + 7)
     if content.options.subtitle:
-        text = wrapped(content.options.subtitle, style.TEXT_PT, width_pt)
+        text = wrapped(content.options.subtitle, content.text_pt, width_pt)
         settings: dict[str, Any] = {"transform": ax.transAxes, "va": "bottom", "gid": "subtitle"}
-        annotate(ax, text, (0.5, 1), (0, pad_pt - 3), style.TEXT_PT, **settings)
-        pad_pt += text_size_pt(text, style.TEXT_PT)[1] + 4
-    set_title(ax, content.options.title, pad_pt=pad_pt, width_pt=width_pt)
+        annotate(ax, text, (0.5, 1), (0, pad_pt - 3), content.text_pt, **settings)
+        pad_pt += text_size_pt(text, content.text_pt)[1] + 4
+    set_title(ax, content.options.title, content.font_pt(style.TITLE_PT), pad_pt, width_pt)
 
 
 def draw_credit(ax: Axes, content: MapContent, basemap: str, width_pt: float) -> float:
     """Name the sources and, if there is room, the projection. Return how far below the frame that reaches."""
     projection = "" if content.scene.planar else _PROJECTION_NAMES.get(content.view.kind)
     sources = " · ".join(filter(None, [projection if width_pt > 230 else "", *content.credits(basemap)]))
-    text = wrapped("\n".join(map(str, filter(None, [content.options.credit, sources]))), _CREDIT_PT, width_pt)
-    drop_pt = 20 if content.is_round else 17
+    size_pt, drop_pt = content.font_pt(_CREDIT_PT), content.font_pt(20 if content.is_round else 17)
+    text = wrapped("\n".join(map(str, filter(None, [content.options.credit, sources]))), size_pt, width_pt)
     settings: dict[str, Any] = {"transform": ax.transAxes, "ha": "right", "va": "top", "gid": "credit"}
-    annotate(ax, text, (1, 0), (0, -drop_pt), _CREDIT_PT, **settings)
-    return drop_pt + text_size_pt(text, _CREDIT_PT)[1]
+    annotate(ax, text, (1, 0), (0, -drop_pt), size_pt, **settings)
+    return drop_pt + text_size_pt(text, size_pt)[1] * bool(text)
 
 
 def draw_scale_bar(ax: Axes, content: MapContent) -> None:
@@ -115,8 +116,13 @@ def draw_scale_bar(ax: Axes, content: MapContent) -> None:
     x, y = west, south - inset / 2  # A round map leaves this corner empty.
     if view.is_rectangle:
         corners = [*product((west + inset, east - inset - length), (south + inset, north - 2 * inset))]
+        if content.options.legend in LEGEND_CORNERS:
+            del corners[
+                ("lower left", "upper left", "lower right", "upper right").index(content.options.legend)
+            ]
         borders = shapely.get_coordinates(content.polygon_shapes[0].edges)
-        data = np.vstack([content.points, content.rejected, content.centers, borders])
+        data = np.vstack([content.sample[0], content.rejected, content.centers, borders])
+        data = data if content.options.panels else np.vstack([data, content.points])
         middle, half = np.array([length, inset]) / 2, ((length + inset) / 2, inset)
         x, y = min(corners, key=lambda at: ((np.abs(data - at - middle) < half).all(axis=1).sum(), at[1]))
     settings: dict[str, Any] = {"color": style.INK, "zorder": style.Z_LABELS}
@@ -126,4 +132,12 @@ def draw_scale_bar(ax: Axes, content: MapContent) -> None:
     # The text starts at the bar's outer end. Centred, it could stick out of a small map's frame.
     side, end, shift_pt = ("left", x, 3) if x < (west + east) / 2 else ("right", x + length, -3)
     settings.update(ha=side, va="bottom", gid="scale")
-    annotate(ax, readable_length(length_m), (end, y), (shift_pt, 3), style.SMALL_PT, 2.2, **settings)
+    annotate(
+        ax,
+        readable_length(length_m),
+        (end, y),
+        (shift_pt, 3),
+        content.font_pt(style.SMALL_PT),
+        2.2,
+        **settings,
+    )

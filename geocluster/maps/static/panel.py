@@ -15,24 +15,36 @@ from geocluster.maps.content import MapContent
 from geocluster.maps.framing import view_of_axes
 from geocluster.maps.options import is_set
 from geocluster.maps.static import elements, symbols
+from geocluster.maps.static.looks import grey_out
 
-_LEAST_WIDTH_FOR_SCALE_PT = 140
+_LEAST_WIDTH_FOR_SCALE_PT, _LEAST_WIDTH_FOR_DEGREES_PT = 100, 70
 
 
 class Panel:
-    """A map with no title, legend or credit. `overlay` draws the data, and `finish` adds the centres."""
+    """A map with no title, legend or credit. `overlay` draws the data, and `finish` adds the centres.
 
-    def __init__(self, ax: Any, content: MapContent, overlay: Callable[[Axes, MapContent], None]) -> None:
-        self.ax, self.content, self.credit = ax, content, ""
+    Of several panels in one view, only one `has_scales`: the degrees along its frame, and the scale bar.
+    """
+
+    def __init__(
+        self,
+        ax: Any,
+        content: MapContent,
+        overlay: Callable[[Axes, MapContent], None],
+        *,
+        has_scales: bool = True,
+    ) -> None:
+        self.ax, self.content, self.credit, self._has_scales = ax, content, "", has_scales
         self._data: list[Artist] = []
         self._of_extent: list[Artist] = []  # These artists depend on the extent.
         if content.scene.planar:
             overlay(ax, content)
-            ax.update_datalim(np.vstack([content.points, content.centers, content.rejected]))
+            ax.update_datalim(content.places)
             ax.autoscale_view()
             if not content.is_stretched:
                 ax.set_aspect("equal", adjustable="datalim")
-            ax.tick_params(labelsize=style.SMALL_PT, colors=style.MUTED)
+            ax.tick_params(labelsize=content.font_pt(style.SMALL_PT), colors=style.MUTED)
+            ax.tick_params(labelleft=has_scales, labelbottom=has_scales)
             return
         limits = ax.get_xlim(), ax.get_ylim()
         with self._collecting([] if is_set(content.options.tiles) else self._of_extent):
@@ -54,8 +66,11 @@ class Panel:
 
     def _draw_scales(self, content: MapContent) -> None:
         width_pt = size_pt(self.ax)[0]
-        elements.draw_graticule(self.ax, content.view, width_pt)
-        if width_pt > _LEAST_WIDTH_FOR_SCALE_PT:
+        # A round map's degrees stand all round it, where its neighbours are.
+        is_labelled = self._has_scales and not (content.is_round and content.options.panels)
+        is_labelled &= width_pt > _LEAST_WIDTH_FOR_DEGREES_PT
+        elements.draw_graticule(self.ax, content, width_pt, is_labelled=is_labelled)
+        if self._has_scales and width_pt > _LEAST_WIDTH_FOR_SCALE_PT:
             elements.draw_scale_bar(self.ax, content)
 
     def draw_centers(self) -> None:
@@ -63,6 +78,8 @@ class Panel:
         size_pt(self.ax)
         with self._collecting(self._of_extent):
             symbols.draw_centers(self.ax, self.content)
+        if self.content.options.is_grey:
+            grey_out(self.ax)
         if not self.content.scene.planar:
             self._limits = self.ax.viewLim.bounds
             for event in ("xlim_changed", "ylim_changed"):
@@ -88,6 +105,8 @@ class Panel:
                 elements.draw_basemap(self.ax, content)
             self._draw_scales(content)
             symbols.draw_centers(self.ax, content)
+        if content.options.is_grey:
+            grey_out(self.ax)
 
 
 def finish(panels: list[Panel]) -> None:

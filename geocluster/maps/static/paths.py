@@ -9,7 +9,7 @@ from matplotlib.collections import PathCollection
 from matplotlib.path import Path
 from numpy.typing import ArrayLike
 
-from geocluster.maps.style import MOST_VECTOR_VERTICES
+from geocluster.maps.style import HATCH_PT, MOST_VECTOR_VERTICES
 from geocluster.sphere.parts import Geometries, single_parts
 from geocluster.threads import chunks
 
@@ -21,6 +21,12 @@ def draw_fills(ax: Axes, name: str, geometries: Geometries, colors: ArrayLike, *
     """Fill the polygons, with no outline. `colors` is one colour, or one for each geometry."""
     paths, path_colors = _paths_by_color(geometries, 2, colors)
     _add(ax, paths, gid=name, facecolors=path_colors, edgecolors="none", **style)
+
+
+def draw_hatching(ax: Axes, geometries: Geometries, hatch: str, color: str, **style: Any) -> None:
+    """Hatch the polygons, with no fill and no outline."""
+    style.update(hatch=hatch, hatch_linewidth=HATCH_PT, lw=0)
+    _add(ax, _paths_by_color(geometries, 2, color)[0], gid="hatching", fc="none", ec=color, **style)
 
 
 def draw_lines(ax: Axes, name: str, geometries: Geometries, colors: ArrayLike, **style: Any) -> None:

@@ -31,6 +31,8 @@ def load(
     nodata: Any = None,
     names: Names = None,
     stats: Mapping[str, Any] | None = None,
+    words: Mapping[str, Any] | None = None,
+    id: Any = None,
     **reading: Unpack[Reading],
 ) -> ClusterResult:
     """A result from clusters that exist, with no fitting. It follows any edits to their labels.
@@ -47,7 +49,7 @@ def load(
         A bundle; any layer with a column of clusters; or a result whose `layer` was edited.
     column : str
         The column of clusters, as numbers or as names. By default it is the one that geocluster added.
-    names, stats
+    names, stats, words, id
         As for `cluster`. They add to any names and figures that the source has.
     weight, centers, metric, ellipsoid, nodata, **reading
         What a bundle records and a plain layer doesn't: the weights, a layer of the centres, the distance,
@@ -68,6 +70,8 @@ def load(
         check_stats(stats, result._rows)
         outcome = replace(result._outcome, stats={**result._outcome.stats, **stats})
         result = result._with(replace(result._map, outcome=outcome))
+    if words is not None or id is not None:
+        result = result._with(result._map.worded(words, id))
     return result if names is None else result.rename(names)
 
 

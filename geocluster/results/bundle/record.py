@@ -23,16 +23,8 @@ CLUSTERS = "clusters"
 SHAPE_LAYERS = ("centers", "territories", "hulls")
 # These options may name files, or are about one machine, one way of giving the rows, or the plan before.
 UNSTORED_OPTIONS = (
-    "fixed_centers",
-    "candidates",
-    "init",
-    "order",
-    "n_jobs",
-    "current",
-    "retire",
-    "max_moved",
-    "locked",
-    "together",
+    *("fixed_centers", "candidates", "init", "area", "order", "n_jobs"),
+    *("current", "retire", "max_moved", "locked", "together"),
 )
 # pandas calls any of its methods by name, so only these are taken from a file.
 AGGREGATIONS = (
@@ -79,8 +71,13 @@ class Record(Struct, kw_only=True):
     edited: bool
     nodata: Any = UNSET  # This is the option. It stands apart, since 0.2.0 refuses any that it doesn't know.
     keeps_costs: bool | None = None  # `dist` is such a column. By default it is, wherever there are `trips`.
+    rejected_names: dict[str, list[Any]] = {}  # These are the columns that name the `rejected` sites.
     categories: list[str] = []  # These columns were declared categories, for which a GeoPackage has no type.
     location_columns: list[str] = []  # The geometry was read from these columns of a table.
+    words: dict[str, str | list[str]] = {}
+    ids: list[str] = []  # These columns name the rows, and then the sites.
+    earlier_names: list[tuple[int, str]] = []  # These are the clusters of `current` or `like`.
+    join: tuple[str, str | None] | None = None  # The shapes came from boundaries, by these columns.
     layers: dict[str, list[str]] = {}  # These columns of the centres and polygons are ours, not the user's.
 
 

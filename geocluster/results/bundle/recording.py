@@ -16,9 +16,9 @@ from geocluster.results.bundle.fingerprints import NO_ROWS, as_text, hash_cluste
 from geocluster.results.bundle.record import AGGREGATIONS, FORMAT, UNSTORED_OPTIONS, Record, StoredCluster
 from geocluster.results.clustered import Clustered
 from geocluster.results.labelling import KnownGroup
-from geocluster.results.outcome import Outcome, Part
+from geocluster.results.outcome import LASTING_COLUMNS, Outcome, Part
 from geocluster.results.stats import aggregations
-from geocluster.results.totals import METRES, OWN_UNITS
+from geocluster.results.totals import OWN_UNITS
 
 
 def unnamed_columns(clusters: Clustered) -> dict[str, tuple[str, np.ndarray]]:
@@ -68,13 +68,22 @@ def record_of(
         left_out=[*outcome.left_out],
         has_sites=outcome.sites.are_chosen,
         rejected=[] if rejected is None else rejected.tolist(),
+        rejected_names={
+            name: values.tolist()
+            for name, values in outcome.sites.rejected_columns.items()
+            if name in outcome.site_name_columns
+        },
         groups=[KnownGroup(part.key, _quality(part)) for part in outcome.parts],
         clusters=_clusters(clusters, colors, fingerprints),
         fingerprint=whole,
-        trips=as_text(hashes) if keeps_costs or outcome.row_columns.keys() - {METRES, OWN_UNITS} else None,
+        trips=as_text(hashes) if keeps_costs or outcome.row_columns.keys() - LASTING_COLUMNS else None,
         edited=outcome.edited,
         nodata=UNSET if outcome.is_early else np.asarray(method.nodata).tolist(),
         keeps_costs=keeps_costs,
+        words={**outcome.words},
+        ids=[*outcome.ids],
+        earlier_names=[*outcome.earlier_names.items()],
+        join=rows.layer.join,
     )
 
 
@@ -121,7 +130,8 @@ def _options(rows: LayerRows, outcome: Outcome, added_time: str | None) -> dict[
     options.setdefault("metric", "geodesic" if rows.compares_places else "euclidean")
     if "n_clusters" in given:
         options.setdefault("n_clusters", None)
-    if not isinstance(given.get("adjacency"), str | None):
+    is_by_road = outcome.costs is not None and outcome.method.uses_adjacency()
+    if is_by_road or not isinstance(given.get("adjacency"), str | None):
         options["adjacency"] = "given"
     if attributes := outcome.method.attribute_names():
         options["attributes"] = attributes

@@ -15,6 +15,7 @@ from geocluster.inputs.call import Call
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.inputs.opening import with_parts, with_weights
 from geocluster.layers import Layer
+from geocluster.layers.contents import Join
 from geocluster.methods import METHODS
 from geocluster.methods.base import Method
 from geocluster.notices import notice
@@ -23,7 +24,7 @@ from geocluster.results.bundle.record import AGGREGATIONS, UNSTORED_OPTIONS, Rec
 from geocluster.results.cluster_map import ClusterMap
 from geocluster.results.columns import blanked, placed
 from geocluster.results.labelling import KnownCluster, KnownGroup, Labelling
-from geocluster.results.outcome import NAME, NO_ROUTE
+from geocluster.results.outcome import LASTING_COLUMNS, NAME, NO_ROUTE
 from geocluster.results.stored import open_clustered, read_numbers
 from geocluster.results.totals import METRES, OWN_UNITS
 
@@ -54,7 +55,7 @@ def restore(
         for each in record.clusters
         if each.number in fingerprints or each.existing or each.fingerprint == NO_ROWS
     ]
-    kept |= {kind: blanked(kept[kind], ~is_as_fitted) for kind in kept.keys() - {METRES, OWN_UNITS}}
+    kept |= {kind: blanked(kept[kind], ~is_as_fitted) for kind in kept.keys() - LASTING_COLUMNS}
     if costs is not None:  # A cost holds only while both the row and its centre are where they were.
         old = {each.number: each.center for each in record.clusters}
         unmoved = [each.number for each in known if each.center == old[each.number]]
@@ -72,6 +73,7 @@ def restore(
         has_no_route=is_as_fitted & (NO_ROUTE in record.left_out),
         are_sites=record.has_sites,
         rejected=np.array(record.rejected) if record.rejected else None,
+        rejected_columns={name: np.array(each, dtype=object) for name, each in record.rejected_names.items()},
         costs=_costs(record.cost_unit),
     ).outcome()
     outcome = replace(
@@ -83,6 +85,9 @@ def restore(
             if matching_columns(rows.layer.column_names, name)
         },
         call=None if record.source is None else Call(record.source, record.call),
+        words=record.words,
+        ids=(*record.ids,),
+        earlier_names=dict(record.earlier_names),
         edited=is_edited or record.edited,
         is_early=record.nodata is UNSET,
     )
@@ -107,6 +112,8 @@ def _open(source: Any, record: Record, layer: str | None) -> tuple[LayerRows, Me
     rows = open_clustered(source, reading, method, record.columns["cluster"])[0]
     if record.location_columns:
         rows = replace(rows, layer=rows.layer.placed_by(record.location_columns))
+    if record.join:
+        rows = replace(rows, layer=rows.layer.joined_by(Join(*record.join)))
     categories = [name for name in record.categories if name in rows.layer.column_names]
     rows = replace(
         rows, layer=rows.layer.with_categories(categories), reading={}, value_names=record.compared

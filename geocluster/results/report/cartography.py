@@ -18,14 +18,14 @@ from geocluster.maps.options import is_set
 from geocluster.maps.static import elements, symbols
 from geocluster.maps.static.composition import compose, new_axes, prepare
 from geocluster.maps.streets import Streets
-from geocluster.results.report.document import RULE, WIDTH_PT
-from geocluster.results.report.subject import Subject
+from geocluster.results.cluster_map import ClusterMap
+from geocluster.results.report.document import RULE
 from geocluster.shapes.clipping import CLIP_NAMES, layer_in_degrees, read_clip
 from geocluster.shapes.countries import countries_holding
 from geocluster.shapes.lookup import holding
 
-_MAP_IN = (WIDTH_PT / 72, 5.6)
-_SMALL_MAP_IN = (2.22, 1.6)
+_MAP_HEIGHT_IN = 5.6
+_SMALL_MAP_SHAPE = np.array([1, 0.72])
 _MOST_OUTLINED_ROWS = 100_000  # With more points than this, clusters are plain without outlines.
 _MOST_HULLS = 60
 _MOST_CONVEX_ROWS = 200  # The concave hull of a few rows is all spikes.
@@ -49,7 +49,7 @@ class Atlas:
         return view.kind == "local" and bool(view.holds(view.to_xy(borders)).all())
 
     @classmethod
-    def of(cls, subject: Subject, given: dict[str, Any]) -> Self:
+    def of(cls, subject: ClusterMap, given: dict[str, Any]) -> Self:
         """Settle what the maps show. The user's options win over the defaults."""
         options, scene = _defaults(subject) | given, subject.scene()
         wanted, territories = options.get("territories"), None
@@ -59,17 +59,19 @@ class Atlas:
             clip = options.pop("clip") if "clip" in options else _suitable_clip(subject, scene)
             options["territories"] = territories = subject.territories(clip)
         options = subject.options(**options)
-        colors = subject.colors(given.get("colors"))
-        names = None if scene.names is None else subject.labels
-        content, _ = prepare(replace(scene, names=names, weight_name=subject.load_name), None, options)
-        content.colors = colors  # They were chosen by the full names, which the map cuts short.
+        content, _ = prepare(scene, None, options)
         return cls(content, territories)
 
-    def overview(self) -> Figure:
+    def overview(self, width_in: float) -> Figure:
         """The map of all the clusters."""
-        return cast(Figure, compose(self.content, new_axes(self.content, offscreen_figure, _MAP_IN)).figure)
+        return cast(
+            Figure,
+            compose(
+                self.content, new_axes(self.content, offscreen_figure, (width_in, _MAP_HEIGHT_IN))
+            ).figure,
+        )
 
-    def close_up(self, cluster: int, members: Ints) -> Figure:
+    def close_up(self, cluster: int, members: Ints, width_in: float) -> Figure:
         """A small map of one cluster's rows, among the others in grey."""
         whole, options = self.content.scene, self.content.options
         own = members if whole.shapes is not None else _sample(members, _SAMPLED_ROWS)
@@ -84,7 +86,7 @@ class Atlas:
             # A cluster that reaches round a pole spans most longitudes, but little of the world.
             view = local_view(content.places, whole.centers[cluster]) or content.view
             content = replace(content, fixed_view=view)
-        figure = offscreen_figure(figsize=_SMALL_MAP_IN)
+        figure = offscreen_figure(figsize=width_in * _SMALL_MAP_SHAPE)
         ax = figure.add_axes((0, 0, 1, 1), aspect="equal", rasterization_zorder=style.Z_CENTERS)
         ax.xaxis.set_visible(False)
         ax.yaxis.set_visible(False)
@@ -128,7 +130,7 @@ class Atlas:
         return GeoSeries(layer_in_degrees(given, "basemap"), crs=4326) if is_layer else None
 
 
-def _defaults(subject: Subject) -> dict[str, Any]:
+def _defaults(subject: ClusterMap) -> dict[str, Any]:
     rows, outcome = subject.rows, subject.outcome
     if rows.places is None or not outcome.n_clusters:
         return {}
@@ -139,13 +141,13 @@ def _defaults(subject: Subject) -> dict[str, Any]:
     has_territories = subject.noun in ("territory", "region") and (outcome.by is None or not are_points)
     return {
         "territories": is_small and has_territories,
-        "hulls": is_small and subject.noun == "hot spot" and outcome.n_clusters <= _MOST_HULLS and hull,
+        "hulls": is_small and outcome.method.finds_density and outcome.n_clusters <= _MOST_HULLS and hull,
         "spokes": subject.noun == "site" and are_points and len(rows) <= _MOST_SPOKES and not has_roads,
-        "size_by_weight": subject.is_weighted and are_points and len(rows) <= _MOST_SIZED,
+        "size_by_weight": rows.weights is not None and are_points and len(rows) <= _MOST_SIZED,
     }
 
 
-def _suitable_clip(subject: Subject, scene: Scene) -> str:
+def _suitable_clip(subject: ClusterMap, scene: Scene) -> str:
     """Territories fill the countries if the rows are on land and spread over much of them."""
     places = scene.coordinates[_sample(scene.clustered, _SAMPLED_ROWS)]
     if scene.shapes is not None or not scene.on_earth or not len(places):
@@ -182,5 +184,5 @@ def _frame(content: MapContent) -> np.ndarray:
         low, high = np.nanmin(xy, axis=0), np.nanmax(xy, axis=0)
     else:
         low, high = np.reshape(content.view.outline.bounds, (2, 2))
-    scale = 1.16 * ((high - low) / _SMALL_MAP_IN).max() or (1 if content.scene.planar else 500)
-    return (low + high) / 2 + np.outer([-0.5, 0.5], _SMALL_MAP_IN) * scale
+    scale = 1.16 * ((high - low) / _SMALL_MAP_SHAPE).max() or (2 if content.scene.planar else 1000)
+    return (low + high) / 2 + np.outer([-0.5, 0.5], _SMALL_MAP_SHAPE) * scale

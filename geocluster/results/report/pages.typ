@@ -20,7 +20,7 @@
 #let letters = report.title.clusters()
 #set page(
   paper: "a4", margin: (x: (210mm - length("width")) / 2, top: 16mm, bottom: 19mm),
-  footer: context text(7pt, color("muted"), grid(
+  footer: context text(7.5pt, color("muted"), grid(
     columns: (1fr, 15%), align: (left, right),
     typed(if letters.len() > 60 { letters.slice(0, 60).join() + "…" } else { report.title }),
     counter(page).display("1 / 1", both: true),
@@ -38,16 +38,26 @@
 #let key-figures(values) = grid(
   columns: (1fr,) * values.len(), gutter: 6pt, inset: 8pt, fill: color("shade"),
   ..values.pairs().map(((name, value)) => stack(
-    spacing: 7pt, text(14pt, color("accent"), strong(value)), text(7.5pt, color("muted"), name),
+    spacing: 7pt, text(13pt, color("accent"), strong(value)), text(7.5pt, color("muted"), typed(name)),
   )),
 )
 
+#let bar(each, mark) = block(width: 100%, height: 6pt, {
+  let width = calc.max(each.end - each.start, 0.008) * 100%
+  place(dx: each.start * 100%, dy: -1pt, rect(width: width, height: 8pt, fill: rgb(each.color)))
+  if mark != none { place(dx: mark * 100%, dy: -4.5pt, line(angle: 90deg, length: 15pt, stroke: 0.7pt)) }
+})
+
 #let data-table(columns) = {
   let gap = length("gap")
-  let spare = (length("width") + gap - columns.map(each => each.width_pt * 1pt).sum()) / columns.len()
-  let widths = columns.map(each => each.width_pt * 1pt + spare)
+  let takers = columns.filter(each => each.stretches)
+  let spare = length("width") + gap - columns.map(each => each.width_pt * 1pt).sum()
+  let share(each) = if takers == () { 1 / columns.len() } else { int(each.stretches) / takers.len() }
+  let widths = columns.map(each => each.width_pt * 1pt + spare * share(each))
   widths.first() -= gap  // Every other column has a gap before it.
-  let cell(column, row) = if column.is_number { column.cells.at(row) } else {
+  let cell(column, row) = if column.bars != none { bar(column.bars.at(row), column.mark) } else if column.is_number {
+    column.cells.at(row)
+  } else {
     with-swatch(if column.swatches != none { column.swatches.at(row) }, typed(column.cells.at(row)))
   }
   set text(length("cell"))
@@ -56,7 +66,10 @@
   grid(
     columns: widths,
     // The gap is a point short, so that rounding can't wrap a cell that just fits.
-    inset: (x, _) => (left: if x > 0 { gap - 1pt } else { 0pt }, y: 4.5pt),
+    inset: (x, _) => if columns.at(x).fills != none { (x: gap / 2 - 0.5pt, y: 4.5pt) } else {
+      (left: if x > 0 { gap - 1pt } else { 0pt }, y: 4.5pt)
+    },
+    fill: (x, y) => if y > 0 and columns.at(x).fills != none { rgb(columns.at(x).fills.at(y - 1)) },
     align: (x, y) => if columns.at(x).is_number { right } else { left } + if y == 0 { bottom } else { top },
     stroke: (_, y) => (bottom: if y == 0 { 0.7pt + color("ink") } else { 0.4pt + color("rule") }),
     grid.header(..columns.map(each => strong(typed(each.heading)))),
@@ -69,7 +82,7 @@
   let drawing = image("pictures.pdf", page: each.page, width: width)
   if each.color == none { align(center, drawing) } else {
     let title = text(8pt, strong(typed(each.title)))
-    let caption = text(7.5pt, color("muted"), each.caption)
+    let caption = text(7.5pt, color("muted"), typed(each.caption))
     let parts = stack(spacing: 5pt, drawing, with-swatch(each.color, title), caption)
     block(width: width, breakable: false, parts)
   }
@@ -80,7 +93,7 @@
 
 #for (before, part) in ((kind: none), ..report.blocks).zip(report.blocks) {
   if part.kind == "Heading" {
-    heading(part.text)
+    heading(typed(part.text))
   } else if part.kind == "Paragraph" {
     set text(7.5pt, color("muted")) if part.is_note
     // The paragraph that opens a section stays on the page of what it introduces.
@@ -90,9 +103,9 @@
   } else if part.kind == "KeyFigures" {
     key-figures(part.values)
   } else if part.kind == "PrintedTable" {
-    block(breakable: part.columns.first().cells.len() > 6, data-table(part.columns))
+    block(breakable: part.columns.first().cells.len() > 14, data-table(part.columns))
   } else if part.kind == "Pictures" {
-    grid(columns: (1fr,) * part.per_row, column-gutter: 6pt, row-gutter: 12pt, ..part.pictures.map(picture))
+    grid(columns: (1fr,) * part.per_row, gutter: length("gutter"), ..part.pictures.map(picture))
   } else {
     panic("There is no layout for a " + part.kind)
   }

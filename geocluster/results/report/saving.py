@@ -1,5 +1,8 @@
 """Write a report to a file."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +11,12 @@ import matplotlib.style
 from geocluster.errors import InputError
 from geocluster.keywords import REPORT_OPTIONS, PathName
 from geocluster.memory import collector_paused
+from geocluster.notices import without_repeats
 from geocluster.results.cluster_map import ClusterMap
 from geocluster.results.report.as_html import html_bytes
 from geocluster.results.report.as_pdf import pdf_bytes
 from geocluster.results.report.contents import gather
-from geocluster.results.report.subject import Subject
+from geocluster.results.report.document import Document, PrintedTable
 from geocluster.staging import check_target, staged
 
 _FORMATS = {".html": html_bytes, ".pdf": pdf_bytes}
@@ -26,16 +30,23 @@ def check_report(given: PathName, *, overwrite: bool = True) -> Path:
     return path
 
 
-@collector_paused()
 def save_report(clusters: ClusterMap, path: PathName, options: dict[str, Any]) -> None:
-    """Write the report as HTML or as PDF, by the path's extension. `options` are those of its map."""
-    path = check_report(path)
+    """Write the report of one result."""
     for name in options:
         if name not in REPORT_OPTIONS:
             raise InputError(f"A report has no option {name!r}. Its options are {', '.join(REPORT_OPTIONS)}.")
-    subject = Subject(clusters.rows, clusters.outcome, clusters.stored)
+    given = {name: value for name, value in options.items() if value is not None}
+    save_document(path, lambda: gather(clusters, given))
+
+
+@collector_paused()
+def save_document(path: PathName, make: Callable[[], Document]) -> None:
+    """Write the document that `make` gives as HTML or as PDF, by the path's extension."""
+    path = check_report(path)
     # The user's own style may be a dark one. Without hinting, text is as wide at one resolution as at any.
-    with matplotlib.style.context(["default", {"text.hinting": "no_hinting"}]):
-        document = gather(subject, {name: value for name, value in options.items() if value is not None})
-        with staged(path) as draft:
-            draft.write_bytes(_FORMATS[path.suffix.lower()](document))
+    with matplotlib.style.context(["default", {"text.hinting": "no_hinting"}]), without_repeats():
+        document = make()
+        parts = (block.split() if isinstance(block, PrintedTable) else [block] for block in document.blocks)
+        contents = _FORMATS[path.suffix.lower()](replace(document, blocks=[*chain(*parts)]))
+    with staged(path) as draft:
+        draft.write_bytes(contents)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from geocluster.arrays import Bools
-from geocluster.costs.ids import id_text
+from geocluster.columns.ids import id_text
 from geocluster.errors import ROWS, InputError, name_rows, option
 from geocluster.layers.layer import Layer
 from geocluster.notices import notice

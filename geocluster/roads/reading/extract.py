@@ -4,6 +4,7 @@ import bz2
 import gzip
 from array import array
 from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -28,6 +29,7 @@ TagPairs = Collection[tuple[str, str]]  # An empty value stands for any.
 AREA_TAGS = {"area": "yes", "type": "multipolygon"}
 _FORMATS: dict[str, Callable[..., Any]] = {"pbf": open, "osm": open, "osm.gz": gzip.open, "osm.bz2": bz2.open}
 _STEPS_PER_DEGREE = 1e7
+_DISTRICTS = ("town", "borough", "suburb", "village", "quarter", "neighbourhood", "hamlet")
 
 
 class Ways(NamedTuple):
@@ -92,8 +94,25 @@ def read_ways(source: Any, wanted: TagPairs, keys: Collection[str], interpret: C
         # Reading past the last tag would raise an exception in C++, which takes longer than all the rest.
         return meaning(tuple([tag for tag in islice(tags, len(tags)) if tag[0] in shown]))
 
-    try:
+    with _blaming(path):
         return _read(path, wanted, meaning_of)
+
+
+def read_districts(source: Any) -> tuple[Floats, np.ndarray]:
+    """The (lon, lat) and the name of each town, suburb and neighbourhood, with the larger kinds first."""
+    path, is_district = require_extract(source), TagFilter(*(("place", kind) for kind in _DISTRICTS))
+    with _blaming(path):
+        found = sorted(
+            (_DISTRICTS.index(node.tags["place"]), node.tags["name"], node.lon, node.lat)
+            for node in _scan(path, NODE, is_district, KeyFilter("name"))
+        )
+    return np.reshape([each[2:] for each in found], (-1, 2)), np.array([each[1] for each in found], dtype=str)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (RuntimeError, ValueError, OSError, EOFError, SyntaxError, osmium.InvalidLocationError) as error:
         cause = " ".join(str(error).split())[:200].rstrip(".")
         raise InputError(

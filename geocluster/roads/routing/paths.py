@@ -1,12 +1,14 @@
 """Least costs between places that have joined a graph, by Dijkstra's algorithm (1959).
 
-SciPy's isn't used, because it holds the GIL and visits every node even when a limit ends a search early.
+SciPy's holds the GIL and visits every node even when a limit ends a search early, so it suits one search.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
 
 from geocluster.arrays import Floats, Ints
 from geocluster.kernels.decorators import kernel
@@ -92,6 +94,24 @@ def pairs_within(graph: Graph, sources: Waypoints, targets: Waypoints, limit: fl
     counts, found, costs = map(np.concatenate, zip(*map_threads(collect, batches), strict=True))
     starts = np.append(0, counts.cumsum()).astype(sparse.get_index_dtype(maxval=len(found)))
     return sparse.csr_array((costs, found, starts), shape=(n_sources, n_targets))
+
+
+def searches_from(graph: Graph, sources: Ints, limit: float) -> Callable[[int], Floats]:
+    """A function from one of the vertices `sources` to its costs to every vertex, exact up to `limit`."""
+    arcs, entries, entry_costs = contract(graph, sources)
+
+    def costs_from(source: int) -> Floats:
+        _settle(arcs, entries[0, source], 0.0, limit, search := _new_search(arcs))
+        return np.asarray((search.best.take(entries) + entry_costs).min(axis=0))
+
+    return costs_from
+
+
+def nearest_sources(graph: Graph, sources: Ints) -> Ints:
+    """The vertex among `sources` that is the fewest metres from each, in either direction, or -1 for none."""
+    lengths_m = sparse.csr_array((graph.length_m, graph.ends.astype(np.int32)), (len(graph.lonlat),) * 2)
+    found = dijkstra(lengths_m, directed=False, indices=sources, min_only=True, return_predecessors=True)[2]
+    return np.asarray(found.clip(-1))
 
 
 class _Search(NamedTuple):

@@ -27,6 +27,7 @@ from geocluster.layers import check_output, open_layer
 from geocluster.layers.contents import free_name
 from geocluster.layers.parquet_folder import Locator, Piece, list_pieces
 from geocluster.maps import check_map_path
+from geocluster.maps.series import series_columns
 from geocluster.methods.centers import Iterative, KMeansMethod
 from geocluster.notices import notice, progress_bar
 from geocluster.results.display import count
@@ -90,10 +91,15 @@ def _refuse_what_needs_memory(request: Request, export: Export) -> None:
         "encoding",
         "metric",
         "report",
+        "color_by",
+        "size_by",
+        "panels",
         *shapes,
     ):
         if given.get(keyword) is not None:
             raise InputError(f"{option(keyword)} can't be set when {option('scheduler')} is.")
+    if series_columns(export.paths.get("map", "")):
+        raise InputError(f"{option('map')} can't be a series when {option('scheduler')} is set.")
     has_sites = method.fixed_centers is not None and method.k is None
     (method.with_options(n_clusters=1) if has_sites else method).check_distributable()
 

@@ -12,7 +12,7 @@ from geocluster.layers.column import Kind
 from geocluster.layers.contents import Contents
 from geocluster.notices import notice
 
-_TOTAL = re.compile(r"(?i)\W*((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|итого|合計|総計|計)\W*")
+TOTAL = re.compile(r"(?i)\W*((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|итого|合計|総計|計)\W*")
 
 
 def settle_decimal_mark(contents: Contents) -> Contents:
@@ -50,6 +50,6 @@ def refuse_totals_row(contents: Contents, x: Floats, y: Floats) -> None:
     last = [
         replace(column, values=column.values[-1:]).text()[0].as_py() for column in contents.columns.values()
     ]
-    label = next((cell for cell in last if cell is not None and _TOTAL.fullmatch(cell)), None)
+    label = next((cell for cell in last if cell is not None and TOTAL.fullmatch(cell)), None)
     if label is not None and any(np.isclose(axis[-1], np.nansum(axis[:-1]), rtol=1e-4) for axis in (x, y)):
         raise InputError(f"The last row, {label!r}, adds up the rows above it and is no place. Delete it.")

@@ -44,36 +44,49 @@ function addControls(page) {
     event.preventDefault();
     goHome(page);
   });
-  if (page.metres_per_unit) L.control.scale({ imperial: false, maxWidth: 140 }).addTo(page.map);
+  if (page.scales) addScale(page);
+  addSearch(page);
 }
 
-function addSwitches(page, painted, tiles) {
-  document.querySelector("aside")?.addEventListener("change", ({ target: { value, checked } }) => {
-    const isCluster = Number.isInteger(Number(value));
-    const hidden = isCluster ? page.hiddenClusters : page.hiddenEntries;
-    hidden[checked ? "delete" : "add"](isCluster ? Number(value) : value);
-    tiles?.setOpacity(page.hiddenEntries.has(page.tiles.entry) ? 0 : 1);
-    painted.repaint();
-    setLabels(page);
+// A browser prints as soon as this event ends, so the map takes the paper's size and is painted at once.
+function addPrinting(page, painted) {
+  const { map } = page;
+  const resize = (isPrinting, showPart) => {
+    const wasAtHome = page.isAtHome;
+    document.body.classList.toggle("printing", isPrinting);
+    map.invalidateSize({ animate: false });
+    if (wasAtHome) goHome(page);
+    else showPart();
+    painted.paintAll();
+  };
+  addEventListener("beforeprint", () => {
+    const [bounds, center, zoom] = [map.getBounds(), map.getCenter(), map.getZoom()];
+    resize(true, () => map.fitBounds(bounds, { animate: false }));
+    addEventListener("afterprint", () => resize(false, () => map.setView(center, zoom, { animate: false })), { once: true });
   });
 }
 
 async function showPage() {
   const page = await unpack(JSON.parse(document.getElementById("contents").textContent));
-  const distance = (from, to) => page.metres_per_unit * L.CRS.Simple.distance(from, to);
-  const crs = { ...L.CRS.Simple, distance };
-  const map = L.map("map", { crs, attributionControl: false, fadeAnimation: false, trackResize: false });
+  const settings = { crs: { ...L.CRS.Simple }, attributionControl: false, fadeAnimation: false, trackResize: false };
+  const map = L.map("map", settings);
   Object.assign(page, { map, hiddenEntries: new Set(), hiddenClusters: new Set() });
-  page.layers.forEach(prepare);
+  [...page.layers, page.towns].filter(Boolean).forEach(prepare);
   map.getContainer().style.background = page.background;
   map.on("movestart", () => (page.isAtHome = false));
   map.on("zoomanim", () => map.getPane("markerPane").replaceChildren());
-  map.on("moveend", () => setLabels(page));
+  map.on("moveend switch", () => setLabels(page));
   if (page.has_axes) addAxes(map);
-  addTooltips(page);
+  page.tooltip = new Tooltip(page);
   addControls(page);
+  addSwitches(page);
   const painted = new PaintedTiles(page).addTo(map);
-  addSwitches(page, painted, page.tiles && webTiles(page.tiles).addTo(map));
+  const tiles = page.tiles && webTiles(page.tiles).addTo(map);
+  map.on("switch", () => {
+    tiles?.setOpacity(page.hiddenEntries.has(page.tiles.entry) ? 0 : 1);
+    painted.repaint();
+  });
+  addPrinting(page, painted);
   // This also waits for a size, which a notebook's hidden cell doesn't have yet.
   page.isAtHome = true;
   new ResizeObserver(([{ contentRect }]) => {

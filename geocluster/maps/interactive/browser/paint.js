@@ -16,6 +16,11 @@ class Patch {
     this.growth = 2 ** (Math.max(0, zoom - page.homeZoom) / 3);
   }
 
+  static ofWindow(page) {
+    const { map } = page;
+    return new Patch(page, map.getZoom(), map.getPixelBounds().min, Math.max(map.getSize().x, map.getSize().y));
+  }
+
   // The size of a marker, or the width of a line.
   sizePx(layer, feature) {
     const grown = Math.max(layer.size_px, Math.min(layer.size_px * this.growth, layer.grows_to_px));
@@ -26,7 +31,7 @@ class Patch {
   features(layer) {
     const { hiddenEntries, hiddenClusters } = this.page;
     if (hiddenEntries.has(layer.entry) || layer.accuracy * this.xScale > WORST_ERROR_PX) return [];
-    const marginPx = layer.sizes_tenth_px ? 24 : this.sizePx(layer, 0) + 4;
+    const marginPx = layer.sizes_tenth_px ? 40 : this.sizePx(layer, 0) + 4;
     const [left, right] = [-marginPx, this.sidePx + marginPx].map((px) => this.west + px / this.xScale);
     const [top, bottom] = [-marginPx, this.sidePx + marginPx].map((px) => this.north - px / this.yScale);
     const { west, south, east, north, cluster, count } = layer;
@@ -39,7 +44,7 @@ class Patch {
   }
 
   color(layer, feature) {
-    return layer.color ?? this.page.colors.at(layer.cluster[feature]);
+    return layer.color ?? (layer.palette ?? this.page.colors).at((layer.classes ?? layer.cluster)[feature]);
   }
 
   xPx(layer, vertex) {
@@ -102,7 +107,7 @@ class Patch {
     context.lineWidth = isFilled ? edgePx : this.sizePx(layer, 0);
     context.lineJoin = context.lineCap = "round";
     for (const [color, members] of byColor) {
-      context.fillStyle = color;
+      context.fillStyle = layer.is_hatched ? hatching(context, color) : color;
       context.strokeStyle = isFilled ? layer.edge : color;
       for (let start = 0; start < members.length; start += FEATURES_PER_PATH) {
         context.beginPath();
@@ -119,15 +124,17 @@ class Patch {
   }
 
   paintShapes(context, layer, features) {
-    const [shape, sizePx] = [new Path2D(layer.shape), this.sizePx(layer, 0)];
-    Object.assign(context, { strokeStyle: layer.edge ?? layer.color, lineJoin: "round" });
-    context.lineWidth = (2 * layer.edge_px || 0.1) / sizePx;
+    const shape = new Path2D(layer.shape);
+    context.lineJoin = "round";
     for (const feature of features) {
+      const sizePx = this.sizePx(layer, feature);
       context.fillStyle = this.color(layer, feature);
+      context.strokeStyle = layer.edge ?? context.fillStyle;
+      context.lineWidth = (2 * layer.edge_px || 0.1) / sizePx;
       context.save();
       context.transform(sizePx, 0, 0, sizePx, this.xPx(layer, feature), this.yPx(layer, feature));
       context.stroke(shape);
-      context.fill(shape);
+      if (!layer.is_hollow) context.fill(shape);
       context.restore();
     }
   }
@@ -137,7 +144,8 @@ class Patch {
     const side = context.canvas.width;
     const image = context.getImageData(0, 0, side, side);
     const pixels = image.data;
-    const colors = this.page.colors.map((hex) => parseInt(hex.slice(1), 16));
+    const classes = layer.classes ?? layer.cluster;
+    const colors = (layer.palette ?? this.page.colors).map((hex) => parseInt(hex.slice(1), 16));
     const stamp = (x, y, radius, rgb) => {
       const [right, bottom] = [Math.min(side - 1, x + radius), Math.min(side - 1, y + radius)];
       for (let row = Math.max(0, Math.floor(y - radius)); row <= bottom; row++) {
@@ -159,10 +167,18 @@ class Patch {
       const [x, y] = [ratio * this.xPx(layer, feature), ratio * this.yPx(layer, feature)];
       const sizePx = this.sizePx(layer, feature);
       if (sizePx >= LEAST_EDGED_PX) stamp(x, y, ratio * (sizePx / 2 + layer.edge_px), 0xffffff);
-      stamp(x, y, (ratio * sizePx) / 2, colors.at(layer.cluster[feature]));
+      stamp(x, y, (ratio * sizePx) / 2, colors.at(classes[feature]));
     }
     context.putImageData(image, 0, 0);
   }
+}
+
+// The pattern's side divides that of a tile, so its lines run on from one tile to the next.
+function hatching(context, color) {
+  const pen = new OffscreenCanvas(8, 8).getContext("2d");
+  pen.strokeStyle = color;
+  pen.stroke(new Path2D("M-1 1 1-1M0 8 8 0M7 9 9 7"));
+  return context.createPattern(pen.canvas, "repeat");
 }
 
 // Every layer of the page, as tiles. They are painted one at a time, so that the map keeps following the pointer.
@@ -194,8 +210,12 @@ const PaintedTiles = L.GridLayer.extend({
     setTimeout(() => this.paintNext());
   },
 
+  paintAll() {
+    while (this.waiting.length) this.paintNext();
+  },
+
   paintNext() {
-    const [canvas, done] = this.waiting[0];
+    const [canvas, done] = this.waiting[0] ?? [];
     if (this.painters.has(canvas)) {
       this.painters.get(canvas)();
       done?.();

@@ -53,3 +53,18 @@ function prepare(layer) {
   }
   return Object.assign(layer, { count, west, south, east, north });
 }
+
+const isSameRow = ({ row }, one, other) => Boolean(row) && row[one] === row[other];
+
+// The features of the row that begins at this one.
+function partsOf(layer, first) {
+  const parts = [first];
+  while (isSameRow(layer, first, parts.at(-1) + 1)) parts.push(parts.at(-1) + 1);
+  return parts;
+}
+
+function boundsOf({ west, south, east, north }, features) {
+  const bounds = L.latLngBounds([]);
+  for (const i of features) bounds.extend([south[i], west[i]]).extend([north[i], east[i]]);
+  return bounds;
+}

@@ -1,4 +1,4 @@
-"""Match the ids in a table of costs to those of a layer, however each format typed them."""
+"""Match the ids in a table to those of a layer, however each format typed them."""
 
 import re
 from collections import defaultdict
@@ -48,21 +48,21 @@ class LayerIds:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def find(self, names: Sequence[str]) -> Ints:
+    def find(self, names: Sequence[str], *, may_repeat: bool = False) -> Ints:
         """The position of each of a table's ids, or -1. They are spelled as by `id_text`.
 
         An id that isn't found as it is may match by its value as a number or in another letter case, but
-        only with an id that nothing else in the table matches.
+        only with an id that nothing else in the table matches, unless ids `may_repeat` there.
         """
         positions = np.array([self._positions.get(name, -1) for name in names], dtype=np.intp)
         strays, spare = defaultdict(list), defaultdict(list)
         for at in np.flatnonzero(positions < 0).tolist():
             strays[_loosely(names[at])].append(at)
-        for position in self._absent(positions) if strays else ():
+        for position in self._absent(positions[: 0 if may_repeat else None]) if strays else ():
             spare[_loosely(self.texts[position])].append(position)
         for key in filter(spare.__contains__, strays):
             spellings = list(dict.fromkeys(names[at] for at in strays[key]))
-            if len(spellings) > 1 or len(spare[key]) > 1:
+            if (len(spellings) > 1 and not may_repeat) or len(spare[key]) > 1:
                 raise InputError(
                     f"The table's {list_names(spellings)} and the {self.noun}s' "
                     f"{list_names([self.texts[at] for at in spare[key]])} could match in several ways. "
