@@ -13,16 +13,20 @@ if TYPE_CHECKING:
         DBSCAN,
         HDBSCAN,
         FuzzyCMeans,
+        HotSpots,
         KMeans,
         KMedians,
         KMedoids,
         Regions,
+        Scan,
         SiteSelection,
         SpectralClustering,
+        Stops,
     )
     from geocluster.geometry.measures import distance, mean_center, median_center
     from geocluster.geometry.metrics import vectorized
     from geocluster.results.bundle.loading import load
+    from geocluster.results.comparison import Comparison, compare
     from geocluster.results.result import ClusterResult
     from geocluster.workflow.choice import choose_k
     from geocluster.workflow.entry import cluster
@@ -32,6 +36,7 @@ else:
     _HOMES = {
         "algorithms.scores.silhouette": "silhouette_samples silhouette_score",
         "results.bundle.loading": "load",
+        "results.comparison": "compare Comparison",
         "workflow.choice": "choose_k",
         "workflow.entry": "cluster",
         "results.result": "ClusterResult",
@@ -58,16 +63,21 @@ __all__ = [
     "DBSCAN",
     "HDBSCAN",
     "ClusterResult",
+    "Comparison",
     "FuzzyCMeans",
+    "HotSpots",
     "InputError",
     "KMeans",
     "KMedians",
     "KMedoids",
     "Regions",
+    "Scan",
     "SiteSelection",
     "SpectralClustering",
+    "Stops",
     "choose_k",
     "cluster",
+    "compare",
     "datasets",
     "distance",
     "load",

@@ -38,6 +38,17 @@ def without_repeats() -> Iterator[None]:
         logger.removeFilter(is_new)
 
 
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Give no notice of the enclosed work, which isn't on the user's data."""
+    logger, refuse = logging.getLogger("geocluster"), logging.Filter("none")
+    logger.addFilter(refuse)
+    try:
+        yield
+    finally:
+        logger.removeFilter(refuse)
+
+
 @dataclass(eq=False)
 class Progress:
     """How far one stage of a job has come."""

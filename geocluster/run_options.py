@@ -22,6 +22,9 @@ class OutputFiles(TypedDict, total=False):
         str, _output("Write the areas within --limits of each centre.", needs=("limits",))
     ]
     moves: Annotated[str, _output("Write the rows that left today's plan.", needs=("current",))]
+    cells: Annotated[str, _output("Write the cells that events were counted in, for hotspots.")]
+    circles: Annotated[str, _output("Write the circles of a scan's clusters.")]
+    stop_places: Annotated[str, _output("Write the places that stops share.")]
     bundle: Annotated[str, _output("Write one GeoPackage of them all, styled for QGIS.")]
     map: Annotated[str, _output("Write the map: .png, .tif, .svg, .pdf or .html. {COL} writes a series.")]
     report: Annotated[str, _output("Write a report for a client: .html or .pdf.")]
@@ -90,3 +93,10 @@ RUN_OPTIONS = {
     **DRAWING_OPTIONS,
     **declared(OnDask),
 }
+# A dialog shows a method's own options and the everyday ones, and keeps the rare ones out of the way.
+EVERYDAY_OPTIONS = ("weight", "by", "names", "map", "report")
+RARE_OPTIONS = (
+    *("random_state", "init", "n_init", "max_iter", "tol", "effort", "time_format", "adjacency", "missing"),
+    *("capacities", "min_weight", "min_size", "current", "retire", "max_moved", "locked", "together"),
+    *("scale", "correction", "permutations", "cluster_selection_method", "cluster_selection_epsilon"),
+)

@@ -45,6 +45,7 @@ class Fit:
     additions: Columns | None = None  # These are the best sites to add, one after another, with their gains.
     may_have_islands: bool = True  # It is False if the rows that the fit took for neighbours all touch.
     details: Mapping[str, Any] = field(default_factory=dict)
+    test: Mapping[str, Any] = field(default_factory=dict)  # These are the facts of a test against chance.
     profiles: Profiles | None = None  # These describe any attributes. `space` is that of place alone.
 
     @property

@@ -67,9 +67,11 @@ class Rows:
     attributes: dict[str, np.ndarray] | None = None
     fills_gaps: bool = False  # A row that lacks an attribute gets an estimate of it.
     loads: dict[str, Floats] | None = None  # This is what each row takes of each column that has a limit.
+    tested: dict[str, Floats] | None = None  # These are the figures to test against chance, by keyword.
     times: "Times | None" = None
     current: CurrentPlan | None = None
     pins: Pins | None = None
+    outlines: "Features | None" = None  # These are the lines and polygons, in their own CRS.
     footprints: Footprints = field(default_factory=Footprints)
 
     def with_parts(
@@ -98,6 +100,10 @@ class Rows:
             from geocluster.algorithms.planning.reading import read_plan  # It loads pandas.
 
             found["current"], found["pins"] = read_plan(method, data, table, self.pins)
+        if method.tested():
+            from geocluster.algorithms.chance.reading import read_tested
+
+            found["tested"] = read_tested(method, data, table, decimal_mark)
         if method.time is not None:
             from geocluster.columns.times.rows import read_row_times
 
@@ -120,13 +126,19 @@ class Rows:
             found["footprints"] = Footprints(graph=graph)
         return replace(self, **found)
 
+    def with_outlines(self, features: "Features | None") -> Self:
+        """The same rows with their shapes, unless those are all points."""
+        return self if features is None or features.xy is not None else replace(self, outlines=features)
+
     def incomplete(self, n_rows: int) -> Bools:
-        """Which rows lack an attribute or a time, and so can't be clustered."""
+        """Which rows lack an attribute, a figure to test or a time, and so can't be clustered."""
         missing = (
             missing_rows(self.attributes)
             if self.attributes and not self.fills_gaps
             else np.zeros(n_rows, dtype=bool)
         )
+        for values in (self.tested or {}).values():
+            missing = missing | np.isnan(values)
         return missing if self.times is None else missing | self.times.missing
 
     def check(self, n_rows: int) -> None:
@@ -135,7 +147,7 @@ class Rows:
             raise InputError(f"{option('time')} has {len(self.times.values):,} values, for {n_rows:,} rows.")
         if (missing := self.incomplete(n_rows)).any():
             raise InputError(
-                f"An attribute or a time is missing in {ROWS}. "
+                f"{'A value' if self.tested else 'An attribute'} or a time is missing in {ROWS}. "
                 "Drop such rows, or use geocluster.cluster(), which keeps them with no cluster.",
                 rows=np.flatnonzero(missing),
             )
@@ -151,9 +163,11 @@ class Rows:
             attributes=self.attributes and {name: each[members] for name, each in self.attributes.items()},
             fills_gaps=self.fills_gaps,
             loads=self.loads and {name: each[members] for name, each in self.loads.items()},
+            tested=self.tested and {name: each[members] for name, each in self.tested.items()},
             times=times and times._replace(values=times.values[members], missing=times.missing[members]),
             current=self.current and self.current.take(members),
             pins=self.pins and self.pins.take(members),
+            outlines=None if self.outlines is None else self.outlines.take(members),
             footprints=self.footprints.take(members),
         )
 

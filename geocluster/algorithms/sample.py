@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from geocluster.methods.base import Method
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+    from geocluster.geometry.distance.matrix_space import MatrixSpace
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,18 +36,20 @@ class Sample:
     candidates: Floats | None  # Centres are chosen from these points, if not from the rows' own.
     scores: Scores | None  # With attributes, `space` is theirs and the places' together.
     neighbours: "tuple[Ints, csr_array] | None" = None  # Each row's place, and which places are near by road.
+    whose: str = ""  # A notice about these rows begins so.
     tick: Callable[[], object] = lambda: None  # A method calls this now and then, to show progress.
 
     @classmethod
     def read(cls, method: Method, data: Any, weights: Any = None, rows: Rows | None = None) -> "Sample":
         """Check the user's coordinates or table, and their weights, as `method` takes them."""
-        if method.table in ("costs", "similarities"):
+        if method.table in ("costs", "similarities", "neighbours"):
             from geocluster.algorithms.spectral.similarity import (
                 read_similarities,  # These load much of SciPy.
             )
-            from geocluster.geometry.distance.matrix_space import MatrixSpace, read_costs
+            from geocluster.geometry.distance.matrix_space import MatrixSpace, read_costs, read_neighbours
 
-            space = MatrixSpace(read_costs(data) if method.table == "costs" else read_similarities(data))
+            readers = {"costs": read_costs, "similarities": read_similarities, "neighbours": read_neighbours}
+            space = MatrixSpace(readers[method.table](data))
             return cls.of(method, space, space.all_points(), weights, data, rows)
         found = read_points(
             data, method.metric, method.order, method.ellipsoid, any_rows=method.matrix_of is not None
@@ -111,6 +115,11 @@ class Sample:
     def without_rows(cls, method: Method, space: Space) -> "Sample":
         """The centres in `method`, for a fit whose rows stay in their partitions. One point stands in."""
         return cls.of(method, space, space.from_axes(np.ones((space.n_axes, 1))))
+
+    @property
+    def table(self) -> Any:
+        """The table that a method was given in place of coordinates."""
+        return cast("MatrixSpace", self.space).matrix
 
     @property
     def weightless(self) -> Floats:

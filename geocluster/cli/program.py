@@ -13,10 +13,13 @@ import click
 
 from geocluster.cli.assign import assign
 from geocluster.cli.choose_k import choose_k
+from geocluster.cli.compare import compare
 from geocluster.cli.compiling import compile_kernels
 from geocluster.cli.demo import demo
-from geocluster.cli.redraw import redraw
+from geocluster.cli.qgis.command import qgis_plugin
+from geocluster.cli.redraw import redraw, report
 from geocluster.cli.run import run
+from geocluster.cli.stopping import watch_stop_file
 from geocluster.errors import InputError
 
 _BAD_INPUT, _FAILED, _INTERRUPTED = 2, 1, 130
@@ -24,7 +27,7 @@ _OBJECTS_PER_COLLECTION = 500_000
 
 
 @click.group(
-    commands=[run, choose_k, assign, redraw, demo, compile_kernels],
+    commands=[run, choose_k, assign, redraw, report, compare, demo, qgis_plugin, compile_kernels],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="geocluster", message="geocluster %(version)s")
@@ -42,6 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     _prepare_standard_output()
     if arguments is None:
         _collect_garbage_seldom()
+        watch_stop_file()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -65,12 +65,16 @@ class Features:
         flagged.unplaced = unplaced if unplaced.any() else None
         return flagged
 
-    def take(self, rows: Ints) -> "Features":
+    def take(self, rows: Ints | slice) -> "Features":
         """Some of the features, in the form that they have."""
         return Features(
             self.crs,
             xy=None if self._xy is None else (self._xy[0][rows], self._xy[1][rows]),
-            wkb=None if self._wkb is None else self._wkb.take(rows),
+            wkb=None
+            if self._wkb is None
+            else self._wkb[rows]
+            if isinstance(rows, slice)
+            else self._wkb.take(rows),
             shapes=None if self._shapes is None else self._shapes[rows],
             spherical_edges=self.spherical_edges,
             unplaced=None if self.unplaced is None else self.unplaced[rows],

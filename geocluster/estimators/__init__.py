@@ -16,7 +16,8 @@ from geocluster.estimators.iterative import IterativeClusterer
 from geocluster.geometry.distance.matrix_space import read_distances
 from geocluster.methods.base import Method
 from geocluster.methods.centers import FuzzyMethod, Iterative, KMeansMethod, KMediansMethod, KMedoidsMethod
-from geocluster.methods.density import DbscanMethod, HdbscanMethod
+from geocluster.methods.chance import HotSpotsMethod, ScanMethod
+from geocluster.methods.density import DbscanMethod, HdbscanMethod, StopsMethod
 from geocluster.methods.regions import RegionsMethod
 from geocluster.methods.sites import SitesMethod
 from geocluster.methods.spectral import SpectralMethod
@@ -116,7 +117,7 @@ class SpectralClustering(SpectralMethod, Clusterer):
 
 
 class DBSCAN(DbscanMethod, Clusterer):
-    """Hot spots of one stated density. Other rows are noise, labelled -1.
+    """Dense clusters of one stated density. Other rows are noise, labelled -1.
 
     A row is a *core* if the rows within `eps` of it, itself included, weigh at least `min_samples`. Cores
     within `eps` of each other share a cluster, and any other row within `eps` of a core joins it.
@@ -130,7 +131,7 @@ class DBSCAN(DbscanMethod, Clusterer):
 
 
 class HDBSCAN(HdbscanMethod, Clusterer):
-    """Hot spots of differing density. Other rows are noise, labelled -1.
+    """Dense clusters of differing density. Other rows are noise, labelled -1.
 
     >>> rows = [(0, 179.9), (0, 180), (0, -179.9), (5, 178), (5, 179), (6, 178), (-60, 90)]
     >>> HDBSCAN(3, order="latlon").fit_predict(rows, sample_weight=[2, 1, 1, 1, 1, 1, 1]).tolist()
@@ -138,6 +139,52 @@ class HDBSCAN(HdbscanMethod, Clusterer):
     """
 
     probabilities_: Floats  # How firmly each row is in its cluster, from 1 at the heart to 0 for noise.
+
+
+class Stops(StopsMethod, Clusterer):
+    """Where one track stood still, in order of time. Fixes on the move are noise, labelled -1.
+
+    >>> track = [(0, 180), (0, -179.9999), (0, -179.9), (0, -179.8)]
+    >>> Stops("100m", 5, time=[0, 4, 9, 10], order="latlon").fit_predict(track).tolist()
+    [0, 0, -1, -1]
+    """
+
+    start_: np.ndarray  # Each of these has a value for each stop.
+    end_: np.ndarray
+    duration_: Floats
+    place_: Ints
+
+
+class HotSpots(HotSpotsMethod, Clusterer):
+    """Where values, rates or events are higher or lower than chance would give, by Gi* or local Moran's I.
+
+    Significant neighbours of one kind form a cluster. Other rows are labelled -1.
+
+    >>> street, rents = [(0, 179.9 + at / 1000) for at in range(60)], [9] * 8 + [1] * 52
+    >>> HotSpots(rents, order="latlon").fit(street).labels_[[0, 5, 30]].tolist()
+    [0, 0, -1]
+    """
+
+    z_score_: Floats
+    p_value_: Floats
+    spot_: np.ndarray  # This is each row's kind of spot, or None.
+    moran_i_: Floats
+
+
+class Scan(ScanMethod, Clusterer):
+    """Kulldorff's scan: the circles that hold more cases than chance would give, strongest first.
+
+    >>> towns = [(0, 179), (0, -179), (5, 170), (9, 160), (-8, 150)]
+    >>> Scan([30, 25, 5, 8, 6], population=[1000] * 5, order="latlon").fit_predict(towns).tolist()
+    [0, 0, -1, -1, -1]
+    """
+
+    cases_: Floats  # Each of these has a value for each cluster.
+    expected_: Floats
+    relative_risk_: Floats
+    llr_: Floats
+    p_value_: Floats
+    radius_m_: Floats
 
 
 class Regions(RegionsMethod, Clusterer):

@@ -14,6 +14,7 @@ from geocluster.algorithms.profiles import Profiles
 from geocluster.algorithms.rows import Rows, columns_of
 from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats, Ints
+from geocluster.coordinates.features import Features
 from geocluster.coordinates.inputs import as_frame, is_frame, is_geo_object, refuse_partitioned
 from geocluster.errors import ROWS, InputError
 from geocluster.estimators.bases import ScikitLearnBase
@@ -49,9 +50,9 @@ class Clusterer(Method, ScikitLearnBase):
         self.check()
         refuse_partitioned(X := as_frame(X), type(self).__name__)
         rows = Rows().with_parts(self, X, columns_of(X))
+        if self.measures_shapes() and is_geo_object(X):
+            rows = rows.with_outlines(Features.from_geo_object(X))
         if self.uses_adjacency() and is_geo_object(X):
-            from geocluster.coordinates.features import Features
-
             on_earth = is_geographic(self.metric, X, self.order)
             rows = replace(
                 rows, footprints=rows.footprints.with_shapes(Features.from_geo_object(X), on_earth=on_earth)
@@ -65,7 +66,7 @@ class Clusterer(Method, ScikitLearnBase):
         with use_threads(self.n_jobs):
             if self.table == "similarities":
                 X = validate_data(self, X, accept_sparse=["csr", "csc", "coo"], ensure_all_finite=False)
-            if self.table in ("similarities", "costs"):
+            if self.table in ("similarities", "costs", "neighbours"):
                 sample = Sample.read(self, X, sample_weight, rows)
             else:
                 points = self._read_training_points(X)
@@ -91,7 +92,7 @@ class Clusterer(Method, ScikitLearnBase):
             self.n_features_in_ = len(fit.labels)
         if fit.centers is not None:
             self.cluster_centers_ = fit.space.rows(fit.centers, self.order)
-        found: dict[str, Any] = {"medoid_indices": fit.center_rows, **fit.row_columns, **fit.cluster_columns}
+        found: dict[str, Any] = {"medoid_indices": fit.center_rows, **fit.cluster_columns, **fit.row_columns}
         found |= {"objective": fit.objective, "bound": fit.bound, "gap": fit.gap}
         if (profiles := fit.profiles) is not None:
             found |= {"explained": profiles.explained, "attribute_means": profiles.means}
@@ -128,5 +129,5 @@ class Clusterer(Method, ScikitLearnBase):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = self.table is not None
-        tags.input_tags.sparse = self.table == "similarities"
+        tags.input_tags.sparse = self.table in ("similarities", "neighbours")
         return tags

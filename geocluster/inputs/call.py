@@ -14,7 +14,18 @@ from geocluster.coordinates.inputs import is_path
 from geocluster.options import time_columns
 
 _MOST_LISTED = 60
-_PER_ROW = ("weight", "by", "time", "adjacency", "locked", "together")
+_PER_ROW = (
+    "weight",
+    "by",
+    "time",
+    "adjacency",
+    "locked",
+    "together",
+    "value",
+    "cases",
+    "controls",
+    "population",
+)
 _FILES = ("fixed_centers", "init", "candidates", "matrix", "network", "current", "like", "boundaries", "area")
 
 

@@ -66,6 +66,8 @@ class Costs:
 
     def in_own_unit(self, method: Method) -> Method:
         """`method`, with its lengths and durations as plain numbers in the network's unit."""
+        if method.chooses_eps:
+            return method
         given = {
             keyword: value for keyword in _REACHES if (value := method.options().get(keyword)) is not None
         }
@@ -196,7 +198,7 @@ def _read_table(rows: LayerRows, sites: Sites, method: Method, costing: Costing)
     if not names:
         raise InputError(f"{option('matrix_columns')} needs {option('id')}: the layers' column of ids.")
     table: Any = read_long_table(source, columns, row_ids, site_ids, encoding=encoding, nodata=method.nodata)
-    if method.chooses_sites:
+    if method.table in ("costs", "neighbours"):
         return table
     if hasattr(table, "tocoo"):
         entries, table = table.tocoo(), np.full(table.shape, np.inf)

@@ -66,6 +66,8 @@ def with_parts(rows: LayerRows, data: Any, method: Method) -> LayerRows:
         rows.compares_places or (rows.places is not None and method.is_contiguous())
     ):
         footprints = footprints._replace(places=rows.places, on_earth=True, shapes=rows.shapes)
+    if method.measures_shapes() and (rows.compares_places or rows.compares_geometry):
+        parts = parts.with_outlines(rows.layer.features)
     return replace(parts, loads=loads, footprints=footprints, nodata=method.nodata)
 
 
@@ -104,6 +106,7 @@ def notice_left_out(rows: LayerRows) -> None:
         notice(f"No location, and so no cluster, in {name_rows(np.flatnonzero(~rows.located))}.")
     if len(lacking := np.flatnonzero(rows.located & ~rows.complete)):
         what = "No time" if rows.attributes is None else "An attribute is missing"
+        what = f"A value{' or a time' * bool(rows.times)} is missing" if rows.tested else what
         notice(f"{what}, and so there is no cluster, in {name_rows(lacking)}.")
     if rows.fills_gaps and len(filled := np.flatnonzero(rows.complete & missing_rows(rows.attributes or {}))):
         notice(f"An attribute is missing, and is estimated from the nearest places, in {name_rows(filled)}.")

@@ -28,3 +28,17 @@ def squares_to_box(queries: Floats, query: int, lows: Floats, highs: Floats, box
         nearest += max(below, above, 0.0) ** 2
         farthest += min(below, above) ** 2
     return nearest, farthest
+
+
+@inline_kernel
+def squares_between_boxes(
+    lows: Floats, highs: Floats, box: int, other_lows: Floats, other_highs: Floats, other: int
+) -> tuple[float, float]:
+    """The squared chords between the nearest points of two boxes, and between the farthest."""
+    nearest = farthest = 0.0
+    for axis in range(lows.shape[1]):
+        below = lows[np.uint64(box), axis] - other_highs[np.uint64(other), axis]
+        above = other_lows[np.uint64(other), axis] - highs[np.uint64(box), axis]
+        nearest += max(below, above, 0.0) ** 2
+        farthest += min(below, above) ** 2
+    return nearest, farthest

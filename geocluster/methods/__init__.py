@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from typing import Any, cast
 
 from geocluster.errors import InputError, option
-from geocluster.methods import centers, density, regions, sites, spectral  # noqa: F401 (Each adds its rows.)
+from geocluster.methods import centers, chance, density, regions, sites, spectral  # noqa: F401 (Each adds its rows.)
 from geocluster.methods.base import AUTO, METHODS, Method
 from geocluster.options import Option as Option
 from geocluster.options import (

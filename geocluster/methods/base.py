@@ -89,7 +89,8 @@ class Method:
     module: ClassVar[str]  # It lies in `geocluster.algorithms`, and has a function `fit(method, sample)`.
     noun: ClassVar[str] = ""  # Readers call one of its clusters this, whatever the options.
     power: ClassVar[int] = 0  # The method minimises Σ w·d^power, or has no objective if this is 0.
-    matrix_of: ClassVar[Literal["distances", "similarities", "costs"] | None] = None  # What `matrix=` holds.
+    # This is what `matrix=` holds. A table of neighbours may leave out the distances that are long.
+    matrix_of: ClassVar[Literal["distances", "similarities", "costs", "neighbours"] | None] = None
     on_dask: ClassVar[bool] = False
     on_network: ClassVar[bool] = False  # It can measure along roads.
     weighs_rows: ClassVar[bool] = True  # Weights count in the objective, and not only toward limits.
@@ -97,13 +98,15 @@ class Method:
     chooses_k: ClassVar[bool] = False  # It has its own way to read k="auto".
     chooses_sites: ClassVar[bool] = False  # Its centres are chosen among candidates.
     centers_are_rows: ClassVar[bool] = False
+    tests_chance: ClassVar[bool] = False  # Its clusters are those that chance would seldom give.
     finds_density: ClassVar[bool] = False  # It leaves the rows outside its dense clusters as noise.
+    finds_stops: ClassVar[bool] = False  # Its rows are the fixes of a track.
 
     # Code that serves every method reads these options, which are None for a method that doesn't take them.
     init = fixed_centers = candidates = random_state = goal = cast(Any, None)
     attributes = attribute_share = adjacency = contiguous = balanced = capacities = cast(Any, None)
     current = retire = max_moved = locked = together = scale = missing = cast(Any, None)
-    max_weight = radius = eps = time = eps_time = time_format = cast(Any, None)
+    max_weight = radius = eps = time = eps_time = time_format = between = area = cast(Any, None)
 
     metric: Annotated[
         Metric,
@@ -133,6 +136,16 @@ class Method:
     def table(self) -> str | None:
         """What that table holds, if there is one."""
         return self.matrix_of if self.by_table else None
+
+    @property
+    def leaves_noise(self) -> bool:
+        """Whether rows are in no cluster unless they stand out."""
+        return self.finds_density or self.finds_stops or self.tests_chance
+
+    @property
+    def chooses_eps(self) -> bool:
+        """Whether `eps` is to be read from the data."""
+        return isinstance(self.eps, str) and self.eps.strip().lower() == AUTO
 
     def options(self) -> dict[str, Any]:
         """The value of each option."""
@@ -192,6 +205,10 @@ class Method:
         """Whether the fit needs to know which rows touch."""
         return self.is_contiguous()
 
+    def measures_shapes(self) -> bool:
+        """Whether the fit needs the whole of each line and polygon."""
+        return False
+
     def columns_read(self) -> list[str]:
         """The columns that the options name, beside the coordinates."""
         ties = [each for each in (self.current, self.locked, self.together) if isinstance(each, str)]
@@ -208,6 +225,10 @@ class Method:
     def load_names(self) -> list[str]:
         """The columns whose total in each cluster has a limit."""
         return list(dict.fromkeys([*(self.capacities or ()), *self.measures()]))
+
+    def tested(self) -> dict[str, Any]:
+        """The columns or values that are tested against chance, by keyword."""
+        return {}
 
     def attribute_names(self) -> list[str]:
         """The columns to cluster by, as well as by place."""

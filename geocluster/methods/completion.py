@@ -53,5 +53,22 @@ class MethodOptions(TypedDict, total=False):
     time: Any
     eps_time: Any
     time_format: str | None
+    between: Literal["centers", "edges"] | None
+    min_duration: Any
+    max_gap: Any
+    value: Any
+    cases: Any
+    controls: Any
+    population: Any
+    statistic: Literal["gi", "moran"]
+    cell: Length | None
+    area: Any
+    alpha: float
+    correction: str | None
+    permutations: int
+    max_share: float
+    time_step: Any
+    max_duration: Any
+    recent: bool | None
     candidates: Any
     goal: Literal["travel", "coverage", "farthest"]

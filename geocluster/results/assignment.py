@@ -11,17 +11,19 @@ from geocluster.algorithms.partition import label_points
 from geocluster.algorithms.rows import read_attributes
 from geocluster.arrays import Floats, Ints
 from geocluster.coordinates.tables.columns import list_names, matching_columns
-from geocluster.errors import InputError, name_rows
+from geocluster.errors import InputError, concerning, name_rows
 from geocluster.geometry.space import Space
 from geocluster.inputs.grouping import Grouping, read_grouping
 from geocluster.inputs.layer_rows import LayerRows
-from geocluster.inputs.opening import notice_left_out, with_parts
+from geocluster.inputs.opening import notice_left_out
 from geocluster.layers import Layer
+from geocluster.methods.base import Method
 from geocluster.notices import notice
 from geocluster.options import time_columns
 from geocluster.results.columns import Table, blanked, placed
 from geocluster.results.outcome import Outcome, Part, lengths_to, measure
-from geocluster.results.reach import beyond_reach, label_within_eps, stated_reach
+from geocluster.results.reach import beyond_reach, label_by_period, label_within_eps, stated_reach
+from geocluster.results.spot_shapes import has_cells, has_circles, label_by_shapes
 from geocluster.results.stored import add_columns
 from geocluster.results.totals import METRES, OWN_UNITS
 
@@ -43,7 +45,7 @@ def assign_rows(rows: LayerRows, fitted: LayerRows, outcome: Outcome, column: st
         notice(f"The rows have no {list_names(lacking)}, so each goes by the territory that it lies in.")
         by_centers = False
     elif times:
-        rows = with_parts(rows, None, method.with_options(eps_time=None))  # No time is too coarse.
+        rows = _with_times(rows, method)
     elif wanted:
         rows = _with_attributes(rows, wanted, outcome)
     notice_left_out(rows)
@@ -59,6 +61,16 @@ def assign_rows(rows: LayerRows, fitted: LayerRows, outcome: Outcome, column: st
     columns = {name: blanked(values, too_far) for name, values in columns.items()}
     assigned = replace(outcome, labels=labels.clip(-1), row_columns=columns, left_out={})
     return add_columns(rows.layer, column, assigned.columns(labels != _NO_CLUSTER))[0]
+
+
+def _with_times(rows: LayerRows, method: Method) -> LayerRows:
+    from geocluster.columns.times.rows import read_row_times  # It loads pandas.
+
+    settings = {"time_format": method.time_format, "located": rows.located, "nodata": method.nodata}
+    with concerning("time"):  # With no `eps_time_us`, no time is too coarse.
+        return replace(
+            rows, times=read_row_times(method.time, rows.layer.table, eps_time_us=None, **settings)
+        )
 
 
 def _with_attributes(rows: LayerRows, names: list[str], outcome: Outcome) -> LayerRows:
@@ -78,7 +90,7 @@ def _with_attributes(rows: LayerRows, names: list[str], outcome: Outcome) -> Lay
 def _follows_centers(fitted: LayerRows, outcome: Outcome) -> bool:
     """Whether the labels are the nearest centres: within each group and, for places, among all groups too."""
     method, radius = outcome.method, stated_reach(outcome, "radius")
-    if method.by_table or outcome.costs is not None or method.finds_density:
+    if method.by_table or outcome.costs is not None or method.leaves_noise:
         return False
     by_place = fitted.compares_places and not method.attribute_names()
     if by_place and _areas(fitted, np.flatnonzero(outcome.labels >= 0)) is not None:
@@ -140,11 +152,17 @@ def _by_territories(
     ]
     if grouping is not None:
         pairs = [(grouping.members_of(part.key), everyone[part.members]) for part in outcome.parts]
-    keys = None if eps is None and fitted.attributes is None else _row_keys(rows, fitted, outcome)
+    has_times = rows.times is not None and fitted.times is not None
+    is_by_place = eps is None and fitted.attributes is None and not has_times
+    keys = None if is_by_place else _row_keys(rows, fitted, outcome)
+    if has_cells(outcome) or has_circles(outcome):
+        labels, pairs = np.where(rows.complete, label_by_shapes(rows, outcome, grouping), _NO_CLUSTER), []
     for members, known in (pair for pair in pairs if len(pair[0]) and len(pair[1])):
         # Of the rows at one place the first is found, and its territory is that of the highest label.
         known = known[np.argsort(-outcome.labels[known], kind="stable")]
-        if eps is None:
+        if eps is None and has_times:
+            found = label_by_period(rows, members, fitted, known, outcome)
+        elif eps is None:
             found = outcome.labels[_nearest_rows(space, fitted, known, rows.compared(members), outcome)]
         else:
             found = label_within_eps(rows, members, fitted, known, outcome, eps)

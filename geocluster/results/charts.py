@@ -3,16 +3,26 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from geocluster import maps
+from geocluster.algorithms.density.choosing_eps import core_distances
+from geocluster.algorithms.density.noise import spelled_length
+from geocluster.algorithms.sample import Sample
 from geocluster.arrays import Floats
 from geocluster.coordinates.tables.columns import matching_columns
 from geocluster.errors import InputError, option
 from geocluster.inputs.grouping import spelling
 from geocluster.inputs.layer_rows import LayerRows
+from geocluster.maps.plots.density import plot_core_distances, plot_visits
+from geocluster.methods.density import DbscanMethod
+from geocluster.results.cluster_map import ClusterMap
 from geocluster.results.display import printable
+from geocluster.results.labelling import points_of
 from geocluster.results.outcome import Outcome
+from geocluster.results.reach import stated_reach
+from geocluster.results.stops import spelled_duration, stop_columns, stop_durations
 from geocluster.results.summary import cost_unit
 from geocluster.results.table import gains_table
 from geocluster.results.totals import METRES, OWN_UNITS
@@ -20,6 +30,7 @@ from geocluster.results.traits import find_traits, most_telling
 from geocluster.words import Words
 
 _MOST_CLUSTERS = 200
+_MOST_PLACES = 40
 _MOST_PROFILE_COLUMNS = 30
 
 
@@ -52,6 +63,38 @@ def draw_timeline(
     return maps.plot_timeline(
         np.asarray(clock), outcome.labels, ax, names=outcome.titles, colors=colors, title=title
     )
+
+
+def draw_visits(clusters: ClusterMap, colors: list[str], ax: Axes | None, title: str | None) -> Axes:
+    """A line for each of the places with the most time, and a bar for each stop there."""
+    if not clusters.outcome.n_clusters:
+        raise InputError("There are no stops to draw.")
+    stops, places = pd.DataFrame(stop_columns(clusters.rows, clusters.outcome)), clusters.as_drawn.outcome
+    totals = (spelled_duration(clusters.rows, each) for each in stop_durations(places)[:_MOST_PLACES])
+    names = [f"{name} ({total})" for name, total in zip(places.titles, totals, strict=False)]
+    starts, ends = stops["start"].infer_objects(), stops["end"].infer_objects()
+    return plot_visits(starts, ends, stops["place"].to_numpy(), names, colors[:-1], "Place", ax, title)
+
+
+def draw_core_distances(rows: LayerRows, outcome: Outcome, ax: Axes | None, title: str | None) -> Axes:
+    """Each group's curve, with its `eps`."""
+    method, curves = outcome.method, {}
+    is_known = all("core_distances" in part.fit.details for part in outcome.parts)
+    if not isinstance(method, DbscanMethod) or not (is_known or outcome.costs is None):
+        raise InputError("The curve of distances is for DBSCAN, by straight distance or with eps='auto'.")
+    in_metres = outcome.parts[0].fit.space.in_metres
+    for at, part in enumerate(outcome.parts):
+        if (lengths := part.fit.details.get("core_distances")) is None:
+            own = rows.take(members := np.arange(len(rows))[part.members])
+            sample = Sample.of(method, *points_of(rows, method, members), own.weights, rows=own)
+            lengths = core_distances(method, sample)[0]
+        eps = part.fit.details.get("eps") or stated_reach(
+            outcome, "eps", np.flatnonzero(outcome.groups == at)
+        )
+        name = "" if eps is None else f"eps = {spelled_length(eps, in_metres)}"
+        curves[name if outcome.by is None else f"{part.key}: {name}"] = lengths, eps
+    label = f"Distance that holds {method.min_samples:g}{' (m)' * in_metres}"
+    return plot_core_distances(curves, label, ax, title)
 
 
 def gain_steps(rows: LayerRows, outcome: Outcome, named_by: list[Any]) -> tuple[Floats, list[str]]:

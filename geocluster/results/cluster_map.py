@@ -19,6 +19,10 @@ from geocluster.layers.contents import free_name
 from geocluster.results.clustered import Clustered
 from geocluster.results.columns import Table
 from geocluster.results.kept_colors import colors_of_plan
+from geocluster.results.moves import is_moved
+from geocluster.results.significance import is_tested
+from geocluster.results.spot_shapes import circle_shapes, numbered_cells
+from geocluster.results.stops import has_stops, shared_places, stop_columns, stops_behind, track_layers
 from geocluster.results.table import load_shares
 from geocluster.results.tooltips import tooltip_fields
 from geocluster.results.variables import with_variables
@@ -42,6 +46,10 @@ class ClusterMap(Clustered):
     def noun(self) -> str:
         """What one cluster is called in this kind of job."""
         method = self.outcome.method
+        if stops_behind(self.outcome) is not None:
+            return "place"
+        if {*self.outcome.cluster_columns.get("spot", ())} - {"hot", "high-high"}:
+            return "spot"
         if method.noun:
             return method.noun
         if method.attribute_names():
@@ -51,7 +59,15 @@ class ClusterMap(Clustered):
     @cached_property
     def words(self) -> Words:
         """What the reader calls the rows, the clusters and the columns."""
-        return Words.of(self.outcome.words, usual_row_noun(self.rows, self.outcome.call), self.noun)
+        row = "fix" if self.outcome.method.finds_stops else usual_row_noun(self.rows, self.outcome.call)
+        return Words.of(self.outcome.words, row, self.noun)
+
+    @cached_property
+    def as_drawn(self) -> "ClusterMap":
+        """What maps and reports show: these clusters or, if they are stops, the places that they share."""
+        if not has_stops(self.outcome):
+            return self
+        return ClusterMap(self.rows, shared_places(self.rows, self.outcome), self.stored)
 
     def worded(self, words: Any, ids: Any) -> Self:
         """The same clusters, with the options `words` and `id` added to those that they have."""
@@ -125,6 +141,25 @@ class ClusterMap(Clustered):
 
         return self._described(service_polygons(self, limits), {}, {})
 
+    def cells(self) -> "GeoDataFrame":
+        """The cells that events were counted in, with their clusters' numbers and names."""
+        cells, outcome = numbered_cells(self.outcome), self.outcome
+        if outcome.names is not None:
+            names = cells["cluster"].map(dict(zip(outcome.cluster_numbers, outcome.names, strict=True)))
+            cells.insert(1, free_name("name", cells.columns), names)
+        return cells
+
+    def circles(self) -> "GeoDataFrame":
+        """The table of a scan's clusters, with their circles."""
+        from geocluster.shapes.areas import polygon_table
+
+        frame = self.centers.set_geometry(list(circle_shapes(self.outcome)), crs=4326)
+        areas = polygon_table(
+            self.outcome.cluster_numbers, frame.geometry.to_numpy(), self.outcome.earth.geod
+        )["area_km2"]
+        frame.insert(frame.shape[1] - 1, free_name("area_km2", frame.columns), areas.to_numpy())
+        return frame
+
     def _described(self, polygons: "GeoDataFrame", first: Table, last: Table) -> "GeoDataFrame":
         """The polygons, with their clusters' numbers, names, groups and stats between `first` and `last`."""
         outcome, clusters = self.outcome, polygons["cluster"].to_numpy()
@@ -167,12 +202,24 @@ class ClusterMap(Clustered):
             center_kind=self._center_kind(),
             full_sizes=None if outcome.totals is None else outcome.totals.sizes,
             full_weights=None if outcome.totals is None else outcome.totals.weights,
+            **self._method_layers(members),
             **({} if tooltips is None else tooltip_fields(self, tooltips, self.id_column)),
         )
+
+    def _method_layers(self, members: Ints | slice) -> dict[str, Any]:
+        """What the map of a test or of a track shows in place of the clusters' colours."""
+        if is_tested(self.outcome):
+            from geocluster.results.spot_map import spot_layers
+
+            return spot_layers(self.outcome, members)
+        stops = stops_behind(self.outcome)
+        return {} if stops is None else track_layers(self.rows, self.outcome, stops)
 
     def _center_kind(self) -> Literal["mean", "place", "unmarked"]:
         if self.outcome.sites.rows is not None:
             return "place"
+        if self.outcome.method.tests_chance:
+            return "unmarked"
         by_place = self.rows.compares_places or self.rows.compares_geometry or self.rows.places is None
         return "mean" if by_place and not self.outcome.method.attribute_names() else "unmarked"
 
@@ -180,12 +227,21 @@ class ClusterMap(Clustered):
         """Each cluster's colour on the map, and last that of noise."""
         from geocluster.maps import cluster_colors
 
+        if self.as_drawn is not self:
+            palette = self.as_drawn.colors(colors)
+            return [palette[place] for place in (*stop_columns(self.rows, self.outcome)["place"], -1)]
+        if colors is None and is_tested(self.outcome) and self.outcome.n_clusters:
+            from geocluster.results.spot_map import spot_colors
+
+            colors = spot_colors(self.outcome)
         return cluster_colors(self.scene(), self._wanted_colors(colors))
 
     @cached_property
     def _kept_colors(self) -> list[str] | None:
         """The colours of a bundle or of an earlier result, or else those of today's plan."""
         outcome = self.outcome
+        if is_tested(outcome):  # Its map is coloured by strength.
+            return None
         if outcome.colors is None and outcome.previous is not None:
             return colors_of_plan(self.rows, outcome, outcome.previous)
         return outcome.colors
@@ -213,6 +269,8 @@ class ClusterMap(Clustered):
             return self.words.columns["noise"]
         if self.outcome.left_out.keys() & self.rows.left_out.keys():
             return "No cluster" if self.totals.n_noise else "No data"
+        if is_tested(self.outcome) or self.outcome.method.finds_stops:
+            return "On the move" if self.outcome.method.finds_stops else "Not significant"
         return "Out of reach" if self.outcome.sites.are_chosen else "Noise"
 
     def options(
@@ -262,7 +320,7 @@ class ClusterMap(Clustered):
         if is_set(limits):
             found.append(overlays.service_bands(self.service_areas(limits)))
         if moves or (moves is None and outcome.previous is not None):
-            found += overlays.moved_rows(self)
+            found += overlays.moved_rows(self.rows, is_moved(self))
         are_areas = self.rows.shapes is not None and shapely.area(self.rows.shapes).any()
         if (
             outcome.by is not None

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Meta, Struct, structs
 from msgspec import field as renamed
 
+from geocluster.algorithms.density.stops import mend_durations
 from geocluster.algorithms.estimator import Fit, columns_beside, estimate, member_weights, with_profiles
 from geocluster.algorithms.profiles import Scores
 from geocluster.algorithms.sample import Sample
@@ -53,6 +54,7 @@ class KnownGroup(Struct):
 
     key: Any = None
     quality: dict[Literal["objective", "bound", "gap"], float] = renamed(default={}, name="claims")
+    test: dict[str, Any] = {}  # These are the facts of a test against chance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +94,7 @@ class Labelling:
             if len(members) or own:
                 fit = self._fit(members, (labels[members] - ends[at]).clip(-1), own)
                 quality: Any = group.quality
-                parts.append(Part(self.method, replace(fit, **quality), members, group.key))
+                parts.append(Part(self.method, replace(fit, test=group.test, **quality), members, group.key))
         outcome = describe(rows, parts, self.by, self.costs, self._sites(clusters, parts))
         numbers = np.array([each.number for each in clusters], dtype=np.int64)
         names = [each.name for each in clusters]
@@ -181,8 +183,17 @@ class Labelling:
     def _cluster_columns(self, members: Ints, labels: Ints, clusters: list[KnownCluster]) -> Table:
         """The method's own columns, as far as they are known. Pieces are counted again where they can be."""
         columns, rule = _table([each.columns for each in clusters]), self.method.adjacency
+        if self.method.finds_stops and (times := self.rows.take(members).times) is not None:
+            known = np.array(columns.get("duration", [None] * len(clusters)), dtype=float)
+            return {"duration": mend_durations(self.method, times, labels, known)}
         places, on_earth, shapes, _ = self.rows.footprints.take(members)
-        if "pieces" in columns or places is None or rule == "given" or not len(members):
+        if (
+            "pieces" in columns
+            or places is None
+            or rule == "given"
+            or not len(members)
+            or self.method.tests_chance
+        ):
             return columns
         from geocluster.algorithms.contiguity.pieces import find_pieces
         from geocluster.geometry.adjacency.graph import find_adjacency

@@ -23,6 +23,7 @@ from geocluster.results.columns import Table, blanked, placed, stacked
 from geocluster.results.totals import METRES, OWN_UNITS, Totals
 
 if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
     from pandas import DataFrame
 
     from geocluster.inputs.costing import Costs
@@ -124,6 +125,7 @@ class Outcome:
     earlier_names: Mapping[int, str] = field(default_factory=dict)  # They are those of `current` or `like`.
     colors: list[str] | None = None  # A bundle keeps the colours that it was saved with.
     annotations: Mapping[str, "DataFrame"] = field(default_factory=dict)  # See bundle/annotations.py.
+    cells: "GeoDataFrame | None" = None  # Events were counted in these. Their `cluster` is a position.
     keeps_costs: bool = False  # `dist` was read from a file, and can't be worked out again.
     edited: bool = False  # The rows were changed by hand after the fit.
     is_early: bool = False  # Release 0.2.0 made the fit, and its rows are read by that release's rules.
@@ -263,8 +265,13 @@ def describe(
         first += part.fit.n_clusters
     columns = placed(len(rows), ((part.members, measure(rows, part)) for part in parts))
     left_out, by_costs = dict(rows.left_out), method.by_table
-    # Coverage leaves rows out by design, so those are noise. For other goals, they have no route.
-    if by_costs and method.goal != "coverage" and (labels[rows.complete] < 0).any():
+    # Coverage and density leave rows out by design, so those are noise. Otherwise they have no route.
+    if (
+        by_costs
+        and method.goal != "coverage"
+        and not method.finds_density
+        and (labels[rows.complete] < 0).any()
+    ):
         left_out[NO_ROUTE] = rows.complete & (labels < 0)
     sites = sites or CenterSites.of(rows, parts)
     outcome = Outcome(parts, labels, columns, by, sites, costs=costs, left_out=left_out)

@@ -7,19 +7,19 @@ import shapely
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
+from geocluster.arrays import Bools
+from geocluster.inputs.layer_rows import LayerRows
 from geocluster.maps.labels import readable_length
 from geocluster.maps.themes import Overlay, Shading
 from geocluster.results.clustered import Clustered
-from geocluster.results.moves import is_moved
 from geocluster.sphere.parts import repaired
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 
-def moved_rows(clusters: Clustered) -> list[Overlay]:
+def moved_rows(rows: LayerRows, moved: Bools) -> list[Overlay]:
     """Polygons that moved are hatched, and other rows are ringed."""
-    rows, moved = clusters.rows, is_moved(clusters)
     if rows.places is None or not moved.any():
         return []
     shapes = shapely.points(rows.places[moved])

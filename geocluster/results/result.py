@@ -94,7 +94,7 @@ class ClusterResult:
     @property
     def scene(self) -> "Scene":
         """What the map shows, for the functions of `geocluster.maps`."""
-        return self._map.scene()
+        return self._map.as_drawn.scene()
 
     @property
     def names(self) -> list[str]:
@@ -133,6 +133,20 @@ class ClusterResult:
         """The rows that left their cluster in the `current` plan, with `from`, `to` and `weight`."""
         clusters, frame, _ = self._for_readers({}, wants_columns=True)
         return moves_table(clusters, clusters.rows.layer.to_frame() if frame is None else frame)
+
+    def cells(self) -> "GeoDataFrame":
+        """The equal-area cells that `method="hotspots"` counted events in, with each one's test."""
+        return self._map.cells()
+
+    def circles(self) -> "GeoDataFrame":
+        """The clusters of `method="scan"`, as in `centers`, with their circles as polygons."""
+        return self._map.circles()
+
+    def places(self) -> "GeoDataFrame":
+        """The places that stops share, by falling time, with each one's visits and total `duration`."""
+        if not self._outcome.method.finds_stops:
+            raise InputError("Only a fit by the method 'stops' has places.")
+        return self._map.as_drawn.centers.rename(columns={"cluster": "place"})
 
     def gains(self) -> "GeoDataFrame":
         """The best sites to add to those chosen, one after another, and what each would gain."""
@@ -234,10 +248,18 @@ class ClusterResult:
     def plot_timeline(
         self, ax: "Axes | None" = None, *, title: str | None = None, colors: Any = None
     ) -> "Axes":
-        """The clusters of a fit in space and time, each from its start to its end."""
-        from geocluster.results.charts import draw_timeline
+        """The clusters of a fit in space and time, each from its start to its end, or a track's visits."""
+        from geocluster.results.charts import draw_timeline, draw_visits
 
+        if self._outcome.method.finds_stops:
+            return draw_visits(self._map, self._map.colors(colors), ax, title)
         return draw_timeline(self._rows, self._outcome, self._map.colors(colors), ax, title)
+
+    def plot_distances(self, ax: "Axes | None" = None, *, title: str | None = None) -> "Axes":
+        """The curve that `eps` is read from: each place's distance to its `min_samples`-th nearest."""
+        from geocluster.results.charts import draw_core_distances
+
+        return draw_core_distances(self._rows, self._outcome, ax, title)
 
     def plot_gains(self, ax: "Axes | None" = None, *, title: str | None = None) -> "Axes":
         """What each further site would gain."""
@@ -293,7 +315,7 @@ class ClusterResult:
         return html_report(
             self._headline,
             self._shown,
-            map_png(self.scene, **self._map.options()) if is_drawable(self._rows) else None,
+            map_png(self.scene, **self._map.as_drawn.options()) if is_drawable(self._rows) else None,
         )
 
     @property
@@ -373,7 +395,7 @@ class ClusterResult:
         needs_layer = self._frame is not None and (wants_columns or options.keys() & {*VARIABLES})
         if needs_layer and not isinstance(self._edits.follow(self._frame).aligned, InputError):
             clusters, frame = self._aligned(), self._updated_frame()
-        return clusters.worded(options.pop("words", None), options.pop("id", None)), frame, options
+        return clusters.as_drawn.worded(options.pop("words", None), options.pop("id", None)), frame, options
 
     def _drawn(self, given: Any, *, is_page: bool = False) -> tuple["Scene", dict[str, Any]]:
         """The scene and its options. Those, and a page's tooltips, may name any column of `layer`."""

@@ -8,8 +8,11 @@ import numpy as np
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.results.clustered import Clustered
 from geocluster.results.display import count, records
+from geocluster.results.even_scatter import scatter_findings
 from geocluster.results.moves import is_moved, moved_share
 from geocluster.results.outcome import Outcome
+from geocluster.results.significance import chance_findings
+from geocluster.results.stops import stop_findings
 from geocluster.results.table import balanced_loads, load_shares
 from geocluster.results.totals import Totals
 
@@ -31,6 +34,7 @@ class Summary(TypedDict):
     gap: NotRequired[float]
     explained: NotRequired[float]  # This share of the attributes' variance lies between clusters.
     moved: NotRequired[float]  # This share of the weight has left its cluster in today's plan.
+    tests: NotRequired[list[dict[str, Any]]]  # These are the facts of each group's test against chance.
     clusters: list[dict[str, Any]]
 
 
@@ -56,6 +60,8 @@ def summarize(clustered: Clustered) -> Summary:
         summary["left_out"] = left_out
     if len(bounds := [float(fit.bound) for fit in fits if fit.bound is not None]) == len(fits):
         summary["bound"], summary["gap"] = pooled(bounds), max(fit.gap or 0.0 for fit in fits)
+    if tests := [dict(fit.test) for fit in fits if fit.test]:
+        summary["tests"] = tests
     if outcome.previous is not None:
         summary["moved"] = moved_share(clustered)
     if profiles := [fit.profiles for fit in fits if fit.profiles is not None]:
@@ -81,6 +87,7 @@ def findings(summary: Summary, clustered: Clustered) -> list[str]:
     """Sentences on how well the fit does what was asked of it."""
     rows, outcome, totals = clustered.rows, clustered.outcome, clustered.totals
     sentences = ["The clusters were edited after the fit."] * outcome.edited
+    sentences += [*chance_findings(outcome), *scatter_findings(rows, outcome), *stop_findings(rows, outcome)]
     if "gap" in summary:
         sentences.append(
             f"{_achievement(summary, rows, outcome, totals)}, which is {verdict(summary['gap'])}."

@@ -16,6 +16,7 @@ from geocluster.layers.contents import Contents, free_name
 from geocluster.layers.frames import columns_of
 from geocluster.results.columns import Table, by_cluster, narrowed, stacked
 from geocluster.results.outcome import Outcome, Part
+from geocluster.results.stops import has_stops, stop_columns
 from geocluster.results.totals import Totals
 
 if TYPE_CHECKING:
@@ -66,7 +67,9 @@ def option_columns(rows: LayerRows, outcome: Outcome) -> Table:
     for name, loads in (rows.loads or {}).items():
         totals = np.bincount(outcome.labels + 1, loads, outcome.n_clusters + 1)[1:]
         table[find_column(rows.layer.column_names, name)] = totals
-    if rows.times is not None:
+    if has_stops(outcome):
+        table |= stop_columns(rows, outcome)
+    elif rows.times is not None and "start" not in outcome.cluster_columns:
         times = by_cluster(rows.times.as_given(), outcome.labels, outcome.n_clusters)
         table |= {"start": times.min().to_numpy(), "end": times.max().to_numpy()}
     if rows.values is not None and not outcome.method.by_table:

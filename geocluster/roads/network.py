@@ -10,10 +10,10 @@ from pyproj import Geod
 from scipy import sparse
 
 from geocluster.arrays import Bools, Floats, Ints
-from geocluster.costs.pairs import least_of_pairs
 from geocluster.errors import InputError, concerning, name_rows, option
 from geocluster.geometry.adjacency.pairs import to_graph, to_pairs
 from geocluster.geometry.adjacency.points import with_duplicates
+from geocluster.geometry.neighbours.tables import least_of_pairs
 from geocluster.geometry.units import to_metres
 from geocluster.memory import require_memory
 from geocluster.notices import notice

@@ -17,7 +17,7 @@ from geocluster.sphere.curves import EDGE_TOLERANCE_DEG, geod_inverse, geodesics
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.sphere.parts import Geometries, single_parts
 
-_FULL_TURN_DEG = 360 - 1e-4
+_FULL_TURN_DEG, _TALLEST_BUILDING_DEG = 360 - 1e-4, 0.01
 _NARROW_DEG, _OCEAN_WIDE_DEG, _TALL_DEG = 10 - 1e-6, 120, 90
 # A great circle this short stays within a few metres of the straight line in degrees.
 STRAIGHT_ARC_DEG = 0.1
@@ -46,8 +46,11 @@ def with_short_edges(vertices: Floats, path: Ints, is_hole: Bools) -> tuple[Floa
 def _meant_as_drawn(lonlat: Floats, is_hole: bool) -> Bools:
     """Which edges of one path run as they do on a flat map, even if that is the long way round."""
     d_lon, d_lat = np.diff(lonlat, axis=0).T
-    short_way, full_turn = wrap_longitudes(d_lon), np.abs(d_lon) > _FULL_TURN_DEG
-    if np.abs(short_way).sum() < 1e-3:  # Only the edges from -180 to 180 give this path any width.
+    # A band may stop metres short of 180°. A building may have corners as close to it, but has little height.
+    least_turn_deg = _FULL_TURN_DEG if np.ptp(lonlat[:, 1]) > _TALLEST_BUILDING_DEG else 360 - 1e-7
+    short_way, full_turn = wrap_longitudes(d_lon), np.abs(d_lon) > least_turn_deg
+    # Here only the edges from -180 to 180 give the path any width.
+    if np.abs(short_way).sum() < 1e-3 and full_turn[np.abs(d_lon) > 180].all():
         return full_turn
     if len(lonlat) < 4 or (lonlat[0] != lonlat[-1]).any():
         return np.zeros_like(full_turn)

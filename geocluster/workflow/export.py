@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from geocluster.errors import InputError, option
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.keywords import REPORT_OPTIONS, MapFile, take
 from geocluster.layers import check_output, write_layer
@@ -17,6 +18,14 @@ from geocluster.results.table import frame_layer, table_frame
 from geocluster.staging import together
 from geocluster.workflow.fitting import fit_task
 from geocluster.workflow.task import Request, Task, prepare, read_rows
+
+# These outputs are tables of the result that take no options. Some belong to one method.
+_TABLES: dict[str, tuple[str | None, Callable[[ClusterResult], Any]]] = {
+    "moves": (None, ClusterResult.moves),
+    "cells": ("hotspots", ClusterResult.cells),
+    "circles": ("scan", ClusterResult.circles),
+    "stop_places": ("stops", ClusterResult.places),
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,9 @@ class Export:
             check_output(
                 self.paths["centers"], frame_layer(table_frame({"cluster": np.zeros(1)}, places, None))
             )
+        for name, (method, _) in _TABLES.items():
+            if name in self.paths and method not in (None, task.method.name):
+                raise InputError(f"{option(name)} is for the method {method!r}.")
         if "map" in self.paths:
             require_drawable(task.rows)
         for name in ("hulls", "territories"):
@@ -64,8 +76,7 @@ class Export:
             frames["territories"] = result.territories(self.clip)
         if "service_areas" in self.paths:
             frames["service_areas"] = result.service_areas(self.limits)
-        if "moves" in self.paths:
-            frames["moves"] = result.moves()
+        frames |= {name: make(result) for name, (_, make) in _TABLES.items() if name in self.paths}
         layers = {name: frame_layer(frames[name], self.byte_order_mark) for name in frames}
         for name, layer in layers.items():
             check_output(self.paths[name], layer)

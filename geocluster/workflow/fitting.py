@@ -19,6 +19,7 @@ from geocluster.notices import notice, progress_bar
 from geocluster.results.naming import name_clusters
 from geocluster.results.outcome import NO_ROUTE, Part, describe
 from geocluster.results.result import ClusterResult
+from geocluster.results.spot_shapes import gathered_cells
 from geocluster.results.totals import OWN_UNITS
 from geocluster.results.traits import notice_outliers
 from geocluster.results.wording import id_names
@@ -38,7 +39,7 @@ def fit_task(task: Task) -> ClusterResult:
     with use_threads(task.method.n_jobs):
         parts = _fit_groups(task) if task.grouping else [Batch.whole(task).fit()]
         outcome = describe(task.rows, parts, task.grouping.name if task.grouping else None, task.costs)
-    outcome = with_kept_numbers(outcome, task.rows)
+    outcome = with_kept_numbers(replace(outcome, cells=gathered_cells(outcome)), task.rows)
     if len(stranded := np.flatnonzero(outcome.left_out.get(NO_ROUTE, []))):
         notice(f"No route to a centre, and so no cluster, in {name_rows(stranded)}.")
     if outcome.pieces is not None and len(split := np.flatnonzero(outcome.pieces > 1)):
@@ -146,7 +147,12 @@ class Batch:
             values = costs.to_sites(rows, members, self.sites, method)
         elif (values := self._square_costs) is None:
             values = rows.compared(members, method.order)
-        elif isinstance(values, np.ndarray) and values.dtype == np.float64 and values.max() == np.inf:
+        elif (
+            method.table != "neighbours"
+            and isinstance(values, np.ndarray)
+            and values.dtype == np.float64
+            and values.max() == np.inf
+        ):
             # One row with no route must cost more than all the trips that there are.
             values = np.minimum(values, len(values) * values.max(where=values < np.inf, initial=1))
         with rows_from(members):
@@ -155,7 +161,7 @@ class Batch:
                 own = replace(own, pins=replace(pins, homes=pins.homes[fixed.members]))
             if costs and costs.network and method.uses_adjacency() and method.adjacency is None:
                 own = replace(own, footprints=own.footprints._replace(graph=costs.adjacency(rows, members)))
-            sample = Sample.read(method, values, own.weights, own)
+            sample = replace(Sample.read(method, values, own.weights, own), whose=self._whose)
         if costs is None or method.by_table or (eps := method.eps) is None:
             return sample
         return replace(sample, neighbours=costs.neighbours(rows, members, eps))
@@ -167,7 +173,7 @@ class Batch:
 
     @cached_property
     def _square_costs(self) -> Any:
-        costs, is_square = self.task.costs, self.task.method.table in ("distances", "similarities")
+        costs, is_square = self.task.costs, self.task.method.table not in (None, "costs")
         return costs.between(self.task.rows, self.members) if costs is not None and is_square else None
 
     def _site_options(self) -> dict[str, Any]:

@@ -65,11 +65,19 @@ def _jobs(folder: Path) -> dict[str, list[Callable[[], object]]]:
         "density and spectral methods": [
             on_points(method="dbscan", eps="2km"),
             on_points(method="dbscan", eps="2km", time="when", eps_time="30d"),
+            on_polygons(method="dbscan", eps="1m", between="edges"),
+            on_points(method="stops", time="when"),
             on_points(method="hdbscan"),
+            on_points(method="hdbscan", matrix=table),
             partial(cluster, many[:1000], order="lonlat", method="hdbscan", min_cluster_size=400),
             on_points(method="dbscan", eps=0.02, metric="cityblock"),
             on_points(3, method="spectral"),
             on_points(3, method="spectral", graph="radius", radius="3km"),
+        ],
+        "hot spots": [
+            on_points(method="hotspots", value="income"),
+            on_points(method="scan", cases="age", population="people"),
+            on_points(method="scan", cases=100 * points.age, population="people"),
         ],
         "limits": [
             on_points(4, max_size=40),

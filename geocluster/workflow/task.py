@@ -24,9 +24,10 @@ from geocluster.inputs.sites import Sites, are_column_numbers
 from geocluster.keywords import Costing, Describing, FitOptions, Reading, take
 from geocluster.layers.arrow_tables import rereadable
 from geocluster.methods import choose_method, find_method, methods_that
-from geocluster.methods.base import Method
+from geocluster.methods.base import AUTO, Method
 from geocluster.notices import notice, progress_bar
 from geocluster.options import check_needs, declared
+from geocluster.results.cluster_map import open_drawn
 from geocluster.results.naming import check_names
 from geocluster.results.stats import check_stats
 from geocluster.results.wording import check_wording
@@ -88,7 +89,7 @@ class Request:
             keyword: value for keyword, value in take(options, Costing).items() if value is not None
         }
         _check_costing(costing, find_method(method), options)
-        if "matrix" in costing or ("network" in costing and find_method(method).matrix_of):
+        if "matrix" in costing or ("network" in costing and find_method(method).matrix_of != "neighbours"):
             options["metric"] = "precomputed"
         chosen = choose_method(method, k, options, [*usual, *FitOptions.__annotations__])
         if like is not None and chosen.current is not None:
@@ -138,6 +139,8 @@ def prepare(data: Any, request: Request, read: Callable[[Any, Request], LayerRow
     method = request.method.with_options(order=order)
     if method.has_given_start():
         method = method.with_options(init=open_sites(rows, method.init, "init").compared(order=order))
+    if method.area is not None:
+        method = method.with_options(area=open_drawn(method.area, "area"))
     rows, grouping = _without_covering(rows, _grouping(rows, data, request))
     rows, sites = with_homes(rows, Sites.read(rows, method, None), method)
     check_groups(rows, grouping)
@@ -196,11 +199,14 @@ def _check_costing(costing: Costing, row: type[Method], options: dict[str, Any])
     check_needs(declared(Costing), costing)
     source = "network" if "network" in costing else "matrix"
     clashes = ["metric"] * (str(options.get("metric", "precomputed")) != "precomputed")
-    clashes += [keyword for keyword in ("attributes", "time") if options.get(keyword) is not None]
+    clashes += ["attributes"] * (options.get("attributes") is not None)
+    clashes += ["between"] * (options.get("between") == "edges")
     if costing and (clashes := clashes + ["matrix"] * (source == "network" and "matrix" in costing)):
         raise InputError(f"{option(source)} can't be combined with {option(clashes[0])}. Give one of them.")
     if source == "network" and not row.on_network:
         able = methods_that(lambda other: other.on_network)
         raise InputError(f"Method {row.name!r} doesn't take {option('network')}. It is for: {able}.")
+    if source == "network" and str(options.get("eps")).lower() == AUTO:
+        raise InputError(f"With {option('network')}, give {option('eps')} as a length, and not as 'auto'.")
     if "matrix_columns" in costing and row.matrix_of == "similarities":
         raise InputError(f"{option('matrix_columns')} is for a table of costs, not of similarities.")

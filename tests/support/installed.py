@@ -32,3 +32,8 @@ def require_font_with(letters):
     fonts = [FT2Font(path) for path in font_manager.findSystemFonts() if "emoji" not in path.lower()]
     for letter in letters:
         _require(any(font.get_char_index(ord(letter)) for font in fonts), f"A font with {letter}")
+
+
+def require_qgis():
+    """The path of qgis_process, which has QGIS's own Python beside it."""
+    return _require(shutil.which("qgis_process"), "QGIS")

@@ -3,11 +3,14 @@
 from dataclasses import dataclass, field
 from itertools import combinations, product
 
+import geopandas
 import numpy as np
+import shapely
 from scipy.sparse import csr_array
 
 from geocluster.algorithms.estimator import estimate
 from geocluster.methods.sites import SitesMethod
+from support.contract import WGS84
 from support.limits import make_sample
 
 
@@ -146,3 +149,23 @@ def random_case(seed, goal, limit=None, fewest=False):
     if limit == "capacities":
         amounts = rng.integers(0, 6, (2, n)).astype(float)
     return Case(costs, None if fewest else k, weights, n_fixed, amounts, options)
+
+
+def river_town(path):
+    """Two streets face each other across a river, with one bridge at their north end."""
+    streets = shapely.linestrings(
+        [[(0, 0), (0, 0.05)], [(0.001, 0), (0.001, 0.05)], [(0, 0.05), (0.001, 0.05)]]
+    )
+    lat = np.tile([0.001, 0.002, 0.003, 0.0045, 0.02], 2)
+    layers = {
+        "streets": geopandas.GeoDataFrame(geometry=streets),
+        "homes": geopandas.GeoDataFrame(geometry=shapely.points(np.repeat([0, 0.001], 5), lat)),
+        "schools": geopandas.GeoDataFrame(
+            {"name": ["SW", "SE", "N"]}, geometry=shapely.points([(0, 0), (0.001, 0), (0, 0.04)])
+        ),
+    }
+    for name, layer in layers.items():
+        layer.set_crs(4326).to_file(path, layer=name)
+    north_m = WGS84.inv(0 * lat, lat, 0 * lat, 0 * lat + 0.05)[2]
+    along_m = np.append(-north_m[:5], WGS84.inv(0, 0.05, 0.001, 0.05)[2] + north_m[5:])
+    return np.abs(along_m[:, None] - along_m)

@@ -3,13 +3,12 @@
 import json
 from itertools import combinations
 
-import geopandas
 import numpy as np
 import pandas as pd
 import pytest
-import shapely
 from sklearn.cluster import DBSCAN
-from support.command_line import WGS84, geocluster, metres_to_centers, succeed
+from support.command_line import geocluster, metres_to_centers, succeed
+from support.sites import river_town
 
 import geocluster as geo
 from geocluster.errors import InputError
@@ -124,26 +123,6 @@ def test_a_capacity_may_be_a_column_of_the_candidates():
     sites = SITES.assign(room=np.arange(8) * 60 + 100)
     centers = choose(candidates=sites, max_weight="room").centers
     assert (centers.weight <= centers.room).all()
-
-
-def river_town(path):
-    """Two streets face each other across a river, with one bridge at their north end."""
-    streets = shapely.linestrings(
-        [[(0, 0), (0, 0.05)], [(0.001, 0), (0.001, 0.05)], [(0, 0.05), (0.001, 0.05)]]
-    )
-    lat = np.tile([0.001, 0.002, 0.003, 0.0045, 0.02], 2)
-    layers = {
-        "streets": geopandas.GeoDataFrame(geometry=streets),
-        "homes": geopandas.GeoDataFrame(geometry=shapely.points(np.repeat([0, 0.001], 5), lat)),
-        "schools": geopandas.GeoDataFrame(
-            {"name": ["SW", "SE", "N"]}, geometry=shapely.points([(0, 0), (0.001, 0), (0, 0.04)])
-        ),
-    }
-    for name, layer in layers.items():
-        layer.set_crs(4326).to_file(path, layer=name)
-    north_m = WGS84.inv(0 * lat, lat, 0 * lat, 0 * lat + 0.05)[2]
-    along_m = np.append(-north_m[:5], WGS84.inv(0, 0.05, 0.001, 0.05)[2] + north_m[5:])
-    return np.abs(along_m[:, None] - along_m)
 
 
 def test_the_command_line_chooses_along_a_network_among_the_layers_of_one_file(tmp_path):

@@ -24,7 +24,8 @@ def notice_all_noise(places: Places, min_samples: float, weight_unit: float, lea
     chords = core_chords(places, sample, min_samples / weight_unit)
     core_distances = _CHORD_MARGIN * places.space.chord_to_length(chords)
     least, median = (
-        _rounded_up(length, places.space.in_metres) for length in np.quantile(core_distances, [0, 0.5])
+        spelled_length(rounded_up(length or 1.0, 2), places.space.in_metres)
+        for length in np.quantile(core_distances, [0, 0.5])
     )
     notice(
         f"Every row is noise: {lead_in} appear at eps={least}, and hold half the places or more "
@@ -32,9 +33,12 @@ def notice_all_noise(places: Places, min_samples: float, weight_unit: float, lea
     )
 
 
-def _rounded_up(length: float, in_metres: bool) -> str:
-    """A positive length to two digits, as `eps` takes it."""
-    length = length or 1.0
-    step = 10 ** (np.floor(np.log10(length)) - 1)
-    length = np.ceil(length / step) * step
+def rounded_up(length: float, n_digits: int) -> float:
+    """A positive length, to so many significant digits."""
+    step = 10 ** (np.floor(np.log10(length)) + 1 - n_digits)
+    return float(f"{np.ceil(length / step) * step:.{n_digits}g}")
+
+
+def spelled_length(length: float, in_metres: bool) -> str:
+    """A length as `eps` takes it."""
     return f"{length:g}" if not in_metres else f"{length:g}m" if length < 1000 else f"{length / 1000:g}km"

@@ -101,7 +101,15 @@ def read_column_numbers(given: Any, n_columns: int) -> Ints:
 
 def read_matrix_space(data: Any) -> MatrixSpace:
     """The space of a square matrix, which may be asymmetric."""
-    matrix = read_distances(data)
+    return MatrixSpace(_checked_square(read_distances(data), data))
+
+
+def read_neighbours(data: Any) -> Any:
+    """Check a square table of distances, dense or sparse, in which a pair may be missing."""
+    return _checked_square(read_costs(data), data)
+
+
+def _checked_square(matrix: Any, data: Any) -> Any:
     if matrix.shape[0] != matrix.shape[1]:
         raise InputError(
             f"Precomputed distances must be square, a row and a column for each place; got {matrix.shape}."
@@ -112,11 +120,15 @@ def read_matrix_space(data: Any) -> MatrixSpace:
             raise InputError(
                 "The matrix lists its rows and its columns in different orders. Sort both alike."
             )
-    faulty = np.flatnonzero(matrix.diagonal() > matrix.min(axis=1) + 1e-7 * matrix.max())
-    if len(faulty):
+    if not (own := np.nan_to_num(matrix.diagonal(), posinf=0)).any():
+        return matrix
+    least, greatest = (
+        (0, 0) if issparse(matrix) else (matrix.min(axis=1), np.nan_to_num(matrix.max(), posinf=0))
+    )
+    if len(faulty := np.flatnonzero(own > least + 1e-7 * greatest)):
         raise InputError(
             f"Another place is nearer than the place itself in {ROWS}. Pass distances, not "
             "similarities, and set the diagonal to zero.",
             rows=faulty,
         )
-    return MatrixSpace(matrix)
+    return matrix

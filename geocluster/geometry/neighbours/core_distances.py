@@ -30,7 +30,7 @@ def chords_to_weight(tree: KdTree, weights: Floats, queries: Floats, enough: flo
 
 
 @kernel
-def _select(squares: Floats, weights: Floats, n: int, wanted: float) -> float:
+def select_by_weight(squares: Floats, weights: Floats, n: int, wanted: float) -> float:
     """Find by quickselect the least of the first `n` squares up to which the weights reach `wanted`."""
     found = 0.0
     while n:
@@ -80,4 +80,4 @@ def _sweep(
                     ring[0, np.uint64(n)], ring[1, np.uint64(n)] = square, weight
                     n += (square >= inner) & (square <= outer)
             node += 1
-        chords[query] = np.sqrt(_select(ring[0], ring[1], n, enough - inside))
+        chords[query] = np.sqrt(select_by_weight(ring[0], ring[1], n, enough - inside))

@@ -26,16 +26,10 @@ class Places:
     of_rows: Ints  # This is the place of each row, or -1 for a row with no weight.
 
     @classmethod
-    def gather(
-        cls, space: Space, points: Floats, weights: Floats, times: Ints | None = None, speed: float = 0
-    ) -> Self:
-        """Merge the columns of `points` that are one place, and at one time if they have `times`.
-
-        The tree is then cut in time too, as if each unit of it were `speed` long.
-        """
-        rows, runs = _rows_by_place(space, points, weights, times)
-        axes = points[: space.n_axes].take(rows[runs], axis=1).T
-        tree, order = build_tree(axes, None if times is None else speed * times[rows[runs]])
+    def gather(cls, space: Space, points: Floats, weights: Floats) -> Self:
+        """Merge the columns of `points` that are one place."""
+        rows, runs = _rows_by_place(space, points, weights)
+        tree, order = build_tree(points[: space.n_axes].take(rows[runs], axis=1).T)
         numbers = np.empty_like(order)
         numbers[order] = np.arange(len(order))
         of_rows = np.full(len(weights), -1)
@@ -72,14 +66,10 @@ def merge_places(space: Space, points: Floats, weights: Floats) -> tuple[Ints, F
     return np.minimum.reduceat(rows, runs), np.add.reduceat(weights[rows], runs)
 
 
-def _rows_by_place(
-    space: Space, points: Floats, weights: Floats, times: Ints | None = None
-) -> tuple[Ints, Ints]:
+def _rows_by_place(space: Space, points: Floats, weights: Floats) -> tuple[Ints, Ints]:
     """The rows with weight, sorted by place, and where each place's run of them starts."""
     rows = np.flatnonzero(weights)
     keys = points[: space.n_axes]
-    if times is not None:  # A float can't hold every time exactly, but it can hold each half of one.
-        keys = np.vstack([keys, *np.divmod(times, 2**32)])
     rows = rows[_sorting_order(keys.take(rows, axis=1))]
     axes = keys.take(rows, axis=1)
     return rows, np.flatnonzero(np.append(True, (axes[:, 1:] != axes[:, :-1]).any(axis=0)))

@@ -18,6 +18,7 @@ from geocluster.results.bundle.recording import record_of, unnamed_columns
 from geocluster.results.bundle.restoring import restore
 from geocluster.results.cluster_map import ClusterMap
 from geocluster.results.outcome import Outcome
+from geocluster.results.spot_shapes import has_cells, numbered_cells, with_cells
 
 
 class Followed(NamedTuple):
@@ -104,6 +105,7 @@ class EditFollower:
             if matching_columns(now.rows.layer.column_names, name)
         }
         new = replace(now.outcome, stats=stats, costs=old.costs, annotations=old.annotations)
+        new = with_cells(new, numbered_cells(old)) if has_cells(old) else new
         aligned = replace(now, outcome=replace(new, edited=new.edited or old.edited))
         return Followed(aligned if new.edited or not _are_alike(aligned, fitted) else fitted, aligned)
 
@@ -118,15 +120,15 @@ def with_our_columns(frame: Any, clusters: ClusterMap, *, adds: bool = True) -> 
 
 
 def _unnamed_as_in(fitted: ClusterMap, now: ClusterMap) -> ClusterMap:
-    """`now` without the columns that stood in for weights and times that were given as values."""
+    """`now` without the columns that stood in for what was given as values."""
     if not (unnamed := unnamed_columns(fitted)):
         return now
     rows = replace(now.rows, layer=now.rows.layer.without([name for name, _ in unnamed.values()]))
     parts = now.outcome.parts
     if "weight" in unnamed:
         rows = replace(rows, weight_name=None)
-    if "time" in unnamed:
-        method = now.outcome.method.with_options(time=fitted.outcome.method.time)
+    if given := {keyword: getattr(fitted.outcome.method, keyword) for keyword in unnamed.keys() - {"weight"}}:
+        method = now.outcome.method.with_options(**given)
         parts = [replace(part, method=method) for part in parts]
     return replace(now, rows=rows, outcome=replace(now.outcome, parts=parts))
 

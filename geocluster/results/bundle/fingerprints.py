@@ -36,7 +36,9 @@ def hash_rows(rows: LayerRows, features: Features | None, numbers: Floats, costs
 def hash_clusters(rows: LayerRows, hashes: Hashes, numbers: Floats) -> tuple[dict[int, str], str]:
     """A hash of the rows of each cluster number, with their weights and attributes, and one of all rows."""
     weights = [] if rows.weights is None else [rows.weights * ~rows.incomplete(len(rows))]
-    hashes = _mixed(hashes, *weights, *(rows.attributes or {}).values()) * rows.located
+    hashes = (
+        _mixed(hashes, *weights, *{**(rows.attributes or {}), **(rows.tested or {})}.values()) * rows.located
+    )
     distinct, labels = np.unique(np.where(rows.located & (numbers >= 0), numbers, -1), return_inverse=True)
     sums = np.zeros(len(distinct), dtype=np.uint64)
     np.add.at(sums, labels, hashes)

@@ -8,13 +8,15 @@ from typing import Any, Unpack
 
 from geocluster.errors import InputError, option
 from geocluster.keywords import Names, Reading, spelled_out, take
+from geocluster.layers import open_layer
 from geocluster.methods.base import Method, Metric
 from geocluster.notices import progress_bar
 from geocluster.results.bundle.annotations import read_annotations
-from geocluster.results.bundle.record import CLUSTERS, blaming, read_record, stored_text, table_columns
+from geocluster.results.bundle.record import CELLS, CLUSTERS, blaming, read_record, stored_text, table_columns
 from geocluster.results.bundle.restoring import restore
 from geocluster.results.plain_layers import read_clustered
 from geocluster.results.result import ClusterResult
+from geocluster.results.spot_shapes import with_cells
 from geocluster.results.stats import check_stats
 
 
@@ -88,6 +90,8 @@ def _load_bundle(path: Any, text: str, column: str | None, given: list[str]) -> 
             record.categories += _categories_in_centers(path)
         clusters = restore(path, record, CLUSTERS)
         outcome = replace(clusters.outcome, annotations=read_annotations(path, record, clusters))
+        if CELLS in record.layers and "cluster" in table_columns(Path(path).expanduser(), [CELLS])[CELLS]:
+            outcome = with_cells(outcome, open_layer(path, layer=CELLS).to_frame())
         result = ClusterResult(replace(clusters, outcome=outcome))
         result.summary()  # Some faults of a record show only in the table.
     return result

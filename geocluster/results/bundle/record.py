@@ -19,7 +19,7 @@ from geocluster.results.labelling import KnownCluster, KnownGroup
 
 FORMAT: Final = 1
 TABLE = "gpkgext_geocluster"  # With this prefix, GIS programs don't list it among the layers.
-CLUSTERS = "clusters"
+CLUSTERS, CELLS = "clusters", "tested_cells"
 SHAPE_LAYERS = ("centers", "territories", "hulls")
 # These options may name files, or are about one machine, one way of giving the rows, or the plan before.
 UNSTORED_OPTIONS = (

@@ -22,7 +22,7 @@ from geocluster.results.totals import OWN_UNITS
 
 
 def unnamed_columns(clusters: Clustered) -> dict[str, tuple[str, np.ndarray]]:
-    """A name and a column for the weights and the times, where they were given as values."""
+    """A name and a column for the weights, times and tested figures that were given as values."""
     rows, found = clusters.rows, {}
     if rows.weights is not None and rows.weight_name is None:
         found["weight"] = rows.layer.free_name("Weight"), rows.weights
@@ -30,6 +30,9 @@ def unnamed_columns(clusters: Clustered) -> dict[str, tuple[str, np.ndarray]]:
     if times is not None and not time_columns(clusters.outcome.method.time):
         values = times.decode(times.values) if times.zone is None else times.as_given().to_numpy()
         found["time"] = rows.layer.free_name("time"), np.ma.masked_array(values, times.missing)
+    for keyword, given in clusters.outcome.method.tested().items():
+        if rows.tested is not None and not isinstance(given, str):
+            found[keyword] = rows.layer.free_name(keyword), rows.tested[keyword]
     return found
 
 
@@ -51,7 +54,7 @@ def record_of(
         source=None if outcome.call is None else outcome.call.source,
         call={} if outcome.call is None else outcome.call.options,
         method=method.name if method.name in METHODS else None,
-        options=_options(rows, outcome, added.get("time")),
+        options=_options(rows, outcome, added),
         ellipsoid=(float(geod.a), float(geod.f)),
         columns=clusters.stored,
         reading=_reading(rows),
@@ -73,7 +76,7 @@ def record_of(
             for name, values in outcome.sites.rejected_columns.items()
             if name in outcome.site_name_columns
         },
-        groups=[KnownGroup(part.key, _quality(part)) for part in outcome.parts],
+        groups=[KnownGroup(part.key, _quality(part), {**part.fit.test}) for part in outcome.parts],
         clusters=_clusters(clusters, colors, fingerprints),
         fingerprint=whole,
         trips=as_text(hashes) if keeps_costs or outcome.row_columns.keys() - LASTING_COLUMNS else None,
@@ -118,7 +121,7 @@ def _clusters(
     ]
 
 
-def _options(rows: LayerRows, outcome: Outcome, added_time: str | None) -> dict[str, Any]:
+def _options(rows: LayerRows, outcome: Outcome, added: dict[str, str]) -> dict[str, Any]:
     """The method's options, as far as they are plain values or name columns."""
     given = outcome.method.options()
     options = {
@@ -135,12 +138,16 @@ def _options(rows: LayerRows, outcome: Outcome, added_time: str | None) -> dict[
         options["adjacency"] = "given"
     if attributes := outcome.method.attribute_names():
         options["attributes"] = attributes
-    if added_time is not None:
-        options |= {"time": added_time, "time_format": None}
+    options |= {keyword: name for keyword, name in added.items() if keyword != "weight"}
+    if "time" in added:
+        options["time_format"] = None
     elif times := time_columns(given.get("time")):
         options.setdefault("time", times)
-    if isinstance(given.get("eps_time"), timedelta | np.timedelta64):
-        options["eps_time"] = f"{read_duration(given['eps_time'], 'eps_time')}us"
+    for keyword, value in given.items():
+        if isinstance(value, timedelta | np.timedelta64):
+            options[keyword] = f"{read_duration(value, keyword)}us"
+    if given.get("correction", "") is None:  # It isn't the default, as None otherwise is.
+        options["correction"] = "none"
     return options
 
 

@@ -19,6 +19,7 @@ from geocluster.layers.writers.geometry import with_straight_edges
 from geocluster.notices import notice
 from geocluster.results.bundle.record import (
     AGGREGATIONS,
+    CELLS,
     CLUSTERS,
     SHAPE_LAYERS,
     Record,
@@ -28,11 +29,12 @@ from geocluster.results.bundle.record import (
 from geocluster.results.bundle.recording import record_of, unnamed_columns
 from geocluster.results.bundle.styles import LegendEntry, layer_style, write_styles
 from geocluster.results.cluster_map import ClusterMap, is_drawable
+from geocluster.results.spot_shapes import has_cells, numbered_cells
 from geocluster.results.stats import aggregations
 from geocluster.results.table import frame_layer
 from geocluster.staging import locked
 
-_LAYERS = (CLUSTERS, *SHAPE_LAYERS)
+_LAYERS = (CLUSTERS, *SHAPE_LAYERS, CELLS)
 _MM_PER_POINT = 25.4 / 72
 
 
@@ -67,6 +69,8 @@ def save_bundle(
             frames["territories"] = clusters.territories("data" if clip is None else clip)
             frames["hulls"] = clusters.hulls(concave)
         layers |= {name: frame_layer(frame).contents() for name, frame in frames.items()}
+    if has_cells(clusters.outcome):
+        layers[CELLS] = frame_layer(numbered_cells(clusters.outcome)).contents()
     for contents in layers.values():
         geopackage.check(contents)
     palette = clusters.colors(colors) if is_drawable(clusters.rows) else None
@@ -114,7 +118,7 @@ def _style(clusters: ClusterMap, role: str, contents: Contents, palette: list[st
 
     outcome = clusters.outcome
     categories = [*map(LegendEntry, outcome.cluster_numbers.tolist(), outcome.titles, palette)]
-    if role == CLUSTERS and clusters.totals.n_noise:
+    if role == CELLS or (role == CLUSTERS and clusters.totals.n_noise):
         categories.append(LegendEntry(-1, clusters.noise_name, palette[-1]))
     if role == CLUSTERS:  # Without this entry, QGIS would hide a row that is given a new number.
         categories.append(LegendEntry(None, "No cluster", palette[-1]))
@@ -123,7 +127,7 @@ def _style(clusters: ClusterMap, role: str, contents: Contents, palette: list[st
     dimensions = {0} if is_points else {*shapely.get_dimensions(contents.features.shapes).tolist()} - {-1}
     size_pt = marker_diameter_pt(len(contents)) if role == CLUSTERS else 1.4 * center_size_pt(len(contents))
     return layer_style(
-        role,
+        "territories" if role == CELLS else role,
         clusters.column if role == CLUSTERS else "cluster",
         categories,
         dimensions if role in (CLUSTERS, "centers") else {2},

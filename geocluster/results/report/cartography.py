@@ -20,6 +20,7 @@ from geocluster.maps.static.composition import compose, new_axes, prepare
 from geocluster.maps.streets import Streets
 from geocluster.results.cluster_map import ClusterMap
 from geocluster.results.report.document import RULE
+from geocluster.results.significance import is_tested
 from geocluster.shapes.clipping import CLIP_NAMES, layer_in_degrees, read_clip
 from geocluster.shapes.countries import countries_holding
 from geocluster.shapes.lookup import holding
@@ -60,6 +61,8 @@ class Atlas:
             options["territories"] = territories = subject.territories(clip)
         options = subject.options(**options)
         content, _ = prepare(scene, None, options)
+        if is_tested(subject.outcome):  # Tables and small maps then show each spot's strength too.
+            content.colors = subject.colors(options.get("colors"))
         return cls(content, territories)
 
     def overview(self, width_in: float) -> Figure:
@@ -143,7 +146,10 @@ def _defaults(subject: ClusterMap) -> dict[str, Any]:
         "territories": is_small and has_territories,
         "hulls": is_small and outcome.method.finds_density and outcome.n_clusters <= _MOST_HULLS and hull,
         "spokes": subject.noun == "site" and are_points and len(rows) <= _MOST_SPOKES and not has_roads,
-        "size_by_weight": rows.weights is not None and are_points and len(rows) <= _MOST_SIZED,
+        "size_by_weight": rows.weights is not None
+        and are_points
+        and len(rows) <= _MOST_SIZED
+        and subject.noun not in ("place", "hot spot", "spot"),
     }
 
 

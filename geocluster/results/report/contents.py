@@ -10,7 +10,7 @@ from geocluster.keywords import LAYER_MARK
 from geocluster.notices import notice
 from geocluster.options import check_choice, split_names, word
 from geocluster.results.cluster_map import ClusterMap
-from geocluster.results.report import measures, overview, sites, tables, typology
+from geocluster.results.report import changes, hot_spots, measures, overview, sites, tables, typology, visits
 from geocluster.results.report.document import (
     Block,
     Document,
@@ -24,6 +24,7 @@ from geocluster.results.report.document import (
 )
 from geocluster.results.report.provenance import provenance
 from geocluster.results.report.subject import Subject, number
+from geocluster.results.significance import count_spots
 from geocluster.words import capitalized
 
 About = TypeVar("About")
@@ -65,11 +66,16 @@ def _small_maps(subject: Subject) -> list[Block]:
 OPENINGS: dict[str, Callable[[Subject], overview.Opening]] = {
     "site": sites.sites_opening,
     "dense cluster": overview.dense_opening,
+    "hot spot": hot_spots.opening,
+    "spot": hot_spots.opening,
+    "place": visits.opening,
 }
 # Each gives nothing for a job that it doesn't belong to.
 SECTIONS: dict[str, Callable[[Subject], list[Block]]] = {
     "findings": _findings,
     "map": _map,
+    "tested": hot_spots.tested_section,
+    "moves": changes.moves_section,
     "profiles": typology.profiles,
     "evenness": measures.evenness,
     "capacity": sites.capacity,
@@ -77,6 +83,7 @@ SECTIONS: dict[str, Callable[[Subject], list[Block]]] = {
     "gains": sites.gains,
     "timeline": measures.timeline,
     "table": tables.cluster_section,
+    "stops": visits.stops_section,
     "small_maps": _small_maps,
     "left_out": tables.left_out_section,
     "method": provenance,
@@ -127,9 +134,12 @@ def _title(subject: Subject) -> str:
         subject.words,
         {"site": "for", "territory": "for", "type": "of", "region": "of"}.get(subject.noun, "among"),
     )
-    return capitalized(
-        f"{words.cluster.count(subject.outcome.n_clusters)} {link} {words.row.count(len(subject.rows))}"
+    found = (
+        count_spots(subject.outcome)
+        if subject.noun == "spot"
+        else words.cluster.count(subject.outcome.n_clusters)
     )
+    return capitalized(f"{found} {link} {words.row.count(len(subject.rows))}")
 
 
 def _source(subject: Subject) -> str:

@@ -7,8 +7,17 @@ import pandas as pd
 
 from geocluster.arrays import Floats
 from geocluster.results.report.columns import MOST_BARS, bands, bar_chart, table_column
-from geocluster.results.report.document import Bar, Block, Heading, Paragraph, PrintedTable, TableColumn
+from geocluster.results.report.document import (
+    Bar,
+    Block,
+    Heading,
+    Paragraph,
+    PrintedTable,
+    TableColumn,
+    plain,
+)
 from geocluster.results.report.subject import Subject, number, percent
+from geocluster.results.table import balanced_loads
 
 
 def extremes(subject: Subject, values: Floats, worded: Callable[[float], str]) -> str:
@@ -39,14 +48,19 @@ def evenness(subject: Subject) -> list[Block]:
         subject.noun == "territory" or method.balanced or is_limited or "evenness" in subject.asked
     ):
         return []
-    measure = f"{'total' if subject.is_weighted else 'number'} of {subject.load_name}"
-    text = f"The {measure} {extremes(subject, loads, number)}."
-    text += (
-        f" The average is {number(loads.mean())}{', which the line marks' * (len(loads) <= MOST_BARS)}."
-        * bool(np.ptp(loads))
-    )
-    heading = Heading(f"How even the {subject.words.cluster.many} are")
-    return [heading, Paragraph(text), cluster_chart(subject, subject.load_name, loads, float(loads.mean()))]
+    measures = {subject.load_name: loads}
+    if method.measures():
+        balanced = balanced_loads(subject.rows, subject.outcome, subject.totals)
+        measures = {plain(subject.words.column(str(name))): each for name, each in balanced.items()}
+    blocks: list[Block] = [Heading(f"How even the {subject.words.cluster.many} are")]
+    for name, loads in measures.items():
+        text = f"The {'total' if subject.is_weighted or method.measures() else 'number'} of {name} "
+        text += f"{extremes(subject, loads, number)}."
+        if np.ptp(loads):
+            marked = ", which the line marks" * (len(loads) <= MOST_BARS)
+            text += f" The average is {number(loads.mean())}{marked}."
+        blocks += [Paragraph(text), cluster_chart(subject, name, loads, float(loads.mean()))]
+    return blocks
 
 
 def distances(subject: Subject) -> list[Block]:
@@ -82,7 +96,7 @@ def distances(subject: Subject) -> list[Block]:
 def timeline(subject: Subject) -> list[Block]:
     """When each cluster began and ended."""
     columns = dict(subject.requested) | subject.outcome.cluster_columns
-    if subject.rows.times is None or not subject.outcome.n_clusters:
+    if subject.rows.times is None or not subject.outcome.n_clusters or subject.noun == "place":
         return []
     starts, ends = (pd.Series(columns[name]).infer_objects() for name in ("start", "end"))
     shown = starts[subject.heaviest(MOST_BARS)].dropna().sort_values(kind="stable").index.to_numpy()

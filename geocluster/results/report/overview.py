@@ -50,7 +50,7 @@ def dense_opening(subject: Subject) -> Opening:
     figures, sentences = usual_opening(subject)
     words, method, n_noise = subject.words, subject.outcome.method, subject.totals.n_noise
     if method.eps is not None:
-        period = "" if method.time is None else f" and {_period(subject.given('eps_time'))}"
+        period = "" if method.time is None else f" and {spelled_period(subject.given('eps_time'))}"
         sentences.append(
             f"Each {words.cluster.one} forms wherever at least {number(subject.given('min_samples'))} "
             f"{subject.load_name} lie within {subject.reach('eps')}{period} of one {words.row.one}, and it "
@@ -69,10 +69,10 @@ def dense_opening(subject: Subject) -> Opening:
     return figures, sentences
 
 
-def _period(given: Any) -> str:
+def spelled_period(given: Any) -> str:
     """A duration with its unit spelled out.
 
-    >>> _period("30d"), _period("1 h"), _period("2 weeks")
+    >>> spelled_period("30d"), spelled_period("1 h"), spelled_period("2 weeks")
     ('30 days', '1 hour', '2 weeks')
     """
     units = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week"}

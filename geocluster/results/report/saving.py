@@ -1,6 +1,6 @@
 """Write a report to a file."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -32,11 +32,16 @@ def check_report(given: PathName, *, overwrite: bool = True) -> Path:
 
 def save_report(clusters: ClusterMap, path: PathName, options: dict[str, Any]) -> None:
     """Write the report of one result."""
+    given = given_options(options)
+    save_document(path, lambda: gather(clusters, given))
+
+
+def given_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Refuse an option that a report doesn't have, and leave out those that are None."""
     for name in options:
         if name not in REPORT_OPTIONS:
             raise InputError(f"A report has no option {name!r}. Its options are {', '.join(REPORT_OPTIONS)}.")
-    given = {name: value for name, value in options.items() if value is not None}
-    save_document(path, lambda: gather(clusters, given))
+    return {name: value for name, value in options.items() if value is not None}
 
 
 @collector_paused()

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from geocluster.algorithms.density.noise import spelled_length
 from geocluster.arrays import Floats, Ints
 from geocluster.inputs.grouping import spelling
 from geocluster.results.cluster_map import ClusterMap, is_drawable
+from geocluster.results.reach import chosen_eps
 from geocluster.results.report.cartography import Atlas
 from geocluster.results.report.document import ACCENT, TableColumn, plain
 from geocluster.results.summary import cost_unit
@@ -97,7 +99,13 @@ class Subject(ClusterMap):
 
     def reach(self, keyword: str) -> str:
         """An option that is a length or a duration, with its unit."""
-        if isinstance(value := self.given(keyword), str):
+        value = self.given(keyword)
+        if keyword == "eps" and self.outcome.method.chooses_eps:
+            longest = np.nanmax(chosen_eps(self.outcome), initial=0)
+            value = (
+                spelled_length(longest, cost_unit(self.outcome) == "m") if longest else "any small distance"
+            )
+        if isinstance(value, str):
             return re.sub(r"(?<=\d) *(?=[a-zA-Z]+$)", "\N{NO-BREAK SPACE}", value)
         return f"{value:,g}\N{NO-BREAK SPACE}{cost_unit(self.outcome)}".rstrip()
 

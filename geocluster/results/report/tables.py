@@ -12,6 +12,7 @@ from geocluster.results.columns import by_cluster
 from geocluster.results.report.columns import table_column
 from geocluster.results.report.document import Block, Heading, Paragraph, PrintedTable, TableColumn
 from geocluster.results.report.subject import Subject, percent
+from geocluster.results.stops import spelled_duration
 from geocluster.results.table import balanced_loads, load_shares
 from geocluster.results.totals import METRES, OWN_UNITS
 from geocluster.words import capitalized
@@ -21,7 +22,17 @@ Listed = tuple[str, Any, str]  # This is a column's heading, its values, and a f
 # These are the headings and formats of the methods' own columns. None leaves one out.
 OWN_COLUMNS: dict[str, tuple[str, str] | None] = {
     "utilization": ("Capacity used", ".0%"),
-    "previous": None,
+    "spot": ("Kind", ""),
+    "peak_z": ("Greatest strength (z)", ".1f"),
+    "mean_value": ("Average value", ""),
+    "observed": ("Count", ""),
+    "expected": ("Expected by chance", ""),
+    "ratio": ("Times the expected", ".1f"),
+    "relative_risk": ("Times the rate elsewhere", ".2f"),
+    "p_value": ("p-value", ".3g"),
+    "radius_m": ("Radius (m)", ",.0f"),
+    "eps_m": ("Distance used (m)", ""),
+    **dict.fromkeys(("previous", "llr")),
 }
 
 _MOST_CLUSTERS = 1_000
@@ -97,6 +108,8 @@ def _sizes(subject: Subject) -> list[Listed]:
     for name, loads in balanced_loads(subject.rows, outcome, totals).items():
         heading = "From the average" if name is None else f"{subject.words.column(name)} from the average"
         columns.append((heading, load_shares(outcome, loads) - 1, "+z.1%"))
+    if outcome.method.finds_stops or outcome.method.tests_chance:
+        return columns
     if not outcome.method.balanced:
         style = ".1%" if outcome.n_clusters < 100 else ".2%"
         columns.append(("Share of total", totals.weights / subject.total_load, style))
@@ -116,10 +129,12 @@ def _own_columns(subject: Subject) -> list[Listed]:
         columns["pieces on the map"] = shown
     if shown is not None and (columns["pieces"] <= 1).all():
         del columns["pieces"]  # The findings already say which clusters are in one piece.
+    if outcome.method.finds_stops:
+        columns["duration"] = np.array([spelled_duration(subject.rows, each) for each in columns["duration"]])
     for name, values in columns.items():
         if own := OWN_COLUMNS.get(name, (words.column(name), "")):
             listed.append((words.columns.get(name, own[0]), values, own[1]))
-    for name in outcome.row_columns:
+    for name in () if outcome.method.tests_chance else outcome.row_columns:
         if name not in (METRES, OWN_UNITS) and (own := OWN_COLUMNS.get(name, (words.column(name), ""))):
             series = pd.Series(series_values(outcome.row_columns[name]))
             word = {"b": "share", **dict.fromkeys("iuf", "average")}.get(series.dtype.kind, "commonest")

@@ -1,0 +1,1 @@
+"""Clusters that are tested against chance: Gi*, local Moran and the scan statistic."""
