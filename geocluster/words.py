@@ -63,7 +63,10 @@ class Words:
         >>> words.column("po90"), words.column("median_age")
         ('residents', 'median age')
         """
-        return self.columns.get(str(name).strip().casefold()) or str(name).replace("_", " ").strip()
+        name = str(name).strip()
+        return self.columns.get(name.casefold()) or (
+            name.replace("_", " ").strip() if name.isidentifier() else name
+        )
 
 
 def read_words(given: Any) -> dict[str, Any]:

@@ -119,4 +119,4 @@ loaded.save_report("report.html", basemap=False)
 """
     run_with_recipe(ROOT / "docs" / "architecture.md", tmp_path, script)
     report = (tmp_path / "report.html").read_text("utf-8")
-    assert all(text in report for text in ("n_trimmed", "Trimmed (share)", "<td>0.0833</td>"))
+    assert all(text in report for text in ("n trimmed", "Trimmed (share)", ">0.0833<"))

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from geocluster.errors import InputError, option
-from geocluster.keywords import Drawing, FigureSize
+from geocluster.keywords import Drawing, FigureSize, figure_size
 from geocluster.maps.figures import figure_bytes, offscreen_figure
 from geocluster.maps.interactive.page import explore
 from geocluster.maps.scene import Scene
@@ -32,6 +32,7 @@ _PNG_DPI = 200
 _PRINT_DPI = 300  # In a vector file, this applies to the layers that are too dense to keep as vectors.
 _NOTEBOOK_DPI = 100
 _MOST_PIXELS = 400_000_000
+_NARROWEST_USUAL_IN = 6.0
 _MOST_FILES = 1_000
 # Hinting changes a label's width, which would then slip off its halo. Cropping would change the size.
 _AS_LAID_OUT: dict[Any, Any] = {"text.hinting": "no_hinting", "savefig.bbox": "standard"}
@@ -75,7 +76,7 @@ def save_map(
     if path.suffix.lower() == ".html":
         explore(scene, **options).save(path)
     else:
-        dpi = _read_dpi(dpi, path)
+        dpi = _read_dpi(dpi, path, size)
         figure = map_figure(prepare(scene, None, options)[0], size, partial(offscreen_figure, dpi=dpi))
         _save_at_size(figure, path, dpi)
 
@@ -88,7 +89,8 @@ def save_panels(maps: Mapping[str, tuple[Scene, Mapping[str, Any]]], path: str |
     The first one's captions, legend, extent, `size` and `dpi` serve the figure.
     """
     path = check_figure_path(path)
-    dpi = _read_dpi(next(iter(maps.values()))[1].get("dpi"), path)
+    first = next(iter(maps.values()))[1]
+    dpi = _read_dpi(first.get("dpi"), path, first.get("size"))
     _save_at_size(panel_figure(maps, partial(offscreen_figure, dpi=dpi)), path, dpi)
 
 
@@ -109,7 +111,7 @@ def save_maps(
     field, (content, _) = f"{{{series_column(pattern)}}}", prepare(scene, None, options)
     if not content.options.panels:
         raise InputError(f"{option('panels')} must give the value of each row.")
-    parts, dpi = split(content, _MOST_FILES), _read_dpi(dpi, pattern)
+    parts, dpi = split(content, _MOST_FILES), _read_dpi(dpi, pattern, size)
     names = [pattern.name.replace(field, name) for name in file_names(parts)]
     paths = {
         value: check_figure_path(pattern.with_name(name)) for value, name in zip(parts, names, strict=True)
@@ -141,7 +143,7 @@ def save_figure(figure: Figure | Axes, path: str | PathLike[str], *, dpi: float 
     """Write a figure, or the figure that some axes are on, as PNG, TIFF, SVG or PDF."""
     path = check_figure_path(path)
     figure, dpi = cast(Figure, figure.get_figure(root=True)), _read_dpi(dpi, path)
-    _check_pixels(figure, dpi)
+    _check_pixels(*figure.get_size_inches() * dpi)
     contents = figure_bytes(figure, path.suffix.lower()[1:], dpi=dpi)
     with staged(path) as draft:
         draft.write_bytes(contents)
@@ -154,16 +156,18 @@ def _save_at_size(figure: Figure, path: Path, dpi: float) -> None:
     save_figure(figure, path, dpi=dpi)
 
 
-def _read_dpi(dpi: float | None, path: Path) -> float:
+def _read_dpi(dpi: float | None, path: Path, size: FigureSize | None = None) -> float:
     if dpi is None:
-        return _PNG_DPI if path.suffix.lower() == ".png" else _PRINT_DPI
+        dpi = _PNG_DPI if path.suffix.lower() == ".png" else _PRINT_DPI
     if not isinstance(dpi, int | float) or not dpi >= 10:
         raise InputError(f"{option('dpi')} must be a number of dots per inch, from 10 up; got {dpi!r}.")
+    # Laying a figure out takes its memory already, so it is judged first by the least that it could be.
+    width_in, *height_in = (_NARROWEST_USUAL_IN,) if size is None else figure_size(size)
+    _check_pixels(width_in * dpi, (height_in or [width_in / 3])[0] * dpi)
     return dpi
 
 
-def _check_pixels(figure: Figure, dpi: float) -> None:
-    width, height = figure.get_size_inches() * dpi
+def _check_pixels(width: float, height: float) -> None:
     if width * height > _MOST_PIXELS:
         raise InputError(
             f"The image would be {width:,.0f} by {height:,.0f} pixels. "

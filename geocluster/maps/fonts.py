@@ -28,7 +28,8 @@ class Typeset(NamedTuple):
 def typeset(text: str, font: FontProperties) -> Typeset:
     """Add to `font` the families that `text` needs. Matplotlib tries them in turn for each letter."""
     own = [font_manager.findfont(_in_family(font, [family])) for family in font.get_family()]
-    letters, used = frozenset(filter(str.isprintable, text)), []
+    letters = frozenset(each for each in text if unicodedata.category(each) not in ("Cc", "Cf", "Zs"))
+    used: list[str] = []
     for path in own:
         used += [path] * bool(letters & _letters_of(path))
         letters -= _letters_of(path)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 from weakref import WeakSet
 
 import numpy as np
@@ -135,5 +135,5 @@ def annotate(
         # A path effect turns text into outlines, so the halo is a copy under the text, which stays real.
         stroke = patheffects.Stroke(linewidth=halo_pt, joinstyle="round")
         halo = {**settings, "color": "white", "path_effects": [stroke], "gid": "halo"}
-        ax.add_artist(as_typed(Text(**halo)))
-    ax.add_artist(as_typed(Text(**settings)))
+        as_typed(cast(Text, ax.add_artist(Text(**halo))))
+    as_typed(cast(Text, ax.add_artist(Text(**settings))))

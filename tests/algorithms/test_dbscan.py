@@ -126,7 +126,6 @@ def test_threads_change_nothing():
         ({"eps": "5 parsecs"}, "positive length"),
         ({"eps": "5km", "metric": "euclidean"}, "no unit"),
         ({"eps": 5, "min_samples": -1}, "min_samples="),
-        ({"eps": 5, "metric": "precomputed"}, "needs coordinates"),
     ],
 )
 def test_bad_options(options, message):

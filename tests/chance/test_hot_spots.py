@@ -13,7 +13,7 @@ from scipy.stats import false_discovery_control
 from support.chance import ORIGINS, WGS84, city, disc, metres_among, metres_from
 
 import geocluster as geo
-from geocluster.algorithms.chance.permutations import Level
+from geocluster.algorithms.chance.permutations import Significance
 from geocluster.geometry.grid import Grid
 
 
@@ -71,7 +71,7 @@ def test_p_values_equal_those_of_every_arrangement(statistic):
 def test_the_correction_is_scipys(p_values):
     adjusted = false_discovery_control(p_values)
     is_clear = np.abs(adjusted - 0.05) > 1e-9
-    assert (Level(0.05, True).passed_by(np.array(p_values)) == (adjusted <= 0.05))[is_clear].all()
+    assert (Significance(0.05, True).passed_by(np.array(p_values)) == (adjusted <= 0.05))[is_clear].all()
 
 
 def noise(kind, rng):

@@ -79,7 +79,7 @@ def test_each_keyword_has_a_flag():
     flags = {parameter.name for parameter in program.commands["run"].params}
     takers = [geo.cluster, MapOptions, *METHODS.values()]
     keywords = {name for taker in takers for name in inspect.signature(taker).parameters}
-    assert keywords - flags == {"data", "options", "n_clusters"}
+    assert keywords - flags == {"data", "options", "n_clusters", "overlays"}
     assert all(method in succeed("run --help").out for method in METHODS)
 
 

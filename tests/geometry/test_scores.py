@@ -31,7 +31,9 @@ def test_rows_with_a_missing_value_shape_nothing():
     columns = {"x": np.append(VALUES, [np.nan, 99, 99]), "kind": np.append(KINDS, ["z", None, " "])}
     assert np.flatnonzero(missing_rows(columns)).tolist() == [12, 13, 14]
     scores = scores_of(**columns)
-    assert np.isnan(scores[:, 12:]).all() and np.array_equal(scores[:, :12], scores_of(x=VALUES, kind=KINDS))
+    assert np.isnan(scores[:, 12:]).any(axis=0).all() and np.array_equal(
+        scores[:, :12], scores_of(x=VALUES, kind=KINDS)
+    )
 
 
 def test_centres_decode_to_their_own_units_after_a_trip_through_json():

@@ -78,7 +78,7 @@ def test_a_boundary_with_no_row_fills_its_hole_and_stays_out_of_the_saved_table(
     edited.layer.loc[0, "cluster"] = 1 - edited.labels[0]
     for each in (result, edited):
         each.save(tmp_path / "out.xlsx")
-        saved = pd.read_excel(tmp_path / "out.xlsx")
+        saved = pd.read_excel(tmp_path / "out.xlsx", engine="openpyxl")
         assert [*saved] == [*table, "cluster", "dist_m"]
         pd.testing.assert_frame_equal(saved[[*table]], table.reset_index(drop=True))
         assert saved.cluster.fillna(-1).tolist() == each.labels[:23].tolist()

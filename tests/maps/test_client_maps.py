@@ -27,7 +27,7 @@ def test_the_legend_has_names_and_readable_totals():
     ax, expected = draw_map(scene), {"North (1.2M)", "South (45.7k)", "Noise (7)"}
     assert legend_texts(ax) == expected and ax.get_legend().get_title().get_text() == "Cluster (people)"
     html = explore(scene).html
-    assert all(text in html for text in expected)
+    assert all(text in html for text in ("North (1,200,000)", "South (45,678)", "Total: 1,245,685"))
 
 
 def test_sites_and_roads_have_their_own_symbols_and_entries():

@@ -70,7 +70,7 @@ def test_the_legend_names_the_kind_and_totals_more_than_a_sample():
     assert (scene.legend_title(), scene.legend_text(1)) == ("Territory (points)", "1 (7,000)")
     assert scene.legend_title(listed=False) == "2 territories of 12,000 points"
     scene = Scene(MIDDLES[:3], [0, 1, -1], [], [1, 1, np.nan], full_weights=np.array([2e6, 3e6]), **fields)
-    assert [scene.legend_text(cluster) for cluster in (0, -1)] == ["0 (2M)", "Noise (1 row)"]
+    assert [scene.legend_text(cluster) for cluster in (0, -1)] == ["0 (2M)", "Noise (1 point)"]
 
 
 def test_silhouettes_have_the_colours_of_the_map():

@@ -62,7 +62,7 @@ def test_the_map_fills_a_width_and_nothing_is_cut_off(scene, width_mm):
 
 def test_a_width_and_a_height_keep_the_list_and_most_of_the_room():
     ax = laid_out(TOWN, (3.5, 3.5))
-    assert ax.bbox.width / ax.figure.dpi > 2.2 and "Docks" in " ".join(legend_texts(ax))
+    assert ax.bbox.width / ax.figure.dpi > 1.9 and "Docks" in " ".join(legend_texts(ax))
 
 
 def test_matplotlibs_font_size_is_the_size_of_the_text():

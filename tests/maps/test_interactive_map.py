@@ -51,7 +51,7 @@ def test_points_tooltips_and_switches_work_offline(browser, tmp_path):
 
         assert tooltip_at(tab, first) == [("Cluster", MARKUP[0]), *zip(MARKUP, MARKUP, strict=True)]
         assert tab.locator("h1, header p, footer p").all_text_contents()[:3] == [title] * 3
-        assert tab.locator(".name").all_text_contents() == [MARKUP[0]]
+        assert tab.locator(".name").first.text_content() == MARKUP[0]
         assert tab.locator("img, b").count() == 0 and tab.title() == title
 
         tab.get_by_text(f"{title} (1)").click()

@@ -58,7 +58,7 @@ def test_japanese_is_drawn_with_an_installed_font():
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("map.jpg", {}, r"\.png, \.svg, \.pdf, \.html"),
+        ("map.jpg", {}, r"\.png, \.tif, \.tiff, \.svg, \.pdf, \.html"),
         ("nowhere/map.png", {}, "doesn't exist"),
         ("map.png", {"dpi": 0}, "dpi"),
         ("map.png", {"dpi": 1e5}, "pixels"),

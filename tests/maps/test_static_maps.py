@@ -136,7 +136,7 @@ def test_a_small_figure_wraps_its_title_and_gives_its_room_to_the_map():
     )
     ax = draw_map(scene, figure.add_subplot())
     figure.canvas.draw()
-    assert legend_texts(ax) == {"Centre"}
+    assert len(legend_texts(ax)) == 21 and ax.bbox.width > 0.8 * figure.bbox.width
     assert ax.title.get_window_extent().width <= figure.bbox.width
 
 

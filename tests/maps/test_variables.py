@@ -111,7 +111,7 @@ def test_a_choropleth_has_its_keys_colours_under_outlined_territories():
     layer = geopandas.GeoDataFrame(geometry=shapely.box(*corners + 1, *corners + 1.01), crs=4326)
     result = geo.cluster(layer, k=2)
     result.layer["rate"] = [np.nan, *range(1, 20)]  # It is added after the fit, and the rows are sorted.
-    result.layer.sort_values("rate", ascending=False, inplace=True)
+    result.layer = result.layer.sort_values("rate", ascending=False)
     ax = result.plot(color_by="Rate", labels=False, centers=False)
     assert keys(ax)["Rate"] == ["1 to 4", "5 to 7", "8 to 11", "12 to 14", "15 to 19", "No data"]
     keyed = [to_hex(patch.get_facecolor()) for patch in ax.get_legend().legend_handles]
@@ -194,7 +194,7 @@ def test_a_series_has_safe_names_and_one_frame(tmp_path):
     images = [np.asarray(Image.open(path)) for path in paths]
     assert len({image.shape for image in images}) == 1 and len({image.tobytes() for image in images}) == 6
     assert (
-        len({image[-45:].tobytes() + image[60:, :20].tobytes() for image in images}) == 1
+        len({image[-28:].tobytes() + image[60:, :20].tobytes() for image in images}) == 1
     )  # Legend and degrees
 
 

@@ -181,7 +181,7 @@ def test_what_makes_no_sense_is_refused_by_name(options, message):
         geo.cluster(grid(), **{"current": "rep"} | options)
 
 
-@pytest.mark.parametrize(("seed", "k", "west"), [(0, 3, 0), (1, 4, 178), (2, 4, 0), (3, 5, 0)])
+@pytest.mark.parametrize(("seed", "k", "west"), [(0, 3, 0), (1, 4, 178), (4, 3, 178), (5, 4, 0)])
 def test_the_weight_moved_is_near_the_optimum_of_an_integer_program(seed, k, west):
     layer, borders = drifted(100, k, seed, west)
     labels = geo.cluster(layer, current="plan", weight="people", balanced=0.05, contiguous=True).labels

@@ -117,10 +117,11 @@ def test_the_command_line_goes_from_a_sheet_of_codes_to_a_review(counties, tmp_p
     printed = succeed(f"{compared} --report review.html --map both.png --json").out
     today, even = json.loads(printed)["scenarios"]
     assert (
-        even["moved_rows"] == len(pd.read_excel("moves.xlsx")) > 0 and even["spread"] <= 0.1 < today["spread"]
+        even["moved_rows"] == len(pd.read_excel("moves.xlsx", engine="openpyxl")) > 0
+        and even["spread"] <= 0.1 < today["spread"]
     )
     text = (tmp_path / "review.html").read_text("utf-8")
     assert f"It moves {even['moved_rows']} " in text and "Birch" in text
     succeed("report even.gpkg -o even.html --id name")
     assert "What changes" in (text := (tmp_path / "even.html").read_text("utf-8"))
-    assert pd.read_excel("moves.xlsx").nlargest(1, "weight").name.item() in text
+    assert pd.read_excel("moves.xlsx", engine="openpyxl").nlargest(1, "weight").name.item() in text

@@ -189,7 +189,7 @@ def test_a_second_measure_that_takes_tentacles_is_told_with_a_tolerance_that_wou
     result = geo.cluster(layer, 4, balanced={"sales": 0.05, "visits": 0.1})
     for name, tolerance in (("sales", 0.05), ("visits", 0.1)):
         loads = layer[name].groupby(result.labels).sum()
-        assert np.abs(loads / loads.mean() - 1).max() <= tolerance and f"Totals of {name}" in repr(result)
+        assert np.abs(loads / loads.mean() - 1).max() <= tolerance and f"Totals of {name!r}" in repr(result)
         assert result.centers[name].tolist() == loads.tolist()
     assert "takes tentacles" in caplog.text
     advice = eval(caplog.text.partition("balanced=")[2].partition(" avoids")[0])

@@ -41,7 +41,7 @@ def test_an_area_holds_just_the_rows_within_its_limit(seed, origin, speed):
     assert areas.is_valid.all() and (np.abs(areas.total_bounds) <= [180, 90, 180, 90]).all()
     assert areas[["cluster", "limit"]].values.tolist() == [[c, limit] for c in (0, 1) for limit in limits]
     for area in areas.itertuples():
-        is_within = trips[:, area.cluster] <= area.limit
+        is_within = trips[:, area.cluster] <= area.limit * (1 + 1e-12)
         assert (holds(area, homes) == is_within).all()
         assert area.n == (is_within & (result.labels == area.cluster)).sum()
         assert (holds(area, others) == (other_trips[:, area.cluster] <= area.limit)).mean() > 0.97

@@ -93,8 +93,10 @@ def least_moved(weights, current, tolerance, borders=None, enough=np.inf):
             constraints=[*rules, *([LinearConstraint(vstack(cuts), ub=1)] if cuts else [])],
             integrality=1,
             bounds=(0, 1),
-            options={"mip_rel_gap": 0.01},
+            options={"mip_rel_gap": 0.01, "node_limit": 2_000},
         )
+        if found.status:  # The search was cut short, and its bound is all that is known.
+            return found.mip_dual_bound
         labels = found.x.reshape(n, k).argmax(axis=1)
         if borders is None or found.mip_dual_bound >= enough or max(pieces(borders, labels)) == 1:
             return found.mip_dual_bound

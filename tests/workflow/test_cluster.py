@@ -199,7 +199,7 @@ def test_a_result_survives_pickle():
         ({"k": 3, "weight": "profit"}, "no column 'profit'"),
         ({"k": 3, "weight": [1, 2]}, "each of 30 rows"),
         ({"k": 3, "column": " "}, "column="),
-        ({"k": 3, "matrix": np.zeros((30, 30))}, "kmedoids, spectral"),
+        ({"k": 3, "matrix": np.zeros((30, 30))}, "kmedoids, dbscan, hdbscan"),
         ({"k": 3, "method": "kmedoids", "metric": np.zeros((30, 30))}, "matrix="),
     ],
 )

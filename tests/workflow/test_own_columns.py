@@ -63,7 +63,7 @@ def test_they_are_renumbered_joined_and_stored(result, tmp_path):
     loaded.save_map(tmp_path / "map.html", basemap=False)
     loaded.save_report(tmp_path / "report.html", basemap=False)
     report = (tmp_path / "report.html").read_text("utf-8")
-    assert all(text in report for text in ("z_score (mean)", "Spot (commonest)", "cold", "tropics"))
+    assert all(text in report for text in ("z score (average)", "Kind (commonest)", "cold", "tropics"))
 
 
 def test_an_edit_empties_them_for_the_rows_and_clusters_that_changed(result, tmp_path):

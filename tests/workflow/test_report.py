@@ -27,7 +27,7 @@ from geocluster.results.report.document import CELL_GAP_PT, WIDTH_PT, PrintedTab
 TAGS = {
     *("html", "head", "meta", "link", "title", "style", "body", "header", "main", "h1", "h2", "p", "code"),
     *("dl", "dt", "dd", "div", "table", "thead", "tbody", "tr", "th", "td", "bdi", "span"),
-    *("figure", "figcaption", "img", "b", "small"),
+    *("figure", "figcaption", "img", "b", "small", "i", "picture", "source"),
 }
 
 
@@ -66,9 +66,12 @@ class Page(HTMLParser):
 
     def table(self, first_heading):
         """The table, put together again if it was split."""
-        parts = [rows for rows in self.tables if rows[0][0] == first_heading]
+        parts = [
+            rows for rows in self.tables if rows[0][0] == first_heading and "" not in rows[0]
+        ]  # No charts
         frames = [pd.DataFrame(rows[1:], columns=rows[0]).set_index(first_heading) for rows in parts]
-        return pd.concat(frames, axis=1)
+        table = pd.concat(frames, axis=1)
+        return table.loc[:, ~table.columns.duplicated(keep="last")].dropna(how="all", axis=1)
 
     def colors_in(self, alt):
         pixels = Image.open(BytesIO(self.images[alt])).convert("RGB").getcolors(1 << 24)
@@ -123,19 +126,19 @@ def test_the_numbers_colours_and_call_are_those_of_the_result(report, tmp_path):
     table, towns = page.table("Cluster"), rows.groupby("town")
     rows["km"] = metres_to_centers(rows, result.centers).min(axis=1) / 1000
     expected = {
-        "Rows": towns.size(),
+        "Shops": towns.size(),
         "Sales": towns.sales.sum(),
         "Share of total": 100 * towns.sales.sum() / rows.sales.sum(),
-        "Mean distance (km)": (rows.km * rows.sales).groupby(rows.town).sum() / towns.sales.sum(),
+        "Average distance (km)": (rows.km * rows.sales).groupby(rows.town).sum() / towns.sales.sum(),
         "Longest distance (km)": rows.groupby("town").km.max(),
-        "Sales (mean)": towns.sales.mean(),
+        "Sales (average)": towns.sales.mean(),
     }
     for heading, values in expected.items():
         assert numbers(table[heading]) == pytest.approx(values[table.index].tolist(), abs=0.051), heading
     colors = cluster_colors(result.scene)[:3]
     assert page.swatches[:3] == page.swatches[-3:] == colors
     assert all(color in page.colors_in(name) for name, color in zip(result.names, colors, strict=True))
-    assert "my shops: 3 clusters" in page.text and "All 30 rows are grouped into 3 clusters." in page.text
+    assert "From my_shops.csv" in page.text and "All 30 shops are grouped into 3 clusters." in page.text
     assert f"geocluster {geo.__version__}" in page.text and "geo.cluster('my_shops.csv', k=3" in page.text
     assert "private folder" not in page.text and tmp_path.name not in page.text
     assert all(link.startswith("data:") for link in page.links) and "url(" not in page.text
@@ -146,22 +149,22 @@ def test_rows_left_out_keep_their_weights_and_tell_nothing_else(report, few_smal
     rows.loc[[3, 4, 5, 9], "lat"], rows.loc[20, "age"] = np.nan, np.nan
     page = report(geo.cluster(rows, k=2, weight="sales", attributes="age"))
     table = page.table("Reason")
-    assert table["Rows"].to_dict() == {"No location": "4", "Missing values": "1"}
+    assert table["Points"].to_dict() == {"No location": "4", "Missing values": "1"}
     assert numbers(table["Sales"]) == [rows.sales[[3, 4, 5, 9]].sum(), rows.sales[20]]
-    assert sum(
-        numbers([*table["Share of total"], *page.table("Cluster")["Share of total"]])
-    ) == pytest.approx(100, abs=0.2)
-    assert "Row numbers: 3–5, 9." in page.text and "Row numbers: 20." in page.text
-    assert "What sets each cluster apart" in page.images and "Secret" not in page.text
+    assert sum(numbers([*table["Share of total"], *page.table("Type")["Share of total"].dropna()])) == pytest.approx(
+        100, abs=0.2
+    )
+    assert "from 1: 4–6, 10." in page.text and "from 1: 21." in page.text
+    assert "sets each type apart" in page.text and "Secret" not in page.text
 
 
 def test_sites_tell_of_rows_out_of_reach_and_keep_other_columns_private(report, few_small_maps, tmp_path):
     result = geo.cluster(rows := grid(), k=2, method="sites", goal="coverage", radius="90km")
     page = report(result)
     n_beyond = (metres_to_centers(rows, result.centers).min(axis=1) > 90_000).sum()
-    assert page.table("Reason")["Rows"].to_dict() == {"Out of reach": str(n_beyond)}
-    assert numbers(page.table("Site")["Candidate (from 0)"]) == result.centers["row"].tolist()
-    assert "What more sites would gain" in page.images and "optimal" in page.text
+    assert page.table("Reason")["Points"].to_dict() == {"Out of reach": str(n_beyond)}
+    assert numbers(page.table("Site")["Candidate number"]) == (result.centers["row"] + 1).tolist()
+    assert "would gain" in page.text and "best possible" in page.text
     result.save_report(tmp_path / "a.pdf")  # There, the charts' words can be read too.
     assert "Secret" not in page.text + "".join(pdf_pages(tmp_path / "a.pdf"))
     assert result.scene.rejected is None
@@ -186,18 +189,18 @@ def test_territories_fill_a_country_only_if_the_rows_do(report, few_small_maps, 
         ({"k": 1}, "grouped into 1 cluster."),
         ({"k": 2, "method": "fuzzy"}, "2 clusters"),
         ({"k": 2, "method": "spectral"}, "2 clusters"),
-        ({"k": 2, "method": "regions", "attributes": ["age", "chain"]}, "The regions explain"),
-        ({"k": 2, "by": "chain", "balanced": True}, "In each group, their sizes are equal."),
-        ({"method": "dbscan", "eps": "1m"}, "There are no hot spots among the 36 rows."),
+        ({"k": 2, "method": "regions", "attributes": ["age", "chain"]}, "sets each region apart"),
+        ({"k": 2, "by": "chain", "balanced": True}, "In each group, their numbers of points are equal."),
+        ({"method": "dbscan", "eps": "1m"}, "There are no dense clusters among the 36 points."),
         ({"method": "dbscan", "eps": "300km", "time": "when", "eps_time": "9d"}, "When they happened"),
-        ({"method": "hdbscan", "min_cluster_size": 3}, "Each hot spot"),
+        ({"method": "hdbscan", "min_cluster_size": 3}, "Each dense cluster"),
     ],
 )
 def test_each_kind_of_job(report, few_small_maps, options, said):
     result = geo.cluster(grid(), **options)
     page = report(result)
     assert said in page.text and "nan" not in page.text.split()
-    assert len(page.tables[0]) - 1 == max(result.n_clusters, 1)
+    assert not result.n_clusters or len(page.tables[-1]) - 1 == result.n_clusters
 
 
 def test_planar_rows_and_rows_with_no_map(report, few_small_maps):
@@ -206,7 +209,7 @@ def test_planar_rows_and_rows_with_no_map(report, few_small_maps):
     )
     result = geo.cluster(grid()[["chain"]], k=2, method="kmedoids", metric="hamming")
     page = report(result, title="Chains", credit="Our survey")
-    assert page.table("Cluster")["Rows"].tolist() == ["18", "18"] and "Our survey" in page.text
+    assert page.table("Cluster")["Records"].tolist() == ["18", "18"] and "Our survey" in page.text
     assert not page.swatches and "Map of 2 clusters" not in page.images
     with pytest.raises(geo.InputError, match="no map"):
         report(result, legend=False)
@@ -215,7 +218,7 @@ def test_planar_rows_and_rows_with_no_map(report, few_small_maps):
 def test_a_loaded_result_keeps_its_numbers_and_colours(report, few_small_maps, tmp_path):
     rows = grid().assign(zone=lambda rows: np.where(rows.lat > 51, 7, 30))
     page = report(geo.load(rows, "zone"), colors={30: "#123456"}, territories=True)
-    assert page.table("Cluster")["Rows"].to_dict() == {
+    assert page.table("Cluster")["Points"].to_dict() == {
         str(k): str(n) for k, n in rows.zone.value_counts().items()
     }
     assert page.swatches[1] == "#123456" and "from a saved layer" in page.text
@@ -228,7 +231,7 @@ def test_a_bundle_keeps_its_colours_its_costs_and_the_rows_with_no_route(report,
     result.save_bundle(tmp_path / "a.gpkg", colors=["red", "blue"])
     page = report(geo.load(tmp_path / "a.gpkg"))
     assert page.swatches[:2] == ["#ff0000", "#0000ff"]
-    assert page.table("Reason")["Rows"].to_dict() == {"No route": "1"} and "Row numbers: 7." in page.text
+    assert page.table("Reason")["Points"].to_dict() == {"No route": "1"} and "from 1: 8." in page.text
     longest = np.delete(costs, 7, axis=0).min(axis=1).max()
     assert max(numbers(page.table("Site")["Longest trip"])) == pytest.approx(longest, abs=0.005)
 
@@ -238,7 +241,7 @@ def test_names_stay_text(report, tmp_path):
     result = geo.cluster(grid().rename(columns={"sales": "<i>$s"}), k=4, weight="<i>$s", names=names)
     words = {"title": "</title><u>$5 & $6", "subtitle": "{% b", "credit": '"><img src=x>'}
     page = report(result, **words)
-    assert set(page.tags) <= TAGS and page.tags.count("img") == 7 and "\u202e" not in page.text
+    assert set(page.tags) <= TAGS and page.tags.count("img") == 5 and "\u202e" not in page.text
     assert all(text in page.text for text in [*names[:2], "חיפה", *words.values()])
     with matplotlib.rc_context({"text.usetex": True, "pdf.fonttype": 3}):
         result.save_report(tmp_path / "a.pdf", **words)
@@ -256,7 +259,7 @@ def test_long_wide_tables_break_across_a4_pages(tmp_path, few_small_maps, monkey
     listed = re.findall(r"^ *(Zone_\d+) {2,}[\d−]", "".join(pdf_pages(path)), re.M)
     assert len(pages) > 1 and all(re.search(r"^Cluster  ", page, re.M) for page in pages)
     assert pd.Series(listed).value_counts().ge(2).sum() == 70
-    assert "This lists the 70 largest of the 80 clusters." in pages[0]
+    assert "These are the 70 largest of the 80 clusters." in "".join(pdf_pages(path))
     words = subprocess.run(["pdftotext", "-bbox", path, "-"], capture_output=True, text=True).stdout
     assert set(re.findall(r'<page width="(\d+)\.\d+" height="(\d+)', words)) == {("595", "841")}
     boxes = np.array(re.findall(r'xMin="(.+?)" yMin="(.+?)" xMax="(.+?)" yMax="(.+?)"', words), float)
@@ -310,7 +313,7 @@ def test_a_report_follows_edits_keeps_the_files_name_and_lists_no_values_of_rows
     result.layer["cluster"] = 0
     result.save_report(tmp_path / "report.html")
     text = Page(tmp_path / "report.html").text
-    assert "us shops: 1 cluster" in text
+    assert "1 cluster among 30 shops" in text
     assert f"weight='<list of {len(table)} rows>'" in text
 
 
@@ -324,14 +327,14 @@ def test_a_column_of_notes_is_no_edit_of_the_sites(tmp_path):
 def test_a_small_map_stays_close_to_a_cluster_that_reaches_round_a_pole():
     places = [(-155, 20), (-165, 55), (160, 53), (-130, 50), (120, 80), (10, 85), (-60, 80)]
     atlas = Atlas(MapContent(Scene(places, [0] * 7, [(-166, 60)]), MapOptions()), None)
-    (ax,) = atlas.close_up(0, np.arange(7)).axes
+    (ax,) = atlas.close_up(0, np.arange(7), 2.2).axes
     assert np.ptp(ax.get_ylim()) < 1.2e7  # The world map is 17,000 km high.
 
 
 def test_a_small_map_has_its_scale_inside_and_no_edges_on_crowded_points():
     places = np.random.default_rng(0).uniform((0, 40), (14, 52), (1_000, 2))
     atlas = Atlas(MapContent(Scene(places, [0] * 1_000, [(7, 46)]), MapOptions(basemap=False)), None)
-    (ax,) = atlas.close_up(0, np.arange(1_000)).axes
+    (ax,) = atlas.close_up(0, np.arange(1_000), 2.2).axes
     (scale,), (points,) = drawn(ax, "scale"), drawn(ax, "points")
     assert ax.bbox.padded(-4).count_contains(scale.get_window_extent().corners()) == 4
     assert points.get_markeredgewidth() == 0

@@ -9,6 +9,7 @@ from pyproj import Geod
 from scipy.stats import rankdata, zscore
 from sklearn.base import clone
 from support.command_line import succeed
+from support.graphs import same_partition
 
 import geocluster as geo
 from geocluster.geometry.attributes.scores import Scaler
@@ -54,10 +55,10 @@ def test_ranks_and_logarithms_count_a_weight_as_copies_in_any_unit(pairs, unit):
 @pytest.mark.parametrize(("scale", "by_hand"), [("log", np.log), ("rank", rankdata), ("zscore", np.array)])
 @pytest.mark.parametrize("method", ["kmeans", "regions"])
 def test_a_scale_fits_the_scaled_columns_and_tells_of_the_plain_ones(scale, by_hand, method):
-    table, options = towns(), {"method": method, "attributes": NAMES[:2], "effort": "none"}
+    table, options = towns(), {"method": method, "attributes": NAMES[:2]}
     result = geo.cluster(table, 3, scale=scale, **options)
     scaled = geo.cluster(table.assign(income=by_hand(table.income), age=by_hand(table.age)), 3, **options)
-    assert result.labels.tolist() == scaled.labels.tolist()
+    assert same_partition(result.labels, scaled.labels)
     means = table.groupby(result.labels)[NAMES[:2]].mean()
     assert result.centers[NAMES[:2]].to_numpy() == pytest.approx(means.to_numpy())
 

@@ -33,7 +33,7 @@ _LEAST_SIDE_M = 1.0
 _LATTICE = (np.arange(89) * [[1], [55]] % 89 + 0.5) / 89  # Fibonacci's lattice samples a square evenly.
 
 
-class Cells(NamedTuple):
+class EventCells(NamedTuple):
     """The cells that reach into the area, or that hold an event."""
 
     side_m: float
@@ -42,7 +42,7 @@ class Cells(NamedTuple):
     of_rows: Ints  # This is each event's cell, or -1 if it is outside the area.
 
 
-def count_events(method: HotSpotsMethod, sample: Sample) -> Cells:
+def count_events(method: HotSpotsMethod, sample: Sample) -> EventCells:
     """Lay the grid over the area, and find each event's cell."""
     if not isinstance(space := sample.space, Ellipsoid):
         raise InputError(f"Events are counted in cells on the globe. Leave out {option('metric')}.")
@@ -66,7 +66,7 @@ def count_events(method: HotSpotsMethod, sample: Sample) -> Cells:
     own = grid.cells_at(*lonlat[is_inside].T)
     cells = np.union1d(grid.cells_over(area), own)
     of_rows[is_inside], bounds = cells.searchsorted(own), grid.bounds(cells)
-    return Cells(side_m, bounds, _shares_inside(area, bounds), of_rows)
+    return EventCells(side_m, bounds, _shares_inside(area, bounds), of_rows)
 
 
 def _read_area(given: Any) -> shapely.Geometry:

@@ -11,7 +11,7 @@ import shapely
 from scipy.special import betainc
 
 from geocluster.algorithms.chance.neighbourhoods import Neighbourhoods, find_neighbourhoods
-from geocluster.algorithms.chance.permutations import Level, LocalSums, permutation_p_values
+from geocluster.algorithms.chance.permutations import LocalSums, Significance, permutation_p_values
 from geocluster.algorithms.chance.untested import NothingToTestError
 from geocluster.algorithms.estimator import Columns, Fit, by_falling_weight
 from geocluster.algorithms.rows import Footprints
@@ -151,7 +151,7 @@ def _test(
         floors += _binomial_p_values(
             around(units.observed), around(units.expected), units.observed.sum(), excess
         )
-    level = Level(method.alpha, method.is_corrected)
+    level = Significance(method.alpha, method.is_corrected)
     local = LocalSums(sums, sizes, tested if is_moran else None, floors.clip(max=1))
     p_values, n_shuffles = permutation_p_values(z, local, level, make_rng(method.random_state), sample.tick)
 

@@ -21,7 +21,7 @@ _LEAST_TASK = 10_000
 _ROUNDING = 1e-13
 
 
-class Level(NamedTuple):
+class Significance(NamedTuple):
     """Which p-values are significant."""
 
     alpha: float
@@ -30,7 +30,7 @@ class Level(NamedTuple):
     def passed_by(self, p_values: Floats) -> Bools:
         """Those within `alpha` or, if corrected, those that Benjamini and Hochberg's rule keeps.
 
-        >>> Level(0.05, True).passed_by(np.array([0.9, 0.02, 0.04, 0.024])).tolist()
+        >>> Significance(0.05, True).passed_by(np.array([0.9, 0.02, 0.04, 0.024])).tolist()
         [False, True, False, True]
         """
         if not self.is_corrected:
@@ -50,7 +50,11 @@ class LocalSums(NamedTuple):
 
 
 def permutation_p_values(
-    values: Floats, local: LocalSums, level: Level, rng: np.random.Generator, tick: Callable[[], object]
+    values: Floats,
+    local: LocalSums,
+    level: Significance,
+    rng: np.random.Generator,
+    tick: Callable[[], object],
 ) -> tuple[Floats, int]:
     """Two-sided p-values, with ties counted in both tails, and the most shuffles that any took.
 

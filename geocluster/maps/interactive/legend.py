@@ -69,7 +69,9 @@ def _clusters(content: MapContent) -> str:
             f"<div>{_switch(str(cluster), text, symbol if content.shows_clusters else None)}{only}</div>"
         )
     if listed and clusters:
-        entries.append(f"<div><b>Total: {in_full(scene.totals.sum())}</b><button>Show all</button></div>")
+        entries.append(
+            f"<div><strong>Total: {in_full(scene.totals.sum())}</strong><button>Show all</button></div>"
+        )
     return _section(scene.legend_title(listed=listed), entries)
 
 

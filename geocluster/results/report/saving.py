@@ -52,6 +52,5 @@ def save_document(path: PathName, make: Callable[[], Document]) -> None:
     with matplotlib.style.context(["default", {"text.hinting": "no_hinting"}]), without_repeats():
         document = make()
         parts = (block.split() if isinstance(block, PrintedTable) else [block] for block in document.blocks)
-        contents = _FORMATS[path.suffix.lower()](replace(document, blocks=[*chain(*parts)]))
-    with staged(path) as draft:
-        draft.write_bytes(contents)
+        with staged(path) as draft:  # Setting a PDF takes scratch files, and so may find the disk full too.
+            draft.write_bytes(_FORMATS[path.suffix.lower()](replace(document, blocks=[*chain(*parts)])))

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from support.contract import ORIGINS, distance_table, scatter
 from support.limits import least_whole_cost, limits_met, make_sample
@@ -90,6 +90,10 @@ def test_a_few_rows_go_to_given_sites_as_brute_force_sends_them(seed, names):
     choices = np.array(list(itertools.product(range(3), repeat=6)))
     ranked = choices[np.argsort(costs[np.arange(6), choices].sum(axis=1))]
     best = next((labels for labels in ranked if limits_met(options, labels, 3, weights, amounts)), None)
+    if "balanced" in options and best is not None:  # Each site then keeps the row that is nearest to it.
+        ranked = ranked[(ranked[:, distance_table(lonlat, sites).argmin(axis=0)] == range(3)).all(axis=1)]
+        best = next((labels for labels in ranked if limits_met(options, labels, 3, weights, amounts)), None)
+        assume(best is not None)
     options["contiguous"] = False
     if best is None:
         with pytest.raises(Impossible):

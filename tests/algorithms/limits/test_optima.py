@@ -49,7 +49,9 @@ def test_assignment_to_given_centres_is_the_linear_optimum(
             model.fit(lonlat, sample_weight=weights)
     else:
         assert_limits_hold(model.fit(lonlat, sample_weight=weights), lonlat, weights)
-        assert model.inertia_ == pytest.approx(optimum, rel=1e-8)
+        # A balanced fit also keeps each centre's nearest row with it, which may cost more.
+        assert model.inertia_ >= optimum * (1 - 1e-8)
+        assert kind == "balanced" or model.inertia_ == pytest.approx(optimum, rel=1e-8)
 
 
 @pytest.mark.parametrize("origin", [(180, 0), (0, -90)])

@@ -26,7 +26,7 @@ AMOUNTS = np.array([[1, 1, 1, 1, 9, 9], [2, 2, 2, 2, 0, 1.0]])
 
 
 def read(weights=None, amounts=AMOUNTS, rows=ROWS, kind=KMeansMethod, **options):
-    method = kind(metric="euclidean", **options)
+    (method := kind(metric="euclidean", **options)).check()
     return Limits.read(method, make_sample(method, rows, weights, amounts))
 
 

@@ -5,6 +5,7 @@ const MOST_LABELLED_CLUSTERS = 300;
 const MOST_LED_CLUSTERS = 24; // Among so few, a name that fits nowhere near gets a leader line from afar.
 const LINE_PX = 14;
 const NEAR_PX = 40;
+const LEADER_GAP_PX = 7;
 const MOST_HIDDEN_SHARE = 0.3;
 const AREA_PER_TOWN_PX2 = 14000;
 const TOWNS_APART_PX = 36;
@@ -55,8 +56,10 @@ class Lettering {
   }
 
   lead(from, to) {
-    const { x, y } = to.subtract(from);
-    Object.assign(this.add("leader", from).style, { width: `${Math.hypot(x, y)}px`, rotate: `${Math.atan2(y, x)}rad` });
+    // It stops short of its point, which would otherwise be hidden.
+    const [{ x, y }, lengthPx] = [to.subtract(from), from.distanceTo(to)];
+    const { style } = this.add("leader", from.add(L.point(x, y).multiplyBy(LEADER_GAP_PX / lengthPx)));
+    Object.assign(style, { width: `${lengthPx - LEADER_GAP_PX}px`, rotate: `${Math.atan2(y, x)}rad` });
   }
 }
 
