@@ -59,7 +59,11 @@ def place_cluster_labels(
     """
     scene, centers_pt = content.scene, to_points(content.centers)
     n_shown = int(shapely.intersects_xy(placer.frame.buffer(_RIM_PT), *centers_pt.T).sum())
-    if content.options.labels is False or n_shown > _MOST_LABELLED or not any(map(scene.name, scene.present)):
+    if (
+        content.options.labels is False
+        or (n_shown > _MOST_LABELLED and scene.tagged is None)
+        or not any(map(scene.name, scene.present))
+    ):
         return []
     grid = _LabelGrid(content, placer.frame, to_points, centers_pt[marks_pt > 0])
     # A bare number can't be taken for a town, so it stays by its cross unless that is in another cluster.
@@ -70,7 +74,8 @@ def place_cluster_labels(
         | (content.sizing is not None and content.sizing.of_clusters)
     )
     marks = {int(scene.centered[at]): (content.centers[at], marks_pt[at]) for at in np.flatnonzero(beside)}
-    cells = {int(each): grid.cells_of(each) for each in scene.present[:_MOST_LABELLED] if scene.name(each)}
+    tagged = scene.present if scene.tagged is None else scene.tagged
+    cells = {int(each): grid.cells_of(each) for each in tagged[:_MOST_LABELLED] if scene.name(each)}
     clusters = [cluster for cluster in cells if cluster in marks or len(cells[cluster])]
     if not clusters:
         return []
@@ -86,7 +91,7 @@ def place_cluster_labels(
         labels, grid.leaders[:] = [], 0
         for cluster in clusters:
             text = _tag_text(scene.name(cluster), size_pt, np.ptp(placer.frame.bounds[::2]))
-            is_tag = cluster not in marks or not text.isdecimal()
+            is_tag = cluster not in marks or not text.isdecimal() or content.options.is_grey
             box_pt = text_size_pt(text, size_pt, "bold") + 2 * (TAG_PADDING_EM * size_pt if is_tag else 0.5)
             for reach_pt in (_NEAR_PT, np.inf) if is_few else (0 if cluster in marks else _NEAR_PT,):
                 if spot := grid.place(

@@ -66,6 +66,7 @@ class DrawnOverlay(NamedTuple):
     areas: Areas
     lines: tuple[Geometries, Ints]
     points: tuple[Floats, Ints]
+    area_shapes: Ints  # This is the overlay's shape that each of the `areas` is part of.
 
 
 @dataclass(eq=False)
@@ -143,7 +144,8 @@ class MapContent:
         return cluster_colors(self.scene, None if self.options.color_by else self.options.colors)
 
     @property
-    def _hides_rows(self) -> bool:
+    def hides_rows(self) -> bool:
+        """Whether the overlays or the centres stand for the rows."""
         options = self.options
         return self.scene.hides_rows and not (options.color_by or options.size_by or options.panels)
 
@@ -151,7 +153,7 @@ class MapContent:
     def shows_clusters(self) -> bool:
         """Whether the rows are drawn in their clusters' colours."""
         is_shaded = self.scene.shading is not None and self.options.colors is None
-        return not (self.options.color_by or is_shaded or self._hides_rows)
+        return not (self.options.color_by or is_shaded or self.hides_rows)
 
     @cached_property
     def shading(self) -> Shading:
@@ -210,12 +212,14 @@ class MapContent:
         elif isinstance(shading, str):
             shading = Shading("", np.zeros(len(shapes), dtype=np.intp), [""], [shading], is_ramp=True)
         (points, of_points), (lines, of_lines) = (single_parts(shapes, dimension) for dimension in (0, 1))
+        areas = self._areas(shapes, np.arange(len(shapes)))
         return DrawnOverlay(
             overlay,
             shading,
-            self._areas(shapes, shading.classes),
+            replace(areas, cluster=shading.classes[areas.cluster]),
             (self._project(lines), shading.classes[of_lines]),
             (self.to_xy(shapely.get_coordinates(points)), shading.classes[of_points]),
+            areas.cluster,
         )
 
     def part(self, rows: Ints, *, has_own_clusters: bool) -> "MapContent":
@@ -251,7 +255,7 @@ class MapContent:
     def shape_rows(self) -> Ints:
         """The rows that are drawn as lines or polygons."""
         scene = self.scene
-        if scene.shapes is None or scene.planar or self._hides_rows:
+        if scene.shapes is None or scene.planar or self.hides_rows:
             return np.empty(0, dtype=np.intp)
         return scene.located[shapely.length(scene.shapes[scene.located]) > 0]
 
@@ -264,7 +268,7 @@ class MapContent:
     @cached_property
     def point_rows(self) -> Ints:
         """The rows that are drawn as markers. Shapes get one too when it shows a value."""
-        if self._hides_rows:
+        if self.hides_rows:
             return np.empty(0, dtype=np.intp)
         if self.sizes_rows or not len(self.shape_rows):
             return self.scene.located

@@ -54,6 +54,7 @@ class Scene:
         sizing: what sizes the rows' markers or the centres. `size_by` overrides it.
         overlays: further shapes, such as tracks or service areas.
         hides_rows: the overlays stand for the rows, which are drawn only if an option needs them.
+        tagged: the only clusters that a picture labels.
         id_column: which of the `attributes` names each row. A page can be searched by it.
         site_attributes: a row for each centre and then for each of the `rejected`.
         site_name_columns: which of the `site_attributes` name a site. Only those go into the page unasked.
@@ -85,6 +86,7 @@ class Scene:
     sizing: Variable | None = None
     overlays: Sequence[Overlay] = ()
     hides_rows: bool = False
+    tagged: Ints | None = None
     id_column: str | None = None
     site_attributes: pd.DataFrame | None = None
     site_name_columns: Sequence[str] = ()

@@ -14,6 +14,8 @@ from geocluster.results.display import html_report, text_table
 from geocluster.results.naming import distinct
 from geocluster.results.result import ClusterResult
 from geocluster.results.scenarios import Scenarios
+from geocluster.results.wording import check_wording
+from geocluster.words import read_words
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -91,19 +93,11 @@ class Comparison:
 
     def _worded(self, given: Any) -> tuple[Scenarios, dict[str, Any]]:
         """The scenarios in the reader's words, and the other options."""
-        options, base = (
-            {name: value for name, value in given.items() if value is not None},
-            self._scenarios.base,
-        )
-        said = {
-            name: word
-            for each in self._scenarios.each.values()
-            for name, word in each.clusters.outcome.words.items()
-        }
-        base = replace(base, outcome=replace(base.outcome, words=said))
-        return replace(
-            self._scenarios, base=base.worded(options.pop("words", None), options.pop("id", None))
-        ), options
+        options = {name: value for name, value in given.items() if value is not None}
+        words, results = options.pop("words", None), self._scenarios.each.values()
+        columns = [name for each in results for name in each.clusters.rows.layer.column_names]
+        check_wording(words, options.pop("id", None), columns, ())
+        return replace(self._scenarios, said=read_words(words)), options
 
 
 def _panels(scenarios: Scenarios, given: dict[str, Any]) -> dict[str, tuple["Scene", dict[str, Any]]]:
@@ -114,7 +108,7 @@ def _panels(scenarios: Scenarios, given: dict[str, Any]) -> dict[str, tuple["Sce
         raise InputError(f"For several results, give {option('colors')} as a dict of the clusters' names.")
     panels = {}
     for title, scenario in scenarios.each.items():
-        clusters, own = scenario.clusters, given | {"moves": False}
+        clusters, own = scenario.clusters, {"labels": True, **given, "moves": False}
         if colors is not None:
             own["colors"] = {name: colors[name] for name in colors if str(name) in clusters.outcome.titles}
         options = clusters.options(**own)

@@ -1,14 +1,14 @@
 """Several results for the same rows, lined up so that their clusters and their figures compare."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from geocluster.arrays import Bools, Floats, Ints, sums_by
-from geocluster.coordinates.tables.columns import matching_columns
+from geocluster.coordinates.tables.columns import find_column
 from geocluster.errors import InputError, name_rows, prefixed
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.methods import METHODS
@@ -52,6 +52,7 @@ class Scenarios:
 
     base: ClusterMap
     each: dict[str, Scenario]
+    said: dict[str, Any] = field(default_factory=dict)  # This is the option `words`.
 
     @classmethod
     def of(cls, results: Mapping[str, ClusterMap]) -> Self:
@@ -85,15 +86,22 @@ class Scenarios:
         noun = next((each for each in nouns if each != "cluster"), "cluster")
         rows = [each.clusters.words.row.one for each in self.each.values()]
         row = next((each for each in rows if each not in ("point", "line", "area")), rows[0])
-        return Words.of(self.base.outcome.words, row, noun)
+        said = {
+            name: word for each in self.each.values() for name, word in each.clusters.outcome.words.items()
+        }
+        return Words.of(said | self.said, row, noun)
 
     @cached_property
     def measures(self) -> dict[str, Floats]:
         """The other columns that any of the fits made even."""
-        rows, results = self.base.rows, self.each.values()
-        asked = (name for each in results for name in each.clusters.outcome.method.measures())
-        names = {found: None for name in asked for found in matching_columns(rows.layer.column_names, name)}
-        return {name: rows.quantities(name) for name in names if name != rows.weight_name}
+        found = {}
+        for each in self.each.values():
+            rows = each.clusters.rows
+            for name in each.clusters.outcome.method.measures():
+                values = each.of_rows(rows.quantities(name), np.nan)
+                if not np.allclose(np.nan_to_num(values), self.weights):
+                    found[find_column(rows.layer.column_names, name)] = values
+        return found
 
     @cached_property
     def cost_unit(self) -> str | None:

@@ -24,11 +24,19 @@ _KINDS = {
 }
 _Z_STEPS, _Z_NAMES = (6, 4), (", extremely (z of 6 or more)", ", strongly (z of 4 to 6)", " (z under 4)")
 _RISK_STEPS, _RISK_NAMES = (3, 1.5), ("3 or more times", "1.5 to 3 times", "Up to 1.5 times")
+_MOST_TAGGED = 12
 _NEUTRAL = "#d0d0d0"
 
 
 def spot_layers(outcome: Outcome, members: Ints | slice) -> dict[str, Any]:
-    """The fields of a `Scene` that show the strength of the rows, or of their cells, and any circles."""
+    """The fields of a `Scene` for a test. Labels for all its spots would bury the map."""
+    kinds = outcome.cluster_columns.get("spot", np.full(outcome.n_clusters, "hot"))
+    tagged = np.flatnonzero(np.isin(kinds, ("hot", "high-high")))[:_MOST_TAGGED]
+    return {"tagged": tagged, **_strengths(outcome, members)}
+
+
+def _strengths(outcome: Outcome, members: Ints | slice) -> dict[str, Any]:
+    """The strength of the rows, or of their cells, and any circles."""
     if has_cells(outcome):
         cells: Any = outcome.cells
         cells = cells.sort_values("cluster", kind="stable")  # Where groups overlap, spots lie on top.
@@ -37,7 +45,10 @@ def spot_layers(outcome: Outcome, members: Ints | slice) -> dict[str, Any]:
             f"Cells of {sides.pop()}" if len(sides) == 1 else "Cells", cells["spot"], cells["z_score"]
         )
         shapes = cells.geometry.to_numpy()
-        return {"overlays": [Overlay("", shapes, shading, 0.85, 0, is_above=False)], "hides_rows": True}
+        return {
+            "overlays": [Overlay("", shapes, shading, 0.85, 0, None, cells["cluster"].to_numpy(), False)],
+            "hides_rows": True,
+        }
     if "z_score" in (columns := outcome.row_columns):
         return {"shading": _by_z("Hot and cold spots", columns["spot"][members], columns["z_score"][members])}
     classes = np.append(_by_risk(outcome.cluster_columns), -1)[outcome.labels[members]]

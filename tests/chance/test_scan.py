@@ -55,9 +55,15 @@ def test_the_poisson_model_equals_brute_force(origin, radius_m, limits):
     people = rng.uniform(100, 900, 100)
     cases = rng.gamma(people / 100)  # They are fractional, as where cases were shared among areas.
     zones = all_circles(rows, people, **limits)
-    wanted = strongest(
-        zones, poisson_llr(zones @ cases, zones @ people * cases.sum() / people.sum(), cases.sum())
+    llr = poisson_llr(zones @ cases, zones @ people * cases.sum() / people.sum(), cases.sum())
+    # Each centre offers only its best circle. A zone is one of its circles if no other row is as near.
+    lengths_m = metres_among(rows)[:, None]
+    radii_m = np.where(zones, lengths_m, 0).max(axis=2)
+    is_around = (radii_m < np.where(zones, np.inf, lengths_m).min(axis=2)) & (
+        radii_m <= limits.get("max_radius", np.inf)
     )
+    offered = np.unique((is_around * llr).argmax(axis=1)[(is_around * llr).any(axis=1)])
+    wanted = strongest(zones[offered], llr[offered])
     model = geo.Scan(cases, population=people, alpha=1, **limits).fit(rows)
     assert model.llr_ == pytest.approx([llr for llr, _ in wanted])
     for number, (_, zone) in enumerate(wanted):

@@ -151,9 +151,9 @@ def test_rows_left_out_keep_their_weights_and_tell_nothing_else(report, few_smal
     table = page.table("Reason")
     assert table["Points"].to_dict() == {"No location": "4", "Missing values": "1"}
     assert numbers(table["Sales"]) == [rows.sales[[3, 4, 5, 9]].sum(), rows.sales[20]]
-    assert sum(numbers([*table["Share of total"], *page.table("Type")["Share of total"].dropna()])) == pytest.approx(
-        100, abs=0.2
-    )
+    assert sum(
+        numbers([*table["Share of total"], *page.table("Type")["Share of total"].dropna()])
+    ) == pytest.approx(100, abs=0.2)
     assert "from 1: 4–6, 10." in page.text and "from 1: 21." in page.text
     assert "sets each type apart" in page.text and "Secret" not in page.text
 

@@ -161,20 +161,24 @@ class _Scanner:
         return maxima, ranking, sum(sizes)
 
     def strongest(self, ranking: list[Rank], has_rows: np.ndarray) -> Iterator[_Cylinder]:
-        """Again and again, the best of all the cylinders that share no row with an earlier one."""
-        cases = self.model.cases.copy()
+        """Again and again, the best of the centres' cylinders that shares no row with an earlier one.
+
+        As in SaTScan, a centre offers only its best circle. In time it offers its next best too, so that one
+        place can flare up twice.
+        """
+        cases, has_time = self.model.cases.copy(), len(self.earliest) > 1
         heapq.heapify(ranking)
         while ranking:
-            center = heapq.heappop(ranking)[2]
+            center = (offered := heapq.heappop(ranking))[2]
             if np.isnan(cases[center]).all():
                 continue
             nested = self.circles.around(one := slice(center, center + 1))
             (rank,), best = self._best(nested, one, cases)
-            if (
-                rank[0] and ranking and rank > ranking[0]
-            ):  # Its rank was that of a cylinder that is now taken.
+            if not rank[0] or (rank[0] > offered[0] and not has_time):
+                continue
+            if ranking and rank > ranking[0]:  # Its rank was that of a cylinder that is now taken.
                 heapq.heappush(ranking, rank)
-            elif rank[0]:
+            else:
                 last_place, first, last = best[0, 1:].astype(np.intp)
                 cells = places, _ = nested.places[0, : last_place + 1], slice(first, last + 1)
                 yield _Cylinder(best[0, 0], center, *cells)

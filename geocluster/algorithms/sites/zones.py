@@ -17,15 +17,27 @@ from geocluster.algorithms.limits.steps import settle
 from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.sites.problem import SitePlan, SiteProblem
 from geocluster.algorithms.sites.request import SiteRequest
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Floats, Ints, sums_by
 from geocluster.errors import option
 from geocluster.geometry.distance.matrix_space import MatrixSpace
-from geocluster.geometry.space import SmoothSpace
+from geocluster.geometry.groups import Groups
+from geocluster.geometry.space import Proposal, SmoothSpace
 from geocluster.memory import require_memory
 from geocluster.methods.sites import SitesMethod
 from geocluster.notices import notice
 
 _FORBIDDEN = 20.0  # A trip with no route, or beyond the radius, counts as this many times the longest.
+
+
+class _FixedSites(MatrixSpace):
+    """The costs to sites that stay where they are."""
+
+    def recenter(
+        self, points: Floats, weights: Floats, groups: Groups, centers: Floats, power: int, thorough: bool
+    ) -> Proposal:
+        owners = np.arange(len(groups)).repeat(np.diff(groups.bounds))
+        costs = weights[groups.rows] * self.distances(points[:, groups.rows], centers[:, owners])
+        return replace(Proposal.blank(centers), objective=sums_by(owners, costs, len(groups)))
 
 
 def join_zones(
@@ -42,12 +54,11 @@ def join_zones(
     graph, costs = sample_adjacency(own, method.adjacency, start).graph, _table(problem, served, plan.sites)
     is_allowed = costs < np.inf
     costs = np.where(is_allowed, costs, _FORBIDDEN * costs.max(where=is_allowed, initial=1))
-    space, centers = MatrixSpace(costs), np.arange(k, dtype=np.float64)[None]
+    space, centers = _FixedSites(costs), np.arange(k, dtype=np.float64)[None]
     job = Job(
         space, k, 1, centers, "k-means++", SearchSize.of(method.effort), 1, 0.0, problem.rng, problem.tick
     )
     limits = replace(request.limits.of_rows(rows).of_clusters(plan.sites), radius=np.inf, n_fixed=k)
-    # The sites stay where they are, so nothing asks the space for a new centre.
     zoning = Problem(job, cast(SmoothSpace, space), limits, space.all_points(), sample.weights[rows], rows)
 
     def joined(locked: Ints | None) -> SitePlan:

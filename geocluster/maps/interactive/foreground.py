@@ -70,7 +70,7 @@ def _outlined(entry: str, areas: Areas, opacity: float, outline: Symbol) -> Iter
 
 
 def _overlay(content: MapContent, drawn: DrawnOverlay) -> Iterator[PageLayer]:
-    overlay, shading, areas, (lines, of_lines), (xy, of_points) = drawn
+    overlay, shading, areas, (lines, of_lines), (xy, of_points), area_shapes = drawn
     entry, palette = overlay.name or shading.title, _palette(shading)
 
     def colored(classes: Ints) -> dict[str, Any]:
@@ -79,7 +79,10 @@ def _overlay(content: MapContent, drawn: DrawnOverlay) -> Iterator[PageLayer]:
 
     if overlay.opacity or overlay.hatch:
         fill = Symbol(opacity=overlay.opacity or 0.7, is_hatched=bool(overlay.hatch))
-        yield paths("areas", entry, fill, areas.fills, **colored(areas.cluster))
+        fields = colored(areas.cluster)
+        if overlay.clusters is not None:  # The areas then stand for their clusters.
+            fields |= {"cluster": overlay.clusters[area_shapes], "role": "territories", "tooltips": []}
+        yield paths("areas", entry, fill, areas.fills, **fields)
     if overlay.line_pt:
         stroke = Symbol(size_px=PIXELS_PER_POINT * overlay.line_pt)
         yield paths("lines", entry, stroke, areas.edges, **colored(areas.cluster))

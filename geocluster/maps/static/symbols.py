@@ -58,7 +58,7 @@ def draw_data(ax: Axes, content: MapContent) -> None:
         width_pt = style.marker_diameter_pt(1 + len(lines)) / 3.5
         _stroke(ax, "lines", lines, classes[rows], looks, width_pt, style.Z_LINES)
     if has_territories and is_outlined:
-        borders, width_pt = content.territories.edges, 0.6 if is_tinted else 0.9 * _symbol_scale(ax)
+        borders, width_pt = content.territories.edges, 0.6 if is_tinted else 1.2 * _symbol_scale(ax)
         if not is_tinted:  # The white casing keeps a border clear over dark fills.
             draw_lines(ax, "territories casing", borders, "white", lw=2 * width_pt, zorder=style.Z_AREAS)
         draw_lines(ax, "territories edges", borders, style.TOWN, lw=width_pt, zorder=style.Z_AREAS)
@@ -89,7 +89,7 @@ def area_opacity(content: MapContent) -> float:
 
 
 def _draw_overlay(ax: Axes, content: MapContent, drawn: DrawnOverlay, zorder: float) -> None:
-    (overlay, shading, areas, lines, (xy, classes)), name = drawn, drawn.overlay.name or "overlay"
+    (overlay, shading, areas, lines, (xy, classes), _), name = drawn, drawn.overlay.name or "overlay"
     looks, colors = looks_of(shading, content.options.is_grey), np.array(shading.palette)
     if overlay.opacity:
         _fill(ax, name, areas.fills, areas.cluster, looks, overlay.opacity, zorder)
@@ -259,7 +259,9 @@ def _center_looks(content: MapContent, clusters: Ints) -> list[Look]:
     scene, variable = content.scene, content.options.color_by
     looks = [*looks_of(content.shading, content.options.is_grey)[:-1], Look("none", "none", "none")]
     classes = np.arange(len(scene.centers)) if content.shows_clusters else np.full(len(scene.centers), -1)
-    if variable is not None and variable.of_clusters:
+    if content.hides_rows:  # The centres then stand for the rows.
+        classes = np.arange(len(scene.centers))
+    elif variable is not None and variable.of_clusters:
         classes[scene.labels[scene.labels >= 0]] = content.shading.classes[scene.labels >= 0]
     markers = np.where(np.isin(clusters, scene.existing), "s", "o")
     return [

@@ -87,6 +87,8 @@ def reworded_findings(subject: Subject) -> list[str]:
     summary.pop("explained", None)
     own = {"row": words.row.one, "rows": words.row.many, "cluster": words.cluster.one}
     own |= {"clusters": words.cluster.many, "mean": "average"}
+    if words.cluster.one == "site":  # These sentences are about what a site serves.
+        own |= {"cluster": "zone", "clusters": "zones"}
     own["loads"] = "their " if subject.outcome.by is None else "in each group, their "
     own["loads"] += (
         f"totals of {subject.load_name}" if subject.is_weighted else f"numbers of {words.row.many}"

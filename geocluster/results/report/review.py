@@ -33,7 +33,7 @@ from geocluster.words import capitalized
 Panels = Callable[[Scenarios, dict[str, Any]], Any]
 
 _MOST_CLUSTERS = 300
-_TALLEST_MAP_IN = 7.5
+_TALLEST_MAP_IN = 9.2
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCa
 
 function clusterBounds(page, cluster) {
   const bounds = L.latLngBounds([]);
-  for (const layer of page.layers.filter((layer) => layer.role && layer.role !== "territories" && layer.cluster)) {
+  for (const layer of page.layers.filter((layer) => layer.role && layer.cluster && (layer.role !== "territories" || layer.palette))) {
     const members = [...layer.cluster.keys()].filter((i) => layer.cluster[i] === cluster);
     if (members.length) bounds.extend(boundsOf(layer, members));
   }
