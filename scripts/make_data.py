@@ -51,6 +51,20 @@ def georgia_counties() -> geopandas.GeoDataFrame:
     return counties.rename(columns=CENSUS_COLUMNS)[["name", *CENSUS_COLUMNS.values(), "geometry"]]
 
 
+def georgia_reps(counties: geopandas.GeoDataFrame) -> pd.DataFrame:
+    """A made-up plan that is only roughly even, as a client would send it."""
+    plan = geo.cluster(counties, 6, weight="population", balanced=0.25)
+    return pd.DataFrame(
+        {
+            "County": counties.name,
+            "Rep": [f"Rep {'ABCDEF'[label]}" for label in plan.labels],
+            "Residents": counties.population,
+            "Seniors": (counties.population * counties.elderly / 100).round().astype(int),
+            "Key account": counties.name.isin(["Bibb", "Chatham", "Clarke", "Fulton"]).map({True: "x"}),
+        }
+    )
+
+
 if __name__ == "__main__":
     geo.datasets.sixteen_points().drop(columns="geometry").to_csv(DATA / "sixteen_points.csv", index=False)
     world_cities().to_file(
@@ -60,3 +74,6 @@ if __name__ == "__main__":
         DATA / "pacific_polar_airports.geojson", RFC7946="YES", COORDINATE_PRECISION=5
     )
     georgia_counties().to_file(DATA / "georgia_counties.geojson", RFC7946="YES", COORDINATE_PRECISION=4)
+    georgia_reps(geopandas.read_file(DATA / "georgia_counties.geojson")).to_excel(
+        DATA / "georgia_reps.xlsx", index=False
+    )

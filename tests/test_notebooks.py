@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 import nbformat
+import numpy as np
+import pandas as pd
 import pytest
 from jupyter_client import KernelManager
 from nbclient import NotebookClient
@@ -16,12 +18,26 @@ NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
+def invent_fetched_data(folder):
+    """Stand-ins for the public data that isn't shipped, each with one planted cluster."""
+    folder.mkdir(exist_ok=True)
+    rng, months = np.random.default_rng(0), pd.period_range("2016-02", "2019-01", freq="M").astype(str)
+    places = np.vstack([rng.uniform(-0.1, 0.1, (1500, 2)), rng.normal(0, 0.002, (150, 2))]) + (-2.25, 53.5)
+    events = pd.DataFrame(places, columns=["Longitude", "Latitude"])
+    events["Month"] = [*rng.choice(months, 1500), *rng.choice(months[-12:], 150)]
+    events.to_csv(folder / "manchester_burglaries.csv.gz", index=False)
+    tracts = pd.DataFrame(rng.uniform((42, -77), (43, -76), (100, 2)), columns=["lat", "lon"])
+    tracts = tracts.assign(population=4000, cases=rng.poisson(np.where(tracts.lat < 42.1, 12, 2)))
+    tracts.to_csv(folder / "new_york_leukemia.csv", index_label="tract")
+
+
 @pytest.fixture(scope="module")
 def run_cells(tmp_path_factory):
     """Run a notebook beside a copy of data/. They share a kernel, emptied each time, to import only once."""
     folder = tmp_path_factory.mktemp("checkout")
     shutil.copytree(ROOT / "data", folder / "data")
     (folder / "notebooks").mkdir()
+    invent_fetched_data(folder / "data" / "fetched")
     kernel = KernelManager()
     kernel.start_kernel(cwd=folder / "notebooks")
 

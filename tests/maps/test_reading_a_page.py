@@ -178,3 +178,27 @@ def test_a_world_map_names_places_and_has_a_true_scale_once_zoomed_in(browser, w
         assert km_per_px * (end[0] - start[0]) == pytest.approx(WGS84.inv(*ends.ravel())[2] / 1000, rel=0.04)
         find(tab, "sao paulo")
         assert "São Paulo" in tab.locator(".town").all_text_contents()
+
+
+SMALLEST_TEXT_PX = """() => Math.min(...[...document.body.querySelectorAll("*")]
+    .filter(each => [...each.childNodes].some(node => node.nodeType == Node.TEXT_NODE && node.data.trim()))
+    .map(each => parseFloat(getComputedStyle(each).fontSize)))"""
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"k": 3, "weight": "population", "balanced": True},
+        {"k": 3, "method": "sites", "weight": "population"},
+        {"k": 3, "attributes": ["poverty", "rural", "elderly", "graduates"]},
+        {"method": "hotspots", "value": "poverty"},
+    ],
+    ids=["territories", "sites", "typology", "hot spots"],
+)
+def test_a_report_has_no_small_text_and_fits_the_window(browser, options, tmp_path):
+    geo.cluster(DATA / "georgia_counties.geojson", **options).save_report(tmp_path / "report.html")
+    for width in (390, 1280):
+        with browser.new_page(viewport={"width": width, "height": 700}) as tab:
+            tab.set_content((tmp_path / "report.html").read_text("utf-8"))
+            assert tab.evaluate(SMALLEST_TEXT_PX) >= 10
+            assert tab.evaluate("document.documentElement.scrollWidth") <= width

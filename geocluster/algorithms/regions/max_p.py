@@ -11,15 +11,27 @@ from geocluster.algorithms.regions.merging import LinkedRows, merge, totals_by
 from geocluster.arrays import Ints
 from geocluster.geometry.adjacency.pairs import to_graph
 
-_LEAST_STRIDE = (
-    0.002  # A try counts as failed only if it sought to add no more than this share of the regions.
-)
+_LEAST_STRIDE = 0.002  # A try counts as failed only if it sought no more than this share of new regions.
+_ZONE_REGIONS = 400  # A zone wastes about one region's worth, so it must hold at least this many.
 
 
 def upper_bound(rows: LinkedRows) -> int:
     """No more regions than this can meet the floors, since a row can fill only one."""
     counts = np.minimum(rows.amounts, rows.floors).sum(axis=0) / rows.floors
     return int(counts.min(initial=len(rows.axes)) * (1 + 1e-12))
+
+
+def split_into_zones(rows: LinkedRows, rng: np.random.Generator) -> list[Ints]:
+    """The rows of connected zones that can be searched apart.
+
+    A try fails if any one place is left short, which on a large layer would nearly always be so.
+    """
+    if not len(rows.floors) or upper_bound(rows) < 4 * _ZONE_REGIONS:
+        return [np.arange(len(rows.axes))]
+    filling = np.minimum(rows.amounts, rows.floors)
+    plain = rows._replace(axes=rows.axes[:, :0], amounts=filling, floors=_ZONE_REGIONS * rows.floors)
+    zones = merge(plain, None, None, rng)
+    return np.split(zones.argsort(kind="stable"), np.bincount(zones).cumsum()[:-1])
 
 
 def most_regions(

@@ -4,6 +4,7 @@ Ward's method gives a start, and the border search improves it. Weights count on
 sum of squares, every row counts once.
 """
 
+from collections.abc import Callable
 from functools import partial
 from math import sqrt
 
@@ -17,15 +18,17 @@ from geocluster.algorithms.estimator import Fit, member_weights
 from geocluster.algorithms.limits.rules import Impossible, Limits, NotFound
 from geocluster.algorithms.loop import Descent
 from geocluster.algorithms.regions.improving import explained_squares, improve, moves_per_round
-from geocluster.algorithms.regions.max_p import most_regions, upper_bound
+from geocluster.algorithms.regions.max_p import most_regions, split_into_zones, upper_bound
 from geocluster.algorithms.regions.merging import LinkedRows, merge
 from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.seeding import make_rng
+from geocluster.arrays import Ints
 from geocluster.errors import InputError, option
 from geocluster.geometry.adjacency.pairs import to_pairs
 from geocluster.geometry.measures import cluster_means
 from geocluster.methods.regions import RegionsMethod
 from geocluster.options import check_count
+from geocluster.threads import map_threads
 
 _MOVES_PER_ROW = 50  # An annealing weighs this many moves. Further work is better spent on more rounds.
 _MOVES_PER_BORDER_ROW = 8000  # Floors block many moves, so each of about √n border rows needs this many.
@@ -48,32 +51,19 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
     # With neighbours near each other in memory, the search is much faster on large layers.
     order = breadth_first_order(graph, 0, return_predecessors=False)
     rows = _read_rows(graph, sample, limits).only(order)
-    # More effort goes in equal factors to longer annealings and to more of them.
-    scale, spare_moves = sqrt(effort.least_work), effort.budgets_left(n) * _BUDGET_MOVES
-    usual_moves = _MOVES_PER_ROW * n
-    if len(rows.floors):
-        usual_moves = max(2 * usual_moves, int(_MOVES_PER_BORDER_ROW * sqrt(n)))
-    n_moves = int(max(scale, 0.5) * usual_moves)
-
-    labels = merge(rows, None, k, rng)
-    if k is None or not rows.meet_floors(labels):
-        if (most := upper_bound(rows)) < (k or 1):
-            raise Impossible.because(f"whole rows can fill at most {most:,} regions to the floor, not {k:,}.")
-        spare_moves /= 2  # The number of regions and their sum of squares share the budget.
-        n_tries = 1 + int(scale + min(spare_moves / n_moves, n))
-        labels = most_regions(rows, k or most, n_tries, n_moves, rng, sample.tick)
-        if labels.max() + 1 < (k or 1):
-            raise NotFound.because(f"only {labels.max() + 1:,} regions in one piece met the floor, not {k:,}")
+    search = partial(
+        _search, effort=effort, spare_moves=effort.budgets_left(n) * _BUDGET_MOVES, tick=sample.tick
+    )
+    if k is not None or len(zones := split_into_zones(rows, rng)) == 1:
+        labels = search(rows, k, rng)
+    else:
+        tasks = zip(zones, rng.spawn(len(zones)), strict=True)
+        labels = np.full(n, -1)
+        for members, found in zip(
+            zones, map_threads(lambda task: search(rows.only(task[0]), None, task[1]), tasks), strict=True
+        ):
+            labels[members] = labels.max() + 1 + found
     k = int(labels.max()) + 1
-    if 1 < k < n:
-        # A small layer has few ways to be split, and soon runs out of them.
-        spare_rounds = min(spare_moves / moves_per_round(rows, k, n_moves), 3 * scale * n)
-        n_rounds = int(scale * _LEAST_ROUNDS + spare_rounds)
-        # A few large regions settle into one layout, which no rounds undo. So short searches choose it.
-        n_short = int(sqrt(scale * n_rounds / _LEAST_ROUNDS)) - 1
-        short = (improve(rows, labels, _LEAST_ROUNDS, usual_moves, rng, sample.tick) for _ in range(n_short))
-        labels = max(short, key=partial(explained_squares, rows), default=labels)
-        labels = improve(rows, labels, n_rounds, n_moves, rng, sample.tick)
     labels[order] = labels.copy()
     if shortfall := limits.broken(labels, k):
         raise NotFound.because(shortfall)
@@ -91,6 +81,43 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
         cluster_columns={"pieces": np.ones(k, dtype=np.intp)},
         may_have_islands=bool(islands.any()) or sample.rows.footprints.graph is not None,
     )
+
+
+def _search(
+    rows: LinkedRows,
+    k: int | None,
+    rng: np.random.Generator,
+    effort: SearchSize,
+    spare_moves: float,
+    tick: Callable[[], object],
+) -> Ints:
+    # More effort goes in equal factors to longer annealings and to more of them.
+    n, scale = len(rows.axes), sqrt(effort.least_work)
+    usual_moves = _MOVES_PER_ROW * n
+    if len(rows.floors):
+        usual_moves = max(2 * usual_moves, int(_MOVES_PER_BORDER_ROW * sqrt(n)))
+    n_moves = int(max(scale, 0.5) * usual_moves)
+
+    labels = merge(rows, None, k, rng)
+    if k is None or not rows.meet_floors(labels):
+        if (most := upper_bound(rows)) < (k or 1):
+            raise Impossible.because(f"whole rows can fill at most {most:,} regions to the floor, not {k:,}.")
+        spare_moves /= 2  # The number of regions and their sum of squares share the budget.
+        n_tries = 1 + int(scale + min(spare_moves / n_moves, n))
+        labels = most_regions(rows, k or most, n_tries, n_moves, rng, tick)
+        if labels.max() + 1 < (k or 1):
+            raise NotFound.because(f"only {labels.max() + 1:,} regions in one piece met the floor, not {k:,}")
+    k = int(labels.max()) + 1
+    if not 1 < k < n:
+        return labels
+    # A small layer has few ways to be split, and soon runs out of them.
+    spare_rounds = min(spare_moves / moves_per_round(rows, k, n_moves), 3 * scale * n)
+    n_rounds = int(scale * _LEAST_ROUNDS + spare_rounds)
+    # A few large regions settle into one layout, which no rounds undo. So short searches choose it.
+    n_short = int(sqrt(scale * n_rounds / _LEAST_ROUNDS)) - 1
+    short = (improve(rows, labels, _LEAST_ROUNDS, usual_moves, rng, tick) for _ in range(n_short))
+    labels = max(short, key=partial(explained_squares, rows), default=labels)
+    return improve(rows, labels, n_rounds, n_moves, rng, tick)
 
 
 def _read_rows(graph: csr_array, sample: Sample, limits: Limits) -> LinkedRows:

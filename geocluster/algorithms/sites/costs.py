@@ -105,6 +105,10 @@ class SiteCosts(ABC):
         _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
         return np.lexsort((costs[:, 0], groups))[sizes.cumsum() - (sizes + 1) // 2], groups
 
+    def thinned(self, sites: Ints, spacing: float) -> Ints:
+        """Keep about one of the sites in each `spacing`, if it is known where they are."""
+        return sites
+
     def _width(self, sites: Ints) -> int:
         return len(sites)
 
@@ -188,6 +192,13 @@ class SpaceCosts(SiteCosts):
         offsets, keys = KDTree(means.T).query(self.points[: self.space.n_axes].take(rows, axis=1).T)
         _, groups, sizes = np.unique(keys, return_inverse=True, return_counts=True)
         return np.lexsort((offsets, groups))[sizes.cumsum() - sizes], groups
+
+    def thinned(self, sites: Ints, spacing: float) -> Ints:
+        if not self.space.follows_chords or not 0 < spacing < np.inf:
+            return sites
+        cubes = np.floor(self.sites[: self.space.n_axes].take(sites, axis=1) / spacing)
+        order = np.lexsort(cubes)
+        return sites[np.sort(order[np.append(True, np.diff(cubes[:, order]).any(axis=0))])]
 
     def _cells(self, rows: Ints, weights: Floats, size: int) -> Cells:
         cells = Cells(self.points.take(rows, axis=1), weights.copy(), self.space.n_axes)

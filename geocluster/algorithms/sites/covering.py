@@ -1,7 +1,8 @@
 """Find few sites that reach every row, or prove that a number of sites is too few.
 
 This is constraint generation. Only some critical rows are held, and a bound for those holds for all. Rows
-that a cover of them misses become critical too.
+that a cover of them misses become critical too. Where candidates are many, as when every row is one, covers
+are sought among a few that are evenly spread, and only the bounds take in the rest.
 """
 
 from dataclasses import replace
@@ -12,13 +13,15 @@ from scipy.sparse import csr_array
 from geocluster.algorithms.assignment.links import Links
 from geocluster.algorithms.sites.model import SiteModel
 from geocluster.algorithms.sites.problem import Incumbent, SiteEffort, SiteProblem
-from geocluster.algorithms.sites.proof import Proof
+from geocluster.algorithms.sites.proof import TOLERANCE, Proof
 from geocluster.algorithms.solvers.dominance import maximal_sets
 from geocluster.algorithms.solvers.set_cover import fewest_sets
 from geocluster.arrays import Ints
 
 _FEWEST_NEW_ROWS, _GROWTH = 8, 0.1  # A round adds this many critical rows, or this share if that is more.
 _QUICK_WORK_PER_LINK, _PATIENT_WORK_PER_LINK = 20, 1000
+_MANY_SITES, _SITES_PER_RADIUS = 5_000, 12
+_N_SCALINGS = 20
 _WORK_FACTOR = 16  # All the covers of one problem together get this many times the work of an ascent.
 
 
@@ -40,11 +43,52 @@ class Coverer:
 
     def cover(self, k: int, radius: float = np.inf) -> tuple[Ints | None, float]:
         """Look for up to k sites within `radius` of all. If none are found, bound how many it takes."""
-        problem = self.problem.within(radius)
+        whole = self.problem.within(radius)
+        if len(whole.sites) <= _MANY_SITES or (some := self._thinned(whole)) is whole:
+            return self._cover(whole, k, radius)
+        sites, bound = self._cover(some, k, radius)
+        if sites is not None:
+            return sites, 0
+        # Only a row that none of all the sites reaches proves that no number will do.
+        return (None, self.least_needed(radius)) if bound < np.inf else self._cover(whole, k, radius)
+
+    def least_needed(self, radius: float = np.inf) -> float:
+        """Bound the number of sites by the linear relaxation of the critical rows."""
+        whole = self._beyond_fixed(self.problem.within(radius).only(self.critical))
+        if not len(whole.rows):
+            return whole.n_fixed
+        some = self._thinned(whole) if len(whole.sites) > _MANY_SITES else whole
+        model = SiteModel.build(some, some.sites)
+        offers = (
+            Proof(model, Incumbent(some, len(some.rows) + some.n_fixed + 1), lambda _: None, self.effort)
+            .ascend()
+            .multipliers
+        )
+        offering = whole.only(np.flatnonzero(offers > 0))
+        lists, offers = _lists(offering), offers[offers > 0]
+        # Each row's offer is scaled by the most that any of its sites takes in. No site then takes over 1.
+        for _ in range(_N_SCALINGS if len(offers) and lists.lengths.all() else 0):
+            takings = np.bincount(lists.targets, offers.repeat(lists.lengths))
+            offers = offers / np.maximum.reduceat(takings[lists.targets], lists.starts[:-1])
+        return whole.n_fixed + float(np.ceil(offers.sum() * (1 - TOLERANCE)))
+
+    def _thinned(self, problem: SiteProblem) -> SiteProblem:
+        fixed, others = np.split(problem.sites, [problem.n_fixed])
+        kept = problem.costs.thinned(others, problem.reach.max() / _SITES_PER_RADIUS)
+        return problem if len(kept) == len(others) else replace(problem, sites=np.append(fixed, kept))
+
+    def _beyond_fixed(self, problem: SiteProblem) -> SiteProblem:
+        """The problem of the rows that no fixed site reaches."""
+        fixed = problem.sites[: problem.n_fixed]
+        return problem.only(
+            np.flatnonzero(problem.costs.ranked(problem.rows, fixed, problem.reach, 1)[0][:, 0] < 0)
+        )
+
+    def _cover(self, problem: SiteProblem, k: int, radius: float) -> tuple[Ints | None, float]:
         while True:
             problem.tick()
             sites, bound = self._cover_rows(problem.only(self.critical), k)
-            if sites is None or (self.work_left < 0 and k < len(problem.sites)):
+            if sites is None or (self.work_left < 0 and k < len(self.problem.sites)):
                 return None, bound
             missed = np.arange(len(problem.rows))
             while len(sites) <= k:
@@ -73,13 +117,10 @@ class Coverer:
 
     def _cover_rows(self, problem: SiteProblem, k: int) -> tuple[Ints | None, float]:
         """Do the same as `cover`, for a problem that is small enough to hold."""
-        costs, fixed = problem.costs, problem.sites[: problem.n_fixed]
-        problem = problem.only(
-            np.flatnonzero(costs.ranked(problem.rows, fixed, problem.reach, 1)[0][:, 0] < 0)
-        )
+        problem, fixed = self._beyond_fixed(problem), problem.sites[: problem.n_fixed]
         if not len(problem.rows):
             return (fixed if len(fixed) <= k else None), len(fixed)
-        lists = Links.stack(costs.scan(problem.rows, problem.sites, problem.reach, lambda _, part: part))
+        lists = _lists(problem)
         if not lists.lengths.all():
             return None, np.inf
         by_site = lists.transposed
@@ -102,3 +143,7 @@ class Coverer:
         outcome = proof.run()
         self.work_left -= proof.work
         return (outcome.plan.sites, 0) if outcome.plan else (None, outcome.bound)
+
+
+def _lists(problem: SiteProblem) -> Links:
+    return Links.stack(problem.costs.scan(problem.rows, problem.sites, problem.reach, lambda _, part: part))

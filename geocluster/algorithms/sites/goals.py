@@ -69,7 +69,8 @@ def fewest_sites(problem: SiteProblem, effort: SiteEffort) -> GoalResult:
     while len(sites) > least:
         fewer, bound = coverer.cover(len(sites) - 1)
         if fewer is None:
-            least = max(least, int(bound))
+            # A search that ran out of work has no bound of its own.
+            least = max(least, int(bound or coverer.least_needed()))
             break
         sites = fewer
     if problem.bounds is None:
