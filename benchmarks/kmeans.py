@@ -1,4 +1,4 @@
-"""KMeans and KMedians beside scikit-learn and faiss: time, error, peak memory and their ratios.
+"""KMeans and KMedians beside scikit-learn, intelex and faiss: time, error, peak memory and their ratios.
 
 Run ``python -m benchmarks.kmeans [headline|shapes|sizes ...]``. With no argument it runs all three,
 which takes about half an hour on two cores.
@@ -15,6 +15,7 @@ import statistics
 import faiss
 import numpy as np
 import sklearn.cluster
+import sklearnex.cluster
 
 import geocluster as geo
 from benchmarks import workloads
@@ -50,9 +51,9 @@ def _tools(lonlat, k):
 
         return fit
 
-    def scikit_learn(n_init):
+    def scikit_learn(n_init, library=sklearn):
         def fit(seed):
-            model = sklearn.cluster.KMeans(k, n_init=n_init, random_state=seed).fit(vectors)
+            model = library.cluster.KMeans(k, n_init=n_init, random_state=seed).fit(vectors)
             return model.labels_, workloads.lonlat_of(model.cluster_centers_)
 
         return fit
@@ -65,6 +66,7 @@ def _tools(lonlat, k):
     return {
         "scikit-learn": scikit_learn("auto"),
         "scikit-learn, 10 restarts": scikit_learn(10),
+        "scikit-learn-intelex": scikit_learn("auto", sklearnex),
         "faiss": spherical_faiss,
         "KMeans": ours(geo.KMeans),
         'KMeans, effort="high"': ours(geo.KMeans, effort="high"),

@@ -22,8 +22,8 @@ def invent_fetched_data(folder):
     """Stand-ins for the public data that isn't shipped, each with one planted cluster."""
     folder.mkdir(exist_ok=True)
     rng, months = np.random.default_rng(0), pd.period_range("2016-02", "2019-01", freq="M").astype(str)
-    places = np.vstack([rng.uniform(-0.1, 0.1, (1500, 2)), rng.normal(0, 0.002, (150, 2))]) + (-2.25, 53.5)
-    events = pd.DataFrame(places, columns=["Longitude", "Latitude"])
+    places = np.vstack([rng.uniform(-0.1, 0.1, (1500, 2)), rng.normal(0, 0.002, (150, 2))])
+    events = pd.DataFrame(np.add(places, (-2.25, 53.5)), columns=["Longitude", "Latitude"])
     events["Month"] = [*rng.choice(months, 1500), *rng.choice(months[-12:], 150)]
     events.to_csv(folder / "manchester_burglaries.csv.gz", index=False)
     tracts = pd.DataFrame(rng.uniform((42, -77), (43, -76), (100, 2)), columns=["lat", "lon"])

@@ -53,6 +53,22 @@ class Fit:
         """How many clusters there are. A fixed centre may have no members."""
         return int(self.labels.max()) + 1 if self.centers is None else self.centers.shape[1]
 
+    def reordered(self, order: Ints) -> "Fit":
+        """The same clusters in another `order`. Tables among the row columns are changed in place."""
+        for table in (values for values in self.row_columns.values() if values.ndim == 2):
+            for chunk in chunks(len(table)):  # A second copy of the table might not fit in memory.
+                table[chunk] = table[chunk, order]
+        return replace(
+            self,
+            labels=np.append(np.argsort(order), -1)[self.labels],
+            centers=None if self.centers is None else self.centers.take(order, axis=1),
+            descent=self.descent and self.descent.renumbered(order),
+            center_rows=None if self.center_rows is None else self.center_rows[order],
+            numbers=None if self.numbers is None else self.numbers[order],
+            cluster_columns={name: values[order] for name, values in self.cluster_columns.items()},
+            profiles=self.profiles and self.profiles.reordered(order),
+        )
+
 
 def estimate(method: Method, sample: Sample) -> Fit:
     """Fit `method`. Clusters are numbered by falling weight, and objectives are in the user's unit."""
@@ -62,23 +78,12 @@ def estimate(method: Method, sample: Sample) -> Fit:
     n_kept = fit.n_clusters if method.keeps_order() else sample.fixed.shape[1]
     if fit.numbers is not None:  # Only the new clusters at the end are left to sort.
         n_kept = max(n_kept, np.flatnonzero(fit.numbers >= 0).max(initial=-1) + 1)
-    labels, order = by_falling_weight(fit.labels, sample.weights, fit.n_clusters, n_kept)
-    for table in (values for values in fit.row_columns.values() if values.ndim == 2):
-        for chunk in chunks(len(labels)):  # A second copy of the table might not fit in memory.
-            table[chunk] = table[chunk, order]
+    fit = fit.reordered(by_falling_weight(fit.labels, sample.weights, fit.n_clusters, n_kept))
     if descent := fit.descent:
         warn_unless_converged(descent)
-        descent = descent.renumbered(order).scaled(sample.weight_unit if method.weighs_rows else 1)
-    fit = replace(
-        fit,
-        labels=labels,
-        centers=None if fit.centers is None else fit.centers.take(order, axis=1),
-        descent=descent,
-        center_rows=None if fit.center_rows is None else fit.center_rows[order],
-        numbers=None if fit.numbers is None else fit.numbers[order],
-        cluster_columns={name: values[order] for name, values in fit.cluster_columns.items()},
-        objective=descent.objective if descent and fit.objective is None else fit.objective,
-    )
+        descent = descent.scaled(sample.weight_unit if method.weighs_rows else 1)
+        objective = descent.objective if fit.objective is None else fit.objective
+        fit = replace(fit, descent=descent, objective=objective)
     return fit if sample.scores is None else with_profiles(fit, sample.scores, sample.weights)
 
 
@@ -108,13 +113,12 @@ def member_weights(weights: Floats, labels: Ints) -> Floats:
     return np.where(np.bincount(labels + 1, weights)[labels + 1] > 0, weights, 1)
 
 
-def by_falling_weight(labels: Ints, weights: Floats | None, k: int, n_fixed: int = 0) -> tuple[Ints, Ints]:
-    """Renumber clusters, fixed ones first. Return the new labels, and the old number of each new cluster."""
+def by_falling_weight(labels: Ints, weights: Floats | None, k: int, n_fixed: int = 0) -> Ints:
+    """Order the clusters, fixed ones first. Return the old number of each new cluster."""
     # Rounding must not choose between equal totals, or the unit of weight would change the numbers.
     mantissas, exponents = np.frexp(np.bincount(labels + 1, weights, k + 1)[1 + n_fixed :])
     totals = np.ldexp(np.round(mantissas * 2**36), exponents - 36)
-    old_numbers = np.concatenate([np.arange(n_fixed), n_fixed + np.argsort(-totals, kind="stable")])
-    return np.append(np.argsort(old_numbers), -1)[labels], old_numbers
+    return np.concatenate([np.arange(n_fixed), n_fixed + np.argsort(-totals, kind="stable")])
 
 
 def warn_unless_converged(descent: Descent) -> None:

@@ -1,6 +1,6 @@
 """The attributes' side of a fit by place and attributes together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -79,6 +79,15 @@ class Profiles:
     def names(self) -> list[str]:
         """The attributes that count."""
         return self.scaler.names
+
+    def reordered(self, order: Ints) -> "Profiles":
+        """The same clusters in another `order`."""
+        return replace(
+            self,
+            centers=self.centers.take(order, axis=1),
+            mean_scores=self.mean_scores[:, order],
+            means={name: values[order] for name, values in self.means.items()},
+        )
 
     def points(self, places: Floats, attributes: Columns) -> Floats:
         """Make points of `space` from more rows. A missing value that isn't filled gets NaN."""

@@ -44,7 +44,7 @@ class Grid:
 
     def bounds(self, cells: Ints) -> Floats:
         """The cells' west, south, east and north, a row each."""
-        first, count = self._extents(self._bands(cells + 0.5))
+        first, count = self._extents(self._bands(cells.astype(np.float64) + 0.5))
         west, east = (360 * (cells - first + side) / count - 180 for side in (0, 1))
         return np.array([west, self._latitudes(first), east, self._latitudes(first + count)])
 

@@ -24,7 +24,9 @@ def scatter_findings(rows: LayerRows, outcome: Outcome) -> list[str]:
         return []
     rng, n_fitted = np.random.default_rng(0), sum(len(part.fit.labels) for part in outcome.parts)
     with silenced():
-        n_clusters, n_inside = sum(_scatter(rows, outcome, part, n_fitted, rng) for part in outcome.parts)
+        n_clusters, n_inside = np.sum(
+            [_scatter(rows, outcome, part, n_fitted, rng) for part in outcome.parts], axis=0
+        )
     lead_in = "As many rows, scattered evenly over the same area" + " and time" * (rows.times is not None)
     if not (n_clusters := int(float(f"{n_clusters:.2g}") + 0.5)):
         return [f"{lead_in}, would give hardly any clusters."]

@@ -93,7 +93,8 @@ def label_by_shapes(rows: LayerRows, outcome: Outcome, grouping: Grouping | None
     found, clusters, columns = members[at], owners[shape], outcome.cluster_columns
     is_held = np.full(len(found), True)
     if outcome.cells is None and len(found):
-        lengths_m = outcome.earth.geod.inv(*outcome.centers[clusters].T, lon[at], lat[at])[2]
+        center_lon, center_lat = outcome.centers[clusters].T
+        lengths_m = outcome.earth.geod.inv(center_lon, center_lat, lon[at], lat[at])[2]
         is_held &= lengths_m <= columns["radius_m"][clusters] + 1e-3
         if (times := rows.times) is not None:
             import pandas as pd

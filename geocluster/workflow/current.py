@@ -22,7 +22,7 @@ from geocluster.results.cluster_map import ClusterMap, is_drawable
 from geocluster.results.columns import blanked
 from geocluster.results.kept_colors import with_free_colors
 from geocluster.results.naming import distinct
-from geocluster.results.outcome import PREVIOUS, Outcome
+from geocluster.results.outcome import PREVIOUS, Outcome, describe
 from geocluster.results.result import ClusterResult
 
 
@@ -155,11 +155,25 @@ def with_likeness(outcome: Outcome, rows: LayerRows, earlier: ClusterMap) -> Out
     numbers[numbers < 0] = (
         max([-1, *known, *earlier.outcome.earlier_names]) + 1 + np.arange((numbers < 0).sum())
     )
+    outcome, numbers = _in_order_of(outcome, rows, numbers)
     before = {
         **earlier.outcome.earlier_names,
         **dict(zip(known.tolist(), earlier.outcome.titles, strict=True)),
     }
     return replace(_known_as(outcome, numbers, *_identities(earlier)), earlier_names=before)
+
+
+def _in_order_of(outcome: Outcome, rows: LayerRows, numbers: Ints) -> tuple[Outcome, Ints]:
+    """Sort each group's clusters by their `numbers`, but for those whose order has a meaning."""
+    if outcome.method.keeps_order():
+        return outcome, numbers
+    parts, ordered = [], []
+    for part, own in zip(outcome.parts, np.split(numbers, np.cumsum(outcome.counts)[:-1]), strict=True):
+        n_fixed = part.sites.n_fixed
+        order = np.append(np.arange(n_fixed), n_fixed + np.argsort(own[n_fixed:]))
+        parts.append(replace(part, fit=part.fit.reordered(order)))
+        ordered.append(own[order])
+    return describe(rows, parts, outcome.by, outcome.costs), np.concatenate(ordered)
 
 
 def kept_names(outcome: Outcome, names: list[str] | None, given: Any) -> list[str] | None:

@@ -125,3 +125,22 @@ def test_the_command_line_goes_from_a_sheet_of_codes_to_a_review(counties, tmp_p
     succeed("report even.gpkg -o even.html --id name")
     assert "What changes" in (text := (tmp_path / "even.html").read_text("utf-8"))
     assert pd.read_excel("moves.xlsx", engine="openpyxl").nlargest(1, "weight").name.item() in text
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"method": "fuzzy"}, {"method": "kmedoids"}, {"method": "sites"}, {"attributes": ["population"]}],
+    ids=str,
+)
+def test_clusters_like_earlier_ones_are_listed_by_number(counties, options):
+    first = geo.cluster(counties, 5, weight="population", names=[*"ABCDE"])
+    plain, alike = (geo.cluster(counties, 5, like=like, **options) for like in (None, first))
+    assert plain.labels.tolist() != alike.labels.tolist()
+    assert alike.centers.cluster.is_monotonic_increasing
+    assert alike.names == ["ABCDE5"[number] for number in alike.centers.cluster]
+    figures = plain.centers.columns.drop(["cluster", "name"], errors="ignore")
+    assert (
+        alike.centers[figures].values[alike.labels].tolist()
+        == plain.centers[figures].values[plain.labels].tolist()
+    )
+    assert alike.layer.drop(columns=["cluster", "cluster_name"]).equals(plain.layer.drop(columns="cluster"))

@@ -17,7 +17,7 @@ from geocluster.algorithms.estimator import Columns, Fit, by_falling_weight
 from geocluster.algorithms.rows import Footprints
 from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.seeding import make_rng
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Floats, Ints, sums_by
 from geocluster.errors import InputError, option
 from geocluster.geometry.measures import cluster_means
 from geocluster.methods.chance import HotSpotsMethod
@@ -81,7 +81,7 @@ def _fit_events(method: HotSpotsMethod, sample: Sample) -> Fit:
     from geocluster.algorithms.chance.events import count_events
 
     side_m, bounds, shares, of_rows = count_events(method, sample)
-    counts = np.bincount(of_rows + 1, sample.weights, len(shares) + 1)[1:] * sample.weight_unit
+    counts = sums_by(of_rows + 1, sample.weights, len(shares) + 1)[1:] * sample.weight_unit
     expected = counts.sum() * shares / shares.sum()
     scores = (counts - expected) / np.sqrt(shares.clip(_LEAST_SHARE))
     points = sample.space.embed(*(bounds[:2] + bounds[2:]) / 2)
@@ -113,7 +113,7 @@ def _fit_units(method: HotSpotsMethod, sample: Sample, units: _Units, shown: Int
         if (is_member := columns["spot"] == kind).any():
             labels[is_member] = labels.max() + 1 + near.groups(is_member)
     k = int(labels.max()) + 1
-    order = by_falling_weight(np.append(labels, -1)[units.of_rows], sample.weights, k)[1]
+    order = by_falling_weight(np.append(labels, -1)[units.of_rows], sample.weights, k)
     labels = np.append(np.argsort(order), -1)[labels]
     return Fit(
         sample.space,
@@ -198,10 +198,10 @@ def _cluster_columns(units: _Units, columns: Columns, labels: Ints, k: int) -> C
     peaks = members[np.unique(labels[members], return_index=True)[1]]
     found = {"spot": columns["spot"][peaks], "peak_z": columns["z_score"][peaks]}
 
-    def totals(values: Floats | None) -> Floats:
-        return np.bincount(labels + 1, values, k + 1)[1:]
+    def totals(values: Floats) -> Floats:
+        return sums_by(labels + 1, values, k + 1)[1:]
 
     if units.expected is None:
-        return found | {"mean_value": totals(units.observed) / totals(None)}
+        return found | {"mean_value": totals(units.observed) / totals(np.ones(len(labels)))}
     observed, expected = totals(units.observed), totals(units.expected)
     return found | {"observed": observed, "expected": expected, "ratio": observed / expected}

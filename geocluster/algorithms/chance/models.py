@@ -1,13 +1,13 @@
 """How cases would fall by chance: the scan's Poisson, Bernoulli and space-time permutation models."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from geocluster.algorithms.chance.untested import NothingToTestError
 from geocluster.algorithms.sample import Sample
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Floats, Ints, sums_by
 from geocluster.errors import ROWS, InputError, option
 from geocluster.notices import notice
 
@@ -58,12 +58,13 @@ def null_model(counts: Counts, places: Ints, steps: Ints, times: Ints | None) ->
     shape, n_cases = (places.max() + 1, steps.max() + 1), round(counts.cases.sum())
 
     def table(values: Floats) -> Floats:
-        return np.bincount(places * shape[1] + steps, values, np.prod(shape)).reshape(shape)
+        return sums_by(places * shape[1] + steps, values, shape[0] * shape[1]).reshape(shape)
 
     cases, baseline = table(counts.cases), table(counts.at_risk)
     if counts.model == "bernoulli":
-        people, way = baseline.astype(np.int64).ravel(), "count" if n_cases < baseline.size else "marginals"
-        way = way if people.sum() < 100 * baseline.size else "marginals"  # Counting lists every person.
+        people = baseline.astype(np.int64).ravel()
+        are_few = n_cases < baseline.size and people.sum() < 100 * baseline.size  # Counting lists everyone.
+        way: Literal["count", "marginals"] = "count" if are_few else "marginals"
         return NullModel(
             cases, baseline, lambda rng, n: rng.multivariate_hypergeometric(people, n_cases, n, way)
         )

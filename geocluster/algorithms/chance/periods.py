@@ -22,7 +22,7 @@ class Periods(NamedTuple):
     earliest: Ints  # A cylinder that ends with a step may begin with this one, or with a later one.
 
     @property
-    def count(self) -> int:
+    def n_spans(self) -> int:
         """How many spans of steps a cylinder may have."""
         return int((np.arange(len(self.earliest)) + 1 - self.earliest).sum())
 

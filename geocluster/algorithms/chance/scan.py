@@ -19,7 +19,7 @@ from geocluster.algorithms.chance.untested import NothingToTestError
 from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.sample import Sample
 from geocluster.algorithms.seeding import make_rng
-from geocluster.arrays import Floats, Ints
+from geocluster.arrays import Floats, Ints, sums_by
 from geocluster.errors import InputError, option
 from geocluster.geometry.neighbours.places import Places
 from geocluster.geometry.units import read_length
@@ -59,7 +59,7 @@ def _scan(method: ScanMethod, sample: Sample) -> Fit:
     )
     periods, counts = find_periods(method, times, n_rows), read_counts(sample)
     places = Places.gather(space, sample.points, np.ones(n_rows))
-    circles = Circles(places, np.bincount(places.of_rows, counts.at_risk), method.max_share, radius)
+    circles = Circles(places, sums_by(places.of_rows, counts.at_risk), method.max_share, radius)
     tasks = _plan(method, len(places), circles.mean_size(), periods)
     model = null_model(counts, places.of_rows, periods.of_rows, times and times.values)
     overall = Overall(float(model.cases.sum()), float(model.baseline.sum()), counts.model == "bernoulli")
@@ -99,7 +99,7 @@ def _scan(method: ScanMethod, sample: Sample) -> Fit:
     facts = {
         "model": counts.model,
         "cases": overall.cases,
-        "tested": n_circles * periods.count,
+        "tested": n_circles * periods.n_spans,
         "least_p": least_p,
     }
     return Fit(space, labels[cells], centers, cluster_columns=columns, test=facts)
@@ -108,7 +108,7 @@ def _scan(method: ScanMethod, sample: Sample) -> Fit:
 def _plan(method: ScanMethod, n_places: int, mean_size: float, periods: Periods) -> list[slice]:
     """The centres that a thread takes at a time. A scan that would take too long is refused."""
     n_steps = len(periods.earliest)
-    trials = mean_size * (periods.count + n_steps / 4) * (method.permutations + 200)
+    trials = mean_size * (periods.n_spans + n_steps / 4) * (method.permutations + 200)
     seconds = n_places * (trials + _TRIALS_PER_DRAW * n_steps * method.permutations) / _TRIALS_PER_S
     shorter = f" Or set a longer {option('time_step')}, a {option('max_duration')} or {option('recent')}."
     remedy = f"Set a {option('max_radius')} or a lower {option('max_share')}.{shorter * (n_steps > 1)}"

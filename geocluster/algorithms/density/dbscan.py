@@ -9,7 +9,7 @@ from geocluster.algorithms.density.noise import notice_all_noise
 from geocluster.algorithms.estimator import Fit
 from geocluster.algorithms.place_labels import fit_of_rows
 from geocluster.algorithms.sample import Sample
-from geocluster.arrays import Ints
+from geocluster.arrays import Ints, sums_by
 from geocluster.errors import option
 from geocluster.geometry.neighbours.balls import Balls
 from geocluster.geometry.neighbours.places import Places
@@ -43,7 +43,7 @@ def fit(method: DbscanMethod, sample: Sample) -> Fit:
 def _label(method: DbscanMethod, sample: Sample, eps: float, enough: float) -> tuple[Ints, Ints]:
     """Find the cores, link those that are neighbours, and attach the borders. Return labels and cores."""
     near = find_neighbours(method, sample, eps)
-    weights = np.bincount(near.of_rows, sample.weights)
+    weights = sums_by(near.of_rows, sample.weights)
     is_core = near.weigh_at_least(weights, enough) & (weights > 0)
     cores = np.flatnonzero(is_core[near.of_rows] & (sample.weights > 0))
     components, first_rows = near.components(is_core), np.full(len(weights), len(sample.weights))
@@ -66,7 +66,7 @@ def _explain_noise(method: DbscanMethod, sample: Sample, eps: float, enough: flo
     lead_in = f"{cause}. Clusters"
     if within:
         balls = Balls(sample.space, sample.points, eps)
-        if balls.weigh_at_least(np.bincount(balls.of_rows, sample.weights), enough).any():
+        if balls.weigh_at_least(sums_by(balls.of_rows, sample.weights), enough).any():
             notice(f"Every row is noise: {cause}{within}. Some do over a longer time.")
             return
         lead_in = f"{cause}, however long {option('eps_time')} is. By place alone, clusters"

@@ -83,9 +83,8 @@ def share_places(method: Method, space: Space, centers: Floats | None, durations
     balls = Balls(space, centers, read_length(method.radius, "radius", space.in_metres))
     shared = balls.components(np.ones(balls.of_rows.max() + 1, dtype=bool))[balls.of_rows]
     _, first_stops, places = np.unique(shared, return_index=True, return_inverse=True)
-    return by_falling_weight(
-        first_stops.argsort().argsort()[places], np.nan_to_num(durations), len(first_stops)
-    )[0]
+    places = first_stops.argsort().argsort()[places]
+    return by_falling_weight(places, np.nan_to_num(durations), len(first_stops)).argsort()[places]
 
 
 def steps_per_unit(times: "Times") -> float:

@@ -32,4 +32,4 @@ def fit_partitions(job: Job, partitions: Partitions) -> tuple[Descent, Ints]:
 
     descent, totals = min(map(descend, starts), key=lambda outcome: outcome[0].objective)
     warn_unless_converged(descent)
-    return descent.scaled(unit), by_falling_weight(np.arange(job.k), totals, job.k, job.n_fixed)[1]
+    return descent.scaled(unit), by_falling_weight(np.arange(job.k), totals, job.k, job.n_fixed)

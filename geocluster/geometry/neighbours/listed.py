@@ -28,7 +28,7 @@ class ListedNeighbours:
         if sparse.issparse(lengths):
             links = sparse.csr_array((lengths.data <= radius, lengths.indices, lengths.indptr), lengths.shape)
         else:
-            require_pairs(np.count_nonzero(is_near := lengths <= radius))
+            require_pairs(int(np.count_nonzero(is_near := lengths <= radius)))
             links = sparse.csr_array(is_near)
         links = links + links.T + sparse.eye_array(n := links.shape[0], dtype=bool, format="csr")
         return cls(np.arange(n) if of_rows is None else of_rows, links)

@@ -106,8 +106,9 @@ def paths(
 def _with_columns(
     layer: PageLayer, chosen: Ints, tooltips: Tooltips | None = None, **fields: Any
 ) -> PageLayer:
+    fields = {name: each[chosen] if isinstance(each, np.ndarray) else each for name, each in fields.items()}
     return replace(
         layer,
         tooltips=None if tooltips is None else [(title, texts[chosen]) for title, texts in tooltips],
-        **{name: each[chosen] if isinstance(each, np.ndarray) else each for name, each in fields.items()},
+        **fields,
     )

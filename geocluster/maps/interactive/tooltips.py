@@ -47,7 +47,7 @@ class Told:
         """The size, the weight and the place of each of these clusters."""
         scene = self.scene
         sizes = scene.sizes if scene.full_sizes is None else scene.full_sizes
-        totals = {capitalized(scene.row_noun): sizes}
+        totals: dict[str, Floats | Ints] = {capitalized(scene.row_noun): sizes}
         totals |= {} if scene.weights is None else {self._title(scene.weight_name): scene.totals}
         lines = [(title, np.array([*map(in_full, each[clusters])], object)) for title, each in totals.items()]
         return lines + self._of_sites(self.asked, clusters) + _place_lines(scene, scene.centers[clusters])

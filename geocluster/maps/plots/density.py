@@ -60,7 +60,7 @@ def plot_visits(
     )
     shades = to_rgba_array(list(colors))[shown]
     # A bar has a dot at its start, so that a short visit shows however long the track is.
-    ax.hlines(places[shown], first, last, shades, lw=7, gid="visits")
+    ax.hlines(places[shown], first, last, color=shades, lw=7, gid="visits")
     ax.scatter(
         first,
         places[shown],
