@@ -36,7 +36,7 @@ from geocluster.shapes.hull import outline_places
 from geocluster.shapes.natural_earth import natural_earth
 from geocluster.sphere.curves import geodesics
 from geocluster.sphere.longitudes import wrap_longitudes
-from geocluster.sphere.parts import Geometries, repaired, single_parts
+from geocluster.sphere.parts import Geometries, flattened, repaired, single_parts
 from geocluster.sphere.seams import cut_at_seams, split_lines, true_edges
 
 MOST_LINKS = 20_000
@@ -263,7 +263,7 @@ class MapContent:
     def _shapes_deg(self) -> Geometries:
         if self.scene.shapes is None:
             return np.empty(0, dtype=object)
-        return repaired(cut_at_seams(shapely.force_2d(self.scene.shapes[self.shape_rows])))
+        return repaired(cut_at_seams(flattened(self.scene.shapes[self.shape_rows])))
 
     @cached_property
     def point_rows(self) -> Ints:

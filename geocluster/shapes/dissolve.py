@@ -8,6 +8,7 @@ import shapely
 from geocluster.arrays import Ints
 from geocluster.shapes.cells.faces import adopted, cut_into_faces, merge_faces
 from geocluster.sphere.parts import Geometries, single_parts
+from geocluster.threads import map_threads
 
 # A gap is a digitising error if it is under this share of the width of the layer's smaller polygons.
 _SLIVER_SHARE = 0.01
@@ -27,8 +28,8 @@ def dissolve(shapes: Geometries, labels: Ints) -> Geometries:
     rows, (polygons, row) = shapely.STRtree(shapes), single_parts(shapes, 2, copy=False)
     groups = np.split(polygons[np.argsort(labels[row])], np.bincount(labels[row]).cumsum()[:-1])
     unions = np.full(labels.max() + 1, shapely.Polygon())
-    for index, group in enumerate(groups):
-        unions[index] = union = _union(group)
+    for index, (group, union) in enumerate(zip(groups, map_threads(_union, groups), strict=True)):
+        unions[index] = union
         if len(group) > 1 and len(cracks := _gaps(union, rows, sliver_deg)):
             with np.errstate(divide="ignore", invalid="ignore"):  # GEOS meets parallel sides in a crack.
                 fillers = shapely.buffer(cracks, _TOUCH_DEG, join_style="mitre")

@@ -21,7 +21,7 @@ from geocluster.shapes.dissolve import dissolve
 from geocluster.shapes.hull import as_lonlat, outline_places
 from geocluster.shapes.lookup import holding
 from geocluster.sphere.curves import geod_inverse
-from geocluster.sphere.parts import Geometries, polygonal, repaired, single_parts
+from geocluster.sphere.parts import Geometries, flattened, polygonal, repaired, single_parts
 from geocluster.sphere.seams import GLOBE, cut_at_seams
 from geocluster.sphere.vectors import normalized, to_degrees
 
@@ -85,7 +85,7 @@ def cluster_territories(
     codes = np.searchsorted(cluster, labels, "right")  # Noise is 0, and clusters count from 1.
     extent, polygons = places, np.full(len(cluster) + 1, shapely.Polygon())
     if shapes is not None:
-        shapes = repaired(cut_at_seams(shapely.force_2d(np.asarray(shapes, dtype=object)[located])))
+        shapes = repaired(cut_at_seams(flattened(np.asarray(shapes, dtype=object)[located])))
     is_to_data = isinstance(clip, str) and clip.lower() == "data"
     if not codes.any():
         return polygon_table(cluster, polygons[1:], geod)

@@ -7,6 +7,7 @@ import shapely
 from numpy.typing import NDArray
 
 from geocluster.arrays import Floats, Ints
+from geocluster.threads import map_threads, thread_count
 
 Geometries: TypeAlias = NDArray[Any]
 
@@ -74,7 +75,13 @@ def polygonal(geometry: shapely.Geometry) -> shapely.Geometry:
 
 def repaired(geometries: Geometries) -> Geometries:
     """The geometries, with the invalid ones made valid."""
-    broken = ~shapely.is_valid(geometries)
+    broken = ~np.concatenate(map_threads(shapely.is_valid, np.array_split(geometries, thread_count())))
     geometries = geometries.copy()
     geometries[broken] = shapely.make_valid(geometries[broken], method="structure")
     return geometries
+
+
+def flattened(geometries: Geometries) -> Geometries:
+    """The geometries with no heights or measures. Shapely would copy even those that have none."""
+    is_flat = shapely.get_coordinate_dimension(geometries) <= 2
+    return geometries if is_flat.all() else shapely.force_2d(geometries)

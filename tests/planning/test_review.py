@@ -139,8 +139,6 @@ def test_clusters_like_earlier_ones_are_listed_by_number(counties, options):
     assert alike.centers.cluster.is_monotonic_increasing
     assert alike.names == ["ABCDE5"[number] for number in alike.centers.cluster]
     figures = plain.centers.columns.drop(["cluster", "name"], errors="ignore")
-    assert (
-        alike.centers[figures].values[alike.labels].tolist()
-        == plain.centers[figures].values[plain.labels].tolist()
-    )
+    before, after = (each.centers.set_index("cluster").loc[each.labels, figures] for each in (plain, alike))
+    assert before.values.tolist() == after.values.tolist()
     assert alike.layer.drop(columns=["cluster", "cluster_name"]).equals(plain.layer.drop(columns="cluster"))

@@ -57,8 +57,9 @@ def solve_capacitated(
     if best.plan is None or effort.any_plan:
         return Solution(best.plan, free.bound, problem.sites)
     # The summary's multipliers suit the rows too, though its own bound says nothing about them.
-    coarse = Proof(search.model, Incumbent(summary, search.leader_cost), lambda _: None, effort)
-    multipliers = problem.spread(coarse.ascend().multipliers, groups)
+    coarse = Proof(search.model, Incumbent(summary, search.leader_cost), lambda _: None, effort.share(2))
+    offers = search.leader.offers() if search.leader and search.leader_cost < np.inf else None
+    multipliers = problem.spread(coarse.ascend(offers).multipliers, groups)
     profits = scan_capacitated_profits(problem, bounds, multipliers, effort.held_links)
     bound = relax(problem, multipliers, profits, first_status(problem, len(profits))).bound
     return Solution(best.plan, min(max(free.bound, bound), best.value), problem.sites)

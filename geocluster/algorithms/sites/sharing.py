@@ -63,6 +63,11 @@ class Sharing:
         """Mark the links that leave out a row that must be served."""
         return (links.targets == len(self.sites)) & (self.problem.penalties[links.rows] == np.inf)
 
+    def offers(self) -> Floats:
+        """What each row would pay for its place: its cost, and the price of the room that it takes."""
+        prices = np.abs(self._plan.tariff.prices[:, self._plan.labels()])
+        return self.paid + (prices * self._bounds.amounts).sum(axis=0)
+
     def labels(self) -> Ints:
         """Give the position in `sites` that takes most of each row, or -1."""
         return _positions(self._plan.labels(), len(self.sites))
