@@ -13,7 +13,9 @@ from geocluster.arrays import Bools, Floats
 from geocluster.coordinates.degrees import flagged_rows, refuse_infinite, refuse_out_of_range
 from geocluster.coordinates.offline import proj_offline
 from geocluster.errors import ROWS, InputError, option
+from geocluster.threads import chunks, map_threads
 
+_ROWS_PER_TASK = 131_072  # Fewer would not repay the making of a transformer on another thread.
 WGS84 = CRS.from_epsg(4326)
 # These are GeoPackage's and GDAL's names for no CRS, also as a shapefile's .prj respells them.
 _PLACEHOLDER_NAME = re.compile(r"(?i)(GCS_)?undefined[ _]((geographic|cartesian)[ _])?SRS")
@@ -110,6 +112,11 @@ def from_lonlat(lon: Floats, lat: Floats, crs: CRS | None) -> tuple[Floats, Floa
 
 def transform(crs: CRS, *axes: Floats, direction: str = "FORWARD") -> list[Floats]:
     """Convert x, y and perhaps z from `crs` to WGS84, or back, with no checks and no downloads."""
-    with proj_offline():
-        converted = _transformer_to_wgs84(crs).transform(*axes, direction=direction)  # type: ignore[call-overload]
-    return [np.atleast_1d(axis) for axis in converted]  # pyproj may take an array of one for a scalar.
+
+    def convert(rows: slice) -> list[Floats]:
+        with proj_offline():
+            found = _transformer_to_wgs84(crs).transform(*(axis[rows] for axis in axes), direction=direction)  # type: ignore[call-overload]
+        return [np.atleast_1d(axis) for axis in found]  # pyproj may take an array of one for a scalar.
+
+    parts = map_threads(convert, chunks(len(axes[0]), _ROWS_PER_TASK) or [slice(None)])
+    return [np.concatenate(axis) for axis in zip(*parts, strict=True)]

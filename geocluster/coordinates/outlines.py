@@ -13,6 +13,7 @@ from geocluster.sphere.curves import METRES_PER_DEGREE
 from geocluster.sphere.edges import subdivided
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.sphere.parts import single_parts
+from geocluster.threads import chunks, map_threads
 
 _BYTES_PER_VERTEX = 150
 
@@ -65,5 +66,9 @@ def enclosed_pairs(flat: Features) -> Ints:
     paths = flat.paths
     polygons, owners = single_parts(flat.shapes, 2, copy=False)
     tree = shapely.STRtree(shapely.points(paths.xy[paths.starts[:-1]]))
-    outer, inner = tree.query(polygons, "intersects")
-    return np.array([owners[outer], paths.rows[inner]])
+
+    def holding(some: slice) -> Ints:
+        outer, inner = tree.query(polygons[some], "intersects")
+        return np.array([owners[some][outer], paths.rows[inner]])
+
+    return np.hstack(map_threads(holding, chunks(len(polygons)) or [slice(None)]))
