@@ -164,7 +164,7 @@ class Describing(TypedDict, total=False):
     names: Annotated[
         Names,
         Option(
-            "Name clusters by a column, a list or describe; alone, after towns.",
+            "Name clusters after towns; or by a column, a list or describe.",
             "[COL|A,B,...]",
             name_or_names,
             True,

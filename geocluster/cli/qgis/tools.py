@@ -160,7 +160,8 @@ def _tool(
         text = _in_dialog(meaning.help, options)
         for kind in kinds:
             suffix, noun = ("", "") if kind == kinds[0] else _OTHER_FORMS[kind]
-            label = f"Or {noun} for {plain}" if suffix else re.split(r"\.(?: |$)", text)[0]
+            ending = r"[.:;](?: |$)" if kind == "switch" else r"\.(?: |$)"  # A check box's label can't wrap.
+            label = f"Or {noun} for {plain}" if suffix else re.split(ending, text)[0]
             is_shown = kind in ("choice", "integer", "number") and not suffix
             parameters.append(
                 {
