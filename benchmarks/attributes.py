@@ -80,7 +80,8 @@ def quality():
 
 def speed():
     for attributes in (segments, noise):
-        compare(1_000_000, 100, attributes, 0.5, "scikit-learn, one start", one_start)
+        for n, k in ((300_000, 30), (1_000_000, 100)):
+            compare(n, k, attributes, 0.5, "scikit-learn, one start", one_start)
 
 
 def main():
