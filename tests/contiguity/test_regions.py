@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array, diags_array, kronsum
 from sklearn.cluster import AgglomerativeClustering
 from support.contiguity import (
     connected_partitions,
@@ -12,6 +12,7 @@ from support.contiguity import (
     patchwork,
 )
 
+from geocluster.algorithms.regions import max_p
 from geocluster.algorithms.regions.merging import LinkedRows, merge
 from geocluster.errors import InputError
 from geocluster.geometry.adjacency.pairs import to_pairs
@@ -128,3 +129,11 @@ def test_duplicates_and_rows_in_a_line():
 def test_what_cant_be_done_is_refused(k, options, message):
     with pytest.raises(InputError, match=message):
         regions(np.arange(6.0)[:, None], k, [1, 1, 1, 9, 1, 1], **{"graph": chain(6)} | options)
+
+
+def test_max_p_by_zones_keeps_floors_and_pieces_and_wastes_little(monkeypatch):
+    monkeypatch.setattr(max_p, "_ZONE_REGIONS", 20)
+    graph, values = csr_array(kronsum(chain(30), chain(30))), np.random.default_rng(0).random((900, 2))
+    labels = regions(values, None, graph=graph, min_size=6).labels
+    assert np.bincount(labels).min() >= 6 and set(count_pieces(graph, labels)) == {1}
+    assert labels.max() + 1 >= 0.96 * 900 / 6

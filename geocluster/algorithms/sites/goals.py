@@ -166,8 +166,9 @@ def least_farthest(problem: SiteProblem, coverer: Coverer, effort: SiteEffort, p
             bound = radius
         else:
             undecided.append(radius)
-    ceiling = min([farthest(plan), *(radius for radius in undecided if radius > bound)])
-    for _ in range(_BOUND_RADII if ceiling < farthest(plan) or undecided else 0):
+    # By now more rows are critical, so a radius that was undecided may be proven too short.
+    ceiling = farthest(plan)
+    for _ in range(_BOUND_RADII if undecided else 0):
         found = any_plan(problem, coverer, step, radius := (bound + ceiling) / 2)
         bound, ceiling = (
             (radius, ceiling) if found.plan is None and found.bound == np.inf else (bound, radius)

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from scipy.optimize import LinearConstraint, milp
 from scipy.spatial.distance import cdist
 from support.contract import distance_table, scatter, whole_globe
 from support.sites import Case, as_sparse, chosen_columns
@@ -14,7 +15,7 @@ from support.textbook_sites import graph_distances, textbook_medians
 import geocluster as geo
 from geocluster.algorithms.estimator import estimate
 from geocluster.algorithms.sample import Sample
-from geocluster.algorithms.sites import capacitated, request
+from geocluster.algorithms.sites import capacitated, covering, request
 from geocluster.algorithms.sites.problem import EFFORTS
 from geocluster.methods.sites import SitesMethod
 
@@ -153,3 +154,21 @@ def test_the_unit_of_weight_changes_only_the_objective(options, unit):
     scaled = Case(costs, 3, weights * unit, options=options).fit()
     np.testing.assert_array_equal(scaled.labels, plain.labels)
     assert scaled.bound / unit == pytest.approx(plain.objective)
+
+
+def fewest_within(table, radius):
+    ones = np.ones(table.shape[1])
+    return round(milp(ones, constraints=LinearConstraint(table <= radius, lb=1), integrality=ones).fun)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_covers_among_thinned_sites_are_good_and_their_bounds_hold_for_all(seed, monkeypatch):
+    monkeypatch.setattr(covering, "_MANY_SITES", 20)
+    monkeypatch.setattr(covering, "_SITES_PER_RADIUS", 4)
+    lonlat = np.random.default_rng(seed).uniform((175, -5), (185, 5), (300, 2))
+    table = distance_table(lonlat, lonlat)
+    fewest = fit_places(lonlat, None, None, max_radius=300_000)
+    assert fewest.bound <= (least := fewest_within(table, 300_000)) <= fewest.n_clusters <= least + 2
+    farthest = fit_places(lonlat, None, 5, goal="farthest")
+    assert farthest.objective == pytest.approx(table[:, farthest.center_rows].min(axis=1).max())
+    assert fewest_within(table, farthest.bound * (1 - 1e-9)) > 5 and farthest.gap < 0.2
