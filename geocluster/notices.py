@@ -11,7 +11,7 @@ from threading import Event, Thread
 
 from tqdm import tqdm
 
-_QUIET_SECONDS, _REDRAW_SECONDS = 2.0, 0.25
+_QUIET_SECONDS, _REDRAW_SECONDS = 1.0, 0.25
 
 
 def notice(message: str) -> None:

@@ -8,6 +8,7 @@ from geocluster.cli import flags as shared
 from geocluster.cli.flags import flag, flags_for, given
 from geocluster.cli.outputs import check_outputs
 from geocluster.keywords import MapFile, Reading, ReportFile, take
+from geocluster.notices import progress_bar
 from geocluster.options import Option, declared
 from geocluster.run_options import RUN_OPTIONS
 
@@ -54,6 +55,7 @@ _MAP_HELP = "The map: .png, .tif, .svg, .pdf or .html. {COL} writes a series."
 
 @click.command("map", cls=shared.Command, params=_flags(LOADING | drawing_table(MapFile), _MAP_HELP))
 @click.argument("source", metavar="CLUSTERED")
+@progress_bar("Drawing")
 def redraw(source: str, output: str, overwrite: bool, **options: Any) -> None:
     """Draw the map of a bundle or a clustered layer, without fitting again."""
     result = _load(source, {"map": output}, options := given(options), overwrite)
@@ -65,6 +67,7 @@ def redraw(source: str, output: str, overwrite: bool, **options: Any) -> None:
 
 @click.command(cls=shared.Command, params=_flags(REPORT_TABLE, "The report: .pdf or .html."))
 @click.argument("source", metavar="CLUSTERED")
+@progress_bar("Writing the report")
 def report(source: str, output: str, overwrite: bool, **options: Any) -> None:
     """Write a report for a client on a bundle or a clustered layer, without fitting again."""
     result = _load(source, {"report": output}, options := given(options), overwrite)

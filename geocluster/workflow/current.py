@@ -41,11 +41,18 @@ def _identities(earlier: ClusterMap) -> tuple[dict[int, str], dict[int, str]]:
     return dict(zip(known, earlier.outcome.names or (), strict=False)), dict(zip(known, colors, strict=False))
 
 
+def with_file_as_path(method: Method, rows: LayerRows) -> Method:
+    """The method, with a file's name in `current` as a Path, so that text there always names a column."""
+    given = method.current
+    is_file = (
+        is_path(given) and Path(given).suffix and not matching_columns(rows.layer.column_names, str(given))
+    )
+    return method.with_options(current=Path(given)) if is_file else method
+
+
 def with_earlier_result(method: Method, rows: LayerRows) -> Method:
     """The method, with a result or a file in `current` read as a plan for these rows."""
-    given = method.current
-    is_file = is_path(given) and not matching_columns(rows.layer.column_names, str(given))
-    if not (isinstance(given, ClusterResult) or (is_file and Path(given).suffix)):
+    if not isinstance(given := with_file_as_path(method, rows).current, ClusterResult | Path):
         return method
     from geocluster.results.matching import match_rows  # It loads much of SciPy.
 

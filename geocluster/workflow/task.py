@@ -31,7 +31,13 @@ from geocluster.results.cluster_map import open_drawn
 from geocluster.results.naming import check_names
 from geocluster.results.stats import check_stats
 from geocluster.results.wording import check_wording
-from geocluster.workflow.current import check_groups, open_earlier, with_earlier_result, with_homes
+from geocluster.workflow.current import (
+    check_groups,
+    open_earlier,
+    with_earlier_result,
+    with_file_as_path,
+    with_homes,
+)
 from geocluster.workflow.quota import Quota
 
 if TYPE_CHECKING:
@@ -136,7 +142,7 @@ def prepare(data: Any, request: Request, read: Callable[[Any, Request], LayerRow
         return _prepare_with_costs(data, request)
     rows = read(data, request)
     order = (request.reading.get("order") or "lonlat") if rows.compares_places else None
-    method = request.method.with_options(order=order)
+    method = with_file_as_path(request.method, rows).with_options(order=order)
     if method.has_given_start():
         method = method.with_options(init=open_sites(rows, method.init, "init").compared(order=order))
     if method.area is not None:

@@ -1,5 +1,7 @@
 """Fits that start from today's plan."""
 
+from pathlib import Path
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -188,3 +190,17 @@ def test_the_weight_moved_is_near_the_optimum_of_an_integer_program(seed, k, wes
     weight = layer.people[labels != layer.plan].sum()
     least = least_moved(layer.people.to_numpy(), layer.plan.to_numpy(), 0.05, borders, enough=weight / 1.3)
     assert pieces(borders, labels) == [1] * k and least <= weight <= 1.3 * least
+
+
+@pytest.mark.parametrize("given_as", [str, Path, geo.load])
+@pytest.mark.parametrize("name", ["today.gpkg", "today.geojson"])
+def test_a_plan_from_an_earlier_result_is_saved_and_loaded(tmp_path, name, given_as):
+    layer, path = grid(), tmp_path / name
+    today = geo.cluster(layer, 4)
+    (today.save_bundle if path.suffix == ".gpkg" else today.save)(path)
+    result = geo.cluster(layer, 5, current=given_as(path), weight="sales", balanced=0.1)
+    result.save_bundle(tmp_path / "next.gpkg")
+    loaded = geo.load(tmp_path / "next.gpkg")
+    assert loaded.labels.tolist() == result.labels.tolist()
+    assert loaded.summary()["moved"] == pytest.approx(result.summary()["moved"])
+    assert str(tmp_path).encode() not in (tmp_path / "next.gpkg").read_bytes()
