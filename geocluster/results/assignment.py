@@ -27,6 +27,7 @@ from geocluster.results.spot_shapes import has_cells, has_circles, label_by_shap
 from geocluster.results.stored import add_columns
 from geocluster.results.totals import METRES, OWN_UNITS
 
+_SAME_PLACE = 1e-12  # This chord is too short to be anything but 0.
 _NO_CLUSTER = -2  # A label of -1 is noise.
 
 
@@ -202,14 +203,16 @@ def _nearest_rows(space: Space, fitted: LayerRows, known: Ints, values: Floats, 
     from geocluster.geometry.neighbours.queries import nearest_places
 
     places = Places.gather(space, space.embed(*fitted.compared(known).T), np.ones(len(known)))
-    found, lengths = (each[:, 0] for each in nearest_places(places, space.embed(*values.T), 1))
-    nearest = known[places.first_rows[found.astype(np.intp)]]
-    # The middle of a bent polygon can lie in its neighbour, but a fitted row must get its own label back.
-    if (areas := _areas(fitted, known)) is not None and (elsewhere := lengths > 0).any():
-        from geocluster.shapes import find_territory
+    points, rows = space.embed(*values.T), known[places.first_rows]
+    if (areas := _areas(fitted, known)) is None:
+        return rows[nearest_places(places, points, 1)[0][:, 0]]
+    from geocluster.shapes import find_territory
 
-        lon, lat = values[elsewhere].T
-        nearest[elsewhere] = known[find_territory(lon, lat, areas, geod=outcome.earth.geod)]
+    # The middle of a bent polygon can lie in its neighbour, but a fitted row must get its own label back.
+    found = places.index.query(points[: space.n_axes].T, distance_upper_bound=_SAME_PLACE)[1]
+    nearest, elsewhere = rows.take(found, mode="clip"), found == len(places)
+    lon, lat = values[elsewhere].T
+    nearest[elsewhere] = known[find_territory(lon, lat, areas, geod=outcome.earth.geod)]
     return nearest
 
 
