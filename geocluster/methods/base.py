@@ -186,7 +186,7 @@ class Method:
         return []
 
     def keeps_order(self) -> bool:
-        """Whether clusters keep the numbers that the fit gave them, because each has a limit of its own."""
+        """Whether clusters stay in the order of the fit, because their limits or its details refer to it."""
         return False
 
     def has_given_start(self) -> bool:

@@ -22,6 +22,9 @@ class ChanceMethod(Method):
 
     tests_chance, noun = True, "hot spot"
 
+    def keeps_order(self) -> bool:
+        return True
+
     def tested(self) -> dict[str, Any]:
         given = {name: getattr(self, name, None) for name in ("value", "cases", "controls", "population")}
         return {name: each for name, each in given.items() if each is not None}
@@ -98,9 +101,6 @@ class ScanMethod(ChanceMethod):
     alpha: Annotated[float, _ALPHA] = 0.05
     permutations: Annotated[int, "How many times the cases are dealt out at random; 999 by default."] = 999
     random_state: Annotated[Any, SEED] = 0
-
-    def keeps_order(self) -> bool:
-        return True
 
     def check(self) -> None:
         self._allow_one_of("population", "controls")

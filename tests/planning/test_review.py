@@ -142,3 +142,21 @@ def test_clusters_like_earlier_ones_are_listed_by_number(counties, options):
     before, after = (each.centers.set_index("cluster").loc[each.labels, figures] for each in (plain, alike))
     assert before.values.tolist() == after.values.tolist()
     assert alike.layer.drop(columns=["cluster", "cluster_name"]).equals(plain.layer.drop(columns="cluster"))
+
+
+def test_hot_spots_like_earlier_ones_keep_their_cells(tmp_path):
+    rng = np.random.default_rng(0)
+    scattered = rng.uniform(0, 0.2, (2000, 2))
+
+    def events(n_west, n_east):
+        bursts = [rng.normal(at, 0.002, (n, 2)) for at, n in ((0.05, n_west), (0.15, n_east))]
+        return pd.DataFrame(np.vstack([scattered, *bursts]) + 50, columns=["lon", "lat"])
+
+    first, later = geo.cluster(events(300, 150), method="hotspots"), events(150, 300)
+    plain, alike = (geo.cluster(later, method="hotspots", like=like) for like in (None, first))
+    assert plain.labels[-1] != alike.labels[-1] == first.labels[-1]
+    alike.save_bundle(tmp_path / "spots.gpkg")
+    for result in (alike, geo.load(tmp_path / "spots.gpkg")):
+        cells = result.cells()
+        assert cells["count"].tolist() == plain.cells()["count"].tolist()
+        assert cells.cluster[cells.intersects(shapely.Point(50.15, 50.15))].tolist() == [alike.labels[-1]]
