@@ -11,11 +11,12 @@ for name in [name for name in os.environ if name.startswith("OPENBLAS_")]:
 
 import argparse
 import statistics
+from importlib import import_module
+from importlib.util import find_spec
 
 import faiss
 import numpy as np
 import sklearn.cluster
-import sklearnex.cluster
 
 import geocluster as geo
 from benchmarks import workloads
@@ -51,9 +52,9 @@ def _tools(lonlat, k):
 
         return fit
 
-    def scikit_learn(n_init, library=sklearn):
+    def scikit_learn(n_init, library=sklearn.cluster):
         def fit(seed):
-            model = library.cluster.KMeans(k, n_init=n_init, random_state=seed).fit(vectors)
+            model = library.KMeans(k, n_init=n_init, random_state=seed).fit(vectors)
             return model.labels_, workloads.lonlat_of(model.cluster_centers_)
 
         return fit
@@ -63,10 +64,13 @@ def _tools(lonlat, k):
         model.train(singles)
         return model.assign(singles)[1], workloads.lonlat_of(model.centroids)
 
+    intelex = {}
+    if find_spec("sklearnex"):  # It installs only on x86 processors.
+        intelex["scikit-learn-intelex"] = scikit_learn("auto", import_module("sklearnex.cluster"))
     return {
         "scikit-learn": scikit_learn("auto"),
         "scikit-learn, 10 restarts": scikit_learn(10),
-        "scikit-learn-intelex": scikit_learn("auto", sklearnex),
+        **intelex,
         "faiss": spherical_faiss,
         "KMeans": ours(geo.KMeans),
         'KMeans, effort="high"': ours(geo.KMeans, effort="high"),
