@@ -16,14 +16,13 @@ from geocluster.coordinates.crs import is_wgs84, to_lonlat
 from geocluster.coordinates.degrees import refuse_infinite, refuse_out_of_range
 from geocluster.coordinates.paths import EXTERIOR, HOLE, LINE, Paths
 from geocluster.sphere.edges import along_great_circles, notice_ambiguous_boxes, subdivided, with_short_edges
+from geocluster.sphere.parts import are_valid
 from geocluster.sphere.vectors import to_degrees, to_vectors
-from geocluster.threads import chunks, map_threads
 
 HALF_THE_WORLD_M = 2e7
 
 _PROJECTED_STEP_M, _MOST_STEPS_PER_EDGE = 1000, 100
 _VERTICES_PER_BATCH = 200_000
-_SHAPES_PER_TASK = 256
 
 
 def representative_lonlat(
@@ -127,11 +126,7 @@ def _self_crossing(paths: Paths, wanted: Bools, crs: CRS | None) -> Bools:
     half_turn = 180 if crs is None or crs.is_geographic else HALF_THE_WORLD_M / _unit_m(crs)
     has_ring = np.bincount(paths.rows, paths.kinds >= EXTERIOR, paths.n_rows) > 0
     crossing = wanted & has_ring & (paths.widths <= half_turn)
-    if len(shapes := paths.shapes[crossing]):
-        valid = map_threads(
-            lambda some: shapely.is_valid(shapes[some]), chunks(len(shapes), _SHAPES_PER_TASK)
-        )
-        crossing[crossing] = ~np.concatenate(valid)
+    crossing[crossing] = ~are_valid(paths.shapes[crossing])
     return crossing
 
 

@@ -27,7 +27,7 @@ from geocluster.results.spot_shapes import has_cells, has_circles, label_by_shap
 from geocluster.results.stored import add_columns
 from geocluster.results.totals import METRES, OWN_UNITS
 
-_SAME_PLACE = 1e-12  # This chord is too short to be anything but 0.
+_SAME_PLACE_M = 1e-12  # SciPy's search leaves out points at its bound, so a bound of 0 would find none.
 _NO_CLUSTER = -2  # A label of -1 is noise.
 
 
@@ -209,10 +209,11 @@ def _nearest_rows(space: Space, fitted: LayerRows, known: Ints, values: Floats, 
     from geocluster.shapes import find_territory
 
     # The middle of a bent polygon can lie in its neighbour, but a fitted row must get its own label back.
-    found = places.index.query(points[: space.n_axes].T, distance_upper_bound=_SAME_PLACE)[1]
+    found = places.index.query(points[: space.n_axes].T, distance_upper_bound=_SAME_PLACE_M)[1]
     nearest, elsewhere = rows.take(found, mode="clip"), found == len(places)
-    lon, lat = values[elsewhere].T
-    nearest[elsewhere] = known[find_territory(lon, lat, areas, geod=outcome.earth.geod)]
+    if elsewhere.any():
+        lon, lat = values[elsewhere].T
+        nearest[elsewhere] = known[find_territory(lon, lat, areas, geod=outcome.earth.geod)]
     return nearest
 
 

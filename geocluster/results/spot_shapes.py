@@ -12,7 +12,7 @@ from geocluster.inputs.grouping import Grouping
 from geocluster.inputs.layer_rows import LayerRows
 from geocluster.layers.contents import free_name
 from geocluster.results.outcome import Outcome
-from geocluster.sphere.curves import geod_forward
+from geocluster.sphere.curves import geod_forward, geod_inverse
 from geocluster.sphere.longitudes import wrap_longitudes
 from geocluster.sphere.parts import Geometries
 from geocluster.sphere.seams import fill_ring
@@ -93,8 +93,7 @@ def label_by_shapes(rows: LayerRows, outcome: Outcome, grouping: Grouping | None
     found, clusters, columns = members[at], owners[shape], outcome.cluster_columns
     is_held = np.full(len(found), True)
     if outcome.cells is None and len(found):
-        center_lon, center_lat = outcome.centers[clusters].T
-        lengths_m = outcome.earth.geod.inv(center_lon, center_lat, lon[at], lat[at])[2]
+        lengths_m = geod_inverse(outcome.earth.geod, outcome.centers[clusters], rows.compared(found))[2]
         is_held &= lengths_m <= columns["radius_m"][clusters] + 1e-3
         if (times := rows.times) is not None:
             import pandas as pd

@@ -6,10 +6,12 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from geocluster.arrays import Floats, Ints
-from geocluster.threads import map_threads, thread_count
+from geocluster.arrays import Bools, Floats, Ints
+from geocluster.threads import chunks, map_threads
 
 Geometries: TypeAlias = NDArray[Any]
+
+_SHAPES_PER_TASK = 256
 
 
 def single_parts(
@@ -73,9 +75,18 @@ def polygonal(geometry: shapely.Geometry) -> shapely.Geometry:
     return parts[0] if len(parts) else shapely.Polygon()
 
 
+def are_valid(geometries: Geometries) -> Bools:
+    """Shapely's `is_valid`, on all the cores."""
+    valid = np.empty(len(geometries), dtype=bool)
+    map_threads(
+        lambda some: shapely.is_valid(geometries[some], out=valid[some]), chunks(len(valid), _SHAPES_PER_TASK)
+    )
+    return valid
+
+
 def repaired(geometries: Geometries) -> Geometries:
     """The geometries, with the invalid ones made valid."""
-    broken = ~np.concatenate(map_threads(shapely.is_valid, np.array_split(geometries, thread_count())))
+    broken = ~are_valid(geometries)
     geometries = geometries.copy()
     geometries[broken] = shapely.make_valid(geometries[broken], method="structure")
     return geometries

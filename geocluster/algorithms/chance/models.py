@@ -63,7 +63,8 @@ def null_model(counts: Counts, places: Ints, steps: Ints, times: Ints | None) ->
     cases, baseline = table(counts.cases), table(counts.at_risk)
     if counts.model == "bernoulli":
         people = baseline.astype(np.int64).ravel()
-        are_few = n_cases < baseline.size and people.sum() < 100 * baseline.size  # Counting lists everyone.
+        # NumPy's method "count" is the quicker one for few cases, but it lists every person.
+        are_few = n_cases < baseline.size and people.sum() < 100 * baseline.size
         way: Literal["count", "marginals"] = "count" if are_few else "marginals"
         return NullModel(
             cases, baseline, lambda rng, n: rng.multivariate_hypergeometric(people, n_cases, n, way)

@@ -57,12 +57,10 @@ def fit(method: RegionsMethod, sample: Sample) -> Fit:
     if k is not None or len(zones := split_into_zones(rows, rng)) == 1:
         labels = search(rows, k, rng)
     else:
-        tasks = zip(zones, rng.spawn(len(zones)), strict=True)
-        labels = np.full(n, -1)
-        for members, found in zip(
-            zones, map_threads(lambda task: search(rows.only(task[0]), None, task[1]), tasks), strict=True
-        ):
-            labels[members] = labels.max() + 1 + found
+        rngs, labels = rng.spawn(len(zones)), np.full(n, -1)
+        found = map_threads(lambda at: search(rows.only(zones[at]), None, rngs[at]), range(len(zones)))
+        for members, own in zip(zones, found, strict=True):
+            labels[members] = labels.max() + 1 + own
     k = int(labels.max()) + 1
     labels[order] = labels.copy()
     if shortfall := limits.broken(labels, k):
@@ -91,6 +89,7 @@ def _search(
     spare_moves: float,
     tick: Callable[[], object],
 ) -> Ints:
+    """Label k regions or, with no k, as many as can meet the floors. Then lower their sum of squares."""
     # More effort goes in equal factors to longer annealings and to more of them.
     n, scale = len(rows.axes), sqrt(effort.least_work)
     usual_moves = _MOVES_PER_ROW * n

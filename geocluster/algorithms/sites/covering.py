@@ -20,8 +20,9 @@ from geocluster.arrays import Ints
 
 _FEWEST_NEW_ROWS, _GROWTH = 8, 0.1  # A round adds this many critical rows, or this share if that is more.
 _QUICK_WORK_PER_LINK, _PATIENT_WORK_PER_LINK = 20, 1000
-_MANY_SITES, _SITES_PER_RADIUS = 5_000, 12
-_N_SCALINGS = 20
+_MANY_SITES = 5_000  # More candidates than this are thinned.
+_SITES_PER_RADIUS = 12  # Thinning keeps about this many along the length of the radius.
+_N_SCALINGS = 20  # The multipliers of a bound are scaled this many times.
 _WORK_FACTOR = 16  # All the covers of one problem together get this many times the work of an ascent.
 
 
@@ -44,12 +45,12 @@ class Coverer:
     def cover(self, k: int, radius: float = np.inf) -> tuple[Ints | None, float]:
         """Look for up to k sites within `radius` of all. If none are found, bound how many it takes."""
         whole = self.problem.within(radius)
-        if len(whole.sites) <= _MANY_SITES or (some := self._thinned(whole)) is whole:
+        if (some := self._thinned(whole)) is whole:
             return self._cover(whole, k, radius)
         sites, bound = self._cover(some, k, radius)
         if sites is not None:
             return sites, 0
-        # Only a row that none of all the sites reaches proves that no number will do.
+        # A row that the thinned sites can't reach may be within reach of another, so then all are tried.
         return (None, self.least_needed(radius)) if bound < np.inf else self._cover(whole, k, radius)
 
     def least_needed(self, radius: float = np.inf) -> float:
@@ -57,22 +58,26 @@ class Coverer:
         whole = self._beyond_fixed(self.problem.within(radius).only(self.critical))
         if not len(whole.rows):
             return whole.n_fixed
-        some = self._thinned(whole) if len(whole.sites) > _MANY_SITES else whole
-        model = SiteModel.build(some, some.sites)
+        some = self._thinned(whole)
+        no_plan = Incumbent(some, len(some.rows) + some.n_fixed + 1)
         offers = (
-            Proof(model, Incumbent(some, len(some.rows) + some.n_fixed + 1), lambda _: None, self.effort)
+            Proof(SiteModel.build(some, some.sites), no_plan, lambda _: None, self.effort)
             .ascend()
             .multipliers
         )
         offering = whole.only(np.flatnonzero(offers > 0))
         lists, offers = _lists(offering), offers[offers > 0]
-        # Each row's offer is scaled by the most that any of its sites takes in. No site then takes over 1.
+        # The multipliers give a bound only if no site, thinned out or not, is offered over 1 in all.
+        # So each is divided by the greatest total among its row's sites, which also takes up any slack.
         for _ in range(_N_SCALINGS if len(offers) and lists.lengths.all() else 0):
             takings = np.bincount(lists.targets, offers.repeat(lists.lengths))
             offers = offers / np.maximum.reduceat(takings[lists.targets], lists.starts[:-1])
         return whole.n_fixed + float(np.ceil(offers.sum() * (1 - TOLERANCE)))
 
     def _thinned(self, problem: SiteProblem) -> SiteProblem:
+        """The problem with evenly spread candidates if it has many, or else the problem itself."""
+        if len(problem.sites) <= _MANY_SITES:
+            return problem
         fixed, others = np.split(problem.sites, [problem.n_fixed])
         kept = problem.costs.thinned(others, problem.reach.max() / _SITES_PER_RADIUS)
         return problem if len(kept) == len(others) else replace(problem, sites=np.append(fixed, kept))
@@ -146,4 +151,5 @@ class Coverer:
 
 
 def _lists(problem: SiteProblem) -> Links:
+    """List the sites within reach of each row."""
     return Links.stack(problem.costs.scan(problem.rows, problem.sites, problem.reach, lambda _, part: part))
